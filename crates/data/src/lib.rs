@@ -1,0 +1,25 @@
+//! Ordered Python-like values, the formats that they are read from, source spans and diagnostics.
+//!
+//! This crate does no I/O. Lists and dicts are shared by reference, as in Python, so values stay on the thread
+//! that made them.
+
+mod diagnostic;
+mod dict;
+pub mod limits;
+mod list;
+mod mask;
+mod object;
+pub mod punctuation;
+mod repr;
+mod span;
+mod suggest;
+mod value;
+
+pub use diagnostic::{Diagnostic, Kind, Result, Severity};
+pub use dict::{Dict, DictKind, Entry, Key};
+pub use list::List;
+pub use object::Object;
+pub use repr::{float_repr, str_repr};
+pub use span::{LineMap, Source, Span};
+pub use suggest::closest;
+pub use value::{Str, Value};

@@ -1,0 +1,31 @@
+//! Punctuation that looks like ASCII, and arrives with text pasted from a web page or a word processor.
+
+const LOOKALIKES: &[(char, &str, char)] = &[
+    ('\u{a0}', "no-break space", ' '),
+    ('\u{2007}', "figure space", ' '),
+    ('\u{202f}', "narrow no-break space", ' '),
+    ('\u{3000}', "ideographic space", ' '),
+    ('\u{200b}', "zero-width space", ' '),
+    ('\u{2010}', "hyphen", '-'),
+    ('\u{2011}', "non-breaking hyphen", '-'),
+    ('\u{2013}', "en dash", '-'),
+    ('\u{2014}', "em dash", '-'),
+    ('\u{2212}', "minus sign", '-'),
+    ('\u{ff0d}', "full-width hyphen", '-'),
+    ('\u{2018}', "curly quote", '\''),
+    ('\u{2019}', "curly quote", '\''),
+    ('\u{201c}', "curly quote", '"'),
+    ('\u{201d}', "curly quote", '"'),
+    ('\u{ff1a}', "full-width colon", ':'),
+    ('\u{ff0c}', "full-width comma", ','),
+    ('\u{ff08}', "full-width parenthesis", '('),
+    ('\u{ff09}', "full-width parenthesis", ')'),
+    ('\u{ff1d}', "full-width equals sign", '='),
+];
+
+/// A sentence that names the first look-alike in some text, and what to type instead.
+pub fn hint(text: &str) -> Option<String> {
+    let (found, name, meant) = text.chars().find_map(|c| LOOKALIKES.iter().find(|(lookalike, ..)| *lookalike == c))?;
+    let meant = if *meant == ' ' { "an ordinary space".to_owned() } else { format!("`{meant}`") };
+    Some(format!("the {name} `{found}` (U+{:04X}) looks pasted; type {meant} instead", *found as u32))
+}
