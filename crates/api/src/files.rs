@@ -1,0 +1,61 @@
+//! The files of a state tree or a pillar tree.
+
+use std::path::PathBuf;
+use std::rc::Rc;
+
+use natron_data::Result;
+
+/// Serves files by environment. Paths are relative, with `/`, and cannot lead out of the roots.
+pub trait Files {
+    fn environments(&self) -> Vec<String>;
+
+    /// Where a file can be read on this machine, if the environment has it.
+    fn find(&self, saltenv: &str, path: &str) -> Result<Option<PathBuf>>;
+
+    /// Everything in the environment whose path begins with `prefix`.
+    fn list(&self, saltenv: &str, prefix: &str) -> Result<Rc<Listing>>;
+}
+
+/// Paths in an environment, each list sorted.
+#[derive(Clone, Debug, Default)]
+pub struct Listing {
+    pub files: Vec<String>,
+    pub dirs: Vec<String>,
+    pub empty_dirs: Vec<String>,
+    /// Each symbolic link, and its target as written. A link is also among the files or folders.
+    pub links: Vec<(String, String)>,
+}
+
+impl Listing {
+    /// The dotted names of the SLS files, sorted.
+    pub fn sls_names(&self) -> Vec<String> {
+        let name = |path: &String| {
+            let stem = path.strip_suffix("/init.sls").or_else(|| path.strip_suffix(".sls"))?;
+            Some(stem.replace('/', "."))
+        };
+        let mut names: Vec<_> = self.files.iter().filter_map(name).collect();
+        names.sort();
+        names.dedup();
+        names
+    }
+}
+
+/// A `salt://` address.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SaltUrl<'a> {
+    pub path: &'a str,
+    /// The environment that `?saltenv=` names.
+    pub saltenv: Option<&'a str>,
+}
+
+impl<'a> SaltUrl<'a> {
+    pub fn parse(url: &'a str) -> Option<Self> {
+        let rest = url.strip_prefix("salt://")?;
+        let (path, saltenv) = match rest.split_once("?saltenv=") {
+            Some((path, saltenv)) => (path, Some(saltenv)),
+            // Salt drops the older `?env=` without reading it.
+            None => (rest.split_once("?env=").map_or(rest, |(path, _)| path), None),
+        };
+        Some(Self { path: path.trim_start_matches('|').trim_start_matches('/'), saltenv })
+    }
+}

@@ -1,0 +1,51 @@
+//! Execution functions, and the tables that list them.
+
+use natron_data::{Result, Value};
+
+use crate::{Args, Binder, Param, StateFunction};
+
+/// Calls execution functions by name. Calls are re-entrant, so hold no borrow across one.
+pub trait Functions {
+    fn has_function(&self, name: &str) -> bool;
+
+    /// Every `module.function`, sorted.
+    fn function_names(&self) -> Vec<String>;
+
+    fn call(&self, name: &str, args: Args) -> Result<Value>;
+}
+
+/// An execution function that runs in the context `C`. `#[function]` declares one.
+pub struct Function<C: ?Sized> {
+    pub name: &'static str,
+    pub doc: &'static str,
+    pub describe: fn(&mut Vec<Param>),
+    pub body: fn(&C, &mut Binder<'_>) -> Result<Value>,
+}
+
+impl<C: ?Sized> Function<C> {
+    /// The same function under another name.
+    pub const fn named(self, name: &'static str) -> Self {
+        Self { name, ..self }
+    }
+
+    pub fn params(&self) -> Vec<Param> {
+        let mut params = Vec::new();
+        (self.describe)(&mut params);
+        params
+    }
+
+    pub fn call(&self, context: &C, args: Args) -> Result<Value> {
+        (self.body)(context, &mut Binder::new(&args.positional, &args.named, false, self.describe))
+    }
+}
+
+/// The execution functions and the state functions that share a name, such as `file`.
+///
+/// The state named `mod_watch`, if there is one, is how the module reacts to `watch` and `listen`. It gets the
+/// watching state's arguments, and the name of its function as `sfun`.
+pub struct Module<C: ?Sized + 'static> {
+    pub name: &'static str,
+    pub doc: &'static str,
+    pub functions: &'static [Function<C>],
+    pub states: &'static [StateFunction<C>],
+}

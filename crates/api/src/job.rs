@@ -1,0 +1,101 @@
+//! What a function may ask of the job that runs it.
+
+use std::any::Any;
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use natron_data::{Diagnostic, Dict, Result, Span, Str, Value};
+
+use crate::{Files, Functions, Template};
+
+pub trait Job: Functions {
+    /// Every configuration option.
+    fn opts(&self) -> Dict;
+
+    /// The job's own grains: a change to them is seen by whatever runs later.
+    fn grains(&self) -> Dict;
+
+    /// Reads the machine and the grains file again.
+    fn reload_grains(&self) -> Result<()>;
+
+    /// The job's own pillar, compiled on first use, with a state run's `pillar=` over it. If it did not render, it
+    /// lists the reasons under `_errors`.
+    fn pillar(&self) -> Dict;
+
+    /// Compiles pillar afresh, and leaves the job's own as it is.
+    fn compile_pillar(&self, request: &PillarRequest) -> Dict;
+
+    fn refresh_pillar(&self);
+
+    /// The state tree.
+    fn files(&self) -> Rc<dyn Files>;
+
+    /// The environment that `salt://` means now: the running state's, or else the configured one, or `base`.
+    fn saltenv(&self) -> Str;
+
+    /// Renders with the job's files, functions, grains and pillar.
+    fn render(&self, template: &Template<'_>) -> Result<Value>;
+
+    /// The state being inspected or applied.
+    fn current_state(&self) -> Option<Rc<CurrentState>>;
+
+    /// Whether the running function is the one that the user named, and not one that a template, a state or another
+    /// function called. What it returns is shown to the user, so it masks pillar.
+    fn is_outermost(&self) -> bool;
+
+    /// Sets the status that `--retcode-passthrough` exits with.
+    fn set_retcode(&self, retcode: i32);
+
+    /// Reports a warning on standard error, and among the running state's `warnings`.
+    fn warn(&self, warning: Diagnostic);
+
+    /// What functions keep for the length of the job.
+    fn caches(&self) -> &Caches;
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct PillarRequest {
+    /// `None` takes the job's own.
+    pub saltenv: Option<String>,
+    /// `None` takes the job's own.
+    pub pillarenv: Option<String>,
+    /// Merged over the result, and seen by pillar templates.
+    pub overrides: Option<Dict>,
+}
+
+#[derive(Debug)]
+pub struct CurrentState {
+    /// Its arguments, with `state`, `fun`, `__id__`, `__sls__` and its requisites, as `state.show_lowstate` shows.
+    pub low: Dict,
+    pub saltenv: Str,
+    /// Where it was declared.
+    pub span: Span,
+    /// For `mod_watch`: the watched states that changed.
+    pub triggers: Vec<Dict>,
+    /// Every state of the run, in the same form as `low`.
+    pub run: Rc<[Dict]>,
+}
+
+/// How far a state run has come.
+#[derive(Clone, Copy, Debug)]
+pub struct Progress<'a> {
+    pub done: usize,
+    pub total: usize,
+    /// The ID of the state that is starting.
+    pub label: &'a str,
+}
+
+/// Holds one value of each type.
+#[derive(Default)]
+pub struct Caches(RefCell<Vec<Rc<dyn Any>>>);
+
+impl Caches {
+    pub fn get<T: Any + Default>(&self) -> Rc<T> {
+        let found = self.0.borrow().iter().find(|cache| cache.is::<T>()).cloned();
+        found.and_then(|cache| cache.downcast().ok()).unwrap_or_else(|| {
+            let cache = Rc::new(T::default());
+            self.0.borrow_mut().push(cache.clone());
+            cache
+        })
+    }
+}

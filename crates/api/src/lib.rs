@@ -1,0 +1,61 @@
+//! The traits between Natron's layers, and how a function is declared. It knows no implementation.
+//!
+//! One declaration gives a function's argument parsing, `sys.doc` and its entry in the reference.
+//!
+//! ```
+//! use natron_api::{Args, Inspection, Outcome, Params, Plan, State, function};
+//! use natron_data::{Result, dict};
+//!
+//! /// Repeats some text.
+//! #[function]
+//! fn repeat(_context: &(), text: String, /** How often. */ #[default(2)] times: usize) -> Result<String> {
+//!     Ok(text.repeat(times))
+//! }
+//!
+//! /// Pretends to greet someone.
+//! #[derive(Params)]
+//! struct Greeted {
+//!     /// Whom to greet.
+//!     name: String,
+//!     #[default(false)]
+//!     #[alias("loud")]
+//!     shout: bool,
+//! }
+//!
+//! impl State<()> for Greeted {
+//!     fn inspect(self, _context: &()) -> Result<Inspection<'_>> {
+//!         let changes = dict! { "greeted" => &self.name, "loudly" => self.shout };
+//!         Ok(Plan::new("Would greet", changes.clone(), || Ok(Outcome::changed("Greeted", changes))).into())
+//!     }
+//! }
+//!
+//! fn main() {
+//!     // `#[function]` leaves the function as it is, and declares a constant of the same name in capitals.
+//!     assert_eq!(REPEAT.call(&(), Args::of(["ab"])).unwrap(), "abab");
+//! }
+//! ```
+//!
+//! Parameters bind in the order written, by position or by name. One may be any [`FromValue`] type, a struct that
+//! derives `Params` (a shared group), [`Rest`], [`Extra`], [`Given`], [`Ignored`] or [`Unsupported`]. Underscores
+//! around a name are dropped, so `type_` is `type`.
+
+mod args;
+mod convert;
+mod files;
+mod function;
+mod job;
+pub mod keywords;
+mod render;
+mod state;
+
+pub use args::{Args, Bind, Binder, Extra, Given, Ignored, Need, Param, Rest, Spec, Unsupported};
+pub use convert::FromValue;
+pub use files::{Files, Listing, SaltUrl};
+pub use function::{Function, Functions, Module};
+pub use job::{Caches, CurrentState, Job, PillarRequest, Progress};
+pub use natron_macros::{Params, function};
+pub use render::{Input, Pipe, Renderer, Scope, Template};
+pub use state::{Extras, Inspection, Outcome, Plan, Schema, State, StateFunction};
+
+/// The release of Salt whose behaviour Natron has.
+pub const SALT_VERSION: &str = "3008.4";

@@ -1,0 +1,60 @@
+//! Rendering SLS files and templates.
+
+use std::path::Path;
+use std::rc::Rc;
+
+use natron_data::{Dict, Result, Value};
+
+use crate::{Files, Functions};
+
+/// Turns a template into text or data. One lives for a whole job, so that each file is parsed once.
+///
+/// Rendering is re-entrant: a template may call a function that renders another.
+pub trait Renderer {
+    /// Gives text if the pipe ends in `jinja`, and data if it ends in `yaml` or `json`. Data carries the spans of
+    /// the source lines, and an empty SLS gives an empty dict. The caller says which SLS failed.
+    fn render(&self, template: &Template<'_>, scope: &Scope) -> Result<Value>;
+}
+
+/// What a template can reach.
+#[derive(Clone)]
+pub struct Scope {
+    /// Where imports are found.
+    pub files: Rc<dyn Files>,
+    pub functions: Rc<dyn Functions>,
+    pub grains: Dict,
+    pub pillar: Dict,
+    pub opts: Dict,
+    /// The files are pillar, so they are registered with `Source::secret`.
+    pub secret: bool,
+}
+
+pub struct Template<'a> {
+    pub input: Input<'a>,
+    pub pipe: Pipe<'a>,
+    pub saltenv: &'a str,
+    /// The SLS being rendered, from which `sls`, `slspath` and their relatives come. It is empty for a top file,
+    /// and `None` for a managed file, which `jinja_sls_env` does not apply to.
+    pub sls: Option<&'a str>,
+    /// More variables. They hide the usual ones.
+    pub context: &'a Dict,
+}
+
+#[derive(Clone, Copy)]
+pub enum Input<'a> {
+    /// A file of the tree: its path in the environment, which gives `tpldir` and the base of relative imports, and
+    /// where [`Files::find`] found it.
+    Served { path: &'a str, local: &'a Path },
+    /// A file from elsewhere on the machine.
+    Local(&'a Path),
+    /// Text, such as a state's `contents`.
+    Text(&'a str),
+}
+
+#[derive(Clone, Copy)]
+pub enum Pipe<'a> {
+    /// What the first line names, or else this pipe, such as `jinja|yaml`.
+    Shebang { default: &'a str },
+    /// One template engine, as in `template: jinja`. A first line of `#!` is ordinary text.
+    Engine(&'a str),
+}

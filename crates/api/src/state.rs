@@ -1,0 +1,187 @@
+//! State functions: inspect the machine, then apply a plan. None of them knows about `test=True`.
+
+use natron_data::{Diagnostic, Dict, Result};
+
+use crate::{Bind, Binder, Param, Spec};
+
+/// A state function's typed arguments.
+pub trait State<C: ?Sized>: Bind {
+    /// Reads the machine and says what would have to change. It changes nothing that the state manages.
+    ///
+    /// `prereq` calls this alone, before earlier states have run. So leave it to the plan to fail for want of a
+    /// parent folder or the like, where the predicted changes can be known without it.
+    fn inspect(self, context: &C) -> Result<Inspection<'_>>;
+
+    /// What becomes of arguments that no parameter names, given all of the state's arguments.
+    fn extras(_args: &Dict) -> Extras {
+        Extras::Ignored
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Extras {
+    /// Salt's function has no `**kwargs`, so the state fails.
+    Refused,
+    /// Nothing reads them. Each gets a warning.
+    Ignored,
+    /// They have a use, as a template's variables for instance. Only a likely misspelling gets a warning.
+    Read,
+}
+
+pub enum Inspection<'a> {
+    /// There is nothing to do, or nothing that can be done.
+    Done(Outcome),
+    Plan(Plan<'a>),
+}
+
+impl From<Outcome> for Inspection<'_> {
+    fn from(outcome: Outcome) -> Self {
+        Self::Done(outcome)
+    }
+}
+
+impl<'a> From<Plan<'a>> for Inspection<'a> {
+    fn from(plan: Plan<'a>) -> Self {
+        Self::Plan(plan)
+    }
+}
+
+/// What a state did, in the shape that Salt reports.
+#[derive(Clone, Debug)]
+pub struct Outcome {
+    /// `None` is a prediction of change.
+    pub result: Option<bool>,
+    pub comment: String,
+    pub changes: Dict,
+    pub warnings: Vec<String>,
+    /// More fields for the report, or another `name`.
+    pub extra: Option<Dict>,
+}
+
+impl Outcome {
+    pub fn unchanged(comment: impl Into<String>) -> Self {
+        Self::changed(comment, Dict::new())
+    }
+
+    pub fn changed(comment: impl Into<String>, changes: Dict) -> Self {
+        Self { result: Some(true), comment: comment.into(), changes, warnings: Vec::new(), extra: None }
+    }
+
+    /// A failure. Returning an error does the same and adds the state's source line, so this is for one that
+    /// has changes to report.
+    pub fn failed(comment: impl Into<String>, changes: Dict) -> Self {
+        Self { result: Some(false), ..Self::changed(comment, changes) }
+    }
+
+    pub fn predicted(comment: impl Into<String>, changes: Dict) -> Self {
+        Self { result: None, ..Self::changed(comment, changes) }
+    }
+
+    /// Adds a field to the report.
+    pub fn with(mut self, field: &str, value: impl Into<natron_data::Value>) -> Self {
+        self.extra.get_or_insert_default().insert(field, value);
+        self
+    }
+}
+
+impl From<Diagnostic> for Outcome {
+    fn from(problem: Diagnostic) -> Self {
+        Self::failed(problem.to_string(), Dict::new())
+    }
+}
+
+type Action<'a, T> = Box<dyn FnOnce() -> Result<T> + 'a>;
+
+/// Changes that are due, and the way to make them.
+pub struct Plan<'a> {
+    /// What `test=True` reports.
+    pub prediction: Outcome,
+    apply: Action<'a, Outcome>,
+    preview: Preview<'a>,
+}
+
+enum Preview<'a> {
+    Nothing,
+    Rehearse,
+    Foresee(Action<'a, ()>),
+}
+
+impl<'a> Plan<'a> {
+    /// `comment` and `changes` are what Salt reports under `test=True`. `apply` reports what really happened.
+    pub fn new(comment: impl Into<String>, changes: Dict, apply: impl FnOnce() -> Result<Outcome> + 'a) -> Self {
+        Self { prediction: Outcome::predicted(comment, changes), apply: Box::new(apply), preview: Preview::Nothing }
+    }
+
+    /// Says that `apply` only writes files through the host. A preview then runs it against the overlay, so that
+    /// later states see its work, and it fails where it really would.
+    pub fn rehearsed(self) -> Self {
+        Self { preview: Preview::Rehearse, ..self }
+    }
+
+    /// Gives a preview a stand-in for `apply`, which tells the overlay what would happen: an account is added, or a
+    /// command may change anything. Its error is a predicted failure.
+    pub fn foreseen(self, foresee: impl FnOnce() -> Result<()> + 'a) -> Self {
+        Self { preview: Preview::Foresee(Box::new(foresee)), ..self }
+    }
+
+    pub fn apply(self) -> Result<Outcome> {
+        (self.apply)()
+    }
+
+    /// Leaves the plan's effects in the overlay. The host must be previewing.
+    pub fn preview(self) -> Result<Outcome> {
+        match self.preview {
+            Preview::Nothing => {}
+            Preview::Foresee(foresee) => foresee()?,
+            Preview::Rehearse => {
+                let rehearsal = (self.apply)()?;
+                if rehearsal.result == Some(false) {
+                    return Ok(Outcome::failed(rehearsal.comment, Dict::new()));
+                }
+            }
+        }
+        Ok(self.prediction)
+    }
+}
+
+/// What can be known of a state function without running it.
+#[derive(Clone, Copy)]
+pub struct Schema {
+    pub name: &'static str,
+    pub doc: &'static str,
+    describe: fn(&mut Vec<Param>),
+    pub extras: fn(&Dict) -> Extras,
+}
+
+impl Schema {
+    pub fn params(&self) -> Vec<Param> {
+        let mut params = Vec::new();
+        (self.describe)(&mut params);
+        params
+    }
+}
+
+/// An entry in a module's table of states.
+pub struct StateFunction<C: ?Sized> {
+    pub schema: Schema,
+    body: for<'a> fn(&'a C, &mut Binder<'_>) -> Result<Inspection<'a>>,
+}
+
+impl<C: ?Sized> StateFunction<C> {
+    pub const fn of<S: State<C>>(name: &'static str) -> Self {
+        Self {
+            schema: Schema {
+                name,
+                doc: S::DOC,
+                describe: |params| S::describe(&Spec::WHOLE, params),
+                extras: S::extras,
+            },
+            body: |context, binder| S::bind(binder, &Spec::WHOLE)?.inspect(context),
+        }
+    }
+
+    /// `args` are all of the state's arguments, the engine's keywords among them.
+    pub fn inspect<'a>(&self, context: &'a C, args: &Dict) -> Result<Inspection<'a>> {
+        (self.body)(context, &mut Binder::new(&[], args, true, self.schema.describe))
+    }
+}

@@ -1,0 +1,115 @@
+//! The two macros that declare a function once. `natron_api` documents them and holds all that they call.
+
+use proc_macro::TokenStream;
+use proc_macro2::TokenStream as Tokens;
+use quote::{format_ident, quote};
+use syn::ext::IdentExt;
+use syn::{Attribute, Error, Expr, FnArg, Ident, ItemFn, ItemStruct, LitStr, Meta, Pat, Result, Type};
+
+#[proc_macro_attribute]
+pub fn function(_options: TokenStream, item: TokenStream) -> TokenStream {
+    syn::parse(item).and_then(expand_function).unwrap_or_else(Error::into_compile_error).into()
+}
+
+#[proc_macro_derive(Params, attributes(default, alias))]
+pub fn params(item: TokenStream) -> TokenStream {
+    syn::parse(item).and_then(expand_params).unwrap_or_else(Error::into_compile_error).into()
+}
+
+/// The code that binds one parameter, and the code that describes it.
+struct Parameter {
+    bind: Tokens,
+    describe: Tokens,
+}
+
+fn parameter(ident: &Ident, ty: &Type, attributes: &[Attribute]) -> Result<Parameter> {
+    let find = |name: &str| attributes.iter().find(|attribute| attribute.path().is_ident(name));
+    let (name, doc) = (public_name(ident), doc(attributes));
+    let default = match find("default").map(Attribute::parse_args::<Expr>).transpose()? {
+        Some(value) => quote!(Some(|| ::natron_data::Value::from(#value))),
+        None => quote!(None),
+    };
+    let alias = match find("alias").map(Attribute::parse_args::<LitStr>).transpose()? {
+        Some(alias) => quote!(Some(#alias)),
+        None => quote!(None),
+    };
+    let spec = quote!(&::natron_api::Spec { name: #name, alias: #alias, doc: #doc, default: #default });
+    Ok(Parameter {
+        bind: quote!(<#ty as ::natron_api::Bind>::bind(binder, #spec)?),
+        describe: quote!(<#ty as ::natron_api::Bind>::describe(#spec, params);),
+    })
+}
+
+/// Rust's keywords are written with a trailing underscore, and unused parameters with a leading one.
+fn public_name(ident: &Ident) -> String {
+    ident.unraw().to_string().trim_matches('_').to_owned()
+}
+
+fn doc(attributes: &[Attribute]) -> String {
+    let lines = attributes.iter().filter_map(|attribute| match &attribute.meta {
+        Meta::NameValue(pair) if pair.path.is_ident("doc") => match &pair.value {
+            Expr::Lit(syn::ExprLit { lit: syn::Lit::Str(line), .. }) => Some(line.value()),
+            _ => None,
+        },
+        _ => None,
+    });
+    lines.map(|line| line.strip_prefix(' ').unwrap_or(&line).to_owned()).collect::<Vec<_>>().join("\n")
+}
+
+fn expand_function(mut item: ItemFn) -> Result<Tokens> {
+    let ident = item.sig.ident.clone();
+    let (mut context, mut parameters) = (None, Vec::new());
+    for input in &mut item.sig.inputs {
+        let FnArg::Typed(typed) = input else { return Err(Error::new_spanned(input, "a function takes no `self`")) };
+        match (&context, &*typed.ty, &*typed.pat) {
+            (None, Type::Reference(reference), _) => context = Some(reference.elem.clone()),
+            (Some(_), ty, Pat::Ident(name)) => parameters.push(parameter(&name.ident, ty, &typed.attrs)?),
+            _ => return Err(Error::new_spanned(typed, "expected the context, and then named parameters")),
+        }
+        typed.attrs.clear();
+    }
+    let context = context.ok_or_else(|| Error::new_spanned(&ident, "the first parameter is the context"))?;
+    let (name, doc, visibility) = (public_name(&ident), doc(&item.attrs), &item.vis);
+    let constant = format_ident!("{}", name.to_uppercase());
+    let (binds, describes): (Vec<_>, Vec<_>) = parameters.into_iter().map(|p| (p.bind, p.describe)).unzip();
+    let values: Vec<_> = (0..binds.len()).map(|index| format_ident!("value{index}")).collect();
+    Ok(quote! {
+        #[allow(clippy::too_many_arguments)]
+        #item
+
+        #visibility const #constant: ::natron_api::Function<#context> = ::natron_api::Function {
+            name: #name,
+            doc: #doc,
+            describe: |params| { #(#describes)* },
+            body: |__context, binder| {
+                #(let #values = #binds;)*
+                binder.finish()?;
+                self::#ident(__context, #(#values),*).map(::natron_data::Value::from)
+            },
+        };
+    })
+}
+
+fn expand_params(item: ItemStruct) -> Result<Tokens> {
+    let (mut binds, mut describes) = (Vec::new(), Vec::new());
+    for field in &item.fields {
+        let name = field.ident.as_ref().ok_or_else(|| Error::new_spanned(field, "parameters have names"))?;
+        let Parameter { bind, describe } = parameter(name, &field.ty, &field.attrs)?;
+        binds.push(quote!(#name: #bind));
+        describes.push(describe);
+    }
+    let (ident, doc) = (&item.ident, doc(&item.attrs));
+    Ok(quote! {
+        impl ::natron_api::Bind for #ident {
+            const DOC: &'static str = #doc;
+
+            fn bind(binder: &mut ::natron_api::Binder<'_>, _: &::natron_api::Spec) -> ::natron_data::Result<Self> {
+                Ok(Self { #(#binds),* })
+            }
+
+            fn describe(_: &::natron_api::Spec, params: &mut Vec<::natron_api::Param>) {
+                #(#describes)*
+            }
+        }
+    })
+}

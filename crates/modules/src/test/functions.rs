@@ -1,0 +1,164 @@
+use std::time::{Duration, Instant};
+
+use natron_api::{Args, Extra, Rest, function};
+use natron_data::{Dict, Result, Value, bail, dict, error};
+use num_bigint::BigInt;
+
+use crate::Ctx;
+
+/// Answers `True`.
+#[function]
+pub(super) fn ping(_: &Ctx) -> Result<bool> {
+    Ok(true)
+}
+
+/// Answers `True`.
+#[function]
+pub(super) fn true_(_: &Ctx) -> Result<bool> {
+    Ok(true)
+}
+
+/// Answers `False`.
+#[function]
+pub(super) fn false_(_: &Ctx) -> Result<bool> {
+    Ok(false)
+}
+
+/// Returns its argument.
+#[function]
+pub(super) fn echo(_: &Ctx, #[alias("data")] text: Value) -> Result<Value> {
+    Ok(text)
+}
+
+/// Returns its positional and named arguments.
+#[function]
+pub(super) fn arg(_: &Ctx, args: Rest, kwargs: Extra) -> Result<Dict> {
+    Ok(dict! { "args" => args.0, "kwargs" => kwargs.0 })
+}
+
+/// Returns its arguments as Python would print them.
+#[function]
+pub(super) fn arg_repr(_: &Ctx, args: Rest, kwargs: Extra) -> Result<Dict> {
+    Ok(dict! { "args" => format!("{:?}", Value::tuple(args.0)), "kwargs" => format!("{:?}", kwargs.0) })
+}
+
+/// Returns the Python type of each argument.
+#[function]
+pub(super) fn arg_type(_: &Ctx, args: Rest, kwargs: Extra) -> Result<Dict> {
+    let class = |value: &Value| Value::from(format!("<class '{}'>", value.type_name()));
+    Ok(dict! { "args" => args.0.iter().map(class).collect::<Vec<_>>(), "kwargs" => kwargs.0.map_values(class) })
+}
+
+/// Returns its named arguments.
+#[function]
+pub(super) fn kwarg(_: &Ctx, kwargs: Extra) -> Result<Dict> {
+    Ok(kwargs.0)
+}
+
+/// Fails unless its argument is true.
+#[function]
+pub(super) fn assertion(_: &Ctx, assertion: bool) -> Result<()> {
+    if assertion { Ok(()) } else { bail!("AssertionError") }
+}
+
+/// Fails with a message.
+#[function]
+pub(super) fn exception(_: &Ctx, #[default("Test Exception")] message: String) -> Result<()> {
+    bail!("{message}")
+}
+
+/// Fails with the name of an exception and a message.
+#[function]
+pub(super) fn raise_exception(_: &Ctx, name: String, args: Rest, _kwargs: Extra) -> Result<()> {
+    bail!("{name}: {}", args.0.iter().map(Value::to_string).collect::<Vec<_>>().join(", "))
+}
+
+/// Calls a function, and returns nothing if it fails.
+#[function]
+pub(super) fn try_(
+    ctx: &Ctx,
+    module: String,
+    /// Return the error's text in place of nothing.
+    #[default(false)]
+    return_try_exception: bool,
+    kwargs: Extra,
+) -> Result<Value> {
+    let called = ctx.call(&module, Args { positional: Vec::new(), named: kwargs.0 });
+    Ok(called.unwrap_or_else(|problem| return_try_exception.then(|| problem.message()).into()))
+}
+
+/// Calls another function.
+#[function]
+pub(super) fn cross_test(ctx: &Ctx, func: String, args: Vec<Value>) -> Result<Value> {
+    ctx.call(&func, Args::of(args))
+}
+
+/// Returns the option `test.foo`.
+#[function]
+pub(super) fn conf_test(ctx: &Ctx) -> Result<Value> {
+    ctx.call("config.option", Args::of(["test.foo"]))
+}
+
+/// Returns every configuration option.
+#[function]
+pub(super) fn get_opts(ctx: &Ctx) -> Result<Dict> {
+    Ok(ctx.opts())
+}
+
+/// Returns every configuration option, and the grains.
+#[function]
+pub(super) fn opts_pkg(ctx: &Ctx) -> Result<Dict> {
+    let opts = ctx.opts().shallow_copy();
+    opts.insert("grains", ctx.grains());
+    Ok(opts)
+}
+
+/// Sets the job's status.
+#[function]
+pub(super) fn retcode(ctx: &Ctx, #[default(42)] code: i32) -> Result<bool> {
+    ctx.set_retcode(code);
+    Ok(true)
+}
+
+/// Waits some whole seconds.
+#[function]
+pub(super) fn sleep(_: &Ctx, length: f64) -> Result<bool> {
+    std::thread::sleep(Duration::try_from_secs_f64(length.trunc()).map_err(|_| error!("that is no length of time"))?);
+    Ok(true)
+}
+
+/// Waits up to `max` seconds.
+#[function]
+pub(super) fn rand_sleep(_: &Ctx, #[default(60)] max: u64) -> Result<bool> {
+    std::thread::sleep(Duration::from_secs(fastrand::u64(..=max)));
+    Ok(true)
+}
+
+/// Returns the version of Salt that Natron follows.
+#[function]
+pub(super) fn version(_: &Ctx) -> Result<&'static str> {
+    Ok(natron_api::SALT_VERSION)
+}
+
+/// Returns the versions of Natron and of the Salt that it follows.
+#[function]
+pub(super) fn versions_report(_: &Ctx) -> Result<String> {
+    Ok(format!("Salt Version:\n    Salt: {}\n    Natron: {}\n", natron_api::SALT_VERSION, env!("CARGO_PKG_VERSION")))
+}
+
+/// Returns a Fibonacci number, and the seconds that it took.
+#[function]
+pub(super) fn fib(_: &Ctx, num: u16) -> Result<Value> {
+    let start = Instant::now();
+    let (number, _) = (0..num).fold((BigInt::ZERO, BigInt::from(1)), |(a, b), _| (b.clone(), a + b));
+    Ok(Value::tuple([number.into(), start.elapsed().as_secs_f64().into()]))
+}
+
+/// Returns the Collatz sequence from a number, and the seconds that it took.
+#[function]
+pub(super) fn collatz(_: &Ctx, start: u32) -> Result<Value> {
+    let began = Instant::now();
+    let next = |n: &u64| Some(if n.is_multiple_of(2) { n / 2 } else { n * 3 + 1 });
+    let steps: Vec<_> = std::iter::successors(Some(u64::from(start)), next).take_while(|n| *n > 1).collect();
+    Ok(Value::tuple([steps.into(), began.elapsed().as_secs_f64().into()]))
+}
