@@ -5,17 +5,22 @@
 
 mod diagnostic;
 mod dict;
+pub mod glob;
+pub mod json;
 pub mod limits;
 mod list;
 mod mask;
 pub mod merge;
 mod object;
+pub mod order;
 pub mod path;
 pub mod punctuation;
+pub mod regex;
 mod repr;
 mod span;
 mod suggest;
 mod value;
+pub mod yaml;
 
 pub use diagnostic::{Diagnostic, Kind, Result, Severity};
 pub use dict::{Dict, DictKind, Entry, Key};

@@ -8,6 +8,8 @@ pub const MAX_DEPTH: usize = 200;
 pub const MAX_VALUES: usize = 5_000_000;
 /// The longest string, and the largest output of one template, in bytes.
 pub const MAX_TEXT: usize = 128 << 20;
+/// The longest integer that is read from text, as in Python.
+pub const MAX_DIGITS: usize = 4300;
 
 impl Value {
     /// Refuses a value that contains itself or is past the limits, before something walks all of it.

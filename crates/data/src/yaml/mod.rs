@@ -1,0 +1,10 @@
+//! YAML 1.1 as Salt reads and writes it, on the same parser and emitter: libyaml.
+
+mod dump;
+mod load;
+mod mistakes;
+mod scalar;
+mod sys;
+
+pub use dump::{DumpOptions, dump};
+pub use load::{Dialect, load, load_as};
