@@ -1,1 +1,26 @@
-//! config
+//! Typed options, read from Salt's configuration files. It does not know about states.
+//!
+//! Reading files (`files`), typing options (`options`), folders (`paths`) and output options serve any role.
+//! `minion` holds what only a minion has.
+
+mod files;
+mod id;
+mod minion;
+mod options;
+mod output;
+mod paths;
+mod unsupported;
+
+use std::path::PathBuf;
+
+pub use files::read_file;
+pub use minion::MinionConfig;
+pub use output::{LogConfig, OutputConfig};
+pub use paths::{Roots, expand_home};
+
+const DEFAULT_DIR: &str = "/etc/salt";
+
+/// The configuration folder when the command line names none: `$SALT_CONFIG_DIR`, or `/etc/salt`.
+pub fn default_dir() -> PathBuf {
+    std::env::var_os("SALT_CONFIG_DIR").filter(|dir| !dir.is_empty()).map_or_else(|| DEFAULT_DIR.into(), PathBuf::from)
+}

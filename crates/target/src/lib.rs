@@ -1,1 +1,165 @@
-//! target
+//! Parses a target once, and matches it against an id, grains and pillar. It does not know where those came from.
+//!
+//! Salt treats most malformed targets as matching nothing. So do these, and [`Target::warnings`] says why.
+
+mod compound;
+mod nodegroup;
+mod subdict;
+mod subnet;
+
+use natron_data::regex::{Flags, Regex};
+use natron_data::{Dict, Result, error, glob, punctuation};
+
+use subdict::{Comparison, Query};
+use subnet::Subnet;
+
+/// The names that a top file's `match:` may give.
+const KINDS: [&str; 11] = [
+    "compound",
+    "glob",
+    "pcre",
+    "list",
+    "grain",
+    "grain_pcre",
+    "pillar",
+    "pillar_pcre",
+    "pillar_exact",
+    "ipcidr",
+    "nodegroup",
+];
+
+/// What a target is matched against.
+#[derive(Clone, Copy)]
+pub struct Minion<'a> {
+    pub id: &'a str,
+    pub grains: &'a Dict,
+    pub pillar: &'a Dict,
+}
+
+pub struct Target {
+    test: Test,
+    warnings: Vec<String>,
+}
+
+impl Target {
+    /// Parses an expression of the given kind, which is one of Salt's matcher names, such as `compound` or `grain`.
+    pub fn parse(kind: &str, expression: &str, nodegroups: &Dict) -> Result<Self> {
+        Self::parse_delimited(kind, expression, ":", nodegroups)
+    }
+
+    /// As [`Target::parse`], with another separator between the keys of a grain or pillar target.
+    pub fn parse_delimited(kind: &str, expression: &str, delimiter: &str, nodegroups: &Dict) -> Result<Self> {
+        let mut parser = Parser { nodegroups, warnings: Vec::new() };
+        let test = parser.test(kind, expression, delimiter)?;
+        parser.warnings.extend(punctuation::hint(expression));
+        Ok(Self { test, warnings: parser.warnings })
+    }
+
+    /// The ways in which the target probably does not mean what it seems to.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
+    pub fn matches(&self, minion: &Minion<'_>) -> bool {
+        self.test.holds(minion)
+    }
+
+    /// Whether matching looks at grains, which are slow to gather.
+    pub fn reads_grains(&self) -> bool {
+        self.test.has(&|test| matches!(test, Test::Grain(_) | Test::Subnet(_)))
+    }
+
+    /// Whether matching looks at pillar, which is slow to compile.
+    pub fn reads_pillar(&self) -> bool {
+        self.test.has(&|test| matches!(test, Test::Pillar(_)))
+    }
+}
+
+enum Test {
+    Glob(String),
+    Pcre(Regex),
+    /// Ids, with commas between them.
+    List(String),
+    Grain(Query),
+    Pillar(Query),
+    Subnet(Subnet),
+    Not(Box<Test>),
+    All(Vec<Test>),
+    Any(Vec<Test>),
+}
+
+impl Test {
+    const NEVER: Self = Self::Any(Vec::new());
+
+    fn holds(&self, minion: &Minion<'_>) -> bool {
+        match self {
+            Self::Glob(pattern) => glob::matches(pattern, minion.id),
+            Self::Pcre(regex) => matches!(regex.match_start(minion.id), Ok(Some(_))),
+            Self::List(ids) => ids.split(',').any(|id| id == minion.id),
+            Self::Grain(query) => query.matches(minion.grains),
+            Self::Pillar(query) => query.matches(minion.pillar),
+            Self::Subnet(subnet) => subnet.matches(minion.grains),
+            Self::Not(test) => !test.holds(minion),
+            Self::All(tests) => tests.iter().all(|test| test.holds(minion)),
+            Self::Any(tests) => tests.iter().any(|test| test.holds(minion)),
+        }
+    }
+
+    fn has(&self, wanted: &dyn Fn(&Self) -> bool) -> bool {
+        match self {
+            Self::Not(test) => test.has(wanted),
+            Self::All(tests) | Self::Any(tests) => tests.iter().any(|test| test.has(wanted)),
+            leaf => wanted(leaf),
+        }
+    }
+}
+
+struct Parser<'a> {
+    nodegroups: &'a Dict,
+    warnings: Vec<String>,
+}
+
+impl Parser<'_> {
+    fn test(&mut self, kind: &str, expression: &str, delimiter: &str) -> Result<Test> {
+        let mut query = |source: fn(Query) -> Test, comparison| {
+            let query = Query::parse(expression, delimiter, comparison, &mut self.warnings)?;
+            Ok(query.map_or(Test::NEVER, source))
+        };
+        match kind {
+            "grain" => query(Test::Grain, Comparison::Glob),
+            "grain_pcre" => query(Test::Grain, Comparison::Regex),
+            "pillar" => query(Test::Pillar, Comparison::Glob),
+            "pillar_pcre" => query(Test::Pillar, Comparison::Regex),
+            "pillar_exact" => query(Test::Pillar, Comparison::Exact),
+            "glob" => Ok(Test::Glob(expression.to_owned())),
+            "pcre" => Regex::new(expression, Flags::NONE)
+                .map(Test::Pcre)
+                .map_err(|error| error.context(format_args!("the target `{expression}`"))),
+            "list" => Ok(self.list(expression)),
+            "ipcidr" => Ok(Subnet::parse(expression).map_or_else(|why| self.never(expression, why), Test::Subnet)),
+            "compound" => self.compound(expression, expression.split_whitespace().map(str::to_owned).collect()),
+            "nodegroup" => self.compound(expression, vec![format!("N@{expression}")]),
+            _ => Err(error!("Natron has no matcher named `{kind}`")
+                .hint(format!("use one of {}", KINDS.join(", ")))
+                .suggest(kind, KINDS)),
+        }
+    }
+
+    fn list(&mut self, ids: &str) -> Test {
+        if ids.contains(", ") {
+            self.warn(format!("in the list `{ids}`, a space after a comma is read as part of the next id"));
+        }
+        Test::List(ids.to_owned())
+    }
+
+    fn never(&mut self, expression: &str, why: &str) -> Test {
+        self.warn(format!("the target `{expression}` matches nothing: {why}"));
+        Test::NEVER
+    }
+
+    fn warn(&mut self, warning: String) {
+        if !self.warnings.contains(&warning) {
+            self.warnings.push(warning);
+        }
+    }
+}

@@ -1,0 +1,56 @@
+//! Options that change what states do in Salt, and that Natron does not act on.
+
+use natron_data::{Result, warning};
+
+use crate::options::Options;
+
+/// Each is reported when it is given a true value.
+const OPTIONS: &[&str] = &[
+    "cmd_blacklist_glob",
+    "cmd_whitelist_glob",
+    "decrypt_pillar",
+    "disable_modules",
+    "disabled_requisites",
+    "file_ignore_glob",
+    "file_ignore_regex",
+    "fileserver_ignoresymlinks",
+    "global_state_conditions",
+    "grains_blacklist",
+    "grains_dirs",
+    "id_function",
+    "master_tops",
+    "module_dirs",
+    "module_executors",
+    "providers",
+    "render_dirs",
+    "renderer_blacklist",
+    "renderer_whitelist",
+    "return",
+    "snapper_states",
+    "states_dirs",
+    "sudo_user",
+    "use_master_when_local",
+    "use_yamlloader_old",
+    "whitelist_modules",
+    "whitelist_state_modules",
+];
+
+pub(crate) fn report(options: &mut Options) -> Result<()> {
+    for name in OPTIONS {
+        if options.all.flag(name) {
+            options.warn(name, warning!("Natron does not support the option `{name}`, and ignores it"));
+        }
+    }
+    for backend in options.texts("fileserver_backend")?.iter().filter(|backend| *backend != "roots") {
+        let lack = warning!("Natron does not support `{backend}` in `fileserver_backend`, and reads only `file_roots`");
+        options.warn("fileserver_backend", lack);
+    }
+    for (name, entry) in options.all.map().iter() {
+        if entry.value.as_str().is_some_and(|text| text.starts_with("sdb://")) {
+            options.warnings.push(
+                warning!("Natron does not support sdb, so the option `{name}` is left as written").at(entry.span),
+            );
+        }
+    }
+    Ok(())
+}
