@@ -59,7 +59,7 @@ pub struct PillarRequest {
     pub saltenv: Option<String>,
     /// `None` takes the job's own.
     pub pillarenv: Option<String>,
-    /// Merged over the result, and seen by pillar templates.
+    /// Merged over the result.
     pub overrides: Option<Dict>,
 }
 

@@ -35,7 +35,8 @@ fn holds(target: &Target) -> bool {
 fn every_prefix_matches_without_a_warning() {
     let matching = r"web? E@w\w+ L@a,web1 G@os:deb* G@cores:8 G@roles:db:primary G@site:city G@*:debian
         G|@site|a:b|c P@os:(deb|ubu) I@tier:gold J@tier:^g S@10.0.0.0/8 S@10.1.0.0/255.255.0.0 S@fe80::/64 N@fronts N@listed";
-    let others = "web G@site:a:b:c E@eb L@web G@OS:Debian G@empty:* G@missing:* P@os:ebian I@os:Debian S@10.1.2.4 N@outer";
+    let others =
+        "web G@site:a:b:c E@eb L@web G@OS:Debian G@empty:* G@missing:* P@os:ebian I@os:Debian S@10.1.2.4 N@outer";
     for (words, expected) in [(matching, true), (others, false)] {
         for word in words.split_whitespace() {
             let target = parse(word).unwrap();

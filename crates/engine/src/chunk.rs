@@ -1,0 +1,41 @@
+use natron_data::{Diagnostic, Dict, Span, Str, Value};
+
+/// One call of one state function.
+#[derive(Clone, Debug)]
+pub struct Chunk {
+    pub id: Str,
+    pub module: Str,
+    pub function: Str,
+    pub name: Value,
+    /// Everything about it, as `state.show_lowstate` shows.
+    pub low: Dict,
+    /// Where its function was named.
+    pub span: Span,
+    pub warnings: Vec<Diagnostic>,
+}
+
+impl Chunk {
+    /// A chunk from data in the form of `state.show_lowstate`.
+    pub fn from_low(low: Dict, span: Span) -> Self {
+        let text = |key| low.get(key).unwrap_or_default().to_str();
+        let name = low.get("name").unwrap_or_default();
+        Self { id: text("__id__"), module: text("state"), function: text("fun"), name, span, warnings: Vec::new(), low }
+    }
+
+    /// Its key in a run's results.
+    pub fn tag(&self) -> String {
+        format!("{}_|-{}_|-{}_|-{}", self.module, self.id, self.name, self.function)
+    }
+
+    pub fn sls(&self) -> Option<Str> {
+        self.low.get_str("__sls__")
+    }
+
+    /// The same state, calling its module's `mod_watch`.
+    pub(crate) fn reaction(&self) -> Self {
+        let low = self.low.shallow_copy();
+        low.insert("sfun", &self.function);
+        low.insert("fun", "mod_watch");
+        Self { function: "mod_watch".into(), low, ..self.clone() }
+    }
+}

@@ -1,0 +1,157 @@
+//! The requisite graph. The target of a `prereq` has a second node, where it is only inspected.
+
+mod order;
+
+use foldhash::HashSet;
+use natron_data::{Diagnostic, Report, Span, Value, error};
+
+use crate::Chunk;
+use crate::requisite::{Index, Reference, Requisite};
+
+pub(crate) use self::order::sort;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Edge {
+    /// The node at the other end.
+    pub node: usize,
+    pub kind: Requisite,
+    pub span: Span,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Node {
+    pub chunk: usize,
+    pub needs: Vec<Edge>,
+    pub needed_by: Vec<Edge>,
+    /// The node where this one's chunk is inspected for a `prereq`.
+    pub check: Option<usize>,
+}
+
+/// Node `n` applies chunk `n`. The check nodes come after those.
+#[derive(Debug)]
+pub(crate) struct Graph {
+    pub nodes: Vec<Node>,
+    edges: HashSet<(usize, usize, Requisite)>,
+}
+
+/// What besides the chunks decides the edges.
+pub(crate) struct Rules<'a> {
+    pub through_includes: bool,
+    pub disabled: &'a [String],
+    /// Every SLS that was read. One may be required although it declares no states.
+    pub sls_read: &'a [String],
+}
+
+impl Graph {
+    pub fn build(chunks: &[Chunk], rules: &Rules<'_>, report: &mut Report) -> Self {
+        let nodes = (0..chunks.len()).map(|chunk| Node { chunk, ..Node::default() }).collect();
+        let mut graph = Self { nodes, edges: HashSet::default() };
+        let index = Index::new(chunks, rules.through_includes);
+        for (node, chunk) in chunks.iter().enumerate() {
+            for kind in Requisite::ALL {
+                let Some(entry) = chunk.low.entry(kind.keyword()) else { continue };
+                if rules.disabled.iter().any(|disabled| disabled == kind.keyword()) {
+                    continue;
+                }
+                for reference in Reference::all(&entry.value, entry.span.or(chunk.span)) {
+                    let found = index.find(&reference);
+                    let is_empty_sls =
+                        || &*reference.kind == "sls" && rules.sls_read.iter().any(|sls| reference.target == **sls);
+                    if found.is_empty() && reference.target != Value::None && !is_empty_sls() {
+                        report.push(index.not_found(chunk, kind.keyword(), &reference));
+                    }
+                    found.into_iter().for_each(|other| graph.add(node, kind, other, reference.span));
+                }
+            }
+        }
+        graph
+    }
+
+    pub fn is_check(&self, node: usize) -> bool {
+        self.nodes[node].chunk != node
+    }
+
+    fn add(&mut self, node: usize, kind: Requisite, mut needed: usize, span: Span) {
+        if kind == Requisite::Prereq {
+            let check = self.check_node(needed);
+            self.connect(needed, Requisite::Require, node, span);
+            needed = check;
+        }
+        self.connect(node, kind, needed, span);
+        if let Some(check) = self.nodes[node].check {
+            self.connect(check, kind, needed, span);
+        }
+    }
+
+    /// The check waits for all that the state itself does, apart from the states that asked for the check.
+    fn check_node(&mut self, node: usize) -> usize {
+        if let Some(check) = self.nodes[node].check {
+            return check;
+        }
+        let check = self.nodes.len();
+        self.nodes.push(Node { chunk: node, ..Node::default() });
+        self.nodes[node].check = Some(check);
+        for edge in self.nodes[node].needs.clone() {
+            self.connect(check, edge.kind, edge.node, edge.span);
+        }
+        check
+    }
+
+    fn connect(&mut self, node: usize, kind: Requisite, needed: usize, span: Span) {
+        if self.edges.insert((node, needed, kind)) {
+            self.nodes[node].needs.push(Edge { node: needed, kind, span });
+            self.nodes[needed].needed_by.push(Edge { node, kind, span });
+        }
+    }
+
+    /// Each root after all that it needs, depth first. It ends on a cycle too.
+    pub fn depth_first(&self, roots: impl IntoIterator<Item = usize>) -> Vec<usize> {
+        let (mut seen, mut order) = (vec![false; self.nodes.len()], Vec::new());
+        let mut stack: Vec<_> = roots.into_iter().map(|root| (root, false)).collect();
+        stack.reverse();
+        while let Some((node, expanded)) = stack.pop() {
+            if expanded {
+                order.push(node);
+            } else if !std::mem::replace(&mut seen[node], true) {
+                stack.push((node, true));
+                stack.extend(self.nodes[node].needs.iter().rev().map(|edge| (edge.node, false)));
+            }
+        }
+        order
+    }
+
+    /// Reports the cycles among the nodes that could not be placed.
+    pub fn report_cycles(&self, chunks: &[Chunk], placed: &[usize], report: &mut Report) {
+        let mut stuck = vec![true; self.nodes.len()];
+        placed.iter().for_each(|node| stuck[*node] = false);
+        let mut visited = vec![false; self.nodes.len()];
+        for start in (0..self.nodes.len()).filter(|node| stuck[*node]) {
+            // A stuck node always needs another, so following those leads round a cycle.
+            let (mut path, mut node) = (Vec::new(), start);
+            while !std::mem::replace(&mut visited[node], true) {
+                let Some(edge) = self.nodes[node].needs.iter().find(|edge| stuck[edge.node]) else { break };
+                path.push((node, *edge));
+                node = edge.node;
+            }
+            if let Some(begin) = path.iter().position(|(step, _)| *step == node) {
+                report.push(self.describe_cycle(chunks, &path[begin..]));
+            }
+        }
+    }
+
+    fn describe_cycle(&self, chunks: &[Chunk], cycle: &[(usize, Edge)]) -> Diagnostic {
+        let label = |node: usize| {
+            let chunk = &chunks[self.nodes[node].chunk];
+            format!("{}: {}", chunk.module, chunk.id)
+        };
+        let steps: Vec<_> =
+            cycle.iter().map(|(node, edge)| format!("[{}] -{}->", label(*node), edge.kind.keyword())).collect();
+        let (first, edge) = cycle[0];
+        let problem = error!("Recursive requisites were found: {} [{}]", steps.join(" "), label(first))
+            .at(edge.span)
+            .hint("remove one of these requisites");
+        cycle[1..]
+            .iter()
+            .fold(problem, |problem, (node, edge)| problem.note(format!("[{}] waits at", label(*node)), edge.span))
+    }
+}

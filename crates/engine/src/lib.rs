@@ -1,0 +1,14 @@
+//! Compiles declared states to a requisite graph, and walks it.
+//!
+//! The engine alone knows about `test=True`, requisites, guards and retries. It does not know Jinja or the machine:
+//! it reaches state functions through a [`Catalog`] and an [`Executor`].
+
+mod chunk;
+mod compile;
+mod graph;
+mod requisite;
+mod run;
+
+pub use chunk::Chunk;
+pub use compile::{Catalog, CompileOptions, Passes, Program, check_shape, compile};
+pub use run::{Child, Executor, RunOptions, Runner, succeeded};

@@ -1,0 +1,208 @@
+//! One state: its guards, its function, its `check_cmd`, its retries and its reaction to `watch`.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+use std::time::Instant;
+
+use foldhash::HashMap;
+use natron_api::{CurrentState, Extras, Inspection, Need, Outcome, Param, Schema};
+use natron_data::{Diagnostic, Dict, Kind, Result, Str, Value, bail, error};
+
+use super::guard::{self, Guarded};
+use super::record::Record;
+use super::retry::Retry;
+use super::{Executor, RunOptions, slot};
+use crate::Chunk;
+use crate::compile::strangers;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Mode {
+    /// Only find out whether it would change anything, for a `prereq`.
+    Inspect,
+    Preview,
+    Apply,
+}
+
+struct Declared {
+    schema: Schema,
+    params: Vec<Param>,
+}
+
+pub(super) struct Caller<'a> {
+    pub executor: &'a dyn Executor,
+    pub options: &'a RunOptions,
+    run: Rc<[Dict]>,
+    declared: RefCell<HashMap<(Str, Str), Rc<Declared>>>,
+}
+
+impl<'a> Caller<'a> {
+    pub fn new(executor: &'a dyn Executor, options: &'a RunOptions, run: Rc<[Dict]>) -> Self {
+        Self { executor, options, run, declared: RefCell::default() }
+    }
+
+    /// The record of a state that was not run.
+    pub fn refusal(&self, outcome: Outcome) -> Record {
+        Record { outcome, ran: false, guarded: false, timing: Some((self.executor.time_of_day(), 0.0)) }
+    }
+
+    pub fn fails_hard(&self, chunk: &Chunk, record: &Record) -> bool {
+        let is_hard = || chunk.low.get("failhard").map_or(self.options.failhard, |own| own.is_truthy());
+        record.failed() && !self.options.test && is_hard()
+    }
+
+    /// Applies or previews a state. With `triggers`, it reacts to them unless it made changes of its own.
+    pub fn apply(&self, chunk: &Chunk, triggers: Option<Vec<Dict>>) -> Record {
+        let record = self.call_with_retries(chunk, &[]);
+        let has_reacted = record.guarded || !record.outcome.changes.is_empty() || record.timing.is_none();
+        let Some(triggers) = triggers.filter(|_| !has_reacted) else { return record };
+        let mut reaction = self.call_with_retries(&chunk.reaction(), &triggers);
+        if record.failed() && !reaction.failed() {
+            // Salt reports the reaction alone, and so hides the failure.
+            reaction
+                .outcome
+                .warnings
+                .push(format!("Before it reacted to `watch`, the state failed: {}", record.outcome.comment));
+        }
+        reaction
+    }
+
+    fn call_with_retries(&self, chunk: &Chunk, triggers: &[Dict]) -> Record {
+        let mode = if self.options.test { Mode::Preview } else { Mode::Apply };
+        let attempt = || self.call(chunk, triggers.to_vec(), mode);
+        match chunk.low.entry("retry") {
+            Some(retry) => Retry::read(&retry).run(mode, attempt),
+            None => attempt(),
+        }
+    }
+
+    pub fn call(&self, chunk: &Chunk, triggers: Vec<Dict>, mode: Mode) -> Record {
+        let (declared, umask) = match self.verify(chunk) {
+            Ok(verified) => verified,
+            Err(problem) => {
+                return Record { outcome: problem.at(chunk.span).into(), ran: true, guarded: false, timing: None };
+            }
+        };
+        let (start, clock) = (self.executor.time_of_day(), Instant::now());
+        log::info!("Running state [{}] {}.{}", chunk.id, chunk.module, chunk.function);
+        let own_env = chunk.low.get("saltenv").filter(|env| !env.is_none() && !self.options.lock_saltenv);
+        let saltenv = own_env.or_else(|| chunk.low.get("__env__")).map_or_else(|| "base".into(), |env| env.to_str());
+        let state = CurrentState { low: chunk.low.clone(), saltenv, span: chunk.span, triggers, run: self.run.clone() };
+        let mut ran = None;
+        let warnings =
+            self.executor.within(state, umask, &mut || ran = Some(self.guarded_call(chunk, &declared, mode)));
+        let ran = ran.unwrap_or_else(|| Err(error!("the state was not run")));
+        let (mut outcome, guarded) = ran.unwrap_or_else(|problem| (problem.at(chunk.span).into(), false));
+        outcome.warnings.extend(warnings.iter().map(ToString::to_string));
+        let milliseconds = clock.elapsed().as_micros() as f64 / 1000.0;
+        Record { outcome, ran: true, guarded, timing: Some((start, milliseconds)) }
+    }
+
+    /// Checks that the state can be called at all, and reads its `umask`.
+    fn verify(&self, chunk: &Chunk) -> Result<(Rc<Declared>, Option<u32>)> {
+        if chunk.name.is_truthy() && chunk.name.as_str().is_none() {
+            let problem = error!("The name of state '{}' is {}, not text", chunk.id, chunk.name.describe());
+            return Err(problem.at(chunk.low.span("name")).hint("put quotes around it"));
+        }
+        let declared = self.declared(chunk)?;
+        let is_given =
+            |param: &Param| param.spec.alias.into_iter().chain([param.spec.name]).any(|name| chunk.low.contains(name));
+        if let Some(param) = declared.params.iter().find(|param| param.need == Need::Required && !is_given(param)) {
+            bail!("Missing parameter {} for state {}.{}", param.spec.name, chunk.module, chunk.function);
+        }
+        let umask = chunk.low.entry("umask").filter(|umask| !umask.value.is_none()).map(|umask| {
+            let octal = u32::from_str_radix(&umask.value.to_str(), 8).ok().filter(|mask| *mask <= 0o777);
+            octal.ok_or_else(|| {
+                error!("Invalid umask: {}", umask.value).at(umask.span).hint("write octal digits, as in '022'")
+            })
+        });
+        Ok((declared, umask.transpose()?))
+    }
+
+    fn declared(&self, chunk: &Chunk) -> Result<Rc<Declared>> {
+        let key = (chunk.module.clone(), chunk.function.clone());
+        if let Some(declared) = self.declared.borrow().get(&key) {
+            return Ok(declared.clone());
+        }
+        let schema = self.executor.schema(&chunk.module, &chunk.function).ok_or_else(|| self.not_found(chunk))?;
+        let declared = Rc::new(Declared { schema, params: schema.params() });
+        self.declared.borrow_mut().insert(key, declared.clone());
+        Ok(declared)
+    }
+
+    fn not_found(&self, chunk: &Chunk) -> Diagnostic {
+        let name = format!("{}.{}", chunk.module, chunk.function);
+        let sls = chunk.sls().map(|sls| format!(" in SLS '{sls}'")).unwrap_or_default();
+        error!("State '{name}' was not found{sls}")
+            .hint("Natron has no such function; `salt-call --local sys.list_state_functions` lists those that it has")
+            .suggest(&name, self.executor.state_names())
+    }
+
+    /// Returns the outcome, and whether a guard held the state back.
+    fn guarded_call(&self, chunk: &Chunk, declared: &Declared, mode: Mode) -> Result<(Outcome, bool)> {
+        if chunk.function.as_ref() != "mod_watch"
+            && (declared.schema.extras)(&chunk.low) == Extras::Refused
+            && let Some(key) = strangers(chunk, &declared.params).next()
+        {
+            let problem = error!("'{key}' is an invalid keyword argument for '{}.{}'", chunk.module, chunk.function);
+            let names = declared.params.iter().map(|param| param.spec.name);
+            return Err(problem.at(chunk.low.span(&key)).suggest(&key.to_str(), names));
+        }
+        let Guarded { skip, doubt, warnings } = guard::check(self.executor, chunk, mode)?;
+        let guarded = skip.is_some();
+        let mut outcome = match skip {
+            Some(comment) => Outcome::unchanged(comment),
+            None => self.call_function(chunk, mode),
+        };
+        outcome.warnings.extend(warnings);
+        if let Some(doubt) = doubt {
+            outcome.comment = uncertain(&outcome.comment, &doubt);
+        }
+        // A prediction cannot be checked before it has come true.
+        let has_own_check = declared.params.iter().any(|param| param.answers_to("check_cmd"));
+        if !has_own_check && outcome.result.is_some() {
+            guard::check_cmd(self.executor, chunk, &mut outcome);
+        }
+        Ok((outcome, guarded))
+    }
+
+    fn call_function(&self, chunk: &Chunk, mode: Mode) -> Outcome {
+        if self.options.mock {
+            return Outcome::unchanged("Not called, mocked");
+        }
+        let is_meant =
+            |name: &String| ["*", &chunk.module, &format!("{}.{}", chunk.module, chunk.function)].contains(&&**name);
+        if self.options.ruled_out.iter().any(is_meant) {
+            return Outcome::predicted("Failed to meet global state conditions. State not called.", Dict::new());
+        }
+        let mut predicted = Dict::new();
+        let outcome = slot::fill(self.executor, &chunk.low).and_then(|args| {
+            match self.executor.inspect(&chunk.module, &chunk.function, &args)? {
+                Inspection::Done(outcome) => Ok(outcome),
+                Inspection::Plan(plan) if mode == Mode::Inspect => Ok(plan.prediction),
+                Inspection::Plan(plan) if mode == Mode::Apply => plan.apply(),
+                Inspection::Plan(plan) => {
+                    predicted = plan.prediction.changes.clone();
+                    plan.preview()
+                }
+            }
+        });
+        outcome.unwrap_or_else(|problem| match (problem.kind(), mode, self.executor.doubts()) {
+            // The states that asked for the check run first, and may well supply what is missing.
+            (Kind::Missing, Mode::Inspect, _) => Outcome::predicted(problem.message(), predicted),
+            (Kind::Missing, Mode::Preview, Some(doubt)) => Outcome::predicted(
+                uncertain(problem.message(), &format!("{doubt} may supply what is missing")),
+                predicted,
+            ),
+            _ => problem.at(chunk.span).into(),
+        })
+    }
+}
+
+fn uncertain(comment: &str, reason: &str) -> String {
+    format!("{comment}\nThis prediction is uncertain: {reason}.")
+}
+
+/// An argument that may be one value or a list of them.
+pub(super) fn entries(value: Value) -> Vec<Value> {
+    value.to_vec().unwrap_or_else(|| vec![value])
+}

@@ -1,0 +1,76 @@
+//! `listen` and `listen_in`: reactions that wait until every state has run.
+
+use indexmap::IndexMap;
+use natron_api::keywords::REQUISITES;
+use natron_data::{Dict, Severity, Value, dict};
+
+use super::Runner;
+use super::record::Record;
+use crate::Chunk;
+use crate::requisite::{Index, Reference};
+
+/// Runs `mod_watch` once for each state that listens to one that changed.
+pub(super) fn react(runner: &Runner<'_>) -> Vec<(Chunk, Record)> {
+    let chunks = &runner.program.chunks;
+    let index = std::cell::LazyCell::new(|| Index::new(chunks, true));
+    let changed =
+        |node: &usize| runner.records[*node].as_ref().is_some_and(|record| !record.outcome.changes.is_empty());
+    let (mut listeners, mut errors) = (IndexMap::<usize, ()>::new(), Vec::new());
+    for &node in runner.program.steps.iter().filter(|node| **node < chunks.len()) {
+        for keyword in ["listen", "listen_in"] {
+            let Some(entry) = chunks[node].low.entry(keyword) else { continue };
+            for reference in Reference::all(&entry.value, entry.span) {
+                let found = index.find(&reference);
+                if keyword == "listen" && found.iter().any(changed) {
+                    listeners.insert(node, ());
+                } else if keyword == "listen_in" && changed(&node) {
+                    listeners.extend(found.iter().map(|other| (*other, ())));
+                }
+                if !found.is_empty() {
+                    continue;
+                }
+                // Salt lets a missing target pass if it is a bare ID, or until `listen_in` has a change to tell of.
+                let problem = index.not_found(&chunks[node], keyword, &reference);
+                if reference.bare || (keyword == "listen_in" && !changed(&node)) {
+                    log::warn!("{}", problem.with_severity(Severity::Warning));
+                } else {
+                    errors.push((missing(&reference), problem));
+                }
+            }
+        }
+    }
+    let mut reactions = Vec::new();
+    for node in listeners.into_keys() {
+        let chunk = listener(&chunks[node]);
+        let record = runner.caller.apply(&chunk, None);
+        let stops = runner.caller.fails_hard(&chunk, &record);
+        reactions.push((chunk, record));
+        if stops {
+            break;
+        }
+    }
+    reactions.extend(errors.into_iter().map(|(chunk, problem)| {
+        let outcome = natron_api::Outcome::from(problem).with("name", chunk.low.get("label"));
+        (chunk, Record { outcome, ran: true, guarded: false, timing: None })
+    }));
+    reactions
+}
+
+fn listener(chunk: &Chunk) -> Chunk {
+    let low: Dict = chunk.reaction().low;
+    low.insert("__id__", format!("listener_{}", chunk.id));
+    for keyword in REQUISITES {
+        low.remove(*keyword);
+    }
+    Chunk::from_low(low, chunk.span)
+}
+
+/// The stand-in that Salt reports a missing target under.
+fn missing(Reference { kind, target, span, .. }: &Reference) -> Chunk {
+    let (state, label) = (Value::from("Listen_Error"), format!("listen_{kind}:{target}"));
+    let (id, name) = (format!("listen_{target}"), format!("listen_{kind}"));
+    Chunk::from_low(
+        dict! { "state" => &state, "fun" => &state, "__id__" => id, "name" => name, "label" => label },
+        *span,
+    )
+}

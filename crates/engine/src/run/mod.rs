@@ -1,0 +1,232 @@
+//! Walks a program: decides for each state whether its requisites let it run, and gathers the results.
+
+mod call;
+mod guard;
+mod listen;
+mod record;
+mod retry;
+mod slot;
+mod verdict;
+
+use std::rc::Rc;
+
+use natron_api::{Args, CurrentState, Inspection, Outcome, Progress};
+use natron_data::{Diagnostic, Dict, Result, Value, glob};
+
+use self::call::{Caller, Mode};
+use self::record::Record;
+pub use self::record::succeeded;
+use self::verdict::Verdict;
+use crate::requisite::Requisite;
+use crate::{Catalog, Chunk, Program};
+
+/// What the engine needs of the world in order to run states.
+pub trait Executor: Catalog {
+    /// Runs `body` as that state, under its `umask`, and returns the warnings that it gave.
+    fn within(&self, state: CurrentState, umask: Option<u32>, body: &mut dyn FnMut()) -> Vec<Diagnostic>;
+
+    fn inspect(&self, module: &str, function: &str, args: &Dict) -> Result<Inspection<'_>>;
+
+    /// Calls an execution function on the real machine, even in a preview. Returns its value and its status.
+    fn ask(&self, function: &str, args: Args) -> Result<(Value, i32)>;
+
+    /// Whether a path exists on the real machine.
+    fn exists(&self, path: &str) -> bool;
+
+    /// In a preview: why the machine may differ from what the overlay shows.
+    fn doubts(&self) -> Option<String>;
+
+    /// Starts `work` in a process of its own.
+    fn spawn(&self, work: &dyn Fn() -> Dict) -> Result<Box<dyn Child>>;
+
+    /// Called before each state.
+    fn starting(&self, progress: &Progress<'_>);
+
+    /// Called after a state's function has run.
+    fn finished(&self, chunk: &Chunk);
+
+    /// The local time of day, as `HH:MM:SS.ffffff`.
+    fn time_of_day(&self) -> String;
+}
+
+/// A parallel state that has been started.
+pub trait Child {
+    fn has_ended(&mut self) -> bool;
+
+    fn wait(self: Box<Self>) -> Result<Dict>;
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct RunOptions {
+    pub test: bool,
+    /// Call no state function at all.
+    pub mock: bool,
+    pub failhard: bool,
+    /// States may not choose their own `saltenv`.
+    pub lock_saltenv: bool,
+    pub max_parallel: Option<usize>,
+    /// Globs of the state functions that `state.disable` has switched off.
+    pub disabled: Vec<String>,
+    /// The modules and functions, or `*`, that `global_state_conditions` rules out here.
+    pub ruled_out: Vec<String>,
+}
+
+pub struct Runner<'a> {
+    program: &'a Program,
+    caller: Caller<'a>,
+    /// What came of each node.
+    records: Vec<Option<Record>>,
+    /// The chunks that have been reached, in order.
+    reached: Vec<usize>,
+    children: Vec<(usize, Box<dyn Child>)>,
+    /// Parallel states that wait for other parallel states, while the run goes on.
+    deferred: Vec<usize>,
+    stopped: bool,
+}
+
+impl<'a> Runner<'a> {
+    pub fn new(program: &'a Program, executor: &'a dyn Executor, options: &'a RunOptions) -> Self {
+        let run: Rc<[Dict]> = program.chunks.iter().map(|chunk| chunk.low.clone()).collect();
+        Self {
+            program,
+            caller: Caller::new(executor, options, run),
+            records: vec![None; program.graph.nodes.len()],
+            reached: Vec::new(),
+            children: Vec::new(),
+            deferred: Vec::new(),
+            stopped: false,
+        }
+    }
+
+    /// Runs the states, and then their listeners if `listen` is set. Returns each one's result by its tag.
+    pub fn run(mut self, listen: bool) -> Dict {
+        let total = self.program.steps.len();
+        for (done, &node) in self.program.steps.iter().enumerate() {
+            self.advance_parallel();
+            self.caller.executor.starting(&Progress { done, total, label: &self.chunk(node).id });
+            if self.is_parallel(node) && self.is_waiting(node) {
+                self.deferred.push(node);
+                continue;
+            }
+            self.wait_while(|runner| runner.is_waiting(node));
+            self.step(node);
+        }
+        self.wait_while(|runner| !runner.children.is_empty() || !runner.deferred.is_empty());
+        let reactions = if listen { listen::react(&self) } else { Vec::new() };
+        let states =
+            self.reached.iter().filter_map(|node| Some((&self.program.chunks[*node], self.records[*node].as_ref()?)));
+        let all = states.chain(reactions.iter().map(|(chunk, record)| (chunk, record)));
+        all.enumerate().map(|(number, (chunk, record))| (chunk.tag(), record.report(chunk, number))).collect()
+    }
+
+    fn chunk(&self, node: usize) -> &'a Chunk {
+        &self.program.chunks[self.program.graph.nodes[node].chunk]
+    }
+
+    fn is_parallel(&self, node: usize) -> bool {
+        !self.program.graph.is_check(node) && self.chunk(node).low.flag("parallel")
+    }
+
+    /// Whether a node needs a parallel state that has not ended, or needs room to start as one.
+    fn is_waiting(&self, node: usize) -> bool {
+        let is_full = self.caller.options.max_parallel.is_some_and(|most| self.children.len() >= most);
+        let is_unfinished =
+            |other| self.deferred.contains(&other) || self.children.iter().any(|(own, _)| *own == other);
+        (is_full && self.is_parallel(node))
+            || self.program.graph.nodes[node].needs.iter().any(|edge| is_unfinished(edge.node))
+    }
+
+    fn wait_while(&mut self, condition: impl Fn(&Self) -> bool) {
+        while condition(self) {
+            std::thread::sleep(std::time::Duration::from_millis(2));
+            self.advance_parallel();
+        }
+    }
+
+    /// Collects the parallel states that have ended, and starts those that were waiting for them.
+    fn advance_parallel(&mut self) {
+        let ended: Vec<_> = self.children.extract_if(.., |(_, child)| child.has_ended()).collect();
+        for (node, child) in ended {
+            let record = child.wait().map(|fields| Record::unpack(&fields));
+            self.finish(node, record.unwrap_or_else(|problem| self.caller.refusal(problem.into())));
+        }
+        while let Some(ready) = self.deferred.iter().position(|node| !self.is_waiting(*node)) {
+            let node = self.deferred.remove(ready);
+            self.step(node);
+        }
+    }
+
+    fn step(&mut self, node: usize) {
+        let (index, chunk) = (self.program.graph.nodes[node].chunk, self.chunk(node));
+        // A `prereq` check may have found already that the state will not run.
+        if self.stopped || self.records[index].is_some() {
+            return;
+        }
+        let verdict = self.disabled(chunk).map_or_else(|| self.verdict(node), Verdict::Skip);
+        if self.program.graph.is_check(node) && !matches!(verdict, Verdict::Skip(_)) {
+            self.records[node] = Some(self.caller.call(chunk, Vec::new(), Mode::Inspect));
+            return;
+        }
+        self.reached.push(index);
+        let triggers = match verdict {
+            Verdict::Run => None,
+            Verdict::React(triggers) => Some(triggers),
+            Verdict::Skip(outcome) => {
+                let record = self.caller.refusal(outcome);
+                self.records[node] = Some(record.clone());
+                return self.finish(index, record);
+            }
+        };
+        let apply = || self.caller.apply(chunk, triggers.clone());
+        if !self.is_parallel(node) {
+            return self.finish(node, apply());
+        }
+        // What a child did in a preview would be lost to later states.
+        if self.caller.options.test {
+            return self.finish(node, apply().in_parallel());
+        }
+        match self.caller.executor.spawn(&|| apply().in_parallel().pack()) {
+            Ok(child) => self.children.push((node, child)),
+            Err(problem) => self.finish(node, self.caller.refusal(problem.at(chunk.span).into())),
+        }
+    }
+
+    fn finish(&mut self, node: usize, record: Record) {
+        let chunk = self.chunk(node);
+        if record.ran {
+            self.caller.executor.finished(chunk);
+        }
+        self.stopped |= self.caller.fails_hard(chunk, &record);
+        self.records[node] = Some(record);
+    }
+
+    fn disabled(&self, chunk: &Chunk) -> Option<Outcome> {
+        let name = || format!("{}.{}", chunk.module, chunk.function);
+        let pattern = self.caller.options.disabled.iter().find(|pattern| glob::matches(pattern, &name()))?;
+        let comment =
+            format!("The state function \"{}\" is disabled. To enable it, run state.enable {pattern}", name());
+        Some(Outcome::failed(comment, Dict::new()))
+    }
+
+    fn verdict(&self, node: usize) -> Verdict {
+        let own = &self.program.graph.nodes[node];
+        // The states that asked for a failed check fail with it. Its own reason says more than theirs.
+        if let Some(check) = own.check.and_then(|check| self.records[check].as_ref()).filter(|check| check.failed()) {
+            return Verdict::Skip(Outcome::failed(&check.outcome.comment, Dict::new()));
+        }
+        let needs = own.needs.iter().filter_map(|edge| {
+            Some(verdict::Need {
+                kind: edge.kind,
+                chunk: self.chunk(edge.node),
+                record: self.records[edge.node].as_ref()?,
+            })
+        });
+        verdict::decide(&needs.collect::<Vec<_>>())
+    }
+}
+
+impl Requisite {
+    fn is_watch(self) -> bool {
+        matches!(self, Self::Watch | Self::WatchAny)
+    }
+}
