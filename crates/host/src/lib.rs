@@ -1,1 +1,55 @@
-//! host
+//! The machine: its files, processes, accounts and grains. This crate knows nothing of SLS.
+//!
+//! States read and write only through a [`Host`]. That is what lets a preview run the same code as a real run:
+//! between [`Host::begin_preview`] and [`Host::end_preview`], writes land in memory, where later reads see them.
+
+mod accounts;
+mod files;
+mod preview;
+mod process;
+
+use std::cell::{Cell, RefCell};
+
+pub use accounts::{Group, User};
+pub use files::{Attributes, Content, FileKind, Metadata, failure};
+pub use process::{Command, Output};
+
+/// One job's view of the machine. It is cheap to make, and stays on its thread.
+#[derive(Default)]
+pub struct Host {
+    /// The previews in progress, innermost last.
+    previews: RefCell<Vec<preview::Preview>>,
+    accounts: RefCell<accounts::Cache>,
+    processes: RefCell<process::Settings>,
+    generation: Cell<u64>,
+}
+
+impl Host {
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Changes whenever a command has run that may have changed the machine, which [`Host::probe`] does not.
+    /// A cache of facts about the machine holds for as long as this stays the same.
+    pub fn generation(&self) -> u64 {
+        self.generation.get()
+    }
+
+    pub fn is_root(&self) -> bool {
+        rustix::process::geteuid().is_root()
+    }
+}
+
+/// Runs `body` and then `restore`, even if `body` panics.
+fn restoring<T>(body: impl FnOnce() -> T, restore: impl FnOnce()) -> T {
+    struct Guard<F: FnOnce()>(Option<F>);
+    impl<F: FnOnce()> Drop for Guard<F> {
+        fn drop(&mut self) {
+            if let Some(restore) = self.0.take() {
+                restore();
+            }
+        }
+    }
+    let _guard = Guard(Some(restore));
+    body()
+}

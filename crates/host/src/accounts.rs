@@ -1,0 +1,243 @@
+//! Users and groups, as the name service (NSS) gives them.
+
+use std::collections::{BTreeMap, HashMap};
+use std::ffi::CString;
+use std::rc::Rc;
+use std::sync::{Mutex, PoisonError};
+
+use natron_data::{Kind, Result, error};
+use nix::{libc, unistd};
+
+use crate::Host;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct User {
+    pub name: String,
+    /// The field of `/etc/passwd`, which is nearly always `x`.
+    pub passwd: String,
+    pub uid: u32,
+    pub gid: u32,
+    pub gecos: String,
+    pub home: String,
+    pub shell: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Group {
+    pub name: String,
+    pub passwd: String,
+    pub gid: u32,
+    pub members: Vec<String>,
+}
+
+/// What users and groups have in common.
+trait Account: Sized {
+    fn name(&self) -> &str;
+    fn id(&self) -> u32;
+    fn find_name(name: &str) -> Option<Self>;
+    fn find_id(id: u32) -> Option<Self>;
+    fn list() -> Vec<Self>;
+    fn answers(cache: &mut Cache) -> &mut Answers<Self>;
+    fn plans(planned: &mut Planned) -> &mut Plans<Self>;
+}
+
+#[derive(Default)]
+pub(crate) struct Cache {
+    users: Answers<User>,
+    groups: Answers<Group>,
+}
+
+#[derive(Default)]
+struct Answers<T> {
+    by_name: HashMap<String, Option<Rc<T>>>,
+    by_id: HashMap<u32, Option<Rc<T>>>,
+}
+
+/// The accounts that a preview has added, changed or (with `None`) removed.
+#[derive(Clone, Default)]
+pub(crate) struct Planned {
+    users: Plans<User>,
+    groups: Plans<Group>,
+}
+
+type Plans<T> = BTreeMap<String, Option<Rc<T>>>;
+
+impl Host {
+    pub fn user(&self, name: &str) -> Option<Rc<User>> {
+        self.account_named(name)
+    }
+
+    pub fn user_by_id(&self, uid: u32) -> Option<Rc<User>> {
+        self.account_numbered(uid)
+    }
+
+    pub fn group(&self, name: &str) -> Option<Rc<Group>> {
+        self.account_named(name)
+    }
+
+    pub fn group_by_id(&self, gid: u32) -> Option<Rc<Group>> {
+        self.account_numbered(gid)
+    }
+
+    /// The user, or an error of [`Kind::Missing`].
+    pub fn require_user(&self, name: &str) -> Result<Rc<User>> {
+        self.user(name).ok_or_else(|| error!("User {name} is not available").with_kind(Kind::Missing))
+    }
+
+    /// The group, or an error of [`Kind::Missing`].
+    pub fn require_group(&self, name: &str) -> Result<Rc<Group>> {
+        self.group(name).ok_or_else(|| error!("Group {name} is not available").with_kind(Kind::Missing))
+    }
+
+    /// The user that this process runs as.
+    pub fn current_user(&self) -> Option<Rc<User>> {
+        self.user_by_id(unistd::geteuid().as_raw())
+    }
+
+    /// Every user that the name service will list.
+    pub fn users(&self) -> Vec<Rc<User>> {
+        self.all_accounts()
+    }
+
+    /// Every group that the name service will list.
+    pub fn groups(&self) -> Vec<Rc<Group>> {
+        self.all_accounts()
+    }
+
+    /// The ids of a user's groups, the primary one first.
+    pub fn group_ids(&self, user: &User) -> Vec<u32> {
+        let listed = CString::new(user.name.as_str()).ok().map(|name| unistd::getgrouplist(&name, user.gid.into()));
+        let mut ids: Vec<u32> = listed.and_then(Result::ok).into_iter().flatten().map(Into::into).collect();
+        let plans = self.preview().map(|preview| preview.accounts.groups.clone()).unwrap_or_default();
+        for (name, planned) in plans {
+            let real = Group::find_name(&name).map(|group| group.gid);
+            ids.retain(|id| Some(*id) != real);
+            ids.extend(planned.filter(|group| group.members.contains(&user.name)).map(|group| group.gid));
+        }
+        ids.retain(|id| *id != user.gid);
+        ids.insert(0, user.gid);
+        ids
+    }
+
+    /// In a preview, makes later look-ups find this user, or with `None`, no user of that name.
+    pub fn preview_user(&self, name: &str, user: Option<User>) {
+        self.plan_account(name, user);
+    }
+
+    /// In a preview, makes later look-ups find this group, or with `None`, no group of that name.
+    pub fn preview_group(&self, name: &str, group: Option<Group>) {
+        self.plan_account(name, group);
+    }
+
+    pub(crate) fn forget_accounts(&self) {
+        self.accounts.take();
+    }
+
+    fn plan_account<T: Account>(&self, name: &str, account: Option<T>) {
+        if let Some(mut preview) = self.preview() {
+            T::plans(&mut preview.accounts).insert(name.to_owned(), account.map(Rc::new));
+        }
+    }
+
+    fn account_named<T: Account>(&self, name: &str) -> Option<Rc<T>> {
+        if let Some(planned) = self.preview().and_then(|mut preview| T::plans(&mut preview.accounts).get(name).cloned())
+        {
+            return planned;
+        }
+        let mut cache = self.accounts.borrow_mut();
+        let known = &mut T::answers(&mut cache).by_name;
+        if let Some(answer) = known.get(name) {
+            return answer.clone();
+        }
+        known.entry(name.to_owned()).or_insert(T::find_name(name).map(Rc::new)).clone()
+    }
+
+    fn account_numbered<T: Account>(&self, id: u32) -> Option<Rc<T>> {
+        let mut cache = self.accounts.borrow_mut();
+        let real = T::answers(&mut cache).by_id.entry(id).or_insert_with(|| T::find_id(id).map(Rc::new)).clone();
+        let Some(mut preview) = self.preview() else { return real };
+        let plans = T::plans(&mut preview.accounts);
+        let planned = || plans.values().flatten().find(|account| account.id() == id).cloned();
+        real.filter(|account| !plans.contains_key(account.name())).or_else(planned)
+    }
+
+    fn all_accounts<T: Account>(&self) -> Vec<Rc<T>> {
+        // The C library has one cursor for the whole process.
+        static CURSOR: Mutex<()> = Mutex::new(());
+        let _cursor = CURSOR.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut all: Vec<Rc<T>> = T::list().into_iter().map(Rc::new).collect();
+        if let Some(mut preview) = self.preview() {
+            let plans = T::plans(&mut preview.accounts);
+            all.retain(|account| !plans.contains_key(account.name()));
+            all.extend(plans.values().flatten().cloned());
+        }
+        all
+    }
+}
+
+impl From<unistd::User> for User {
+    fn from(user: unistd::User) -> Self {
+        Self {
+            name: user.name,
+            passwd: user.passwd.to_string_lossy().into_owned(),
+            uid: user.uid.as_raw(),
+            gid: user.gid.as_raw(),
+            gecos: user.gecos.to_string_lossy().into_owned(),
+            home: user.dir.to_string_lossy().into_owned(),
+            shell: user.shell.to_string_lossy().into_owned(),
+        }
+    }
+}
+
+impl From<unistd::Group> for Group {
+    fn from(group: unistd::Group) -> Self {
+        let passwd = group.passwd.to_string_lossy().into_owned();
+        Self { name: group.name, passwd, gid: group.gid.as_raw(), members: group.mem }
+    }
+}
+
+macro_rules! account {
+    ($type:ident, $id:ident, $table:ident, $from_id:ident, $start:ident, $next:ident, $end:ident) => {
+        impl Account for $type {
+            fn name(&self) -> &str {
+                &self.name
+            }
+
+            fn id(&self) -> u32 {
+                self.$id
+            }
+
+            fn find_name(name: &str) -> Option<Self> {
+                unistd::$type::from_name(name).ok()?.map(Self::from)
+            }
+
+            fn find_id(id: u32) -> Option<Self> {
+                unistd::$type::$from_id(id.into()).ok()?.map(Self::from)
+            }
+
+            fn list() -> Vec<Self> {
+                let mut all = Vec::new();
+                // SAFETY: the caller holds the cursor's lock, and each entry is copied before the next is read.
+                unsafe {
+                    libc::$start();
+                    while let Some(entry) = libc::$next().as_ref() {
+                        all.push(unistd::$type::from(entry).into());
+                    }
+                    libc::$end();
+                }
+                all
+            }
+
+            fn answers(cache: &mut Cache) -> &mut Answers<Self> {
+                &mut cache.$table
+            }
+
+            fn plans(planned: &mut Planned) -> &mut Plans<Self> {
+                &mut planned.$table
+            }
+        }
+    };
+}
+
+account!(User, uid, users, from_uid, setpwent, getpwent, endpwent);
+account!(Group, gid, groups, from_gid, setgrent, getgrent, endgrent);

@@ -1,0 +1,213 @@
+//! Replacing a file so that it is never seen half written.
+//!
+//! The new content goes into a file with no name, which vanishes if the process dies or the disk fills. It gets its
+//! owner, mode and extended attributes there, and only then a name.
+
+use std::fs::{self, File, OpenOptions, Permissions};
+use std::io::{self, ErrorKind, Seek, Write};
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt, fchown};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use rustix::buffer::{SpareCapacity, spare_capacity};
+use rustix::fs::{AtFlags, CWD, FallocateFlags, Mode, OFlags, XattrFlags};
+use rustix::io::Errno;
+
+use super::{Attributes, Content, Metadata, disk};
+
+/// The kernel's limit on an extended attribute, and on a file's list of them.
+const MAX_XATTR: usize = 64 << 10;
+const ACCESS_ACL: &str = "system.posix_acl_access";
+/// These vouch for the old content, and the kernel makes new ones.
+const SIGNATURES: [&[u8]; 2] = [b"security.ima", b"security.evm"];
+
+pub(super) fn write(path: &Path, content: Content<'_>, wanted: Attributes) -> io::Result<()> {
+    let old = match fs::symlink_metadata(path).map(Metadata::from) {
+        Ok(old) if old.is_dir() => return Err(Errno::ISDIR.into()),
+        Ok(old) if old.is_symlink() => None,
+        Ok(old) if old.is_file() => Some(old),
+        Ok(_) => return fill(&mut OpenOptions::new().write(true).open(path)?, content),
+        Err(error) if error.kind() == ErrorKind::NotFound => None,
+        Err(error) => return Err(error),
+    };
+    let attributes = old.map_or(wanted, |old| wanted.or(old.attributes()));
+    let mut draft = match Draft::new(path, attributes, true) {
+        Err(error) if old.is_some() && forbids_replacing(&error) => return overwrite(path, content, wanted),
+        draft => draft?,
+    };
+    fill(&mut draft.file, content)?;
+    match draft.publish(path, attributes, old.is_some()) {
+        Err(error) if old.is_some() && forbids_replacing(&error) => {
+            draft.file.rewind()?;
+            overwrite(path, Content::Stream(&mut draft.file), wanted)
+        }
+        published => published,
+    }
+}
+
+/// Whether a file that may well be writable cannot be swapped for another: it is a mount point, is in `/proc` or a
+/// folder that is not ours, or has an owner that we cannot give.
+fn forbids_replacing(error: &io::Error) -> bool {
+    matches!(Errno::from_io_error(error), Some(Errno::BUSY | Errno::ACCESS | Errno::PERM | Errno::ROFS | Errno::NOENT))
+}
+
+/// Writes in place. The content is whole, and the space for it reserved, before the first byte changes.
+fn overwrite(path: &Path, content: Content<'_>, wanted: Attributes) -> io::Result<()> {
+    let mut bytes = Vec::new();
+    fill(&mut bytes, content)?;
+    let mut file = OpenOptions::new().write(true).open(path)?;
+    let length = bytes.len() as u64;
+    if let Err(error @ (Errno::NOSPC | Errno::DQUOT | Errno::FBIG)) =
+        rustix::fs::fallocate(&file, FallocateFlags::KEEP_SIZE, 0, length)
+    {
+        return Err(error.into());
+    }
+    disk::set_attributes(path, wanted)?;
+    file.write_all(&bytes)?;
+    if file.metadata()?.len() > length {
+        file.set_len(length)?;
+    }
+    match rustix::fs::fdatasync(&file) {
+        // The kernel's own files have nothing to flush.
+        Err(Errno::INVAL) => Ok(()),
+        flushed => Ok(flushed?),
+    }
+}
+
+fn fill(into: &mut impl Write, content: Content<'_>) -> io::Result<()> {
+    match content {
+        Content::Bytes(bytes) => into.write_all(bytes),
+        Content::File(source) => io::copy(&mut File::open(source)?, into).map(drop),
+        Content::Stream(reader) => io::copy(reader, into).map(drop),
+    }
+}
+
+/// A file being written beside its target.
+struct Draft {
+    file: File,
+    /// Only on a file system that has no nameless files.
+    name: Option<PathBuf>,
+}
+
+impl Draft {
+    fn new(path: &Path, attributes: Attributes, nameless: bool) -> io::Result<Self> {
+        let mode = if attributes.mode.is_some() { 0o600 } else { 0o666 };
+        if nameless {
+            let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+            let flags = OFlags::TMPFILE | OFlags::RDWR | OFlags::CLOEXEC;
+            match rustix::fs::open(folder, flags, Mode::from_raw_mode(mode)) {
+                Err(Errno::OPNOTSUPP | Errno::ISDIR | Errno::INVAL) => {}
+                opened => return Ok(Self { file: opened?.into(), name: None }),
+            }
+        }
+        let create = |name: &Path| OpenOptions::new().read(true).write(true).create_new(true).mode(mode).open(name);
+        let (name, file) = make_spare(path, create)?;
+        Ok(Self { file, name: Some(name) })
+    }
+
+    fn publish(&mut self, path: &Path, attributes: Attributes, replacing: bool) -> io::Result<()> {
+        if attributes.has_owner() {
+            self.set_owner(attributes)?;
+        }
+        if replacing {
+            self.copy_extended_attributes(path)?;
+        }
+        if let Some(mode) = attributes.mode {
+            self.file.set_permissions(Permissions::from_mode(mode))?;
+        }
+        // Flushing is most of the cost of a write, and only a file that replaces another has anything to lose.
+        if replacing {
+            self.file.sync_all()?;
+        }
+        if let Some(name) = &self.name {
+            fs::rename(name, path)?;
+            self.name = None;
+            return Ok(());
+        }
+        match place(path, |name| self.link(name)) {
+            // Without /proc, an ordinary user may have no way to name the file.
+            Err(error) if error.kind() == ErrorKind::NotFound => {
+                let mut named = Self::new(path, attributes, false)?;
+                self.file.rewind()?;
+                fill(&mut named.file, Content::Stream(&mut self.file))?;
+                named.publish(path, attributes, replacing)
+            }
+            placed => placed,
+        }
+    }
+
+    /// Some file systems refuse `chown` even when it would change nothing.
+    fn set_owner(&self, Attributes { uid, gid, .. }: Attributes) -> io::Result<()> {
+        fchown(&self.file, uid, gid).or_else(|error| {
+            let now = Metadata::from(self.file.metadata()?);
+            if (uid.unwrap_or(now.uid), gid.unwrap_or(now.gid)) == (now.uid, now.gid) { Ok(()) } else { Err(error) }
+        })
+    }
+
+    fn copy_extended_attributes(&self, from: &Path) -> io::Result<()> {
+        let names = match read_sized(|buffer| rustix::fs::llistxattr(from, buffer)) {
+            Err(Errno::OPNOTSUPP) => return Ok(()),
+            names => names?,
+        };
+        // The folder's default ACL gave the draft one, which the old file may have lacked. Most have none to remove.
+        let _ = rustix::fs::fremovexattr(&self.file, ACCESS_ACL);
+        for name in names.split(|byte| *byte == 0).filter(|name| !name.is_empty() && !SIGNATURES.contains(name)) {
+            let value = read_sized(|buffer| rustix::fs::lgetxattr(from, name, buffer))?;
+            match rustix::fs::fsetxattr(&self.file, name, &value, XattrFlags::empty()) {
+                // A label that comes from the mount's options can be read but not set.
+                Err(Errno::OPNOTSUPP) => {}
+                set => set?,
+            }
+        }
+        Ok(())
+    }
+
+    fn link(&self, name: &Path) -> io::Result<()> {
+        match rustix::fs::linkat(&self.file, "", CWD, name, AtFlags::EMPTY_PATH) {
+            // Before Linux 6.10, that needs a capability.
+            Err(Errno::NOENT) => {
+                let open = format!("/proc/self/fd/{}", self.file.as_raw_fd());
+                Ok(rustix::fs::linkat(CWD, open, CWD, name, AtFlags::SYMLINK_FOLLOW)?)
+            }
+            linked => Ok(linked?),
+        }
+    }
+}
+
+impl Drop for Draft {
+    fn drop(&mut self) {
+        if let Some(name) = &self.name {
+            let _ = fs::remove_file(name);
+        }
+    }
+}
+
+fn read_sized(read: impl Fn(SpareCapacity<'_, u8>) -> Result<usize, Errno>) -> Result<Vec<u8>, Errno> {
+    let mut buffer = Vec::with_capacity(MAX_XATTR);
+    read(spare_capacity(&mut buffer))?;
+    Ok(buffer)
+}
+
+/// Has `make` create the path, or if something is there, a spare name that is then renamed over it.
+pub(super) fn place(path: &Path, make: impl Fn(&Path) -> io::Result<()>) -> io::Result<()> {
+    match make(path) {
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => {
+            let (spare, ()) = make_spare(path, make)?;
+            fs::rename(&spare, path).inspect_err(|_| drop(fs::remove_file(&spare)))
+        }
+        made => made,
+    }
+}
+
+fn make_spare<T>(beside: &Path, make: impl Fn(&Path) -> io::Result<T>) -> io::Result<(PathBuf, T)> {
+    static NEXT: AtomicU64 = AtomicU64::new(0);
+    loop {
+        let number = NEXT.fetch_add(1, Ordering::Relaxed);
+        let name = beside.with_file_name(format!(".natron-{}-{number}", std::process::id()));
+        match make(&name) {
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
+            made => return Ok((name, made?)),
+        }
+    }
+}

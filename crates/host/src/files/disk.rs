@@ -1,0 +1,101 @@
+//! The real file system.
+
+use std::ffi::OsString;
+use std::fs::{self, DirBuilder, File, Permissions};
+use std::io::{self, ErrorKind, Read};
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt, lchown, symlink};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use rustix::fs::{AtFlags, CWD, FileType, Mode, Timespec, Timestamps};
+
+use super::{Attributes, Change, FileKind, FileSystem, Metadata, atomic};
+
+pub(super) struct Disk;
+
+impl FileSystem for Disk {
+    fn stat(&self, path: &Path, follow: bool) -> io::Result<Metadata> {
+        if follow { fs::metadata(path) } else { fs::symlink_metadata(path) }.map(Metadata::from)
+    }
+
+    fn open(&self, path: &Path) -> io::Result<Box<dyn Read>> {
+        Ok(Box::new(File::open(path)?))
+    }
+
+    fn read_dir(&self, path: &Path) -> io::Result<Vec<OsString>> {
+        fs::read_dir(path)?.map(|entry| Ok(entry?.file_name())).collect()
+    }
+
+    fn read_link(&self, path: &Path) -> io::Result<PathBuf> {
+        fs::read_link(path)
+    }
+
+    fn change(&mut self, path: &Path, change: Change<'_>) -> io::Result<()> {
+        match change {
+            Change::Write(content, attributes) => atomic::write(path, content, attributes),
+            Change::MakeDir(attributes) => {
+                DirBuilder::new().mode(attributes.mode.unwrap_or(0o777) & 0o777).create(path)?;
+                set_attributes(path, attributes)
+            }
+            Change::MakeNode(kind, device, attributes) => make_node(path, kind, device, attributes),
+            Change::Symlink(target) => atomic::place(path, |name| symlink(target, name)),
+            Change::HardLink(target) => {
+                // Renaming one name of a file onto another does nothing, and would leave the spare name behind.
+                let identity = self.stat(target, false)?.identity;
+                if self.stat(path, false).is_ok_and(|found| found.identity == identity && !found.is_dir()) {
+                    return Ok(());
+                }
+                atomic::place(path, |name| fs::hard_link(target, name))
+            }
+            Change::RenameTo(to) => fs::rename(path, to),
+            Change::Remove => remove(path, |folder| fs::remove_dir(folder)),
+            Change::RemoveTree => remove(path, |folder| fs::remove_dir_all(folder)),
+            Change::Attributes(attributes) => set_attributes(path, attributes),
+            Change::Times { accessed, modified } => {
+                let times = Timestamps { last_access: timespec(accessed)?, last_modification: timespec(modified)? };
+                Ok(rustix::fs::utimensat(CWD, path, &times, AtFlags::SYMLINK_NOFOLLOW)?)
+            }
+        }
+    }
+}
+
+fn remove(path: &Path, remove_folder: impl FnOnce(&Path) -> io::Result<()>) -> io::Result<()> {
+    match fs::remove_file(path) {
+        Err(error) if error.kind() == ErrorKind::IsADirectory => remove_folder(path),
+        removed => removed,
+    }
+}
+
+fn make_node(path: &Path, kind: FileKind, (major, minor): (u32, u32), attributes: Attributes) -> io::Result<()> {
+    let kind = match kind {
+        FileKind::Fifo => FileType::Fifo,
+        FileKind::CharDevice => FileType::CharacterDevice,
+        FileKind::BlockDevice => FileType::BlockDevice,
+        FileKind::Socket => FileType::Socket,
+        _ => return Err(ErrorKind::InvalidInput.into()),
+    };
+    let mode = Mode::from_raw_mode(attributes.mode.unwrap_or(0o666) & 0o777);
+    rustix::fs::mknodat(CWD, path, kind, mode, rustix::fs::makedev(major, minor))?;
+    set_attributes(path, attributes)
+}
+
+/// The owner goes first, since changing it clears the setuid and setgid bits.
+pub(super) fn set_attributes(path: &Path, attributes: Attributes) -> io::Result<()> {
+    if attributes.has_owner() {
+        lchown(path, attributes.uid, attributes.gid)?;
+    }
+    match attributes.mode {
+        Some(mode) if !fs::symlink_metadata(path)?.is_symlink() => {
+            fs::set_permissions(path, Permissions::from_mode(mode))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn timespec(time: SystemTime) -> io::Result<Timespec> {
+    let convert = |span| Timespec::try_from(span).map_err(|_| io::Error::from(ErrorKind::InvalidInput));
+    match time.duration_since(SystemTime::UNIX_EPOCH) {
+        Ok(after) => convert(after),
+        Err(before) => convert(before.duration()).map(|span| -span),
+    }
+}

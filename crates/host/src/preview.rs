@@ -1,0 +1,56 @@
+//! Starting, ending and hiding a preview.
+
+use std::cell::RefMut;
+
+use crate::files::Overlay;
+use crate::{Host, accounts, restoring};
+
+/// How the machine would differ, had the states so far been applied.
+#[derive(Clone, Default)]
+pub(crate) struct Preview {
+    pub files: Overlay,
+    pub accounts: accounts::Planned,
+    doubt: Option<String>,
+}
+
+impl Host {
+    /// Sends writes to memory until [`Host::end_preview`]. A preview inside another starts from what the outer one
+    /// holds, and leaves it as it was.
+    pub fn begin_preview(&self) {
+        let mut previews = self.previews.borrow_mut();
+        let start = previews.last().cloned().unwrap_or_default();
+        previews.push(start);
+    }
+
+    /// Forgets all that was written since the matching [`Host::begin_preview`].
+    pub fn end_preview(&self) {
+        self.previews.borrow_mut().pop();
+    }
+
+    pub fn is_preview(&self) -> bool {
+        !self.previews.borrow().is_empty()
+    }
+
+    /// Runs `body` as if no preview were in progress: it reads the real machine, and what it writes is real.
+    pub fn on_real_machine<T>(&self, body: impl FnOnce() -> T) -> T {
+        let hidden = self.previews.take();
+        restoring(body, || *self.previews.borrow_mut() = hidden)
+    }
+
+    /// Records that something a preview cannot follow, such as a command or a package, may have changed anything.
+    /// Outside a preview it does nothing.
+    pub fn doubt(&self, reason: &str) {
+        if let Some(mut preview) = self.preview() {
+            preview.doubt = Some(reason.to_owned());
+        }
+    }
+
+    /// The latest reason given to [`Host::doubt`] in this preview.
+    pub fn doubts(&self) -> Option<String> {
+        self.preview()?.doubt.clone()
+    }
+
+    pub(crate) fn preview(&self) -> Option<RefMut<'_, Preview>> {
+        RefMut::filter_map(self.previews.borrow_mut(), |previews| previews.last_mut()).ok()
+    }
+}

@@ -1,0 +1,183 @@
+//! Running programs.
+
+mod command;
+mod environment;
+mod exchange;
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::io::{self, IsTerminal};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{self, Child, Stdio};
+
+pub use command::{Command, Output};
+use natron_data::{Kind, Result, bail, error};
+use nix::unistd::{self, Gid};
+use rustix::fs::Mode;
+
+use crate::{Host, User, failure, restoring};
+
+/// Searched after `PATH`, which lacks them under cron.
+const SYSTEM_PATH: [&str; 6] = ["/sbin", "/bin", "/usr/sbin", "/usr/bin", "/usr/local/sbin", "/usr/local/bin"];
+
+/// What all of a job's commands share.
+#[derive(Default)]
+pub(crate) struct Settings {
+    /// Variables that the job has set or (with `None`) removed.
+    env: BTreeMap<OsString, Option<OsString>>,
+    runas: Option<String>,
+    /// Commands left running, to be reaped once they end.
+    background: Vec<Child>,
+}
+
+impl Host {
+    /// Runs a command that changes the machine. A preview refuses it.
+    pub fn run(&self, command: &Command) -> Result<Output> {
+        if self.is_preview() {
+            bail!("{} would change the machine, so a preview cannot run it", command.program.display());
+        }
+        self.run_for_user(command)
+    }
+
+    /// Runs a command that the user wrote in a guard or a template. Salt runs those in a preview too, and they may
+    /// change anything.
+    pub fn run_for_user(&self, command: &Command) -> Result<Output> {
+        let output = self.probe(command);
+        self.generation.set(self.generation.get() + 1);
+        output
+    }
+
+    /// Runs a command that only looks. It sees the real machine, even in a preview.
+    pub fn probe(&self, command: &Command) -> Result<Output> {
+        let output = self.on_real_machine(|| self.execute(command));
+        self.forget_accounts();
+        output
+    }
+
+    /// Finds a program on `PATH` or in the system's folders.
+    pub fn which(&self, name: impl AsRef<OsStr>) -> Option<PathBuf> {
+        self.search(name.as_ref(), self.env("PATH").as_deref())
+    }
+
+    /// The program, or an error of [`Kind::Missing`].
+    pub fn require_program(&self, name: impl AsRef<OsStr>) -> Result<PathBuf> {
+        self.which(&name).ok_or_else(|| not_installed(name.as_ref()))
+    }
+
+    /// Runs `body` with this umask, for files and commands alike.
+    pub fn with_umask<T>(&self, mask: u32, body: impl FnOnce() -> T) -> T {
+        let old = rustix::process::umask(Mode::from_raw_mode(mask & 0o777));
+        restoring(body, || _ = rustix::process::umask(old))
+    }
+
+    /// Runs `body`, with `user` running each command that names no user of its own.
+    pub fn with_runas<T>(&self, user: &str, body: impl FnOnce() -> T) -> T {
+        let old = self.processes.borrow_mut().runas.replace(user.to_owned());
+        restoring(body, || self.processes.borrow_mut().runas = old)
+    }
+
+    fn search(&self, name: &OsStr, path: Option<&OsStr>) -> Option<PathBuf> {
+        let is_program =
+            |path: &PathBuf| matches!(self.stat(path), Ok(Some(it)) if it.is_file() && it.mode & 0o111 != 0);
+        if name.as_encoded_bytes().contains(&b'/') {
+            return Some(name.into()).filter(is_program);
+        }
+        let folders = path.into_iter().flat_map(std::env::split_paths).chain(SYSTEM_PATH.map(PathBuf::from));
+        folders.filter(|folder| folder.has_root()).map(|folder| folder.join(name)).find(is_program)
+    }
+
+    fn execute(&self, command: &Command) -> Result<Output> {
+        let runas = command.runas.clone().or_else(|| self.processes.borrow().runas.clone());
+        let user = runas.map(|name| self.require_user(&name)).transpose()?;
+        let env = self.environment_for(command, user.as_deref())?;
+        let program = match &command.program {
+            path if path.as_encoded_bytes().contains(&b'/') => path.into(),
+            name => {
+                let path = env.get(OsStr::new("PATH")).map(OsString::as_os_str);
+                self.search(name, path).ok_or_else(|| not_installed(name))?
+            }
+        };
+        let mut process = process::Command::new(&program);
+        process.arg0(&command.program).args(&command.args).env_clear().envs(env);
+        process.current_dir(self.working_folder(command, user.as_deref())?);
+        self.switch_account(&mut process, user.as_deref(), command.group.as_deref())?;
+        let start = || self.start(process, command);
+        let output = match command.umask {
+            Some(mask) => self.with_umask(mask, start),
+            None => start(),
+        };
+        let output = output.map_err(|error| failure("run", &program, &error))?;
+        Ok(Output { program: command.program.to_string_lossy().into_owned(), ..output })
+    }
+
+    fn working_folder(&self, command: &Command, user: Option<&User>) -> Result<PathBuf> {
+        match &command.cwd {
+            Some(folder) if !folder.has_root() => bail!("the working folder {} is not absolute", folder.display()),
+            Some(folder) if !self.is_dir(folder) => {
+                Err(error!("the working folder {} does not exist", folder.display()).with_kind(Kind::Missing))
+            }
+            Some(folder) => Ok(folder.clone()),
+            None => {
+                let home = user.map(|user| PathBuf::from(&user.home)).or_else(|| self.home());
+                let can_enter = |home: &PathBuf| home.has_root() && self.is_dir(home.join("."));
+                Ok(home.filter(can_enter).unwrap_or_else(|| "/".into()))
+            }
+        }
+    }
+
+    /// A hook makes the standard library fork, which is slower, so it is set only when the account changes.
+    fn switch_account(&self, process: &mut process::Command, user: Option<&User>, group: Option<&str>) -> Result<()> {
+        let user = user.filter(|user| user.uid != unistd::geteuid().as_raw());
+        let group = group.map(|name| self.require_group(name)).transpose()?;
+        let Some(gid) = group.map(|group| group.gid).or(user.map(|user| user.gid)) else { return Ok(()) };
+        let account: Option<(u32, Vec<Gid>)> =
+            user.map(|user| (user.uid, self.group_ids(user).into_iter().map(Gid::from).collect()));
+        let switch = move || {
+            unistd::setgid(gid.into())?;
+            if let Some((uid, groups)) = &account {
+                unistd::setgroups(groups)?;
+                unistd::setuid((*uid).into())?;
+            }
+            Ok(())
+        };
+        // SAFETY: the hook only makes system calls, with data that was allocated before the fork.
+        unsafe { process.pre_exec(switch) };
+        Ok(())
+    }
+
+    fn start(&self, mut process: process::Command, command: &Command) -> io::Result<Output> {
+        let background = &mut self.processes.borrow_mut().background;
+        background.retain_mut(|child| matches!(child.try_wait(), Ok(None)));
+        if command.background {
+            let child =
+                process.process_group(0).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
+            let pid = child.id();
+            background.push(child);
+            return Ok(Output { pid, ..Output::default() });
+        }
+        // A group of its own puts a command out of reach of Ctrl-C, and stops it if it reads from the terminal.
+        if command.timeout.is_some() {
+            process.process_group(0);
+            if io::stdin().is_terminal() {
+                process.stdin(Stdio::null());
+            }
+        }
+        exchange::run(process, command)
+    }
+}
+
+fn not_installed(name: &OsStr) -> natron_data::Diagnostic {
+    error!("the program {} was not found", Path::new(name).display()).with_kind(Kind::Missing)
+}
+
+pub(crate) fn current_umask() -> u32 {
+    // The system call can only read the mask by changing it, which other threads would see.
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let listed = status.lines().find_map(|line| u32::from_str_radix(line.strip_prefix("Umask:")?.trim(), 8).ok());
+    listed.unwrap_or_else(|| {
+        let mask = rustix::process::umask(Mode::from_raw_mode(0o077));
+        rustix::process::umask(mask);
+        mask.as_raw_mode()
+    })
+}
