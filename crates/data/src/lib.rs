@@ -28,7 +28,7 @@ pub use dict::{Dict, DictKind, Entry, Key};
 pub use list::List;
 pub use object::Object;
 pub use report::Report;
-pub use repr::{float_repr, str_repr};
+pub use repr::{float_repr, is_printable, str_repr};
 pub use span::{LineMap, Source, Span};
 pub use suggest::closest;
 pub use value::{Str, Value};

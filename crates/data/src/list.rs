@@ -106,6 +106,12 @@ impl<T: Into<Value>> FromIterator<T> for List {
     }
 }
 
+impl From<Vec<Value>> for List {
+    fn from(values: Vec<Value>) -> Self {
+        Self(Rc::new(RefCell::new(Items { values, spans: Vec::new() })))
+    }
+}
+
 impl std::fmt::Debug for List {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         Value::List(self.clone()).fmt(f)

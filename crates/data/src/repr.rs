@@ -98,7 +98,8 @@ pub fn str_repr(text: &str) -> String {
     quote(text.chars(), is_printable)
 }
 
-fn is_printable(c: char) -> bool {
+/// Python's `str.isprintable`.
+pub fn is_printable(c: char) -> bool {
     if c.is_ascii() {
         return !c.is_ascii_control();
     }
