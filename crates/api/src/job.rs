@@ -6,9 +6,12 @@ use std::rc::Rc;
 
 use natron_data::{Diagnostic, Dict, Result, Span, Str, Value};
 
-use crate::{Files, Functions, Template};
+use crate::{Files, Functions, Param, Template};
 
 pub trait Job: Functions {
+    /// The parameters of an execution function, if there is one of that name.
+    fn function_params(&self, name: &str) -> Option<Vec<Param>>;
+
     /// Every configuration option.
     fn opts(&self) -> Dict;
 

@@ -35,6 +35,12 @@ impl Host {
         self.generation.get()
     }
 
+    /// Says that another process may have changed the machine.
+    pub fn forget(&self) {
+        self.generation.set(self.generation.get() + 1);
+        self.accounts.take();
+    }
+
     pub fn is_root(&self) -> bool {
         rustix::process::geteuid().is_root()
     }

@@ -170,8 +170,9 @@ impl<'a> Caller<'a> {
             return Outcome::unchanged("Not called, mocked");
         }
         let is_meant =
-            |name: &String| ["*", &chunk.module, &format!("{}.{}", chunk.module, chunk.function)].contains(&&**name);
-        if self.options.ruled_out.iter().any(is_meant) {
+            |name: &str| ["*", &chunk.module, &format!("{}.{}", chunk.module, chunk.function)].contains(&name);
+        let conditions = self.options.conditions.iter().filter(|(name, _)| is_meant(name));
+        if conditions.map(|(_, is_met)| *is_met).max() == Some(false) {
             return Outcome::predicted("Failed to meet global state conditions. State not called.", Dict::new());
         }
         let mut predicted = Dict::new();

@@ -67,8 +67,8 @@ pub struct RunOptions {
     pub max_parallel: Option<usize>,
     /// Globs of the state functions that `state.disable` has switched off.
     pub disabled: Vec<String>,
-    /// The modules and functions, or `*`, that `global_state_conditions` rules out here.
-    pub ruled_out: Vec<String>,
+    /// From `global_state_conditions`: a module, a function or `*`, and whether this minion meets its condition.
+    pub conditions: Vec<(String, bool)>,
 }
 
 pub struct Runner<'a> {

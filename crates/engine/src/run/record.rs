@@ -93,7 +93,7 @@ fn masked(value: &Value) -> Value {
     match value {
         Value::Dict(dict) => dict.map_values(masked).into(),
         Value::List(list) => list.map_values(masked).into(),
-        Value::Str(_) | Value::Bytes(_) if value.is_truthy() => MASK.into(),
+        _ if value.is_truthy() => MASK.into(),
         _ => value.clone(),
     }
 }

@@ -1,0 +1,71 @@
+//! `ext_pillar`: pillar that a command prints.
+
+use natron_api::Args;
+use natron_data::yaml::{self, Dialect};
+use natron_data::{Dict, LineMap, Report, Result, Value, bail, error, json};
+
+use super::Merger;
+use crate::Tree;
+
+impl Tree<'_> {
+    pub(super) fn add_external(&self, mut pillar: Dict, merger: Merger, report: &mut Report) -> Dict {
+        let (sources, place) = (&self.config.ext_pillar, self.config.opts.span("ext_pillar"));
+        let excluded = self.config.opts.get("exclude_ext_pillar").and_then(|names| names.to_vec()).unwrap_or_default();
+        let entries = sources.to_vec().unwrap_or_default();
+        if sources.is_truthy() && (entries.is_empty() || entries.iter().any(|entry| entry.as_dict().is_none())) {
+            report.push(
+                error!("The \"ext_pillar\" option is malformed").at(place).hint("write a list of `- NAME: SETTINGS`"),
+            );
+        }
+        for (name, setting, span) in entries.iter().filter_map(Value::as_dict).flat_map(Dict::spanned) {
+            if excluded.contains(&name) {
+                continue;
+            }
+            match self.external(&name.to_str(), &setting) {
+                Ok(Value::Dict(data)) => pillar = merger.merge(pillar, &data),
+                Ok(data) if !data.is_truthy() => {}
+                Ok(data) => {
+                    report.push(error!("ext_pillar {name} gave {}, not a dictionary", data.describe()).at(span))
+                }
+                Err(problem) => report.push(problem.context(format_args!("Failed to load ext_pillar {name}")).at(span)),
+            }
+        }
+        pillar
+    }
+
+    fn external(&self, name: &str, setting: &Value) -> Result<Value> {
+        let through_shell = match name {
+            "cmd_yaml" => true,
+            "cmd_json" => false,
+            _ => return Err(error!("Natron has no such external pillar").hint("it has `cmd_yaml` and `cmd_json`")),
+        };
+        let command = match setting {
+            Value::Dict(named) => named.get("command").unwrap_or_default(),
+            Value::List(positional) => positional.get(0).unwrap_or_default(),
+            _ => setting.clone(),
+        };
+        let Some(command) = command.as_str() else { bail!("it needs a command") };
+        let id = &self.config.id;
+        let is_plain = |c: char| c.is_alphanumeric() || "._-@:+=,".contains(c);
+        if command.contains("%s") && (id.starts_with('-') || !id.chars().all(is_plain)) {
+            bail!("the minion's id has characters that the command would take for its own syntax");
+        }
+        let args =
+            Args::of([command.replace("%s", id)]).with("python_shell", through_shell).with("output_loglevel", "quiet");
+        let ran = self.scope.functions.call("cmd.run_all", args.with("ignore_retcode", true))?;
+        let field = |key| ran.as_dict().and_then(|ran| ran.get(key)).unwrap_or_default();
+        let output = field("stdout").to_str();
+        let data = match through_shell {
+            true => yaml::load_as(Dialect::Data, &output, &LineMap::NONE),
+            false => json::load(&output, &LineMap::NONE),
+        };
+        // Salt goes on without the data in both cases. The output may be secret, so it is not shown.
+        if field("retcode").is_truthy() {
+            log::warn!("the command of ext_pillar {name} exited with status {}", field("retcode"));
+        }
+        Ok(data.unwrap_or_else(|problem| {
+            log::error!("ext_pillar {name} is left out, because its output does not parse: {}", problem.message());
+            Value::None
+        }))
+    }
+}

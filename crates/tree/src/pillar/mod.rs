@@ -1,0 +1,133 @@
+//! Compiles a minion's pillar.
+
+mod external;
+mod include;
+
+use indexmap::IndexMap;
+use natron_data::merge::{self, Strategy};
+use natron_data::{Dict, Report, Severity, Str, Value};
+
+use self::include::Reader;
+use crate::top::Rule;
+use crate::{Tree, Wanted};
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct PillarSettings<'a> {
+    pub saltenv: Option<&'a str>,
+    /// Only this environment contributes.
+    pub pillarenv: Option<&'a str>,
+    /// Merged over the result.
+    pub overrides: Option<&'a Dict>,
+}
+
+/// Merges as the configuration says.
+#[derive(Clone, Copy)]
+struct Merger {
+    strategy: Strategy,
+    merge_lists: bool,
+}
+
+impl Merger {
+    fn merge(self, base: Dict, other: &Dict) -> Dict {
+        merge::merge_into(base, other, self.strategy, self.merge_lists)
+    }
+}
+
+/// An SLS that the top file gives, and whether it may be missing.
+type Assigned = (Wanted, bool);
+
+impl Tree<'_> {
+    /// The tree's files are the pillar roots, and its scope's pillar is what pillar templates see: it starts empty,
+    /// and gets the external pillars if they come first.
+    pub fn compile_pillar(&self, settings: PillarSettings<'_>, report: &mut Report) -> Dict {
+        let strategy =
+            self.config.pillar_source_merging_strategy.parse().unwrap_or_else(|problem: natron_data::Diagnostic| {
+                report.push(
+                    problem
+                        .with_severity(Severity::Warning)
+                        .at(self.config.opts.span("pillar_source_merging_strategy")),
+                );
+                Strategy::Recurse
+            });
+        let merger = Merger { strategy, merge_lists: self.config.pillar_merge_lists };
+        let overrides = || settings.overrides.map(Dict::deep_copy).unwrap_or_default();
+        let top = self.pillar_top(settings, strategy, report);
+
+        let mut pillar = overrides();
+        if self.config.ext_pillar_first {
+            pillar = self.add_external(pillar, merger, report);
+            self.scope.pillar.update(&pillar.deep_copy());
+        }
+        for (saltenv, assigned) in self.pillar_matches(top, report) {
+            let mut reader = Reader::new(self, &saltenv, merger, report);
+            for (wanted, optional) in &assigned {
+                pillar = reader
+                    .read_wanted(wanted, *optional)
+                    .iter()
+                    .fold(pillar, |pillar, data| merger.merge(pillar, data));
+            }
+        }
+        if !self.config.ext_pillar_first {
+            pillar = self.add_external(pillar, merger, report);
+        }
+        if self.config.opts.flag("pillar_opts") {
+            pillar.insert("master", self.config.opts.deep_copy());
+        }
+        merger.merge(pillar, &overrides())
+    }
+
+    /// Every top file may speak for any environment, and a later rule replaces one with the same target.
+    fn pillar_top(
+        &self,
+        settings: PillarSettings<'_>,
+        strategy: Strategy,
+        report: &mut Report,
+    ) -> IndexMap<String, Vec<Rule>> {
+        let environments: indexmap::IndexSet<String> = match settings.pillarenv {
+            Some(only) => [only.to_owned()].into(),
+            None if strategy == Strategy::None => [settings.saltenv.unwrap_or("base").to_owned()].into(),
+            None => {
+                let stand_in =
+                    |env: String| if env == "__env__" { settings.saltenv.unwrap_or("base").to_owned() } else { env };
+                ["base".to_owned()]
+                    .into_iter()
+                    .chain(self.scope.files.environments().into_iter().map(stand_in))
+                    .collect()
+            }
+        };
+        let mut top = IndexMap::<String, IndexMap<Str, Rule>>::new();
+        for saltenv in &environments {
+            let sections =
+                self.read_tops(saltenv, &self.config.state_top, report).into_iter().flat_map(|file| file.sections);
+            for (section, rules) in
+                sections.filter(|(section, _)| settings.pillarenv.is_none_or(|only| only == section))
+            {
+                top.entry(section).or_default().extend(rules.into_iter().map(|rule| (rule.target.clone(), rule)));
+            }
+        }
+        let rank = |env: &String| self.config.env_order.iter().position(|own| own == env).unwrap_or(usize::MAX);
+        top.sort_by(|a, _, b, _| rank(a).cmp(&rank(b)));
+        top.into_iter().map(|(env, rules)| (env, rules.into_values().collect())).collect()
+    }
+
+    fn pillar_matches(&self, top: IndexMap<String, Vec<Rule>>, report: &mut Report) -> Vec<(String, Vec<Assigned>)> {
+        let order =
+            |rule: &Rule| rule.option("order").and_then(|order| order.to_str().parse::<i64>().ok()).unwrap_or(0);
+        let is_lenient = |rule: &&Rule| rule.option("ignore_missing").is_some_and(|ignore| ignore.is_truthy());
+        let section = |(saltenv, mut rules): (String, Vec<Rule>)| {
+            rules.sort_by_key(order);
+            let optional: Vec<&Value> =
+                rules.iter().filter(is_lenient).flat_map(|rule| &rule.items).map(|(item, _)| item).collect();
+            let mut assigned = IndexMap::new();
+            for (item, span) in rules.iter().filter(|rule| self.rule_matches(rule, report)).flat_map(|rule| &rule.items)
+            {
+                if let Value::Str(sls) = item {
+                    let wanted = Wanted { sls: sls.to_string(), span: *span };
+                    assigned.entry(sls).or_insert((wanted, optional.contains(&item)));
+                }
+            }
+            (saltenv, assigned.into_values().collect())
+        };
+        top.into_iter().map(section).collect()
+    }
+}
