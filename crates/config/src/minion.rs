@@ -17,6 +17,7 @@ pub struct MinionConfig {
     pub conf_file: PathBuf,
     pub root_dir: PathBuf,
     pub cachedir: PathBuf,
+    /// Whom to run as, if not whoever started the program.
     pub user: Option<String>,
 
     pub file_client: String,

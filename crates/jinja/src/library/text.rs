@@ -42,7 +42,9 @@ pub(super) const FILTERS: &[(&str, Filter)] = &[
     }),
     ("truncate", truncate),
     ("wordwrap", wordwrap),
-    ("pprint", |_, value, args| args.none().and(python::pformat(&value)).map(Value::from)),
+    ("pprint", |_, value, args| {
+        args.none().and(python::check_printable(&value)).and_then(|()| natron_data::pformat(&value, 1)).map(Value::from)
+    }),
 ];
 
 fn default(_: &mut Vm, value: Value, args: Args) -> Result<Value> {

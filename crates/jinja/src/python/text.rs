@@ -1,5 +1,6 @@
 //! Operations on text that methods, filters and formatting share.
 
+pub use natron_data::text::split_lines;
 use natron_data::{Result, Value};
 
 use crate::limits::check_text;
@@ -11,19 +12,6 @@ pub fn is_space(c: char) -> bool {
 
 pub(super) fn character(c: char) -> Value {
     Value::from(&*c.encode_utf8(&mut [0; 4]))
-}
-
-/// Python's `str.splitlines`: each line, and the break that ends it.
-pub fn split_lines(mut text: &str) -> impl Iterator<Item = (&str, &str)> {
-    let is_break = |c| matches!(c, '\n'..='\r' | '\x1c'..='\x1e' | '\u{85}' | '\u{2028}' | '\u{2029}');
-    std::iter::from_fn(move || {
-        let (line, rest) =
-            Some(text).filter(|text| !text.is_empty())?.split_at(text.find(is_break).unwrap_or(text.len()));
-        let end;
-        (end, text) =
-            rest.split_at(if rest.starts_with("\r\n") { 2 } else { rest.chars().next().map_or(0, char::len_utf8) });
-        Some((line, end))
-    })
 }
 
 /// Whether `strip(chars)` removes a character.

@@ -1,0 +1,65 @@
+//! The options of `salt-call`.
+
+use crate::optparse::Flag;
+use crate::optparse::Takes::{self, Many, Nothing, Number, Text};
+
+const fn flag(names: &'static str, key: &'static str, takes: Takes, help: &'static str) -> Flag {
+    Flag { names, key, takes, help }
+}
+
+const fn lacked(names: &'static str) -> Flag {
+    flag(names, names, Takes::Unsupported, "")
+}
+
+#[rustfmt::skip]
+pub(super) const FLAGS: &[Flag] = &[
+    flag("-h, --help", "help", Nothing, "Show this help"),
+    flag("--version", "version", Nothing, "Show the version"),
+    flag("-V, --versions-report", "versions_report", Nothing, "Show the versions in Salt's layout"),
+    flag("-d, --doc, --documentation", "doc", Nothing, "Describe the functions whose names start with a word"),
+    flag("-g, --grains", "grains_run", Nothing, "Show this machine's grains"),
+
+    flag("--local", "local", Nothing, "Use this machine's trees, not a master's"),
+    flag("-c, --config-dir", "config_dir", Text("DIR"), "Read the configuration here, not in /etc/salt"),
+    flag("--file-root", "file_root", Many("DIR"), "Use this state tree as `base`; may be repeated"),
+    flag("--pillar-root", "pillar_root", Many("DIR"), "Use this pillar tree as `base`; may be repeated"),
+    flag("--id", "id", Text("ID"), "Use this minion id"),
+    flag("--cachedir", "cachedir", Text("DIR"), "Keep the cache here"),
+    flag("--saltfile", "saltfile", Text("FILE"), "Take default options from this Saltfile"),
+    flag("--skip-grains", "skip_grains", Nothing, "Do not gather grains"),
+    flag("--priv", "user", Text("USER"), "Run as this user"),
+    flag("--no-parse", "no_parse", Text("NAME,..."), "Pass these named arguments as text, not YAML"),
+    flag("--args-stdin", "args_stdin", Nothing, "Read more options and arguments from standard input, one a line"),
+    flag("--retcode-passthrough", "retcode_passthrough", Nothing, "Exit with the function's own status"),
+
+    flag("--out, --output", "output", Text("NAME"), "Print as nested, highstate, json, yaml, txt, raw, pprint or quiet"),
+    flag("--out-indent, --output-indent", "output_indent", Number("N"), "Indent by N spaces; a negative N gives one line"),
+    flag("--out-file, --output-file", "output_file", Text("FILE"), "Write the result to a file"),
+    flag("--out-file-append, --output-file-append", "output_file_append", Nothing, "Add to that file, not replace it"),
+    flag("--no-color, --no-colour", "no_color", Nothing, "Never use colour"),
+    flag("--force-color, --force-colour", "force_color", Nothing, "Use colour even without a terminal"),
+    flag("--state-output, --state_output", "state_output", Text("MODE"), "Show states in full, terse, mixed, changes or filter"),
+    flag("--state-verbose, --state_verbose", "state_verbose", Text("BOOL"), "With False, hide states that changed nothing"),
+    flag("--output-diff", "state_output_diff", Nothing, "Hide states that changed nothing"),
+    flag("--metadata", "print_metadata", Nothing, "Print the job's details with its result"),
+    flag("--set-metadata", "metadata", Text("YAML"), "Add to those details"),
+
+    flag("-l, --log-level", "log_level", Text("LEVEL"), "Log from trace, debug, info, warning or error up, or be quiet"),
+    flag("--log-file", "log_file", Text("FILE"), "Log here, not in /var/log/salt/minion"),
+    flag("--log-file-level", "log_level_logfile", Text("LEVEL"), "The level for that file"),
+
+    // These have nothing to act on without a master, a grains cache or Python.
+    flag("--master", "master", Text("HOST"), ""),
+    flag("-t, --timeout", "auth_timeout", Number("SECONDS"), ""),
+    flag("--no-return-event", "no_return_event", Nothing, ""),
+    flag("--refresh-grains-cache", "refresh_grains_cache", Nothing, ""),
+    flag("--hard-crash", "hard_crash", Nothing, ""),
+
+    lacked("-m, --module-dirs"),
+    lacked("--states-dir"),
+    lacked("--return"),
+    lacked("--proxyid"),
+    lacked("--module-executors, --executor-opts"),
+    lacked("-r, --resources, --tgt, --tgt-type"),
+    lacked("--enable-profiling, --profiling-path"),
+];

@@ -1,0 +1,109 @@
+//! Runs a request in a session, and turns what comes back into output and an exit status.
+
+use natron_api::Args;
+use natron_config::MinionConfig;
+use natron_data::{Diagnostic, Dict, Kind, Result, Value, dict, error, punctuation};
+use natron_session::{Return, Session};
+
+use super::{Request, arguments};
+use crate::output::Printer;
+use crate::progress::Meter;
+use crate::{Exit, Failure, show, status};
+
+pub(super) fn run(config: MinionConfig, request: &Request<'_>, printer: &Printer) -> Exit {
+    let opts = config.opts.clone();
+    let session = Session::new(config)?;
+    match *request {
+        Request::Grains => {
+            printer.print(session.run("grains.items", Args::default())?.value, None, false)?;
+            Ok(status::OK)
+        }
+        Request::Doc(prefix) => {
+            let entries: Vec<_> =
+                docs(&session, prefix)?.items().iter().map(|(name, doc)| format!("{name}:\n{doc}\n")).collect();
+            if entries.is_empty() { Ok(status::OK) } else { show(&entries.join("\n")) }
+        }
+        Request::Call { function, words } => call(&session, function, words, &opts, printer),
+    }
+}
+
+fn call(session: &Session, function: &str, words: &[String], opts: &Dict, printer: &Printer) -> Exit {
+    let as_text = opts
+        .get("no_parse")
+        .map(|names| names.to_string())
+        .or_else(|| std::env::var("SALT_NO_PARSE").ok())
+        .unwrap_or_default();
+    let args = arguments::parse(words, &as_text.split(',').map(str::trim).collect::<Vec<_>>());
+    let began = opts.flag("print_metadata").then(jiff::Timestamp::now);
+    let meter = function.starts_with("state.").then(Meter::start).flatten();
+    meter.iter().for_each(|meter| session.on_progress(meter.listener()));
+    let outcome = session.run(function, args);
+    drop(meter);
+
+    let Return { value, retcode, outputter } = outcome.map_err(|problem| explain(session, function, &problem))?;
+    let says_it_failed = value
+        .as_dict()
+        .is_some_and(|dict| ["result", "success"].iter().any(|key| dict.contains(*key) && !dict.flag(key)));
+    let retcode = if retcode == 0 && says_it_failed { 1 } else { retcode };
+    match began {
+        Some(began) => {
+            let details = dict! { "jid" => began.strftime("%Y%m%d%H%M%S%6f").to_string(), "return" => value, "retcode" => retcode };
+            outputter.iter().for_each(|name| details.insert("out", *name));
+            details.update(&dict! { "id" => opts.get("id"), "fun" => function, "fun_args" => words.to_vec() });
+            opts.get_str("metadata").iter().for_each(|text| details.insert("metadata", arguments::typed(text)));
+            printer.print(details.into(), None, retcode != 0)?;
+        }
+        None => printer.print(value, outputter, retcode != 0)?,
+    }
+    // As in a shell, only the low byte of a status counts.
+    Ok(if opts.flag("retcode_passthrough") { retcode as u8 } else { u8::from(retcode != 0) })
+}
+
+/// The documentation of the functions whose names start with a prefix.
+fn docs(session: &Session, prefix: &str) -> Result<Dict> {
+    let docs = session.run("sys.doc", Args::of([format!("{prefix}*")]))?.value;
+    Ok(docs.as_dict().cloned().unwrap_or_default())
+}
+
+fn explain(session: &Session, function: &str, problem: &Diagnostic) -> Failure {
+    let related = docs(session, function).unwrap_or_default();
+    let message = match (problem.kind(), related.get(function)) {
+        (Kind::UnknownFunction, None) => return unknown(function, problem, &related),
+        (Kind::Arguments, Some(usage)) => format!("Passed invalid arguments: {problem}\n\nUsage:\n{usage}"),
+        _ => format!("Error running '{function}': {problem}"),
+    };
+    Failure::new(status::FAILED, message)
+}
+
+/// Salt's status is 1 where the name starts that of other functions, and 255 otherwise.
+fn unknown(function: &str, problem: &Diagnostic, related: &Dict) -> Failure {
+    if related.is_empty() {
+        return Failure::new(
+            status::NO_FUNCTION,
+            punctuation::hint(function).into_iter().fold(problem.clone(), Diagnostic::hint),
+        );
+    }
+    let names: Vec<_> = related.keys().iter().map(Value::to_string).collect();
+    error!("'{function}' is not available.").hint(format!("these start the same way: {}", names.join(", "))).into()
+}
+
+/// Stands in for the crate of this name until it is in the workspace. Delete this module and add the dependency.
+#[allow(dead_code)]
+mod natron_session {
+    use super::*;
+    pub struct Session;
+    pub struct Return {
+        pub value: Value,
+        pub retcode: i32,
+        pub outputter: Option<&'static str>,
+    }
+    impl Session {
+        pub fn new(_: MinionConfig) -> Result<std::rc::Rc<Self>> {
+            Err(error!("the session is not built"))
+        }
+        pub fn on_progress(&self, _: crate::progress::Listener) {}
+        pub fn run(&self, _: &str, _: Args) -> Result<Return> {
+            Err(error!("the session is not built"))
+        }
+    }
+}

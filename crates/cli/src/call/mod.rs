@@ -1,0 +1,93 @@
+//! `salt-call`: runs one function on this machine and prints its result.
+
+mod arguments;
+mod flags;
+mod job;
+mod settings;
+
+use std::io;
+
+use natron_api::SALT_VERSION;
+use natron_config::MinionConfig;
+use natron_data::{Result, bail, error};
+
+use self::flags::FLAGS;
+use crate::optparse::{self, Parsed};
+use crate::output::Printer;
+use crate::{Exit, Failure, logging, show, version};
+
+pub(crate) fn run(program: &str, line: &[String]) -> Exit {
+    let misuse = |problem| Failure::usage(program, &problem);
+    let Parsed { options, words } = parse(line).map_err(misuse)?;
+    if options.flag("help") {
+        let about = "Runs a function on this machine. An argument is read as YAML, and name=value names it.";
+        return show(&format!(
+            "Usage: {program} [options] <function> [arguments]\n\n{about}\n\nOptions:{}",
+            optparse::help(FLAGS)
+        ));
+    } else if options.flag("version") {
+        return show(&version("salt-call"));
+    } else if options.flag("versions_report") {
+        return show(&format!(
+            "Salt Version:\n          Salt: {SALT_VERSION}\n        Natron: {}",
+            env!("CARGO_PKG_VERSION")
+        ));
+    }
+    settings::apply_saltfile(&options).map_err(misuse)?;
+    let request = Request::of(&options, &words).map_err(misuse)?;
+
+    let config = settings::load(&options)?;
+    logging::start(&config.log).map_err(misuse)?;
+    settings::become_user(&config)?;
+    if let Request::Call { function, words } = request {
+        require_masterless(&config)?;
+        config.opts.insert("fun", function);
+        config.opts.insert("arg", words.to_vec());
+    }
+    let printer = Printer::new(&config.output)?;
+    job::run(config, &request, &printer)
+}
+
+fn parse(line: &[String]) -> Result<Parsed> {
+    let mut parsed = Parsed::default();
+    parsed.read(FLAGS, line)?;
+    if parsed.options.flag("args_stdin") {
+        let input =
+            io::read_to_string(io::stdin()).map_err(|problem| error!("cannot read standard input: {problem}"))?;
+        parsed.read(FLAGS, &input.trim_start_matches('\u{feff}').lines().map(str::to_owned).collect::<Vec<_>>())?;
+    }
+    Ok(parsed)
+}
+
+#[derive(Clone, Copy)]
+enum Request<'a> {
+    Grains,
+    /// Describe the functions whose names start so.
+    Doc(&'a str),
+    Call {
+        function: &'a str,
+        words: &'a [String],
+    },
+}
+
+impl<'a> Request<'a> {
+    fn of(options: &natron_data::Dict, words: &'a [String]) -> Result<Self> {
+        Ok(match (options.flag("doc"), options.flag("grains_run"), words) {
+            (_, true, [_, ..]) => bail!("-g/--grains does not accept any arguments"),
+            (true, _, [_, _, ..]) => bail!("--doc takes one name at most"),
+            (true, ..) => Self::Doc(words.first().map_or("", String::as_str)),
+            (_, true, []) => Self::Grains,
+            (.., []) => bail!("Requires function, --grains or --doc"),
+            (.., [function, words @ ..]) => Self::Call { function, words },
+        })
+    }
+}
+
+/// Running a master's minion on whatever trees it happens to have would quietly apply the wrong ones.
+fn require_masterless(config: &MinionConfig) -> Result<()> {
+    if config.file_client == "local" {
+        return Ok(());
+    }
+    let hint = format!("pass --local, or set `file_client: local` in {}", config.conf_file.display());
+    Err(error!("this release of Natron cannot talk to a master").hint(hint))
+}

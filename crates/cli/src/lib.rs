@@ -1,0 +1,134 @@
+//! Arguments, outputters and exit statuses: the thin layer between a terminal and a session.
+//!
+//! It does not know what any function does.
+
+mod call;
+mod link;
+mod logging;
+mod optparse;
+mod output;
+mod progress;
+mod stream;
+
+use std::ffi::OsString;
+use std::path::Path;
+use std::thread;
+
+use natron_api::SALT_VERSION;
+use natron_data::{Diagnostic, error, punctuation};
+
+/// Templates and data recurse up to their stated limits. Only the pages that are touched cost memory.
+const STACK_SIZE: usize = 256 << 20;
+
+/// The subcommands that stand for Salt's other programs.
+const UNBUILT: [&str; 6] = ["exec", "master", "minion", "key", "run", "cp"];
+
+const HELP: &str = "\
+Usage: natron <command> [arguments]
+
+Natron runs Salt's state trees. Through a link named salt-call, it is salt-call.
+
+Commands:
+  call        Run a function on this machine, as salt-call does
+  link DIR    Make a link named salt-call in a folder
+
+Options:
+  --version   Show the version
+  -h, --help  Show this help; `natron call --help` shows the options of call";
+
+/// Exit statuses, with Salt's numbers.
+mod status {
+    pub const OK: u8 = 0;
+    pub const FAILED: u8 = 1;
+    pub const USAGE: u8 = 64;
+    pub const NO_USER: u8 = 67;
+    pub const UNAVAILABLE: u8 = 69;
+    pub const INTERNAL: u8 = 70;
+    pub const NO_FUNCTION: u8 = 255;
+}
+
+/// Why a program stops early: what to say on standard error, and the status to exit with.
+struct Failure {
+    status: u8,
+    message: String,
+}
+
+type Exit = Result<u8, Failure>;
+
+impl Failure {
+    fn new(status: u8, message: impl ToString) -> Self {
+        Self { status, message: message.to_string() }
+    }
+
+    fn usage(program: &str, problem: &Diagnostic) -> Self {
+        Self::new(status::USAGE, format!("{program}: error: {problem}\nSee `{program} --help`."))
+    }
+}
+
+impl From<Diagnostic> for Failure {
+    fn from(problem: Diagnostic) -> Self {
+        Self::new(status::FAILED, problem)
+    }
+}
+
+/// Runs the program that the first word names, and returns its exit status.
+pub fn main(words: Vec<OsString>) -> u8 {
+    let outcome = match thread::Builder::new().stack_size(STACK_SIZE).spawn(|| dispatch(words)) {
+        Ok(job) => {
+            job.join().unwrap_or_else(|_| Err(Failure::new(status::INTERNAL, "Natron stopped on a bug of its own.")))
+        }
+        Err(error) => Err(error!("cannot start: {error}").into()),
+    };
+    outcome.unwrap_or_else(|failure| {
+        stream::note(&failure.message);
+        failure.status
+    })
+}
+
+fn dispatch(words: Vec<OsString>) -> Exit {
+    let mut words = words.into_iter();
+    let path = words.next().unwrap_or_default();
+    let program = Path::new(&path).file_name().unwrap_or_default().to_string_lossy();
+    let words: Vec<String> = words
+        .map(|word| word.into_string().map_err(|_| Failure::usage(&program, &error!("an argument is not UTF-8 text"))))
+        .collect::<Result<_, _>>()?;
+    match &*program {
+        "salt-call" => call::run("salt-call", &words),
+        _ if program == "salt" || program.starts_with("salt-") => Err(unbuilt(&program)),
+        _ => subcommand(&words),
+    }
+}
+
+fn subcommand(words: &[String]) -> Exit {
+    let Some((command, rest)) = words.split_first() else { return Err(Failure::new(status::USAGE, HELP)) };
+    match (command.as_str(), rest) {
+        ("call", _) => call::run("natron call", rest),
+        ("help" | "-h" | "--help", _) => show(HELP),
+        ("--version" | "-V", _) => show(&version("natron")),
+        ("link", [flag]) if flag == "-h" || flag == "--help" => show(HELP),
+        ("link", [folder]) if !folder.starts_with('-') => show(&link::make(Path::new(folder))?),
+        ("link", _) => Err(Failure::usage("natron", &error!("`link` takes one folder"))),
+        _ if UNBUILT.contains(&command.as_str()) => Err(unbuilt(&format!("natron {command}"))),
+        _ => {
+            let unknown = error!("no such command: {command}").suggest(command, ["call", "link"]);
+            let function =
+                command.contains('.').then(|| format!("to run a function, use `natron call --local {command}`"));
+            let hint = punctuation::hint(command).or(function);
+            Err(Failure::usage("natron", &hint.into_iter().fold(unknown, Diagnostic::hint)))
+        }
+    }
+}
+
+fn unbuilt(program: &str) -> Failure {
+    Failure::new(status::UNAVAILABLE, format!("{program} is not built: this release of Natron has only salt-call."))
+}
+
+/// Tools read Salt's version from the second word.
+fn version(program: &str) -> String {
+    format!("{program} {SALT_VERSION} (natron {})", env!("CARGO_PKG_VERSION"))
+}
+
+fn show(text: &str) -> Exit {
+    stream::print(text)?;
+    Ok(status::OK)
+}

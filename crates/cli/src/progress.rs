@@ -1,0 +1,78 @@
+//! One line on a terminal's standard error that says how far a slow run has come.
+
+use std::io::{self, IsTerminal};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
+
+use natron_api::Progress;
+
+use crate::stream;
+
+const QUIET_FOR: Duration = Duration::from_secs(1);
+const REDRAW_EVERY: Duration = Duration::from_millis(100);
+const ERASE: &str = "\r\x1b[K";
+
+pub(crate) type Listener = Box<dyn Fn(&Progress<'_>)>;
+
+static SHOWN: AtomicBool = AtomicBool::new(false);
+
+/// What clears the line of progress, if there is one.
+pub(crate) fn eraser() -> &'static str {
+    if SHOWN.load(Ordering::Relaxed) { ERASE } else { "" }
+}
+
+/// Draws from its own thread, so that the clock moves while one state is slow. Dropping it clears the line.
+pub(crate) struct Meter {
+    /// Carries each new line, and then `None`.
+    updates: Sender<Option<String>>,
+    drawing: Option<JoinHandle<()>>,
+}
+
+impl Meter {
+    /// A meter, if someone is there to watch it.
+    pub fn start() -> Option<Self> {
+        if !io::stderr().is_terminal() || std::env::var_os("TERM").is_some_and(|term| term == "dumb") {
+            return None;
+        }
+        let (updates, received) = mpsc::channel();
+        let drawing = thread::Builder::new().spawn(move || {
+            let (began, mut line) = (Instant::now(), None);
+            let mut due = began + QUIET_FOR;
+            loop {
+                match received.recv_timeout(due.saturating_duration_since(Instant::now())) {
+                    Ok(update @ Some(_)) => line = update,
+                    Err(RecvTimeoutError::Timeout) => {
+                        line.iter().for_each(|line: &String| draw(line, began.elapsed()));
+                        due = Instant::now() + REDRAW_EVERY;
+                    }
+                    Ok(None) | Err(RecvTimeoutError::Disconnected) => return,
+                }
+            }
+        });
+        Some(Self { updates, drawing: Some(drawing.ok()?) })
+    }
+
+    pub fn listener(&self) -> Listener {
+        let updates = self.updates.clone();
+        Box::new(move |Progress { done, total, label }| {
+            _ = updates.send(Some(format!("[{}/{total}] {}", done + 1, label.replace(char::is_control, " "))));
+        })
+    }
+}
+
+fn draw(line: &str, elapsed: Duration) {
+    SHOWN.store(true, Ordering::Relaxed);
+    // Wrapping is off while it is written, so a long ID is cut short and one erasure clears it.
+    _ = stream::write(io::stderr(), &format!("{ERASE}\x1b[?7l{:>3}s {line}\x1b[?7h", elapsed.as_secs()));
+}
+
+impl Drop for Meter {
+    fn drop(&mut self) {
+        _ = self.updates.send(None);
+        _ = self.drawing.take().map(JoinHandle::join);
+        _ = stream::write(io::stderr(), eraser());
+        SHOWN.store(false, Ordering::Relaxed);
+    }
+}
