@@ -5,6 +5,8 @@
 
 mod accounts;
 mod files;
+pub mod grains;
+pub mod network;
 mod preview;
 mod process;
 

@@ -1,4 +1,5 @@
 mod accounts;
 mod files;
+mod grains;
 mod overlay;
 mod process;
