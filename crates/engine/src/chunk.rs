@@ -1,4 +1,5 @@
-use natron_data::{Diagnostic, Dict, Span, Str, Value};
+use natron_api::{Need, Param};
+use natron_data::{Diagnostic, Dict, Result, Span, Str, Value, bail};
 
 /// One call of one state function.
 #[derive(Clone, Debug)]
@@ -29,6 +30,16 @@ impl Chunk {
 
     pub fn sls(&self) -> Option<Str> {
         self.low.get_str("__sls__")
+    }
+
+    /// Fails if it lacks an argument that its function needs.
+    pub fn require_arguments(&self, params: &[Param]) -> Result<()> {
+        let is_given =
+            |param: &Param| param.spec.alias.into_iter().chain([param.spec.name]).any(|name| self.low.contains(name));
+        match params.iter().find(|param| param.need == Need::Required && !is_given(param)) {
+            Some(param) => bail!("Missing parameter {} for state {}.{}", param.spec.name, self.module, self.function),
+            None => Ok(()),
+        }
     }
 
     /// The same state, calling its module's `mod_watch`.

@@ -3,10 +3,13 @@
 //! Each module has one table, `MODULE`, and one line in [`MODULES`]. `natron_api` says how a function is declared.
 
 use natron_api::Job;
+use natron_host::Host;
 
 /// What a function runs in.
-/// It offers the machine as `fn host(&self) -> &natron_host::Host`.
-pub trait Context: Job {}
+pub trait Context: Job {
+    /// The machine. Every read and write goes through it.
+    fn host(&self) -> &Host;
+}
 
 pub type Ctx = dyn Context;
 pub type Module = natron_api::Module<Ctx>;

@@ -5,8 +5,8 @@ use std::rc::Rc;
 use std::time::Instant;
 
 use foldhash::HashMap;
-use natron_api::{CurrentState, Extras, Inspection, Need, Outcome, Param, Schema};
-use natron_data::{Diagnostic, Dict, Kind, Result, Str, Value, bail, error};
+use natron_api::{CurrentState, Extras, Inspection, Outcome, Param, Schema};
+use natron_data::{Diagnostic, Dict, Kind, Result, Str, Value, error};
 
 use super::guard::{self, Guarded};
 use super::record::Record;
@@ -104,11 +104,7 @@ impl<'a> Caller<'a> {
             return Err(problem.at(chunk.low.span("name")).hint("put quotes around it"));
         }
         let declared = self.declared(chunk)?;
-        let is_given =
-            |param: &Param| param.spec.alias.into_iter().chain([param.spec.name]).any(|name| chunk.low.contains(name));
-        if let Some(param) = declared.params.iter().find(|param| param.need == Need::Required && !is_given(param)) {
-            bail!("Missing parameter {} for state {}.{}", param.spec.name, chunk.module, chunk.function);
-        }
+        chunk.require_arguments(&declared.params)?;
         let umask = chunk.low.entry("umask").filter(|umask| !umask.value.is_none()).map(|umask| {
             let octal = u32::from_str_radix(&umask.value.to_str(), 8).ok().filter(|mask| *mask <= 0o777);
             octal.ok_or_else(|| {

@@ -1,0 +1,86 @@
+//! What the engine may ask of the session.
+
+use std::rc::Rc;
+
+use natron_api::{Args, CurrentState, Functions, Inspection, Job, Progress, Schema};
+use natron_data::{Diagnostic, Dict, Result, Value, error};
+use natron_engine::{Catalog, Child, Chunk, Executor};
+
+use crate::{Session, parallel, registry};
+
+impl Catalog for Session {
+    fn schema(&self, module: &str, function: &str) -> Option<Schema> {
+        registry::state(module, function).map(|state| state.schema)
+    }
+
+    fn state_names(&self) -> Vec<String> {
+        registry::states().into_iter().map(|(name, _)| name).collect()
+    }
+
+    fn reacts_to_watch(&self, module: &str) -> bool {
+        registry::state(module, "mod_watch").is_some()
+    }
+}
+
+impl Executor for Session {
+    fn within(&self, state: CurrentState, umask: Option<u32>, body: &mut dyn FnMut()) -> Vec<Diagnostic> {
+        let runas = state.low.get("runas").filter(Value::is_truthy);
+        let (outer, earlier) = (self.state.replace(Some(Rc::new(state))), self.warnings.take());
+        let mut as_user = || match &runas {
+            Some(user) => self.host.with_runas(&user.to_str(), &mut *body),
+            None => body(),
+        };
+        match umask {
+            Some(mask) => self.host.with_umask(mask, as_user),
+            None => as_user(),
+        }
+        self.state.replace(outer);
+        self.warnings.replace(earlier)
+    }
+
+    fn inspect(&self, module: &str, function: &str, args: &Dict) -> Result<Inspection<'_>> {
+        registry::state(module, function)
+            .ok_or_else(|| error!("State '{module}.{function}' was not found"))?
+            .inspect(self, args)
+    }
+
+    fn ask(&self, function: &str, args: Args) -> Result<(Value, i32)> {
+        let earlier = self.retcode.replace(0);
+        let value = self.host.on_real_machine(|| self.call(function, args));
+        let status = self.retcode.replace(earlier);
+        Ok((value?, status))
+    }
+
+    fn exists(&self, path: &str) -> bool {
+        self.host.on_real_machine(|| self.host.exists(path))
+    }
+
+    fn doubts(&self) -> Option<String> {
+        self.host.doubts()
+    }
+
+    fn spawn(&self, work: &dyn Fn() -> Dict) -> Result<Box<dyn Child>> {
+        parallel::spawn(work)
+    }
+
+    fn starting(&self, progress: &Progress<'_>) {
+        let report = self.progress.borrow().clone();
+        report.inspect(|report| report(progress));
+    }
+
+    fn finished(&self, chunk: &Chunk) {
+        if chunk.low.flag("parallel") {
+            self.host.forget();
+        }
+        if chunk.low.flag("reload_grains") {
+            self.reload_grains().unwrap_or_else(|problem| log::error!("{}", problem.at(chunk.span)));
+        }
+        if chunk.low.flag("reload_pillar") {
+            self.refresh_pillar();
+        }
+    }
+
+    fn time_of_day(&self) -> String {
+        format!("{:.6}", jiff::Zoned::now().time())
+    }
+}

@@ -1,0 +1,134 @@
+//! What functions may ask of the session.
+
+use std::rc::Rc;
+
+use natron_api::{Args, Caches, CurrentState, Files, Functions, Job, Param, PillarRequest, Template};
+use natron_data::{Diagnostic, Dict, Kind, Result, Str, Value, bail};
+use natron_host::Host;
+use natron_modules::Context;
+
+use crate::{Session, registry};
+
+/// How deeply functions may call each other, as when a template renders itself with `slsutil.renderer`.
+const MAX_CALL_DEPTH: usize = 50;
+
+impl Functions for Session {
+    fn has_function(&self, name: &str) -> bool {
+        registry::function(name).is_some()
+    }
+
+    fn function_names(&self) -> Vec<String> {
+        registry::functions().into_iter().map(|(name, _)| name).collect()
+    }
+
+    fn call(&self, name: &str, args: Args) -> Result<Value> {
+        let function = registry::function(name).ok_or_else(|| registry::unknown_function(name))?;
+        if self.depth.get() >= MAX_CALL_DEPTH {
+            bail!("functions call each other deeper than the limit of {MAX_CALL_DEPTH} levels");
+        }
+        self.depth.update(|depth| depth + 1);
+        let called = function.call(self, args);
+        self.depth.update(|depth| depth - 1);
+        // Only the outermost caller knows which function it called. To it, an inner one's misuse is a plain failure.
+        called.map_err(|problem| match problem.kind() {
+            Kind::Arguments if self.depth.get() > 0 => problem.context(name).with_kind(Kind::General),
+            Kind::UnknownFunction => problem.with_kind(Kind::General),
+            _ => problem,
+        })
+    }
+}
+
+impl Job for Session {
+    fn function_params(&self, name: &str) -> Option<Vec<Param>> {
+        registry::function(name).map(|function| function.params())
+    }
+
+    fn opts(&self) -> Dict {
+        self.config.opts.clone()
+    }
+
+    fn grains(&self) -> Dict {
+        let known = self.grains.borrow().clone();
+        known.unwrap_or_else(|| {
+            let grains = self.read_grains();
+            self.config.opts.insert("grains", grains.clone());
+            self.grains.replace(Some(grains.clone()));
+            grains
+        })
+    }
+
+    fn reload_grains(&self) -> Result<()> {
+        refill(&self.grains(), &self.read_grains());
+        Ok(())
+    }
+
+    fn pillar(&self) -> Dict {
+        let known = self.pillar.borrow().clone();
+        known.unwrap_or_else(|| {
+            let pillar = self.own_pillar();
+            self.set_pillar(Some(pillar.clone()));
+            pillar
+        })
+    }
+
+    fn compile_pillar(&self, request: &PillarRequest) -> Dict {
+        self.pillar_for(request)
+    }
+
+    fn refresh_pillar(&self) {
+        let known = self.pillar.borrow().clone();
+        if let Some(pillar) = known {
+            refill(&pillar, &self.own_pillar());
+        }
+    }
+
+    fn files(&self) -> Rc<dyn Files> {
+        self.files.clone()
+    }
+
+    fn saltenv(&self) -> Str {
+        match self.current_state() {
+            Some(state) => state.saltenv.clone(),
+            None => self.environment("saltenv").as_deref().unwrap_or("base").into(),
+        }
+    }
+
+    fn render(&self, template: &Template<'_>) -> Result<Value> {
+        self.renderer.render(template, &self.scope(self.files(), self.pillar(), false))
+    }
+
+    fn current_state(&self) -> Option<Rc<CurrentState>> {
+        self.state.borrow().clone()
+    }
+
+    fn is_outermost(&self) -> bool {
+        self.depth.get() <= 1 && self.state.borrow().is_none()
+    }
+
+    fn set_retcode(&self, retcode: i32) {
+        self.retcode.set(retcode);
+    }
+
+    fn warn(&self, warning: Diagnostic) {
+        let state = self.current_state();
+        let warning = warning.at(state.as_ref().map(|state| state.span).unwrap_or_default());
+        log::warn!("{warning}");
+        self.warnings.borrow_mut().extend(state.map(|_| warning));
+    }
+
+    fn caches(&self) -> &Caches {
+        &self.caches
+    }
+}
+
+impl Context for Session {
+    fn host(&self) -> &Host {
+        &self.host
+    }
+}
+
+/// Replaces a dict's contents, so that all who share it see the change.
+fn refill(shared: &Dict, fresh: &Dict) {
+    shared.map_mut().clear();
+    shared.update(fresh);
+}

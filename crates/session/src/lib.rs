@@ -1,0 +1,137 @@
+//! Wires the layers together for one job, and holds the functions that need all of them: `state.*` and `sys.*`.
+//!
+//! It does not know about sockets or terminals. Templates call functions and functions render templates, so every
+//! call is re-entrant, and no borrow is held across one.
+
+mod executor;
+mod grains;
+mod job;
+mod lock;
+mod parallel;
+mod pillar;
+mod reference;
+mod registry;
+mod saltutil;
+mod state;
+mod sys;
+
+use std::cell::{Cell, RefCell};
+use std::rc::{Rc, Weak};
+
+pub use natron_api::Progress;
+use natron_api::{Args, Caches, CurrentState, Files, Functions, Job, Renderer, Scope};
+use natron_config::MinionConfig;
+use natron_data::{Diagnostic, Dict, Result, Value};
+use natron_host::Host;
+use natron_tree::{FileRoots, Tree};
+
+pub use crate::reference::{function_reference, state_reference};
+
+/// What a function gave.
+#[derive(Debug)]
+pub struct Return {
+    pub value: Value,
+    /// The status for `--retcode-passthrough`.
+    pub retcode: i32,
+    /// The outputter that suits the value, if it is not the usual one.
+    pub outputter: Option<&'static str>,
+}
+
+type ProgressSink = Rc<dyn Fn(&Progress<'_>)>;
+
+/// One job on one machine.
+pub struct Session {
+    me: Weak<Session>,
+    config: MinionConfig,
+    host: Host,
+    files: Rc<dyn Files>,
+    renderer: Box<dyn Renderer>,
+    caches: Caches,
+    /// Grains and pillar cost time, and many functions need neither.
+    grains: RefCell<Option<Dict>>,
+    pillar: RefCell<Option<Dict>>,
+    /// A state run's `pillar=`.
+    pillar_overrides: RefCell<Option<Dict>>,
+    state: RefCell<Option<Rc<CurrentState>>>,
+    /// The running state's warnings.
+    warnings: RefCell<Vec<Diagnostic>>,
+    /// How many execution functions are running, one inside another.
+    depth: Cell<usize>,
+    retcode: Cell<i32>,
+    holds_lock: Cell<bool>,
+    /// A state function is compiling pillar, and will show its errors.
+    is_preparing_states: Cell<bool>,
+    progress: RefCell<Option<ProgressSink>>,
+}
+
+impl Session {
+    pub fn new(config: MinionConfig) -> Result<Rc<Self>> {
+        let files = Rc::new(FileRoots::new(config.file_roots.clone(), &config.opts)?);
+        let renderer = Box::new(YamlOnly);
+        Ok(Rc::new_cyclic(|me| Self {
+            me: me.clone(),
+            config,
+            host: Host::new(),
+            files,
+            renderer,
+            caches: Caches::default(),
+            grains: RefCell::default(),
+            pillar: RefCell::default(),
+            pillar_overrides: RefCell::default(),
+            state: RefCell::default(),
+            warnings: RefCell::default(),
+            depth: Cell::new(0),
+            retcode: Cell::new(0),
+            holds_lock: Cell::new(false),
+            is_preparing_states: Cell::new(false),
+            progress: RefCell::default(),
+        }))
+    }
+
+    /// Has `report` called before each state.
+    pub fn on_progress(&self, report: Box<dyn Fn(&Progress<'_>)>) {
+        self.progress.replace(Some(report.into()));
+    }
+
+    /// Runs the function that a user named.
+    pub fn run(&self, function: &str, args: Args) -> Result<Return> {
+        self.retcode.set(0);
+        let value = self.call(function, args)?;
+        let outputter = function.strip_prefix("state.").filter(|name| state::RUNS.contains(name)).map(|_| "highstate");
+        Ok(Return { value, retcode: self.retcode.get(), outputter })
+    }
+
+    fn scope(&self, files: Rc<dyn Files>, pillar: Dict, secret: bool) -> Scope {
+        let functions = self.me.upgrade().expect("a session lives in the Rc that made it");
+        Scope { files, functions, grains: self.grains(), pillar, opts: self.opts(), secret }
+    }
+
+    fn state_tree(&self) -> Tree<'_> {
+        Tree { config: &self.config, renderer: &*self.renderer, scope: self.scope(self.files(), self.pillar(), false) }
+    }
+
+    /// The option `saltenv` or `pillarenv`, which a state run may have changed.
+    fn environment(&self, option: &str) -> Option<String> {
+        self.config.opts.get(option).filter(Value::is_truthy).map(|name| name.to_string())
+    }
+
+    /// An option that grains or pillar may set too.
+    fn option(&self, name: &str) -> Option<Value> {
+        let given = |source: Dict| source.get(name);
+        given(self.opts()).filter(Value::is_truthy).or_else(|| given(self.grains())).or_else(|| given(self.pillar()))
+    }
+}
+
+/// Reads plain YAML, until `natron_template` takes its place.
+struct YamlOnly;
+
+impl Renderer for YamlOnly {
+    fn render(&self, template: &natron_api::Template<'_>, _: &Scope) -> Result<Value> {
+        let natron_api::Input::Served { local, .. } = template.input else { natron_data::bail!("no templates") };
+        let text = std::fs::read_to_string(local).map_err(|cause| natron_data::error!("{cause}"))?;
+        natron_data::yaml::load(
+            &text,
+            &natron_data::LineMap::Whole(natron_data::Source::new(&local.to_string_lossy(), &*text)),
+        )
+    }
+}

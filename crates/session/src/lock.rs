@@ -1,0 +1,86 @@
+//! Keeps two state runs on one machine from overlapping.
+//!
+//! The lock is an `flock`, so the kernel lets go of it when its holder dies, and it can never go stale.
+
+use std::cell::Cell;
+use std::fs::{self, File, OpenOptions, TryLockError};
+use std::io::{self, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+
+use natron_data::{Diagnostic, Result, error};
+
+use crate::Session;
+
+pub(crate) struct RunLock<'a> {
+    file: File,
+    is_held: &'a Cell<bool>,
+}
+
+impl Drop for RunLock<'_> {
+    fn drop(&mut self) {
+        // The text says who holds the lock. It is only ever shown, so failing to clear it is harmless.
+        self.file.set_len(0).ok();
+        self.is_held.set(false);
+    }
+}
+
+pub(crate) enum Turn<'a> {
+    /// There is no lock to hold if this job has it already, as when a state calls `state.apply`.
+    Ours(Option<RunLock<'a>>),
+    /// A sentence about the run that has it.
+    Taken(String),
+}
+
+impl Session {
+    pub(crate) fn take_turn(&self, function: &str, wait: bool) -> Result<Turn<'_>> {
+        if self.holds_lock.get() {
+            return Ok(Turn::Ours(None));
+        }
+        let path = self.lock_path();
+        let failure = |cause| lock_failure(&path, &cause);
+        fs::create_dir_all(&self.config.cachedir).map_err(failure)?;
+        let mut file = OpenOptions::new().append(true).create(true).mode(0o600).open(&path).map_err(failure)?;
+        match file.try_lock() {
+            Ok(()) => {}
+            Err(TryLockError::WouldBlock) if wait => {
+                log::warn!("Waiting for another state run. {}", holder(&path));
+                file.lock().map_err(failure)?;
+            }
+            Err(TryLockError::WouldBlock) => return Ok(Turn::Taken(holder(&path))),
+            Err(TryLockError::Error(cause)) => return Err(failure(cause)),
+        }
+        let (pid, now) = (std::process::id(), jiff::Zoned::now().strftime("%Y, %b %d %H:%M:%S"));
+        let about = format!("The function \"{function}\" is running as PID {pid} and was started at {now}");
+        // A full disk must not stop the run that may be about to clear it.
+        file.set_len(0).and_then(|()| file.write_all(about.as_bytes())).ok();
+        self.holds_lock.set(true);
+        Ok(Turn::Ours(Some(RunLock { file, is_held: &self.holds_lock })))
+    }
+
+    /// A sentence about another state run, if there is one.
+    pub(crate) fn other_run(&self) -> Option<String> {
+        let path = self.lock_path();
+        let is_taken = !self.holds_lock.get() && File::open(&path).is_ok_and(|file| file.try_lock_shared().is_err());
+        is_taken.then(|| holder(&path))
+    }
+
+    fn lock_path(&self) -> PathBuf {
+        self.config.cachedir.join("state.lock")
+    }
+}
+
+fn holder(path: &Path) -> String {
+    fs::read_to_string(path)
+        .ok()
+        .filter(|about| !about.is_empty())
+        .unwrap_or_else(|| "Another state function is running".into())
+}
+
+fn lock_failure(path: &Path, cause: &io::Error) -> Diagnostic {
+    let problem = error!("cannot lock {}: {cause}", path.display());
+    match cause.kind() {
+        io::ErrorKind::PermissionDenied => problem.hint("run as root, or set `root_dir` to a folder of your own"),
+        _ => problem,
+    }
+}

@@ -1,0 +1,123 @@
+//! Finds functions by name, in tables that cost nothing to start with.
+
+use natron_api::{Args, Function, Module, Param, StateFunction};
+use natron_data::{Diagnostic, Kind, Result, Value, error};
+use natron_modules::{Ctx, MODULES};
+
+use crate::{Session, saltutil, state, sys};
+
+/// The modules that need the whole session.
+const OWN: &[Module<Session>] = &[saltutil::MODULE, state::MODULE, sys::MODULE];
+
+#[derive(Clone, Copy)]
+pub(crate) enum AnyFunction {
+    Plain(&'static Function<Ctx>),
+    Own(&'static Function<Session>),
+}
+
+impl AnyFunction {
+    pub fn call(self, session: &Session, args: Args) -> Result<Value> {
+        match self {
+            Self::Plain(function) => function.call(session, args),
+            Self::Own(function) => function.call(session, args),
+        }
+    }
+
+    pub fn doc(self) -> &'static str {
+        match self {
+            Self::Plain(function) => function.doc,
+            Self::Own(function) => function.doc,
+        }
+    }
+
+    pub fn params(self) -> Vec<Param> {
+        match self {
+            Self::Plain(function) => function.params(),
+            Self::Own(function) => function.params(),
+        }
+    }
+}
+
+fn find<C: ?Sized>(modules: &'static [Module<C>], name: &str) -> Option<&'static Function<C>> {
+    let (module, name) = name.split_once('.')?;
+    modules.iter().find(|own| own.name == module)?.functions.iter().find(|function| function.name == name)
+}
+
+pub(crate) fn function(name: &str) -> Option<AnyFunction> {
+    find(MODULES, name).map(AnyFunction::Plain).or_else(|| find(OWN, name).map(AnyFunction::Own))
+}
+
+pub(crate) fn state(module: &str, name: &str) -> Option<&'static StateFunction<Ctx>> {
+    MODULES.iter().find(|own| own.name == module)?.states.iter().find(|state| state.schema.name == name)
+}
+
+fn sorted<T>(entries: impl Iterator<Item = (String, T)>) -> Vec<(String, T)> {
+    let mut entries: Vec<_> = entries.collect();
+    entries.sort_by(|(a, _), (b, _)| a.cmp(b));
+    entries
+}
+
+/// Every execution function, by its full name.
+pub(crate) fn functions() -> Vec<(String, AnyFunction)> {
+    fn all<C: ?Sized>(modules: &'static [Module<C>]) -> impl Iterator<Item = (String, &'static Function<C>)> {
+        modules
+            .iter()
+            .flat_map(|module| module.functions.iter().map(|own| (format!("{}.{}", module.name, own.name), own)))
+    }
+    let plain = all(MODULES).map(|(name, function)| (name, AnyFunction::Plain(function)));
+    sorted(plain.chain(all(OWN).map(|(name, function)| (name, AnyFunction::Own(function)))))
+}
+
+/// Every state function, by its full name.
+pub(crate) fn states() -> Vec<(String, &'static StateFunction<Ctx>)> {
+    let of = |module: &'static Module<Ctx>| {
+        module.states.iter().map(|own| (format!("{}.{}", module.name, own.schema.name), own))
+    };
+    sorted(MODULES.iter().flat_map(of))
+}
+
+pub(crate) fn module_doc(name: &str) -> &'static str {
+    let plain = MODULES.iter().map(|module| (module.name, module.doc));
+    plain
+        .chain(OWN.iter().map(|module| (module.name, module.doc)))
+        .find(|(own, _)| *own == name)
+        .map_or("", |(_, doc)| doc)
+}
+
+pub(crate) fn unknown_function(name: &str) -> Diagnostic {
+    let problem = error!("'{name}' is not available.").with_kind(Kind::UnknownFunction);
+    match name.split_once('.').and_then(|(module, function)| state(module, function)) {
+        Some(_) => problem.hint(format!("that is a state; run it with `state.single {name} name=NAME`")),
+        None => problem.suggest(name, functions().iter().map(|(name, _)| name)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn check(name: &str, doc: &str, params: &[Param]) {
+        assert!(!doc.is_empty(), "{name} has no documentation");
+        for (index, param) in params.iter().enumerate() {
+            let is_last = index + 1 == params.len();
+            assert!(param.need != natron_api::Need::Extra || is_last, "{name} takes `Extra` before its last parameter");
+            assert!(
+                params[..index].iter().all(|other| !other.answers_to(param.spec.name)),
+                "{name} repeats {}",
+                param.spec.name
+            );
+        }
+    }
+
+    #[test]
+    fn every_function_is_declared_once_and_documented() {
+        functions().iter().for_each(|(name, function)| check(name, function.doc(), &function.params()));
+        states().iter().for_each(|(name, state)| check(name, state.schema.doc, &state.schema.params()));
+        assert_eq!(functions().windows(2).find(|pair| pair[0].0 == pair[1].0).map(|pair| pair[0].0.clone()), None);
+        assert_eq!(states().windows(2).find(|pair| pair[0].0 == pair[1].0).map(|pair| pair[0].0.clone()), None);
+        let mut modules: Vec<_> =
+            MODULES.iter().map(|module| module.name).chain(OWN.iter().map(|module| module.name)).collect();
+        modules.sort_unstable();
+        assert_eq!(modules.windows(2).find(|pair| pair[0] == pair[1]), None);
+    }
+}

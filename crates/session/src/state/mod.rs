@@ -1,0 +1,51 @@
+//! `state.*`: compile a tree, and run it or show it.
+
+mod run;
+mod show;
+mod switch;
+mod work;
+
+use natron_api::Module;
+
+use self::run::*;
+use self::show::*;
+use self::switch::*;
+use crate::Session;
+
+pub(crate) const MODULE: Module<Session> = Module {
+    name: "state",
+    doc: "Apply states, and show what they compile to.",
+    functions: &[
+        APPLY,
+        DISABLE,
+        ENABLE,
+        GRAPH,
+        GRAPH_HIGHSTATE,
+        HIGH,
+        HIGHSTATE,
+        ID_EXISTS,
+        LIST_DISABLED,
+        LOW,
+        RUNNING,
+        SHOW_HIGHSTATE,
+        SHOW_LOW_SLS,
+        SHOW_LOWSTATE,
+        SHOW_SLS,
+        SHOW_STATE_USAGE,
+        SHOW_STATES,
+        SHOW_TOP,
+        SINGLE,
+        SLS,
+        SLS_EXISTS,
+        SLS_ID,
+        TEMPLATE,
+        TEMPLATE_STR,
+        TEST,
+        TOP,
+    ],
+    states: &[],
+};
+
+/// The functions whose results the highstate outputter shows.
+pub(crate) const RUNS: &[&str] =
+    &["apply", "highstate", "single", "sls", "sls_id", "template", "template_str", "test", "top"];

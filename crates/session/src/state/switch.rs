@@ -1,0 +1,63 @@
+//! Switching state runs off and on, and seeing whether one is going on.
+
+use natron_api::{Args, Functions, Job, function};
+use natron_data::{Dict, Result, Value, dict};
+
+use super::work::split_names;
+use crate::Session;
+
+/// The grain that lists what is switched off.
+const GRAIN: &str = "state_runs_disabled";
+
+impl Session {
+    pub(super) fn disabled_states(&self) -> Vec<String> {
+        self.grains()
+            .get(GRAIN)
+            .and_then(|names| names.to_vec())
+            .unwrap_or_default()
+            .iter()
+            .map(Value::to_string)
+            .collect()
+    }
+}
+
+/// Switches off `highstate`, SLS files or state functions, until `state.enable`.
+#[function]
+pub(super) fn disable(session: &Session, states: Value) -> Result<Dict> {
+    switch(session, &states, true)
+}
+
+/// Undoes `state.disable`.
+#[function]
+pub(super) fn enable(session: &Session, states: Value) -> Result<Dict> {
+    switch(session, &states, false)
+}
+
+fn switch(session: &Session, names: &Value, off: bool) -> Result<Dict> {
+    let (mut disabled, mut lines) = (session.disabled_states(), Vec::new());
+    for name in split_names(names).iter().map(Value::to_string) {
+        let already = if disabled.contains(&name) == off { "already " } else { "" };
+        lines.push(format!("Info: {name} state {already}{}.", if off { "disabled" } else { "enabled" }));
+        if !off {
+            disabled.retain(|other| *other != name);
+        } else if already.is_empty() {
+            disabled.push(name);
+        }
+    }
+    if disabled != session.disabled_states() {
+        session.call("grains.setval", Args::of([Value::from(GRAIN), disabled.into()]))?;
+    }
+    Ok(dict! { "res" => true, "msg" => lines.join("\n") })
+}
+
+/// Lists what `state.disable` has switched off.
+#[function]
+pub(super) fn list_disabled(session: &Session) -> Result<Value> {
+    Ok(session.grains().get(GRAIN).unwrap_or_else(|| "".into()))
+}
+
+/// Describes the state run that is going on, if there is one.
+#[function]
+pub(super) fn running(session: &Session, #[default(false)] concurrent: bool) -> Result<Vec<String>> {
+    Ok(session.other_run().filter(|_| !concurrent).into_iter().collect())
+}

@@ -1,0 +1,302 @@
+//! The steps that the `state.*` functions share.
+
+use natron_api::{Args, Extra, Functions, Given, Ignored, Job, Params, Unsupported};
+use natron_data::{Diagnostic, Dict, Report, Severity, Span, Value, error, warning};
+use natron_engine::{CompileOptions, Passes, Program, RunOptions, Runner};
+use natron_tree::{High, TopSettings, Wanted};
+
+use crate::Session;
+use crate::lock::{RunLock, Turn};
+
+/// Salt's statuses for `--retcode-passthrough`.
+pub(super) const COMPILE_FAILED: i32 = 1;
+pub(super) const STATE_FAILED: i32 = 2;
+const PILLAR_FAILED: i32 = 5;
+
+/// The arguments of every `state.*` function that compiles.
+#[derive(Params)]
+pub(super) struct Settings {
+    /// Show what would change, and change nothing.
+    test: Option<Value>,
+    /// Wait for another state run to end, where otherwise it is an error.
+    queue: Option<Value>,
+    /// The environment of the state tree.
+    saltenv: Given,
+    /// The only pillar environment to use.
+    pillarenv: Given,
+    /// Merged over the stored pillar for this run.
+    pillar: Option<Value>,
+    /// SLS names to leave out, or a list of `{id: ID}` and `{sls: NAME}`.
+    exclude: Option<Value>,
+    /// Run even beside another state run.
+    #[default(false)]
+    concurrent: bool,
+    /// Go on although pillar has errors.
+    #[default(false)]
+    force: bool,
+    /// Call no state function, and report success.
+    #[default(false)]
+    mock: bool,
+    /// Leave out the results of states that succeeded and changed nothing.
+    #[default(false)]
+    terse: bool,
+    _state_events: Ignored,
+    _sync_mods: Ignored,
+    _cache_name: Ignored,
+    _cache: Unsupported,
+    _pillar_enc: Unsupported,
+    _localconfig: Unsupported,
+    pub kwargs: Extra,
+}
+
+impl Settings {
+    pub fn previewing(self) -> Self {
+        Self { test: Some(true.into()), ..self }
+    }
+}
+
+/// How a function ends, other than with a plain value.
+pub(super) enum Stop {
+    /// It returns this, with a status.
+    Answer(Value, i32),
+    Error(Diagnostic),
+}
+
+impl From<Diagnostic> for Stop {
+    fn from(problem: Diagnostic) -> Self {
+        Self::Error(problem)
+    }
+}
+
+pub(super) type Step<T> = Result<T, Stop>;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Intent {
+    /// It changes the machine, and so takes the lock. It has this name.
+    Run(&'static str),
+    Show,
+}
+
+/// One call of a `state.*` function.
+pub(super) struct Work<'a> {
+    pub session: &'a Session,
+    pub settings: Settings,
+    pub report: Report,
+    test: bool,
+}
+
+impl Session {
+    /// Runs `body` with the environments, pillar and `test` that the settings ask for, and then puts back the job's.
+    pub(super) fn work(
+        &self,
+        intent: Intent,
+        settings: Settings,
+        body: impl FnOnce(&mut Work<'_>) -> Step<Value>,
+    ) -> natron_data::Result<Value> {
+        let opts = self.opts();
+        let saved = ["saltenv", "pillarenv", "test"].map(|option| (option, opts.get(option)));
+        let (pillar, overrides) = (self.set_pillar(None), self.pillar_overrides.take());
+        let mut work = Work { session: self, settings, report: Report::default(), test: false };
+        let done = work.take_turn(intent).and_then(|_lock| {
+            work.prepare(intent)?;
+            body(&mut work)
+        });
+        saved.into_iter().for_each(|(option, value)| opts.insert(option, value));
+        self.set_pillar(pillar);
+        self.pillar_overrides.replace(overrides);
+        let (value, retcode) = match done {
+            Ok(value) => (value, 0),
+            Err(Stop::Answer(value, retcode)) => (value, retcode),
+            Err(Stop::Error(problem)) => return Err(problem),
+        };
+        self.set_retcode(retcode);
+        Ok(value)
+    }
+}
+
+/// A list, or names with commas between them.
+pub(super) fn split_names(value: &Value) -> Vec<Value> {
+    value.to_vec().unwrap_or_else(|| value.to_str().split(',').map(|name| name.trim().into()).collect())
+}
+
+fn texts(value: Option<Value>) -> Vec<String> {
+    value.filter(Value::is_truthy).iter().flat_map(split_names).map(|name| name.to_string()).collect()
+}
+
+impl<'a> Work<'a> {
+    fn take_turn(&self, intent: Intent) -> Step<Option<RunLock<'a>>> {
+        let Intent::Run(function) = intent else { return Ok(None) };
+        if self.settings.concurrent {
+            return Ok(None);
+        }
+        let wait = self.settings.queue.as_ref().unwrap_or(&self.session.config.state_queue).is_truthy();
+        match self.session.take_turn(function, wait)? {
+            Turn::Taken(holder) => Err(Stop::Answer(vec![holder].into(), COMPILE_FAILED)),
+            Turn::Ours(lock) => Ok(lock),
+        }
+    }
+
+    fn prepare(&mut self, intent: Intent) -> Step<()> {
+        let (session, opts) = (self.session, self.session.opts());
+        self.choose_environments()?;
+        match &self.settings.pillar {
+            Some(Value::Dict(overrides)) => drop(session.pillar_overrides.replace(Some(overrides.clone()))),
+            Some(_) => {
+                let problem = error!("Pillar data must be formatted as a dictionary");
+                return Err(problem.hint("write it as pillar='{\"key\": \"value\"}'").into());
+            }
+            None => {}
+        }
+        let outer = session.is_preparing_states.replace(!self.settings.force);
+        let errors = session.pillar().get("_errors").filter(|errors| errors.is_truthy() && !self.settings.force);
+        session.is_preparing_states.set(outer);
+        if let Some(errors) = errors {
+            let lead = Value::from("Pillar failed to render with the following messages:");
+            let lines = [vec![lead], split_names(&errors)].concat();
+            return Err(match intent {
+                Intent::Run(_) => Stop::Answer(lines.into(), PILLAR_FAILED),
+                Intent::Show => error!("{}", lines.iter().map(Value::to_string).collect::<Vec<_>>().join("\n")).into(),
+            });
+        }
+        // A run that a previewed state starts is part of that preview.
+        self.test = self.wants_test() || session.host.is_preview();
+        opts.insert("test", self.test);
+        Ok(())
+    }
+
+    fn choose_environments(&self) -> Step<()> {
+        let (config, Settings { saltenv, pillarenv, .. }) = (&self.session.config, &self.settings);
+        if let Some(saltenv) = saltenv.0.as_ref().filter(|saltenv| !saltenv.is_none()) {
+            if config.lock_saltenv && config.saltenv != Some(saltenv.to_string()) {
+                return Err(error!("lock_saltenv is enabled, saltenv cannot be changed").into());
+            }
+            config.opts.insert("saltenv", saltenv.to_str());
+        }
+        if let Some(pillarenv) = pillarenv.0.as_ref().or(saltenv.0.as_ref().filter(|_| config.pillarenv_from_saltenv)) {
+            config.opts.insert("pillarenv", (!pillarenv.is_none()).then(|| pillarenv.to_str()));
+        }
+        Ok(())
+    }
+
+    fn wants_test(&mut self) -> bool {
+        let (session, extra) = (self.session, &self.settings.kwargs.0);
+        let spelt_otherwise = extra.keys().into_iter().find(|key| key.to_str().eq_ignore_ascii_case("test"));
+        let is_asked_otherwise = spelt_otherwise.and_then(|key| extra.remove(&key)) == Some(true.into());
+        match &self.settings.test {
+            Some(Value::Bool(test)) => *test,
+            Some(other) => {
+                let slip = warning!("`{other}` is taken as the argument `test`, so this is a dry run");
+                self.report.push(slip.hint("`test` is True or False; to run one SLS, use `state.apply NAME`"));
+                true
+            }
+            None => {
+                let from_data = || session.grains().get("test").or_else(|| session.pillar().get("test"));
+                is_asked_otherwise
+                    || session.opts().flag("test")
+                    || from_data().and_then(|test| test.as_bool()) == Some(true)
+            }
+        }
+    }
+
+    pub fn saltenv(&self) -> Option<String> {
+        self.session.environment("saltenv")
+    }
+
+    /// Stops with the errors so far, if there are any, and shows the warnings.
+    pub fn checkpoint(&mut self) -> Step<()> {
+        let known = ["test", "queue", "saltenv", "pillarenv", "pillar", "exclude", "concurrent", "whitelist", "mock"];
+        for key in std::mem::take(&mut self.settings.kwargs.0).keys() {
+            self.report
+                .push(warning!("the argument `{key}` is not known, and is ignored").suggest(&key.to_str(), known));
+        }
+        if self.session.config.state_strict {
+            self.report.harden();
+        }
+        let report = std::mem::take(&mut self.report);
+        report.warnings().for_each(|warning| log::warn!("{warning}"));
+        let errors: Vec<_> = report.errors().map(ToString::to_string).collect();
+        if errors.is_empty() { Ok(()) } else { Err(Stop::Answer(errors.into(), COMPILE_FAILED)) }
+    }
+
+    pub fn top_matches(&mut self, path: Option<&str>) -> Vec<(String, Vec<Wanted>)> {
+        let saltenv = self.saltenv();
+        let settings =
+            TopSettings { path: path.unwrap_or(&self.session.config.state_top), saltenv: saltenv.as_deref() };
+        self.session.state_tree().top_matches(settings, &mut self.report)
+    }
+
+    pub fn render(&mut self, wanted: &[(String, Vec<Wanted>)]) -> High {
+        for (saltenv, _) in wanted {
+            if let Err(problem) = self.session.check_no_python(saltenv) {
+                self.report.push(problem.with_severity(Severity::Warning));
+            }
+        }
+        let high = self.session.state_tree().render_high(wanted, &mut self.report);
+        high.exclude(self.settings.exclude.iter().filter(|exclude| exclude.is_truthy()).flat_map(split_names));
+        high
+    }
+
+    pub fn render_sls(&mut self, mods: &Value) -> High {
+        let saltenv = self.saltenv().unwrap_or_else(|| "base".to_owned());
+        self.session.opts().insert("saltenv", &saltenv);
+        let wanted = split_names(mods).into_iter().map(|sls| Wanted { sls: sls.to_string(), span: Span::default() });
+        self.render(&[(saltenv, wanted.collect())])
+    }
+
+    pub fn render_top(&mut self) -> High {
+        let wanted = self.top_matches(None);
+        self.render(&wanted)
+    }
+
+    pub fn compile(&mut self, high: High, passes: Passes) -> Step<Program> {
+        if self.report.has_errors() {
+            // Every requisite on a file that did not render would be one more error.
+            natron_engine::check_shape(&high.data, &mut self.report);
+            self.checkpoint()?;
+        }
+        let disabled = texts(self.session.opts().get("disabled_requisites"));
+        let options = CompileOptions { passes, disabled_requisites: &disabled, sls_read: &high.sls_read };
+        let program = natron_engine::compile(&high.data, self.session, &options, &mut self.report);
+        self.checkpoint().map(|()| program)
+    }
+
+    /// The results, with a failing status if any state failed.
+    pub fn run(&mut self, program: &Program, listen: bool) -> Step<Value> {
+        let (session, options) = (self.session, self.run_options()?);
+        if self.test {
+            session.host.begin_preview();
+        }
+        let results = Runner::new(program, session, &options).run(listen);
+        if self.test {
+            session.host.end_preview();
+        }
+        let retcode = if natron_engine::succeeded(program, &results) { 0 } else { STATE_FAILED };
+        if self.settings.terse || session.option("state_data").is_some_and(|data| data == "terse") {
+            let is_notable = |result: &Dict| !result.flag("result") || result.flag("changes");
+            results.map_mut().retain(|_, result| result.value.as_dict().is_some_and(is_notable));
+        }
+        Err(Stop::Answer(results.into(), retcode))
+    }
+
+    fn run_options(&self) -> Step<RunOptions> {
+        let session = self.session;
+        let mut conditions = Vec::new();
+        let by_function = session.option("global_state_conditions").and_then(|all| all.as_dict().cloned());
+        for (name, targets) in by_function.unwrap_or_default().items() {
+            for target in targets.to_vec().unwrap_or_else(|| vec![targets]) {
+                conditions.push((name.to_string(), session.call("match.compound", Args::of([target]))?.is_truthy()));
+            }
+        }
+        let max_parallel =
+            session.opts().get("state_max_parallel").and_then(|most| usize::try_from(most.as_int()?).ok());
+        Ok(RunOptions {
+            test: self.test,
+            mock: self.settings.mock,
+            failhard: session.config.failhard,
+            lock_saltenv: session.config.lock_saltenv,
+            max_parallel: max_parallel.filter(|most| *most > 0),
+            disabled: session.disabled_states(),
+            conditions,
+        })
+    }
+}
