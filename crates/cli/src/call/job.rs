@@ -86,24 +86,3 @@ fn unknown(function: &str, problem: &Diagnostic, related: &Dict) -> Failure {
     let names: Vec<_> = related.keys().iter().map(Value::to_string).collect();
     error!("'{function}' is not available.").hint(format!("these start the same way: {}", names.join(", "))).into()
 }
-
-/// Stands in for the crate of this name until it is in the workspace. Delete this module and add the dependency.
-#[allow(dead_code)]
-mod natron_session {
-    use super::*;
-    pub struct Session;
-    pub struct Return {
-        pub value: Value,
-        pub retcode: i32,
-        pub outputter: Option<&'static str>,
-    }
-    impl Session {
-        pub fn new(_: MinionConfig) -> Result<std::rc::Rc<Self>> {
-            Err(error!("the session is not built"))
-        }
-        pub fn on_progress(&self, _: crate::progress::Listener) {}
-        pub fn run(&self, _: &str, _: Args) -> Result<Return> {
-            Err(error!("the session is not built"))
-        }
-    }
-}
