@@ -19,10 +19,29 @@ const fn state<S: natron_api::State<Ctx>>(name: &'static str) -> natron_api::Sta
     natron_api::StateFunction::of::<S>(name)
 }
 
+/// A plan for a state that both applies and foresees itself from its own arguments.
+fn plan_with<'a, S: 'a>(
+    state: S,
+    comment: String,
+    changes: natron_data::Dict,
+    apply: impl FnOnce(&S) -> natron_data::Result<natron_api::Outcome> + 'a,
+    foresee: impl FnOnce(&S) -> natron_data::Result<()> + 'a,
+) -> natron_api::Inspection<'a> {
+    let state = std::rc::Rc::new(state);
+    let shared = state.clone();
+    natron_api::Plan::new(comment, changes, move || apply(&state)).foreseen(move || foresee(&shared)).into()
+}
+
+mod accounts;
+mod matching;
 mod test;
 
 /// Every module, in alphabetical order.
 #[rustfmt::skip]
 pub const MODULES: &[Module] = &[
+    accounts::group::MODULE,
+    matching::MODULE,
+    accounts::shadow::MODULE,
     test::MODULE,
+    accounts::user::MODULE,
 ];

@@ -16,7 +16,8 @@ pub(super) fn hash(password: &str, salt: Option<&str>, algorithm: &str) -> Resul
         Some((rounds, salt)) => (Some(rounds.parse().unwrap_or(0)), salt),
         None => (None, setting.as_str()),
     };
-    let params = Params::new(rounds.unwrap_or(Params::RECOMMENDED_ROUNDS)).map_err(|_| error!("the salt has an invalid number of rounds"))?;
+    let params = Params::new(rounds.unwrap_or(Params::RECOMMENDED_ROUNDS))
+        .map_err(|_| error!("the salt has an invalid number of rounds"))?;
     let salt = salt.split('$').next().unwrap_or_default();
     let salt = &salt[..salt.floor_char_boundary(SALT_LENGTH)];
     let (id, digest) = match algorithm {
@@ -38,7 +39,9 @@ pub(super) fn rehash(password: &str, earlier: &str) -> Result<String> {
 
 fn random_salt() -> Result<String> {
     let mut bytes = [0; SALT_LENGTH];
-    File::open("/dev/urandom").and_then(|mut source| source.read_exact(&mut bytes)).map_err(|problem| error!("cannot draw a random salt: {problem}"))?;
+    File::open("/dev/urandom")
+        .and_then(|mut source| source.read_exact(&mut bytes))
+        .map_err(|problem| error!("cannot draw a random salt: {problem}"))?;
     Ok(bytes.iter().map(|byte| char::from(ALPHABET[usize::from(byte % 64)])).collect())
 }
 

@@ -58,7 +58,11 @@ impl<'a> Accounts<'a> {
     }
 
     pub fn user(&self, name: &str) -> Result<Option<Rc<User>>> {
-        Ok(if self.root.is_none() { self.host.user(name) } else { self.users()?.into_iter().find(|user| user.name == name) })
+        Ok(if self.root.is_none() {
+            self.host.user(name)
+        } else {
+            self.users()?.into_iter().find(|user| user.name == name)
+        })
     }
 
     pub fn existing_user(&self, name: &str) -> Result<Rc<User>> {
@@ -66,7 +70,11 @@ impl<'a> Accounts<'a> {
     }
 
     pub fn group(&self, name: &str) -> Result<Option<Rc<Group>>> {
-        Ok(if self.root.is_none() { self.host.group(name) } else { self.groups()?.into_iter().find(|group| group.name == name) })
+        Ok(if self.root.is_none() {
+            self.host.group(name)
+        } else {
+            self.groups()?.into_iter().find(|group| group.name == name)
+        })
     }
 
     /// The id of a group that is given by name or by number.
@@ -77,7 +85,11 @@ impl<'a> Accounts<'a> {
     /// The names of a user's groups, the primary one among them, sorted.
     pub fn group_names(&self, user: &User) -> Result<Vec<String>> {
         let mut names: Vec<String> = if self.root.is_none_or(|root| root == Path::new("/")) {
-            self.host.group_ids(user).into_iter().filter_map(|gid| Some(self.host.group_by_id(gid)?.name.clone())).collect()
+            self.host
+                .group_ids(user)
+                .into_iter()
+                .filter_map(|gid| Some(self.host.group_by_id(gid)?.name.clone()))
+                .collect()
         } else {
             let holds = |group: &Rc<Group>| group.gid == user.gid || group.members.contains(&user.name);
             self.groups()?.into_iter().filter(holds).map(|group| group.name.clone()).collect()
@@ -101,7 +113,9 @@ impl<'a> Accounts<'a> {
 
     /// In a preview, makes a user appear, change or go, for look-ups and for states that read the file.
     pub fn foresee_user(&self, name: &str, user: Option<User>) {
-        let line = |User { passwd, uid, gid, gecos, home, shell, .. }: &User| format!("{name}:{passwd}:{uid}:{gid}:{gecos}:{home}:{shell}");
+        let line = |User { passwd, uid, gid, gecos, home, shell, .. }: &User| {
+            format!("{name}:{passwd}:{uid}:{gid}:{gecos}:{home}:{shell}")
+        };
         self.foresee_row("passwd", name, user.as_ref().map(line));
         self.host.preview_user(name, user);
     }
@@ -115,7 +129,9 @@ impl<'a> Accounts<'a> {
     /// In a preview, puts a user in or out of each group for which `belongs` has an answer.
     pub fn foresee_membership(&self, user: &str, belongs: impl Fn(&Group) -> Option<bool>) {
         for group in self.host.groups() {
-            if let Some(joins) = belongs(&group).filter(|joins| *joins != group.members.iter().any(|member| member == user)) {
+            if let Some(joins) =
+                belongs(&group).filter(|joins| *joins != group.members.iter().any(|member| member == user))
+            {
                 let others = group.members.iter().filter(|member| *member != user).cloned();
                 let members = others.chain(joins.then(|| user.to_owned())).collect();
                 self.foresee_group(&group.name, Some(Group { members, ..(*group).clone() }));

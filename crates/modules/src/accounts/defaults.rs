@@ -14,7 +14,8 @@ impl Defaults {
     }
 
     pub fn get(&self, name: &str) -> Option<&str> {
-        let mut values = self.0.lines().filter_map(|line| line.trim().strip_prefix(name)?.strip_prefix([' ', '\t', '=']));
+        let mut values =
+            self.0.lines().filter_map(|line| line.trim().strip_prefix(name)?.strip_prefix([' ', '\t', '=']));
         values.next_back().map(|value| value.trim().trim_matches('"'))
     }
 
@@ -36,7 +37,10 @@ impl Defaults {
     pub fn next_id(&self, kind: &str, system: bool, taken: impl IntoIterator<Item = u32>) -> u32 {
         let first = self.number(&format!("{kind}_MIN"), 1000_u32);
         let mut range = match system {
-            true => self.number(&format!("SYS_{kind}_MIN"), 101)..=self.number(&format!("SYS_{kind}_MAX"), first.saturating_sub(1)),
+            true => {
+                self.number(&format!("SYS_{kind}_MIN"), 101)
+                    ..=self.number(&format!("SYS_{kind}_MAX"), first.saturating_sub(1))
+            }
             false => first..=self.number(&format!("{kind}_MAX"), 60000),
         };
         let taken: HashSet<u32> = taken.into_iter().filter(|id| range.contains(id)).collect();
@@ -45,6 +49,13 @@ impl Defaults {
             false => taken.iter().max().map_or(first, |highest| highest.saturating_add(1)),
         };
         let is_free = |id: &u32| !taken.contains(id);
-        if range.contains(&beyond) { Some(beyond) } else if system { range.rfind(is_free) } else { range.find(is_free) }.unwrap_or(beyond)
+        if range.contains(&beyond) {
+            Some(beyond)
+        } else if system {
+            range.rfind(is_free)
+        } else {
+            range.find(is_free)
+        }
+        .unwrap_or(beyond)
     }
 }

@@ -23,10 +23,19 @@ fn describe(group: &Group) -> Dict {
 }
 
 fn gid_options(gid: Option<u32>, non_unique: bool) -> Vec<String> {
-    gid.into_iter().flat_map(|gid| ["-g".to_owned(), gid.to_string()].into_iter().chain(non_unique.then(|| "-o".to_owned()))).collect()
+    gid.into_iter()
+        .flat_map(|gid| ["-g".to_owned(), gid.to_string()].into_iter().chain(non_unique.then(|| "-o".to_owned())))
+        .collect()
 }
 
-fn create(accounts: Accounts<'_>, name: &str, gid: Option<u32>, system: bool, non_unique: bool, local: bool) -> Result<()> {
+fn create(
+    accounts: Accounts<'_>,
+    name: &str,
+    gid: Option<u32>,
+    system: bool,
+    non_unique: bool,
+    local: bool,
+) -> Result<()> {
     let mut options = gid_options(gid, non_unique && !local);
     options.extend(system.then(|| "-r".to_owned()));
     accounts.change(if local { "lgroupadd" } else { "groupadd" }, &options, name)
@@ -90,7 +99,13 @@ fn deluser(ctx: &Ctx, name: String, username: String, root: Option<PathBuf>) -> 
 
 /// Replaces a group's members.
 #[function]
-fn members(ctx: &Ctx, name: String, /** Names, with commas between them. */ members_list: Vec<String>, root: Option<PathBuf>) -> Result<bool> {
+fn members(
+    ctx: &Ctx,
+    name: String,
+    /** Names, with commas between them. */
+    members_list: Vec<String>,
+    root: Option<PathBuf>,
+) -> Result<bool> {
     Ok(succeeded(Accounts::under(ctx.host(), &root).change("gpasswd", &["--members", &members_list.join(",")], &name)))
 }
 
@@ -135,8 +150,13 @@ impl Due {
 
 impl Present {
     fn due(&self, group: &Group) -> Due {
-        let among = |users: &Option<Vec<String>>, held| users.iter().flatten().filter(|user| group.members.contains(user) == held).cloned().collect();
-        let differs = |wanted: &Vec<String>| wanted.iter().any(|user| !group.members.contains(user)) || group.members.iter().any(|user| !wanted.contains(user));
+        let among = |users: &Option<Vec<String>>, held| {
+            users.iter().flatten().filter(|user| group.members.contains(user) == held).cloned().collect()
+        };
+        let differs = |wanted: &Vec<String>| {
+            wanted.iter().any(|user| !group.members.contains(user))
+                || group.members.iter().any(|user| !wanted.contains(user))
+        };
         Due {
             gid: self.gid.0.filter(|gid| *gid != group.gid),
             members: self.members.clone().filter(differs),
@@ -155,7 +175,12 @@ impl Present {
 
     fn check_gid_is_free(&self, accounts: Accounts<'_>) -> Result<()> {
         match self.gid.0.filter(|_| !self.non_unique).and_then(|gid| accounts.host.group_by_id(gid)) {
-            Some(other) if other.name != self.name => bail!("Group {} cannot have gid {}, which is already taken by group {}", self.name, other.gid, other.name),
+            Some(other) if other.name != self.name => bail!(
+                "Group {} cannot have gid {}, which is already taken by group {}",
+                self.name,
+                other.gid,
+                other.name
+            ),
             _ => Ok(()),
         }
     }
@@ -164,16 +189,18 @@ impl Present {
         let name = &self.name;
         if is_new {
             self.check_gid_is_free(accounts)?;
-            create(accounts, name, self.gid.0, self.system, self.non_unique, self.local).map_err(|problem| problem.context(format_args!("Failed to create new group {name}")))?;
+            create(accounts, name, self.gid.0, self.system, self.non_unique, self.local)
+                .map_err(|problem| problem.context(format_args!("Failed to create new group {name}")))?;
         }
         let current = || accounts.group(name).map(Option::unwrap_or_default);
         let due = self.due(&*current()?);
         let problems = self.change(accounts, &due);
         let group = current()?;
         Ok(match self.due(&group) {
-            left if left != Due::default() => {
-                Outcome::failed(format!("Some changes could not be applied\n{}", problems.join("\n")), dict! { "Failed" => left.describe() })
-            }
+            left if left != Due::default() => Outcome::failed(
+                format!("Some changes could not be applied\n{}", problems.join("\n")),
+                dict! { "Failed" => left.describe() },
+            ),
             _ if is_new => Outcome::changed(format!("New group {name} created"), describe(&group)),
             _ => Outcome::changed(announce(&due), dict! { "Final" => "All changes applied successfully" }),
         })
@@ -188,7 +215,10 @@ impl Present {
             .chain(due.members.iter().map(|users| gpasswd("--members", &users.join(","))))
             .chain(due.add.iter().map(|user| gpasswd("--add", user)))
             .chain(due.remove.iter().map(|user| gpasswd("--delete", user)));
-        steps.filter_map(|(program, options)| accounts.change(program, &options, &self.name).err()).map(|problem| problem.to_string()).collect()
+        steps
+            .filter_map(|(program, options)| accounts.change(program, &options, &self.name).err())
+            .map(|problem| problem.to_string())
+            .collect()
     }
 
     fn foresee(&self, accounts: Accounts<'_>) -> Result<()> {
@@ -200,7 +230,12 @@ impl Present {
         }
         let mut group = existing.as_deref().cloned().unwrap_or_else(|| {
             let next = || Defaults::read(host).next_id("GID", self.system, host.groups().iter().map(|group| group.gid));
-            Group { name: name.clone(), passwd: "x".to_owned(), gid: self.gid.0.unwrap_or_else(next), members: Vec::new() }
+            Group {
+                name: name.clone(),
+                passwd: "x".to_owned(),
+                gid: self.gid.0.unwrap_or_else(next),
+                members: Vec::new(),
+            }
         });
         let due = self.due(&group);
         if let Some(gid) = due.gid {
@@ -234,11 +269,19 @@ impl State<Ctx> for Present {
         let (accounts, name) = (Accounts::of(ctx.host(), self.local), &self.name);
         let due = accounts.group(name)?.map(|group| self.due(&group));
         let comment = match &due {
-            Some(due) if *due == Due::default() => return Ok(Outcome::unchanged(format!("Group {name} is present and up to date")).into()),
+            Some(due) if *due == Due::default() => {
+                return Ok(Outcome::unchanged(format!("Group {name} is present and up to date")).into());
+            }
             Some(due) => announce(due),
             None => format!("Group {name} set to be added"),
         };
-        Ok(crate::plan_with(self, comment, Dict::new(), move |this| this.apply(accounts, due.is_none()), move |this| this.foresee(accounts)))
+        Ok(crate::plan_with(
+            self,
+            comment,
+            Dict::new(),
+            move |this| this.apply(accounts, due.is_none()),
+            move |this| this.foresee(accounts),
+        ))
     }
 
     fn extras(_: &Dict) -> Extras {
@@ -260,7 +303,8 @@ impl State<Ctx> for Absent {
         let (accounts, Self { name, local }) = (Accounts::of(ctx.host(), self.local), self);
         let Some(group) = accounts.group(&name)? else { return Ok(Outcome::unchanged("Group not present").into()) };
         let plan = Plan::new(format!("Group {name} is set for removal"), Dict::new(), move || {
-            remove(accounts, &name, local).map_err(|problem| problem.context(format_args!("Failed to remove group {name}")))?;
+            remove(accounts, &name, local)
+                .map_err(|problem| problem.context(format_args!("Failed to remove group {name}")))?;
             Ok(Outcome::changed(format!("Removed group {name}"), dict! { name => "" }))
         });
         let foresee = move || {

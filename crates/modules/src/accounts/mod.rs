@@ -23,7 +23,11 @@ impl FromValue for Id {
     const KIND: &'static str = "integer";
 
     fn from_value(value: &Value) -> Result<Self> {
-        if *value == "" || value.as_bool() == Some(false) { Ok(Self(None)) } else { Option::from_value(value).map(Self) }
+        if *value == "" || value.as_bool() == Some(false) {
+            Ok(Self(None))
+        } else {
+            Option::from_value(value).map(Self)
+        }
     }
 
     fn absent() -> Option<Self> {

@@ -14,8 +14,20 @@ pub(crate) const MODULE: Module = Module {
     name: "shadow",
     doc: "Read and change password hashes and their ageing.",
     functions: &[
-        DEFAULT_HASH, DEL_PASSWORD, GEN_PASSWORD, INFO, LIST_USERS, LOCK_PASSWORD, SET_DATE, SET_EXPIRE, SET_INACTDAYS,
-        SET_MAXDAYS, SET_MINDAYS, SET_PASSWORD, SET_WARNDAYS, UNLOCK_PASSWORD,
+        DEFAULT_HASH,
+        DEL_PASSWORD,
+        GEN_PASSWORD,
+        INFO,
+        LIST_USERS,
+        LOCK_PASSWORD,
+        SET_DATE,
+        SET_EXPIRE,
+        SET_INACTDAYS,
+        SET_MAXDAYS,
+        SET_MINDAYS,
+        SET_PASSWORD,
+        SET_WARNDAYS,
+        UNLOCK_PASSWORD,
     ],
     states: &[],
 };
@@ -52,7 +64,9 @@ impl Default for Shadow {
 
 impl Shadow {
     pub fn read(accounts: Accounts<'_>, name: &str) -> Result<Option<Self>> {
-        let rows = accounts.rows("shadow").or_else(|problem| if problem.kind() == Kind::Missing { Ok(Vec::new()) } else { Err(problem) })?;
+        let rows = accounts
+            .rows("shadow")
+            .or_else(|problem| if problem.kind() == Kind::Missing { Ok(Vec::new()) } else { Err(problem) })?;
         Ok(rows.iter().find(|row| row.len() > 1 && row[0] == name).map(|row| Self {
             hash: row[1].clone(),
             ages: std::array::from_fn(|index| row.get(index + 2).and_then(|days| days.parse().ok()).unwrap_or(-1)),
@@ -81,14 +95,23 @@ impl Shadow {
                 check_name("user", name)?;
                 check_field("password", hash)?;
                 // On standard input, the hash stays out of the process list.
-                accounts.host.run(&accounts.tool("chpasswd").arg("-e").stdin(format!("{name}:{hash}\n")))?.check().map(drop)
+                accounts
+                    .host
+                    .run(&accounts.tool("chpasswd").arg("-e").stdin(format!("{name}:{hash}\n")))?
+                    .check()
+                    .map(drop)
             }
         }
     }
 }
 
 /// Changes a user's hash to what `new` makes of it. False if the user has no entry, or `new` has no answer.
-fn change_hash(ctx: &Ctx, name: &str, root: &Option<PathBuf>, new: impl FnOnce(&str) -> Option<String>) -> Result<bool> {
+fn change_hash(
+    ctx: &Ctx,
+    name: &str,
+    root: &Option<PathBuf>,
+    new: impl FnOnce(&str) -> Option<String>,
+) -> Result<bool> {
     let accounts = Accounts::under(ctx.host(), root);
     let Some(shadow) = Shadow::read(accounts, name)? else { return Ok(false) };
     Ok(new(&shadow.hash).is_some_and(|hash| succeeded(shadow.set_hash(accounts, name, &hash))))
@@ -123,15 +146,24 @@ fn list_users(ctx: &Ctx, root: Option<PathBuf>) -> Result<Vec<String>> {
 fn gen_password(
     _: &Ctx,
     password: String,
-    /** Random if left out. */ crypt_salt: Option<String>,
-    /** `sha512` or `sha256`. */ #[default("sha512")] algorithm: String,
+    /** Random if left out. */
+    crypt_salt: Option<String>,
+    /** `sha512` or `sha256`. */
+    #[default("sha512")]
+    algorithm: String,
 ) -> Result<String> {
     crypt::hash(&password, crypt_salt.as_deref(), &algorithm)
 }
 
 /// Gives a user a password, which is already hashed.
 #[function]
-fn set_password(ctx: &Ctx, name: String, password: String, _use_usermod: Ignored, root: Option<PathBuf>) -> Result<bool> {
+fn set_password(
+    ctx: &Ctx,
+    name: String,
+    password: String,
+    _use_usermod: Ignored,
+    root: Option<PathBuf>,
+) -> Result<bool> {
     change_hash(ctx, &name, &root, |_| Some(password))
 }
 

@@ -39,9 +39,14 @@ impl Absent {
     fn apply(&self, accounts: Accounts<'_>) -> Result<Outcome> {
         let name = &self.name;
         let groups = accounts.group_names(&*accounts.existing_user(name)?)?;
-        super::remove(accounts, name, self.purge, self.force, self.local).map_err(|problem| problem.context(format_args!("Failed to remove user {name}")))?;
-        let gone = groups.iter().filter(|group| accounts.host.group(group).is_none()).map(|group| format!("{group} group"));
-        Ok(Outcome::changed(format!("Removed user {name}"), gone.chain([name.clone()]).map(|what| (what, "removed")).collect()))
+        super::remove(accounts, name, self.purge, self.force, self.local)
+            .map_err(|problem| problem.context(format_args!("Failed to remove user {name}")))?;
+        let gone =
+            groups.iter().filter(|group| accounts.host.group(group).is_none()).map(|group| format!("{group} group"));
+        Ok(Outcome::changed(
+            format!("Removed user {name}"),
+            gone.chain([name.clone()]).map(|what| (what, "removed")).collect(),
+        ))
     }
 
     fn foresee(&self, accounts: Accounts<'_>) -> Result<()> {

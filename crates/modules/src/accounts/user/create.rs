@@ -45,7 +45,13 @@ impl NewUser<'_> {
     pub fn create(&self, accounts: Accounts<'_>) -> Result<()> {
         let (defaults, uid) = (Defaults::read(accounts.host), self.uid.map(|uid| uid.to_string()));
         let gecos = Some(self.gecos.as_str()).filter(|gecos| !gecos.is_empty());
-        let values = [("-u", uid.as_deref()), ("-g", self.primary(&defaults)), ("-d", self.home), ("-s", self.shell), ("-c", gecos)];
+        let values = [
+            ("-u", uid.as_deref()),
+            ("-g", self.primary(&defaults)),
+            ("-d", self.home),
+            ("-s", self.shell),
+            ("-c", gecos),
+        ];
         let switches = [
             ("-U", self.usergroup == Some(true) && self.gid.is_none() && !self.local),
             (if self.local { "-n" } else { "-N" }, self.usergroup == Some(false)),
@@ -56,7 +62,8 @@ impl NewUser<'_> {
             ("-r", self.system),
         ];
         let values = values.into_iter().filter_map(|(option, value)| Some([option, value?])).flatten();
-        let options: Vec<_> = values.chain(switches.into_iter().filter_map(|(option, on)| on.then_some(option))).collect();
+        let options: Vec<_> =
+            values.chain(switches.into_iter().filter_map(|(option, on)| on.then_some(option))).collect();
         accounts.change(if self.local { "luseradd" } else { "useradd" }, &options, self.name)?;
         match self.memberships(accounts, accounts.existing_user(self.name)?.gid)? {
             [] => Ok(()),
@@ -70,14 +77,17 @@ impl NewUser<'_> {
         if let Some(other) = self.uid.filter(|_| self.unique).and_then(|uid| host.user_by_id(uid)) {
             bail!("the uid {} is already taken by {}", other.uid, other.name);
         }
-        let uid = self.uid.unwrap_or_else(|| defaults.next_id("UID", self.system, host.users().iter().map(|user| user.uid)));
+        let uid =
+            self.uid.unwrap_or_else(|| defaults.next_id("UID", self.system, host.users().iter().map(|user| user.uid)));
         let user = User {
             name: name.to_owned(),
             passwd: "x".to_owned(),
             uid,
             gid: self.foresee_primary_group(accounts, &defaults, uid)?,
             gecos: self.gecos.clone(),
-            home: self.home.map_or_else(|| format!("{}/{name}", defaults.get("HOME").unwrap_or("/home")), str::to_owned),
+            home: self
+                .home
+                .map_or_else(|| format!("{}/{name}", defaults.get("HOME").unwrap_or("/home")), str::to_owned),
             shell: self.shell.or(defaults.get("SHELL")).unwrap_or("/bin/sh").to_owned(),
         };
         if self.createhome && !host.exists(&user.home) {
@@ -99,11 +109,16 @@ impl NewUser<'_> {
         } else if !self.usergroup.unwrap_or_else(|| defaults.user_groups()) {
             return Ok(accounts.gid(defaults.get("GROUP").unwrap_or_default())?.unwrap_or(100));
         } else if host.group(name).is_some() {
-            return Err(error!("the group {name} exists").hint(format!("to make it the user's own group, add `gid: {name}`")));
+            return Err(
+                error!("the group {name} exists").hint(format!("to make it the user's own group, add `gid: {name}`"))
+            );
         }
         let next = || defaults.next_id("GID", self.system, host.groups().iter().map(|group| group.gid));
         let gid = if host.group_by_id(uid).is_none() { uid } else { next() };
-        accounts.foresee_group(name, Some(Group { name: name.to_owned(), passwd: "x".to_owned(), gid, members: Vec::new() }));
+        accounts.foresee_group(
+            name,
+            Some(Group { name: name.to_owned(), passwd: "x".to_owned(), gid, members: Vec::new() }),
+        );
         Ok(gid)
     }
 }
@@ -120,7 +135,7 @@ fn foresee_home(accounts: Accounts<'_>, user: &User, defaults: &Defaults) -> Res
     host.make_dirs(home.parent().unwrap_or(home), Attributes::mode(0o755))?;
     if host.is_dir(skeleton) {
         host.copy_tree(host.real_path(skeleton)?, home, false)?;
-        host.walk(home)?.iter().try_for_each(|(path, _)| host.set_attributes(home.join(path), owner))?;
+        host.walk(home)?.iter().try_for_each(|(path, _)| host.set_attributes(path, owner))?;
     } else {
         host.make_dir(home, owner)?;
     }

@@ -11,7 +11,12 @@ use crate::accounts::{Id, succeeded};
 
 /// Returns a user's ids, groups, home, shell and details, or an empty dictionary.
 #[function]
-pub(super) fn info(ctx: &Ctx, name: String, /** Another root folder to work in. */ root: Option<PathBuf>) -> Result<Dict> {
+pub(super) fn info(
+    ctx: &Ctx,
+    name: String,
+    /** Another root folder to work in. */
+    root: Option<PathBuf>,
+) -> Result<Dict> {
     let accounts = Accounts::under(ctx.host(), &root);
     accounts.user(&name)?.map_or_else(|| Ok(Dict::new()), |user| describe(accounts, &user))
 }
@@ -77,10 +82,26 @@ pub(super) struct Addition {
 #[function]
 pub(super) fn add(ctx: &Ctx, user: Addition) -> Result<bool> {
     let Addition { unique, system, createhome, nologinit, usergroup, local, .. } = user;
-    let details = [&user.fullname, &user.roomnumber, &user.workphone, &user.homephone, &user.other].map(Option::as_deref);
-    let [gid, home, shell] = [&user.gid, &user.home, &user.shell].map(|text| text.as_deref().filter(|text| !text.is_empty()));
+    let details =
+        [&user.fullname, &user.roomnumber, &user.workphone, &user.homephone, &user.other].map(Option::as_deref);
+    let [gid, home, shell] =
+        [&user.gid, &user.home, &user.shell].map(|text| text.as_deref().filter(|text| !text.is_empty()));
     let (name, groups, gecos) = (&user.name, &split_commas(&user.groups), with_gecos("", details));
-    let new = NewUser { name, uid: user.uid.0, gid, usergroup, groups, home, shell, gecos, unique, system, createhome, nologinit, local };
+    let new = NewUser {
+        name,
+        uid: user.uid.0,
+        gid,
+        usergroup,
+        groups,
+        home,
+        shell,
+        gecos,
+        unique,
+        system,
+        createhome,
+        nologinit,
+        local,
+    };
     Ok(succeeded(new.create(Accounts::under(ctx.host(), &user.root))))
 }
 
@@ -93,7 +114,9 @@ fn split_commas(groups: &[String]) -> Vec<String> {
 pub(super) fn delete(
     ctx: &Ctx,
     name: String,
-    /** Removes the home too. */ #[default(false)] remove: bool,
+    /** Removes the home too. */
+    #[default(false)]
+    remove: bool,
     #[default(false)] force: bool,
     root: Option<PathBuf>,
     #[default(false)] local: bool,
@@ -127,7 +150,15 @@ pub(super) fn chshell(ctx: &Ctx, name: String, shell: String, root: Option<PathB
 
 /// Changes a user's home.
 #[function]
-pub(super) fn chhome(ctx: &Ctx, name: String, home: String, /** Moves its contents. */ #[default(false)] persist: bool, root: Option<PathBuf>) -> Result<bool> {
+pub(super) fn chhome(
+    ctx: &Ctx,
+    name: String,
+    home: String,
+    /** Moves its contents. */
+    #[default(false)]
+    persist: bool,
+    root: Option<PathBuf>,
+) -> Result<bool> {
     modify(ctx, &name, &[if persist { "-md" } else { "-d" }, &home], &root)
 }
 
@@ -137,10 +168,16 @@ pub(super) fn chgroups(
     ctx: &Ctx,
     name: String,
     groups: Vec<String>,
-    /** Keeps the groups that the user is in. */ #[default(false)] append: bool,
+    /** Keeps the groups that the user is in. */
+    #[default(false)]
+    append: bool,
     root: Option<PathBuf>,
 ) -> Result<bool> {
-    Ok(succeeded(Accounts::under(ctx.host(), &root).change("usermod", &[if append { "-aG" } else { "-G" }, &groups.join(",")], &name)))
+    Ok(succeeded(Accounts::under(ctx.host(), &root).change(
+        "usermod",
+        &[if append { "-aG" } else { "-G" }, &groups.join(",")],
+        &name,
+    )))
 }
 
 /// Changes a user's name.

@@ -16,8 +16,24 @@ pub(crate) const MODULE: Module = Module {
     name: "user",
     doc: "Add, change and remove users.",
     functions: &[
-        ADD, CHFULLNAME, CHGID, CHGROUPS, CHHOME, CHHOMEPHONE, CHOTHER, CHROOMNUMBER, CHSHELL, CHUID, CHWORKPHONE, DELETE,
-        GETENT, INFO, LIST_GROUPS, LIST_USERS, PRIMARY_GROUP, RENAME,
+        ADD,
+        CHFULLNAME,
+        CHGID,
+        CHGROUPS,
+        CHHOME,
+        CHHOMEPHONE,
+        CHOTHER,
+        CHROOMNUMBER,
+        CHSHELL,
+        CHUID,
+        CHWORKPHONE,
+        DELETE,
+        GETENT,
+        INFO,
+        LIST_GROUPS,
+        LIST_USERS,
+        PRIMARY_GROUP,
+        RENAME,
     ],
     states: &[state::<absent::Absent>("absent"), state::<present::Present>("present")],
 };
@@ -50,7 +66,8 @@ fn describe(accounts: Accounts<'_>, user: &User) -> Result<Dict> {
 
 /// Removes a user with `userdel`.
 fn remove(accounts: Accounts<'_>, name: &str, purge: bool, force: bool, local: bool) -> Result<()> {
-    let options: Vec<_> = [(purge, "-r"), (force && !local, "-f")].into_iter().filter_map(|(on, option)| on.then_some(option)).collect();
+    let options: Vec<_> =
+        [(purge, "-r"), (force && !local, "-f")].into_iter().filter_map(|(on, option)| on.then_some(option)).collect();
     match accounts.change(if local { "luserdel" } else { "userdel" }, &options, name) {
         // Debian's `userdel -r` can fail for want of a mailbox, after it has done all the rest.
         Err(problem) if problem.message().contains("/mail") && accounts.user(name)?.is_none() => Ok(()),

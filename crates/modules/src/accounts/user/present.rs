@@ -130,9 +130,15 @@ impl Due {
     }
 
     fn usermod_options(&self, persist_home: bool) -> Vec<String> {
-        let fields = |user: &User| [user.uid.to_string(), user.gid.to_string(), user.home.clone(), user.shell.clone(), user.gecos.clone()];
-        let pairs = ["-u", "-g", "-d", "-s", "-c"].into_iter().zip(fields(&self.old).into_iter().zip(fields(&self.new)));
-        let mut options: Vec<String> = pairs.filter(|(_, (old, new))| old != new).flat_map(|(option, (_, new))| [option.to_owned(), new]).collect();
+        let fields = |user: &User| {
+            [user.uid.to_string(), user.gid.to_string(), user.home.clone(), user.shell.clone(), user.gecos.clone()]
+        };
+        let pairs =
+            ["-u", "-g", "-d", "-s", "-c"].into_iter().zip(fields(&self.old).into_iter().zip(fields(&self.new)));
+        let mut options: Vec<String> = pairs
+            .filter(|(_, (old, new))| old != new)
+            .flat_map(|(option, (_, new))| [option.to_owned(), new])
+            .collect();
         options.extend((persist_home && self.old.home != self.new.home).then(|| "-m".to_owned()));
         options.extend(self.groups.iter().flat_map(|groups| ["-G".to_owned(), groups.join(",")]));
         options
@@ -149,15 +155,29 @@ impl State<Ctx> for Present {
         self.check(accounts)?;
         let Some(user) = accounts.user(name)? else {
             let comment = format!("User {name} set to be added");
-            return Ok(plan_with(self, comment, Dict::new(), move |this| this.add(accounts), move |this| this.foresee(accounts)));
+            return Ok(plan_with(
+                self,
+                comment,
+                Dict::new(),
+                move |this| this.add(accounts),
+                move |this| this.foresee(accounts),
+            ));
         };
         let due = self.due(accounts, &user)?;
         self.check_ids(&due)?;
         let comment = match due.summary() {
-            same if same.is_empty() => return Ok(Outcome::unchanged(format!("User {name} is present and up to date")).into()),
+            same if same.is_empty() => {
+                return Ok(Outcome::unchanged(format!("User {name} is present and up to date")).into());
+            }
             lines => format!("The following user attributes are set to be changed:\n{lines}"),
         };
-        Ok(plan_with(self, comment, Dict::new(), move |this| this.update(accounts, &due), move |this| this.foresee(accounts)))
+        Ok(plan_with(
+            self,
+            comment,
+            Dict::new(),
+            move |this| this.update(accounts, &due),
+            move |this| this.foresee(accounts),
+        ))
     }
 
     fn extras(_: &Dict) -> Extras {
@@ -190,15 +210,20 @@ impl Present {
         check_field("home", given(&self.home).unwrap_or_default())?;
         check_field("shell", given(&self.shell).unwrap_or_default())?;
         check_field("password", &self.password().filter(|_| !self.hash_password).unwrap_or_default())?;
-        let missing: Vec<_> = self.groups.iter().flatten().filter(|group| accounts.host.group(group).is_none()).cloned().collect();
+        let missing: Vec<_> =
+            self.groups.iter().flatten().filter(|group| accounts.host.group(group).is_none()).cloned().collect();
         if !missing.is_empty() {
-            return Err(error!("The following group(s) are not present: {}", missing.join(",")).with_kind(Kind::Missing));
+            return Err(
+                error!("The following group(s) are not present: {}", missing.join(",")).with_kind(Kind::Missing)
+            );
         }
         Ok(())
     }
 
     fn check_ids(&self, Due { old, new, .. }: &Due) -> Result<()> {
-        for (id, old, new, allowed) in [("uid", old.uid, new.uid, self.allow_uid_change), ("gid", old.gid, new.gid, self.allow_gid_change)] {
+        for (id, old, new, allowed) in
+            [("uid", old.uid, new.uid, self.allow_uid_change), ("gid", old.gid, new.gid, self.allow_gid_change)]
+        {
             if old != new && !allowed {
                 let hint = format!("set `allow_{id}_change: True` to make the change; files will keep their owners");
                 return Err(error!("Changing {id} ({old} -> {new}) not permitted").hint(hint));
@@ -214,7 +239,8 @@ impl Present {
     }
 
     fn due(&self, accounts: Accounts<'_>, user: &User) -> Result<Due> {
-        let own_group = (self.usergroup == Some(true) && accounts.host.group(&self.name).is_some()).then_some(&*self.name);
+        let own_group =
+            (self.usergroup == Some(true) && accounts.host.group(&self.name).is_some()).then_some(&*self.name);
         let gid = match given(&self.gid).or(own_group) {
             Some(group) if accounts.gid(group)? != Some(user.gid) => existing_gid(accounts, group)?,
             _ => user.gid,
@@ -227,7 +253,10 @@ impl Present {
             shell: given(&self.shell).unwrap_or(&user.shell).to_owned(),
             ..user.clone()
         };
-        let reads_shadow = self.password().is_some() || self.empty_password || self.password_lock.is_some() || self.ages() != [None; 6];
+        let reads_shadow = self.password().is_some()
+            || self.empty_password
+            || self.password_lock.is_some()
+            || self.ages() != [None; 6];
         let old_shadow = if reads_shadow { Shadow::read(accounts, &self.name)? } else { None }.unwrap_or_default();
         Ok(Due {
             groups: self.due_groups(accounts, user, gid)?,
@@ -255,7 +284,9 @@ impl Present {
         wanted.retain(|name| gid(name) != Some(primary));
         wanted.sort();
         wanted.dedup();
-        let counts = |name: &&String| ![Some(primary), Some(user.gid)].contains(&gid(name)) && (**name != self.name || wanted.contains(name));
+        let counts = |name: &&String| {
+            ![Some(primary), Some(user.gid)].contains(&gid(name)) && (**name != self.name || wanted.contains(name))
+        };
         let held: std::collections::BTreeSet<_> = held.iter().filter(counts).map(gid).collect();
         Ok((held != wanted.iter().map(gid).collect()).then_some(wanted))
     }
@@ -268,7 +299,9 @@ impl Present {
             None => old.hash.clone(),
         };
         let hash = match self.password_lock {
-            Some(locked) => with_lock(&hash, locked).ok_or_else(|| error!("User {} has no password to unlock", self.name))?,
+            Some(locked) => {
+                with_lock(&hash, locked).ok_or_else(|| error!("User {} has no password to unlock", self.name))?
+            }
             None => hash,
         };
         let ages = self.ages();
@@ -277,8 +310,23 @@ impl Present {
 
     fn new_user<'a>(&'a self, groups: &'a [String]) -> NewUser<'a> {
         let Self { usergroup, unique, system, createhome, nologinit, local, .. } = *self;
-        let (gid, home, shell, gecos) = (given(&self.gid), given(&self.home), given(&self.shell), with_gecos("", self.gecos()));
-        NewUser { name: &self.name, uid: self.uid.0, gid, usergroup, groups, home, shell, gecos, unique, system, createhome, nologinit, local }
+        let (gid, home, shell, gecos) =
+            (given(&self.gid), given(&self.home), given(&self.shell), with_gecos("", self.gecos()));
+        NewUser {
+            name: &self.name,
+            uid: self.uid.0,
+            gid,
+            usergroup,
+            groups,
+            home,
+            shell,
+            gecos,
+            unique,
+            system,
+            createhome,
+            nologinit,
+            local,
+        }
     }
 }
 
@@ -290,7 +338,9 @@ impl Present {
 
     fn add(&self, accounts: Accounts<'_>) -> Result<Outcome> {
         let name = &self.name;
-        self.new_user(&self.listed_groups(accounts)).create(accounts).map_err(|problem| self.creation_failed(problem))?;
+        self.new_user(&self.listed_groups(accounts))
+            .create(accounts)
+            .map_err(|problem| self.creation_failed(problem))?;
         let user = accounts.existing_user(name)?;
         let changes = describe(accounts, &user)?;
         if !self.createhome {
@@ -314,7 +364,10 @@ impl Present {
         }
         old_shadow.set_hash(accounts, &self.name, &new_shadow.hash)?;
         // A new hash moves the date, so every age that was asked for is set, and not only those that differed.
-        let ages = AGES.iter().zip(self.ages()).filter_map(|((.., option), days)| Some([(*option).to_owned(), days?.to_string()]));
+        let ages = AGES
+            .iter()
+            .zip(self.ages())
+            .filter_map(|((.., option), days)| Some([(*option).to_owned(), days?.to_string()]));
         match &ages.flatten().collect::<Vec<_>>()[..] {
             [] => Ok(()),
             options => accounts.change("chage", options, &self.name),
@@ -333,7 +386,8 @@ impl Present {
         let attempt = self.set_shadow(accounts, due).and(modified).and_then(|()| make_home(accounts, due));
         let changes = dict! {};
         for (before, after) in before.iter().zip(self.snapshot(accounts)?) {
-            for (key, value) in after.items().into_iter().filter(|(key, value)| before.get(key).as_ref() != Some(value)) {
+            for (key, value) in after.items().into_iter().filter(|(key, value)| before.get(key).as_ref() != Some(value))
+            {
                 changes.insert(&key, if key == "passwd" { REDACTED.into() } else { value });
             }
         }
@@ -350,7 +404,9 @@ impl Present {
     fn foresee(&self, accounts: Accounts<'_>) -> Result<()> {
         let (host, name) = (accounts.host, &self.name);
         if accounts.user(name)?.is_none() {
-            self.new_user(&self.listed_groups(accounts)).foresee(accounts).map_err(|problem| self.creation_failed(problem))?;
+            self.new_user(&self.listed_groups(accounts))
+                .foresee(accounts)
+                .map_err(|problem| self.creation_failed(problem))?;
         }
         let due = self.due(accounts, &*accounts.existing_user(name)?)?;
         let Due { old, new, .. } = &due;
@@ -381,10 +437,11 @@ fn make_home(accounts: Accounts<'_>, Due { new, lacks_home, .. }: &Due) -> Resul
 /// `usermod` moves the files in a user's own home from the old ids to the new ones.
 fn foresee_new_owner(accounts: Accounts<'_>, old: &User, new: &User) -> Result<()> {
     let (host, home) = (accounts.host, Path::new(&new.home));
-    let top = host.lstat(home)?.filter(|top| top.is_dir() && top.uid == old.uid && (old.uid, old.gid) != (new.uid, new.gid));
+    let top =
+        host.lstat(home)?.filter(|top| top.is_dir() && top.uid == old.uid && (old.uid, old.gid) != (new.uid, new.gid));
     let Some(top) = top else { return Ok(()) };
     host.walk(home)?.into_iter().chain([(home.to_owned(), top)]).try_for_each(|(path, file)| {
         let (uid, gid) = ((file.uid == old.uid).then_some(new.uid), (file.gid == old.gid).then_some(new.gid));
-        host.set_attributes(home.join(path), Attributes { mode: None, uid, gid })
+        host.set_attributes(path, Attributes { mode: None, uid, gid })
     })
 }
