@@ -1,0 +1,129 @@
+//! Salt's renderers: the pipes that a first line names, and Salt's tags, filters and variables over Jinja.
+//!
+//! It reaches files and functions only through a [`Scope`], and knows nothing of states, tops or pillar merging.
+
+mod context;
+mod dialect;
+mod filters;
+mod library;
+mod loader;
+mod options;
+mod pipe;
+mod print;
+mod salt;
+mod stateconf;
+
+use std::rc::Rc;
+
+use natron_api::{Input, Pipe, Renderer, Scope, Template};
+use natron_data::{Dict, LineMap, Result, Value, bail, json, yaml};
+use natron_jinja::{Rendered, Undefined};
+
+use crate::library::{Document, Library};
+use crate::loader::Loader;
+use crate::pipe::Stage;
+
+/// Renders templates, and keeps what it has parsed.
+#[derive(Default)]
+pub struct Templates {
+    library: Library,
+}
+
+impl Templates {
+    pub fn new() -> Self {
+        Self::default()
+    }
+}
+
+impl Renderer for Templates {
+    fn render(&self, template: &Template<'_>, scope: &Scope) -> Result<Value> {
+        // A managed file keeps its byte order mark, as in Salt.
+        let keeps_mark = matches!(template.pipe, Pipe::Engine(_));
+        let document = match template.input {
+            Input::Served { local, .. } => self.library.served(local, scope.secret, keeps_mark)?,
+            Input::Local(path) => Document::read(path, scope.secret, keeps_mark).map(Rc::new)?,
+            Input::Text(text) => Rc::new(Document::of_text(text)),
+        };
+        let stages = match template.pipe {
+            Pipe::Engine(name) => vec![Stage::engine(name)?],
+            Pipe::Shebang { default } => pipe::stages(&document, default, &scope.opts)?,
+        };
+        if let Some(bytes) = document.binary().filter(|_| keeps_mark) {
+            return Ok(Value::Bytes(bytes));
+        }
+        let job = Job { library: &self.library, template, scope };
+        match stages.iter().try_fold(Stream::Document(document), |input, stage| job.run(stage, input))? {
+            Stream::Document(document) => Ok(document.text()?.into()),
+            Stream::Text(rendered) => Ok(rendered.text.into()),
+            Stream::Data(data) => Ok(data),
+        }
+    }
+}
+
+/// What passes from one stage of a pipe to the next.
+enum Stream {
+    Document(Rc<Document>),
+    Text(Rendered),
+    Data(Value),
+}
+
+impl Stream {
+    fn text(&self) -> Result<(&str, LineMap)> {
+        match self {
+            Self::Document(document) => Ok((document.text()?, LineMap::Whole(document.source))),
+            Self::Text(rendered) => Ok((&rendered.text, rendered.lines())),
+            Self::Data(Value::Str(text)) => Ok((text, LineMap::NONE)),
+            Self::Data(_) => bail!("a renderer that reads text cannot follow one that gives data"),
+        }
+    }
+}
+
+/// One template being rendered.
+struct Job<'a> {
+    library: &'a Library,
+    template: &'a Template<'a>,
+    scope: &'a Scope,
+}
+
+impl Job<'_> {
+    fn run(&self, stage: &Stage, input: Stream) -> Result<Stream> {
+        match stage {
+            Stage::Jinja => self.jinja(&input, &Dict::new()).map(Stream::Text),
+            Stage::Yaml => {
+                let (text, lines) = input.text()?;
+                let data = yaml::load(text, &lines)?;
+                Ok(Stream::Data(if data.is_truthy() { data } else { Dict::new().into() }))
+            }
+            Stage::Json => {
+                let (text, lines) = input.text()?;
+                // The first line's break stays, so that line numbers hold.
+                let text = if text.starts_with("#!") { text.trim_start_matches(|c| c != '\n') } else { text };
+                if text.trim().is_empty() { Ok(Dict::new().into()) } else { json::load(text, &lines) }.map(Stream::Data)
+            }
+            Stage::Stateconf(options) => stateconf::render(self, options, input).map(Stream::Data),
+        }
+    }
+
+    /// Renders with some more variables than the usual ones.
+    fn jinja(&self, input: &Stream, extra: &Dict) -> Result<Rendered> {
+        let document = match input {
+            Stream::Document(document) => document.clone(),
+            other => Rc::new(Document::of_text(other.text()?.0)),
+        };
+        let opts = &self.scope.opts;
+        let mut syntax = options::configured(opts, self.template.sls.is_some_and(|sls| !sls.is_empty()))?;
+        let header = options::apply_header(&document, &mut syntax)?;
+        let name = if let Input::Served { path, .. } = self.template.input { path } else { "" };
+        let parsed = document.parse(name, &syntax, header)?;
+        let variables = context::variables(self.template, self.scope);
+        variables.update(extra);
+        let loader = Loader::new(self, syntax, variables.get_str("tpldir"));
+        let undefined = if opts.flag("allow_undefined") { Undefined::IsEmpty } else { Undefined::Fails };
+        let mut rendered = natron_jinja::render(&parsed, variables, &loader, &dialect::SALT, undefined)?;
+        // Jinja drops the last newline, and Salt puts it back, even if `keep_trailing_newline` has kept it.
+        if document.text()?.ends_with('\n') {
+            rendered.text.push('\n');
+        }
+        Ok(rendered)
+    }
+}

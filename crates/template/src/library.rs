@@ -1,0 +1,106 @@
+//! Files that have been read, each parsed once for each syntax that it is used with.
+
+use std::cell::{OnceCell, RefCell};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+use std::sync::Arc;
+
+use foldhash::{HashMap, HashSet};
+use natron_api::Functions;
+use natron_data::{Diagnostic, Result, Source, error};
+use natron_jinja::limits::check_text;
+use natron_jinja::{Syntax, Template};
+
+use crate::dialect::SALT;
+
+#[derive(Default)]
+pub(crate) struct Library {
+    /// By path, and by whether the byte order mark was kept.
+    documents: RefCell<HashMap<(PathBuf, bool), (Stamp, Rc<Document>)>>,
+    modules: OnceCell<HashSet<String>>,
+    pub stateconf: crate::stateconf::Settings,
+}
+
+/// Changes when the file does: an earlier state may write to the tree.
+type Stamp = (u64, u64, i64, i64);
+
+fn unreadable(path: &Path) -> impl Fn(std::io::Error) -> Diagnostic {
+    move |problem| error!("cannot read {}: {problem}", path.display())
+}
+
+impl Library {
+    pub fn served(&self, path: &Path, secret: bool, keeps_mark: bool) -> Result<Rc<Document>> {
+        let file = std::fs::metadata(path).map_err(unreadable(path))?;
+        let (key, stamp) = ((path.to_owned(), keeps_mark), (file.ino(), file.len(), file.ctime(), file.ctime_nsec()));
+        let known = self.documents.borrow().get(&key).cloned();
+        if let Some((_, document)) = known.filter(|(read, document)| *read == stamp && document.secret >= secret) {
+            return Ok(document);
+        }
+        let document = Rc::new(Document::read(path, secret, keeps_mark)?);
+        self.documents.borrow_mut().insert(key, (stamp, document.clone()));
+        Ok(document)
+    }
+
+    pub fn has_module(&self, name: &str, functions: &dyn Functions) -> bool {
+        let module = |function: &String| Some(function.split_once('.')?.0.to_owned());
+        self.modules.get_or_init(|| functions.function_names().iter().filter_map(module).collect()).contains(name)
+    }
+}
+
+pub(crate) struct Document {
+    pub source: Source,
+    secret: bool,
+    content: Result<Arc<str>, std::string::FromUtf8Error>,
+    parsed: RefCell<Vec<(Syntax, Option<usize>, Rc<Template>)>>,
+}
+
+impl Document {
+    pub fn read(path: &Path, secret: bool, keeps_mark: bool) -> Result<Self> {
+        let size = std::fs::metadata(path).map_err(unreadable(path))?.len();
+        check_text(size as usize).map_err(|problem| problem.context(path.display()))?;
+        let bytes = std::fs::read(path).map_err(unreadable(path))?;
+        let unmarked = |text: String| Arc::from(text.strip_prefix('\u{feff}').filter(|_| !keeps_mark).unwrap_or(&text));
+        let content = String::from_utf8(bytes).map(unmarked);
+        let (name, shown) = (path.to_string_lossy(), content.clone().unwrap_or_default());
+        let source = if secret { Source::secret(&name, shown) } else { Source::new(&name, shown) };
+        Ok(Self { source, secret, content, parsed: RefCell::default() })
+    }
+
+    /// Text from no file. It may hold secrets, so errors do not show it.
+    pub fn of_text(text: &str) -> Self {
+        Self { source: Source::NONE, secret: false, content: Ok(text.into()), parsed: RefCell::default() }
+    }
+
+    /// The start of this document, as one of its own.
+    pub fn head(&self, length: usize) -> Result<Self> {
+        Ok(Self { source: self.source, ..Self::of_text(&self.text()?[..length]) })
+    }
+
+    pub fn text(&self) -> Result<&str> {
+        self.content.as_deref().map_err(|problem| {
+            let valid = &problem.as_bytes()[..problem.utf8_error().valid_up_to()];
+            let line = 1 + valid.iter().filter(|byte| **byte == b'\n').count();
+            error!("the file is not UTF-8").at(self.source.line(line)).hint("convert it, as with `iconv -t UTF-8`")
+        })
+    }
+
+    /// The content, if it is not text in any encoding.
+    pub fn binary(&self) -> Option<Rc<[u8]>> {
+        let bytes = self.content.as_ref().err()?.as_bytes();
+        crate::filters::is_binary(&bytes[..bytes.len().min(2048)]).then(|| bytes.into())
+    }
+
+    /// Parses it without the line numbered `header`, from 0.
+    pub fn parse(&self, name: &str, syntax: &Syntax, header: Option<usize>) -> Result<Rc<Template>> {
+        let is_wanted = |(used, skipped, template): &&(Syntax, _, Rc<Template>)| {
+            used == syntax && *skipped == header && template.name() == name
+        };
+        if let Some((.., template)) = self.parsed.borrow().iter().find(is_wanted) {
+            return Ok(template.clone());
+        }
+        let template = Rc::new(Template::parse_except(name, self.text()?, header, self.source, syntax, &SALT)?);
+        self.parsed.borrow_mut().push((syntax.clone(), header, template.clone()));
+        Ok(template)
+    }
+}

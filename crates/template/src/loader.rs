@@ -1,0 +1,93 @@
+//! Gives Jinja the tree's files and Salt's functions.
+
+use std::cell::RefCell;
+
+use natron_api::Pipe;
+use natron_data::{Result, Str, Value, posix};
+use natron_jinja::{Args, Host, Loaded, Syntax, Template, defined, dynamic, python};
+
+use crate::Job;
+use crate::context::{folder, place};
+
+pub(crate) struct Loader<'a> {
+    job: &'a Job<'a>,
+    syntax: Syntax,
+    /// The folder of the last file that was named in full, which is all that Salt resolves relative names against.
+    last_folder: RefCell<String>,
+}
+
+impl<'a> Loader<'a> {
+    pub fn new(job: &'a Job<'a>, syntax: Syntax, folder: Option<Str>) -> Self {
+        Self { job, syntax, last_folder: RefCell::new(folder.as_deref().unwrap_or_default().to_owned()) }
+    }
+
+    fn parse(&self, path: &str) -> Result<Option<std::rc::Rc<Template>>> {
+        let Job { library, template, scope } = self.job;
+        let path = posix::normalize(path.trim_start_matches('/'));
+        if path == ".." || path.starts_with("../") {
+            return Ok(None);
+        }
+        let Some(local) = scope.files.find(template.saltenv, &path)? else { return Ok(None) };
+        let document = library.served(&local, scope.secret, matches!(template.pipe, Pipe::Engine(_)))?;
+        document.parse(&path, &self.syntax, None).map(Some)
+    }
+}
+
+impl Host for Loader<'_> {
+    fn load(&self, name: &str, from: &Template) -> Result<Option<Loaded>> {
+        if !name.starts_with("./") && !name.starts_with("../") {
+            let template = self.parse(name)?;
+            if template.is_some() {
+                self.last_folder.replace(folder(name).to_owned());
+            }
+            return Ok(template.map(|template| Loaded { template, globals: place(name, folder(name)) }));
+        }
+        let last_folder = self.last_folder.borrow().clone();
+        for base in [folder(from.name()), &last_folder] {
+            if let Some(template) = self.parse(&format!("{base}/{name}"))? {
+                // Salt leaves `tpldir` as it was for a relative name.
+                return Ok(Some(Loaded { template, globals: place(name, base.strip_prefix('.').filter(|rest| rest.is_empty()).unwrap_or(base)) }));
+            }
+        }
+        Ok(None)
+    }
+
+    fn template_names(&self) -> Vec<String> {
+        let listing = self.job.scope.files.list(self.job.template.saltenv, "");
+        listing.map(|listing| listing.files.clone()).unwrap_or_default()
+    }
+
+    /// A name without a dot asks for a module.
+    fn has_function(&self, name: &str) -> bool {
+        let functions = &*self.job.scope.functions;
+        if name.contains('.') { functions.has_function(name) } else { self.job.library.has_module(name, functions) }
+    }
+
+    fn function_names(&self) -> Vec<String> {
+        self.job.scope.functions.function_names()
+    }
+
+    fn call(&self, name: &str, args: Args) -> Result<Value> {
+        let takes_default = name.ends_with(".get") || name.ends_with(".fetch") || name.starts_with("log.");
+        let all = || args.positional.iter().chain(args.named.iter().map(|(_, value)| value));
+        // A default that is not needed may be undefined. A function would take any other for false or for empty.
+        all().skip(if takes_default { usize::MAX } else { 0 }).try_for_each(|value| python::truth(value).map(drop))?;
+        all().take(1).try_for_each(|key| python::truth(key).map(drop))?;
+        let called = natron_api::Args {
+            positional: args.positional.iter().map(as_data).collect::<Result<_>>()?,
+            named: args.named.iter().map(|(name, value)| Ok((name, as_data(value)?))).collect::<Result<_>>()?,
+        };
+        self.job.scope.functions.call(name, called).map_err(|problem| {
+            let undefined = all().try_for_each(defined).err();
+            undefined.unwrap_or_else(|| problem.context(format_args!("in `{name}`")))
+        })
+    }
+}
+
+/// Functions know lists, but not Jinja's ranges, generators and views of dicts.
+fn as_data(value: &Value) -> Result<Value> {
+    match dynamic(value).and_then(|object| object.iter()) {
+        Some(items) => items.collect::<Result<Vec<_>>>().map(Value::from),
+        None => Ok(value.clone()),
+    }
+}

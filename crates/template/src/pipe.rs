@@ -1,0 +1,67 @@
+//! Which renderers a file passes through.
+
+use natron_data::{Dict, Result, Value, error};
+
+use crate::library::Document;
+use crate::stateconf;
+
+const RENDERERS: [&str; 4] = ["jinja", "yaml", "json", "stateconf"];
+
+pub(crate) enum Stage {
+    Jinja,
+    Yaml,
+    Json,
+    Stateconf(Box<stateconf::Options>),
+}
+
+impl Stage {
+    /// What `template: NAME` means.
+    pub fn engine(name: &str) -> Result<Self> {
+        if name != "jinja" {
+            let problem = error!("Specified template format {name} is not supported");
+            return Err(problem.hint("Natron has only `jinja`").suggest(name, ["jinja"]));
+        }
+        Ok(Self::Jinja)
+    }
+
+    /// A renderer's name and its options.
+    pub fn parse(words: &str) -> Result<Self> {
+        let (name, options) = words.split_once(' ').unwrap_or((words, ""));
+        match (name, options.trim()) {
+            ("jinja", "" | "-s") => Ok(Self::Jinja),
+            ("jinja", options) => Err(error!("the `jinja` renderer has no option `{options}`")),
+            // Salt's data renderers read no options.
+            ("yaml", _) => Ok(Self::Yaml),
+            ("json", _) => Ok(Self::Json),
+            ("stateconf", options) => stateconf::Options::parse(options).map(Box::new).map(Self::Stateconf),
+            _ => Err(error!("The renderer \"{name}\" is not available in Natron")
+                .hint(format!("there are {}", RENDERERS.join(", ")))
+                .suggest(name, RENDERERS)),
+        }
+    }
+}
+
+pub(crate) fn stages(document: &Document, default: &str, opts: &Dict) -> Result<Vec<Stage>> {
+    let first_line = document.text()?.lines().next().unwrap_or_default();
+    let shebang = first_line.strip_prefix("#!").filter(|pipe| !pipe.starts_with('/'));
+    let pipe = match shebang.unwrap_or(default).trim() {
+        "yaml_jinja" => "jinja|yaml",
+        "json_jinja" => "jinja|json",
+        pipe => pipe,
+    };
+    let stages = pipe.split('|').map(str::trim).filter(|words| is_allowed(words, opts)).map(Stage::parse);
+    stages.collect::<Result<_>>().map_err(|problem| problem.at(document.source.line(1)))
+}
+
+fn is_allowed(words: &str, opts: &Dict) -> bool {
+    let name = words.split(' ').next().unwrap_or_default();
+    let lists = |option| {
+        let names = opts.get(option).as_ref().and_then(Value::to_vec).filter(|names| !names.is_empty())?;
+        Some(names.iter().any(|listed| listed == name))
+    };
+    let is_allowed = lists("renderer_whitelist") != Some(false) && lists("renderer_blacklist") != Some(true);
+    if !is_allowed {
+        log::warn!("The renderer \"{name}\" is disallowed by configuration and will be skipped.");
+    }
+    is_allowed
+}

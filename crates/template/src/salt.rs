@@ -1,0 +1,73 @@
+//! The `salt` variable: `salt['pillar.get']` and `salt.pillar.get`.
+
+use natron_data::{Object, Result, Value, error};
+use natron_jinja::{Args, Dynamic, Vm, wrap};
+
+pub(crate) struct Salt;
+
+/// A module such as `pillar`, or a function such as `pillar.get`.
+struct Member(String);
+
+fn member(vm: &Vm, name: String) -> Value {
+    if vm.host().has_function(&name) {
+        return wrap(Member(name));
+    }
+    let mut known = vm.host().function_names();
+    if !name.contains('.') {
+        known.iter_mut().for_each(|function| function.truncate(function.find('.').unwrap_or_default()));
+    }
+    vm.undefined(error!("Jinja variable is undefined: '{name}' is not available in `salt`").suggest(&name, known))
+}
+
+impl Object for Salt {
+    fn type_name(&self) -> &'static str {
+        "`salt`"
+    }
+}
+
+impl Dynamic for Salt {
+    fn attribute(&self, vm: &mut Vm, name: &str) -> Result<Option<Value>> {
+        Ok(Some(member(vm, name.to_owned())))
+    }
+
+    fn has_method(&self, name: &str) -> bool {
+        matches!(name, "get" | "keys")
+    }
+
+    fn call_method(&self, vm: &mut Vm, name: &str, args: Args) -> Result<Value> {
+        if name == "keys" {
+            return args.none().map(|()| vm.host().function_names().into());
+        }
+        let [key, default] = args.bind(["key", "default"])?;
+        let key = key.required()?;
+        Ok(if self.contains(vm, &key) == Some(true) { wrap(Member(key.to_string())) } else { default.or(()) })
+    }
+
+    fn contains(&self, vm: &mut Vm, member: &Value) -> Option<bool> {
+        Some(member.as_str().is_some_and(|name| name.contains('.') && vm.host().has_function(name)))
+    }
+}
+
+impl Object for Member {
+    fn type_name(&self) -> &'static str {
+        if self.is_callable() { "a function" } else { "a module of functions" }
+    }
+
+    fn repr(&self) -> String {
+        format!("<LoadedFunc name='{}'>", self.0)
+    }
+}
+
+impl Dynamic for Member {
+    fn attribute(&self, vm: &mut Vm, name: &str) -> Result<Option<Value>> {
+        Ok((!self.is_callable()).then(|| member(vm, format!("{}.{name}", self.0))))
+    }
+
+    fn is_callable(&self) -> bool {
+        self.0.contains('.')
+    }
+
+    fn call(&self, vm: &mut Vm, args: Args) -> Result<Value> {
+        vm.host().call(&self.0, args)
+    }
+}
