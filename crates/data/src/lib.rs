@@ -5,6 +5,10 @@
 
 mod diagnostic;
 mod dict;
+pub mod digest;
+pub mod ip;
+pub mod posix;
+pub mod random;
 pub mod glob;
 pub mod json;
 pub mod limits;

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Write};
 
-use crate::Value;
+use crate::{DictKind, Value};
 use crate::limits::MAX_DEPTH;
 
 impl fmt::Display for Value {
@@ -17,12 +17,14 @@ impl fmt::Display for Value {
 
 impl fmt::Debug for Value {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        Printer { out: f, open: Vec::new() }.value(self)
+        Printer { names_ordered: f.alternate(), out: f, open: Vec::new() }.value(self)
     }
 }
 
 struct Printer<'a> {
     out: &'a mut dyn Write,
+    /// `{:#?}` writes `OrderedDict([...])` where Python would. Without it, all dicts look alike.
+    names_ordered: bool,
     /// The containers being printed. Python prints one that holds itself as `[...]`.
     open: Vec<usize>,
 }
@@ -43,6 +45,12 @@ impl Printer<'_> {
             Value::Tuple(items) => {
                 let close = if items.len() == 1 { ",)" } else { ")" };
                 self.group(items.as_ptr() as usize, ["(", close], items.iter(), Self::value)
+            }
+            Value::Dict(dict) if self.names_ordered && dict.kind() == DictKind::Ordered => {
+                let marks = if dict.is_empty() { ["OrderedDict(", ")"] } else { ["OrderedDict([", "])"] };
+                self.group(dict.id(), marks, dict.items().into_iter(), |this, pair| {
+                    this.value(&Value::tuple(<[Value; 2]>::from(pair)))
+                })
             }
             Value::Dict(dict) => self.group(dict.id(), ["{", "}"], dict.map().iter(), |this, (key, entry)| {
                 this.value(key)?;

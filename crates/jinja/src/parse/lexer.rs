@@ -46,7 +46,7 @@ struct Lexer<'s, 'o> {
 }
 
 /// The tokens and their lines. Every newline of the text must be `\n`.
-pub(super) fn tokenize<'s>(text: &'s str, source: Source, syntax: &Syntax) -> Result<Vec<(Token<'s>, u32)>> {
+pub(super) fn tokenize<'s>(text: &'s str, header: Option<usize>, source: Source, syntax: &Syntax) -> Result<Vec<(Token<'s>, u32)>> {
     let mut openings = vec![
         (&*syntax.variable_start_string, Opening::Print),
         (&*syntax.block_start_string, Opening::Tag),
@@ -56,6 +56,10 @@ pub(super) fn tokenize<'s>(text: &'s str, source: Source, syntax: &Syntax) -> Re
     openings.extend(syntax.line_comment_prefix.as_deref().map(|prefix| (prefix, Opening::LineComment)));
     openings.sort_by_key(|(delimiter, _)| std::cmp::Reverse(delimiter.len()));
     let mut lexer = Lexer { text, at: 0, line: 1, source, syntax, openings, tokens: Vec::new() };
+    for (index, line) in text.split_inclusive('\n').enumerate().take(header.map_or(0, |header| header + 1)) {
+        lexer.push_text(if Some(index) == header { "" } else { line });
+        lexer.advance(line.len());
+    }
     lexer.run()?;
     Ok(lexer.tokens)
 }

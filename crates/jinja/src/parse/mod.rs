@@ -20,11 +20,23 @@ use crate::{Dialect, Syntax};
 impl Template {
     /// Parses the text of `source`. The name is for the [`Host`](crate::Host), which may resolve imports by it.
     pub fn parse(name: &str, text: &str, source: Source, syntax: &Syntax, dialect: &'static Dialect) -> Result<Self> {
+        Self::parse_except(name, text, None, source, syntax, dialect)
+    }
+
+    /// As [`Template::parse`], leaving out a line near the top, counted from 0. Those above it are plain text.
+    pub fn parse_except(
+        name: &str,
+        text: &str,
+        header: Option<usize>,
+        source: Source,
+        syntax: &Syntax,
+        dialect: &'static Dialect,
+    ) -> Result<Self> {
         syntax.check().map_err(|problem| problem.at(source.line(1)))?;
         let text: Cow<str> =
             if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n").into() } else { text.into() };
         let text = text.strip_suffix('\n').filter(|_| !syntax.keep_trailing_newline).unwrap_or(&text);
-        let parse = || Parser::new(lexer::tokenize(text, source, syntax)?, source, syntax, dialect).template(name);
+        let parse = || Parser::new(lexer::tokenize(text, header, source, syntax)?, source, syntax, dialect).template(name);
         parse().map_err(|problem| problem.context("Jinja syntax error"))
     }
 }

@@ -26,8 +26,8 @@ pub(crate) use self::number::{negative, positive, round};
 pub use self::number::{parse_float, parse_int, to_float, to_int};
 pub use self::operators::{Operator, binary, set};
 pub(crate) use self::percent::percent;
-pub(crate) use self::text::{Align, capitalize, join, pad, replace, strip};
-pub use self::text::{is_space, split_lines};
+pub(crate) use self::text::{Align, join, pad, replace, strip};
+pub use self::text::{capitalize, is_space, split_lines};
 pub(crate) use self::textwrap::Wrapper;
 use crate::limits::check_text;
 use crate::undefined::usable;
@@ -42,13 +42,14 @@ pub fn truth(value: &Value) -> Result<bool> {
 pub fn text(value: &Value) -> Result<Str> {
     match value {
         Value::Str(text) => Ok(text.clone()),
-        _ => usable(value).and_then(|()| check_printable(value)).map(|()| value.to_str()),
+        Value::List(_) | Value::Tuple(_) | Value::Dict(_) | Value::Set(_) => repr(value).map(Str::from),
+        _ => usable(value).map(|()| value.to_str()),
     }
 }
 
 /// Python's `repr`.
 pub fn repr(value: &Value) -> Result<String> {
-    check_printable(value).map(|()| format!("{value:?}"))
+    check_printable(value).map(|()| format!("{value:#?}"))
 }
 
 /// The `repr` of data inside an object, which may lead back to that object.

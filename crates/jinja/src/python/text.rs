@@ -23,7 +23,8 @@ pub(crate) fn strip<'t>(text: &'t str, chars: Option<&str>) -> &'t str {
     text.trim_matches(stripped(chars))
 }
 
-pub(crate) fn capitalize(text: &str) -> String {
+/// Python's `str.capitalize`.
+pub fn capitalize(text: &str) -> String {
     let mut chars = text.chars();
     let mut upper = chars.next().into_iter().flat_map(char::to_uppercase);
     // A letter such as `ß` becomes two, of which only the first is a capital.

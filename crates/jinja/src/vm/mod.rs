@@ -25,6 +25,11 @@ pub trait Host {
     /// The template that `from` means by this name, or `None` if there is no such file.
     fn load(&self, name: &str, from: &Template) -> Result<Option<Loaded>>;
 
+    /// What to suggest in place of a template that is not found.
+    fn template_names(&self) -> Vec<String> {
+        Vec::new()
+    }
+
     /// Whether [`Host::call`] answers to this name. The host's own objects and filters ask, through [`Vm::host`].
     fn has_function(&self, _name: &str) -> bool {
         false

@@ -109,9 +109,13 @@ impl Vm<'_> {
         Ok(None)
     }
 
+    fn not_found(&self, name: &Value) -> Diagnostic {
+        error!("Jinja error: the template {name:?} was not found").suggest(&name.to_str(), self.host.template_names())
+    }
+
     fn load(&mut self, reference: &Reference, frame: &Rc<Frame>) -> Result<Loaded> {
         let name = self.eval(&reference.name, frame)?;
-        self.find(&name, frame)?.ok_or_else(|| not_found(&name))
+        self.find(&name, frame)?.ok_or_else(|| self.not_found(&name))
     }
 
     fn module(&mut self, template: &Rc<Template>, variables: Rc<Layer>) -> Result<Value> {
@@ -187,7 +191,7 @@ impl Vm<'_> {
         let name = self.eval(&reference.name, frame)?;
         let included = self.find(&name, frame).and_then(|loaded| match (loaded, reference.context) {
             (None, _) if ignore_missing => Ok(()),
-            (None, _) => Err(not_found(&name)),
+            (None, _) => Err(self.not_found(&name)),
             (Some(loaded), Some(scope)) => self.run_template(&loaded.template, frame.share(scope)).map(drop),
             (Some(loaded), None) => {
                 let module = self.module_without_context(loaded)?;
@@ -217,10 +221,6 @@ impl Vm<'_> {
         let _guard = self.descend()?;
         BlockVersion { name: name.clone(), rank: 0, context: Rc::downgrade(&context) }.run(self).map(drop)
     }
-}
-
-fn not_found(name: &Value) -> Diagnostic {
-    error!("the template {name:?} was not found")
 }
 
 /// `self`, whose attributes are the blocks.

@@ -125,7 +125,7 @@ pub(crate) fn load_yaml(_: &mut Vm, value: Value, args: Args) -> Result<Value> {
             if let Some(data) = read.get(&key) {
                 return Ok(data.deep_copy());
             }
-            let data = yaml::load_as(Dialect::Plain, text, &lines)?;
+            let data = yaml::load_as(Dialect::Data, text, &lines)?;
             *size += text.len();
             if *size > MAX_REMEMBERED {
                 (*size, *read) = Default::default();

@@ -1,0 +1,33 @@
+//! Paths and shell words as text.
+
+/// Python's `normpath`: without `.`, repeated slashes, and whatever `..` cancels.
+pub fn normalize(path: &str) -> String {
+    let slashes = path.len() - path.trim_start_matches('/').len();
+    let mut parts = Vec::new();
+    for part in path.split('/').filter(|part| !matches!(*part, "" | ".")) {
+        let cancels = part == ".." && (parts.pop_if(|last| *last != "..").is_some() || slashes > 0);
+        if !cancels {
+            parts.push(part);
+        }
+    }
+    // POSIX lets exactly two leading slashes mean something else.
+    let normal = "/".repeat(if slashes == 2 { 2 } else { slashes.min(1) }) + &parts.join("/");
+    if normal.is_empty() { ".".into() } else { normal }
+}
+
+/// Python's `shlex.quote`: the text as one word of a shell command.
+pub fn quote(text: &str) -> String {
+    let is_safe = |c: char| c.is_ascii_alphanumeric() || "_@%+=:,./-".contains(c);
+    if !text.is_empty() && text.chars().all(is_safe) { text.into() } else { format!("'{}'", text.replace('\'', "'\"'\"'")) }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn paths_are_normalized_as_in_python() {
+        let cases = [("", "."), ("a/./b//", "a/b"), ("../a/../..", "../.."), ("/../a", "/a"), ("//a", "//a"), ("///a", "/a")];
+        for (path, normal) in cases {
+            assert_eq!(super::normalize(path), normal);
+        }
+    }
+}
