@@ -83,13 +83,16 @@ impl FromStr for Algorithm {
 
     fn from_str(name: &str) -> Result<Self> {
         let found = Self::ALL.into_iter().find(|algorithm| algorithm.name().eq_ignore_ascii_case(name));
-        found.ok_or_else(|| error!("Invalid hash type: {name}").hint(format!("use {}", Self::ALL.map(Self::name).join(", "))))
+        found.ok_or_else(|| {
+            error!("Invalid hash type: {name}").hint(format!("use {}", Self::ALL.map(Self::name).join(", ")))
+        })
     }
 }
 
 /// Compares in a time that does not tell where two signatures differ.
 pub fn same(left: &[u8], right: &[u8]) -> bool {
-    left.len() == right.len() && left.iter().zip(right).fold(0, |seen, (a, b)| std::hint::black_box(seen | (a ^ b))) == 0
+    left.len() == right.len()
+        && left.iter().zip(right).fold(0, |seen, (a, b)| std::hint::black_box(seen | (a ^ b))) == 0
 }
 
 pub fn hex(bytes: &[u8]) -> String {
@@ -111,8 +114,13 @@ pub fn base64_lines(bytes: &[u8]) -> String {
 /// Skips what is not in the alphabet, as Python does, but insists on the padding.
 pub fn from_base64(text: &[u8]) -> Result<Vec<u8>> {
     let config = GeneralPurposeConfig::new().with_decode_allow_trailing_bits(true);
-    let engine = GeneralPurpose::new(&base64::alphabet::STANDARD, config.with_decode_padding_mode(DecodePaddingMode::Indifferent));
-    let digits: Vec<_> = text.iter().copied().filter(|byte| byte.is_ascii_alphanumeric() || b"+/".contains(byte)).collect();
-    let is_padded = text.iter().filter(|byte| **byte == b'=').count() >= digits.len().next_multiple_of(4) - digits.len();
+    let engine = GeneralPurpose::new(
+        &base64::alphabet::STANDARD,
+        config.with_decode_padding_mode(DecodePaddingMode::Indifferent),
+    );
+    let digits: Vec<_> =
+        text.iter().copied().filter(|byte| byte.is_ascii_alphanumeric() || b"+/".contains(byte)).collect();
+    let is_padded =
+        text.iter().filter(|byte| **byte == b'=').count() >= digits.len().next_multiple_of(4) - digits.len();
     engine.decode(&digits).ok().filter(|_| is_padded).ok_or_else(|| error!("the text is not base64, or is cut short"))
 }

@@ -52,7 +52,8 @@ impl Interface {
     pub fn from_value(value: &Value) -> Option<Self> {
         let Some(number) = value.as_int() else { return Self::parse(value.as_str()?) };
         let wide = u128::try_from(number).ok()?;
-        let address = u32::try_from(number).map_or(Ipv6Addr::from_bits(wide).into(), |narrow| Ipv4Addr::from_bits(narrow).into());
+        let address =
+            u32::try_from(number).map_or(Ipv6Addr::from_bits(wide).into(), |narrow| Ipv4Addr::from_bits(narrow).into());
         Some(Self { address, prefix: width(address) })
     }
 

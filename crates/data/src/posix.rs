@@ -18,14 +18,19 @@ pub fn normalize(path: &str) -> String {
 /// Python's `shlex.quote`: the text as one word of a shell command.
 pub fn quote(text: &str) -> String {
     let is_safe = |c: char| c.is_ascii_alphanumeric() || "_@%+=:,./-".contains(c);
-    if !text.is_empty() && text.chars().all(is_safe) { text.into() } else { format!("'{}'", text.replace('\'', "'\"'\"'")) }
+    if !text.is_empty() && text.chars().all(is_safe) {
+        text.into()
+    } else {
+        format!("'{}'", text.replace('\'', "'\"'\"'"))
+    }
 }
 
 #[cfg(test)]
 mod tests {
     #[test]
     fn paths_are_normalized_as_in_python() {
-        let cases = [("", "."), ("a/./b//", "a/b"), ("../a/../..", "../.."), ("/../a", "/a"), ("//a", "//a"), ("///a", "/a")];
+        let cases =
+            [("", "."), ("a/./b//", "a/b"), ("../a/../..", "../.."), ("/../a", "/a"), ("//a", "//a"), ("///a", "/a")];
         for (path, normal) in cases {
             assert_eq!(super::normalize(path), normal);
         }

@@ -2,8 +2,8 @@
 
 use std::fmt::{self, Write};
 
-use crate::{DictKind, Value};
 use crate::limits::MAX_DEPTH;
+use crate::{DictKind, Value};
 
 impl fmt::Display for Value {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -67,7 +67,7 @@ pub struct Session {
 impl Session {
     pub fn new(config: MinionConfig) -> Result<Rc<Self>> {
         let files = Rc::new(FileRoots::new(config.file_roots.clone(), &config.opts)?);
-        let renderer = Box::new(YamlOnly);
+        let renderer = Box::new(natron_template::Templates::new());
         Ok(Rc::new_cyclic(|me| Self {
             me: me.clone(),
             config,
@@ -119,19 +119,5 @@ impl Session {
     fn option(&self, name: &str) -> Option<Value> {
         let given = |source: Dict| source.get(name);
         given(self.opts()).filter(Value::is_truthy).or_else(|| given(self.grains())).or_else(|| given(self.pillar()))
-    }
-}
-
-/// Reads plain YAML, until `natron_template` takes its place.
-struct YamlOnly;
-
-impl Renderer for YamlOnly {
-    fn render(&self, template: &natron_api::Template<'_>, _: &Scope) -> Result<Value> {
-        let natron_api::Input::Served { local, .. } = template.input else { natron_data::bail!("no templates") };
-        let text = std::fs::read_to_string(local).map_err(|cause| natron_data::error!("{cause}"))?;
-        natron_data::yaml::load(
-            &text,
-            &natron_data::LineMap::Whole(natron_data::Source::new(&local.to_string_lossy(), &*text)),
-        )
     }
 }

@@ -46,7 +46,10 @@ impl Host for Loader<'_> {
         for base in [folder(from.name()), &last_folder] {
             if let Some(template) = self.parse(&format!("{base}/{name}"))? {
                 // Salt leaves `tpldir` as it was for a relative name.
-                return Ok(Some(Loaded { template, globals: place(name, base.strip_prefix('.').filter(|rest| rest.is_empty()).unwrap_or(base)) }));
+                return Ok(Some(Loaded {
+                    template,
+                    globals: place(name, base.strip_prefix('.').filter(|rest| rest.is_empty()).unwrap_or(base)),
+                }));
             }
         }
         Ok(None)

@@ -13,7 +13,9 @@ pub(crate) fn print(value: &Value) -> Result<String> {
 fn write_value(value: &Value, out: &mut String) -> Result<()> {
     match value {
         Value::List(list) => write_group(["[", "]"], list.items().iter(), out, write_value),
-        Value::Tuple(items) => write_group(["(", if items.len() == 1 { ",)" } else { ")" }], items.iter(), out, write_value),
+        Value::Tuple(items) => {
+            write_group(["(", if items.len() == 1 { ",)" } else { ")" }], items.iter(), out, write_value)
+        }
         Value::Dict(dict) => write_group(["{", "}"], dict.map().iter(), out, |(key, entry), out| {
             _ = write!(out, "{key:?}: ");
             match &entry.value {

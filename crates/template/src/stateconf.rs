@@ -27,8 +27,12 @@ impl Options {
         let (flags, renderers) = words.split_at(words.iter().take_while(|word| word.starts_with('-')).count());
         let flags = flags.concat().replace('-', "");
         let renderers = if renderers.is_empty() { "yaml . jinja".into() } else { renderers.join(" ") };
-        let usage = || error!("the `stateconf` line is not understood").hint("write `#!stateconf [-Gosp] yaml . jinja`");
-        let (data, template) = renderers.split_once(" . ").filter(|_| flags.chars().all(|flag| "Gosp".contains(flag))).ok_or_else(usage)?;
+        let usage =
+            || error!("the `stateconf` line is not understood").hint("write `#!stateconf [-Gosp] yaml . jinja`");
+        let (data, template) = renderers
+            .split_once(" . ")
+            .filter(|_| flags.chars().all(|flag| "Gosp".contains(flag)))
+            .ok_or_else(usage)?;
         let (data @ (Stage::Yaml | Stage::Json), Stage::Jinja) = (Stage::parse(data)?, Stage::parse(template)?) else {
             return Err(usage());
         };
@@ -77,7 +81,9 @@ fn states(high: &Dict) -> Vec<State> {
     let is_plain = |name: &Value| !name.to_str().starts_with("__");
     let mut states = Vec::new();
     for (id, body) in high.items().into_iter().filter(|(id, _)| is_plain(id) && !SPECIAL_IDS.contains(&&*id.to_str())) {
-        for (name, arguments) in body.as_dict().map(Dict::items).into_iter().flatten().filter(|(name, _)| is_plain(name)) {
+        for (name, arguments) in
+            body.as_dict().map(Dict::items).into_iter().flatten().filter(|(name, _)| is_plain(name))
+        {
             let module = name.to_str().split('.').next().unwrap_or_default().to_owned();
             states.push(State { id: id.clone(), module, arguments: arguments.as_list().cloned().unwrap_or_default() });
         }
@@ -149,7 +155,9 @@ impl File<'_> {
         let entries = |key| high.get(key).and_then(|list| list.as_list().cloned()).unwrap_or_default();
         let includes = entries("include");
         let resolved = includes.to_vec().into_iter().map(|entry| match entry.as_str() {
-            Some(name) if name.starts_with('.') => Ok(dict! { self.job.template.saltenv => absolute(name, self.sls)? }.into()),
+            Some(name) if name.starts_with('.') => {
+                Ok(dict! { self.job.template.saltenv => absolute(name, self.sls)? }.into())
+            }
             _ => Ok(entry),
         });
         let resolved = resolved.collect::<Result<Vec<Value>>>()?;

@@ -46,7 +46,12 @@ struct Lexer<'s, 'o> {
 }
 
 /// The tokens and their lines. Every newline of the text must be `\n`.
-pub(super) fn tokenize<'s>(text: &'s str, header: Option<usize>, source: Source, syntax: &Syntax) -> Result<Vec<(Token<'s>, u32)>> {
+pub(super) fn tokenize<'s>(
+    text: &'s str,
+    header: Option<usize>,
+    source: Source,
+    syntax: &Syntax,
+) -> Result<Vec<(Token<'s>, u32)>> {
     let mut openings = vec![
         (&*syntax.variable_start_string, Opening::Print),
         (&*syntax.block_start_string, Opening::Tag),

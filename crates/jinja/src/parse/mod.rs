@@ -36,7 +36,8 @@ impl Template {
         let text: Cow<str> =
             if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n").into() } else { text.into() };
         let text = text.strip_suffix('\n').filter(|_| !syntax.keep_trailing_newline).unwrap_or(&text);
-        let parse = || Parser::new(lexer::tokenize(text, header, source, syntax)?, source, syntax, dialect).template(name);
+        let parse =
+            || Parser::new(lexer::tokenize(text, header, source, syntax)?, source, syntax, dialect).template(name);
         parse().map_err(|problem| problem.context("Jinja syntax error"))
     }
 }

@@ -11,14 +11,16 @@ use super::Table;
 
 pub(super) const FILTERS: Table = &[("strftime", strftime), ("date_format", strftime)];
 
-const DAYS: [&str; 8] = ["%Y-%m-%d", "%m/%d/%Y", "%Y/%m/%d", "%d.%m.%Y", "%b %d, %Y", "%B %d, %Y", "%d %b %Y", "%d %B %Y"];
+const DAYS: [&str; 8] =
+    ["%Y-%m-%d", "%m/%d/%Y", "%Y/%m/%d", "%d.%m.%Y", "%b %d, %Y", "%B %d, %Y", "%d %b %Y", "%d %B %Y"];
 
 fn strftime(_: &mut Vm, value: Value, args: Args) -> Result<Value> {
     let [format] = args.bind(["format"])?;
     let format = format.text_or("%Y-%m-%d")?;
     natron_jinja::defined(&value)?;
     let time = read(&value).ok_or_else(|| {
-        error!("the value cannot be read as a date").hint("give None, seconds since 1970, or text such as '2002-12-25 10:30'")
+        error!("the value cannot be read as a date")
+            .hint("give None, seconds since 1970, or text such as '2002-12-25 10:30'")
     })?;
     let config = Config::new().custom(PosixCustom::new()).lenient(true);
     let text = BrokenDownTime::from(time).to_string_with_config(&config, as_python_reads(&format, time));
@@ -28,7 +30,9 @@ fn strftime(_: &mut Vm, value: Value, args: Args) -> Result<Value> {
 /// Python's dates here have no time zone, and it writes microseconds in full.
 fn as_python_reads(format: &str, time: DateTime) -> String {
     let seconds = TimeZone::system().to_timestamp(time).map_or(0, |instant| instant.as_second()).to_string();
-    let pieces = format.split("%%").map(|piece| piece.replace("%f", "%6f").replace("%z", "").replace("%Z", "").replace("%s", &seconds));
+    let pieces = format
+        .split("%%")
+        .map(|piece| piece.replace("%f", "%6f").replace("%z", "").replace("%Z", "").replace("%s", &seconds));
     pieces.collect::<Vec<_>>().join("%%")
 }
 
@@ -49,7 +53,8 @@ fn written(text: &str) -> Option<DateTime> {
     }
     DAYS.iter().find_map(|layout| {
         let (day, length) = strtime::BrokenDownTime::parse_prefix(layout, text).ok()?;
-        let clock = text[length..].trim_start_matches([' ', 'T']).split(['+', '-', 'Z', ' ']).next().unwrap_or_default();
+        let clock =
+            text[length..].trim_start_matches([' ', 'T']).split(['+', '-', 'Z', ' ']).next().unwrap_or_default();
         Some(day.to_date().ok()?.to_datetime(if clock.is_empty() { Time::midnight() } else { clock.parse().ok()? }))
     })
 }

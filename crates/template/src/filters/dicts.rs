@@ -22,7 +22,9 @@ pub(super) const FILTERS: Table = &[
     ("to_entries", |_, value, args| {
         args.none()?;
         let pairs = match value {
-            Value::List(list) => list.to_vec().into_iter().enumerate().map(|(index, item)| (index.into(), item)).collect(),
+            Value::List(list) => {
+                list.to_vec().into_iter().enumerate().map(|(index, item)| (index.into(), item)).collect()
+            }
             other => input(other).dict()?.items(),
         };
         Ok(Value::List(pairs.into_iter().map(|(key, value)| dict! { "key" => key, "value" => value }).collect()))
@@ -81,7 +83,8 @@ fn from_entries(_: &mut Vm, value: Value, args: Args) -> Result<Value> {
     let dict = args.none().map(|()| Dict::new())?;
     for entry in collect(&value)? {
         let fields = Arg::new("each entry", entry).dict()?.items();
-        let field = |name| fields.iter().rfind(|(key, _)| key.to_str().eq_ignore_ascii_case(name)).map(|(_, value)| value);
+        let field =
+            |name| fields.iter().rfind(|(key, _)| key.to_str().eq_ignore_ascii_case(name)).map(|(_, value)| value);
         if let Some(key) = ["key", "name"].into_iter().filter_map(field).find(|key| key.is_truthy()) {
             python::check_key(key)?;
             dict.insert(key, field("value"));
@@ -95,7 +98,9 @@ fn encode(value: &Value, args: Args) -> Result<Value> {
     fn walk(value: &Value) -> Value {
         match value {
             Value::Str(text) => Value::Bytes(text.as_bytes().into()),
-            Value::Dict(dict) => Value::Dict(dict.items().iter().map(|(key, value)| (walk(key), walk(value))).collect()),
+            Value::Dict(dict) => {
+                Value::Dict(dict.items().iter().map(|(key, value)| (walk(key), walk(value))).collect())
+            }
             Value::List(_) | Value::Tuple(_) => Value::List(value.to_vec().iter().flatten().map(walk).collect()),
             _ => value.clone(),
         }
@@ -106,13 +111,21 @@ fn encode(value: &Value, args: Args) -> Result<Value> {
 /// Reads the lines of a table as the `mysql` program prints it, into rows by one column's value.
 fn mysql_to_dict(_: &mut Vm, value: Value, args: Args) -> Result<Value> {
     let key = args.one("key")?;
-    let lines = collect(&value)?.into_iter().map(|line| Arg::new("each line", line).text()).collect::<Result<Vec<_>>>()?;
-    let mut rows = lines.iter().filter(|line| line.contains('|') && !line.starts_with('+')).map(|line| line.split('|').skip(1).map(str::trim));
+    let lines =
+        collect(&value)?.into_iter().map(|line| Arg::new("each line", line).text()).collect::<Result<Vec<_>>>()?;
+    let mut rows = lines
+        .iter()
+        .filter(|line| line.contains('|') && !line.starts_with('+'))
+        .map(|line| line.split('|').skip(1).map(str::trim));
     let mut headers: Vec<_> = rows.next().into_iter().flatten().collect();
     headers.pop();
     let table = Dict::new();
     for cells in rows {
-        let row = headers.iter().zip(cells).map(|(header, cell)| Ok((*header, to_number(cell.into())?))).collect::<Result<Dict>>()?;
+        let row = headers
+            .iter()
+            .zip(cells)
+            .map(|(header, cell)| Ok((*header, to_number(cell.into())?)))
+            .collect::<Result<Dict>>()?;
         table.insert(row.get(&key).ok_or_else(|| error!("the table has no column {key:?}"))?, row);
     }
     Ok(table.into())

@@ -56,7 +56,8 @@ fn random_bytes(count: usize) -> Result<Vec<u8>> {
 /// The digest of a random number from 0 to the value.
 fn random_hash(_: &mut Vm, value: Value, args: Args) -> Result<Value> {
     let [algorithm] = args.bind(["hash_type"])?;
-    let algorithm: Algorithm = algorithm.optional_text()?.as_deref().filter(|name| !name.is_empty()).unwrap_or("md5").parse()?;
+    let algorithm: Algorithm =
+        algorithm.optional_text()?.as_deref().filter(|name| !name.is_empty()).unwrap_or("md5").parse()?;
     let random = random_bytes(16)?.into_iter().fold(0, |number, byte| number << 8 | u128::from(byte));
     Ok(algorithm.hex((random % (input(value).size()? as u128 + 1)).to_string().as_bytes()).into())
 }

@@ -77,7 +77,9 @@ fn choices(vm: &mut Vm, columns: &[&[Value]], allows: Rule) -> Result<Value> {
                 continue;
             }
             Some(None) => {}
-            None => rows.push(python::tuple(columns.iter().zip(&chosen).map(|(column, at)| column[*at].clone()).collect())?),
+            None => {
+                rows.push(python::tuple(columns.iter().zip(&chosen).map(|(column, at)| column[*at].clone()).collect())?)
+            }
         }
         let Some(last) = chosen.pop() else { return Ok(all_of(rows)) };
         from = last + 1;

@@ -8,7 +8,7 @@ use natron_data::{Dict, Result, Value, bail, digest, error};
 use natron_jinja::python::{self, Operator, collect};
 use natron_jinja::{Arg, Args, Vm, defined};
 
-use super::{Table, bytes, input};
+use super::{Table, bytes};
 
 pub(super) const FILTERS: Table = &[
     ("is_list", |_, value, args| args.none().map(|()| value.as_list().is_some().into())),
@@ -60,7 +60,9 @@ pub(super) const FILTERS: Table = &[
         let [amount] = args.bind(["amount"])?;
         Ok((keep(collect(&value)?, python::truth)?.len() == amount.size_or(1)?).into())
     }),
-    ("exactly_one_true", |_, value, args| Ok((args.none().and(keep(collect(&value)?, python::truth))?.len() == 1).into())),
+    ("exactly_one_true", |_, value, args| {
+        Ok((args.none().and(keep(collect(&value)?, python::truth))?.len() == 1).into())
+    }),
     ("random_sample", |_, value, args| {
         let [size, seed] = args.bind(["size", "seed"])?;
         sample(collect(&value)?, usize::try_from(size.int()?).unwrap_or(usize::MAX), seed)
@@ -77,7 +79,8 @@ fn is_collection(value: &Value) -> bool {
 
 /// Salt gives a set for what Python could hash, such as a tuple or a generator, and a list for the rest.
 fn is_hashable(value: &Value) -> bool {
-    !matches!(value, Value::List(_) | Value::Dict(_) | Value::Set(_)) && !matches!(value.type_name(), "dict_keys" | "dict_items")
+    !matches!(value, Value::List(_) | Value::Dict(_) | Value::Set(_))
+        && !matches!(value.type_name(), "dict_keys" | "dict_items")
 }
 
 fn keep(items: Vec<Value>, mut test: impl FnMut(&Value) -> Result<bool>) -> Result<Vec<Value>> {
@@ -105,12 +108,20 @@ fn combine(vm: &mut Vm, left: &Value, args: Args, wanted: fn(bool, bool) -> bool
     let (in_left, in_right) = (index(&ours), index(&theirs));
     let by_substring = !as_set && right.as_str().is_some();
     let from_right = theirs.into_iter().filter(|item| !in_left.contains(item) && wanted(false, true));
-    let mut items = keep(ours, |item| Ok(wanted(true, if by_substring { vm.contains(&right, item)? } else { in_right.contains(item) })))?;
+    let mut items = keep(ours, |item| {
+        Ok(wanted(true, if by_substring { vm.contains(&right, item)? } else { in_right.contains(item) }))
+    })?;
     items.extend(from_right);
     distinct(items, as_set)
 }
 
-fn flatten(vm: &mut Vm, value: &Value, (levels, depth): (i64, usize), preserve_nulls: bool, flat: &mut Vec<Value>) -> Result<()> {
+fn flatten(
+    vm: &mut Vm,
+    value: &Value,
+    (levels, depth): (i64, usize),
+    preserve_nulls: bool,
+    flat: &mut Vec<Value>,
+) -> Result<()> {
     if depth > MAX_DEPTH {
         bail!("the list contains itself, or nests deeper than the limit of {MAX_DEPTH} levels");
     }

@@ -12,8 +12,12 @@ use super::{Table, only_text, with_value};
 pub(super) const FILTERS: Table = &[
     ("path_join", |_, value, mut args| {
         args.take("use_posixpath");
-        let parts = with_value(value, args).rest()?.into_iter().map(|part| Ok(posix::normalize(&Arg::new("each part", part).text()?)));
-        let join = |path: String, part: String| format!("{}/{}", path.trim_end_matches('/'), part.trim_start_matches('/'));
+        let parts = with_value(value, args)
+            .rest()?
+            .into_iter()
+            .map(|part| Ok(posix::normalize(&Arg::new("each part", part).text()?)));
+        let join =
+            |path: String, part: String| format!("{}/{}", path.trim_end_matches('/'), part.trim_start_matches('/'));
         Ok(posix::normalize(&parts.collect::<Result<Vec<_>>>()?.into_iter().reduce(join).unwrap_or_default()).into())
     }),
     ("which", |vm, value, args| vm.host().call("cmd.which", with_value(value, args))),
@@ -23,8 +27,12 @@ pub(super) const FILTERS: Table = &[
         let uid = vm.host().call("file.user_to_uid", with_value(value, args))?;
         Ok(uid.as_int().into())
     }),
-    ("is_empty", |_, value, args| Ok(std::fs::metadata(&*only_text(value, args)?).is_ok_and(|file| file.len() == 0).into())),
-    ("is_bin_file", |_, value, args| Ok(head(&only_text(value, args)?, 2048).is_some_and(|head| is_binary(&head)).into())),
+    ("is_empty", |_, value, args| {
+        Ok(std::fs::metadata(&*only_text(value, args)?).is_ok_and(|file| file.len() == 0).into())
+    }),
+    ("is_bin_file", |_, value, args| {
+        Ok(head(&only_text(value, args)?, 2048).is_some_and(|head| is_binary(&head)).into())
+    }),
     ("is_text_file", |_, value, args| {
         let [size] = args.bind(["blocksize"])?;
         Ok(head(&only_text(value, Args::default())?, size.size_or(512)?).is_some_and(|head| !is_binary(&head)).into())
@@ -37,14 +45,19 @@ pub(super) const FILTERS: Table = &[
 
 fn head(path: &str, size: usize) -> Option<Vec<u8>> {
     let mut head = Vec::new();
-    std::fs::File::open(Some(path).filter(|path| Path::new(path).is_file())?).ok()?.take(size as u64).read_to_end(&mut head).ok()?;
+    std::fs::File::open(Some(path).filter(|path| Path::new(path).is_file())?)
+        .ok()?
+        .take(size as u64)
+        .read_to_end(&mut head)
+        .ok()?;
     Some(head)
 }
 
 /// Salt's guess: it holds a NUL, or three tenths of it is not text.
 pub(crate) fn is_binary(head: &[u8]) -> bool {
     let is_utf8 = std::str::from_utf8(head).map_or_else(|problem| problem.error_len().is_none(), |_| true);
-    let is_text = |byte: &&u8| matches!(byte, b' '..=b'~' | b'\n' | b'\r' | b'\t' | 8 | 12) || (is_utf8 && !byte.is_ascii());
+    let is_text =
+        |byte: &&u8| matches!(byte, b' '..=b'~' | b'\n' | b'\r' | b'\t' | 8 | 12) || (is_utf8 && !byte.is_ascii());
     head.contains(&0) || (head.len() - head.iter().filter(is_text).count()) * 10 > head.len() * 3
 }
 
@@ -52,7 +65,9 @@ pub(crate) fn is_binary(head: &[u8]) -> bool {
 fn list(path: &Path, entered: &mut Vec<std::path::PathBuf>, found: &mut Vec<Value>) -> Result<()> {
     check_items(found.len())?;
     found.push((*path.to_string_lossy()).into());
-    let Some(real) = path.canonicalize().ok().filter(|real| real.is_dir() && !entered.contains(real)) else { return Ok(()) };
+    let Some(real) = path.canonicalize().ok().filter(|real| real.is_dir() && !entered.contains(real)) else {
+        return Ok(());
+    };
     entered.push(real);
     let mut children: Vec<_> = path.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()).collect();
     children.sort();

@@ -29,14 +29,25 @@ pub(super) const FILTERS: Table = &[
     ("filter_by_networks", filter_by_networks),
     ("ipwrap", |_, value, args| {
         args.none().and(defined(&value))?;
-        let wrap = |item: &Value| item.as_str().and_then(|text| text.parse().ok()).filter(IpAddr::is_ipv6).map_or_else(|| item.clone(), bracketed);
-        Ok(if let Value::List(_) | Value::Tuple(_) = value { Value::List(collect(&value)?.iter().map(wrap).collect()) } else { wrap(&value) })
+        let wrap = |item: &Value| {
+            item.as_str()
+                .and_then(|text| text.parse().ok())
+                .filter(IpAddr::is_ipv6)
+                .map_or_else(|| item.clone(), bracketed)
+        };
+        Ok(if let Value::List(_) | Value::Tuple(_) = value {
+            Value::List(collect(&value)?.iter().map(wrap).collect())
+        } else {
+            wrap(&value)
+        })
     }),
     ("gen_mac", |_, value, args| {
         let [a, b, c] = [(); 3].map(|()| fastrand::u8(..));
         args.none().and(python::text(&value)).map(|prefix| format!("{prefix}:{a:02X}:{b:02X}:{c:02X}").into())
     }),
-    ("mac_str_to_bytes", |_, value, args| ip::mac_bytes(&only_text(value, args)?).map(|bytes| Value::Bytes(bytes.into()))),
+    ("mac_str_to_bytes", |_, value, args| {
+        ip::mac_bytes(&only_text(value, args)?).map(|bytes| Value::Bytes(bytes.into()))
+    }),
     ("dns_check", dns_check),
 ];
 
@@ -70,7 +81,8 @@ impl Wanted {
             "unspecified" => address.is_unspecified(),
             _ => true,
         };
-        let is_wanted = self.version.is_none_or(|version| version == found.version()) && self.options.split(',').all(has);
+        let is_wanted =
+            self.version.is_none_or(|version| version == found.version()) && self.options.split(',').all(has);
         is_wanted.then(|| (found, if value.to_str().contains('/') { found.to_string() } else { ip::text(address) }))
     }
 
@@ -107,7 +119,8 @@ fn each(value: &Value, args: Args, change: fn(Interface) -> Result<Value>) -> Re
 
 fn filter_by_networks(_: &mut Vm, value: Value, args: Args) -> Result<Value> {
     let Some(networks) = Arg::new("networks", args.one("networks")?).some() else { return Ok(value) };
-    let read = |value: &Value| Interface::from_value(value).ok_or_else(|| error!("{value:?} is not an IP address or network"));
+    let read =
+        |value: &Value| Interface::from_value(value).ok_or_else(|| error!("{value:?} is not an IP address or network"));
     let networks = networks.items()?.iter().map(read).collect::<Result<Vec<_>>>()?;
     let filter = |addresses: &Value| {
         let mut inside = Vec::new();
@@ -118,7 +131,12 @@ fn filter_by_networks(_: &mut Vm, value: Value, args: Args) -> Result<Value> {
         Ok(Value::from(inside))
     };
     match &value {
-        Value::Dict(dict) => dict.items().into_iter().map(|(name, addresses)| Ok((name, filter(&addresses)?))).collect::<Result<_>>().map(Value::Dict),
+        Value::Dict(dict) => dict
+            .items()
+            .into_iter()
+            .map(|(name, addresses)| Ok((name, filter(&addresses)?)))
+            .collect::<Result<_>>()
+            .map(Value::Dict),
         _ => filter(&value),
     }
 }
@@ -133,6 +151,7 @@ fn dns_check(_: &mut Vm, value: Value, args: Args) -> Result<Value> {
         found.retain(|address| Some(address.is_ipv6()) == ipv6);
     }
     let answers = found.iter().find(|address| TcpStream::connect_timeout(address, Duration::from_secs(2)).is_ok());
-    let chosen = answers.or(found.first()).ok_or_else(|| error!("DNS lookup or connection check of '{name}' failed."))?;
+    let chosen =
+        answers.or(found.first()).ok_or_else(|| error!("DNS lookup or connection check of '{name}' failed."))?;
     Ok(bracketed(chosen.ip()))
 }

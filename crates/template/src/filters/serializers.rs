@@ -13,7 +13,11 @@ use crate::print::double_quoted;
 pub(super) const FILTERS: Table = &[
     ("json", |_, value, args| {
         let [sort_keys, indent] = args.bind(["sort_keys", "indent"])?;
-        let options = json::DumpOptions { sort_keys: sort_keys.flag_or(true)?, indent: json_indent(indent)?, ..Default::default() };
+        let options = json::DumpOptions {
+            sort_keys: sort_keys.flag_or(true)?,
+            indent: json_indent(indent)?,
+            ..Default::default()
+        };
         serialize(&value, |value| json::dump(value, &options))
     }),
     ("yaml", |_, value, args| to_yaml(&value, args, true)),
@@ -21,20 +25,24 @@ pub(super) const FILTERS: Table = &[
     ("load_yaml", load_yaml),
     ("load_json", load_json),
     ("load_text", load_text),
-    ("python", |_, value, args| args.none().and_then(|()| serialize(&value, python::pformat))),
+    ("python", |_, value, args| args.none().and_then(|()| serialize(&value, |value| natron_data::pformat(value, 1)))),
     ("xml", |_, value, args| args.none().and_then(|()| serialize(&value, super::xml::document))),
     ("dict_to_sls_yaml_params", |_, value, args| {
         let pairs = input(value).dict()?.items().into_iter();
         to_yaml(&Value::List(pairs.map(|(key, value)| dict! { key => value }).collect()), args, false)
     }),
-    ("yaml_dquote", |_, value, args| args.none().and(python::text(&value)).map(|text| double_quoted(&text, false).into())),
+    ("yaml_dquote", |_, value, args| {
+        args.none().and(python::text(&value)).map(|text| double_quoted(&text, false).into())
+    }),
     ("yaml_squote", |_, value, args| args.none().and(python::text(&value)).map(|text| single_quoted(&text).into())),
     ("yaml_encode", |_, value, args| {
         args.none().and(natron_jinja::defined(&value))?;
         Ok(match &value {
             Value::Str(text) => double_quoted(text, false),
             Value::Bytes(bytes) => natron_data::digest::base64_lines(bytes),
-            Value::None | Value::Bool(_) | Value::Int(_) | Value::BigInt(_) | Value::Float(_) => yaml_text(&value, None)?,
+            Value::None | Value::Bool(_) | Value::Int(_) | Value::BigInt(_) | Value::Float(_) => {
+                yaml_text(&value, None)?
+            }
             _ => bail!("it takes a single value, not {}", value.describe()),
         }
         .into())
@@ -72,8 +80,10 @@ fn tojson(_: &mut Vm, value: Value, mut args: Args) -> Result<Value> {
         None => None,
     };
     let [indent] = args.bind(["indent"])?;
-    let options = json::DumpOptions { indent: json_indent(indent)?, sort_keys, separators, ensure_ascii, ..Default::default() };
-    let for_html = |text: String| "<>&'".chars().fold(text, |text, c| text.replace(c, &format!("\\u{:04x}", u32::from(c))));
+    let options =
+        json::DumpOptions { indent: json_indent(indent)?, sort_keys, separators, ensure_ascii, ..Default::default() };
+    let for_html =
+        |text: String| "<>&'".chars().fold(text, |text, c| text.replace(c, &format!("\\u{:04x}", u32::from(c))));
     serialize(&value, |value| json::dump(value, &options).map(for_html))
 }
 

@@ -32,14 +32,17 @@ pub(super) const FILTERS: Table = &[
         }
     }),
     ("is_hex", |_, value, args| {
-        args.none().and(defined(&value)).map(|()| value.as_str().and_then(|text| python::parse_int(text, 16)).is_some().into())
+        args.none()
+            .and(defined(&value))
+            .map(|()| value.as_str().and_then(|text| python::parse_int(text, 16)).is_some().into())
     }),
     ("contains_whitespace", |_, value, args| only_text(value, args).map(|text| text.contains(python::is_space).into())),
     ("to_snake_case", |_, value, args| only_text(value, args).map(|text| snake_case(&text).into())),
     ("to_camelcase", |_, value, args| {
         let [upper] = args.bind(["uppercamel"])?;
         let (text, upper) = (input(value).text()?, upper.flag()?);
-        let word = |(index, word): (usize, &str)| if index > 0 || upper { python::capitalize(word) } else { word.to_owned() };
+        let word =
+            |(index, word): (usize, &str)| if index > 0 || upper { python::capitalize(word) } else { word.to_owned() };
         Ok(text.split('_').enumerate().map(word).collect::<String>().into())
     }),
     ("human_to_bytes", human_to_bytes),
@@ -61,7 +64,13 @@ pub(crate) fn regex(pattern: Arg, ignorecase: Arg, multiline: Arg) -> Result<Reg
 fn groups(value: Value, args: Args, find: for<'t> fn(&Regex, &'t str) -> Result<Option<Match<'t>>>) -> Result<Value> {
     let [pattern, ignorecase, multiline] = args.bind(["rgx", "ignorecase", "multiline"])?;
     let (pattern, text) = (regex(pattern, ignorecase, multiline)?, input(value).text()?);
-    let groups = |found: Match| if pattern.group_count() == 0 { vec![Some(found.text()).into()] } else { found.groups().into_iter().map(Value::from).collect() };
+    let groups = |found: Match| {
+        if pattern.group_count() == 0 {
+            vec![Some(found.text()).into()]
+        } else {
+            found.groups().into_iter().map(Value::from).collect()
+        }
+    };
     Ok(find(&pattern, &text)?.map(groups).map(Value::tuple).into())
 }
 
@@ -85,7 +94,10 @@ fn snake_case(text: &str) -> String {
     let chars: Vec<char> = text.chars().collect();
     let mut out = String::new();
     for (at, c) in chars.iter().enumerate() {
-        if at > 0 && c.is_uppercase() && (chars[at - 1].is_lowercase() || chars.get(at + 1).is_some_and(|next| next.is_lowercase())) {
+        if at > 0
+            && c.is_uppercase()
+            && (chars[at - 1].is_lowercase() || chars.get(at + 1).is_some_and(|next| next.is_lowercase()))
+        {
             out.push('_');
         }
         out.extend(c.to_lowercase());
@@ -99,12 +111,17 @@ fn human_to_bytes(_: &mut Vm, value: Value, args: Args) -> Result<Value> {
     let text = python::text(&value)?;
     let unit = text.trim().trim_start_matches(|c: char| c.is_ascii_digit() || c == '.');
     let amount = to_number(text.trim().strip_suffix(unit).unwrap_or_default().into())?;
-    let unit = if unit.is_empty() { default_unit.text_or("B")?.to_lowercase() } else { unit.trim_start().to_lowercase() };
+    let unit =
+        if unit.is_empty() { default_unit.text_or("B")?.to_lowercase() } else { unit.trim_start().to_lowercase() };
     let (prefix, rest) = unit.split_at_checked(1).unwrap_or(("?", ""));
     let power = "bkmgtpezy".find(prefix).filter(|power| rest.is_empty() || (*power > 0 && matches!(rest, "b" | "ib")));
     let Some(power) = power.filter(|_| amount.as_str().is_none()) else { return Ok(0.into()) };
     let base = if rest == "b" && handle_metric.flag()? { 1000 } else { 1024 };
-    python::to_int(&python::binary(Operator::Multiply, &amount, &python::binary(Operator::Power, &base.into(), &power.into())?)?)
+    python::to_int(&python::binary(
+        Operator::Multiply,
+        &amount,
+        &python::binary(Operator::Power, &base.into(), &power.into())?,
+    )?)
 }
 
 /// Whether one of the globs or regular expressions matches, if there are any.
@@ -114,7 +131,10 @@ fn is_listed(text: &str, patterns: Arg) -> Result<Option<bool>> {
         one @ Value::Str(_) => vec![one],
         several => python::collect(&several)?,
     };
-    let by_regex = |pattern| Regex::new(&*format!(r"\A{pattern}\Z"), Flags::NONE).and_then(|regex| regex.match_start(text));
+    let by_regex =
+        |pattern| Regex::new(&*format!(r"\A{pattern}\Z"), Flags::NONE).and_then(|regex| regex.match_start(text));
     let mut patterns = patterns.iter().filter_map(Value::as_str);
-    Ok(Some(patterns.any(|pattern| glob::matches(pattern, text) || by_regex(pattern).is_ok_and(|found| found.is_some()))))
+    Ok(Some(
+        patterns.any(|pattern| glob::matches(pattern, text) || by_regex(pattern).is_ok_and(|found| found.is_some())),
+    ))
 }

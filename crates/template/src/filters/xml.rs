@@ -18,7 +18,8 @@ pub(super) fn document(value: &Value) -> Result<String> {
 
 fn name(value: &Value) -> Result<&str> {
     let is_name = |name: &&str| {
-        name.starts_with(|c: char| c == '_' || c.is_alphabetic()) && name.chars().all(|c| c.is_alphanumeric() || "_-.:".contains(c))
+        name.starts_with(|c: char| c == '_' || c.is_alphabetic())
+            && name.chars().all(|c| c.is_alphanumeric() || "_-.:".contains(c))
     };
     value.as_str().filter(is_name).map_or_else(|| bail!("{value:?} cannot be a name in XML"), Ok)
 }
