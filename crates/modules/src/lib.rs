@@ -33,15 +33,34 @@ fn plan_with<'a, S: 'a>(
 }
 
 mod accounts;
+mod config;
+mod defaults;
+mod environ;
+mod grains;
+mod hashutil;
+mod logging;
+mod lookup;
 mod matching;
+mod pillar;
+mod slsutil;
+mod stateconf;
 mod test;
 
 /// Every module, in alphabetical order.
 #[rustfmt::skip]
 pub const MODULES: &[Module] = &[
+    config::MODULE,
+    defaults::MODULE,
+    environ::MODULE,
+    grains::MODULE,
     accounts::group::MODULE,
+    hashutil::MODULE,
+    logging::MODULE,
     matching::MODULE,
+    pillar::MODULE,
     accounts::shadow::MODULE,
+    slsutil::MODULE,
+    stateconf::MODULE,
     test::MODULE,
     accounts::user::MODULE,
 ];

@@ -26,9 +26,9 @@ pub(crate) use self::number::{negative, positive, round};
 pub use self::number::{parse_float, parse_int, to_float, to_int};
 pub use self::operators::{Operator, binary, set};
 pub(crate) use self::percent::percent;
-pub(crate) use self::text::{Align, join, pad, replace, strip};
-pub use self::text::{capitalize, is_space, split_lines};
-pub(crate) use self::textwrap::Wrapper;
+pub use self::text::{Align, capitalize, is_space, pad, split_lines};
+pub(crate) use self::text::{join, replace, strip};
+pub use self::textwrap::Wrapper;
 use crate::limits::check_text;
 use crate::undefined::usable;
 

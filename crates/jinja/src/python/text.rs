@@ -52,7 +52,7 @@ pub(crate) fn join(separator: &str, parts: &[impl AsRef<str>]) -> Result<String>
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Align {
+pub enum Align {
     Left,
     Right,
     /// As `format` centres: an odd space goes on the right.
@@ -61,7 +61,8 @@ pub(crate) enum Align {
     Center,
 }
 
-pub(crate) fn pad(text: &str, width: usize, fill: char, align: Align) -> Result<String> {
+/// Fills text out to a width.
+pub fn pad(text: &str, width: usize, fill: char, align: Align) -> Result<String> {
     let spare = width.saturating_sub(text.chars().count());
     check_text(spare.saturating_mul(fill.len_utf8()))?;
     let left = match align {

@@ -2,7 +2,7 @@
 
 use super::is_space;
 
-pub(crate) struct Wrapper {
+pub struct Wrapper {
     /// At least 1.
     pub width: usize,
     pub break_long_words: bool,

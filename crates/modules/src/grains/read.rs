@@ -1,0 +1,96 @@
+use natron_api::{Extra, Ignored, Rest, function};
+use natron_data::{Dict, Result, Value, path};
+
+use crate::Ctx;
+use crate::lookup::{self, Fallbacks};
+
+pub(super) fn find(ctx: &Ctx, key: &str, delimiter: &str) -> Option<Value> {
+    path::get(&ctx.grains().into(), key, delimiter)
+}
+
+/// The grain at a path such as `ip_interfaces:eth0:0`.
+#[function]
+pub(super) fn get(
+    ctx: &Ctx,
+    key: Value,
+    #[default("")] default: Value,
+    #[default(":")] delimiter: String,
+    _ordered: Ignored,
+) -> Result<Value> {
+    Ok(path::get_by_key(&ctx.grains().into(), &key, &delimiter).unwrap_or(default))
+}
+
+/// Whether there is a grain at a path.
+#[function]
+pub(super) fn has_value(ctx: &Ctx, key: Value) -> Result<bool> {
+    Ok(path::get_by_key(&ctx.grains().into(), &key, ":").is_some())
+}
+
+/// Whether a grain and a value are the same as text.
+#[function]
+pub(super) fn equals(ctx: &Ctx, key: String, value: Value) -> Result<bool> {
+    Ok(find(ctx, &key, ":").unwrap_or("".into()).to_str() == value.to_str())
+}
+
+/// All grains.
+#[function]
+pub(super) fn items(
+    ctx: &Ctx,
+    /// Hide the machine's names and serial number.
+    #[default(false)]
+    sanitize: bool,
+) -> Result<Dict> {
+    Ok(sanitized(ctx.grains().shallow_copy(), sanitize))
+}
+
+/// The grains at some paths, by path.
+#[function]
+pub(super) fn item(
+    ctx: &Ctx,
+    keys: Rest,
+    #[default("")] default: Value,
+    #[default(":")] delimiter: String,
+    /// Hide the machine's names and serial number.
+    #[default(false)]
+    sanitize: bool,
+    _kwargs: Extra,
+) -> Result<Dict> {
+    let found = |key: Value| (key.to_str(), find(ctx, &key.to_str(), &delimiter).unwrap_or_else(|| default.clone()));
+    Ok(sanitized(keys.0.into_iter().map(found).collect(), sanitize))
+}
+
+fn sanitized(grains: Dict, sanitize: bool) -> Dict {
+    for (name, entry) in grains.map_mut().iter_mut().filter(|_| sanitize) {
+        entry.value = match name.as_str().unwrap_or_default() {
+            "domain" => "DOMAINNAME".into(),
+            "fqdn" | "id" => "MINION.DOMAINNAME".into(),
+            "host" | "localhost" | "nodename" => "MINION".into(),
+            "serialnumber" => {
+                let serial = entry.value.to_str();
+                let shown = serial.chars().count() * 3 / 4;
+                serial.chars().enumerate().map(|(at, c)| if at < shown { c } else { 'X' }).collect::<String>().into()
+            }
+            _ => continue,
+        };
+    }
+    grains
+}
+
+/// The names of all grains, sorted.
+#[function]
+pub(super) fn ls(ctx: &Ctx) -> Result<Vec<Value>> {
+    let mut names = ctx.grains().keys();
+    names.sort_by_key(Value::to_str);
+    Ok(names)
+}
+
+/// Picks the value of a table whose key matches a grain. Keys may be globs.
+#[function]
+pub(super) fn filter_by(
+    ctx: &Ctx,
+    lookup_dict: Dict,
+    #[default("os_family")] grain: Value,
+    fallbacks: Fallbacks,
+) -> Result<Value> {
+    lookup::filter_by(&lookup_dict, ctx.grains(), &grain, fallbacks)
+}

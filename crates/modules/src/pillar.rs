@@ -1,0 +1,190 @@
+//! Reading pillar. What goes straight to the user is masked, and what goes to a template or a state is not.
+
+use natron_api::{Given, Ignored, Params, PillarRequest, Rest, Unsupported, function};
+use natron_data::{Dict, Result, Value, bail, error, path};
+
+use crate::lookup::{self, Fallbacks};
+use crate::{Ctx, Module};
+
+pub(crate) const MODULE: Module = Module {
+    name: "pillar",
+    doc: "Read this minion's pillar.",
+    functions: &[
+        ITEMS.named("data"),
+        GET.named("fetch"),
+        FILE_EXISTS,
+        FILTER_BY,
+        GET,
+        ITEM,
+        ITEMS,
+        KEYS,
+        LS,
+        OBFUSCATE,
+        RAW,
+    ],
+    states: &[],
+};
+
+const MASK: &str = "**********";
+
+/// Which pillar to read, and how to show it.
+#[derive(Params)]
+struct View {
+    /// Compile pillar afresh from this environment alone.
+    pillarenv: Option<String>,
+    /// Compile pillar afresh, as a state run in this environment would.
+    saltenv: Option<String>,
+    /// Show the values on the command line too.
+    unmask: Option<bool>,
+}
+
+impl View {
+    fn compile(&self, ctx: &Ctx, overrides: Option<Dict>) -> Dict {
+        ctx.compile_pillar(&PillarRequest {
+            saltenv: self.saltenv.clone(),
+            pillarenv: self.pillarenv.clone(),
+            overrides,
+        })
+    }
+
+    fn pillar(&self, ctx: &Ctx) -> Value {
+        if self.pillarenv.is_none() && self.saltenv.is_none() { ctx.pillar() } else { self.compile(ctx, None) }.into()
+    }
+
+    fn show(&self, value: Value, masks_by_default: bool) -> Value {
+        if self.unmask.unwrap_or(!masks_by_default) { value } else { masked(&value) }
+    }
+}
+
+fn map_leaves(value: &Value, change: fn(&Value) -> Value) -> Value {
+    match value {
+        Value::Dict(dict) => dict.map_values(|item| map_leaves(item, change)).into(),
+        Value::List(list) => list.map_values(|item| map_leaves(item, change)).into(),
+        leaf => change(leaf),
+    }
+}
+
+/// Empty values stay, as they give nothing away.
+fn masked(value: &Value) -> Value {
+    map_leaves(value, |leaf| if leaf.is_truthy() { MASK.into() } else { leaf.clone() })
+}
+
+/// The pillar value at a path such as `db:replicas:0:host`.
+#[function]
+fn get(
+    ctx: &Ctx,
+    key: Value,
+    /// What to give if there is none: empty text, or an error under `pillar_raise_on_missing`.
+    default: Given,
+    /// Merge the value over a default that is a dictionary or a list.
+    #[default(false)]
+    merge: bool,
+    /// Join lists while merging. The default is the option `pillar_merge_lists`.
+    merge_nested_lists: Option<bool>,
+    #[default(":")] delimiter: String,
+    view: View,
+) -> Result<Value> {
+    let value = match (path::get_by_key(&view.pillar(ctx), &key, &delimiter), default.0) {
+        (found, Some(default)) if merge => {
+            merged(found, &default, merge_nested_lists.unwrap_or_else(|| ctx.opts().flag("pillar_merge_lists")))?
+        }
+        (Some(value), _) | (None, Some(value)) => value,
+        (None, None) if ctx.opts().flag("pillar_raise_on_missing") => bail!("Pillar key not found: {key}"),
+        (None, None) => "".into(),
+    };
+    Ok(view.show(value, ctx.is_outermost()))
+}
+
+fn merged(found: Option<Value>, default: &Value, merge_lists: bool) -> Result<Value> {
+    default.check_size()?;
+    Ok(match (found, default) {
+        (None, _) => default.deep_copy(),
+        (Some(Value::Dict(found)), Value::Dict(default)) => lookup::merged_copy(default, &found, merge_lists)?.into(),
+        (Some(Value::List(found)), Value::List(default)) => {
+            let more = found.to_vec().into_iter().filter(|item| !default.contains(item));
+            Value::List(default.items().iter().map(Value::deep_copy).chain(more).collect())
+        }
+        (Some(found), _) => {
+            log::error!(
+                "pillar.get: {} cannot be merged over {}. Merge will be skipped.",
+                found.describe(),
+                default.describe()
+            );
+            found
+        }
+    })
+}
+
+/// The pillar values at some paths, by path.
+#[function]
+fn item(ctx: &Ctx, keys: Rest, default: Option<Value>, #[default(":")] delimiter: String, view: View) -> Result<Value> {
+    let (pillar, default) = (view.pillar(ctx), default.unwrap_or("".into()));
+    let found =
+        |key: Value| (key.to_str(), path::get_by_key(&pillar, &key, &delimiter).unwrap_or_else(|| default.clone()));
+    Ok(view.show(Value::Dict(keys.0.into_iter().map(found).collect()), ctx.is_outermost()))
+}
+
+#[derive(Params)]
+struct Query {
+    /// Give only the values at these paths.
+    keys: Rest,
+    /// Merged over the result.
+    pillar: Option<Dict>,
+    _pillar_enc: Unsupported,
+    view: View,
+}
+
+/// Compiles pillar afresh, and gives all of it.
+#[function]
+fn items(ctx: &Ctx, query: Query) -> Result<Value> {
+    if !query.keys.0.is_empty() {
+        return item(ctx, query.keys, None, ":".into(), query.view);
+    }
+    let masks = ctx.is_outermost() && ctx.opts().get("pillar_mask_output").is_none_or(|option| option.is_truthy());
+    Ok(query.view.show(query.view.compile(ctx, query.pillar).into(), masks))
+}
+
+/// As `pillar.items`, with each value's type in its place.
+#[function]
+fn obfuscate(ctx: &Ctx, query: Query) -> Result<Value> {
+    Ok(map_leaves(&items(ctx, query)?, |leaf| format!("<{}>", leaf.type_name()).into()))
+}
+
+/// The top-level keys of a freshly compiled pillar.
+#[function]
+fn ls(ctx: &Ctx, query: Query) -> Result<Option<Vec<Value>>> {
+    Ok(items(ctx, query)?.as_dict().map(Dict::keys))
+}
+
+/// The pillar in memory, or one of its top-level keys, unmasked.
+#[function]
+fn raw(ctx: &Ctx, key: Option<Value>, #[default(true)] unmask: Option<bool>) -> Result<Value> {
+    let value = match key.filter(Value::is_truthy) {
+        Some(key) => ctx.pillar().get(&key).unwrap_or_else(|| Dict::new().into()),
+        None => Value::Dict(ctx.pillar().items().into_iter().collect()),
+    };
+    Ok(if unmask == Some(false) { masked(&value) } else { value })
+}
+
+/// The keys of the dictionary at a path.
+#[function]
+fn keys(ctx: &Ctx, key: Value, #[default(":")] delimiter: String, _unmask: Ignored) -> Result<Vec<Value>> {
+    let found = path::get_by_key(&ctx.pillar().into(), &key, &delimiter)
+        .ok_or_else(|| error!("Pillar key not found: {key}"))?;
+    found.as_dict().map(Dict::keys).ok_or_else(|| error!("Pillar value in key {key} is not a dict"))
+}
+
+/// Whether `pillar_roots` has a file, in one environment or in any.
+#[function]
+fn file_exists(ctx: &Ctx, path: String, saltenv: Option<String>) -> Result<bool> {
+    let roots = ctx.opts().get_dict("pillar_roots").unwrap_or_default().items();
+    let chosen = roots.iter().filter(|(name, _)| saltenv.as_deref().is_none_or(|saltenv| name == saltenv));
+    let mut folders = chosen.flat_map(|(_, folders)| folders.to_vec().unwrap_or_default());
+    Ok(folders.any(|folder| ctx.host().is_file(std::path::Path::new(&*folder.to_str()).join(&path))))
+}
+
+/// Picks the value of a table whose key matches a pillar value. Keys may be globs.
+#[function]
+fn filter_by(ctx: &Ctx, lookup_dict: Dict, pillar: Value, fallbacks: Fallbacks) -> Result<Value> {
+    lookup::filter_by(&lookup_dict, ctx.pillar(), &pillar, fallbacks)
+}

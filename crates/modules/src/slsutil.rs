@@ -1,0 +1,187 @@
+//! Helpers for templates.
+
+use std::path::Path;
+
+use natron_api::{Extra, Ignored, Input, Pipe, SaltUrl, Template, function};
+use natron_data::merge::{self, Strategy};
+use natron_data::{Dict, Result, Value, bail, error, posix};
+use natron_jinja::python::{Align, Wrapper, pad};
+
+use crate::lookup::copy;
+use crate::{Ctx, Module};
+
+pub(crate) const MODULE: Module = Module {
+    name: "slsutil",
+    doc: "Helpers for templates: merge, render, serialize, and look at the state tree.",
+    functions: &[BANNER, BOOLSTR, DIR_EXISTS, FILE_EXISTS, FINDUP, MERGE, MERGE_ALL, PATH_EXISTS, RENDERER, UPDATE],
+    states: &[],
+};
+
+/// Merges one dictionary into another, changing it.
+#[function]
+fn update(
+    _: &Ctx,
+    dest: Dict,
+    upd: Dict,
+    #[default(true)] recursive_update: bool,
+    #[default(false)] merge_lists: bool,
+) -> Result<Dict> {
+    if recursive_update {
+        merge::update(&dest, &upd, merge_lists)
+    } else {
+        dest.update(&upd)
+    }
+    Ok(dest)
+}
+
+#[derive(natron_api::Params)]
+struct Merging {
+    /// `smart`, `recurse`, `overwrite`, `aggregate`, `list` or `none`.
+    #[default("smart")]
+    strategy: String,
+    _renderer: Ignored,
+    /// Join lists, in place of replacing them.
+    #[default(false)]
+    merge_lists: bool,
+}
+
+impl Merging {
+    fn merge(&self, base: &Dict, over: &Dict) -> Result<Dict> {
+        let strategy = self.strategy.parse().unwrap_or_else(|_| {
+            log::warn!("Unknown merging strategy '{}', fallback to recurse", self.strategy);
+            Strategy::Recurse
+        });
+        Ok(merge::merge_into(copy(base)?, over, strategy, self.merge_lists))
+    }
+}
+
+/// A new dictionary, with the second merged over the first.
+#[function]
+fn merge(_: &Ctx, obj_a: Dict, obj_b: Dict, merging: Merging) -> Result<Dict> {
+    merging.merge(&obj_a, &obj_b)
+}
+
+/// A new dictionary, with each of a list merged over those before it.
+#[function]
+fn merge_all(_: &Ctx, lst: Vec<Dict>, merging: Merging) -> Result<Dict> {
+    lst.iter().try_fold(Dict::new(), |merged, next| merging.merge(&merged, next))
+}
+
+/// Renders a file or some text through a pipe. Other named arguments become the template's variables.
+#[function]
+fn renderer(
+    ctx: &Ctx,
+    /// A `salt://` address or a local path.
+    path: Option<String>,
+    string: Option<String>,
+    /// The pipe to use if the first line names none.
+    #[default("jinja|yaml")]
+    default_renderer: String,
+    kwargs: Extra,
+) -> Result<Value> {
+    let variables = kwargs.0;
+    let saltenv = variables.remove("saltenv").map_or("base".into(), |saltenv| saltenv.to_str());
+    let sls = variables.remove("sls").map_or("".into(), |sls| sls.to_str());
+    variables.update(&variables.remove("context").and_then(|context| context.as_dict().cloned()).unwrap_or_default());
+    let render = |input: Input| {
+        let pipe = Pipe::Shebang { default: &default_renderer };
+        ctx.render(&Template { input, pipe, saltenv: &saltenv, sls: Some(&sls), context: &variables })
+    };
+    match (path.filter(|path| !path.is_empty()), string.filter(|text| !text.is_empty())) {
+        (None, Some(text)) => render(Input::Text(&text)),
+        (Some(address), None) => match SaltUrl::parse(&address) {
+            Some(SaltUrl { path, saltenv: named }) => {
+                let local = ctx.files().find(named.unwrap_or(&saltenv), path)?;
+                render(Input::Served { path, local: &local.ok_or_else(|| error!("{address} was not found"))? })
+            }
+            None => render(Input::Local(Path::new(address.strip_prefix("file://").unwrap_or(&address)))),
+        },
+        (None, None) => bail!("Must pass path or string."),
+        (Some(_), Some(_)) => bail!("Must not pass both path and string."),
+    }
+}
+
+/// A comment block that says that a file is managed.
+#[function]
+#[expect(clippy::too_many_arguments)]
+fn banner(
+    _: &Ctx,
+    #[default(72)] width: usize,
+    #[default("#")] commentchar: String,
+    #[default("#")] borderchar: String,
+    /// A line to put before it.
+    blockstart: Option<String>,
+    /// A line to put after it.
+    blockend: Option<String>,
+    #[default("THIS FILE IS MANAGED BY SALT - DO NOT EDIT")] title: String,
+    #[default(
+        "The contents of this file are managed by Salt. Any changes to this file may be overwritten automatically and without warning."
+    )]
+    text: String,
+    /// End the last line.
+    #[default(false)]
+    newline: bool,
+) -> Result<String> {
+    let (left, right, length) = (commentchar.trim_end(), commentchar.trim(), |text: &str| text.chars().count());
+    let room = width.checked_sub(length(left) + length(right) + 2).filter(|room| *room > 0);
+    let room = room.ok_or_else(|| error!("Width is too small to render banner"))?;
+    let rule = borderchar.chars().next().map_or(Ok(String::new()), |fill| pad("", room + 2, fill, Align::Left))?;
+    let border = format!("{commentchar}{rule}{right}");
+    let spacer = format!("{commentchar}{}{commentchar}", " ".repeat(width.saturating_sub(length(&commentchar) * 2)));
+    let paragraph = |text: &str, align| -> Result<Vec<String>> {
+        let wrapper = Wrapper { width: room, break_long_words: true, break_on_hyphens: true };
+        let lines = wrapper.wrap(&text.replace(['\t', '\n', '\r'], " "));
+        lines.iter().map(|line| Ok(format!("{left} {} {right}", pad(line, room, ' ', align)?))).collect()
+    };
+    let mut lines = Vec::from_iter(blockstart);
+    lines.extend([border.clone(), spacer.clone()].into_iter().chain(paragraph(&title, Align::Center)?));
+    lines.extend([spacer].into_iter().chain(paragraph(&text, Align::Left)?).chain([border]).chain(blockend));
+    Ok(lines.join("\n") + if newline { "\n" } else { "" })
+}
+
+/// One of two words, by whether a value is true.
+#[function]
+fn boolstr(_: &Ctx, value: bool, #[default("true")] true_: Value, #[default("false")] false_: Value) -> Result<Value> {
+    Ok(if value { true_ } else { false_ })
+}
+
+/// Whether the state tree has a file.
+#[function]
+fn file_exists(ctx: &Ctx, path: String, #[default("base")] saltenv: String) -> Result<bool> {
+    Ok(ctx.files().list(&saltenv, "")?.files.binary_search(&path).is_ok())
+}
+
+/// Whether the state tree has a folder.
+#[function]
+fn dir_exists(ctx: &Ctx, path: String, #[default("base")] saltenv: String) -> Result<bool> {
+    Ok(ctx.files().list(&saltenv, "")?.dirs.binary_search(&path).is_ok())
+}
+
+/// Whether the state tree has a file or a folder.
+#[function]
+fn path_exists(ctx: &Ctx, path: String, #[default("base")] saltenv: String) -> Result<bool> {
+    Ok(file_exists(ctx, path.clone(), saltenv.clone())? || dir_exists(ctx, path, saltenv)?)
+}
+
+/// The nearest of some names in a folder of the state tree, or in one above it.
+#[function]
+fn findup(
+    ctx: &Ctx,
+    startpath: Option<String>,
+    filenames: Vec<String>,
+    #[default("base")] saltenv: String,
+) -> Result<String> {
+    let start = startpath.map(|path| posix::normalize(&path)).filter(|path| path != ".").unwrap_or_default();
+    if !start.is_empty() && !path_exists(ctx, start.clone(), saltenv.clone())? {
+        bail!("Starting path not found in the state tree: {start}");
+    }
+    for folder in Path::new(&start).ancestors() {
+        for name in &filenames {
+            let path = posix::normalize(&folder.join(name.trim_start_matches('/')).to_string_lossy());
+            if path_exists(ctx, path.clone(), saltenv.clone())? {
+                return Ok(path);
+            }
+        }
+    }
+    bail!("File pattern(s) not found in path ancestry")
+}
