@@ -20,6 +20,11 @@ impl Args {
         self.named.insert(name, value);
         self
     }
+
+    /// Reads a group of parameters from the arguments, and passes over the rest.
+    pub fn bind<T: Bind>(&self) -> Result<T> {
+        T::bind(&mut Binder::new(&self.positional, &self.named, false, |_| {}), &Spec::WHOLE)
+    }
 }
 
 /// What a declaration says of one parameter.

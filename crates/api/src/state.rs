@@ -34,6 +34,30 @@ pub enum Inspection<'a> {
     Plan(Plan<'a>),
 }
 
+impl<'a> Inspection<'a> {
+    /// Applies the plan, if there is one. It is for a state that is made of others.
+    pub fn settle(self) -> Result<Outcome> {
+        match self {
+            Self::Done(outcome) => Ok(outcome),
+            Self::Plan(plan) => plan.apply(),
+        }
+    }
+
+    /// Runs `tidy` once the plan has been applied, however that went, or now if there is none.
+    pub fn finally(self, tidy: impl FnOnce() + 'a) -> Self {
+        let Self::Plan(Plan { prediction, apply, preview }) = self else {
+            tidy();
+            return self;
+        };
+        let apply = Box::new(move || {
+            let outcome = apply();
+            tidy();
+            outcome
+        });
+        Self::Plan(Plan { prediction, apply, preview })
+    }
+}
+
 impl From<Outcome> for Inspection<'_> {
     fn from(outcome: Outcome) -> Self {
         Self::Done(outcome)

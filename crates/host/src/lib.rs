@@ -43,6 +43,11 @@ impl Host {
         self.accounts.take();
     }
 
+    /// The user and group that this process acts as.
+    pub fn ids(&self) -> (u32, u32) {
+        (rustix::process::geteuid().as_raw(), rustix::process::getegid().as_raw())
+    }
+
     pub fn is_root(&self) -> bool {
         rustix::process::geteuid().is_root()
     }

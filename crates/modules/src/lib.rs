@@ -33,18 +33,25 @@ fn plan_with<'a, S: 'a>(
 }
 
 mod accounts;
+mod cmd;
 mod config;
 mod defaults;
+mod diff;
+mod encoding;
 mod environ;
+mod file;
 mod grains;
 mod hashutil;
 mod logging;
 mod lookup;
 mod matching;
 mod pillar;
+mod scratch;
 mod slsutil;
+mod source;
 mod stateconf;
 mod test;
+mod words;
 
 /// Every module, in alphabetical order.
 #[rustfmt::skip]
@@ -53,6 +60,8 @@ pub const MODULES: &[Module] = &[
     defaults::MODULE,
     environ::MODULE,
     grains::MODULE,
+    cmd::MODULE,
+    file::MODULE,
     accounts::group::MODULE,
     hashutil::MODULE,
     logging::MODULE,

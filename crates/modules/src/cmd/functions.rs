@@ -1,0 +1,177 @@
+use std::path::PathBuf;
+
+use natron_api::{Extra, function};
+use natron_data::{Dict, Result, Value, bail, dict};
+use natron_host::Command;
+
+use super::options::{Finished, Options};
+use super::script::{Script, private_copy, run_in_root};
+use crate::Ctx;
+use crate::source::Variables;
+
+/// Runs a command and returns its output, with standard error mixed in.
+#[function]
+pub(super) fn run(
+    ctx: &Ctx,
+    /** A line of text, or a list of arguments. */
+    cmd: Value,
+    mut options: Options,
+    /** Make a failure an error. */
+    #[default(false)]
+    raise_err: bool,
+    _more: Extra,
+) -> Result<String> {
+    options.redirect_stderr.get_or_insert(true);
+    let finished = options.run(ctx, &cmd)?;
+    if raise_err && !finished.succeeded() {
+        bail!("the command failed: {}", finished.stdout);
+    }
+    Ok(finished.stdout)
+}
+
+/// As `cmd.run`, but always through the shell.
+#[function]
+pub(super) fn shell(
+    ctx: &Ctx,
+    cmd: Value,
+    mut options: Options,
+    #[default(false)] raise_err: bool,
+    more: Extra,
+) -> Result<String> {
+    options.python_shell.get_or_insert(true);
+    run(ctx, cmd, options, raise_err, more)
+}
+
+/// Runs a command and returns its standard output.
+#[function]
+pub(super) fn run_stdout(ctx: &Ctx, cmd: Value, options: Options, _more: Extra) -> Result<String> {
+    Ok(options.run(ctx, &cmd)?.stdout)
+}
+
+/// Runs a command and returns its standard error.
+#[function]
+pub(super) fn run_stderr(ctx: &Ctx, cmd: Value, options: Options, _more: Extra) -> Result<String> {
+    Ok(options.run(ctx, &cmd)?.stderr)
+}
+
+/// Runs a command and returns its `pid`, `retcode`, `stdout` and `stderr`.
+#[function]
+pub(super) fn run_all(ctx: &Ctx, cmd: Value, options: Options, _more: Extra) -> Result<Dict> {
+    Ok(options.run(ctx, &cmd)?.to_dict())
+}
+
+/// Runs a command and returns its exit status.
+#[function]
+pub(super) fn retcode(ctx: &Ctx, cmd: Value, mut options: Options, _more: Extra) -> Result<Option<i32>> {
+    options.redirect_stderr = Some(true);
+    Ok(options.run(ctx, &cmd)?.retcode)
+}
+
+/// Starts a command and returns its `pid`.
+#[function]
+pub(super) fn run_bg(ctx: &Ctx, cmd: Value, mut options: Options, _more: Extra) -> Result<Dict> {
+    options.bg = true;
+    Ok(dict! { "pid" => options.run(ctx, &cmd)?.pid })
+}
+
+/// As `cmd.run_all`, with another folder as the root.
+#[function]
+pub(super) fn run_chroot(
+    ctx: &Ctx,
+    root: PathBuf,
+    cmd: Vec<String>,
+    options: Options,
+    /** Folders to mount there besides `/dev`, `/proc` and `/sys`. */
+    binds: Vec<PathBuf>,
+    _more: Extra,
+) -> Result<Dict> {
+    Ok(run_in_root(ctx, &root, &binds, &cmd.join(" "), options)?.to_dict())
+}
+
+/// What Salt reports of a script that it could not fetch.
+pub(super) fn cache_error() -> Dict {
+    dict! { "pid" => 0, "retcode" => 1, "stdout" => "", "stderr" => "", "cache_error" => true }
+}
+
+/// Fetches a script and runs it. Returns what `cmd.run_all` does.
+#[function]
+pub(super) fn script(
+    ctx: &Ctx,
+    source: String,
+    /** Its arguments, as a line of text or a list. */
+    args: Option<Value>,
+    options: Options,
+    variables: Variables,
+    /** More variables for the template. */
+    more: Extra,
+) -> Result<Dict> {
+    match Script::load(ctx, &source, &options, &variables.over(more.0))? {
+        Ok(script) => Ok(script.run(ctx, &args.unwrap_or_default(), &options)?.to_dict()),
+        Err(problem) => {
+            log::error!("{problem}");
+            Ok(cache_error())
+        }
+    }
+}
+
+/// Fetches a script, renders it with Jinja, runs it and returns its exit status.
+#[function]
+pub(super) fn script_retcode(
+    ctx: &Ctx,
+    source: String,
+    args: Option<Value>,
+    mut options: Options,
+    variables: Variables,
+    more: Extra,
+) -> Result<Option<Value>> {
+    options.template.get_or_insert("jinja".into());
+    Ok(script(ctx, source, args, options, variables, more)?.get("retcode"))
+}
+
+fn interpret(ctx: &Ctx, lang: &str, code: &str, args: Vec<String>, options: &Options) -> Result<Finished> {
+    let file = private_copy(ctx, None, "", &mut code.as_bytes(), options)?;
+    options.execute(ctx, Command::new(lang).arg(&file).args(args), &lang.into())
+}
+
+/// Has an interpreter run some code, and returns its standard output.
+#[function]
+pub(super) fn exec_code(ctx: &Ctx, lang: String, code: String, options: Options, args: Vec<String>) -> Result<String> {
+    Ok(interpret(ctx, &lang, &code, args, &options)?.stdout)
+}
+
+/// Has an interpreter run some code, and returns what `cmd.run_all` does.
+#[function]
+pub(super) fn exec_code_all(
+    ctx: &Ctx,
+    lang: String,
+    code: String,
+    options: Options,
+    args: Vec<String>,
+) -> Result<Dict> {
+    Ok(interpret(ctx, &lang, &code, args, &options)?.to_dict())
+}
+
+/// The path of a program, or None.
+#[function]
+pub(super) fn which(ctx: &Ctx, cmd: Option<String>) -> Result<Option<String>> {
+    Ok(cmd.and_then(|name| ctx.host().which(name)).map(|path| path.display().to_string()))
+}
+
+/// The path of the first of these programs that is installed, or None.
+#[function]
+pub(super) fn which_bin(ctx: &Ctx, cmds: Vec<String>) -> Result<Option<String>> {
+    which(ctx, cmds.into_iter().find(|name| ctx.host().which(name).is_some()))
+}
+
+/// Whether a program is installed.
+#[function]
+pub(super) fn has_exec(ctx: &Ctx, cmd: Option<String>) -> Result<bool> {
+    Ok(which(ctx, cmd)?.is_some())
+}
+
+/// The shells in `/etc/shells`.
+#[function]
+pub(super) fn shells(ctx: &Ctx) -> Result<Vec<String>> {
+    let text = ctx.host().read_text_if_exists("/etc/shells")?.unwrap_or_default();
+    Ok(text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#')).map(Into::into).collect())
+}

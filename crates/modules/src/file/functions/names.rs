@@ -1,0 +1,86 @@
+//! Paths as text, and what is at them.
+
+use natron_api::{Ignored, Rest, function};
+use natron_data::{Result, Value, bail};
+
+use crate::Ctx;
+use crate::file::paths::{absolute, expand, matching, normalize, text};
+
+/// Whether a path is a regular file, or a link to one.
+#[function]
+pub(crate) fn file_exists(ctx: &Ctx, path: String) -> Result<bool> {
+    Ok(ctx.host().is_file(expand(ctx.host(), &path)))
+}
+
+/// Whether a path is a folder, or a link to one.
+#[function]
+pub(crate) fn directory_exists(ctx: &Ctx, path: String) -> Result<bool> {
+    Ok(ctx.host().is_dir(expand(ctx.host(), &path)))
+}
+
+/// Whether any path matches a shell pattern.
+#[function]
+pub(crate) fn path_exists_glob(ctx: &Ctx, path: String) -> Result<bool> {
+    Ok(!matching(ctx.host(), &path).is_empty())
+}
+
+/// Whether a path is a symbolic link.
+#[function]
+pub(crate) fn is_link(ctx: &Ctx, path: String, _nostat: Ignored) -> Result<bool> {
+    Ok(ctx.host().is_symlink(expand(ctx.host(), &path)))
+}
+
+/// What a link holds, or with `canonicalize`, where it leads in the end.
+#[function]
+pub(crate) fn readlink(ctx: &Ctx, path: String, #[default(false)] canonicalize: bool) -> Result<String> {
+    let (host, path) = (ctx.host(), absolute(ctx.host(), &path)?);
+    if !host.is_symlink(&path) {
+        bail!("A valid link was not specified: {}", path.display());
+    }
+    Ok(text(&if canonicalize { host.real_path(path)? } else { host.read_link(path)? }))
+}
+
+/// The names in a folder, after `.` and `..`.
+#[function]
+pub(crate) fn readdir(ctx: &Ctx, path: String) -> Result<Vec<String>> {
+    let names = ctx.host().read_dir(absolute(ctx.host(), &path)?)?;
+    Ok([".".into(), "..".into()].into_iter().chain(names.iter().map(|name| text(name.as_ref()))).collect())
+}
+
+/// A file's content.
+#[function]
+pub(crate) fn read(ctx: &Ctx, path: String, #[default(false)] binary: bool) -> Result<Value> {
+    let (host, path) = (ctx.host(), expand(ctx.host(), &path));
+    Ok(if binary { Value::Bytes(host.read(path)?.into()) } else { host.read_text(path)?.into() })
+}
+
+/// What follows the last slash.
+#[function]
+pub(crate) fn basename(_: &Ctx, path: String) -> Result<String> {
+    Ok(path.rsplit('/').next().unwrap_or_default().to_owned())
+}
+
+/// What comes before the last slash.
+#[function]
+pub(crate) fn dirname(_: &Ctx, path: String) -> Result<String> {
+    let head = &path[..path.rfind('/').map_or(0, |slash| slash + 1)];
+    Ok(Some(head.trim_end_matches('/')).filter(|trimmed| !trimmed.is_empty()).unwrap_or(head).to_owned())
+}
+
+/// Joins paths. An absolute one starts afresh.
+#[function]
+pub(crate) fn join(_: &Ctx, args: Rest) -> Result<String> {
+    Ok(text(&args.0.iter().map(Value::to_string).collect::<std::path::PathBuf>()))
+}
+
+/// A path without `.`, doubled slashes or `name/..`.
+#[function]
+pub(crate) fn normpath(_: &Ctx, path: String) -> Result<String> {
+    Ok(normalize(&path))
+}
+
+/// The name of a folder's parent: `..`.
+#[function]
+pub(crate) fn pardir(_: &Ctx) -> Result<&'static str> {
+    Ok("..")
+}

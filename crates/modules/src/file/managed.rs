@@ -1,0 +1,235 @@
+use std::path::{Path, PathBuf};
+
+use natron_api::{Extra, Extras, FromValue, Ignored, Inspection, Outcome, Params, State};
+use natron_data::{Dict, Result, Value, bail, dict, error, path, text::split_lines};
+
+use super::access::{Mode, ModeOrKeep, Ownership, octal};
+use super::accumulated;
+use super::paths::{absolute, text};
+use super::payload::Payload;
+use super::wanted::{Existing, Wanted, Writing};
+use crate::Ctx;
+use crate::encoding::Encoding;
+use crate::source::{self, Source, Variables, Verification};
+
+/// Gives a file its content, owner and mode. It is replaced in one step, and keeps its ACLs and extended attributes.
+#[derive(Params)]
+pub(super) struct Managed {
+    /// The file's absolute path.
+    name: String,
+    /// A `salt://`, `http://` or `https://` address, or a path. Of a list, the first that exists is used.
+    source: Option<Value>,
+    /// Its mode, or `keep` for that of the source.
+    mode: ModeOrKeep,
+    /// Make the file if it is missing.
+    #[default(true)]
+    create: bool,
+    contents: Contents,
+    settings: Settings,
+}
+
+/// What `file.managed` shares with `file.recurse`.
+#[derive(Clone, Params)]
+pub(super) struct Settings {
+    pub ownership: Ownership,
+    /// The template engine to render the content with, such as `jinja`.
+    template: Option<Value>,
+    variables: Variables,
+    /// With false, an existing file keeps its content, and gets only its owner and mode.
+    #[default(true)]
+    pub replace: bool,
+    /// Keep a download in the cache.
+    #[default(true)]
+    keep_source: bool,
+    verification: Verification,
+    pub writing: Writing,
+    _env: Ignored,
+    /// More variables for the template.
+    more: Extra,
+}
+
+#[derive(Params)]
+struct Contents {
+    /// The content, as text or a list of lines.
+    contents: Option<Value>,
+    /// The pillar key, or a list of them, that holds the content.
+    contents_pillar: Option<Value>,
+    /// The grain, or a list of them, that holds the content.
+    contents_grains: Option<Value>,
+    /// End the content with a line break.
+    #[default(true)]
+    contents_newline: bool,
+    /// What separates the levels of those keys.
+    #[default(":")]
+    contents_delimiter: String,
+    /// With false, empty content is an error.
+    #[default(true)]
+    allow_empty: bool,
+    encoded: Encoded,
+}
+
+#[derive(Params)]
+pub(super) struct Encoded {
+    /// The encoding to write text in, if not UTF-8.
+    pub encoding: Option<Encoding>,
+    /// What becomes of a character that it lacks: `strict`, `ignore`, `replace`, `xmlcharrefreplace` or
+    /// `backslashreplace`.
+    #[default("strict")]
+    encoding_errors: String,
+}
+
+impl Encoded {
+    pub fn payload(&self, text: String) -> Result<Payload> {
+        let Some(encoding) = self.encoding else { return Ok(Payload::Bytes(text.into_bytes())) };
+        encoding.encode(&text, &self.encoding_errors).map(Payload::Bytes)
+    }
+}
+
+impl State<Ctx> for Managed {
+    fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
+        let Self { name, source, mode, create, contents, settings } = self;
+        let (name, source) = (absolute(ctx.host(), &name)?, source.filter(Value::is_truthy));
+        let value = contents.value(ctx)?;
+        if value.is_some() && source.is_some() {
+            bail!("'source' cannot be used in combination with 'contents', 'contents_pillar', or 'contents_grains'");
+        }
+        if value.is_some() && mode.keep {
+            bail!("`mode: keep` needs a `source` to take the mode from");
+        }
+        if !create && !ctx.host().is_file(&name) {
+            return Ok(Outcome::unchanged(format!(
+                "File {} is not present and is not set for creation",
+                name.display()
+            ))
+            .into());
+        }
+        if let Some(source) = source {
+            return settings.inspect_source(ctx, name, &source, mode);
+        }
+        let existing = settings.writing.look_at(ctx, &name)?;
+        let payload = value.map(|value| contents.payload(ctx, &value, &settings)).transpose()?;
+        let payload = payload.filter(|_| settings.replace || existing.file.is_none());
+        settings.wanted(name, payload, mode.mode, false).inspect(ctx, existing)
+    }
+
+    fn extras(args: &Dict) -> Extras {
+        if args.flag("template") { Extras::Read } else { Extras::Ignored }
+    }
+}
+
+impl Settings {
+    pub fn inspect_source<'a>(
+        self,
+        ctx: &'a Ctx,
+        name: PathBuf,
+        source: &Value,
+        mode: ModeOrKeep,
+    ) -> Result<Inspection<'a>> {
+        let (host, existing) = (ctx.host(), self.writing.look_at(ctx, &name)?);
+        if !self.replace && existing.file.is_some() {
+            return self.wanted(name, None, mode.mode, true).inspect(ctx, existing);
+        }
+        let source = Source::choose(ctx, source, &self.verification, &name)?;
+        if self.is_downloaded_already(ctx, &source, &existing) {
+            return self.wanted(name, None, mode.mode, true).inspect(ctx, existing);
+        }
+        let local = source.fetch(ctx)?;
+        let is_download = source.location.cache_path(ctx).is_some();
+        let mode = if mode.keep && !is_download { Mode(Some(host.require(&local)?.mode)) } else { mode.mode };
+        let payload = match self.engine() {
+            Some(engine) => {
+                let context = self.template_variables(ctx, &name, &source, mode);
+                Payload::Bytes(source.location.render(ctx, &local, &engine, &context)?.into_bytes())
+            }
+            None => Payload::File(local),
+        };
+        let keep_source = self.keep_source;
+        let inspection = self.wanted(name, Some(payload), mode, true).inspect(ctx, existing)?;
+        Ok(if keep_source || !is_download { inspection } else { inspection.finally(move || source.forget(ctx)) })
+    }
+
+    fn is_downloaded_already(&self, ctx: &Ctx, source: &Source, existing: &Existing) -> bool {
+        let checksum =
+            source.checksum.as_ref().filter(|_| self.engine().is_none() && source.location.cache_path(ctx).is_some());
+        existing.file.is_some_and(|file| file.is_file())
+            && checksum.is_some_and(|sum| sum.matches(ctx.host(), &existing.path))
+    }
+
+    fn engine(&self) -> Option<natron_data::Str> {
+        self.template.as_ref().filter(|engine| engine.is_truthy()).map(Value::to_str)
+    }
+
+    fn template_variables(&self, ctx: &Ctx, name: &Path, source: &Source, mode: Mode) -> Dict {
+        let variables = dict! {
+            "name" => text(name),
+            "source" => &source.text,
+            "user" => self.ownership.user.0.clone(),
+            "group" => self.ownership.group.0.clone(),
+            "mode" => mode.0.map(octal),
+            "attrs" => self.writing.labels.attrs.clone(),
+        };
+        variables.update(&self.more.0);
+        let variables = self.variables.over(variables);
+        accumulated::for_template(ctx, name).into_iter().for_each(|texts| variables.insert("accumulator", texts));
+        variables
+    }
+
+    fn wanted(self, name: PathBuf, payload: Option<Payload>, mode: Mode, is_sourced: bool) -> Wanted {
+        Wanted { name, payload, is_sourced, ownership: self.ownership, mode, writing: self.writing }
+    }
+}
+
+impl Contents {
+    fn value(&self, ctx: &Ctx) -> Result<Option<Value>> {
+        let value = match (&self.contents, &self.contents_pillar, &self.contents_grains) {
+            (None, None, None) => return Ok(None),
+            (Some(contents), None, None) => contents.clone(),
+            (None, Some(keys), None) => self.look_up("Pillar", ctx.pillar(), keys)?,
+            (None, None, Some(keys)) => self.look_up("Grain", ctx.grains(), keys)?,
+            _ => bail!("Only one of 'contents', 'contents_pillar', and 'contents_grains' is permitted"),
+        };
+        if !self.allow_empty && !value.is_truthy() {
+            return Err(error!("the contents would be empty").hint("set `allow_empty` to True to allow that"));
+        }
+        Ok(Some(value).filter(|value| !value.is_none()))
+    }
+
+    fn look_up(&self, kind: &str, data: Dict, keys: &Value) -> Result<Value> {
+        let data = Value::Dict(data);
+        let get = |key: &String| {
+            path::get(&data, key, &self.contents_delimiter).ok_or_else(|| error!("{kind} {key} does not exist"))
+        };
+        let values = Vec::<String>::from_value(keys)?.iter().map(get).collect::<Result<Vec<_>>>()?;
+        Ok(match &values[..] {
+            [only] if keys.as_list().is_none() => only.clone(),
+            _ => values.iter().map(String::from_value).collect::<Result<Vec<_>>>()?.join("\n").into(),
+        })
+    }
+
+    fn payload(&self, ctx: &Ctx, value: &Value, settings: &Settings) -> Result<Payload> {
+        let parts = match value {
+            Value::Bytes(bytes) if str::from_utf8(bytes).is_err() && settings.engine().is_some() => {
+                bail!("the contents are binary data, which cannot be a template")
+            }
+            Value::Bytes(bytes) => match str::from_utf8(bytes) {
+                Ok(text) => vec![text.into()],
+                Err(_) => return Ok(Payload::Bytes(bytes.to_vec())),
+            },
+            _ => value.to_vec().unwrap_or_else(|| vec![value.clone()]),
+        };
+        if parts.is_empty() {
+            bail!("the contents are an empty list; for an empty file, give `contents: ''`");
+        }
+        let mut text = String::new();
+        for part in parts {
+            split_lines(&part.to_str()).for_each(|(line, _)| text.extend([line, "\n"]));
+        }
+        if !self.contents_newline {
+            text.truncate(text.trim_end_matches('\n').len());
+        }
+        if let Some(engine) = settings.engine() {
+            text = source::render_text(ctx, &text, &engine, &settings.variables.over(Dict::new()))?;
+        }
+        self.encoded.payload(text)
+    }
+}

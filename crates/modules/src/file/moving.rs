@@ -1,0 +1,152 @@
+//! Copying and renaming.
+
+use std::path::Path;
+
+use natron_api::{Inspection, Outcome, Params, Plan, State};
+use natron_data::{Dict, Result, bail, dict};
+use natron_host::{Attributes, Content, Host, Metadata};
+
+use super::access::{Mode, Ownership};
+use super::paths::{absolute, expand, missing, parent, provide_parent, text};
+use crate::Ctx;
+
+/// Removes what is at `to`, if a file could not simply replace it.
+fn make_way(host: &Host, from: &Path, source: &Metadata, to: &Path) -> Result<()> {
+    let Some(old) = host.lstat(to)? else { return Ok(()) };
+    let place = |path: &Path| Ok(host.real_path(parent(path))?.join(path.file_name().unwrap_or_default()));
+    let (inner, outer) = (place(from)?, place(to)?);
+    if inner.starts_with(&outer) || outer.starts_with(&inner) {
+        bail!("{} and {} are the same, or one holds the other", from.display(), to.display());
+    }
+    if old.is_dir() || source.is_dir() { host.remove_tree(to) } else { Ok(()) }
+}
+
+/// Moves a file or folder onto whatever is at `to`.
+pub(super) fn move_over(host: &Host, from: &Path, to: &Path) -> Result<()> {
+    let source = host.lstat(from)?.map_or_else(|| host.require(from), Ok)?;
+    make_way(host, from, &source, to)?;
+    host.rename(from, to)
+}
+
+fn kept(name: &Path) -> Inspection<'static> {
+    Outcome::unchanged(format!("The target file \"{}\" exists and will not be overwritten", name.display())).into()
+}
+
+/// Copies a file or folder of this machine, unless the target exists.
+#[derive(Params)]
+pub(super) struct Copy {
+    /// The copy's absolute path.
+    name: String,
+    /// What to copy.
+    source: String,
+    /// Replace the target, on every run.
+    #[default(false)]
+    force: bool,
+    /// Make missing folders above it.
+    #[default(false)]
+    makedirs: bool,
+    /// Give the copy the source's owner and mode.
+    #[default(false)]
+    preserve: bool,
+    ownership: Ownership,
+    /// The copy's mode. It defaults to the source's.
+    mode: Mode,
+    /// The mode of folders made for it.
+    dir_mode: Mode,
+    /// If the target is a folder, copy into it.
+    #[default(false)]
+    subdir: bool,
+}
+
+impl State<Ctx> for Copy {
+    fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
+        let host = ctx.host();
+        let (mut to, from) = (absolute(host, &self.name)?, expand(host, &self.source));
+        let source =
+            host.stat(&from)?.ok_or_else(|| missing(format!("Source file \"{}\" is not present", from.display())))?;
+        if self.subdir && host.is_dir(&to) {
+            to.push(from.file_name().unwrap_or_default());
+        }
+        if !self.force && host.lstat(&to)?.is_some() {
+            return Ok(kept(&to));
+        }
+        let comment = format!("File \"{}\" is set to be copied to \"{}\"", from.display(), to.display());
+        Ok(Plan::new(comment, Dict::new(), move || self.copy(host, &from, &source, &to)).rehearsed().into())
+    }
+}
+
+impl Copy {
+    fn copy(self, host: &Host, from: &Path, source: &Metadata, to: &Path) -> Result<Outcome> {
+        let (ownership, mode) = (self.ownership.or_ours(host), self.mode.or(Mode(Some(source.mode))));
+        let attributes = if self.preserve { source.attributes() } else { ownership.attributes(host, mode)? };
+        let folders = Attributes { mode: self.dir_mode.or(Mode(attributes.mode).for_folder()).0, ..attributes };
+        provide_parent(host, to, self.makedirs, folders)?;
+        make_way(host, &host.follow(from)?, source, to)?;
+        if source.is_dir() {
+            host.copy_tree(host.follow(from)?, to, false)?;
+            for (path, file) in host.walk(to)? {
+                host.set_attributes(path, Attributes { mode: Some(file.mode), ..attributes })?;
+            }
+            host.set_attributes(to, attributes)?;
+        } else {
+            host.write_over(to, Content::File(from), attributes)?;
+        }
+        let changes = dict! { text(to) => text(from) };
+        if !self.preserve {
+            let (uid, gid) = host.ids();
+            changes.update(&ownership.differences(host, mode, &Metadata { uid, gid, ..*source }));
+        }
+        Ok(Outcome::changed(format!("Copied \"{}\" to \"{}\"", from.display(), to.display()), changes))
+    }
+}
+
+/// Moves a file or folder, unless the source is gone or the target exists.
+#[derive(Params)]
+pub(super) struct Rename {
+    /// Its new absolute path.
+    name: String,
+    /// Its old path.
+    source: String,
+    /// Replace the target.
+    #[default(false)]
+    force: bool,
+    /// Make missing folders above the target.
+    #[default(false)]
+    makedirs: bool,
+}
+
+impl State<Ctx> for Rename {
+    fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
+        let host = ctx.host();
+        let (to, from) =
+            (absolute(host, &with_variables(host, &self.name))?, expand(host, &with_variables(host, &self.source)));
+        let (name, source) = (text(&to), text(&from));
+        if host.lstat(&from)?.is_none() {
+            return Ok(
+                Outcome::unchanged(format!("Source file \"{source}\" has already been moved out of place")).into()
+            );
+        }
+        if !self.force && host.lstat(&to)?.is_some() {
+            return Ok(kept(&to));
+        }
+        let comment = format!("File \"{source}\" is set to be moved to \"{name}\"");
+        let apply = move || {
+            provide_parent(host, &to, self.makedirs, Attributes::default())?;
+            move_over(host, &from, &to)?;
+            Ok(Outcome::changed(format!("Moved \"{source}\" to \"{name}\""), dict! { name => source }))
+        };
+        Ok(Plan::new(comment, Dict::new(), apply).rehearsed().into())
+    }
+}
+
+/// Replaces each `$NAME` and `${NAME}` that is set in the environment.
+fn with_variables(host: &Host, path: &str) -> String {
+    let mut pieces = path.split('$');
+    let start = pieces.next().unwrap_or_default().to_owned();
+    pieces.fold(start, |done, piece| {
+        let bare =
+            || piece.split_at(piece.find(|c: char| !c.is_ascii_alphanumeric() && c != '_').unwrap_or(piece.len()));
+        let (name, rest) = piece.strip_prefix('{').and_then(|inner| inner.split_once('}')).unwrap_or_else(bare);
+        host.env(name).map_or_else(|| format!("{done}${piece}"), |value| format!("{done}{}{rest}", value.display()))
+    })
+}

@@ -1,0 +1,121 @@
+//! Paths, as states and functions give them.
+
+use std::path::{Path, PathBuf};
+
+use natron_api::FromValue;
+use natron_data::regex::{Flags, Pattern};
+use natron_data::{Diagnostic, Kind, Result, Value, bail, error, glob};
+use natron_host::{Attributes, Host};
+
+/// Replaces `~` or `~user` at the start with a home folder.
+pub(crate) fn expand(host: &Host, name: &str) -> PathBuf {
+    let Some(rest) = name.strip_prefix('~') else { return name.into() };
+    let (user, rest) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
+    let home = if user.is_empty() { host.home() } else { host.user(user).map(|user| PathBuf::from(&user.home)) };
+    home.map_or_else(|| name.into(), |home| format!("{}{rest}", text(&home).trim_end_matches('/')).into())
+}
+
+/// As [`expand`], and refuses a relative path.
+pub(crate) fn absolute(host: &Host, name: &str) -> Result<PathBuf> {
+    let path = expand(host, name);
+    match path.has_root() {
+        true => Ok(path),
+        // The user may be made by an earlier command.
+        false if name.starts_with('~') => Err(missing(format!("the home folder in {name} is not known"))),
+        false => bail!("Specified file {name} is not an absolute path"),
+    }
+}
+
+pub(crate) fn text(path: &Path) -> String {
+    path.to_string_lossy().into_owned()
+}
+
+pub(crate) fn missing(message: String) -> Diagnostic {
+    error!("{message}").with_kind(Kind::Missing)
+}
+
+/// Drops `.`, doubled slashes and each `name/..`, without looking at the machine.
+pub(crate) fn normalize(path: &str) -> String {
+    let root = match path.len() - path.trim_start_matches('/').len() {
+        0 => "",
+        2 => "//",
+        _ => "/",
+    };
+    let mut parts = Vec::new();
+    for part in path.split('/').filter(|part| !matches!(*part, "" | ".")) {
+        match part {
+            ".." if parts.last().is_some_and(|last| *last != "..") => drop(parts.pop()),
+            ".." if !root.is_empty() => {}
+            _ => parts.push(part),
+        }
+    }
+    Some(format!("{root}{}", parts.join("/"))).filter(|path| !path.is_empty()).unwrap_or_else(|| ".".into())
+}
+
+pub(crate) fn parent(path: &Path) -> &Path {
+    path.parent().unwrap_or(path)
+}
+
+/// Makes the folders above a path if `makedirs` allows, and otherwise requires them.
+pub(crate) fn provide_parent(host: &Host, path: &Path, makedirs: bool, attributes: Attributes) -> Result<()> {
+    match parent(path) {
+        folder if makedirs => host.make_dirs(folder, attributes),
+        folder if host.is_dir(folder) => Ok(()),
+        folder => Err(missing(format!("Parent directory not present: {}", folder.display()))
+            .hint("add `makedirs: True` to make it")),
+    }
+}
+
+/// The paths that match a shell pattern, sorted. A wildcard does not match a leading dot.
+pub(crate) fn matching(host: &Host, pattern: &str) -> Vec<PathBuf> {
+    let pattern = text(&expand(host, pattern));
+    let mut found = vec![PathBuf::from(if pattern.starts_with('/') { "/" } else { "" })];
+    for part in pattern.trim_start_matches('/').split('/') {
+        let children = |folder: &PathBuf| -> Vec<PathBuf> {
+            if !glob::is_pattern(part) {
+                return vec![folder.join(part)];
+            }
+            let is_match = |name: &str| glob::matches(part, name) && (part.starts_with('.') || !name.starts_with('.'));
+            let names = host.read_dir(Path::new(".").join(folder)).unwrap_or_default();
+            names.iter().filter(|name| is_match(&name.to_string_lossy())).map(|name| folder.join(name)).collect()
+        };
+        found = found.iter().flat_map(children).collect();
+    }
+    found.retain(|path| matches!(host.lstat(path), Ok(Some(_))));
+    found
+}
+
+/// Shell patterns, or with `E@` before them, regular expressions.
+#[derive(Clone, Default)]
+pub(crate) struct Patterns(Vec<String>);
+
+impl FromValue for Patterns {
+    const KIND: &'static str = "one or a list";
+
+    fn from_value(value: &Value) -> Result<Self> {
+        Vec::from_value(if value.is_truthy() { value } else { &Value::None }).map(Self)
+    }
+
+    fn absent() -> Option<Self> {
+        Some(Self::default())
+    }
+}
+
+impl Patterns {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn matches(&self, path: &str) -> Result<bool> {
+        for pattern in &self.0 {
+            let is_match = match pattern.strip_prefix("E@") {
+                Some(regex) => Pattern::new(regex, Flags::NONE)?.is_found(path)?,
+                None => glob::matches(pattern, path),
+            };
+            if is_match {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+}

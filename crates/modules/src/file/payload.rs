@@ -1,0 +1,97 @@
+//! What a file should hold, and how that differs from what it does.
+
+use std::io::{self, Cursor, Read};
+use std::path::{Path, PathBuf};
+
+use natron_data::Result;
+use natron_host::{Content, Host, Metadata, failure};
+
+use crate::diff;
+
+/// Larger files are compared and copied, but not diffed.
+const MAX_DIFFED: u64 = 32 << 20;
+
+pub(crate) enum Payload {
+    Bytes(Vec<u8>),
+    /// The content of a file, which may be too large to hold.
+    File(PathBuf),
+}
+
+impl Payload {
+    pub fn content(&self) -> Content<'_> {
+        match self {
+            Self::Bytes(bytes) => Content::Bytes(bytes),
+            Self::File(path) => Content::File(path),
+        }
+    }
+
+    pub fn open(&self, host: &Host) -> Result<Box<dyn Read + '_>> {
+        match self {
+            Self::Bytes(bytes) => Ok(Box::new(Cursor::new(bytes))),
+            Self::File(path) => host.open(path),
+        }
+    }
+
+    fn size(&self, host: &Host) -> Result<u64> {
+        match self {
+            Self::Bytes(bytes) => Ok(bytes.len() as u64),
+            Self::File(path) => Ok(host.require(path)?.size),
+        }
+    }
+
+    /// Whether a file holds this already. Sizes are not trusted, since those in `/proc` and `/sys` are false.
+    pub fn is_in(&self, host: &Host, path: &Path, file: &Metadata) -> Result<bool> {
+        let block = file.size.clamp(511, (128 << 10) - 1) + 1;
+        let (mut ours, mut theirs) = (self.open(host)?, host.open(path)?);
+        let (mut wanted, mut found) = (vec![0; block as usize], vec![0; block as usize]);
+        loop {
+            let length = fill(&mut ours, &mut wanted).map_err(|error| failure("read the source of", path, &error))?;
+            let found_length = fill(&mut theirs, &mut found).map_err(|error| failure("read", path, &error))?;
+            let is_same = wanted[..length] == found[..found_length];
+            if !is_same || length < wanted.len() {
+                return Ok(is_same);
+            }
+        }
+    }
+
+    /// The diff from `old` to this, or a few words where there can be none.
+    pub fn diff_from(&self, host: &Host, old: &Self, names: (&str, &str)) -> Result<String> {
+        let limit = if old.size(host)?.max(self.size(host)?) > MAX_DIFFED { SAMPLE as u64 } else { u64::MAX };
+        let read = |payload: &Self| -> Result<Vec<u8>> {
+            let mut bytes = Vec::new();
+            let read = payload.open(host)?.take(limit).read_to_end(&mut bytes);
+            read.map(|_| bytes).map_err(|error| failure("read", Path::new("a file to compare"), &error))
+        };
+        let (old, new) = (read(old)?, read(self)?);
+        Ok(match (is_binary(&old), is_binary(&new)) {
+            (true, true) => "Replace binary file".into(),
+            (true, false) => "Replace binary file with text file".into(),
+            (false, true) => "Replace text file with binary file".into(),
+            _ if limit < u64::MAX => "Replace large file".into(),
+            _ => diff::pieces(&diff::lines(&old), &diff::lines(&new), names).concat(),
+        })
+    }
+}
+
+/// Reads until the buffer is full or the reader ends.
+fn fill(reader: &mut dyn Read, buffer: &mut [u8]) -> io::Result<usize> {
+    let mut filled = 0;
+    while filled < buffer.len() {
+        match reader.read(&mut buffer[filled..])? {
+            0 => break,
+            length => filled += length,
+        }
+    }
+    Ok(filled)
+}
+
+const SAMPLE: usize = 512;
+
+/// Salt's guess: the first bytes hold a NUL, or more than 30% of them are not text.
+pub(crate) fn is_binary(bytes: &[u8]) -> bool {
+    let sample = &bytes[..bytes.len().min(SAMPLE)];
+    let is_utf8 = str::from_utf8(sample).err().is_none_or(|error| error.error_len().is_none());
+    let is_text =
+        |byte: &&u8| matches!(**byte, b' '..=b'~' | b'\n' | b'\r' | b'\t' | 0x0c | 0x08) || (is_utf8 && **byte >= 0x80);
+    sample.contains(&0) || (sample.len() - sample.iter().filter(is_text).count()) * 10 > sample.len() * 3
+}

@@ -1,0 +1,297 @@
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use natron_api::{Args, Extras, Inspection, Outcome, Params, Plan, SaltUrl, State};
+use natron_data::{Dict, Result, Value, bail, dict, error};
+
+use super::access::{Mode, ModeOrKeep, octal};
+use super::clean;
+use super::directory::Directory;
+use super::links::Symlink;
+use super::managed::{Managed, Settings};
+use super::paths::{Patterns, absolute, normalize, parent, text};
+use crate::Ctx;
+
+/// Copies a folder of the state tree, managing each file as `file.managed` does.
+#[derive(Params)]
+pub(super) struct Recurse {
+    selection: Selection,
+    /// Remove whatever else the folder holds, except the files of the states that this one requires.
+    #[default(false)]
+    clean: bool,
+    /// The mode of files, or `keep` for that of each source.
+    file_mode: ModeOrKeep,
+    /// The mode of folders that are made for links.
+    sym_mode: Mode,
+    /// Remove a file or folder that is in a link's way.
+    #[default(false)]
+    force_symlinks: bool,
+    /// Refused: give `file_mode` and `dir_mode`.
+    mode: Option<Value>,
+    settings: Settings,
+}
+
+/// Which files are copied, and where to.
+#[derive(Params)]
+struct Selection {
+    /// The folder's absolute path.
+    name: String,
+    /// A `salt://` folder. Of a list, the first that exists is used.
+    source: Vec<String>,
+    /// Use every folder of the list. Earlier ones win.
+    #[default(false)]
+    merge: bool,
+    /// Make folders that hold no file, too.
+    #[default(false)]
+    include_empty: bool,
+    /// Patterns for the only relative paths to copy. `E@` starts a regular expression.
+    include_pat: Patterns,
+    /// Patterns for relative paths to neither copy nor clean.
+    exclude_pat: Patterns,
+    /// How many levels of folders to go down.
+    maxdepth: Option<usize>,
+    /// Copy links as links.
+    #[default(false)]
+    keep_symlinks: bool,
+}
+
+/// What a path should be. Folders are made first, and links last.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+enum Entry {
+    Folder,
+    /// With its source.
+    File(String),
+    /// With its target.
+    Link(String),
+}
+
+/// The paths that a `file.recurse` state manages.
+pub(super) fn managed_paths(ctx: &Ctx, low: &Dict) -> Result<Vec<PathBuf>> {
+    let selection: Selection = Args { positional: Vec::new(), named: low.clone() }.bind()?;
+    // Salt passes over a state whose source is missing. It fails for itself.
+    Ok(selection.entries(ctx, &selection.folder(ctx)?).unwrap_or_default().into_keys().collect())
+}
+
+impl Selection {
+    fn folder(&self, ctx: &Ctx) -> Result<PathBuf> {
+        absolute(ctx.host(), &normalize(&self.name))
+    }
+
+    fn entries(&self, ctx: &Ctx, folder: &Path) -> Result<BTreeMap<PathBuf, Entry>> {
+        let (mut entries, mut found) = (BTreeMap::new(), false);
+        for source in &self.source {
+            let url =
+                SaltUrl::parse(source).ok_or_else(|| error!("Invalid source '{source}' (must be a salt:// URI)"))?;
+            let (root, saltenv) =
+                (url.path.trim_end_matches('/'), url.saltenv.map_or_else(|| ctx.saltenv(), Into::into));
+            let is_there = root.is_empty() || ctx.files().list(&saltenv, root)?.dirs.iter().any(|it| it == root);
+            if is_there && (self.merge || !found) {
+                self.add_source(ctx, &saltenv, root, folder, &mut entries)?;
+                found = true;
+            }
+        }
+        if !found {
+            bail!("Recurse failed: none of the specified sources were found");
+        }
+        Ok(entries)
+    }
+
+    fn add_source(
+        &self,
+        ctx: &Ctx,
+        saltenv: &str,
+        root: &str,
+        folder: &Path,
+        entries: &mut BTreeMap<PathBuf, Entry>,
+    ) -> Result<()> {
+        let prefix = if root.is_empty() { String::new() } else { format!("{root}/") };
+        let listing = ctx.files().list(saltenv, &prefix)?;
+        let links = if self.keep_symlinks { &listing.links[..] } else { &[] };
+        let is_linked = |path: &&String| links.iter().any(|(link, _)| Path::new(path).starts_with(link));
+        let files = listing
+            .files
+            .iter()
+            .filter(|it| !is_linked(it))
+            .map(|it| (it, Entry::File(format!("salt://{it}?saltenv={saltenv}"))));
+        let folders =
+            listing.dirs.iter().filter(|it| self.include_empty && !is_linked(it)).map(|it| (it, Entry::Folder));
+        for (served, entry) in
+            links.iter().map(|(link, target)| (link, Entry::Link(target.clone()))).chain(files).chain(folders)
+        {
+            let Some(relative) = served.strip_prefix(&prefix).filter(|it| !it.is_empty() && *it != ".") else {
+                continue;
+            };
+            let path = folder.join(relative);
+            let is_under_file = path.ancestors().any(|above| entries.get(above).is_some_and(|it| *it != Entry::Folder));
+            let is_taken = entries.range(path.clone()..).next().is_some_and(|(next, _)| next.starts_with(&path));
+            if !is_under_file && (!is_taken || entry == Entry::Folder) && self.selects(relative)? {
+                if matches!(entry, Entry::File(_)) {
+                    entries.insert(parent(&path).to_owned(), Entry::Folder);
+                }
+                entries.insert(path, entry);
+            }
+        }
+        Ok(())
+    }
+
+    fn selects(&self, relative: &str) -> Result<bool> {
+        Ok(self.maxdepth.is_none_or(|depth| relative.matches('/').count() <= depth)
+            && !relative.split('/').any(|part| part == "..")
+            && (self.include_pat.is_empty() || self.include_pat.matches(relative)?)
+            && !self.exclude_pat.matches(relative)?)
+    }
+}
+
+/// Work on one path.
+enum Step<'a> {
+    Ready(Inspection<'a>),
+    /// Something of the wrong kind is there, and `clean` allows its removal. The path is looked at after that.
+    Replace(Entry),
+}
+
+impl State<Ctx> for Recurse {
+    fn inspect(mut self, ctx: &Ctx) -> Result<Inspection<'_>> {
+        if self.mode.is_some() {
+            bail!("'mode' is not allowed in 'file.recurse'. Please use 'file_mode' and 'dir_mode'.");
+        }
+        let (host, folder) = (ctx.host(), self.selection.folder(ctx)?);
+        let exists = host.is_dir(&folder);
+        if !exists && host.exists(&folder) {
+            bail!("The path {} exists and is not a directory", folder.display());
+        }
+        self.settings.writing.makedirs = true;
+        let entries = self.selection.entries(ctx, &folder)?;
+        let strays = match self.clean && exists {
+            true => clean::strays(ctx, &folder, entries.keys().cloned().collect(), &self.selection.exclude_pat)?,
+            false => Vec::new(),
+        };
+        let (mut report, mut steps) = (Report::default(), Vec::new());
+        for (path, step) in self.steps(ctx, &folder, entries) {
+            match &step {
+                Step::Ready(Inspection::Done(outcome)) if outcome.result == Some(true) => continue,
+                Step::Ready(Inspection::Done(outcome)) => report.add(&path, outcome),
+                Step::Ready(Inspection::Plan(plan)) => report.add(&path, &plan.prediction),
+                Step::Replace(_) => report.add(&path, &Outcome::predicted("It would be replaced", Dict::new())),
+            }
+            steps.push((path, step));
+        }
+        if steps.is_empty() && strays.is_empty() && exists {
+            return Ok(Outcome::unchanged(format!("The directory {} is in the correct state", folder.display())).into());
+        }
+        if !strays.is_empty() {
+            report.comments.push(format!(
+                "#### removed ####\n{}",
+                strays.iter().map(|it| text(it)).collect::<Vec<_>>().join("\n")
+            ));
+        }
+        let apply = move || self.apply(ctx, &folder, exists, steps, &strays);
+        Ok(Plan::new(report.comments.join("\n\n"), report.changes, apply).rehearsed().into())
+    }
+
+    fn extras(args: &Dict) -> Extras {
+        Managed::extras(args)
+    }
+}
+
+impl Recurse {
+    fn steps<'a>(&self, ctx: &'a Ctx, folder: &Path, entries: BTreeMap<PathBuf, Entry>) -> Vec<(PathBuf, Step<'a>)> {
+        let host = ctx.host();
+        let mut entries: Vec<_> = entries.into_iter().collect();
+        entries.sort_by_key(|(_, entry)| (*entry != Entry::Folder, matches!(entry, Entry::Link(_))));
+        let step = |(path, entry): (PathBuf, Entry)| {
+            let is_wrong_kind = match entry {
+                Entry::Folder => host.exists(&path) && !host.is_dir(&path),
+                Entry::File(_) => self.settings.replace && host.is_dir(&path),
+                Entry::Link(_) => false,
+            };
+            let step = match self.check_contained(ctx, folder, &path, &entry) {
+                Err(problem) => Step::Ready(Outcome::from(problem).into()),
+                Ok(()) if self.clean && is_wrong_kind => Step::Replace(entry),
+                Ok(()) => Step::Ready(self.inspect_entry(ctx, &path, &entry)),
+            };
+            (path, step)
+        };
+        entries.into_iter().map(step).collect()
+    }
+
+    /// Whoever can write in the folder could otherwise plant a link there, and have files written anywhere.
+    fn check_contained(&self, ctx: &Ctx, folder: &Path, path: &Path, entry: &Entry) -> Result<()> {
+        let host = ctx.host();
+        let is_followed =
+            *entry == Entry::Folder || (matches!(entry, Entry::File(_)) && self.settings.writing.follow_symlinks);
+        let followed = if is_followed { path } else { parent(path) };
+        let has_link = followed.ancestors().take_while(|above| *above != folder).any(|above| host.is_symlink(above));
+        if has_link && !host.real_path(followed)?.starts_with(host.real_path(folder)?) {
+            bail!("{} is reached through a link that leads out of {}", path.display(), folder.display());
+        }
+        Ok(())
+    }
+
+    fn inspect_entry<'a>(&self, ctx: &'a Ctx, path: &Path, entry: &Entry) -> Inspection<'a> {
+        let like = || self.settings.ownership.to_args().with("name", text(path)).with("makedirs", true);
+        let inspection = match entry {
+            Entry::Folder => {
+                let args = like().with("mode", self.settings.writing.dir_mode.0.map(octal));
+                args.bind().and_then(|state: Directory| state.inspect(ctx))
+            }
+            Entry::File(source) => {
+                self.settings.clone().inspect_source(ctx, path.to_owned(), &source.into(), self.file_mode)
+            }
+            Entry::Link(target) => {
+                let args = like()
+                    .with("target", target)
+                    .with("force", self.force_symlinks)
+                    .with("mode", self.sym_mode.0.map(octal));
+                args.bind().and_then(|state: Symlink| state.inspect(ctx))
+            }
+        };
+        inspection.unwrap_or_else(|problem| Outcome::from(problem).into())
+    }
+
+    fn apply<'a>(
+        &self,
+        ctx: &'a Ctx,
+        folder: &Path,
+        existed: bool,
+        steps: Vec<(PathBuf, Step<'a>)>,
+        strays: &[PathBuf],
+    ) -> Result<Outcome> {
+        let host = ctx.host();
+        host.make_dirs(folder, self.settings.ownership.attributes(host, self.settings.writing.dir_mode)?)?;
+        let mut report = Report::default();
+        // Salt does not report making the folder itself.
+        for (path, step) in steps.into_iter().filter(|(path, _)| existed || path != folder) {
+            let inspection = match step {
+                Step::Ready(inspection) => Ok(inspection),
+                Step::Replace(entry) => host.remove_tree(&path).map(|()| self.inspect_entry(ctx, &path, &entry)),
+            };
+            report.add(&path, &inspection.and_then(Inspection::settle).unwrap_or_else(Outcome::from));
+        }
+        let removed = clean::remove(ctx, strays)?;
+        if !removed.is_empty() {
+            report.changes.update(&dict! { "removed" => removed });
+        }
+        Ok(match report.comments.is_empty() {
+            true => Outcome::changed(format!("Recursively updated {}", folder.display()), report.changes),
+            false => Outcome::failed(report.comments.join("\n\n"), report.changes),
+        })
+    }
+}
+
+/// The changes by path, and the comments of whatever failed or is only predicted.
+#[derive(Default)]
+struct Report {
+    changes: Dict,
+    comments: Vec<String>,
+}
+
+impl Report {
+    fn add(&mut self, path: &Path, outcome: &Outcome) {
+        if !outcome.changes.is_empty() {
+            self.changes.insert(text(path), outcome.changes.clone());
+        }
+        if outcome.result != Some(true) {
+            self.comments.push(format!("#### {} ####\n{}", path.display(), outcome.comment.trim_end()));
+        }
+    }
+}
