@@ -18,6 +18,13 @@ struct Shared {
     kind: DictKind,
 }
 
+impl Drop for Shared {
+    fn drop(&mut self) {
+        let map = self.map.get_mut();
+        crate::release::release(std::mem::replace(map, Map::with_hasher(map.hasher().clone())));
+    }
+}
+
 /// Which Python class Salt would hold a dict in. All keep their order, but serializers treat them differently.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum DictKind {

@@ -21,6 +21,7 @@ mod pprint;
 pub mod punctuation;
 pub mod random;
 pub mod regex;
+mod release;
 mod report;
 mod repr;
 mod span;

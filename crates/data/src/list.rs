@@ -14,6 +14,12 @@ struct Items {
     spans: Vec<Span>,
 }
 
+impl Drop for Items {
+    fn drop(&mut self) {
+        crate::release::release(std::mem::take(&mut self.values));
+    }
+}
+
 impl List {
     pub fn new() -> Self {
         Self::default()

@@ -94,10 +94,19 @@ pub fn float_repr(number: f64) -> String {
     }
     let scientific = format!("{number:e}");
     let Some((digits, exponent)) = scientific.split_once('e') else { return scientific };
+    let length = digits.bytes().filter(u8::is_ascii_digit).count();
+    // Between two candidates that are equally short and equally near, Python takes the even one and Rust the upper.
+    let nearest = |text: String| Some(text).filter(|text| length > 15 && text.parse() == Ok(number));
     match exponent.parse::<i32>().unwrap_or_default() {
         -4..16 if number.fract() == 0.0 => format!("{number}.0"),
-        -4..16 => number.to_string(),
-        exponent => format!("{digits}e{exponent:+03}"),
+        exponent @ -4..16 => {
+            let decimals = (length as i32 - 1 - exponent) as usize;
+            nearest(format!("{number:.decimals$}")).unwrap_or_else(|| number.to_string())
+        }
+        exponent => {
+            let nearest = nearest(format!("{number:.0$e}", length - 1));
+            format!("{}e{exponent:+03}", nearest.as_deref().and_then(|text| text.split('e').next()).unwrap_or(digits))
+        }
     }
 }
 

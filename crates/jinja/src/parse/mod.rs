@@ -157,7 +157,7 @@ impl<'s> Parser<'s> {
             Token::Text(_) | Token::TagStart | Token::PrintStart | Token::End => "the end of the template".into(),
         };
         let problem = self.fail(error!("expected {what}, found {found}"));
-        let mut near = self.tokens[self.at.saturating_sub(2).min(self.tokens.len())..].windows(2).take(3);
+        let mut near = self.tokens[self.at.saturating_sub(3).min(self.tokens.len())..].windows(2).take(4);
         if near.any(|pair| pair.iter().all(|(token, _)| *token == Token::Symbol("{"))) {
             return problem.hint("inside a tag, write a variable without `{{ }}`, and join text to it with `~`");
         }

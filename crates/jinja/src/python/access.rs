@@ -6,7 +6,7 @@ use super::methods::{Bound, method, property};
 use super::{Range, check_key};
 use crate::dynamic::unwrap;
 use crate::undefined::{Cause, usable};
-use crate::{Arg, Vm, defined, dynamic, wrap};
+use crate::{Arg, Vm, defined, dynamic, is_undefined, wrap};
 
 impl Vm<'_> {
     /// `owner.name`: a method if there is one, and otherwise a key.
@@ -24,7 +24,8 @@ impl Vm<'_> {
         let found = match (found, key) {
             (Some(found), _) => return Ok(found),
             (None, Value::Str(name)) => self.real_attribute(owner, name)?,
-            (None, _) => defined(owner).and_then(|()| usable(key)).map(|()| None)?,
+            (None, _) if owner.as_dict().is_some() => usable(key).map(|()| None)?,
+            (None, _) => defined(owner).map(|()| is_undefined(key).then(|| key.clone()))?,
         };
         Ok(found.unwrap_or_else(|| self.missing_member(owner, key.clone())))
     }

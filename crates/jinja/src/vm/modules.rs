@@ -94,7 +94,7 @@ impl Vm<'_> {
         }
         let Some((parent, written)) = context.parent.take() else { return Ok(()) };
         self.out.truncate(written);
-        self.run_top_level(&parent, context)
+        self.run_top_level(&parent, context).map_err(|problem| problem.at(template.span(1)))
     }
 
     /// Loads the first of the named templates that exists.
