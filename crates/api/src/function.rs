@@ -42,7 +42,9 @@ impl<C: ?Sized> Function<C> {
 /// The execution functions and the state functions that share a name, such as `file`.
 ///
 /// The state named `mod_watch`, if there is one, is how the module reacts to `watch` and `listen`. It gets the
-/// watching state's arguments, and the name of its function as `sfun`.
+/// watching state's arguments, and the name of its function as `sfun`. `mod_init` is inspected once a run,
+/// before the module's first state. `mod_aggregate` runs before a state that may be aggregated, to do the work of
+/// several at once.
 pub struct Module<C: ?Sized + 'static> {
     pub name: &'static str,
     pub doc: &'static str,

@@ -73,7 +73,7 @@ pub struct CurrentState {
     pub saltenv: Str,
     /// Where it was declared.
     pub span: Span,
-    /// For `mod_watch`: the watched states that changed.
+    /// For `mod_watch`: the watched states that changed. For `mod_aggregate`: the later states that are ready.
     pub triggers: Vec<Dict>,
     /// Every state of the run, in the same form as `low`.
     pub run: Rc<[Dict]>,

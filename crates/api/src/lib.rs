@@ -55,7 +55,7 @@ pub use function::{Function, Functions, Module};
 pub use job::{Caches, CurrentState, Job, PillarRequest, Progress};
 pub use natron_macros::{Params, function};
 pub use render::{Input, Pipe, Renderer, Scope, Template};
-pub use state::{Extras, Inspection, Outcome, Plan, Schema, State, StateFunction};
+pub use state::{Extras, Inspection, Outcome, Plan, Schema, State, StateFunction, bind_state};
 
 /// The release of Salt whose behaviour Natron has.
 pub const SALT_VERSION: &str = "3008.4";

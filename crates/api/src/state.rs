@@ -80,6 +80,8 @@ pub struct Outcome {
     pub warnings: Vec<String>,
     /// More fields for the report, or another `name`.
     pub extra: Option<Dict>,
+    /// Its changes are no answer to a `watch`, so `mod_watch` must still run.
+    pub still_reacts: bool,
 }
 
 impl Outcome {
@@ -88,7 +90,14 @@ impl Outcome {
     }
 
     pub fn changed(comment: impl Into<String>, changes: Dict) -> Self {
-        Self { result: Some(true), comment: comment.into(), changes, warnings: Vec::new(), extra: None }
+        Self {
+            result: Some(true),
+            comment: comment.into(),
+            changes,
+            warnings: Vec::new(),
+            extra: None,
+            still_reacts: false,
+        }
     }
 
     /// A failure. Returning an error does the same and adds the state's source line, so this is for one that
@@ -183,6 +192,11 @@ impl Schema {
         (self.describe)(&mut params);
         params
     }
+}
+
+/// Reads a state's typed arguments from all of its arguments, for a function that works on other states.
+pub fn bind_state<S: Bind>(args: &Dict) -> Result<S> {
+    S::bind(&mut Binder::new(&[], args, true, |params| S::describe(&Spec::WHOLE, params)), &Spec::WHOLE)
 }
 
 /// An entry in a module's table of states.

@@ -42,11 +42,11 @@ impl Chunk {
         }
     }
 
-    /// The same state, calling its module's `mod_watch`.
-    pub(crate) fn reaction(&self) -> Self {
+    /// The same state, calling one of its module's hooks, such as `mod_watch`.
+    pub(crate) fn through(&self, hook: &str) -> Self {
         let low = self.low.shallow_copy();
         low.insert("sfun", &self.function);
-        low.insert("fun", "mod_watch");
-        Self { function: "mod_watch".into(), low, ..self.clone() }
+        low.insert("fun", hook);
+        Self { function: hook.into(), low, ..self.clone() }
     }
 }

@@ -7,8 +7,10 @@ mod accounts;
 mod files;
 pub mod grains;
 pub mod network;
+pub mod packages;
 mod preview;
 mod process;
+pub mod services;
 
 use std::cell::{Cell, RefCell};
 
@@ -24,6 +26,9 @@ pub struct Host {
     accounts: RefCell<accounts::Cache>,
     processes: RefCell<process::Settings>,
     generation: Cell<u64>,
+    writes: Cell<u64>,
+    package_memory: packages::Memory,
+    service_memory: services::Memory,
 }
 
 impl Host {
@@ -35,6 +40,11 @@ impl Host {
     /// A cache of facts about the machine holds for as long as this stays the same.
     pub fn generation(&self) -> u64 {
         self.generation.get()
+    }
+
+    /// Changes whenever a file has been written.
+    pub fn writes(&self) -> u64 {
+        self.writes.get()
     }
 
     /// Says that another process may have changed the machine.

@@ -1,6 +1,9 @@
 //! Starting, ending and hiding a preview.
 
 use std::cell::RefMut;
+use std::collections::BTreeMap;
+
+use natron_data::Value;
 
 use crate::files::Overlay;
 use crate::{Host, accounts, restoring};
@@ -11,6 +14,8 @@ pub(crate) struct Preview {
     pub files: Overlay,
     pub accounts: accounts::Planned,
     doubt: Option<String>,
+    /// What is not in files or accounts, by its kind and name.
+    facts: BTreeMap<&'static str, BTreeMap<String, Value>>,
 }
 
 impl Host {
@@ -48,6 +53,18 @@ impl Host {
     /// The latest reason given to [`Host::doubt`] in this preview.
     pub fn doubts(&self) -> Option<String> {
         self.preview()?.doubt.clone()
+    }
+
+    /// Records something that would be so, such as a package's version. Outside a preview it does nothing.
+    pub fn foresee(&self, kind: &'static str, name: &str, value: Value) {
+        if let Some(mut preview) = self.preview() {
+            preview.facts.entry(kind).or_default().insert(name.to_owned(), value);
+        }
+    }
+
+    /// What [`Host::foresee`] has recorded of one kind, by name.
+    pub fn foreseen(&self, kind: &'static str) -> BTreeMap<String, Value> {
+        self.preview().and_then(|preview| preview.facts.get(kind).cloned()).unwrap_or_default()
     }
 
     pub(crate) fn preview(&self) -> Option<RefMut<'_, Preview>> {

@@ -35,6 +35,7 @@ fn plan_with<'a, S: 'a>(
 mod accounts;
 mod cmd;
 mod config;
+mod debconf;
 mod defaults;
 mod diff;
 mod encoding;
@@ -45,8 +46,12 @@ mod hashutil;
 mod logging;
 mod lookup;
 mod matching;
+mod module;
 mod pillar;
+mod pkg;
+mod pkgrepo;
 mod scratch;
+mod service;
 mod slsutil;
 mod source;
 mod stateconf;
@@ -70,6 +75,11 @@ pub const MODULES: &[Module] = &[
     accounts::shadow::MODULE,
     slsutil::MODULE,
     stateconf::MODULE,
+    debconf::MODULE,
+    module::MODULE,
+    pkg::MODULE,
+    pkgrepo::MODULE,
+    service::MODULE,
     test::MODULE,
     accounts::user::MODULE,
 ];

@@ -53,9 +53,10 @@ impl<'a> Caller<'a> {
     /// Applies or previews a state. With `triggers`, it reacts to them unless it made changes of its own.
     pub fn apply(&self, chunk: &Chunk, triggers: Option<Vec<Dict>>) -> Record {
         let record = self.call_with_retries(chunk, &[]);
-        let has_reacted = record.guarded || !record.outcome.changes.is_empty() || record.timing.is_none();
+        let has_reacted =
+            record.guarded || record.timing.is_none() || (record.has_changes() && !record.outcome.still_reacts);
         let Some(triggers) = triggers.filter(|_| !has_reacted) else { return record };
-        let mut reaction = self.call_with_retries(&chunk.reaction(), &triggers);
+        let mut reaction = self.call_with_retries(&chunk.through("mod_watch"), &triggers);
         if record.failed() && !reaction.failed() {
             // Salt reports the reaction alone, and so hides the failure.
             reaction
@@ -63,6 +64,7 @@ impl<'a> Caller<'a> {
                 .warnings
                 .push(format!("Before it reacted to `watch`, the state failed: {}", record.outcome.comment));
         }
+        reaction.outcome.changes.update(&record.outcome.changes);
         reaction
     }
 
@@ -120,6 +122,10 @@ impl<'a> Caller<'a> {
             return Ok(declared.clone());
         }
         let schema = self.executor.schema(&chunk.module, &chunk.function).ok_or_else(|| self.not_found(chunk))?;
+        let is_first = self.declared.borrow().keys().all(|(module, _)| *module != chunk.module);
+        if is_first && self.executor.schema(&chunk.module, "mod_init").is_some() {
+            self.executor.inspect(&chunk.module, "mod_init", &chunk.low)?;
+        }
         let declared = Rc::new(Declared { schema, params: schema.params() });
         self.declared.borrow_mut().insert(key, declared.clone());
         Ok(declared)
@@ -135,7 +141,7 @@ impl<'a> Caller<'a> {
 
     /// Returns the outcome, and whether a guard held the state back.
     fn guarded_call(&self, chunk: &Chunk, declared: &Declared, mode: Mode) -> Result<(Outcome, bool)> {
-        if chunk.function.as_ref() != "mod_watch"
+        if !chunk.function.starts_with("mod_")
             && (declared.schema.extras)(&chunk.low) == Extras::Refused
             && let Some(key) = strangers(chunk, &declared.params).next()
         {

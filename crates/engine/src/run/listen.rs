@@ -13,8 +13,7 @@ use crate::requisite::{Index, Reference};
 pub(super) fn react(runner: &Runner<'_>) -> Vec<(Chunk, Record)> {
     let chunks = &runner.program.chunks;
     let index = std::cell::LazyCell::new(|| Index::new(chunks, true));
-    let changed =
-        |node: &usize| runner.records[*node].as_ref().is_some_and(|record| !record.outcome.changes.is_empty());
+    let changed = |node: &usize| runner.records[*node].as_ref().is_some_and(Record::has_changes);
     let (mut listeners, mut errors) = (IndexMap::<usize, ()>::new(), Vec::new());
     for &node in runner.program.steps.iter().filter(|node| **node < chunks.len()) {
         for keyword in ["listen", "listen_in"] {
@@ -57,7 +56,7 @@ pub(super) fn react(runner: &Runner<'_>) -> Vec<(Chunk, Record)> {
 }
 
 fn listener(chunk: &Chunk) -> Chunk {
-    let low: Dict = chunk.reaction().low;
+    let low: Dict = chunk.through("mod_watch").low;
     low.insert("__id__", format!("listener_{}", chunk.id));
     for keyword in REQUISITES {
         low.remove(*keyword);

@@ -1,5 +1,6 @@
 //! Walks a program: decides for each state whether its requisites let it run, and gathers the results.
 
+mod aggregate;
 mod call;
 mod guard;
 mod listen;
@@ -64,6 +65,8 @@ pub struct RunOptions {
     pub failhard: bool,
     /// States may not choose their own `saltenv`.
     pub lock_saltenv: bool,
+    /// The option `state_aggregate`: true, or a list of modules.
+    pub aggregate: Value,
     pub max_parallel: Option<usize>,
     /// Globs of the state functions that `state.disable` has switched off.
     pub disabled: Vec<String>,
@@ -81,6 +84,8 @@ pub struct Runner<'a> {
     children: Vec<(usize, Box<dyn Child>)>,
     /// Parallel states that wait for other parallel states, while the run goes on.
     deferred: Vec<usize>,
+    /// The states whose work has been done together with an earlier one's.
+    aggregated: Vec<usize>,
     stopped: bool,
 }
 
@@ -94,6 +99,7 @@ impl<'a> Runner<'a> {
             reached: Vec::new(),
             children: Vec::new(),
             deferred: Vec::new(),
+            aggregated: Vec::new(),
             stopped: false,
         }
     }
@@ -177,6 +183,7 @@ impl<'a> Runner<'a> {
                 return self.finish(index, record);
             }
         };
+        self.aggregate(node);
         let apply = || self.caller.apply(chunk, triggers.clone());
         if !self.is_parallel(node) {
             return self.finish(node, apply());

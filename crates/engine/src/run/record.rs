@@ -24,8 +24,13 @@ impl Record {
         self.outcome.result == Some(false)
     }
 
+    /// Whether it has changes to report. Some states predict a change without saying what it is.
+    pub fn has_changes(&self) -> bool {
+        !self.outcome.changes.is_empty() || self.outcome.result.is_none()
+    }
+
     pub fn changed(&self) -> bool {
-        !self.failed() && !self.outcome.changes.is_empty()
+        !self.failed() && self.has_changes()
     }
 
     pub fn in_parallel(self) -> Self {
@@ -34,7 +39,7 @@ impl Record {
 
     /// As plain data, to cross from a parallel state's process.
     pub fn pack(&self) -> Dict {
-        let Outcome { result, comment, changes, warnings, extra } = self.outcome.clone();
+        let Outcome { result, comment, changes, warnings, extra, .. } = self.outcome.clone();
         let (start, duration) = self.timing.clone().unzip();
         dict! {
             "result" => result, "comment" => comment, "changes" => changes, "warnings" => warnings, "extra" => extra,
@@ -50,6 +55,7 @@ impl Record {
             changes: fields.get_dict("changes").unwrap_or_default(),
             warnings: field("warnings").to_vec().unwrap_or_default().iter().map(Value::to_string).collect(),
             extra: fields.get_dict("extra"),
+            still_reacts: false,
         };
         let timing = field("duration").as_float().map(|duration| (field("start").to_string(), duration));
         Self { outcome, ran: true, guarded: fields.flag("guarded"), timing }
@@ -57,7 +63,7 @@ impl Record {
 
     /// The state's entry in the results.
     pub fn report(&self, chunk: &Chunk, number: usize) -> Dict {
-        let Outcome { result, comment, changes, warnings, extra } = &self.outcome;
+        let Outcome { result, comment, changes, warnings, extra, .. } = &self.outcome;
         let report =
             dict! { "name" => &chunk.name, "changes" => changes.clone(), "result" => *result, "comment" => comment };
         extra.iter().for_each(|extra| report.update(extra));

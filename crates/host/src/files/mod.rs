@@ -267,6 +267,7 @@ impl Host {
     }
 
     fn try_change(&self, path: &Path, change: Change<'_>) -> io::Result<()> {
+        self.writes.update(|writes| writes + u64::from(!self.is_preview()));
         if let Some(mut preview) = self.preview() {
             return preview.files.change(path, change);
         }

@@ -294,6 +294,7 @@ impl<'a> Work<'a> {
             mock: self.settings.mock,
             failhard: session.config.failhard,
             lock_saltenv: session.config.lock_saltenv,
+            aggregate: session.option("state_aggregate").unwrap_or_default(),
             max_parallel: max_parallel.filter(|most| *most > 0),
             disabled: session.disabled_states(),
             conditions,

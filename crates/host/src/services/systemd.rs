@@ -1,0 +1,229 @@
+//! systemd, through `systemctl`.
+
+use std::cell::RefCell;
+use std::collections::{BTreeSet, HashMap};
+use std::path::{Path, PathBuf};
+
+use natron_data::{Result, error};
+
+use super::{Action, Boot, Init, check_name, entries};
+use crate::{Command, Host};
+
+const UNIT_TYPES: [&str; 11] =
+    ["service", "socket", "device", "mount", "automount", "swap", "target", "path", "timer", "slice", "scope"];
+const UNIT_FOLDERS: [&str; 5] = [
+    "/etc/systemd/system",
+    "/run/systemd/system",
+    "/usr/local/lib/systemd/system",
+    "/usr/lib/systemd/system",
+    "/lib/systemd/system",
+];
+
+pub struct Systemd<'a> {
+    pub(super) host: &'a Host,
+    pub(super) likely: Box<dyn Fn() -> Vec<String> + 'a>,
+}
+
+#[derive(Clone)]
+struct Unit {
+    /// Its own name, where it was asked for by an alias.
+    id: String,
+    is_found: bool,
+    is_active: bool,
+    is_stale: bool,
+}
+
+/// What systemd last said. It holds until a command runs or a file is written.
+#[derive(Default)]
+pub(crate) struct Memory {
+    units: Answers<Unit>,
+    boots: Answers<Boot>,
+}
+
+type Stamp = (u64, u64);
+
+struct Answers<T>(RefCell<Option<(Stamp, HashMap<String, T>)>>);
+
+impl<T> Default for Answers<T> {
+    fn default() -> Self {
+        Self(RefCell::new(None))
+    }
+}
+
+impl<T: Clone> Answers<T> {
+    /// Asks about one unit, or about all the `likely` ones while the machine is not changing between questions.
+    fn get(
+        &self,
+        stamp: Stamp,
+        unit: &str,
+        likely: impl FnOnce() -> Vec<String>,
+        ask: impl Fn(&[String]) -> Result<Vec<T>>,
+    ) -> Result<T> {
+        let earlier = self.0.take();
+        let is_calm = earlier.as_ref().is_none_or(|(known, answers)| *known == stamp && answers.len() == 1);
+        let mut answers = earlier.filter(|(known, _)| *known == stamp).map(|(_, answers)| answers).unwrap_or_default();
+        if !answers.contains_key(unit) && is_calm {
+            // One unit that systemctl refuses spoils the answer for all, and then each is asked about alone.
+            let units: Vec<_> =
+                likely().into_iter().chain([unit.to_owned()]).collect::<BTreeSet<_>>().into_iter().collect();
+            let all = ask(&units).ok().filter(|all| all.len() == units.len());
+            answers.extend(units.into_iter().zip(all.unwrap_or_default()));
+        }
+        if !answers.contains_key(unit) {
+            answers.extend(ask(&[unit.to_owned()])?.pop().map(|answer| (unit.to_owned(), answer)));
+        }
+        let answer = answers.get(unit).cloned();
+        self.0.replace(Some((stamp, answers)));
+        answer.ok_or_else(|| error!("systemctl said nothing about {unit}"))
+    }
+}
+
+fn unit_name(name: &str) -> String {
+    match name.rsplit_once('.') {
+        Some((_, kind)) if UNIT_TYPES.contains(&kind) => name.to_owned(),
+        _ => format!("{name}.service"),
+    }
+}
+
+fn systemctl() -> Command {
+    Command::new("systemctl").arg("--no-pager")
+}
+
+impl Systemd<'_> {
+    fn stamp(&self) -> Stamp {
+        (self.host.generation(), self.host.writes())
+    }
+
+    fn likely_units(&self) -> Vec<String> {
+        (self.likely)().iter().filter(|name| check_name(name).is_ok()).map(|name| unit_name(name)).collect()
+    }
+
+    fn ask_units(&self, units: &[String]) -> Result<Vec<Unit>> {
+        let show = systemctl().args(["show", "--property=Id,LoadState,ActiveState,NeedDaemonReload", "--"]).args(units);
+        let read = |block: &str| {
+            let field = |name: &str| {
+                block.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix('=')).unwrap_or_default()
+            };
+            Unit {
+                id: field("Id").to_owned(),
+                is_found: field("LoadState") != "not-found",
+                is_active: ["active", "reloading"].contains(&field("ActiveState")),
+                is_stale: field("NeedDaemonReload") == "yes",
+            }
+        };
+        Ok(self.host.probe(&show)?.check()?.stdout_text().trim().split("\n\n").map(read).collect())
+    }
+
+    fn known_unit(&self, unit: &str) -> Result<Unit> {
+        self.host.service_memory.units.get(self.stamp(), unit, || self.likely_units(), |units| self.ask_units(units))
+    }
+
+    /// What systemd says of a unit, once it has read any change to the unit's files.
+    fn unit(&self, name: &str) -> Result<Unit> {
+        let name = unit_name(name);
+        let unit = self.known_unit(&name)?;
+        let is_new = !unit.is_found && self.has_file(&name);
+        if self.host.is_preview() || !self.host.is_root() {
+            return Ok(Unit { is_found: unit.is_found || is_new, ..unit });
+        }
+        if unit.is_stale || is_new {
+            self.reload()?;
+            return self.known_unit(&name);
+        }
+        Ok(unit)
+    }
+
+    fn has_file(&self, unit: &str) -> bool {
+        let template =
+            unit.split_once('@').zip(unit.rsplit_once('.')).map(|((stem, _), (_, kind))| format!("{stem}@.{kind}"));
+        let is_there = |file: &str| UNIT_FOLDERS.iter().any(|folder| self.host.exists(Path::new(folder).join(file)));
+        is_there(unit)
+            || template.is_some_and(|template| is_there(&template))
+            || unit.strip_suffix(".service").is_some_and(|name| self.host.is_file(format!("/etc/init.d/{name}")))
+    }
+
+    /// `systemctl show` may remember an old answer to this, so it is asked apart.
+    fn ask_boots(&self, units: &[String]) -> Result<Vec<Boot>> {
+        let said = self.host.probe(&systemctl().args(["is-enabled", "--"]).args(units))?.stdout_text().into_owned();
+        let read = |state: &str| match state {
+            "enabled" | "enabled-runtime" => Boot::Enabled,
+            "static" | "indirect" | "generated" | "transient" => Boot::Fixed,
+            _ => Boot::Disabled,
+        };
+        let boots: Vec<_> = said.lines().map(read).collect();
+        Ok(if boots.is_empty() && units.len() == 1 { vec![Boot::Disabled] } else { boots })
+    }
+
+    pub fn reload(&self) -> Result<()> {
+        self.host.run(&systemctl().args(["--system", "daemon-reload"]))?.check().map(drop)
+    }
+
+    /// The lines of `systemctl show`.
+    pub fn properties(&self, name: &str) -> Result<String> {
+        let show = systemctl().args(["show", "--"]).arg(unit_name(check_name(name)?));
+        Ok(self.host.probe(&show)?.check()?.stdout_text().into_owned())
+    }
+
+    fn mask_path(name: &str, runtime: bool) -> Result<PathBuf> {
+        Ok(Path::new(UNIT_FOLDERS[usize::from(runtime)]).join(unit_name(check_name(name)?)))
+    }
+
+    pub fn is_masked(&self, name: &str, runtime: bool) -> Result<bool> {
+        Ok(self.host.read_link(Self::mask_path(name, runtime)?).is_ok_and(|target| target == Path::new("/dev/null")))
+    }
+
+    /// In a preview, it makes or removes the link as systemctl would.
+    pub fn set_masked(&self, name: &str, runtime: bool, masked: bool) -> Result<()> {
+        let link = Self::mask_path(name, runtime)?;
+        match (self.host.is_preview(), masked) {
+            (true, true) if self.host.is_file(&link) => {
+                Err(error!("{} is a unit file, so it cannot be masked", link.display()))
+            }
+            (true, true) => self.host.symlink("/dev/null", link),
+            (true, false) => self.host.remove(link),
+            (false, _) => {
+                let command =
+                    systemctl().arg(if masked { "mask" } else { "unmask" }).args(runtime.then_some("--runtime"));
+                self.host.run(&command.arg("--").arg(unit_name(name)))?.check().map(drop)
+            }
+        }
+    }
+}
+
+impl Init for Systemd<'_> {
+    fn names(&self) -> Result<Vec<String>> {
+        let files =
+            UNIT_FOLDERS.iter().flat_map(|folder| entries(self.host, folder)).filter(|file| unit_name(file) == *file);
+        let scripts = entries(self.host, "/etc/init.d").into_iter().filter(|name| name != "README");
+        Ok(files.map(|file| file.trim_end_matches(".service").to_owned()).chain(scripts).collect())
+    }
+
+    fn exists(&self, name: &str) -> Result<bool> {
+        Ok(self.unit(name)?.is_found)
+    }
+
+    fn is_running(&self, name: &str) -> Result<bool> {
+        Ok(self.unit(name)?.is_active)
+    }
+
+    fn boot(&self, name: &str) -> Result<Boot> {
+        let id = self.unit(name)?.id;
+        let likely = || {
+            let units = self.likely_units().into_iter().filter_map(|unit| self.known_unit(&unit).ok());
+            units.filter(|unit| unit.is_found).map(|unit| unit.id).collect()
+        };
+        self.host.service_memory.boots.get(self.stamp(), &id, likely, |units| self.ask_boots(units))
+    }
+
+    fn act(&self, name: &str, action: Action, wait: bool) -> Result<()> {
+        self.unit(name)?;
+        let command =
+            systemctl().args((!wait).then_some("--no-block")).args([action.verb(), "--"]).arg(unit_name(name));
+        self.host.run(&command)?.check().map(drop)
+    }
+
+    fn set_enabled(&self, name: &str, enabled: bool) -> Result<()> {
+        let command = systemctl().args([if enabled { "enable" } else { "disable" }, "--"]).arg(self.unit(name)?.id);
+        self.host.run(&command)?.check().map(drop)
+    }
+}

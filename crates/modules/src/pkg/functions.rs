@@ -1,0 +1,146 @@
+//! The execution functions that change packages.
+
+use natron_api::{Extra, Ignored, function};
+use natron_data::{Dict, Result, Value};
+use natron_host::packages::{Options, Packages};
+
+use super::download::downloading;
+use super::remove::{self, doomed};
+use super::request::{Selection, Sourcing, Wanted, from_files, pair};
+use super::transaction::{Transaction, changing};
+use super::{hold as holding, packages};
+use crate::Ctx;
+
+/// On the command line, `name` may hold several packages with commas between them.
+fn wanted(mut selection: Selection, packages: &Packages<'_>) -> Result<Vec<Wanted>> {
+    if let Some(names) = selection.name.as_ref().filter(|names| names.contains(',') && selection.pkgs.is_none()) {
+        selection.pkgs = Some(names.split(',').map(Value::from).collect());
+    }
+    selection.wanted(packages)
+}
+
+/// Installs or upgrades packages, and returns what changed.
+#[function]
+pub(super) fn install(
+    ctx: &Ctx,
+    selection: Selection,
+    /// Package files, each as `name: path or URL`.
+    sources: Vec<Value>,
+    #[default(false)] reinstall: bool,
+    #[default(false)] downloadonly: bool,
+    #[default(false)] update_holds: bool,
+    sourcing: Sourcing,
+    _kwargs: Extra,
+) -> Result<Dict> {
+    let packages = packages(ctx)?;
+    let wanted = if sources.is_empty() { wanted(selection, &packages)? } else { from_files(ctx, &packages, &sources)? };
+    let planned = Transaction::plan(ctx, &packages, &wanted, &sourcing, Some(false))?;
+    let mut transaction = if reinstall { planned } else { planned.without_reinstalls() };
+    (transaction.update_holds, transaction.options.download_only) = (update_holds, downloadonly);
+    match (transaction.is_empty(), downloadonly) {
+        (true, _) => Ok(Dict::new()),
+        (_, true) => downloading(ctx, &packages, || transaction.download(&packages))?.result(),
+        (_, false) => transaction.run(&packages)?.result(),
+    }
+}
+
+fn uninstall(ctx: &Ctx, selection: Selection, sourcing: &Sourcing, purge: bool) -> Result<Dict> {
+    let packages = packages(ctx)?;
+    let doomed = doomed(&packages, &wanted(selection, &packages)?, purge, true)?;
+    if doomed.is_empty() {
+        Ok(Dict::new())
+    } else {
+        remove::remove(&packages, &doomed, purge, &sourcing.options())?.result()
+    }
+}
+
+/// Removes packages, which may be named by globs.
+#[function]
+pub(super) fn remove(ctx: &Ctx, selection: Selection, sourcing: Sourcing, _kwargs: Extra) -> Result<Dict> {
+    uninstall(ctx, selection, &sourcing, false)
+}
+
+/// Removes packages and their configuration files.
+#[function]
+pub(super) fn purge(ctx: &Ctx, selection: Selection, sourcing: Sourcing, _kwargs: Extra) -> Result<Dict> {
+    uninstall(ctx, selection, &sourcing, true)
+}
+
+/// Removes the packages that nothing needs any more.
+#[function]
+pub(super) fn autoremove(
+    ctx: &Ctx,
+    _list_only: natron_api::Unsupported,
+    #[default(false)] purge: bool,
+) -> Result<Dict> {
+    let packages = packages(ctx)?;
+    changing(&packages, || packages.autoremove(purge))?.result()
+}
+
+/// Fetches the lists, and upgrades every package or those named.
+#[function]
+pub(super) fn upgrade(
+    ctx: &Ctx,
+    sourcing: Sourcing,
+    #[default(false)] dist_upgrade: bool,
+    name: Vec<String>,
+    pkgs: Vec<String>,
+    #[default(false)]
+    #[alias("download_only")]
+    downloadonly: bool,
+    _normalize: Ignored,
+) -> Result<Dict> {
+    let (packages, names) = (packages(ctx)?, if pkgs.is_empty() { name } else { pkgs });
+    names.iter().try_for_each(|name| packages.check_name(name))?;
+    sourcing.refresh(ctx, &packages, Some(true))?;
+    let options = Options { download_only: downloadonly, ..sourcing.options() };
+    changing(&packages, || packages.upgrade(&names, dist_upgrade, &options))?.result()
+}
+
+/// Fetches the repositories' lists. On apt it returns, for each, whether it was new (`True`), unchanged (`None`) or
+/// failed (`False`).
+#[function]
+pub(super) fn refresh_db(
+    ctx: &Ctx,
+    #[default(false)] failhard: bool,
+    sourcing: Sourcing,
+    _kwargs: Extra,
+) -> Result<Value> {
+    let (packages, options) = (packages(ctx)?, sourcing.options());
+    let said = packages.refresh(&options)?;
+    if packages.rpm().is_some() {
+        return Ok((!packages.upgrades(true, &options)?.is_empty()).then_some(true).into());
+    }
+    let sources = Dict::new();
+    for (label, source) in said.lines().filter_map(|line| line.split_once(' ')) {
+        let source =
+            source.rsplit_once(" [").filter(|(_, size)| size.ends_with("B]")).map_or(source, |(source, _)| source);
+        match label.split(':').next() {
+            Some("Err") if failhard => natron_data::bail!("Error getting repos: {source}"),
+            Some("Get") => sources.insert(source, true),
+            Some("Ign" | "Err") => sources.insert(source, false),
+            Some("Hit") => sources.insert(source, ()),
+            _ => {}
+        }
+    }
+    Ok(sources.into())
+}
+
+fn set_holds(ctx: &Ctx, selection: Selection, sources: &[Value], hold: bool) -> Result<Dict> {
+    let packages = packages(ctx)?;
+    let named = sources.iter().map(|entry| Ok(pair(entry, "sources")?.0)).collect::<Result<Vec<_>>>()?;
+    let selection = if named.is_empty() { selection } else { Selection::of(named) };
+    holding::report(ctx, &packages, &holding::names(&selection, &packages)?, hold)
+}
+
+/// Holds packages at the versions that they have.
+#[function]
+pub(super) fn hold(ctx: &Ctx, selection: Selection, sources: Vec<Value>, _kwargs: Extra) -> Result<Dict> {
+    set_holds(ctx, selection, &sources, true)
+}
+
+/// Lets held packages be upgraded again.
+#[function]
+pub(super) fn unhold(ctx: &Ctx, selection: Selection, sources: Vec<Value>, _kwargs: Extra) -> Result<Dict> {
+    set_holds(ctx, selection, &sources, false)
+}

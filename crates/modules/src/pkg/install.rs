@@ -1,0 +1,129 @@
+//! `pkg.installed`.
+
+use natron_api::{Args, Ignored, Inspection, Outcome, Params, Plan, State};
+use natron_data::{Dict, Result, Value, bail};
+use natron_host::packages::Packages;
+
+use super::hooks::Advance;
+use super::request::{Selection, Sourcing, Wanted, from_files};
+use super::transaction::{Transaction, run_or_foresee};
+use super::{hold, listed, packages};
+use crate::Ctx;
+
+/// Installs packages, in the versions asked for. One that is installed is left alone if no version is given.
+#[derive(Params)]
+pub(super) struct Installed {
+    selection: Selection,
+    /// Package files in place of `name`, each as `name: path or URL`.
+    sources: Vec<Value>,
+    /// Accept a version newer than the exact one given.
+    #[default(false)]
+    allow_updates: bool,
+    /// Hold the packages at their versions, or with `False` release them.
+    hold: Option<bool>,
+    /// On dnf, change held packages too.
+    #[default(false)]
+    update_holds: bool,
+    /// Install again on every run.
+    #[default(false)]
+    reinstall: bool,
+    /// Install again if any of a package's files was changed. It may be a list holding `ignore_types: [config, doc]`.
+    pkg_verify: Option<Value>,
+    /// On apt, a file of answers to set before installing.
+    debconf: Option<String>,
+    pub sourcing: Sourcing,
+    _verify_ssl: Ignored,
+}
+
+impl Installed {
+    /// The packages that are wanted, and those of them that must be installed.
+    pub fn survey(&self, ctx: &Ctx, packages: &Packages<'_>) -> Result<(Vec<Wanted>, Vec<Wanted>)> {
+        let mut wanted = match (&self.sources[..], &self.selection.pkgs) {
+            ([], _) => self.selection.wanted(packages)?,
+            (_, Some(pkgs)) if !pkgs.is_empty() => bail!("Only one of \"pkgs\" and \"sources\" is permitted."),
+            (sources, _) => from_files(ctx, packages, sources)?,
+        };
+        self.resolve_latest(ctx, packages, &mut wanted)?;
+        let (database, mut due) = (packages.database()?, Vec::new());
+        for one in &wanted {
+            let mut installed = database.installed.get(&one.name).into_iter().flatten();
+            let will_do =
+                installed.any(|version| one.accepts(packages, version, self.allow_updates && one.file.is_none()));
+            if !will_do || self.reinstall || self.is_altered(packages, &one.name)? {
+                due.push(one.clone());
+            }
+        }
+        Ok((wanted, due))
+    }
+
+    /// Whether its work can be done in one transaction with other states'.
+    pub fn is_plain(&self) -> bool {
+        self.sources.is_empty() && self.debconf.is_none() && !self.reinstall && self.pkg_verify.is_none()
+    }
+
+    fn resolve_latest(&self, ctx: &Ctx, packages: &Packages<'_>, wanted: &mut [Wanted]) -> Result<()> {
+        for one in wanted.iter_mut().filter(|one| one.version.as_deref() == Some("latest")) {
+            self.sourcing.refresh(ctx, packages, None)?;
+            let offer = packages.offers(&[&one.name], &self.sourcing.options())?.remove(&one.name);
+            one.version = offer.and_then(|offer| offer.candidate).map(|version| format!(">={version}"));
+        }
+        Ok(())
+    }
+
+    fn is_altered(&self, packages: &Packages<'_>, name: &str) -> Result<bool> {
+        let Some(settings) = self.pkg_verify.as_ref().filter(|settings| settings.is_truthy()) else { return Ok(false) };
+        let ignored =
+            natron_data::path::get(settings, "ignore_types", ":").and_then(|types| types.to_vec()).unwrap_or_default();
+        let counts =
+            |kind: &Option<char>| !kind.is_some_and(|kind| ignored.iter().any(|word| word.to_str().starts_with(kind)));
+        Ok(packages.verify(name)?.iter().any(|(_, kind)| counts(kind)))
+    }
+}
+
+impl State<Ctx> for Installed {
+    fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
+        let packages = packages(ctx)?;
+        let (wanted, due) = self.survey(ctx, &packages)?;
+        let names: Vec<_> = wanted.iter().map(|one| one.name.clone()).collect();
+        let to_mark = self.hold.map_or(Ok(Vec::new()), |hold| hold::due(&packages, &names, hold))?;
+        let advanced = ctx.caches().get::<Advance>().claim(&names);
+        if due.is_empty() && to_mark.is_empty() {
+            let comment = match (&wanted[..], advanced.is_empty()) {
+                ([], _) => "No packages to install provided",
+                (_, true) => "All specified packages are already installed",
+                (_, false) => "The packages were installed together with those of other states",
+            };
+            return Ok(Outcome::changed(comment, advanced).into());
+        }
+        let transaction =
+            (!due.is_empty()).then(|| Transaction::plan(ctx, &packages, &due, &self.sourcing, None)).transpose()?;
+        let transaction = transaction.map(|mut transaction| {
+            transaction.update_holds = self.update_holds;
+            transaction
+        });
+        let predicted = transaction.as_ref().map_or(Ok(Dict::new()), |planned| planned.predicted(&packages, &due))?;
+        let summary = listed(due.iter().map(Wanted::to_string));
+        let comment = match due.is_empty() {
+            true => {
+                format!("The following packages would be {}: {}", hold::word(self.hold == Some(true)), listed(&to_mark))
+            }
+            false => format!("The following packages would be installed/updated: {summary}"),
+        };
+        let apply = move || {
+            let mut outcome = Outcome::changed("All specified packages are already installed", advanced);
+            if let Some(transaction) = transaction {
+                if let Some(answers) = self.debconf.as_ref().filter(|_| !ctx.host().is_preview()) {
+                    ctx.call("debconf.set_file", Args::of([answers]))?;
+                }
+                let done = run_or_foresee(ctx, &packages, &transaction)?;
+                done.changes.update(&outcome.changes);
+                outcome = done.outcome(format!("The following packages were installed/updated: {summary}"));
+            }
+            match self.hold.filter(|_| outcome.result == Some(true)) {
+                Some(hold) => Ok(hold::after_install(ctx, &packages, &to_mark, hold, outcome)),
+                None => Ok(outcome),
+            }
+        };
+        Ok(Plan::new(comment, predicted, apply).rehearsed().into())
+    }
+}

@@ -1,0 +1,98 @@
+//! Packages, with apt or with dnf and yum.
+
+mod download;
+mod functions;
+mod hold;
+mod hooks;
+mod install;
+mod queries;
+mod remove;
+mod request;
+mod rpm_only;
+mod transaction;
+mod upgrade;
+
+use natron_data::{Dict, Result, Value, dict};
+use natron_host::packages::{Packages, Versions};
+
+use self::functions::*;
+use self::queries::*;
+use crate::pkgrepo::{DEL_REPO, GET_REPO, LIST_REPOS, MOD_REPO};
+use crate::{Ctx, Module, state};
+
+pub(crate) const MODULE: Module = Module {
+    name: "pkg",
+    doc: "Install and remove packages, with apt on the Debian family and with dnf or yum on the Red Hat family.",
+    functions: &[
+        AUTOREMOVE,
+        DEL_REPO,
+        FILE_LIST,
+        GET_REPO,
+        GET_SELECTIONS,
+        HOLD,
+        INFO_INSTALLED,
+        INSTALL,
+        LATEST_VERSION,
+        LATEST_VERSION.named("available_version"),
+        LIST_DOWNLOADED,
+        LIST_HOLDS,
+        LIST_INSTALLED_PATCHES,
+        LIST_PATCHES,
+        LIST_PKGS,
+        LIST_REPO_PKGS,
+        LIST_REPOS,
+        LIST_UPGRADES,
+        MOD_REPO,
+        NORMALIZE_NAME,
+        OWNER,
+        PURGE,
+        REFRESH_DB,
+        REMOVE,
+        UNHOLD,
+        UPGRADE,
+        UPGRADE_AVAILABLE,
+        VERSION,
+        VERSION_CMP,
+    ],
+    states: &[
+        state::<download::Downloaded>("downloaded"),
+        state::<rpm_only::GroupInstalled>("group_installed"),
+        state::<hold::Held>("held"),
+        state::<install::Installed>("installed"),
+        state::<upgrade::Latest>("latest"),
+        state::<hooks::Aggregate>("mod_aggregate"),
+        state::<hooks::Init>("mod_init"),
+        state::<hooks::OnWatch>("mod_watch"),
+        state::<rpm_only::PatchDownloaded>("patch_downloaded"),
+        state::<rpm_only::PatchInstalled>("patch_installed"),
+        state::<remove::Purged>("purged"),
+        state::<remove::Removed>("removed"),
+        state::<hold::Unheld>("unheld"),
+        state::<upgrade::UpToDate>("uptodate"),
+    ],
+};
+
+/// The machine's package manager.
+pub(crate) fn packages(ctx: &Ctx) -> Result<Packages<'_>> {
+    let grain = |name| ctx.grains().get(name).unwrap_or_default().to_str();
+    ctx.host().packages(&grain("os_family"), &grain("osarch"))
+}
+
+/// A package's versions as Salt writes them: with commas between, and empty if there is none.
+fn written(versions: &Versions, name: &str) -> String {
+    versions.get(name).map(|all| all.join(",")).unwrap_or_default()
+}
+
+fn change(old: impl Into<Value>, new: impl Into<Value>) -> Dict {
+    dict! { "old" => old.into(), "new" => new.into() }
+}
+
+fn differences(before: &Versions, after: &Versions) -> Dict {
+    let names: std::collections::BTreeSet<_> = before.keys().chain(after.keys()).collect();
+    let changed = names.into_iter().filter(|name| before.get(*name) != after.get(*name));
+    changed.map(|name| (name, change(written(before, name), written(after, name)))).collect()
+}
+
+fn listed<T: AsRef<str>>(names: impl IntoIterator<Item = T>) -> String {
+    names.into_iter().map(|name| name.as_ref().to_owned()).collect::<Vec<_>>().join(", ")
+}

@@ -1,0 +1,238 @@
+//! The execution functions that only look at packages.
+
+use natron_api::{Extra, Rest, Unsupported, function};
+use natron_data::{Dict, List, Result, Value, bail, dict, glob};
+use natron_host::packages::{Options, Packages};
+
+use super::request::Sourcing;
+use super::rpm_only::rpm;
+use super::{download, packages, written};
+use crate::Ctx;
+
+fn texts(names: &Rest) -> Vec<String> {
+    names.0.iter().map(Value::to_string).collect()
+}
+
+/// One name gives its value alone, and none gives empty text.
+fn one_or_all(found: Dict) -> Value {
+    if found.len() == 1 { found.values().swap_remove(0) } else { found.into() }
+}
+
+fn offers(
+    packages: &Packages<'_>,
+    names: &[String],
+    options: &Options,
+) -> Result<std::collections::BTreeMap<String, natron_host::packages::Offer>> {
+    names.iter().try_for_each(|name| packages.check_name(name))?;
+    packages.offers(&names.iter().map(String::as_str).collect::<Vec<_>>(), options)
+}
+
+/// Returns the version of each installed package.
+#[function]
+pub(super) fn list_pkgs(
+    ctx: &Ctx,
+    #[default(false)] versions_as_list: bool,
+    /// List those that were removed but not purged.
+    #[default(false)]
+    removed: bool,
+    _attr: Unsupported,
+    _kwargs: Extra,
+) -> Result<Dict> {
+    let database = packages(ctx)?.database()?;
+    let versions = if removed { &database.residual } else { &database.installed };
+    let shown = |all: &Vec<String>| if versions_as_list { Value::from(all.clone()) } else { all.join(",").into() };
+    Ok(versions.iter().map(|(name, all)| (name, shown(all))).collect())
+}
+
+/// Returns the installed version of a package, or of each of several or of a glob. It is empty if there is none.
+#[function]
+pub(super) fn version(
+    ctx: &Ctx,
+    names: Rest,
+    #[default(false)] versions_as_list: bool,
+    _kwargs: Extra,
+) -> Result<Value> {
+    let (database, names) = (packages(ctx)?.database()?, texts(&names));
+    let meant = |name: &String| match name.contains('*') {
+        true => database.installed.keys().filter(|own| glob::matches(name, own)).cloned().collect(),
+        false => vec![name.clone()],
+    };
+    let shown = |name: &str| match versions_as_list {
+        true => Value::from(database.installed.get(name).cloned().unwrap_or_default()),
+        false => written(&database.installed, name).into(),
+    };
+    let found: Dict = names.iter().flat_map(meant).map(|name| (name.clone(), shown(&name))).collect();
+    Ok(if names.iter().any(|name| name.contains('*')) { found.into() } else { one_or_all(found) })
+}
+
+/// Returns the version that a package would be installed or upgraded to. It is empty if there is no newer one.
+#[function]
+pub(super) fn latest_version(
+    ctx: &Ctx,
+    names: Rest,
+    /// Return the version even if it is installed.
+    #[default(false)]
+    show_installed: bool,
+    sourcing: Sourcing,
+    _kwargs: Extra,
+) -> Result<Value> {
+    let (packages, names) = (packages(ctx)?, texts(&names));
+    if names.is_empty() {
+        return Ok("".into());
+    }
+    sourcing.refresh(ctx, &packages, None)?;
+    let (offers, database) = (offers(&packages, &names, &sourcing.options())?, packages.database()?);
+    let newer = |name: &String| {
+        let mut installed = database.installed.get(name).into_iter().flatten();
+        let candidate = offers.get(packages.normalize(name))?.candidate.as_ref()?;
+        (show_installed || installed.all(|own| packages.compare(own, candidate).is_lt())).then_some(&**candidate)
+    };
+    Ok(one_or_all(names.iter().map(|name| (name, newer(name).unwrap_or_default())).collect()))
+}
+
+/// Returns whether a package has a newer version.
+#[function]
+pub(super) fn upgrade_available(ctx: &Ctx, name: String, sourcing: Sourcing, kwargs: Extra) -> Result<bool> {
+    Ok(latest_version(ctx, Rest(vec![name.into()]), false, sourcing, kwargs)?.is_truthy())
+}
+
+/// Fetches the lists, and returns the newer version of each package that has one.
+#[function]
+pub(super) fn list_upgrades(
+    ctx: &Ctx,
+    sourcing: Sourcing,
+    #[default(true)] dist_upgrade: bool,
+    _kwargs: Extra,
+) -> Result<Dict> {
+    let packages = packages(ctx)?;
+    sourcing.refresh(ctx, &packages, Some(true))?;
+    Ok(packages.upgrades(dist_upgrade, &sourcing.options())?.into_iter().collect())
+}
+
+/// Returns the versions that the repositories have of some packages, newest first.
+#[function]
+pub(super) fn list_repo_pkgs(
+    ctx: &Ctx,
+    args: Rest,
+    sourcing: Sourcing,
+    _byrepo: Unsupported,
+    _kwargs: Extra,
+) -> Result<Dict> {
+    let offers = offers(&packages(ctx)?, &texts(&args), &sourcing.options())?;
+    Ok(offers
+        .into_iter()
+        .filter(|(_, offer)| !offer.versions.is_empty())
+        .map(|(name, offer)| (name, offer.versions))
+        .collect())
+}
+
+/// Returns -1, 0 or 1 as the first version is older than the second, the same, or newer.
+#[function]
+pub(super) fn version_cmp(
+    ctx: &Ctx,
+    pkg1: String,
+    pkg2: String,
+    #[default(false)] ignore_epoch: bool,
+    _kwargs: Extra,
+) -> Result<i32> {
+    let trim = |version| if ignore_epoch { super::request::without_epoch(version) } else { version };
+    Ok(packages(ctx)?.compare(trim(&pkg1), trim(&pkg2)) as i32)
+}
+
+/// Returns a package's name without the machine's own architecture.
+#[function]
+pub(super) fn normalize_name(ctx: &Ctx, name: String) -> Result<String> {
+    Ok(packages(ctx)?.normalize(&name).to_owned())
+}
+
+/// Returns the package that a file belongs to.
+#[function]
+pub(super) fn owner(ctx: &Ctx, paths: Rest, _kwargs: Extra) -> Result<Value> {
+    let packages = packages(ctx)?;
+    let owners =
+        texts(&paths).into_iter().map(|path| packages.owner(&path).map(|owner| (path, owner.unwrap_or_default())));
+    Ok(if paths.0.is_empty() { "".into() } else { one_or_all(owners.collect::<Result<_>>()?) })
+}
+
+/// Lists the files of installed packages.
+#[function]
+pub(super) fn file_list(ctx: &Ctx, names: Rest, _kwargs: Extra) -> Result<Dict> {
+    let (packages, errors, files) = (packages(ctx)?, List::new(), List::new());
+    for name in texts(&names) {
+        match packages.files(&name) {
+            Ok(paths) => paths.into_iter().for_each(|path| files.push(path)),
+            Err(problem) => errors.push(problem.message()),
+        }
+    }
+    Ok(dict! { "errors" => errors, "files" => files })
+}
+
+/// Returns the name and version of installed packages.
+#[function]
+pub(super) fn info_installed(ctx: &Ctx, names: Rest, #[default(true)] failhard: bool, _kwargs: Extra) -> Result<Dict> {
+    let (packages, names) = (packages(ctx)?, texts(&names));
+    let database = packages.database()?;
+    if let Some(name) = names.iter().find(|name| failhard && !database.installed.contains_key(*name)) {
+        bail!("the package {name} is not installed");
+    }
+    let details = |name: &str, version: &str| match version.rsplit_once('-').filter(|_| packages.rpm().is_some()) {
+        Some((version, release)) => {
+            dict! { "name" => name, "version" => super::request::without_epoch(version), "release" => release }
+        }
+        None => dict! { "name" => name, "version" => version },
+    };
+    let chosen = database.installed.iter().filter(|(name, _)| names.is_empty() || names.contains(name));
+    Ok(chosen.filter_map(|(name, versions)| Some((name, details(name, versions.last()?)))).collect())
+}
+
+/// Lists the held packages.
+#[function]
+pub(super) fn list_holds(ctx: &Ctx, _kwargs: Extra) -> Result<Vec<String>> {
+    Ok(packages(ctx)?.holds()?.into_iter().collect())
+}
+
+/// Returns the packages by what is wanted of them: `install`, `hold` or `deinstall`.
+#[function]
+pub(super) fn get_selections(ctx: &Ctx, #[default("*")] pattern: String, state: Option<String>) -> Result<Dict> {
+    let packages = packages(ctx)?;
+    let (database, holds) = (packages.database()?, packages.holds()?);
+    let groups: [(_, Vec<_>); 3] = [
+        ("install", database.installed.keys().filter(|name| !holds.contains(*name)).collect()),
+        ("hold", holds.iter().collect()),
+        ("deinstall", database.residual.keys().collect()),
+    ];
+    let matching = groups.map(|(word, names)| {
+        (word, names.into_iter().filter(|name| glob::matches(&pattern, name)).collect::<Vec<_>>())
+    });
+    Ok(matching
+        .into_iter()
+        .filter(|(word, names)| state.as_ref().map_or(!names.is_empty(), |state| state == word))
+        .collect())
+}
+
+/// Returns the package files in the manager's cache.
+#[function]
+pub(super) fn list_downloaded(ctx: &Ctx, _root: Unsupported, _kwargs: Extra) -> Result<Dict> {
+    download::cached(ctx, &packages(ctx)?)
+}
+
+fn patches(ctx: &Ctx, only_installed: bool) -> Result<Dict> {
+    let advisories = rpm(&packages(ctx)?, "listing patches")?.advisories(&Options::default())?;
+    let chosen = advisories.into_iter().filter(|(_, advisory)| advisory.installed || !only_installed);
+    Ok(chosen
+        .map(|(id, advisory)| (id, dict! { "installed" => advisory.installed, "summary" => advisory.packages }))
+        .collect())
+}
+
+/// Returns the advisories that dnf or yum knows.
+#[function]
+pub(super) fn list_patches(ctx: &Ctx, sourcing: Sourcing, _kwargs: Extra) -> Result<Dict> {
+    sourcing.refresh(ctx, &packages(ctx)?, Some(false))?;
+    patches(ctx, false)
+}
+
+/// Returns the advisories whose updates are installed.
+#[function]
+pub(super) fn list_installed_patches(ctx: &Ctx, _kwargs: Extra) -> Result<Dict> {
+    patches(ctx, true)
+}

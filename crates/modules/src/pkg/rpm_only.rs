@@ -1,0 +1,123 @@
+//! Package groups and update advisories, which only dnf and yum have.
+
+use natron_api::{Inspection, Outcome, Params, Plan, State};
+use natron_data::{Dict, Kind, Result, bail, error};
+use natron_host::packages::{Options, Packages, Rpm};
+
+use super::download::downloading;
+use super::request::{Selection, Sourcing};
+use super::transaction::{Transaction, changing, run_or_foresee};
+use super::{listed, packages};
+use crate::Ctx;
+
+pub(super) fn rpm<'a, 'b>(packages: &'a Packages<'b>, what: &str) -> Result<&'a Rpm<'b>> {
+    packages.rpm().ok_or_else(|| error!("{what} is not available on this platform: it needs dnf or yum"))
+}
+
+/// Installs the mandatory and default packages of a dnf or yum group.
+#[derive(Params)]
+pub(super) struct GroupInstalled {
+    name: String,
+    /// Default packages to leave out.
+    skip: Vec<String>,
+    /// Optional packages to install too.
+    include: Vec<String>,
+    sourcing: Sourcing,
+}
+
+impl State<Ctx> for GroupInstalled {
+    fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
+        let (packages, name) = (packages(ctx)?, self.name);
+        let group = rpm(&packages, "pkg.group_installed")?.group(&name, &self.sourcing.options())?;
+        let members = |need| group.get(need).into_iter().flatten();
+        let needed = listed(members("mandatory").filter(|member| self.skip.contains(member)));
+        if !needed.is_empty() {
+            bail!("The following mandatory packages cannot be skipped: {needed}");
+        }
+        // A group may list default packages that no repository has, and dnf passes over those.
+        let (database, defaults) =
+            (packages.database()?, members("default").filter(|member| !self.skip.contains(member)));
+        let defaults: Vec<_> =
+            defaults.filter(|member| !database.installed.contains_key(*member)).map(|member| &**member).collect();
+        let offered = if defaults.is_empty() {
+            Default::default()
+        } else {
+            packages.offers(&defaults, &self.sourcing.options())?
+        };
+        let lacking =
+            members("mandatory").chain(&self.include).filter(|member| !database.installed.contains_key(*member));
+        let due = Selection::of(lacking.cloned().chain(offered.into_keys())).wanted(&packages)?;
+        if due.is_empty() {
+            return Ok(Outcome::unchanged(format!("Group '{name}' is already installed")).into());
+        }
+        let transaction = Transaction::plan(ctx, &packages, &due, &self.sourcing, Some(false))?;
+        let comment = format!("Group '{name}' will be installed: {}", listed(due.iter().map(|one| &one.name)));
+        let apply =
+            move || Ok(run_or_foresee(ctx, &packages, &transaction)?.outcome(format!("Group '{name}' was installed")));
+        Ok(Plan::new(comment, Dict::new(), apply).rehearsed().into())
+    }
+}
+
+#[derive(Params)]
+struct Patches {
+    /// The advisory's ID.
+    name: String,
+    /// Several IDs in place of `name`.
+    advisory_ids: Option<Vec<String>>,
+    sourcing: Sourcing,
+}
+
+impl Patches {
+    fn inspect(self, ctx: &Ctx, download_only: bool) -> Result<Inspection<'_>> {
+        let (packages, word) = (packages(ctx)?, if download_only { "downloaded" } else { "installed" });
+        let options = Options { download_only, ..self.sourcing.options() };
+        let known = rpm(&packages, &format!("pkg.patch_{word}"))?.advisories(&options)?;
+        let downloaded = if download_only { packages.downloaded()? } else { Default::default() };
+        let files: Vec<_> =
+            downloaded.values().flat_map(|versions| versions.values()).filter_map(|path| path.file_stem()).collect();
+        let mut due = Vec::new();
+        for id in self.advisory_ids.unwrap_or_else(|| vec![self.name]) {
+            let advisory =
+                known.get(&id).ok_or_else(|| error!("Advisory id \"{id}\" not found").with_kind(Kind::Missing))?;
+            let is_cached =
+                download_only && advisory.packages.iter().all(|package| files.iter().any(|file| **file == **package));
+            due.extend((!advisory.installed && !is_cached).then_some(id));
+        }
+        if due.is_empty() {
+            return Ok(Outcome::unchanged(format!("All specified advisory patches are already {word}")).into());
+        }
+        let comment = format!("The following advisory patches would be {word}: {}", listed(&due));
+        let apply = move || {
+            let install = || rpm(&packages, "an advisory")?.install_advisories(&due, &options);
+            let done = if download_only { downloading(ctx, &packages, install) } else { changing(&packages, install) };
+            Ok(done?.outcome(format!("The following advisory patches were {word}: {}", listed(&due))))
+        };
+        Ok(Plan::new(comment, Dict::new(), apply).into())
+    }
+}
+
+/// Installs the updates of dnf or yum advisories.
+#[derive(Params)]
+pub(super) struct PatchInstalled {
+    patches: Patches,
+    #[default(false)]
+    downloadonly: bool,
+}
+
+impl State<Ctx> for PatchInstalled {
+    fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
+        self.patches.inspect(ctx, self.downloadonly)
+    }
+}
+
+/// Fetches the updates of dnf or yum advisories, and does not install them.
+#[derive(Params)]
+pub(super) struct PatchDownloaded {
+    patches: Patches,
+}
+
+impl State<Ctx> for PatchDownloaded {
+    fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
+        self.patches.inspect(ctx, true)
+    }
+}

@@ -1,0 +1,222 @@
+//! One installation: which versions it means, what it would change, and carrying it out.
+
+use natron_api::Outcome;
+use natron_data::{Diagnostic, Dict, Kind, Result, error};
+use natron_host::packages::{Options, Order, Packages, Step};
+
+use super::request::{Sourcing, Wanted};
+use super::{change, differences, listed, written};
+use crate::Ctx;
+
+pub(super) struct Transaction {
+    orders: Vec<Order>,
+    /// What each order should come to, where that is known.
+    expected: Vec<Option<String>>,
+    /// What the repositories lack.
+    unknown: Vec<Diagnostic>,
+    pub options: Options,
+    /// On dnf, held packages may be changed. On apt they always may, as in Salt.
+    pub update_holds: bool,
+}
+
+/// What came of a transaction, which may have changed some packages and still failed.
+pub(super) struct Done {
+    pub changes: Dict,
+    pub failure: Option<Diagnostic>,
+}
+
+impl Done {
+    pub fn outcome(self, comment: impl Into<String>) -> Outcome {
+        match self.failure {
+            Some(problem) => Outcome::failed(problem.to_string(), self.changes),
+            None => Outcome::changed(comment, self.changes),
+        }
+    }
+
+    /// For an execution function, which can only say what changed in its error.
+    pub fn result(self) -> Result<Dict> {
+        match self.failure {
+            Some(problem) if self.changes.is_empty() => Err(problem),
+            Some(problem) => Err(problem
+                .hint(format!("these did change: {}", listed(self.changes.keys().iter().map(ToString::to_string))))),
+            None => Ok(self.changes),
+        }
+    }
+}
+
+/// Runs something that changes packages, and says what it changed.
+pub(super) fn changing(packages: &Packages<'_>, action: impl FnOnce() -> Result<()>) -> Result<Done> {
+    let (before, after, done) = packages.transaction(action)?;
+    Ok(Done { changes: differences(&before.installed, &after.installed), failure: done.err() })
+}
+
+impl Transaction {
+    /// Finds the version for each package, after fetching the lists if that is due. `refresh` is as for
+    /// [`Sourcing::refresh`].
+    pub fn plan(
+        ctx: &Ctx,
+        packages: &Packages<'_>,
+        wanted: &[Wanted],
+        sourcing: &Sourcing,
+        refresh: Option<bool>,
+    ) -> Result<Self> {
+        // Exact versions that the lists have already need no newer lists.
+        let is_pinned = wanted.iter().all(|one| one.is_exact() || one.file.is_some());
+        if is_pinned && packages.rpm().is_none() {
+            let planned = Self::resolve(packages, wanted, sourcing.options())?;
+            if planned.unknown.is_empty() && wanted.iter().all(|one| one.file.is_none()) {
+                return Ok(planned);
+            }
+        }
+        sourcing.refresh(ctx, packages, refresh)?;
+        Self::resolve(packages, wanted, sourcing.options())
+    }
+
+    fn resolve(packages: &Packages<'_>, wanted: &[Wanted], options: Options) -> Result<Self> {
+        let names: Vec<_> = wanted.iter().filter(|one| one.file.is_none()).map(|one| &*one.name).collect();
+        let offers = if names.is_empty() { Default::default() } else { packages.offers(&names, &options)? };
+        let database = packages.database()?;
+        let mut planned =
+            Self { orders: Vec::new(), expected: Vec::new(), unknown: Vec::new(), options, update_holds: false };
+        for one in wanted {
+            let (offer, installed) =
+                (offers.get(&one.name).cloned().unwrap_or_default(), database.installed.get(&one.name));
+            let mut choices = offer.candidate.iter().chain(&offer.versions).chain(installed.into_iter().flatten());
+            let expected = match one.file {
+                Some(_) => one.version.clone(),
+                None => choices.find(|version| one.accepts(packages, version, false)).cloned(),
+            };
+            if expected.is_none() && one.file.is_none() {
+                let known = if offer.versions.is_empty() {
+                    String::new()
+                } else {
+                    format!("; there is {}", listed(&offer.versions))
+                };
+                planned.unknown.push(error!("No repository has the package {one}{known}").with_kind(Kind::Missing));
+                if one.version.is_some() {
+                    continue;
+                }
+            }
+            let step = match (&expected, installed) {
+                (Some(version), Some(installed)) if installed.contains(version) => Step::Reinstall,
+                (Some(version), Some(installed))
+                    if installed.iter().all(|own| packages.compare(version, own).is_lt()) =>
+                {
+                    Step::Downgrade
+                }
+                _ => Step::Install,
+            };
+            let version = expected.clone().filter(|_| one.version.is_some());
+            planned.orders.push(Order { name: one.name.clone(), version, file: one.file.clone(), step });
+            planned.expected.push(expected);
+        }
+        // A name alone goes to the manager even if it is not listed, because some package may provide it.
+        if planned.orders.len() < wanted.len() {
+            planned.orders.clear();
+        }
+        Ok(planned)
+    }
+
+    /// Leaves out the packages that are at their versions already.
+    pub fn without_reinstalls(self) -> Self {
+        self.keeping(|step| step != Step::Reinstall)
+    }
+
+    pub fn only_upgrades(self) -> Self {
+        self.keeping(|step| step == Step::Install)
+    }
+
+    fn keeping(mut self, is_kept: impl Fn(Step) -> bool) -> Self {
+        let kept = self.orders.into_iter().zip(self.expected).filter(|(order, _)| is_kept(order.step));
+        (self.orders, self.expected) = kept.unzip();
+        self
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.orders.is_empty() && self.unknown.is_empty()
+    }
+
+    /// Each package with the version that it should come to.
+    pub fn targets(&self) -> impl Iterator<Item = (&str, Option<&str>)> {
+        self.orders.iter().zip(&self.expected).map(|(order, version)| (&*order.name, version.as_deref()))
+    }
+
+    /// What `test=True` shows for the wanted packages. Their dependencies are not known until it runs.
+    pub fn predicted(&self, packages: &Packages<'_>, wanted: &[Wanted]) -> Result<Dict> {
+        let database = packages.database()?;
+        let entry = |one: &Wanted| {
+            let version = self.targets().find(|(name, _)| *name == one.name).map(|(_, version)| version);
+            let new = version.flatten().filter(|_| one.file.is_none()).unwrap_or("installed");
+            (version.is_some() || !self.unknown.is_empty())
+                .then(|| (one.name.clone(), change(written(&database.installed, &one.name), new)))
+        };
+        Ok(wanted.iter().filter_map(entry).collect())
+    }
+
+    pub fn foresee(&self, packages: &Packages<'_>) -> Result<()> {
+        self.held(packages)?;
+        self.targets().for_each(|(name, version)| packages.foresee_installed(name, version.unwrap_or("installed")));
+        self.require_known()
+    }
+
+    pub fn require_known(&self) -> Result<()> {
+        self.unknown.first().map_or(Ok(()), |problem| Err(problem.clone()))
+    }
+
+    pub fn download(&self, packages: &Packages<'_>) -> Result<()> {
+        self.require_known().and_then(|()| packages.install(&self.orders, &self.options))
+    }
+
+    /// The held packages among the orders.
+    fn held(&self, packages: &Packages<'_>) -> Result<Vec<&str>> {
+        let (holds, database) = (packages.holds()?, packages.database()?);
+        let is_held = |name: &&str| holds.contains(*name) && database.installed.contains_key(*name);
+        let held: Vec<_> = self.orders.iter().map(|order| &*order.name).filter(is_held).collect();
+        if !held.is_empty() && packages.rpm().is_some() && !self.update_holds {
+            return Err(error!("These packages are held: {}", listed(held))
+                .hint("set `update_holds: True` to change them anyway"));
+        }
+        Ok(held)
+    }
+
+    pub fn run(&self, packages: &Packages<'_>) -> Result<Done> {
+        if let Some(problem) = self.unknown.first().filter(|_| self.orders.is_empty()) {
+            return Err(problem.clone());
+        }
+        let held = self.held(packages)?;
+        let done = changing(packages, || {
+            let released = held.iter().try_for_each(|name| packages.set_hold(name, false));
+            let installed = released.and_then(|()| packages.install(&self.orders, &self.options));
+            held.iter().map(|name| packages.set_hold(name, true)).fold(installed, Result::and)
+        })?;
+        for order in self.orders.iter().filter(|order| order.step == Step::Reinstall && done.failure.is_none()) {
+            let version = written(&packages.database()?.installed, &order.name);
+            done.changes.insert(&order.name, change(&version, &version));
+        }
+        Ok(done)
+    }
+
+    /// Runs it, and checks that each package did come to its version.
+    pub fn run_and_verify(&self, packages: &Packages<'_>) -> Result<Done> {
+        let mut done = self.run(packages)?;
+        let database = packages.database()?;
+        let is_there = |(name, version): &(&str, Option<&str>)| {
+            let installed = database.installed.get(*name).into_iter().flatten();
+            installed.into_iter().any(|own| version.is_none_or(|version| packages.compare(own, version).is_eq()))
+        };
+        let failed: Vec<_> = self.targets().filter(|target| !is_there(target)).map(|(name, _)| name).collect();
+        if done.failure.is_none() && !failed.is_empty() {
+            let problem = error!("The following packages failed to install/update: {}", listed(failed));
+            done.failure = Some(problem.hint("if another package provides one, name that package"));
+        }
+        Ok(done)
+    }
+}
+
+/// Applies a plan for real, or in a preview tells the overlay. One closure can then serve both.
+pub(super) fn run_or_foresee(ctx: &Ctx, packages: &Packages<'_>, transaction: &Transaction) -> Result<Done> {
+    match ctx.host().is_preview() {
+        true => transaction.foresee(packages).map(|()| Done { changes: Dict::new(), failure: None }),
+        false => transaction.run_and_verify(packages),
+    }
+}

@@ -1,0 +1,90 @@
+//! `pkg.latest` and `pkg.uptodate`.
+
+use natron_api::{Ignored, Inspection, Outcome, Params, Plan, State, Unsupported};
+use natron_data::{Dict, Result, error};
+
+use super::request::{Selection, Sourcing, Wanted};
+use super::transaction::{Transaction, changing, run_or_foresee};
+use super::{change, listed, packages, written};
+use crate::Ctx;
+
+/// Installs packages, and upgrades them whenever there is a newer version.
+#[derive(Params)]
+pub(super) struct Latest {
+    selection: Selection,
+    /// On dnf, change held packages too.
+    #[default(false)]
+    update_holds: bool,
+    sourcing: Sourcing,
+    _watch_flags: Ignored,
+    _sources: Unsupported,
+}
+
+impl State<Ctx> for Latest {
+    fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
+        let packages = packages(ctx)?;
+        let any_version = |one: Wanted| Wanted::new(&packages, &one.name, None);
+        let wanted = self.selection.wanted(&packages)?.into_iter().map(any_version).collect::<Result<Vec<_>>>()?;
+        if wanted.is_empty() {
+            return Ok(Outcome::unchanged("No packages to install provided").into());
+        }
+        let mut transaction = Transaction::plan(ctx, &packages, &wanted, &self.sourcing, None)?.only_upgrades();
+        transaction.update_holds = self.update_holds;
+        if transaction.is_empty() {
+            let names = listed(wanted.iter().map(|one| &one.name));
+            return Ok(Outcome::unchanged(format!("All packages are up-to-date ({names}).")).into());
+        }
+        let (predicted, names) =
+            (transaction.predicted(&packages, &wanted)?, listed(transaction.targets().map(|(name, _)| name)));
+        let comment = format!("The following packages would be installed/upgraded: {names}");
+        let apply = move || {
+            let done = run_or_foresee(ctx, &packages, &transaction)?;
+            Ok(done.outcome(format!("The following packages were successfully installed/upgraded: {names}")))
+        };
+        Ok(Plan::new(comment, predicted, apply).rehearsed().into())
+    }
+}
+
+/// Upgrades every package that has a newer version. It fetches the lists only with `refresh: True`.
+#[derive(Params)]
+pub(super) struct UpToDate {
+    _name: Ignored,
+    /// Only these.
+    pkgs: Vec<String>,
+    /// On apt, let upgrades add and remove packages.
+    #[default(false)]
+    dist_upgrade: bool,
+    sourcing: Sourcing,
+}
+
+impl State<Ctx> for UpToDate {
+    fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
+        let (packages, options) = (packages(ctx)?, self.sourcing.options());
+        self.sourcing.refresh(ctx, &packages, Some(false))?;
+        let database = packages.database()?;
+        let mut upgrades = packages.upgrades(self.dist_upgrade || !self.pkgs.is_empty(), &options)?;
+        // In a preview, an earlier state may have upgraded or removed one already.
+        let real = ctx.host().on_real_machine(|| packages.database())?;
+        let is_untouched = |name: &String| real.installed.get(name) == database.installed.get(name);
+        upgrades.retain(|name, _| is_untouched(name) && (self.pkgs.is_empty() || self.pkgs.contains(name)));
+        if upgrades.is_empty() {
+            return Ok(Outcome::unchanged("System is already up-to-date").into());
+        }
+        let predicted: Dict =
+            upgrades.iter().map(|(name, new)| (name, change(written(&database.installed, name), new))).collect();
+        let apply = move || {
+            if ctx.host().is_preview() {
+                upgrades.iter().for_each(|(name, version)| packages.foresee_installed(name, version));
+                return Ok(Outcome::unchanged(""));
+            }
+            let names: Vec<_> = upgrades.into_keys().filter(|_| !self.pkgs.is_empty()).collect();
+            let mut done = changing(&packages, || packages.upgrade(&names, self.dist_upgrade, &options))?;
+            let left = listed(names.iter().filter(|name| !done.changes.contains(&***name)));
+            done.failure = done
+                .failure
+                .or((!left.is_empty()).then(|| error!("The following package(s) failed to update: {left}")));
+            Ok(done.outcome("Upgrade ran successfully"))
+        };
+        Ok(Plan::new("System update will be performed", predicted, apply).rehearsed().into())
+    }
+}

@@ -1,0 +1,161 @@
+//! Package repositories: apt's sources and their keys, and the `.repo` files of dnf and yum.
+
+mod apt;
+mod keys;
+mod sources;
+mod yum;
+
+use natron_api::{Extra, Extras, FromValue, Ignored, Inspection, Outcome, Params, State, Unsupported, function};
+use natron_data::{Dict, Result, Value, bail, dict};
+
+use crate::pkg::packages;
+use crate::{Ctx, Module, state};
+
+pub(crate) const MODULE: Module = Module {
+    name: "pkgrepo",
+    doc: "Add and remove package repositories, for apt and for dnf and yum.",
+    functions: &[],
+    states: &[state::<Absent>("absent"), state::<Managed>("managed")],
+};
+
+/// A boolean that may be written as a number or as text.
+#[derive(Clone, Copy)]
+struct Switch(bool);
+
+impl FromValue for Switch {
+    const KIND: &'static str = "boolean";
+
+    fn from_value(value: &Value) -> Result<Self> {
+        match &*value.to_str().to_lowercase() {
+            "true" | "yes" | "1" => Ok(Self(true)),
+            "false" | "no" | "0" | "" => Ok(Self(false)),
+            _ => bail!("expected True or False"),
+        }
+    }
+}
+
+/// Adds a repository, or changes one.
+///
+/// On apt, `name` is the source as a line of `sources.list`; it is written in the deb822 form if `file` ends in
+/// `.sources`. On dnf and yum, `name` is the repository's ID, and every further argument, such as `baseurl`,
+/// `gpgcheck` and `gpgkey`, is a setting of it.
+#[derive(Params)]
+struct Managed {
+    name: String,
+    enabled: Option<Switch>,
+    disabled: Option<Switch>,
+    /// On dnf, the repository's `name` setting.
+    humanname: Option<String>,
+    /// Comments to write beside it.
+    comments: Vec<String>,
+    /// On dnf, a COPR project to enable.
+    copr: Option<String>,
+    /// On Ubuntu, a PPA as `owner/name`. It needs `add-apt-repository`.
+    ppa: Option<String>,
+    apt: apt::Settings,
+    keys: keys::Keys,
+    _consolidate: Ignored,
+    _strict_config: Ignored,
+    _ppa_auth: Unsupported,
+    _repo: Unsupported,
+    kwargs: Extra,
+}
+
+impl Managed {
+    fn is_enabled(&self) -> Result<bool> {
+        match (self.enabled, self.disabled) {
+            (Some(_), Some(_)) => bail!("Only one of enabled/disabled is allowed"),
+            (enabled, disabled) => Ok(enabled.map(|it| it.0).or(disabled.map(|it| !it.0)).unwrap_or(true)),
+        }
+    }
+}
+
+impl State<Ctx> for Managed {
+    fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
+        if packages(ctx)?.rpm().is_some() { yum::managed(ctx, self) } else { apt::managed(ctx, self) }
+    }
+
+    fn extras(_: &Dict) -> Extras {
+        Extras::Read
+    }
+}
+
+/// Removes a repository.
+#[derive(Params)]
+struct Absent {
+    /// The line of `sources.list`, or the repository's ID.
+    name: String,
+    ppa: Option<String>,
+    copr: Option<String>,
+    /// On apt, a key to remove too.
+    keyid: Option<String>,
+    _keyid_ppa: Unsupported,
+    _ppa_auth: Unsupported,
+}
+
+impl State<Ctx> for Absent {
+    fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
+        if packages(ctx)?.rpm().is_some() { yum::absent(ctx, self) } else { apt::absent(ctx, self) }
+    }
+
+    /// Formulas give it the same arguments as `pkgrepo.managed`.
+    fn extras(_: &Dict) -> Extras {
+        Extras::Read
+    }
+}
+
+/// What a change to the repositories means for later states.
+fn note_change(ctx: &Ctx, name: &str) {
+    ctx.host().expire_package_lists();
+    ctx.host().doubt(&format!("the change to the repository {}", without_password(name)));
+}
+
+/// A source's address may hold a password.
+fn without_password(text: &str) -> String {
+    let parts = text.split_once("://").and_then(|(before, rest)| Some((before, rest.split_once('@')?)));
+    match parts.filter(|(_, (account, _))| !account.contains(['/', ' '])) {
+        Some((before, (_, after))) => format!("{before}://<redacted>@{after}"),
+        None => text.to_owned(),
+    }
+}
+
+fn apply(inspection: Inspection<'_>) -> Result<Outcome> {
+    let outcome = match inspection {
+        Inspection::Done(outcome) => outcome,
+        Inspection::Plan(plan) => plan.apply()?,
+    };
+    if outcome.result == Some(false) { bail!("{}", outcome.comment) } else { Ok(outcome) }
+}
+
+/// Returns every repository: by address on apt, and by ID on dnf.
+#[function]
+pub(crate) fn list_repos(ctx: &Ctx, _kwargs: Extra) -> Result<Dict> {
+    if packages(ctx)?.rpm().is_some() { yum::list(ctx) } else { apt::list(ctx) }
+}
+
+/// Returns a repository's settings. They are empty if there is no such repository.
+#[function]
+pub(crate) fn get_repo(ctx: &Ctx, repo: String, _kwargs: Extra) -> Result<Dict> {
+    if packages(ctx)?.rpm().is_some() { yum::get(ctx, &repo) } else { apt::get(ctx, &repo) }
+}
+
+/// Adds or changes a repository, with the arguments of `pkgrepo.managed`.
+#[function]
+pub(crate) fn mod_repo(ctx: &Ctx, repo: String, kwargs: Extra) -> Result<Dict> {
+    let args = kwargs.0;
+    args.remove("name").into_iter().for_each(|name| args.insert("humanname", name));
+    args.insert("name", &repo);
+    apply(natron_api::bind_state::<Managed>(&args)?.inspect(ctx)?)?;
+    Ok(dict! { &repo => get_repo(ctx, repo.clone(), Extra::default())? })
+}
+
+/// Removes a repository.
+#[function]
+pub(crate) fn del_repo(ctx: &Ctx, repo: String, _kwargs: Extra) -> Result<String> {
+    let outcome = apply(natron_api::bind_state::<Absent>(&dict! { "name" => &repo })?.inspect(ctx)?)?;
+    if outcome.changes.is_empty() {
+        bail!("Repo {} doesn't exist", without_password(&repo))
+    } else {
+        Ok(outcome.comment)
+    }
+}
