@@ -45,6 +45,7 @@ mod grains;
 mod hashutil;
 mod logging;
 mod lookup;
+mod machine;
 mod matching;
 mod module;
 mod pillar;
@@ -54,6 +55,7 @@ mod scratch;
 mod service;
 mod slsutil;
 mod source;
+mod ssh;
 mod stateconf;
 mod test;
 mod words;
@@ -61,7 +63,12 @@ mod words;
 /// Every module, in alphabetical order.
 #[rustfmt::skip]
 pub const MODULES: &[Module] = &[
+    machine::acl::MODULE,
+    machine::aliases::STATES,
+    machine::aliases::FUNCTIONS,
+    machine::alternatives::MODULE,
     config::MODULE,
+    machine::cron::MODULE,
     defaults::MODULE,
     environ::MODULE,
     grains::MODULE,
@@ -69,17 +76,27 @@ pub const MODULES: &[Module] = &[
     file::MODULE,
     accounts::group::MODULE,
     hashutil::MODULE,
+    machine::hosts::STATES,
+    machine::hosts::FUNCTIONS,
+    machine::kmod::MODULE,
+    machine::locale::MODULE,
     logging::MODULE,
     matching::MODULE,
+    machine::mount::MODULE,
     pillar::MODULE,
     accounts::shadow::MODULE,
     slsutil::MODULE,
+    ssh::MODULE,
+    ssh::AUTH,
+    ssh::KNOWN_HOSTS,
     stateconf::MODULE,
     debconf::MODULE,
     module::MODULE,
     pkg::MODULE,
     pkgrepo::MODULE,
     service::MODULE,
+    machine::sysctl::MODULE,
     test::MODULE,
+    machine::timezone::MODULE,
     accounts::user::MODULE,
 ];

@@ -1,0 +1,150 @@
+use std::path::PathBuf;
+
+use natron_api::{Params, function};
+use natron_data::{Dict, Result, Value, dict};
+
+use super::schedule::Schedule;
+use super::table::{self, Edit, Job, Table};
+use crate::Ctx;
+
+/// Returns a user's crontab as written.
+#[function]
+pub(super) fn raw_cron(ctx: &Ctx, user: String) -> Result<String> {
+    table::read_text(ctx.host(), &user)
+}
+
+/// Returns a user's own lines (`pre`), and the managed `crons`, `special` jobs and `env`.
+#[function]
+pub(super) fn list_tab(ctx: &Ctx, user: String) -> Result<Dict> {
+    let Table { own_lines, variables, jobs } = Table::read(ctx.host(), &user)?;
+    let of_kind =
+        |special| jobs.iter().filter(|job| job.is_special() == special).map(Job::describe).collect::<Vec<_>>();
+    let variables: Vec<_> = variables.iter().map(|(name, value)| dict! { "name" => name, "value" => value }).collect();
+    Ok(dict! { "pre" => own_lines, "crons" => of_kind(false), "special" => of_kind(true), "env" => variables })
+}
+
+/// Returns the managed job with this identifier, or else with this command, or `False`.
+#[function]
+pub(super) fn get_entry(ctx: &Ctx, user: String, identifier: Option<String>, cmd: Option<String>) -> Result<Value> {
+    let is_meant = |job: &&Job| {
+        if identifier.is_some() { job.identifier == identifier } else { Some(&job.command) == cmd.as_ref() }
+    };
+    Ok(Table::read(ctx.host(), &user)?.jobs.iter().find(is_meant).map_or(false.into(), |job| job.describe().into()))
+}
+
+/// Replaces a user's crontab with a file. False if `crontab` refuses it.
+#[function]
+pub(super) fn write_cron_file(ctx: &Ctx, user: String, path: PathBuf) -> Result<bool> {
+    let written = table::write_text(ctx.host(), &user, &ctx.host().read_text(path)?);
+    Ok(written.inspect_err(|problem| log::error!("{problem}")).is_ok())
+}
+
+fn edit(
+    ctx: &Ctx,
+    user: &str,
+    otherwise: &'static str,
+    change: impl FnOnce(&mut Table) -> Result<Edit>,
+) -> Result<&'static str> {
+    let mut table = Table::read(ctx.host(), user)?;
+    change(&mut table)?.map_or(Ok(otherwise), |done| table.write(ctx.host(), user).map(|()| done))
+}
+
+#[derive(Params)]
+pub(super) struct Task {
+    cmd: String,
+    /// Keeps the job in the table without running it.
+    #[default(false)]
+    commented: bool,
+    comment: Option<String>,
+    identifier: Option<String>,
+}
+
+impl Task {
+    fn at(self, schedule: Schedule) -> Job {
+        Job {
+            schedule,
+            command: self.cmd,
+            identifier: self.identifier,
+            comment: self.comment,
+            disabled: self.commented,
+        }
+    }
+}
+
+#[derive(Params)]
+pub(super) struct Times {
+    minute: Option<String>,
+    hour: Option<String>,
+    daymonth: Option<String>,
+    month: Option<String>,
+    dayweek: Option<String>,
+}
+
+impl Times {
+    fn given(self) -> [Option<String>; 5] {
+        [self.minute, self.hour, self.daymonth, self.month, self.dayweek]
+    }
+
+    pub fn schedule(self) -> Schedule {
+        Schedule::Times(self.given().map(|field| field.unwrap_or_else(|| "*".to_owned())))
+    }
+}
+
+/// Adds or updates a job. Returns `new`, `updated` or `present`.
+#[function]
+pub(super) fn set_job(ctx: &Ctx, user: String, times: Times, task: Task) -> Result<&'static str> {
+    edit(ctx, &user, "present", |table| table.set_job(task.at(times.schedule())))
+}
+
+/// Adds or updates a job with a schedule such as `@daily`. Returns `new`, `updated` or `present`.
+#[function]
+pub(super) fn set_special(ctx: &Ctx, user: String, special: String, task: Task) -> Result<&'static str> {
+    edit(ctx, &user, "present", |table| table.set_job(task.at(Schedule::Special(special))))
+}
+
+/// Removes a job, if it has the times that are given. Returns `removed` or `absent`.
+#[function]
+pub(super) fn rm_job(
+    ctx: &Ctx,
+    user: String,
+    cmd: String,
+    times: Times,
+    identifier: Option<String>,
+) -> Result<&'static str> {
+    let wanted = times.given();
+    let agrees = |(wanted, held): (&Option<String>, &String)| {
+        wanted.as_ref().is_none_or(|wanted| wanted == held || (wanted == "random" && held != "*"))
+    };
+    let is_meant = |job: &Job| {
+        job.answers_to(&cmd, identifier.as_deref())
+            && matches!(&job.schedule, Schedule::Times(held) if wanted.iter().zip(held).all(agrees))
+    };
+    edit(ctx, &user, "absent", |table| Ok(table.remove_job(is_meant)))
+}
+
+/// Removes a job with a schedule such as `@daily`. Returns `removed` or `absent`.
+#[function]
+pub(super) fn rm_special(
+    ctx: &Ctx,
+    user: String,
+    cmd: String,
+    special: Option<String>,
+    identifier: Option<String>,
+) -> Result<&'static str> {
+    let is_due = |job: &Job| special.as_ref().is_none_or(|special| job.schedule.to_string() == *special);
+    edit(ctx, &user, "absent", |table| {
+        Ok(table.remove_job(|job| job.is_special() && job.answers_to(&cmd, identifier.as_deref()) && is_due(job)))
+    })
+}
+
+/// Sets a variable. Returns `new`, `updated` or `present`.
+#[function]
+pub(super) fn set_env(ctx: &Ctx, user: String, name: String, value: Option<String>) -> Result<&'static str> {
+    edit(ctx, &user, "present", |table| table.set_variable(&name, value.as_deref()))
+}
+
+/// Removes a variable. Returns `removed` or `absent`.
+#[function]
+pub(super) fn rm_env(ctx: &Ctx, user: String, name: String) -> Result<&'static str> {
+    edit(ctx, &user, "absent", |table| Ok(table.remove_variable(&name)))
+}

@@ -1,0 +1,101 @@
+//! When a job runs.
+
+use std::fmt;
+use std::ops::RangeInclusive;
+
+use natron_data::{Result, bail};
+
+/// Each field's name, the numbers that cron takes, and those that `random` draws from, which every month has.
+pub(super) const FIELDS: [(&str, RangeInclusive<u8>, RangeInclusive<u8>); 5] = [
+    ("minute", 0..=59, 0..=59),
+    ("hour", 0..=23, 0..=23),
+    ("daymonth", 1..=31, 1..=28),
+    ("month", 1..=12, 1..=12),
+    ("dayweek", 0..=7, 0..=6),
+];
+const SPECIALS: [&str; 8] =
+    ["@reboot", "@yearly", "@annually", "@monthly", "@weekly", "@daily", "@midnight", "@hourly"];
+
+#[derive(Clone, PartialEq)]
+pub(super) enum Schedule {
+    Times([String; 5]),
+    /// Such as `@daily`.
+    Special(String),
+}
+
+impl Schedule {
+    /// Reads a line's schedule, and returns it with the command after it.
+    pub fn split_off(line: &str) -> Option<(Self, &str)> {
+        let mut rest = line.trim_start();
+        let mut word = || {
+            let (word, after) = rest.split_once([' ', '\t'])?;
+            rest = after.trim_start();
+            Some(word.to_owned())
+        };
+        let first = word()?;
+        let schedule = if first.starts_with('@') {
+            Self::Special(first)
+        } else {
+            Self::Times([first, word()?, word()?, word()?, word()?])
+        };
+        Some((schedule, rest))
+    }
+
+    /// Draws the fields that say `random` or `LOW:HIGH`. What an earlier run drew is kept.
+    pub fn settled(self, earlier: Option<&Self>) -> Self {
+        let Self::Times(wanted) = self else { return self };
+        Self::Times(std::array::from_fn(|index| {
+            let text = wanted[index].trim().to_lowercase();
+            let held = if let Some(Self::Times(held)) = earlier { held[index].as_str() } else { "*" };
+            let bounds = text.split_once(':').and_then(|(a, b)| Some((a.parse::<u8>().ok()?, b.parse::<u8>().ok()?)));
+            match bounds.map(|(a, b)| a.min(b)..=a.max(b)) {
+                Some(range) => held
+                    .parse()
+                    .ok()
+                    .filter(|held| range.contains(held))
+                    .unwrap_or_else(|| fastrand::u8(range))
+                    .to_string(),
+                None if text != "random" => text,
+                None if held != "*" => held.to_owned(),
+                None => fastrand::u8(FIELDS[index].2.clone()).to_string(),
+            }
+        }))
+    }
+
+    /// Refuses what `crontab` would, so that a preview fails too and no field can spill into the next.
+    pub fn check(&self) -> Result<()> {
+        let times = match self {
+            Self::Special(word) if SPECIALS.contains(&word.as_str()) => return Ok(()),
+            Self::Special(_) => bail!("`special` must be one of {}", SPECIALS.join(", ")),
+            Self::Times(times) => times,
+        };
+        for (text, (field, range, _)) in times.iter().zip(FIELDS) {
+            let is_name = |word: &str| {
+                matches!(field, "month" | "dayweek") && word.len() >= 3 && word.chars().all(|c| c.is_ascii_alphabetic())
+            };
+            let is_value =
+                |word: &str| word == "*" || is_name(word) || word.parse().is_ok_and(|number| range.contains(&number));
+            let is_item = |item: &str| {
+                let (span, step) = item.split_once('/').unwrap_or((item, "1"));
+                step.parse::<u16>().is_ok_and(|step| step > 0) && (span.contains('~') || span.split('-').all(is_value))
+            };
+            if text.contains(char::is_whitespace) || !text.split(',').all(is_item) {
+                bail!(
+                    "`{field}` must be `*`, or numbers from {} to {} with commas, dashes and steps",
+                    range.start(),
+                    range.end()
+                );
+            }
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Display for Schedule {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Times(times) => f.write_str(&times.join(" ")),
+            Self::Special(word) => f.write_str(word),
+        }
+    }
+}

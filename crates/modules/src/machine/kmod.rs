@@ -1,0 +1,285 @@
+//! Kernel modules: those that are loaded, and those that load at boot.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use natron_api::{Extras, Inspection, Outcome, Params, Plan, State, function};
+use natron_data::{Diagnostic, Dict, Kind, Result, Value, dict, error};
+use natron_host::{Attributes, Command, Host};
+
+use super::{check_word, note, noted, read, with_line};
+use crate::{Ctx, Module, state};
+
+pub(crate) const MODULE: Module = Module {
+    name: "kmod",
+    doc: "Load and remove kernel modules.",
+    functions: &[AVAILABLE, CHECK_AVAILABLE, IS_LOADED, LOAD, LSMOD, MOD_LIST, REMOVE],
+    states: &[state::<Absent>("absent"), state::<Present>("present")],
+};
+
+type Names = BTreeSet<String>;
+
+/// The kernel reads a dash in a name as an underscore.
+fn canonical(name: &str) -> String {
+    name.replace('-', "_")
+}
+
+struct Kernel<'a>(&'a Ctx);
+
+impl Kernel<'_> {
+    fn host(&self) -> &Host {
+        self.0.host()
+    }
+
+    /// The lines of `lsmod`, without its heading.
+    fn listing(&self) -> Result<String> {
+        let real = || {
+            Ok(self
+                .host()
+                .probe(&Command::new("lsmod"))?
+                .check()?
+                .stdout_text()
+                .split_inclusive('\n')
+                .skip(1)
+                .collect())
+        };
+        noted(self.host(), "lsmod").map_or_else(real, Ok)
+    }
+
+    fn loaded(&self) -> Result<Names> {
+        Ok(first_words(&self.listing()?))
+    }
+
+    fn boot_file(&self) -> &'static Path {
+        Path::new(if self.0.grains().contains("systemd") {
+            "/etc/modules-load.d/salt_managed.conf"
+        } else {
+            "/etc/modules"
+        })
+    }
+
+    fn at_boot(&self) -> Result<Names> {
+        Ok(first_words(&read(self.host(), self.boot_file())?))
+    }
+
+    /// The modules that one of the running kernel's lists names: `modules.dep` or `modules.builtin`.
+    fn listed(&self, list: &str) -> Result<Names> {
+        let release = self.0.grains().get_str("kernelrelease").unwrap_or_default();
+        let name = |line: &str| Some(canonical(line.split_once(".ko")?.0.rsplit('/').next()?));
+        Ok(read(self.host(), format!("/lib/modules/{release}/{list}"))?.lines().filter_map(name).collect())
+    }
+
+    fn available(&self) -> Result<Names> {
+        Ok(&self.listed("modules.dep")? | &self.listed("modules.builtin")?)
+    }
+
+    /// Runs `modprobe` or `rmmod`, and returns the modules that came or went.
+    fn change(&self, program: &str, name: &str) -> Result<Names> {
+        check_word("a module's name", name)?;
+        let (host, before) = (self.host(), self.listing()?);
+        if host.is_preview() {
+            let line = if program == "modprobe" { format!("{name} 0 0\n") } else { String::new() };
+            note(host, "lsmod", &with_line(&before, |line| line.split(' ').next() == Some(name), &line));
+        } else {
+            host.run(&Command::new(program).arg(name))?.check()?;
+        }
+        Ok(&first_words(&before) ^ &self.loaded()?)
+    }
+
+    /// Returns the modules that were loaded or newly listed for boot.
+    fn load(&self, module: &str, persist: bool) -> Result<Names> {
+        let name = canonical(module);
+        let mut changed = self.change("modprobe", &name)?;
+        if persist && !self.at_boot()?.contains(&name) {
+            let (host, file) = (self.host(), self.boot_file());
+            let is_commented = |line: &str| line.strip_prefix('#').is_some_and(|rest| canonical(rest.trim()) == name);
+            host.make_dirs(file.parent().unwrap_or(file), Attributes::default())?;
+            host.write(file, &with_line(&read(host, file)?, is_commented, &format!("{module}\n")))?;
+            changed.insert(name);
+        }
+        Ok(changed)
+    }
+
+    /// Returns the modules that were removed or taken off the list for boot.
+    fn remove(&self, module: &str, persist: bool, comment: bool) -> Result<Names> {
+        let name = canonical(module);
+        let mut changed = if self.loaded()?.contains(&name) { self.change("rmmod", &name)? } else { Names::new() };
+        if persist && self.at_boot()?.contains(&name) {
+            let line = if comment { format!("#{module}\n") } else { String::new() };
+            let text =
+                with_line(&read(self.host(), self.boot_file())?, |line| first_words(line).contains(&name), &line);
+            self.host().write(self.boot_file(), &text)?;
+            changed.insert(name);
+        }
+        Ok(changed)
+    }
+}
+
+fn first_words(text: &str) -> Names {
+    text.lines()
+        .filter_map(|line| line.split_whitespace().next())
+        .filter(|word| !word.starts_with('#'))
+        .map(canonical)
+        .collect()
+}
+
+fn names_or_error(outcome: Result<Names>, verb: &str, module: &str) -> Value {
+    outcome.map_or_else(
+        |problem| format!("Error {verb} module {module}: {problem}").into(),
+        |names| Vec::from_iter(names).into(),
+    )
+}
+
+/// Lists the modules that the running kernel can load, or has built in.
+#[function]
+fn available(ctx: &Ctx) -> Result<Vec<String>> {
+    Kernel(ctx).available().map(Vec::from_iter)
+}
+
+/// Tests whether the running kernel can load a module, or has it built in.
+#[function]
+fn check_available(ctx: &Ctx, mod_: String) -> Result<bool> {
+    Ok(Kernel(ctx).available()?.contains(&canonical(&mod_)))
+}
+
+/// Describes each loaded module.
+#[function]
+fn lsmod(ctx: &Ctx) -> Result<Vec<Dict>> {
+    let describe = |line: &str| {
+        let mut words = line.split_whitespace();
+        let (module, size, count) = (words.next()?, words.next()?, words.next()?);
+        let users: Vec<_> = words.next().unwrap_or_default().split_terminator(',').collect();
+        Some(dict! { "size" => size, "module" => module, "depcount" => count, "deps" => users })
+    };
+    Ok(Kernel(ctx).listing()?.lines().filter_map(describe).collect())
+}
+
+/// Lists the loaded modules, or those that load at boot.
+#[function]
+fn mod_list(ctx: &Ctx, #[default(false)] only_persist: bool) -> Result<Vec<String>> {
+    if only_persist { Kernel(ctx).at_boot() } else { Kernel(ctx).loaded() }.map(Vec::from_iter)
+}
+
+/// Tests whether a module is loaded.
+#[function]
+fn is_loaded(ctx: &Ctx, mod_: String) -> Result<bool> {
+    Ok(Kernel(ctx).loaded()?.contains(&canonical(&mod_)))
+}
+
+/// Loads a module, and lists it with those that it brought in.
+#[function]
+fn load(
+    ctx: &Ctx,
+    mod_: String,
+    /** Loads it at boot too. */
+    #[default(false)]
+    persist: bool,
+) -> Result<Value> {
+    Ok(names_or_error(Kernel(ctx).load(&mod_, persist), "loading", &mod_))
+}
+
+/// Removes a module, and lists what went.
+#[function]
+fn remove(ctx: &Ctx, mod_: String, #[default(false)] persist: bool, #[default(true)] comment: bool) -> Result<Value> {
+    Ok(names_or_error(Kernel(ctx).remove(&mod_, persist, comment), "removing", &mod_))
+}
+
+/// A plan to change each module in turn. One that fails does not stop the rest.
+fn plan<'a>(due: Vec<String>, change: &'static str, act: impl Fn(&str) -> Result<Names> + 'a) -> Inspection<'a> {
+    let subject = format!("Kernel module{} {}", if due.len() == 1 { "" } else { "s" }, due.join(", "));
+    let apply = {
+        let subject = subject.clone();
+        move || {
+            let (changes, mut problems) = (Dict::new(), Vec::new());
+            for module in &due {
+                match act(module) {
+                    Ok(names) => names.iter().for_each(|name| changes.insert(name, change)),
+                    Err(problem) => problems.push(problem),
+                }
+            }
+            let Some(first) = problems.first() else {
+                return Ok(Outcome::changed(format!("{subject} {change}"), changes));
+            };
+            let comment = problems.iter().map(Diagnostic::to_string).collect::<Vec<_>>().join("\n");
+            if changes.is_empty() {
+                Err(Diagnostic::error(comment).with_kind(first.kind()))
+            } else {
+                Ok(Outcome::failed(comment, changes))
+            }
+        }
+    };
+    Plan::new(format!("{subject} set to be {change}"), Dict::new(), apply).rehearsed().into()
+}
+
+/// Makes sure that kernel modules are loaded.
+#[derive(Params)]
+struct Present {
+    name: String,
+    /// Loads them at boot too.
+    #[default(false)]
+    persist: bool,
+    /// Several modules, in place of `name`.
+    mods: Option<Vec<String>>,
+}
+
+impl State<Ctx> for Present {
+    fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
+        let (kernel, persist, modules) = (Kernel(ctx), self.persist, self.mods.unwrap_or(vec![self.name]));
+        let (running, at_boot) = (&kernel.loaded()? | &kernel.listed("modules.builtin")?, kernel.at_boot()?);
+        let is_due = |module: &&String| {
+            !running.contains(&canonical(module)) || (persist && !at_boot.contains(&canonical(module)))
+        };
+        let due: Vec<_> = modules.iter().filter(is_due).cloned().collect();
+        if due.is_empty() {
+            return Ok(Outcome::unchanged(format!("Kernel module {} is already present", modules.join(", "))).into());
+        }
+        let available = kernel.available()?;
+        Ok(plan(due, "loaded", move |module| match available.contains(&canonical(module)) {
+            true => kernel
+                .load(module, persist)
+                .map_err(|problem| problem.context(format_args!("Failed to load kernel module {module}"))),
+            false => Err(error!("Kernel module {module} is unavailable").with_kind(Kind::Missing)),
+        }))
+    }
+
+    fn extras(_: &Dict) -> Extras {
+        Extras::Refused
+    }
+}
+
+/// Makes sure that kernel modules are not loaded.
+#[derive(Params)]
+struct Absent {
+    name: String,
+    /// Takes them off the list for boot too.
+    #[default(false)]
+    persist: bool,
+    /// Does that by commenting out their lines.
+    #[default(true)]
+    comment: bool,
+    /// Several modules, in place of `name`.
+    mods: Option<Vec<String>>,
+}
+
+impl State<Ctx> for Absent {
+    fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
+        let (kernel, Self { name, persist, comment, mods }) = (Kernel(ctx), self);
+        let (modules, held) = (
+            mods.unwrap_or(vec![name]),
+            if persist { &kernel.loaded()? | &kernel.at_boot()? } else { kernel.loaded()? },
+        );
+        let due: Vec<_> = modules.iter().filter(|module| held.contains(&canonical(module))).cloned().collect();
+        if due.is_empty() {
+            return Ok(Outcome::unchanged(format!("Kernel module {} is already removed", modules.join(", "))).into());
+        }
+        Ok(plan(due, "removed", move |module| {
+            kernel
+                .remove(module, persist, comment)
+                .map_err(|problem| problem.context(format_args!("Failed to remove kernel module {module}")))
+        }))
+    }
+
+    fn extras(_: &Dict) -> Extras {
+        Extras::Refused
+    }
+}

@@ -1,0 +1,96 @@
+//! Mounted file systems, swap, and `/etc/fstab`.
+
+mod active;
+mod fstab;
+mod functions;
+mod mounted;
+mod options;
+mod states;
+
+use natron_api::{Inspection, Outcome, Plan};
+use natron_data::{Dict, Result, Value};
+
+use self::functions::*;
+use self::states::*;
+use crate::{Module, state};
+
+pub(crate) const MODULE: Module = Module {
+    name: "mount",
+    doc: "Mount file systems and swap, now and at boot.",
+    functions: &[
+        ACTIVE,
+        FSTAB,
+        GET_DEVICE_FROM_PATH,
+        GET_MOUNT_FROM_PATH,
+        IS_MOUNTED,
+        MOUNT,
+        REMOUNT,
+        RM_FSTAB,
+        SET_FSTAB,
+        SWAPOFF,
+        SWAPON,
+        SWAPS,
+        UMOUNT,
+    ],
+    states: &[
+        state::<FstabAbsent>("fstab_absent"),
+        state::<FstabPresent>("fstab_present"),
+        state::<OnWatch>("mod_watch"),
+        state::<mounted::Mounted>("mounted"),
+        state::<Swap>("swap"),
+        state::<Unmounted>("unmounted"),
+    ],
+};
+
+/// The kernel and fstab write white space in a field as an octal escape.
+fn escaped(text: &str) -> String {
+    text.replace("\\ ", " ").replace(' ', "\\040").replace('\t', "\\011").replace('\n', "\\012")
+}
+
+fn unescaped(text: &str) -> String {
+    text.replace("\\040", " ").replace("\\011", "\t").replace("\\012", "\n").replace("\\134", "\\")
+}
+
+fn without_final_slash(path: &str) -> &str {
+    Some(path.trim_end_matches('/')).filter(|bare| !bare.is_empty()).unwrap_or(path)
+}
+
+type Step<'a> = Box<dyn FnOnce(&Dict) -> Result<()> + 'a>;
+
+/// The things that a state has to do, in order. Each reports into `changes`, and the first to fail ends the run.
+#[derive(Default)]
+struct Steps<'a>(Vec<(String, Step<'a>)>);
+
+impl<'a> Steps<'a> {
+    /// `what` completes "Would ..." and "Had to ...".
+    fn push(&mut self, what: String, step: impl FnOnce(&Dict) -> Result<()> + 'a) {
+        self.0.push((what, Box::new(step)));
+    }
+
+    /// A step that adds one known entry to `changes`.
+    fn report(
+        &mut self,
+        what: String,
+        (key, value): (&'static str, impl Into<Value>),
+        step: impl FnOnce() -> Result<()> + 'a,
+    ) {
+        let value = value.into();
+        self.push(what, move |changes| step().map(|()| changes.insert(key, value)));
+    }
+
+    fn inspection(self, settled: String) -> Inspection<'a> {
+        if self.0.is_empty() {
+            return Outcome::unchanged(settled).into();
+        }
+        let summary = self.0.iter().map(|(what, _)| what.as_str()).collect::<Vec<_>>().join(", and ");
+        let plan = Plan::new(format!("Would {summary}"), Dict::new(), move || {
+            let changes = Dict::new();
+            match self.0.into_iter().try_for_each(|(_, step)| step(&changes)) {
+                Ok(()) => Ok(Outcome::changed(format!("Had to {summary}"), changes)),
+                Err(problem) if changes.is_empty() => Err(problem),
+                Err(problem) => Ok(Outcome::failed(problem.to_string(), changes)),
+            }
+        });
+        plan.rehearsed().into()
+    }
+}

@@ -1,0 +1,158 @@
+use std::path::PathBuf;
+
+use natron_api::{Inspection, Params, State};
+use natron_data::regex::{Flags, Regex};
+use natron_data::{Result, bail};
+use natron_host::Host;
+
+use super::active::{Mount, Request, unmount};
+use super::fstab::{Entry, Fstab};
+use super::options::{self, Leniency};
+use super::states::persist;
+use super::{Steps, without_final_slash};
+use crate::Ctx;
+
+/// Makes sure that a file system is mounted with these options, and listed in fstab.
+#[derive(Params)]
+pub(super) struct Mounted {
+    /// The folder.
+    name: String,
+    /// A path, a share, or a tag such as `UUID=...`. A different one is unmounted.
+    device: String,
+    fstype: String,
+    /// Makes the folder.
+    #[default(false)]
+    mkmnt: bool,
+    /// A list, or text with commas.
+    #[default("defaults")]
+    opts: Vec<String>,
+    #[default(0)]
+    dump: u32,
+    #[default(0)]
+    pass_num: u32,
+    #[default("/etc/fstab")]
+    config: PathBuf,
+    /// Lists it in fstab.
+    #[default(true)]
+    persist: bool,
+    /// With false, only fstab is changed.
+    #[default(true)]
+    mount: bool,
+    /// Who runs `mount`.
+    user: Option<String>,
+    /// The fields that tell its line in fstab. `auto` is `name` for virtual and network types, and otherwise `device`.
+    #[default("auto")]
+    match_on: Vec<String>,
+    /// Patterns for mounted devices that count as `device`.
+    device_name_regex: Vec<String>,
+    leniency: Leniency,
+    /// Accepts a bind mount's line in fstab if it has more options than these, as Salt writes it.
+    #[default(true)]
+    bind_mount_copy_active_opts: bool,
+}
+
+impl State<Ctx> for Mounted {
+    fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
+        let (host, point, mut steps) = (ctx.host(), without_final_slash(&self.name), Steps::default());
+        if [point, &self.device, &self.fstype].contains(&"") {
+            bail!("Must provide a name, a device and an fstype to mount.mounted");
+        }
+        let (device, fstype, user) = (self.device.clone(), self.fstype.clone(), self.user.clone());
+        let request = Request { point: point.to_owned(), device, fstype, options: options::split(&self.opts), user };
+        let mut fstab = Fstab::read(host, &self.config)?;
+        let listed = fstab
+            .entry_at(point)
+            .map(|entry| entry.options().into_iter().map(str::to_owned).collect::<Vec<_>>())
+            .filter(|_| self.persist);
+        let is_bind = self.bind_mount_copy_active_opts && request.options.iter().any(|option| option == "bind");
+        let options = listed
+            .clone()
+            .filter(|listed| is_bind && request.options.iter().all(|option| listed.contains(option)))
+            .unwrap_or(request.options.clone());
+
+        if self.mkmnt && !host.exists(point) {
+            let request = request.clone();
+            steps.push(format!("make {point}"), move |_| request.make_point(host));
+        }
+        if self.mount {
+            let dropped = listed.unwrap_or_default().into_iter().filter(|option| !options.contains(option)).collect();
+            self.plan_mount(host, request, dropped, &mut steps)?;
+        }
+        if self.persist {
+            let edit = fstab.set(
+                &Entry::new(&self.device, point, &self.fstype, &options, [self.dump, self.pass_num])?,
+                &self.match_on,
+                false,
+            )?;
+            persist(host, fstab, edit, "update", &mut steps);
+        }
+        Ok(steps.inspection(if self.mount {
+            "Target was already mounted".to_owned()
+        } else {
+            format!("{point} is left as it is")
+        }))
+    }
+}
+
+impl Mounted {
+    /// `dropped` are the options that fstab has and the state no longer does.
+    fn plan_mount<'a>(
+        &self,
+        host: &'a Host,
+        request: Request,
+        dropped: Vec<String>,
+        steps: &mut Steps<'a>,
+    ) -> Result<()> {
+        let (point, device) = (&request.point, &request.device);
+        match Mount::at(host, point)? {
+            Some(mount) if self.accepts_device(host, &mount)? => {
+                let finds = |option: &String| self.leniency.finds(host, &mount, option);
+                let lacking = request.options.iter().filter(|option| finds(option) == Some(false));
+                let mut changed: Vec<_> = lacking
+                    .chain(dropped.iter().filter(|option| mount.options.contains(option) && *option != "rw"))
+                    .cloned()
+                    .collect();
+                changed.sort();
+                if !changed.is_empty() {
+                    plan_remount(host, request, &changed.join(","), steps);
+                }
+                return Ok(());
+            }
+            Some(mount) => {
+                let (why, point, user) = (
+                    format!("Forced unmount because devices don't match. Wanted: {device}, current: {}", mount.device),
+                    point.clone(),
+                    request.user.clone(),
+                );
+                steps.report(format!("unmount {}", mount.device), ("umount", why), move || {
+                    unmount(host, &point, user.as_deref(), false)
+                });
+            }
+            None => {}
+        }
+        steps.report(format!("mount {point}"), ("mount", true), move || request.mount(host, false));
+        Ok(())
+    }
+
+    fn accepts_device(&self, host: &Host, mount: &Mount) -> Result<bool> {
+        for pattern in &self.device_name_regex {
+            if Regex::new(pattern, Flags::NONE)?.match_start(&mount.device)?.is_some() {
+                return Ok(true);
+            }
+        }
+        mount.is_of(host, &self.device)
+    }
+}
+
+fn plan_remount<'a>(host: &'a Host, request: Request, changed: &str, steps: &mut Steps<'a>) {
+    // These take new options only when they are mounted afresh.
+    let afresh = matches!(request.fstype.as_str(), "nfs" | "cvfs") || request.fstype.starts_with("fuse");
+    let why =
+        format!("Forced {} because options ({changed}) changed", if afresh { "unmount and mount" } else { "remount" });
+    steps.report(format!("remount {} for its options ({changed})", request.point), ("umount", why), move || {
+        if afresh {
+            unmount(host, &request.point, None, false).or_else(|_| unmount(host, &request.point, None, true))?;
+        }
+        request.mount(host, !afresh)
+    });
+}

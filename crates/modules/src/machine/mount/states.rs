@@ -1,0 +1,233 @@
+use std::path::PathBuf;
+
+use natron_api::{Extras, Ignored, Inspection, Outcome, Params, State};
+use natron_data::{Dict, Kind, Result, error};
+use natron_host::Host;
+
+use super::active::{self, Mount, Request};
+use super::fstab::{Edit, Entry, Fstab};
+use super::{Steps, options, without_final_slash};
+use crate::Ctx;
+
+/// Adds the step that saves an edited fstab. States differ in what they call a change to a line.
+pub(super) fn persist<'a>(
+    host: &'a Host,
+    fstab: Fstab,
+    edit: Option<Edit>,
+    change: &'static str,
+    steps: &mut Steps<'a>,
+) {
+    let Some(edit) = edit else { return };
+    let (what, word) = if edit == Edit::New { ("add an entry to", "new") } else { ("update its entry in", change) };
+    steps.report(format!("{what} {}", fstab.path.display()), ("persist", word), move || fstab.save(host));
+}
+
+fn unpersist<'a>(
+    host: &'a Host,
+    mut fstab: Fstab,
+    (point, device): (&str, Option<&str>),
+    word: &'static str,
+    steps: &mut Steps<'a>,
+) {
+    if fstab.remove(point, device) {
+        steps.report(format!("remove {point} from {}", fstab.path.display()), ("persist", word), move || {
+            fstab.save(host)
+        });
+    }
+}
+
+/// Makes sure that nothing is mounted on a folder.
+#[derive(Params)]
+pub(super) struct Unmounted {
+    name: String,
+    /// Only this device is unmounted or taken out of fstab.
+    device: Option<String>,
+    #[default("/etc/fstab")]
+    config: PathBuf,
+    /// Takes it out of fstab too.
+    #[default(false)]
+    persist: bool,
+    /// Who runs `umount`.
+    user: Option<String>,
+}
+
+impl State<Ctx> for Unmounted {
+    fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
+        let (host, point, mut steps) = (ctx.host(), without_final_slash(&self.name), Steps::default());
+        let device = self.device.as_deref().filter(|device| !device.is_empty());
+        if let Some(mount) = Mount::at(host, point)?
+            && device.map_or(Ok(true), |device| mount.is_of(host, device))?
+        {
+            steps.report(format!("unmount {point}"), ("umount", true), move || {
+                active::unmount(host, &mount.point, self.user.as_deref(), false)
+            });
+        }
+        if self.persist {
+            unpersist(host, Fstab::read(host, &self.config)?, (point, device), "purged", &mut steps);
+        }
+        Ok(steps.inspection("Target was already unmounted".to_owned()))
+    }
+}
+
+/// Makes sure that a device or a file is swapped to.
+#[derive(Params)]
+pub(super) struct Swap {
+    name: String,
+    /// Lists it in fstab.
+    #[default(true)]
+    persist: bool,
+    #[default("/etc/fstab")]
+    config: PathBuf,
+}
+
+impl State<Ctx> for Swap {
+    fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
+        let (host, name, mut steps) = (ctx.host(), &self.name, Steps::default());
+        let device = active::swap_name(host, name)?;
+        if !active::swaps(host)?.contains(device.as_str()) {
+            steps.push(format!("swap to {name}"), move |changes| {
+                active::swap_on(host, &device, None)?;
+                changes.update(
+                    &active::swaps(host)?
+                        .get_dict(&device)
+                        .ok_or_else(|| error!("Swap {device} failed to activate"))?,
+                );
+                Ok(())
+            });
+        }
+        if self.persist {
+            let mut fstab = Fstab::read(host, &self.config)?;
+            let edit = fstab.set(&Entry::new(name, "none", "swap", &[], [0, 0])?, &[], false)?;
+            persist(host, fstab, edit, "update", &mut steps);
+        }
+        Ok(steps.inspection(format!("Swap {name} already active")))
+    }
+
+    fn extras(_: &Dict) -> Extras {
+        Extras::Refused
+    }
+}
+
+/// A device in the form that `mount_by` asks for.
+fn spelt(host: &Host, device: &str, mount_by: &Option<String>) -> Result<String> {
+    let Some(tag) = mount_by.as_deref().map(str::to_uppercase).filter(|tag| !device.starts_with(&format!("{tag}=")))
+    else {
+        return Ok(device.to_owned());
+    };
+    let path = if active::is_tag(device) { active::find_tagged(host, device)? } else { device.to_owned() };
+    if tag == "DEVICE" {
+        return Ok(path);
+    }
+    let value = active::blkid(host, &["-o", "value", "-s", &tag, "--", &path])?;
+    value
+        .map(|value| format!("{tag}={value}"))
+        .ok_or_else(|| error!("Device {device} has no {tag}").with_kind(Kind::Missing))
+}
+
+/// Makes sure that fstab has an entry.
+#[derive(Params)]
+pub(super) struct FstabPresent {
+    /// The device.
+    name: String,
+    /// The folder.
+    fs_file: String,
+    fs_vfstype: String,
+    #[default("defaults")]
+    fs_mntops: Vec<String>,
+    #[default(0)]
+    fs_freq: u32,
+    #[default(0)]
+    fs_passno: u32,
+    /// Writes the device by `device`, `label`, `uuid`, `partlabel` or `partuuid`.
+    mount_by: Option<String>,
+    #[default("/etc/fstab")]
+    config: PathBuf,
+    /// Mounts an entry that is new.
+    #[default(true)]
+    mount: bool,
+    /// As for `mount.mounted`.
+    #[default("auto")]
+    match_on: Vec<String>,
+    /// Leaves an entry that differs as it is.
+    #[default(false)]
+    not_change: bool,
+    _fs_mount: Ignored,
+}
+
+impl State<Ctx> for FstabPresent {
+    fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
+        let (host, point, mut steps) = (ctx.host(), without_final_slash(&self.fs_file), Steps::default());
+        let (device, options, mut fstab) = (
+            spelt(host, &self.name, &self.mount_by)?,
+            options::split(&self.fs_mntops),
+            Fstab::read(host, &self.config)?,
+        );
+        let entry = Entry::new(&device, point, &self.fs_vfstype, &options, [self.fs_freq, self.fs_passno])?;
+        let edit = fstab.set(&entry, &self.match_on, self.not_change)?;
+        persist(host, fstab, edit, "change", &mut steps);
+        if edit == Some(Edit::New) && self.mount && self.fs_vfstype != "swap" && Mount::at(host, point)?.is_none() {
+            let request = Request { point: point.to_owned(), device, fstype: self.fs_vfstype, options, user: None };
+            steps.push(format!("mount {point}"), move |_| request.mount(host, false));
+        }
+        Ok(steps.inspection(format!("{point} entry was already in {}", self.config.display())))
+    }
+
+    fn extras(_: &Dict) -> Extras {
+        Extras::Refused
+    }
+}
+
+/// Makes sure that fstab lacks an entry.
+#[derive(Params)]
+pub(super) struct FstabAbsent {
+    /// The device.
+    name: String,
+    /// The folder.
+    fs_file: String,
+    /// How the device is written there, as for `mount.fstab_present`.
+    mount_by: Option<String>,
+    #[default("/etc/fstab")]
+    config: PathBuf,
+}
+
+impl State<Ctx> for FstabAbsent {
+    fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
+        let (host, point, mut steps) = (ctx.host(), without_final_slash(&self.fs_file), Steps::default());
+        // A device that has gone cannot be looked up, and then the folder alone tells the entry.
+        let device = spelt(host, &self.name, &self.mount_by).ok();
+        unpersist(host, Fstab::read(host, &self.config)?, (point, device.as_deref()), "removed", &mut steps);
+        Ok(steps.inspection(format!("{point} entry is already missing in {}", self.config.display())))
+    }
+
+    fn extras(_: &Dict) -> Extras {
+        Extras::Refused
+    }
+}
+
+/// Remounts the folder of a `mount.mounted` when a state that it watches changes.
+#[derive(Params)]
+pub(super) struct OnWatch {
+    name: String,
+    sfun: String,
+    user: Option<String>,
+    #[default("")]
+    device: String,
+    #[default("")]
+    fstype: String,
+    #[default("defaults")]
+    opts: Vec<String>,
+}
+
+impl State<Ctx> for OnWatch {
+    fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
+        let (host, Self { name, sfun, user, device, fstype, opts }, mut steps) = (ctx.host(), self, Steps::default());
+        if sfun != "mounted" {
+            return Ok(Outcome::unchanged(format!("Watch not supported in {sfun} at this time")).into());
+        }
+        if Mount::at(host, &name)?.is_some() {
+            let request = Request { point: name.clone(), device, fstype, options: options::split(&opts), user };
+            steps.push(format!("remount {name}"), move |_| request.mount(host, true));
+        }
+        Ok(steps.inspection(format!("{name} is not mounted")))
+    }
+}

@@ -1,0 +1,184 @@
+//! Kernel parameters: the running values, and the file that sets them at boot.
+
+use std::path::{Path, PathBuf};
+
+use natron_api::{Extras, Inspection, Outcome, Params, Plan, State, function};
+use natron_data::{Dict, Kind, Result, Value, bail, dict, error};
+use natron_host::{Attributes, Command, Host};
+
+use super::{check_line, check_word, note, noted, runs_systemd, terminated};
+use crate::{Ctx, Module, state};
+
+pub(crate) const MODULE: Module = Module {
+    name: "sysctl",
+    doc: "Read and set kernel parameters.",
+    functions: &[ASSIGN, DEFAULT_CONFIG, GET, PERSIST, SHOW],
+    states: &[state::<Present>("present")],
+};
+
+const NEW_FILE: &str = "#\n# Kernel sysctl configuration\n#\n";
+
+/// Where the kernel keeps a parameter. In a dotted name, a slash stands for a dot.
+fn kernel_path(name: &str) -> Result<PathBuf> {
+    check_word("a sysctl's name", name)?;
+    let is_dotted = name.find(['.', '/']).is_some_and(|at| name[at..].starts_with('.'));
+    let relative = if is_dotted {
+        name.split('.').map(|part| part.replace('/', ".")).collect::<Vec<_>>().join("/")
+    } else {
+        name.to_owned()
+    };
+    if name.contains('=') || relative.split('/').any(|part| matches!(part, "" | "." | "..")) {
+        bail!("`{name}` is not the name of a sysctl");
+    }
+    Ok(Path::new("/proc/sys").join(relative))
+}
+
+fn require(host: &Host, name: &str) -> Result<PathBuf> {
+    Some(kernel_path(name)?)
+        .filter(|path| host.is_file(path))
+        .ok_or_else(|| error!("sysctl {name} does not exist").with_kind(Kind::Missing))
+}
+
+fn running_value(host: &Host, name: &str) -> Result<String> {
+    noted(host, &format!("sysctl {name}"))
+        .map_or_else(|| Ok(host.read_text(require(host, name)?)?.trim_end().to_owned()), Ok)
+}
+
+fn set_running_value(host: &Host, name: &str, value: &str) -> Result<()> {
+    require(host, name)?;
+    if host.is_preview() {
+        note(host, &format!("sysctl {name}"), value);
+        return host.require_program("sysctl").map(drop);
+    }
+    let output = host.run(&Command::new("sysctl").arg("-w").arg(format!("{name}={value}")))?.check()?;
+    // Some releases complain of a refused value, and still exit with success.
+    if !output.stderr.is_empty() {
+        bail!("sysctl -w failed: {}", output.stderr_text().trim());
+    }
+    Ok(())
+}
+
+fn setting(line: &str) -> Option<(&str, &str)> {
+    line.split_once('=')
+        .map(|(name, value)| (name.trim(), value.trim()))
+        .filter(|(name, _)| !name.starts_with(['#', ';']))
+}
+
+fn same(left: &str, right: &str) -> bool {
+    left.split_whitespace().eq(right.split_whitespace())
+}
+
+/// Sets a parameter now and at boot.
+#[derive(Params)]
+struct Present {
+    name: String,
+    value: Value,
+    /// The file. The default is `/etc/sysctl.d/99-salt.conf` under systemd, and otherwise `/etc/sysctl.conf`.
+    config: Option<PathBuf>,
+}
+
+impl Present {
+    fn file(&self, host: &Host) -> PathBuf {
+        self.config.clone().unwrap_or_else(|| usual_file(host).into())
+    }
+
+    /// The file's new text, if it needs one.
+    fn edited(&self, host: &Host) -> Result<Option<String>> {
+        let (name, value) = (&self.name, self.value.to_string());
+        kernel_path(name).and(check_line("a sysctl's value", value.trim()))?;
+        let (old, line) = (
+            host.read_text_if_exists(self.file(host))?.unwrap_or_else(|| NEW_FILE.to_owned()),
+            format!("{name} = {}\n", value.trim()),
+        );
+        let held = |line| setting(line).filter(|(held, _)| held == name).map(|(_, value)| value);
+        let new = match old.lines().any(|line| held(line).is_some()) {
+            true => old
+                .split_inclusive('\n')
+                .map(|old| if held(old).is_some_and(|held| !same(held, &value)) { &line } else { old })
+                .collect(),
+            false => terminated(&old) + &line,
+        };
+        Ok(Some(new).filter(|new| *new != old))
+    }
+
+    fn is_running(&self, host: &Host) -> bool {
+        running_value(host, &self.name).is_ok_and(|running| same(&running, &self.value.to_str()))
+    }
+
+    /// The kernel goes first, so that a value it refuses is not left to fail at boot.
+    fn apply(&self, host: &Host, text: Option<String>) -> Result<()> {
+        if !self.is_running(host) {
+            set_running_value(host, &self.name, self.value.to_str().trim())?;
+        }
+        let file = self.file(host);
+        text.map_or(Ok(()), |text| {
+            host.make_dirs(file.parent().unwrap_or(&file), Attributes::default())
+                .and_then(|()| host.write(&file, &text))
+        })
+    }
+}
+
+impl State<Ctx> for Present {
+    fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
+        let (host, name, value) = (ctx.host(), self.name.clone(), self.value.clone());
+        let text = self.edited(host)?;
+        if text.is_none() && self.is_running(host) {
+            return Ok(Outcome::unchanged(format!("Sysctl value {name} = {value} is already set")).into());
+        }
+        let plan = Plan::new(format!("Sysctl option {name} set to be changed to {value}"), Dict::new(), move || {
+            self.apply(host, text)
+                .map_err(|problem| problem.context(format_args!("Failed to set {name} to {value}")))?;
+            Ok(Outcome::changed(format!("Updated sysctl value {name} = {value}"), dict! { name => value }))
+        });
+        Ok(plan.rehearsed().into())
+    }
+
+    fn extras(_: &Dict) -> Extras {
+        Extras::Refused
+    }
+}
+
+fn usual_file(host: &Host) -> &'static str {
+    if runs_systemd(host) { "/etc/sysctl.d/99-salt.conf" } else { "/etc/sysctl.conf" }
+}
+
+/// Returns the file that `sysctl.persist` writes by default.
+#[function]
+fn default_config(ctx: &Ctx) -> Result<&'static str> {
+    Ok(usual_file(ctx.host()))
+}
+
+/// Returns every running parameter, or those of a file.
+#[function]
+fn show(ctx: &Ctx, config_file: Option<Value>) -> Result<Value> {
+    let text = match config_file.filter(Value::is_truthy) {
+        Some(file) => ctx.host().read_text_if_exists(&*file.to_str())?,
+        None => Some(ctx.host().probe(&Command::new("sysctl").arg("-a"))?.stdout_text().into_owned()),
+    };
+    // Salt answers an empty list for a file that is not there.
+    Ok(text.map_or_else(
+        || natron_data::List::new().into(),
+        |text| text.lines().filter_map(setting).collect::<Dict>().into(),
+    ))
+}
+
+/// Returns a parameter's running value, or a sentence that says why it has none.
+#[function]
+fn get(ctx: &Ctx, name: String) -> Result<String> {
+    Ok(running_value(ctx.host(), &name).unwrap_or_else(|problem| problem.message().to_owned()))
+}
+
+/// Sets a parameter until the next boot.
+#[function]
+fn assign(ctx: &Ctx, name: String, value: String) -> Result<Dict> {
+    set_running_value(ctx.host(), &name, &value).map(|()| dict! { name => value })
+}
+
+/// Sets a parameter now and at boot. Returns `Updated` or `Already set`.
+#[function]
+fn persist(ctx: &Ctx, wanted: Present) -> Result<&'static str> {
+    match wanted.edited(ctx.host())? {
+        None if wanted.is_running(ctx.host()) => Ok("Already set"),
+        text => wanted.apply(ctx.host(), text).map(|()| "Updated"),
+    }
+}

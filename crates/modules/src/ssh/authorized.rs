@@ -1,0 +1,212 @@
+//! A user's `authorized_keys`. An edit touches only the lines of the keys that it is about.
+
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use natron_api::Params;
+use natron_data::digest::Algorithm;
+use natron_data::{Dict, Kind, Result, bail, dict, error};
+use natron_host::{Host, User};
+
+use super::{fingerprint, is_key_type, key_bytes, key_type};
+use crate::Ctx;
+use crate::machine::terminated;
+use crate::source::{Location, Retrieval};
+
+#[derive(Clone, PartialEq)]
+pub(super) struct Key {
+    /// With commas between them.
+    pub options: String,
+    pub enc: String,
+    pub key: String,
+    pub comment: String,
+}
+
+/// What goes on a key's line beside the key.
+#[derive(Params)]
+pub(super) struct Details {
+    /// The key's type.
+    #[default("ssh-rsa")]
+    enc: String,
+    #[default("")]
+    comment: String,
+}
+
+/// The first word, in which spaces may be quoted, and the rest.
+fn split_word(text: &str) -> (&str, &str) {
+    let (mut quoted, mut escaped) = (false, false);
+    let end = text.find(|c: char| {
+        quoted ^= c == '"' && !escaped;
+        escaped = c == '\\' && !escaped;
+        c.is_whitespace() && !quoted
+    });
+    end.map_or((text, ""), |end| (&text[..end], text[end..].trim()))
+}
+
+impl Key {
+    /// Reads `[options] type key [comment]`.
+    pub fn from_line(line: &str) -> Option<Self> {
+        let line = Some(line.trim_start_matches('\u{feff}').trim()).filter(|line| !line.starts_with('#'))?;
+        let (first, after_first) = split_word(line);
+        let (options, (enc, rest)) =
+            if is_key_type(first) { ("", (first, after_first)) } else { (first, split_word(after_first)) };
+        let (key, comment) = split_word(rest);
+        (is_key_type(enc) && !key.is_empty()).then(|| Self {
+            options: options.into(),
+            enc: enc.into(),
+            key: key.into(),
+            comment: comment.into(),
+        })
+    }
+
+    /// Reads a state's name: a whole line, or a key and perhaps a comment. Arguments give what it leaves out.
+    pub fn from_name(name: &str, details: &Details, options: &[String]) -> Result<Self> {
+        let (key, comment) = split_word(name.trim());
+        let mut key = Self::from_line(name).unwrap_or_else(|| Self {
+            options: String::new(),
+            enc: details.enc.clone(),
+            key: key.into(),
+            comment: comment.into(),
+        });
+        key.enc = key_type(&key.enc)?.to_owned();
+        if key.options.is_empty() {
+            key.options = options.join(",");
+        }
+        if key.comment.is_empty() {
+            key.comment = details.comment.trim().to_owned();
+        }
+        Ok(key)
+    }
+
+    /// The keys of a file in the state tree, on the machine or on a web server. `options` replace their own.
+    pub fn from_source(ctx: &Ctx, source: &str, saltenv: Option<&str>, options: &[String]) -> Result<Vec<Self>> {
+        let path =
+            Location::parse_in(saltenv.unwrap_or(&ctx.saltenv()), source)?.fetch_latest(ctx, &Retrieval::default())?;
+        let mut keys = Self::all_in(&ctx.host().read_text(path)?);
+        if keys.is_empty() {
+            bail!("No keys detected in the source file. Is it properly formatted?");
+        }
+        keys.iter_mut().filter(|_| !options.is_empty()).for_each(|key| key.options = options.join(","));
+        Ok(keys)
+    }
+
+    fn all_in(text: &str) -> Vec<Self> {
+        text.lines().filter_map(Self::from_line).filter(|key| key_bytes(&key.key).is_some()).collect()
+    }
+
+    fn line(&self) -> String {
+        let Self { options, enc, key, comment } = self;
+        format!("{options}{}{enc} {key} {comment}\n", if options.is_empty() { "" } else { " " })
+    }
+
+    pub fn is_valid(&self) -> bool {
+        key_bytes(&self.key).is_some()
+            && Self::from_line(&self.line()).as_ref() == Some(self)
+            && self.line().lines().count() == 1
+    }
+
+    pub fn describe(&self, hash: Algorithm) -> Dict {
+        let options: Vec<_> = self.options.split_terminator(',').collect();
+        dict! { "enc" => &self.enc, "comment" => &self.comment, "options" => options, "fingerprint" => fingerprint(&self.key, hash) }
+    }
+}
+
+/// How a file stands with a key. The least due comes first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Status {
+    Exists,
+    Add,
+    Update,
+}
+
+impl Status {
+    /// One of three words, in the order of the variants.
+    pub fn pick(self, words: [&'static str; 3]) -> &'static str {
+        words[self as usize]
+    }
+}
+
+pub(super) struct KeyFile {
+    user: Rc<User>,
+    path: PathBuf,
+    text: String,
+}
+
+impl KeyFile {
+    /// `config` is relative to the user's home, and may hold sshd's `%h`, `%u` and `%%`.
+    pub fn read(host: &Host, user: &str, config: &str) -> Result<Self> {
+        let user = host.require_user(user)?;
+        let (mut expanded, mut chars) = (String::new(), config.chars());
+        while let Some(c) = chars.next() {
+            match (c, (c == '%').then(|| chars.next()).flatten()) {
+                (_, Some('h')) => expanded.push_str(&user.home),
+                (_, Some('u')) => expanded.push_str(&user.name),
+                ('%', token) if token != Some('%') => bail!("in `config`, a `%` must be followed by `h`, `u` or `%`"),
+                _ => expanded.push(c),
+            }
+        }
+        let path = Path::new(&user.home).join(expanded);
+        Ok(Self { text: host.read_text_if_exists(&path)?.unwrap_or_default(), user, path })
+    }
+
+    /// As [`KeyFile::read`], with `None` for a user that does not exist.
+    pub fn read_if_user(host: &Host, user: &str, config: &str) -> Result<Option<Self>> {
+        host.user(user).map(|_| Self::read(host, user, config)).transpose()
+    }
+
+    pub fn keys(&self) -> Vec<Key> {
+        Key::all_in(&self.text)
+    }
+
+    pub fn status(&self, wanted: &Key) -> Status {
+        let held = self
+            .text
+            .lines()
+            .filter(|line| line.contains(&wanted.key))
+            .filter_map(Key::from_line)
+            .filter(|key| key.key == wanted.key);
+        held.map(|key| if key == *wanted { Status::Exists } else { Status::Update }).max().unwrap_or(Status::Add)
+    }
+
+    /// Adds or updates keys, and says the most that was due.
+    pub fn set_all(&mut self, keys: &[Key]) -> Result<Status> {
+        keys.iter().try_fold(Status::Exists, |status, key| Ok(status.max(self.set(key)?)))
+    }
+
+    fn set(&mut self, key: &Key) -> Result<Status> {
+        if !key.is_valid() {
+            bail!("Invalid public ssh key, most likely has spaces or invalid syntax");
+        }
+        let status = self.status(key);
+        match status {
+            Status::Exists => {}
+            Status::Add => self.text = terminated(&self.text) + &key.line(),
+            Status::Update => self.replace(&key.key, &key.line()),
+        }
+        Ok(status)
+    }
+
+    /// Says whether the key was there.
+    pub fn remove(&mut self, key: &str) -> bool {
+        let length = self.text.len();
+        self.replace(key, "");
+        self.text.len() != length
+    }
+
+    fn replace(&mut self, key: &str, new: &str) {
+        let lines = self.text.split_inclusive('\n');
+        self.text = lines
+            .map(|line| if Key::from_line(line).is_some_and(|held| held.key == key) { new } else { line })
+            .collect();
+    }
+
+    pub fn save(&self, host: &Host) -> Result<()> {
+        let home = &self.user.home;
+        if self.path.starts_with(home) && !host.is_dir(home) {
+            return Err(
+                error!("Failed to add the ssh key: the home folder {home} does not exist").with_kind(Kind::Missing)
+            );
+        }
+        super::save(host, &self.path, &self.text, Some(&self.user))
+    }
+}
