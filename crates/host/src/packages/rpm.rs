@@ -122,7 +122,7 @@ impl<'a> Rpm<'a> {
                     ("", _) | (_, None) => {}
                     (member, Some((_, true))) => pending.push(member.to_owned()),
                     (member, Some((need, false))) => {
-                        drop(group.entry(need.clone()).or_default().insert(member.to_owned()))
+                        group.entry(need.clone()).or_default().insert(member.to_owned());
                     }
                 }
             }
