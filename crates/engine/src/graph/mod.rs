@@ -83,7 +83,7 @@ impl Graph {
         }
     }
 
-    /// The check waits for all that the state itself does, apart from the states that asked for the check.
+    /// The check waits for what the state itself does, apart from the states that asked for the check.
     fn check_node(&mut self, node: usize) -> usize {
         if let Some(check) = self.nodes[node].check {
             return check;
@@ -91,7 +91,7 @@ impl Graph {
         let check = self.nodes.len();
         self.nodes.push(Node { chunk: node, ..Node::default() });
         self.nodes[node].check = Some(check);
-        for edge in self.nodes[node].needs.clone() {
+        for edge in self.nodes[node].needs.clone().into_iter().filter(|edge| edge.kind != Requisite::Prereq) {
             self.connect(check, edge.kind, edge.node, edge.span);
         }
         check

@@ -1,5 +1,6 @@
 //! The order that states run in.
 
+use std::cell::Cell;
 use std::cmp::{Ordering, Reverse};
 use std::collections::BinaryHeap;
 
@@ -14,10 +15,9 @@ const LAST: f64 = 1_000_000.0;
 const NAME_STEP: f64 = 10_000.0;
 
 /// A chunk's `order`, as a number.
-#[derive(Clone, Copy)]
 struct Position {
     /// As written, with words made numbers. It is what pulls the chunk's requisites forward.
-    written: f64,
+    written: Cell<f64>,
     /// With its place among `names`, and counted from the end if it was negative.
     settled: f64,
 }
@@ -34,6 +34,8 @@ pub(crate) fn sort(graph: &Graph, chunks: &[Chunk], depth_first: bool) -> Vec<us
     let ready = |node: usize| {
         let chunk = graph.nodes[node].chunk;
         let own = positions[chunk].settled;
+        // This matters only to a chunk with a check node, which is ready twice.
+        positions[chunk].written.set(own);
         let pulled = if depth_first { own } else { own.min(pull(graph, node, &positions)) };
         Ready { pulled, own, chunk: &chunks[chunk], node }
     };
@@ -78,7 +80,7 @@ fn position(chunk: &Chunk, unordered: f64) -> Position {
     let place = chunk.low.get("name_order").and_then(|place| place.as_float()).unwrap_or_default();
     let settled = number + place / NAME_STEP;
     Position {
-        written: if order.is_some() { number } else { f64::INFINITY },
+        written: Cell::new(if order.is_some() { number } else { f64::INFINITY }),
         settled: if settled < 0.0 { settled + (unordered + LAST) } else { settled },
     }
 }
@@ -98,7 +100,7 @@ fn pull(graph: &Graph, node: usize, positions: &[Position]) -> f64 {
         heaviest = heaviest.max(Some(edge.kind));
         heaviest == Some(edge.kind)
     });
-    counted.map(|edge| positions[graph.nodes[edge.node].chunk].written).fold(f64::INFINITY, f64::min)
+    counted.map(|edge| positions[graph.nodes[edge.node].chunk].written.get()).fold(f64::INFINITY, f64::min)
 }
 
 struct Ready<'a> {

@@ -177,8 +177,9 @@ impl<'a> Caller<'a> {
         if conditions.map(|(_, is_met)| *is_met).max() == Some(false) {
             return Outcome::predicted("Failed to meet global state conditions. State not called.", Dict::new());
         }
-        let mut predicted = Dict::new();
+        let (mut predicted, mut filled_name) = (Dict::new(), None);
         let outcome = slot::fill(self.executor, &chunk.low).and_then(|args| {
+            filled_name = args.get("name").filter(|name| *name != chunk.name);
             match self.executor.inspect(&chunk.module, &chunk.function, &args)? {
                 Inspection::Done(outcome) => Ok(outcome),
                 Inspection::Plan(plan) if mode == Mode::Inspect => Ok(plan.prediction),
@@ -189,7 +190,7 @@ impl<'a> Caller<'a> {
                 }
             }
         });
-        outcome.unwrap_or_else(|problem| match (problem.kind(), mode, self.executor.doubts()) {
+        let outcome = outcome.unwrap_or_else(|problem| match (problem.kind(), mode, self.executor.doubts()) {
             // The states that asked for the check run first, and may well supply what is missing.
             (Kind::Missing, Mode::Inspect, _) => Outcome::predicted(problem.message(), predicted),
             (Kind::Missing, Mode::Preview, Some(doubt)) => Outcome::predicted(
@@ -197,7 +198,8 @@ impl<'a> Caller<'a> {
                 predicted,
             ),
             _ => problem.at(chunk.span).into(),
-        })
+        });
+        filled_name.into_iter().fold(outcome, |outcome, name| outcome.with("name", name))
     }
 }
 

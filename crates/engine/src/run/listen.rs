@@ -1,6 +1,6 @@
 //! `listen` and `listen_in`: reactions that wait until every state has run.
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use natron_api::keywords::REQUISITES;
 use natron_data::{Dict, Severity, Value, dict};
 
@@ -14,16 +14,16 @@ pub(super) fn react(runner: &Runner<'_>) -> Vec<(Chunk, Record)> {
     let chunks = &runner.program.chunks;
     let index = std::cell::LazyCell::new(|| Index::new(chunks, true));
     let changed = |node: &usize| runner.records[*node].as_ref().is_some_and(Record::has_changes);
-    let (mut listeners, mut errors) = (IndexMap::<usize, ()>::new(), Vec::new());
-    for &node in runner.program.steps.iter().filter(|node| **node < chunks.len()) {
+    let (mut listeners, mut errors) = (IndexSet::<usize>::new(), IndexMap::new());
+    for node in runner.program.steps.iter().map(|step| runner.program.graph.nodes[*step].chunk) {
         for keyword in ["listen", "listen_in"] {
             let Some(entry) = chunks[node].low.entry(keyword) else { continue };
             for reference in Reference::all(&entry.value, entry.span) {
                 let found = index.find(&reference);
                 if keyword == "listen" && found.iter().any(changed) {
-                    listeners.insert(node, ());
+                    listeners.insert(node);
                 } else if keyword == "listen_in" && changed(&node) {
-                    listeners.extend(found.iter().map(|other| (*other, ())));
+                    listeners.extend(&found);
                 }
                 if !found.is_empty() {
                     continue;
@@ -33,13 +33,13 @@ pub(super) fn react(runner: &Runner<'_>) -> Vec<(Chunk, Record)> {
                 if reference.bare || (keyword == "listen_in" && !changed(&node)) {
                     log::warn!("{}", problem.with_severity(Severity::Warning));
                 } else {
-                    errors.push((missing(&reference), problem));
+                    errors.insert(reference.to_string(), (missing(&reference), problem));
                 }
             }
         }
     }
     let mut reactions = Vec::new();
-    for node in listeners.into_keys() {
+    for node in listeners {
         let chunk = listener(&chunks[node]);
         let record = runner.caller.apply(&chunk, None);
         let stops = runner.caller.fails_hard(&chunk, &record);
@@ -48,7 +48,7 @@ pub(super) fn react(runner: &Runner<'_>) -> Vec<(Chunk, Record)> {
             break;
         }
     }
-    reactions.extend(errors.into_iter().map(|(chunk, problem)| {
+    reactions.extend(errors.into_values().map(|(chunk, problem)| {
         let outcome = natron_api::Outcome::from(problem).with("name", chunk.low.get("label"));
         (chunk, Record { outcome, ran: true, guarded: false, timing: None })
     }));
