@@ -12,7 +12,8 @@ use crate::{Files, Functions};
 /// Rendering is re-entrant: a template may call a function that renders another.
 pub trait Renderer {
     /// Gives text if the pipe ends in `jinja`, and data if it ends in `yaml` or `json`. Data carries the spans of
-    /// the source lines, and an empty SLS gives an empty dict. The caller says which SLS failed.
+    /// the source lines, and an empty SLS gives an empty dict. The caller says which SLS failed. A binary file
+    /// comes through [`Pipe::Engine`] untouched, as bytes.
     fn render(&self, template: &Template<'_>, scope: &Scope) -> Result<Value>;
 }
 

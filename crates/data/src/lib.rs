@@ -13,6 +13,7 @@ pub mod limits;
 mod list;
 mod mask;
 pub mod merge;
+pub mod msgpack;
 mod object;
 pub mod order;
 pub mod path;

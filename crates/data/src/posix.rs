@@ -1,4 +1,4 @@
-//! Paths and shell words as text.
+//! Paths, shell words and parts of URLs as text.
 
 /// Python's `normpath`: without `.`, repeated slashes, and whatever `..` cancels.
 pub fn normalize(path: &str) -> String {
@@ -23,6 +23,17 @@ pub fn quote(text: &str) -> String {
     } else {
         format!("'{}'", text.replace('\'', "'\"'\"'"))
     }
+}
+
+/// Python's `quote`, or its `quote_plus` for a query.
+pub fn url_quote(bytes: &[u8], in_query: bool) -> String {
+    let escape = |byte: &u8| match byte {
+        b' ' if in_query => "+".into(),
+        b'/' if !in_query => "/".into(),
+        _ if byte.is_ascii_alphanumeric() || b"_.-~".contains(byte) => char::from(*byte).to_string(),
+        _ => format!("%{byte:02X}"),
+    };
+    bytes.iter().map(escape).collect()
 }
 
 #[cfg(test)]

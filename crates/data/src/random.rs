@@ -1,6 +1,22 @@
 //! Python's seeded `random`. Trees seed it with a minion's id to spread their cron jobs, and a swap must not move them.
 
 use crate::digest::Algorithm;
+use crate::{Result, Value, bail, error};
+
+/// Bytes from the operating system, fit for secrets.
+pub fn bytes(count: usize) -> Result<Vec<u8>> {
+    let mut bytes = vec![0; count];
+    getrandom::fill(&mut bytes).map(|()| bytes).map_err(|problem| error!("cannot get random bytes: {problem}"))
+}
+
+/// Some of the items, as Salt picks them for a seed.
+pub fn sample(items: &[Value], size: usize, seed: Option<Vec<u8>>) -> Result<Vec<Value>> {
+    if size > items.len() {
+        bail!("the size must be from 0 to the length of the list");
+    }
+    let mut random = Twister::from_bytes(Algorithm::Sha512.hex(&seed.map_or_else(|| bytes(16), Ok)?).as_bytes());
+    Ok(random.sample(items.len(), size).into_iter().map(|index| items[index].clone()).collect())
+}
 
 const SIZE: usize = 624;
 
@@ -64,7 +80,7 @@ impl Twister {
     }
 
     /// `sample(range(population), count)`, where the count is at most the population.
-    pub fn sample(&mut self, population: usize, count: usize) -> Vec<usize> {
+    fn sample(&mut self, population: usize, count: usize) -> Vec<usize> {
         // Python draws from a shrinking pool when that takes less memory than a set, and otherwise redraws repeats.
         let set_size = 21 + if count > 5 { 4usize.pow((count * 3 - 1).ilog(4) + 1) } else { 0 };
         let mut below = |limit: usize| self.below(limit as u64) as usize;

@@ -35,6 +35,7 @@ fn plan_with<'a, S: 'a>(
 mod accounts;
 mod cmd;
 mod config;
+mod cp;
 mod debconf;
 mod defaults;
 mod diff;
@@ -43,14 +44,18 @@ mod environ;
 mod file;
 mod grains;
 mod hashutil;
+mod http;
 mod logging;
 mod lookup;
 mod machine;
 mod matching;
+mod mine;
 mod module;
+mod network;
 mod pillar;
 mod pkg;
 mod pkgrepo;
+mod random;
 mod scratch;
 mod service;
 mod slsutil;
@@ -64,12 +69,19 @@ mod words;
 #[rustfmt::skip]
 pub const MODULES: &[Module] = &[
     machine::acl::MODULE,
+    cp::MODULE,
+    http::MODULE,
+    mine::MODULE,
+    network::MODULE,
+    random::MODULE,
     machine::aliases::STATES,
     machine::aliases::FUNCTIONS,
     machine::alternatives::MODULE,
     config::MODULE,
     machine::cron::MODULE,
     defaults::MODULE,
+    network::dns::DIG,
+    network::dns::DNSUTIL,
     environ::MODULE,
     grains::MODULE,
     cmd::MODULE,

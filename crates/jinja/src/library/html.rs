@@ -71,16 +71,7 @@ fn entity(name: &str) -> Option<char> {
 
 fn url_quote(value: &Value, in_query: bool) -> Result<String> {
     let bytes = if let Value::Bytes(bytes) = value { bytes.to_vec() } else { python::text(value)?.as_bytes().to_vec() };
-    let mut out = String::new();
-    for byte in bytes {
-        match byte {
-            b' ' if in_query => out.push('+'),
-            b'/' if !in_query => out.push('/'),
-            _ if byte.is_ascii_alphanumeric() || b"_.-~".contains(&byte) => out.push(byte.into()),
-            _ => _ = write!(out, "%{byte:02X}"),
-        }
-    }
-    Ok(out)
+    Ok(natron_data::posix::url_quote(&bytes, in_query))
 }
 
 fn urlencode(_: &mut Vm, value: Value, args: Args) -> Result<Value> {

@@ -84,7 +84,8 @@ fn indexes(bounds: &[Value; 3], length: usize) -> Result<Range> {
     Ok(Range { start: start?.map_or(first, clamp), stop: stop?.map_or(last, clamp), step })
 }
 
-pub(crate) fn slice(owner: &Value, bounds: &[Value; 3]) -> Result<Value> {
+/// `owner[start:stop:step]`.
+pub fn slice(owner: &Value, bounds: &[Value; 3]) -> Result<Value> {
     fn pick<T: Clone, C: FromIterator<T>>(items: &[T], bounds: &[Value; 3]) -> Result<C> {
         Ok(indexes(bounds, items.len())?.values().map(|index| items[index as usize].clone()).collect())
     }

@@ -15,7 +15,7 @@ mod textwrap;
 
 use natron_data::{Result, Str, Value, bail};
 
-pub(crate) use self::access::slice;
+pub use self::access::slice;
 pub use self::collections::dict;
 pub(crate) use self::compare::Comparison;
 pub use self::compare::{extreme, sort_by_key};
@@ -26,8 +26,8 @@ pub(crate) use self::number::{negative, positive, round};
 pub use self::number::{parse_float, parse_int, to_float, to_int};
 pub use self::operators::{Operator, binary, set};
 pub(crate) use self::percent::percent;
-pub use self::text::{Align, capitalize, is_space, pad, split_lines};
-pub(crate) use self::text::{join, replace, strip};
+pub use self::text::{Align, capitalize, is_space, join, pad, split_lines};
+pub(crate) use self::text::{replace, strip};
 pub use self::textwrap::Wrapper;
 use crate::limits::check_text;
 use crate::undefined::usable;

@@ -41,7 +41,7 @@ pub(crate) fn replace(text: &str, old: &str, new: &str, count: i64) -> Result<St
     Ok(text.replacen(old, new, count))
 }
 
-pub(crate) fn join(separator: &str, parts: &[impl AsRef<str>]) -> Result<String> {
+pub fn join(separator: &str, parts: &[impl AsRef<str>]) -> Result<String> {
     let size = parts.iter().map(|part| part.as_ref().len() + separator.len()).sum();
     check_text(size)?;
     let mut joined = String::with_capacity(size);

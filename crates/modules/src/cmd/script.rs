@@ -28,7 +28,7 @@ impl Script {
             Err(problem) => return Ok(Err(problem)),
         };
         let text = match given(&options.template) {
-            Some(engine) => location.render(ctx, &local, engine, context)?.into_bytes(),
+            Some(engine) => location.render(ctx, &local, engine, context)?,
             None => ctx.host().read(local)?,
         };
         let extension = location.file_name().rsplit_once('.').map(|(_, extension)| format!(".{extension}"));

@@ -139,7 +139,7 @@ impl Settings {
         let payload = match self.engine() {
             Some(engine) => {
                 let context = self.template_variables(ctx, &name, &source, mode);
-                Payload::Bytes(source.location.render(ctx, &local, &engine, &context)?.into_bytes())
+                Payload::Bytes(source.location.render(ctx, &local, &engine, &context)?)
             }
             None => Payload::File(local),
         };

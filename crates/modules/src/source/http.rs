@@ -15,7 +15,7 @@ const SYSTEM_BUNDLES: [&str; 3] =
 
 /// An `http` or `https` address. It prints without its password or its query, which may hold a token.
 #[derive(Clone, Debug)]
-pub(crate) struct Url(pub(super) String);
+pub(crate) struct Url(pub String);
 
 impl Url {
     /// The scheme, the host and port, the path, and the query.
@@ -79,19 +79,17 @@ impl Url {
     }
 
     fn explain(&self, problem: &ureq::Error) -> Diagnostic {
-        // These two quote the address.
-        let is_malformed = matches!(problem, ureq::Error::BadUri(_) | ureq::Error::Http(_));
-        let reason = if is_malformed { "the address is malformed".to_owned() } else { problem.to_string() };
-        error!("Failed to cache {self}: {reason}").with_kind(if is_malformed { Kind::General } else { Kind::Missing })
+        let kind = if is_malformed(problem) { Kind::General } else { Kind::Missing };
+        error!("Failed to cache {self}: {}", reason(problem)).with_kind(kind)
     }
 
-    fn escaped(&self) -> String {
+    pub fn escaped(&self) -> String {
         let escape =
             |byte: u8| if byte.is_ascii_graphic() { char::from(byte).to_string() } else { format!("%{byte:02X}") };
         self.0.bytes().map(escape).collect()
     }
 
-    fn agent(&self, ctx: &Ctx, verify_ssl: bool) -> Result<Agent> {
+    pub fn agent(&self, ctx: &Ctx, verify_ssl: bool) -> Result<Agent> {
         let opts = ctx.opts();
         let seconds = |option: &str, default: f64| {
             Duration::try_from_secs_f64(opts.get(option).and_then(|it| it.as_float()).unwrap_or(default)).ok()
@@ -124,6 +122,15 @@ impl Url {
         }
         proxy.build().map(Some).map_err(|_| error!("proxy_host, proxy_username or proxy_password is malformed"))
     }
+}
+
+fn is_malformed(problem: &ureq::Error) -> bool {
+    matches!(problem, ureq::Error::BadUri(_) | ureq::Error::Http(_))
+}
+
+/// Why a request failed. The library's words for a malformed address would quote it.
+pub(crate) fn reason(problem: &ureq::Error) -> String {
+    if is_malformed(problem) { "the address is malformed".to_owned() } else { problem.to_string() }
 }
 
 /// `ca_bundle`, or the system's authorities. With neither, Mozilla's built-in list is used.

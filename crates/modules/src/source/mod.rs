@@ -8,6 +8,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 pub(crate) use checksum::{Algorithm, Checksum};
+pub(crate) use http::{Url, reason};
 use natron_api::{Input, Params, Pipe, SaltUrl, Template};
 use natron_data::{Dict, Kind, Result, Value, bail, error};
 
@@ -104,8 +105,8 @@ impl Location {
         }
     }
 
-    /// Renders the copy of it at `local` with one template engine.
-    pub fn render(&self, ctx: &Ctx, local: &Path, engine: &str, context: &Dict) -> Result<String> {
+    /// Renders the copy of it at `local` with one template engine. A binary file stays as it is.
+    pub fn render(&self, ctx: &Ctx, local: &Path, engine: &str, context: &Dict) -> Result<Vec<u8>> {
         let previewed;
         let (input, saltenv) = match self {
             Self::Tree { saltenv, path } => (Input::Served { path, local }, saltenv.as_str().into()),
@@ -117,7 +118,7 @@ impl Location {
         };
         let rendered =
             ctx.render(&Template { input, pipe: Pipe::Engine(engine), saltenv: &saltenv, sls: None, context })?;
-        Ok(rendered.to_str().as_ref().to_owned())
+        Ok(if let Value::Bytes(binary) = rendered { binary.to_vec() } else { rendered.to_string().into_bytes() })
     }
 }
 

@@ -18,6 +18,7 @@ pub(super) const FILTERS: Table = &[
     ("update_dict_key_value", |vm, value, args| change_at(vm, value, args, Some("update"))),
     ("append_dict_key_value", |vm, value, args| change_at(vm, value, args, Some("append"))),
     ("extend_dict_key_value", |vm, value, args| change_at(vm, value, args, Some("extend"))),
+    ("json_query", |vm, value, args| super::jmespath::search(vm, &Arg::new("expr", args.one("expr")?).text()?, &value)),
     ("compare_dicts", compare),
     ("to_entries", |_, value, args| {
         args.none()?;

@@ -1,7 +1,7 @@
 //! Digests, encodings and random text.
 
 use natron_data::digest::{self, Algorithm};
-use natron_data::{Result, Value, error};
+use natron_data::{Result, Value, random};
 use natron_jinja::limits::check_text;
 use natron_jinja::{Args, Vm};
 
@@ -36,7 +36,7 @@ pub(super) const FILTERS: Table = &[
     ("rand_str", random_hash),
     ("random_str", |_, value, args| {
         let size = args.none().and(input(value).size())?;
-        Ok(digest::base64(&check_text(size).and_then(|()| random_bytes(size))?)[..size].into())
+        Ok(digest::base64(&check_text(size).and_then(|()| random::bytes(size))?)[..size].into())
     }),
 ];
 
@@ -48,16 +48,11 @@ fn hash(algorithm: Algorithm, value: Value, args: Args) -> Result<Value> {
     only_bytes(value, args).map(|bytes| algorithm.hex(&bytes).into())
 }
 
-fn random_bytes(count: usize) -> Result<Vec<u8>> {
-    let mut bytes = vec![0; count];
-    getrandom::fill(&mut bytes).map(|()| bytes).map_err(|problem| error!("cannot get random bytes: {problem}"))
-}
-
 /// The digest of a random number from 0 to the value.
 fn random_hash(_: &mut Vm, value: Value, args: Args) -> Result<Value> {
     let [algorithm] = args.bind(["hash_type"])?;
     let algorithm: Algorithm =
         algorithm.optional_text()?.as_deref().filter(|name| !name.is_empty()).unwrap_or("md5").parse()?;
-    let random = random_bytes(16)?.into_iter().fold(0, |number, byte| number << 8 | u128::from(byte));
+    let random = random::bytes(16)?.into_iter().fold(0, |number, byte| number << 8 | u128::from(byte));
     Ok(algorithm.hex((random % (input(value).size()? as u128 + 1)).to_string().as_bytes()).into())
 }

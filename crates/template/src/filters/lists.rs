@@ -3,8 +3,7 @@
 use std::cmp::Ordering;
 
 use natron_data::limits::MAX_DEPTH;
-use natron_data::random::Twister;
-use natron_data::{Dict, Result, Value, bail, digest, error};
+use natron_data::{Dict, Result, Value, bail, error, random};
 use natron_jinja::python::{self, Operator, collect};
 use natron_jinja::{Arg, Args, Vm, defined};
 
@@ -137,10 +136,5 @@ fn flatten(
 }
 
 fn sample(items: Vec<Value>, size: usize, seed: Arg) -> Result<Value> {
-    if size > items.len() {
-        bail!("the size must be from 0 to the length of the list");
-    }
-    let seed = seed.some().map(bytes).transpose()?.unwrap_or_else(|| fastrand::u128(..).to_le_bytes().into());
-    let mut random = Twister::from_bytes(digest::Algorithm::Sha512.hex(&seed).as_bytes());
-    Ok(Value::List(random.sample(items.len(), size).into_iter().map(|index| &items[index]).collect()))
+    random::sample(&items, size, seed.some().map(bytes).transpose()?).map(Value::from)
 }

@@ -4,6 +4,7 @@ mod dates;
 mod dicts;
 mod hashing;
 mod itertools;
+mod jmespath;
 mod lists;
 mod machine;
 mod network;

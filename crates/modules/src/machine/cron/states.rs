@@ -176,7 +176,10 @@ impl File {
         let base = dict! { "source" => &self.name, "user" => &self.user };
         base.update(&self.kwargs.0);
         let text = match &self.template {
-            Some(engine) => source.location.render(ctx, &local, engine, &self.variables.over(base))?,
+            Some(engine) => {
+                String::from_utf8(source.location.render(ctx, &local, engine, &self.variables.over(base))?)
+                    .map_err(|_| natron_data::error!("{} is not text", source.location))?
+            }
             None => ctx.host().read_text(local)?,
         };
         Ok(terminated(&text))

@@ -1,0 +1,177 @@
+//! One HTTP request, with its answer as data.
+
+use std::path::PathBuf;
+
+use natron_api::{Ignored, Params, function};
+use natron_data::yaml::{self, Dialect};
+use natron_data::{Dict, LineMap, Result, Value, bail, dict, digest, error, json};
+use ureq::http::{Request, Response};
+
+use crate::source::Url;
+use crate::{Ctx, Module};
+
+pub(crate) const MODULE: Module =
+    Module { name: "http", doc: "Make an HTTP request.", functions: &[QUERY], states: &[] };
+
+const MAX_BODY: u64 = natron_data::limits::MAX_TEXT as u64;
+
+#[derive(Params)]
+struct Question {
+    #[default("GET")]
+    method: String,
+    /// Added to the address as its query.
+    params: Option<Dict>,
+    /// The body. A dictionary is sent as a form.
+    data: Option<Value>,
+    /// A file that holds the body.
+    data_file: Option<PathBuf>,
+    header_dict: Option<Dict>,
+    /// Headers as `Name: value`.
+    header_list: Vec<String>,
+    username: Option<String>,
+    password: Option<String>,
+    /// The `User-Agent` header.
+    agent: Option<String>,
+}
+
+#[derive(Params)]
+struct Wanted {
+    /// Read the body into `dict`.
+    #[default(false)]
+    decode: bool,
+    /// `auto`, `json`, `yaml` or `plain`.
+    #[default("auto")]
+    decode_type: String,
+    #[default(false)]
+    status: bool,
+    #[default(false)]
+    headers: bool,
+    #[default(false)]
+    text: bool,
+    /// A file to write the body to.
+    text_out: Option<PathBuf>,
+    /// Take a status of 400 or more for an `error`.
+    #[default(true)]
+    raise_error: bool,
+}
+
+fn form(fields: &Dict) -> String {
+    let quote = |value: &Value| natron_data::posix::url_quote(value.to_str().as_bytes(), true);
+    fields.items().iter().map(|(name, value)| format!("{}={}", quote(name), quote(value))).collect::<Vec<_>>().join("&")
+}
+
+impl Question {
+    fn request(&self, ctx: &Ctx, url: &Url) -> Result<Request<Vec<u8>>> {
+        let mut address = url.escaped();
+        if let Some(params) = self.params.as_ref().filter(|params| !params.is_empty()) {
+            address = format!("{address}{}{}", if address.contains('?') { '&' } else { '?' }, form(params));
+        }
+        let mut request = Request::builder().method(&*self.method.to_uppercase()).uri(address);
+        let listed = self
+            .header_list
+            .iter()
+            .filter_map(|line| line.split_once(':'))
+            .map(|(name, value)| (name.trim().into(), value.trim().into()));
+        let credentials =
+            self.username.as_ref().map(|user| format!("{user}:{}", self.password.as_deref().unwrap_or_default()));
+        let authorization = credentials
+            .map(|pair| ("Authorization".into(), format!("Basic {}", digest::base64(pair.as_bytes())).into()));
+        let agent = self.agent.as_ref().map(|agent| ("User-Agent".into(), agent.into()));
+        let headers: Vec<(Value, Value)> =
+            self.header_dict.iter().flat_map(Dict::items).chain(listed).chain(authorization).chain(agent).collect();
+        for (name, value) in &headers {
+            request = request.header(&*name.to_str(), &*value.to_str());
+        }
+        if self.method.eq_ignore_ascii_case("POST")
+            && !headers.iter().any(|(name, _)| name.to_str().eq_ignore_ascii_case("content-type"))
+        {
+            request = request.header("Content-Type", "application/x-www-form-urlencoded");
+        }
+        let body = match (&self.data_file, &self.data) {
+            (Some(path), _) => ctx.host().read(path)?,
+            (None, Some(Value::Dict(fields))) => form(fields).into_bytes(),
+            (None, Some(Value::Bytes(bytes))) => bytes.to_vec(),
+            (None, data) => data.as_ref().map(Value::to_string).unwrap_or_default().into_bytes(),
+        };
+        // The library's own message would quote a header, which may hold a token.
+        request.body(body).map_err(|_| error!("the method, the address or a header is malformed"))
+    }
+}
+
+/// Makes a request. A failure to connect, or a status of 400 or more, is reported under `error`.
+#[function]
+fn query(
+    ctx: &Ctx,
+    url: String,
+    question: Question,
+    wanted: Wanted,
+    /// Check the server's certificate. The default is the option `verify_ssl`.
+    verify_ssl: Option<bool>,
+    _backend: Ignored,
+    _hide_fields: Ignored,
+) -> Result<Dict> {
+    let url = Url(url);
+    let verify_ssl = verify_ssl.unwrap_or_else(|| ctx.opts().get("verify_ssl").is_none_or(|option| option.is_truthy()));
+    let agent = url.agent(ctx, verify_ssl)?;
+    let request = agent.configure_request(question.request(ctx, &url)?).http_status_as_error(false).build();
+    // Some servers refuse a GET that declares a body, even an empty one.
+    let is_bare = request.body().is_empty() && !matches!(request.method().as_str(), "POST" | "PUT" | "PATCH");
+    let answer = if is_bare { agent.run(request.map(drop)) } else { agent.run(request) }.and_then(|mut response| {
+        let body = response.body_mut().with_config().limit(MAX_BODY).read_to_vec()?;
+        Ok(response.map(|_| body))
+    });
+    match answer {
+        Ok(response) => wanted.report(ctx, &response),
+        Err(problem) => {
+            let report = if wanted.status {
+                dict! { "status" => 0 }
+            } else {
+                Dict::new()
+            };
+            report.insert("error", crate::source::reason(&problem));
+            Ok(report)
+        }
+    }
+}
+
+impl Wanted {
+    fn report(&self, ctx: &Ctx, response: &Response<Vec<u8>>) -> Result<Dict> {
+        let (status, body) = (response.status(), Value::from_bytes(response.body()));
+        let code = i64::from(status.as_u16());
+        if self.raise_error && !status.is_success() {
+            let problem = format!("HTTP {code}: {}", status.canonical_reason().unwrap_or("Unknown"));
+            return Ok(dict! { "status" => code, "error" => problem, "body" => body });
+        }
+        let report = dict! { "body" => &body };
+        if let Some(path) = &self.text_out {
+            ctx.host().write(path, response.body())?;
+        }
+        if self.status {
+            report.insert("status", code);
+        }
+        if self.headers {
+            let title =
+                |name: &str| name.split('-').map(natron_jinja::python::capitalize).collect::<Vec<_>>().join("-");
+            let headers = response
+                .headers()
+                .iter()
+                .map(|(name, value)| (title(name.as_str()), Value::from_bytes(value.as_bytes())));
+            report.insert("headers", headers.collect::<Dict>());
+        }
+        let content_type =
+            response.headers().get("content-type").and_then(|value| value.to_str().ok()).unwrap_or("json");
+        let format = if self.decode_type == "auto" { content_type } else { &self.decode_type };
+        let text = || body.as_str().ok_or_else(|| error!("the answer is not UTF-8"));
+        match ["xml", "json", "yaml"].into_iter().find(|name| self.decode && format.contains(name)) {
+            Some("json") => report.insert("dict", json::load(text()?, &LineMap::NONE)?),
+            Some("yaml") => report.insert("dict", yaml::load_as(Dialect::Data, text()?, &LineMap::NONE)?),
+            Some(_) => bail!("Natron cannot decode XML"),
+            None if self.decode => report.insert("text", &body),
+            None => {}
+        }
+        if self.text {
+            report.insert("text", body);
+        }
+        Ok(report)
+    }
+}
