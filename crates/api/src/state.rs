@@ -43,18 +43,14 @@ impl<'a> Inspection<'a> {
         }
     }
 
-    /// Runs `tidy` once the plan has been applied, however that went, or now if there is none.
-    pub fn finally(self, tidy: impl FnOnce() + 'a) -> Self {
-        let Self::Plan(Plan { prediction, apply, preview }) = self else {
-            tidy();
-            return self;
-        };
-        let apply = Box::new(move || {
-            let outcome = apply();
-            tidy();
-            outcome
-        });
-        Self::Plan(Plan { prediction, apply, preview })
+    /// Passes what happened through `finish`: once the plan has been applied, or now if there is none.
+    pub fn then(self, finish: impl FnOnce(Result<Outcome>) -> Result<Outcome> + 'a) -> Result<Self> {
+        match self {
+            Self::Done(outcome) => finish(Ok(outcome)).map(Self::Done),
+            Self::Plan(Plan { prediction, apply, preview }) => {
+                Ok(Self::Plan(Plan { prediction, apply: Box::new(|| finish(apply())), preview }))
+            }
+        }
     }
 }
 

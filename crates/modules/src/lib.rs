@@ -32,6 +32,15 @@ fn plan_with<'a, S: 'a>(
     natron_api::Plan::new(comment, changes, move || apply(&state)).foreseen(move || foresee(&shared)).into()
 }
 
+/// In the `State` of a function that takes no `**kwargs` in Salt.
+macro_rules! refuses_extras {
+    () => {
+        fn extras(_: &natron_data::Dict) -> natron_api::Extras {
+            natron_api::Extras::Refused
+        }
+    };
+}
+
 mod accounts;
 mod cmd;
 mod config;
@@ -45,6 +54,7 @@ mod file;
 mod grains;
 mod hashutil;
 mod http;
+mod ini;
 mod logging;
 mod lookup;
 mod machine;
@@ -93,6 +103,7 @@ pub const MODULES: &[Module] = &[
     machine::kmod::MODULE,
     machine::locale::MODULE,
     logging::MODULE,
+    ini::MODULE,
     matching::MODULE,
     machine::mount::MODULE,
     pillar::MODULE,

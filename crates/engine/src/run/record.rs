@@ -30,7 +30,9 @@ impl Record {
     }
 
     pub fn changed(&self) -> bool {
-        !self.failed() && self.has_changes()
+        // A state sets `skip_req` for a change that it was told does not matter.
+        let is_excused = self.outcome.extra.as_ref().is_some_and(|extra| extra.flag("skip_req"));
+        !self.failed() && self.has_changes() && !is_excused
     }
 
     pub fn in_parallel(self) -> Self {

@@ -140,7 +140,11 @@ impl Directory {
             match (obstacle, &self.backupname) {
                 (Some(_), Some(backup)) => super::moving::move_over(host, &path, backup)?,
                 (Some(_), None) => host.remove(&path)?,
-                (None, _) => provide_parent(host, &path, self.makedirs, attributes)?,
+                (None, _) => match provide_parent(host, &path, self.makedirs, attributes) {
+                    // Salt lists the folder among the changes even so.
+                    Err(problem) if !host.is_preview() => return Ok(Outcome::failed(problem.to_string(), changes)),
+                    provided => provided?,
+                },
             }
             host.make_dirs(&path, attributes)?;
             Ok(Outcome::changed(format!("Directory {} created", path.display()), changes))

@@ -17,7 +17,7 @@ pub(super) struct Symlink {
     name: String,
     /// What it leads to.
     target: String,
-    /// Remove a file or folder that is in the way.
+    /// Remove a file that is in the way. A folder can only be moved, with `backupname`.
     #[default(false)]
     force: bool,
     /// Move what is in the way to this absolute path, or to this name beside it.
@@ -61,13 +61,13 @@ impl State<Ctx> for Symlink {
                 (format!("Link {name} target is set to be changed to {target}"), dict! { "change" => &name })
             }
             (None, _) => (format!("Symlink {name} to {target} is set for creation"), dict! { "new" => &name }),
-            (Some(found), _) if self.force || self.backupname.is_some() || (self.atomic && !found.is_dir()) => {
+            (Some(found), _) if self.backupname.is_some() || ((self.force || self.atomic) && !found.is_dir()) => {
                 (format!("{name} is set to make way for a symlink to {target}"), Dict::new())
             }
             (Some(found), _) => {
-                let kind = if found.is_dir() { "Directory" } else { "File" };
+                let (kind, ways) = if found.is_dir() { ("Directory", "`backupname`") } else { ("File", "`force` or `backupname`") };
                 return Err(
-                    error!("{kind} exists where the symlink {name} should be").hint("add `force` or `backupname`")
+                    error!("{kind} exists where the symlink {name} should be").hint(format!("add {ways}"))
                 );
             }
         };
@@ -96,7 +96,7 @@ impl Symlink {
         let attributes = self.ownership.attributes(host, self.mode)?;
         match (found.filter(|found| !found.is_symlink()), &self.backupname) {
             (Some(found), Some(backup)) => self.back_up(host, path, &found, backup)?,
-            (Some(found), None) if found.is_dir() => host.remove_tree(path)?,
+            
             _ => provide_parent(host, path, self.makedirs, attributes)?,
         }
         host.symlink(&self.target, path)?;

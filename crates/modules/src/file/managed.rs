@@ -144,8 +144,12 @@ impl Settings {
             None => Payload::File(local),
         };
         let keep_source = self.keep_source;
-        let inspection = self.wanted(name, Some(payload), mode, true).inspect(ctx, existing)?;
-        Ok(if keep_source || !is_download { inspection } else { inspection.finally(move || source.forget(ctx)) })
+        self.wanted(name, Some(payload), mode, true).inspect(ctx, existing)?.then(move |outcome| {
+            if !keep_source {
+                source.forget(ctx);
+            }
+            outcome
+        })
     }
 
     fn is_downloaded_already(&self, ctx: &Ctx, source: &Source, existing: &Existing) -> bool {

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
-use natron_api::{Extras, FromValue, Inspection, Outcome, Params, Plan, State};
+use natron_api::{FromValue, Inspection, Outcome, Params, Plan, State};
 use natron_data::{Dict, Result, Value, bail, dict, error};
 use natron_host::{Attributes, FileKind, Host};
 
@@ -73,7 +73,7 @@ impl State<Ctx> for Missing {
 
 /// Seconds since 1970.
 #[derive(Clone, Copy)]
-pub(super) struct Timestamp(SystemTime);
+pub(crate) struct Timestamp(SystemTime);
 
 impl FromValue for Timestamp {
     const KIND: &'static str = "seconds since 1970";
@@ -128,9 +128,7 @@ impl State<Ctx> for Touch {
         Ok(Plan::new(comment, changes, apply).rehearsed().into())
     }
 
-    fn extras(_: &Dict) -> Extras {
-        Extras::Refused
-    }
+    refuses_extras!();
 }
 
 /// Makes a device or a named pipe.
@@ -185,7 +183,5 @@ impl State<Ctx> for Mknod {
         Ok(Plan::new(format!("{label} {name} is set to be changed"), changes, apply).rehearsed().into())
     }
 
-    fn extras(_: &Dict) -> Extras {
-        Extras::Refused
-    }
+    refuses_extras!();
 }

@@ -156,9 +156,13 @@ impl Wanted {
         let old = match &existing.file {
             None if writing.new_file_diff => Payload::Bytes(Vec::new()),
             None => return Ok((Some("New file".into()), false)),
-            Some(file) if file.is_symlink() => {
-                return Ok((Some("Replace symbolic link with regular file".into()), false));
-            }
+            // Salt shows how `contents` differ from the file behind a link that they replace.
+            Some(file) if file.is_symlink() => match host.stat(&existing.path)?.filter(Metadata::is_file) {
+                Some(behind) if !self.is_sourced && !payload.is_in(host, &existing.path, &behind)? => {
+                    Payload::File(existing.path.clone())
+                }
+                _ => return Ok((Some("Replace symbolic link with regular file".into()), false)),
+            },
             Some(file) if payload.is_in(host, &existing.path, file)? => return Ok((None, true)),
             Some(_) => Payload::File(existing.path.clone()),
         };

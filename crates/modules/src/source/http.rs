@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use natron_data::digest::Algorithm;
 use natron_data::{Diagnostic, Dict, Kind, Result, bail, error};
 use natron_host::{Attributes, Content};
 use ureq::tls::{PemItem, RootCerts, TlsConfig};
@@ -40,7 +41,7 @@ impl Url {
         let place = format!("{saltenv}/{host}/{path}{index}{dash}{}", query.replace('/', "%2F"));
         let name = |name: &str| match name {
             "." | ".." => name.replace('.', "%2E"),
-            _ if name.len() > MAX_NAME => super::Algorithm::SHA256.of_bytes(name.as_bytes()),
+            _ if name.len() > MAX_NAME => Algorithm::Sha256.hex(name.as_bytes()),
             _ => name.to_owned(),
         };
         let mut cached = super::cache_folder(ctx).join("extrn_files");

@@ -7,9 +7,9 @@ mod signature;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-pub(crate) use checksum::{Algorithm, Checksum};
+pub(crate) use checksum::{Checksum, HashType, hash_file};
 pub(crate) use http::{Url, reason};
-use natron_api::{Input, Params, Pipe, SaltUrl, Template};
+use natron_api::{Args, Input, Params, Pipe, SaltUrl, Template};
 use natron_data::{Dict, Kind, Result, Value, bail, error};
 
 use self::signature::Signers;
@@ -150,13 +150,39 @@ pub(crate) struct Verification {
     pub retrieval: Retrieval,
 }
 
+impl Verification {
+    /// For a source that needs no hash, but is held to one that is given.
+    pub fn by_hash(hash: Option<&str>) -> Result<Self> {
+        // Asking the server about its copy is what lets a download go without a hash.
+        Args::default().with("source_hash", hash).with("use_etag", hash.is_none()).bind()
+    }
+
+    /// What `source_hash` gives for a source of this name.
+    pub fn checksum(&self, ctx: &Ctx, target: &Path, source_name: &str) -> Result<Option<Checksum>> {
+        let Verification { source_hash, source_hash_name, source_hash_sig, signers, retrieval, .. } = self;
+        let Some(given) = source_hash.as_deref().filter(|given| !given.is_empty()) else { return Ok(None) };
+        if !given.starts_with('/') && !given.contains("://") {
+            return Checksum::parse(given).map(Some);
+        }
+        let place = Location::parse(ctx, given)?;
+        let list = place.fetch_latest(ctx, retrieval)?;
+        if let Some(signature) = source_hash_sig.as_ref().filter(|it| it.is_truthy()) {
+            signers.verify(ctx, &list, signature, retrieval)?;
+        }
+        let target = target.file_name().unwrap_or_default().to_string_lossy();
+        let names = [source_hash_name.as_deref().unwrap_or_default(), &target, source_name];
+        let found = Checksum::find(&String::from_utf8_lossy(&ctx.host().read(list)?), &names);
+        found.map(Some).ok_or_else(|| error!("{place} lists no hash"))
+    }
+}
+
 /// One source, with what it must hash to.
 pub(crate) struct Source {
     pub location: Location,
     /// As it was written.
     pub text: String,
     pub checksum: Option<Checksum>,
-    checks: Verification,
+    pub checks: Verification,
 }
 
 impl Source {
@@ -171,27 +197,9 @@ impl Source {
         let mut source = Self { location: Location::parse(ctx, &text)?, text, checksum: None, checks };
         // The state tree is trusted, as it holds the hash too.
         if !source.checks.skip_verify && !matches!(source.location, Location::Tree { .. }) {
-            source.checksum = source.given_checksum(ctx, target)?;
+            source.checksum = source.checks.checksum(ctx, target, source.location.file_name())?;
         }
         Ok(source)
-    }
-
-    /// What `source_hash` says, even where it would not be enforced.
-    pub fn given_checksum(&self, ctx: &Ctx, target: &Path) -> Result<Option<Checksum>> {
-        let Verification { source_hash, source_hash_name, source_hash_sig, signers, retrieval, .. } = &self.checks;
-        let Some(given) = source_hash.as_deref().filter(|given| !given.is_empty()) else { return Ok(None) };
-        if !given.starts_with('/') && !given.contains("://") {
-            return Checksum::parse(given).map(Some);
-        }
-        let place = Location::parse(ctx, given)?;
-        let list = place.fetch_latest(ctx, retrieval)?;
-        if let Some(signature) = source_hash_sig.as_ref().filter(|it| it.is_truthy()) {
-            signers.verify(ctx, &list, signature, retrieval)?;
-        }
-        let target = target.file_name().unwrap_or_default().to_string_lossy();
-        let names = [source_hash_name.as_deref().unwrap_or_default(), &target, self.location.file_name()];
-        let found = Checksum::find(&String::from_utf8_lossy(&ctx.host().read(list)?), &names);
-        found.map(Some).ok_or_else(|| error!("{place} lists no hash"))
     }
 
     /// Where its verified content can be read on this machine.
@@ -213,13 +221,21 @@ impl Source {
         Ok(local)
     }
 
+    /// As [`Source::fetch`], but a download that has no hash is made again.
+    pub fn fetch_afresh(&self, ctx: &Ctx) -> Result<PathBuf> {
+        if self.checks.skip_verify {
+            self.location.fetch_latest(ctx, &self.checks.retrieval)?;
+        }
+        self.fetch(ctx)
+    }
+
     fn fetch_and_compare(&self, ctx: &Ctx) -> Result<PathBuf> {
         let local = self.location.fetch_latest(ctx, &self.checks.retrieval)?;
         let Some(Checksum { algorithm, digest }) = &self.checksum else { return Ok(local) };
-        let actual = algorithm.of_file(ctx.host(), &local)?;
+        let actual = hash_file(ctx.host(), *algorithm, &local)?;
         if actual != *digest {
             self.forget(ctx);
-            let (kind, place) = (algorithm.name, &self.location);
+            let (kind, place) = (algorithm.name(), &self.location);
             bail!("Specified {kind} checksum for {place} ({digest}) does not match actual checksum ({actual})");
         }
         Ok(local)

@@ -1,0 +1,242 @@
+//! Making, moving and removing files, and setting their owners and modes.
+
+use std::io::{self, Read};
+use std::path::Path;
+
+use natron_api::{Args, Extra, Ignored, Rest, State, function};
+use natron_data::{Dict, Result, Value, bail, dict};
+use natron_host::{Attributes, Command, Content, Host};
+
+use super::status::get_mode;
+use crate::Ctx;
+use crate::file::access::{Account, Mode, Ownership};
+use crate::file::housekeeping::{empty_folders, not_empty};
+use crate::file::paths::{absolute, expand, normalize, text};
+use crate::file::presence::{self, Mknod, Timestamp};
+
+/// Sets a path's mode, and returns it.
+#[function]
+pub(crate) fn set_mode(ctx: &Ctx, path: String, mode: Mode) -> Result<String> {
+    let Mode(Some(mode)) = mode else { bail!("the argument `mode` is missing") };
+    ctx.host().chmod(expand(ctx.host(), &path), mode)?;
+    get_mode(ctx, path, true)
+}
+
+/// Sets a path's user and group.
+#[function]
+pub(crate) fn chown(ctx: &Ctx, path: String, ownership: Ownership) -> Result<()> {
+    let (host, path) = (ctx.host(), expand(ctx.host(), &path));
+    lchown(ctx, text(&if host.exists(&path) { host.follow(path)? } else { path }), ownership)
+}
+
+/// Sets the user and group of a link itself.
+#[function]
+pub(crate) fn lchown(ctx: &Ctx, path: String, ownership: Ownership) -> Result<()> {
+    ctx.host().set_attributes(expand(ctx.host(), &path), ownership.attributes(ctx.host(), Mode(None))?)
+}
+
+/// Sets a path's group.
+#[function]
+pub(crate) fn chgrp(ctx: &Ctx, path: String, group: Account) -> Result<()> {
+    chown(ctx, path, Ownership { user: Account(None), group })
+}
+
+/// Adds or removes `chattr` flags.
+#[function]
+pub(crate) fn chattr(
+    ctx: &Ctx,
+    files: Rest,
+    /** `add` or `remove`. */
+    operator: String,
+    attributes: String,
+    /** Options for `chattr`, such as `R`. */
+    flags: Option<String>,
+    version: Option<u32>,
+) -> Result<bool> {
+    let sign = match operator.as_str() {
+        "add" => '+',
+        "remove" => '-',
+        _ => bail!("Need an operator: 'add' or 'remove' to modify attributes."),
+    };
+    let chattr = Command::new("chattr").arg(format!("{sign}{attributes}")).args(flags.map(|flags| format!("-{flags}")));
+    let version = version.into_iter().flat_map(|version| ["-v".to_owned(), version.to_string()]);
+    Ok(ctx.host().run(&chattr.args(version).arg("--").args(files.0.iter().map(Value::to_string)))?.success())
+}
+
+/// Makes a file if it is missing, and sets its times.
+#[function]
+pub(crate) fn touch(ctx: &Ctx, name: String, atime: Option<Timestamp>, mtime: Option<Timestamp>) -> Result<bool> {
+    presence::touch(ctx.host(), &expand(ctx.host(), &name), atime, mtime).map(|()| true)
+}
+
+/// Cuts a file to a length, or pads it with zeros.
+#[function]
+pub(crate) fn truncate(ctx: &Ctx, path: String, length: u64) -> Result<()> {
+    let (host, path) = (ctx.host(), expand(ctx.host(), &path));
+    host.write(&path, Content::Stream(&mut host.open(&path)?.chain(io::repeat(0)).take(length)))
+}
+
+/// Makes a folder and those above it.
+#[function]
+pub(crate) fn mkdir(ctx: &Ctx, dir_path: String, ownership: Ownership, mode: Mode) -> Result<bool> {
+    let host = ctx.host();
+    host.make_dirs(normalize(&text(&expand(host, &dir_path))), ownership.attributes(host, mode)?).map(|()| true)
+}
+
+/// Makes a folder and those above it.
+#[function]
+pub(crate) fn makedirs_perms(
+    ctx: &Ctx,
+    name: String,
+    ownership: Ownership,
+    #[default("0755")] mode: Mode,
+) -> Result<()> {
+    mkdir(ctx, name, ownership, mode).map(drop)
+}
+
+/// Makes the folders above a path. One that ends in a slash is made too.
+#[function]
+pub(crate) fn makedirs(ctx: &Ctx, path: String, ownership: Ownership, mode: Mode) -> Result<Option<String>> {
+    let folder = normalize(&super::names::dirname(ctx, text(&absolute(ctx.host(), &path)?))?);
+    if ctx.host().is_dir(&folder) {
+        return Ok(Some(format!("Directory '{folder}' already exists")));
+    }
+    mkdir(ctx, folder, ownership, mode).map(|_| None)
+}
+
+/// Makes a character device (`c`), a block device (`b`) or a named pipe (`p`).
+#[function]
+pub(crate) fn mknod(
+    ctx: &Ctx,
+    name: String,
+    ntype: String,
+    #[default(0)] major: u32,
+    #[default(0)] minor: u32,
+    more: Extra,
+) -> Result<Dict> {
+    let args = Args { positional: vec![(&name).into(), ntype.into(), major.into(), minor.into()], named: more.0 };
+    let outcome = args.bind::<Mknod>()?.inspect(ctx)?.settle()?;
+    Ok(dict! { "name" => name, "changes" => outcome.changes, "comment" => outcome.comment, "result" => outcome.result })
+}
+
+/// Makes a hard link to `src`.
+#[function]
+pub(crate) fn link(ctx: &Ctx, src: String, path: String) -> Result<bool> {
+    if ctx.host().lstat(&path)?.is_some() {
+        bail!("Could not create '{path}': it exists");
+    }
+    ctx.host().hard_link(absolute(ctx.host(), &src)?, path).map(|()| true)
+}
+
+/// Makes a symbolic link to `src`. `force` or `atomic` lets it replace a file or another link.
+#[function]
+pub(crate) fn symlink(
+    ctx: &Ctx,
+    src: String,
+    path: String,
+    #[default(false)] force: bool,
+    #[default(false)] atomic: bool,
+    _follow_symlinks: Ignored,
+) -> Result<bool> {
+    let (host, path) = (ctx.host(), absolute(ctx.host(), &path)?);
+    if host.read_link(&path).is_ok_and(|target| normalize(&text(&target)) == normalize(&src)) {
+        return Ok(true);
+    }
+    if !force && !atomic && host.lstat(&path)?.is_some() {
+        bail!("Could not create '{}': it exists", path.display());
+    }
+    host.symlink(src, path).map(|()| true)
+}
+
+/// Renames a file or folder.
+#[function]
+pub(crate) fn rename(ctx: &Ctx, src: String, dst: String) -> Result<bool> {
+    ctx.host().rename(absolute(ctx.host(), &src)?, expand(ctx.host(), &dst)).map(|()| true)
+}
+
+/// Moves a file or folder. If `dst` is a folder, it goes inside.
+#[function]
+pub(crate) fn move_(ctx: &Ctx, src: String, dst: String) -> Result<Dict> {
+    let (host, from, to) = (ctx.host(), absolute(ctx.host(), &src)?, absolute(ctx.host(), &dst)?);
+    let inside = host.is_dir(&to).then(|| to.join(from.file_name().unwrap_or_default()));
+    if let Some(inside) = inside.as_ref().filter(|inside| host.exists(inside)) {
+        bail!("Unable to move '{src}' to '{dst}': {} exists", inside.display());
+    }
+    host.rename(from, inside.unwrap_or(to))?;
+    Ok(dict! { "result" => true, "comment" => format!("'{src}' moved to '{dst}'") })
+}
+
+/// Copies a file with its owner and mode, or with `recurse`, a folder's files over those of another.
+#[function]
+pub(crate) fn copy(
+    ctx: &Ctx,
+    src: String,
+    dst: String,
+    #[default(false)] recurse: bool,
+    /** Empty the other folder first. */
+    #[default(false)]
+    remove_existing: bool,
+) -> Result<bool> {
+    let (host, from, to) = (ctx.host(), absolute(ctx.host(), &src)?, expand(ctx.host(), &dst));
+    let source = host.require(&from)?;
+    match source.is_dir() {
+        false if !host.is_dir(&to) => host.write_with(&to, Content::File(&from), source.attributes())?,
+        true if recurse => {
+            let (real_from, real_to) = (host.real_path(&from)?, host.real_path(&to)?);
+            if real_from.starts_with(&real_to) && remove_existing {
+                bail!("{src} is inside {dst}, which `remove_existing` would remove");
+            }
+            if remove_existing && host.exists(&to) {
+                host.remove_tree(&to)?;
+            }
+            copy_into(host, &from, &to)?;
+            host.set_attributes(real_to, source.attributes())?;
+        }
+        _ => bail!("Cannot copy overwriting a directory without recurse flag set to true!"),
+    }
+    Ok(true)
+}
+
+fn copy_into(host: &Host, from: &Path, to: &Path) -> Result<()> {
+    let inside = host.walk(from)?;
+    host.make_dirs(to, Attributes::default())?;
+    for (path, file) in inside {
+        let copy = to.join(path.strip_prefix(from).unwrap_or(&path));
+        if file.is_dir() {
+            host.make_dirs(copy, Attributes::mode(file.mode))
+        } else {
+            host.copy_tree(&path, copy, false)
+        }?;
+    }
+    Ok(())
+}
+
+/// Removes a file, a link, or a folder with all that it holds. Says whether there was one.
+#[function]
+pub(crate) fn remove(ctx: &Ctx, path: String, _force: Ignored) -> Result<bool> {
+    let absent: presence::Absent = Args::of([path]).bind()?;
+    Ok(!absent.inspect(ctx)?.settle()?.changes.is_empty())
+}
+
+/// Removes an empty folder, and says whether it could. `verbose` lists what was `deleted`, and the `errors`.
+#[function]
+pub(crate) fn rmdir(
+    ctx: &Ctx,
+    path: String,
+    /** Remove the empty folders in it first. */
+    #[default(false)]
+    recurse: bool,
+    #[default(false)] verbose: bool,
+    /** Remove only folders that have not changed for this many days. */
+    older_than: Option<u32>,
+) -> Result<Value> {
+    let [empty, occupied] = empty_folders(ctx.host(), &absolute(ctx.host(), &path)?, recurse, older_than)?;
+    empty.iter().try_for_each(|folder| ctx.host().remove(folder))?;
+    let result = occupied.is_empty() && (recurse || !empty.is_empty());
+    let deleted: Vec<String> = empty.iter().map(|folder| text(folder)).collect();
+    Ok(if verbose {
+        dict! { "deleted" => deleted, "errors" => not_empty(&occupied), "result" => result }.into()
+    } else {
+        result.into()
+    })
+}

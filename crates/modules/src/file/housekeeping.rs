@@ -1,0 +1,321 @@
+//! States that remove old files and empty folders.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use jiff::civil::DateTime;
+use jiff::tz::TimeZone;
+use natron_api::{FromValue, Inspection, Outcome, Params, Plan, State};
+use natron_data::regex::{Flags, Pattern};
+use natron_data::{Dict, Result, Value, bail, dict, error, warning};
+use natron_host::{Host, Metadata};
+
+use super::paths::{absolute, missing, text};
+use crate::Ctx;
+
+fn existing_folder(host: &Host, name: &str) -> Result<PathBuf> {
+    Some(absolute(host, name)?)
+        .filter(|path| host.is_dir(path))
+        .ok_or_else(|| missing(format!("{name} does not exist or is not a directory.")))
+}
+
+fn local_time(time: SystemTime, zone: &TimeZone) -> DateTime {
+    zone.to_datetime(time.try_into().unwrap_or_default())
+}
+
+/// A number of bytes, or text such as `10MB` or `1GiB`.
+struct Size(u64);
+
+impl FromValue for Size {
+    const KIND: &'static str = "size";
+
+    fn from_value(value: &Value) -> Result<Self> {
+        let text = String::from_value(value)?.to_lowercase();
+        let (number, unit) = text.split_at(text.find(|c: char| c.is_alphabetic()).unwrap_or(text.len()));
+        let power = "bkmgtp".find(unit.chars().next().unwrap_or('b'));
+        let base: f64 = if unit.len() == 2 { 1000.0 } else { 1024.0 };
+        let size = number.trim().parse::<f64>().ok().zip(power).map(|(number, power)| number * base.powi(power as i32));
+        size.map(|size| Self(size as u64)).ok_or_else(|| error!("expected a size, such as 500 or 10MB"))
+    }
+}
+
+/// Removes the files in a folder that are old or large.
+#[derive(Params)]
+pub(super) struct Tidied {
+    /// The folder's absolute path.
+    name: String,
+    /// Days. Give `age_size_only: age` with it, or else any file is large enough.
+    #[default(0)]
+    age: i64,
+    /// Regular expressions for the start of the names to remove. By default, all.
+    matches: Option<Vec<String>>,
+    /// Remove folders too, with all that they hold.
+    #[default(false)]
+    rmdirs: bool,
+    /// The least size.
+    #[default(0)]
+    size: Size,
+    /// Regular expressions for the start of the names to keep.
+    exclude: Vec<String>,
+    /// Match whole paths, not names.
+    #[default(false)]
+    full_path_match: bool,
+    /// Go into links to folders.
+    #[default(false)]
+    followlinks: bool,
+    /// Which time gives the age: `atime`, `mtime` or `ctime`.
+    #[default("atime")]
+    time_comparison: String,
+    /// Whether a file must be old `AND` large, or old `OR` large.
+    #[default("OR")]
+    age_size_logical_operator: String,
+    /// `age` or `size`, to go by that alone.
+    age_size_only: Option<String>,
+    /// Remove links.
+    #[default(true)]
+    rmlinks: bool,
+}
+
+impl State<Ctx> for Tidied {
+    fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
+        let (host, folder) = (ctx.host(), existing_folder(ctx.host(), &self.name)?);
+        let is_either = self.age_size_only.is_none() && !self.age_size_logical_operator.eq_ignore_ascii_case("and");
+        if is_either && (self.age > 0) != (self.size.0 > 0) {
+            let slip = warning!(
+                "`file.tidied` removes files that are old or large, and the limit left at 0 lets every file through"
+            );
+            ctx.warn(slip.hint("add `age_size_only: age` or `age_size_only: size`"));
+        }
+        let mut doomed = Vec::new();
+        for (path, file) in self.candidates(host, &folder)? {
+            if self.is_due(&file)? && self.is_named(&path)? {
+                doomed.push(path);
+            }
+        }
+        if doomed.is_empty() {
+            return Ok(Outcome::unchanged(format!("Nothing to remove from directory {}", self.name)).into());
+        }
+        let changes = dict! { "removed" => doomed.iter().map(|path| text(path)).collect::<Vec<_>>() };
+        let done = Outcome::changed(
+            format!("Removed {} files or directories from directory {}", doomed.len(), self.name),
+            changes.clone(),
+        );
+        let apply = move || super::clean::remove(ctx, &doomed).map(|_| done);
+        Ok(Plan::new(format!("{} is set for tidy", self.name), changes, apply).rehearsed().into())
+    }
+}
+
+impl Tidied {
+    /// What a folder holds comes before the folder, and its files before its folders.
+    fn candidates(&self, host: &Host, folder: &Path) -> Result<Vec<(PathBuf, Metadata)>> {
+        let (mut found, mut next, mut seen) = (host.walk(folder)?, 0, HashSet::from([host.require(folder)?.identity]));
+        while let Some((path, file)) = found.get(next).cloned().filter(|_| self.followlinks) {
+            if file.is_symlink()
+                && host.stat(&path).ok().flatten().is_some_and(|it| it.is_dir() && seen.insert(it.identity))
+            {
+                found.extend(host.walk(path)?);
+            }
+            next += 1;
+        }
+        found.sort_by_key(|(path, file)| (std::cmp::Reverse(path.components().count()), file.is_dir()));
+        Ok(found)
+    }
+
+    fn is_due(&self, file: &Metadata) -> Result<bool> {
+        let time = match self.time_comparison.to_lowercase().as_str() {
+            "atime" => file.accessed,
+            "mtime" => file.modified,
+            "ctime" => file.changed,
+            _ => bail!("`time_comparison` must be atime, mtime or ctime"),
+        };
+        let day = |time| local_time(time, &TimeZone::system()).date();
+        let is_old = day(SystemTime::now()).duration_since(day(time)).abs().as_hours() / 24 >= self.age;
+        let is_large = (if file.is_dir() || file.is_symlink() { 0 } else { file.size }) >= self.size.0;
+        let rule = self.age_size_only.as_ref().unwrap_or(&self.age_size_logical_operator);
+        let is_due = match rule.to_lowercase().as_str() {
+            "age" => is_old,
+            "size" => is_large,
+            "and" => is_old && is_large,
+            "or" => is_old || is_large,
+            _ => bail!("`age_size_only` must be age or size, and `age_size_logical_operator` AND or OR"),
+        };
+        Ok(is_due && (self.rmdirs || !file.is_dir()) && (self.rmlinks || !file.is_symlink()))
+    }
+
+    fn is_named(&self, path: &Path) -> Result<bool> {
+        let name = text(if self.full_path_match { path } else { Path::new(path.file_name().unwrap_or_default()) });
+        let any = |patterns: &[String]| {
+            patterns.iter().try_fold(false, |found, it| {
+                Ok(found || Pattern::new(it.as_str(), Flags::NONE)?.match_start(&name)?.is_some())
+            })
+        };
+        Ok(self.matches.as_deref().map_or(Ok(true), any)? && !any(&self.exclude)?)
+    }
+}
+
+/// Removes a folder if it is empty.
+#[derive(Params)]
+pub(super) struct Pruned {
+    /// The folder's absolute path.
+    name: String,
+    /// Remove the empty folders in it first.
+    #[default(false)]
+    recurse: bool,
+    /// Remove what can be, and leave the rest. It implies `recurse`.
+    #[default(false)]
+    ignore_errors: bool,
+    /// Remove only folders that have not changed for this many days.
+    older_than: Option<u32>,
+}
+
+/// The folders that are due and would be empty in their turn, deepest first, and those that are due but not empty.
+pub(super) fn empty_folders(
+    host: &Host,
+    top: &Path,
+    recurse: bool,
+    older_than: Option<u32>,
+) -> Result<[Vec<PathBuf>; 2]> {
+    let mut folders = vec![(top.to_owned(), host.require(top)?)];
+    folders.extend(if recurse { host.walk(top)? } else { Vec::new() }.into_iter().filter(|(_, file)| file.is_dir()));
+    let age = Duration::from_hours(24) * older_than.unwrap_or(0);
+    let [mut empty, mut occupied] = [const { Vec::new() }; 2];
+    let mut gone = HashSet::new();
+    for (path, _) in
+        folders.into_iter().rev().filter(|(_, it)| age.is_zero() || it.modified.elapsed().is_ok_and(|it| it > age))
+    {
+        if host.read_dir(&path)?.iter().all(|name| gone.contains(&path.join(name))) {
+            gone.insert(path.clone());
+            empty.push(path);
+        } else {
+            occupied.push(path);
+        }
+    }
+    Ok([empty, occupied])
+}
+
+/// As `file.rmdir` reports folders that it could not remove.
+pub(super) fn not_empty(folders: &[PathBuf]) -> Vec<Vec<String>> {
+    folders
+        .iter()
+        .map(|path| vec![text(path), format!("[Errno 39] Directory not empty: '{}'", path.display())])
+        .collect()
+}
+
+impl State<Ctx> for Pruned {
+    fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
+        let Self { name, recurse, ignore_errors, older_than } = self;
+        let (host, path, recurse) = (ctx.host(), absolute(ctx.host(), &name)?, recurse || ignore_errors);
+        if !host.is_dir(&path) {
+            return Ok(Outcome::unchanged(format!("Directory {name} is not present")).into());
+        }
+        let [empty, occupied] = empty_folders(host, &path, recurse, older_than)?;
+        let has_failed = !occupied.is_empty() && !ignore_errors;
+        if empty.is_empty() && !has_failed {
+            return Ok(Outcome::unchanged(format!("No empty directory to remove under {name}")).into());
+        }
+        let (comment, predicted) = (format!("Directory {name} is set for removal"), dict! { "deleted" => &name });
+        let apply = move || {
+            empty.iter().try_for_each(|folder| host.remove(folder))?;
+            let mut deleted: Vec<String> = empty.iter().map(|folder| text(folder)).collect();
+            if has_failed {
+                let changes = dict! { "deleted" => deleted, "errors" => not_empty(&occupied) };
+                return Ok(Outcome::failed(format!("Failed to remove directory {name}"), changes));
+            }
+            deleted.sort();
+            let deleted = if recurse { Value::from(deleted) } else { (&name).into() };
+            Ok(Outcome::changed(format!("Removed empty directories at {name}"), dict! { "deleted" => deleted }))
+        };
+        Ok(Plan::new(comment, predicted, apply).rehearsed().into())
+    }
+
+    refuses_extras!();
+}
+
+/// Thins out a folder of backups.
+#[derive(Params)]
+pub(super) struct RetentionSchedule {
+    /// The folder's absolute path.
+    name: String,
+    /// How many to keep, or `all`, of `most_recent`, `first_of_hour`, `first_of_day`, `first_of_week`,
+    /// `first_of_month` and `first_of_year`.
+    retain: Dict,
+    /// Read each file's time from its name, with this format, and leave files that do not fit it.
+    strptime_format: Option<String>,
+    /// The time zone that days begin in, if not the machine's.
+    timezone: Option<String>,
+}
+
+impl State<Ctx> for RetentionSchedule {
+    fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
+        let (host, folder) = (ctx.host(), existing_folder(ctx.host(), &self.name)?);
+        let zone = self
+            .timezone
+            .as_deref()
+            .map_or(Ok(TimeZone::system()), TimeZone::get)
+            .map_err(|problem| error!("{problem}"))?;
+        let (mut dated, mut ignored) = (Vec::new(), BTreeSet::from([".".to_owned(), "..".to_owned()]));
+        for name in host.read_dir(&folder)? {
+            let time = match &self.strptime_format {
+                Some(format) => name.to_str().and_then(|name| time_in_name(name, format)),
+                None => host.lstat(folder.join(&name))?.map(|file| local_time(file.modified, &zone)),
+            };
+            match time {
+                Some(time) => dated.push((time, text(name.as_ref()))),
+                None => _ = ignored.insert(text(name.as_ref())),
+            }
+        }
+        dated.sort();
+        let retained = self.retained(&dated)?;
+        let deleted: BTreeSet<String> =
+            dated.into_iter().map(|(_, name)| name).filter(|name| !retained.contains(name)).collect();
+        let summary = |verb: &str| format!("{} backups {verb} removed from {}.\n", deleted.len(), self.name);
+        if deleted.is_empty() {
+            return Ok(Outcome::unchanged(summary("were")).into());
+        }
+        let listed = |names: &BTreeSet<String>| names.iter().rev().cloned().collect::<Vec<_>>();
+        let changes =
+            dict! { "retained" => listed(&retained), "deleted" => listed(&deleted), "ignored" => listed(&ignored) };
+        let (comment, done) = (summary("would have been"), Outcome::changed(summary("were"), changes.clone()));
+        let apply = move || deleted.iter().try_for_each(|name| host.remove_tree(folder.join(name))).map(|()| done);
+        Ok(Plan::new(comment, changes, apply).rehearsed().into())
+    }
+
+    refuses_extras!();
+}
+
+impl RetentionSchedule {
+    /// `dated` is oldest first.
+    fn retained(&self, dated: &[(DateTime, String)]) -> Result<BTreeSet<String>> {
+        let mut retained = BTreeSet::new();
+        for (rule, count) in self.retain.items() {
+            let period = match &*rule.to_str() {
+                "most_recent" => "%Y%m%d%H%M%S%.9f",
+                "first_of_hour" => "%Y%m%d%H",
+                "first_of_day" => "%Y%m%d",
+                "first_of_week" => "%Y%V",
+                "first_of_month" => "%Y%m",
+                "first_of_year" => "%Y",
+                _ => bail!("`retain` has no rule `{rule}`"),
+            };
+            // Salt keeps a week more, since a week that spans two years counts twice.
+            let count = if count == "all" {
+                usize::MAX
+            } else {
+                usize::from_value(&count)? + usize::from(rule == "first_of_week")
+            };
+            let firsts: BTreeMap<String, &String> =
+                dated.iter().rev().map(|(time, name)| (time.strftime(period).to_string(), name)).collect();
+            retained.extend(firsts.into_values().rev().take(count).cloned());
+        }
+        Ok(retained)
+    }
+}
+
+/// What the format leaves out is the start of its period.
+fn time_in_name(name: &str, format: &str) -> Option<DateTime> {
+    let parts = jiff::fmt::strtime::parse(format, name).ok()?;
+    let by_parts =
+        || jiff::civil::Date::new(parts.year().unwrap_or(1900), parts.month().unwrap_or(1), parts.day().unwrap_or(1));
+    Some(parts.to_date().or_else(|_| by_parts()).ok()?.to_datetime(parts.to_time().unwrap_or_default()))
+}
