@@ -130,9 +130,7 @@ impl Patch {
         )?;
         let local = source.fetch(ctx)?;
         let patch = match &self.template {
-            Some(engine) => {
-                source.location.render(ctx, &local, engine, &self.variables.over(Dict::new()))?.into_bytes()
-            }
+            Some(engine) => source.location.render(ctx, &local, engine, &self.variables.over(Dict::new()))?,
             None => ctx.host().read(local)?,
         };
         scratch::file(ctx, None, "", &mut &patch[..], Attributes::default())

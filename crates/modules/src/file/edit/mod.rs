@@ -148,10 +148,11 @@ impl Sources {
     fn text(&self, ctx: &Ctx, source: &str, hash: Option<&str>, target: &Path) -> Result<String> {
         let source = Source::choose(ctx, &source.into(), &Verification::by_hash(hash)?, target)?;
         let local = source.fetch(ctx)?;
-        match self.template.as_str().filter(|engine| !engine.is_empty()) {
-            Some(engine) => source.location.render(ctx, &local, engine, &self.variables.over(Dict::new())),
-            None => ctx.host().read_text(local),
-        }
+        let bytes = match self.template.as_str().filter(|engine| !engine.is_empty()) {
+            Some(engine) => source.location.render(ctx, &local, engine, &self.variables.over(Dict::new()))?,
+            None => ctx.host().read(local)?,
+        };
+        String::from_utf8(bytes).or_else(|_| bail!("{} is not UTF-8 text", source.location))
     }
 }
 
