@@ -55,12 +55,14 @@ mod grains;
 mod hashutil;
 mod http;
 mod ini;
+mod iptables;
 mod logging;
 mod lookup;
 mod machine;
 mod matching;
 mod mine;
 mod module;
+mod monitor;
 mod network;
 mod pillar;
 mod pkg;
@@ -115,6 +117,11 @@ pub const MODULES: &[Module] = &[
     stateconf::MODULE,
     debconf::MODULE,
     module::MODULE,
+    iptables::MODULE,
+    monitor::disk::MODULE,
+    monitor::ps::MODULE,
+    monitor::status::MODULE,
+    monitor::system::MODULE,
     pkg::MODULE,
     pkgrepo::MODULE,
     service::MODULE,

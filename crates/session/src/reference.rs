@@ -27,7 +27,7 @@ fn page(title: &str, lead: &str, entries: impl Iterator<Item = (String, &'static
         body += &format!("\n### {name}\n\n{}\n", plain_text(doc, &params));
     }
     let contents: Vec<_> = modules.iter().map(|module| format!("[{module}](#{module})")).collect();
-    let origin = "This page is generated from the declarations by `UPDATE_DOCS=1 cargo test -p natron-session`.";
+    let origin = "This page is generated from the declarations by `UPDATE_DOCS=1 cargo test reference`.";
     format!("# {title}\n\n{lead}\n{origin}\n\n{}\n{body}", contents.join(" · "))
 }
 

@@ -1,0 +1,5 @@
+//! Tests of the whole binary that need no root, and of the project's own rules.
+
+mod layers;
+mod reference;
+mod runs;

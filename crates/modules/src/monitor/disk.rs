@@ -1,0 +1,68 @@
+//! `disk.*`: how full the file systems are.
+
+use natron_api::function;
+use natron_data::{Dict, Result, Value, bail, error};
+use natron_host::Command;
+
+use super::ask;
+use crate::{Ctx, Module, words};
+
+pub(crate) const MODULE: Module = Module {
+    name: "disk",
+    doc: "See how full the file systems are.",
+    functions: &[BLKID, INODEUSAGE, PERCENT, USAGE],
+    states: &[],
+};
+
+/// The rows of `df` by mount point. It fails as a whole for one mount that it cannot read, and still prints the rest.
+fn df(ctx: &Ctx, mode: &str, flags: Option<String>, columns: [&str; 4]) -> Result<Dict> {
+    if flags.iter().flat_map(|flags| flags.chars()).any(|flag| !"aBhHiklPtTxv".contains(flag)) {
+        bail!("Invalid flag passed: give letters of df's options, such as `a` or `l`");
+    }
+    let listing = ctx.host().probe(&Command::new("df").arg(mode).args(flags.map(|flags| format!("-{flags}"))))?;
+    let listing = if listing.stdout.is_empty() { listing.check()? } else { listing };
+    let row = |line: &str| {
+        // A device and a mount point may hold spaces, so the row is read outwards from its percentage.
+        let words: Vec<_> = line.split_whitespace().collect();
+        let end = (4..words.len()).rfind(|index| words[*index].ends_with('%') || words[*index] == "-")?;
+        let row: Dict = columns.into_iter().zip(words[end - 3..=end].iter().copied()).collect();
+        row.insert("filesystem", words[..end - 3].join(" "));
+        Some((words[end + 1..].join(" "), row))
+    };
+    Ok(listing.stdout_text().lines().skip(1).filter_map(row).collect())
+}
+
+/// Returns the size and use of each file system. `args` are letters of `df`'s options.
+#[function]
+fn usage(ctx: &Ctx, args: Option<String>) -> Result<Dict> {
+    df(ctx, "-P", args, ["1K-blocks", "used", "available", "capacity"])
+}
+
+/// Returns the use of each file system's inodes.
+#[function]
+fn inodeusage(ctx: &Ctx, args: Option<String>) -> Result<Dict> {
+    df(ctx, "-iP", args, ["inodes", "used", "free", "use"])
+}
+
+/// Returns how full each file system is, or the one at a mount point.
+#[function]
+fn percent(ctx: &Ctx, args: Option<String>) -> Result<Value> {
+    let all = usage(ctx, None)?.map_values(|row| row.as_dict().and_then(|row| row.get("capacity")).into());
+    match args {
+        Some(place) => all.get(&*place).ok_or_else(|| error!("nothing is mounted at {place}")),
+        None => Ok(all.into()),
+    }
+}
+
+/// Returns the labels and types of block devices.
+#[function]
+fn blkid(ctx: &Ctx, device: Option<String>, token: Option<String>) -> Result<Dict> {
+    let token = token.map(|token| format!("--match-token={token}"));
+    let args: Vec<_> = token.as_deref().into_iter().chain(["--"]).chain(device.as_deref()).collect();
+    ctx.host().require_program("blkid")?;
+    let entry = |(device, tags): (&str, &str)| {
+        Ok((device.to_owned(), words::split(tags)?.iter().filter_map(|tag| tag.split_once('=')).collect::<Dict>()))
+    };
+    // It fails when it finds nothing.
+    ask(ctx, "blkid", &args).unwrap_or_default().lines().filter_map(|line| line.split_once(": ")).map(entry).collect()
+}

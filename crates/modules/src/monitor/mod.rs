@@ -1,0 +1,44 @@
+//! What people ask of a machine by hand: its load, its disks and its processes.
+
+pub(crate) mod disk;
+mod processes;
+pub(crate) mod ps;
+pub(crate) mod status;
+pub(crate) mod system;
+
+use natron_data::{Result, error};
+use natron_host::Command;
+
+use crate::Ctx;
+
+/// What a program that only looks has to say.
+fn ask(ctx: &Ctx, program: &str, args: &[&str]) -> Result<String> {
+    Ok(ctx.host().probe(&Command::new(program).args(args))?.check()?.stdout_text().into_owned())
+}
+
+/// The `name: value` lines of a file in `/proc`.
+fn fields(text: &str) -> impl Iterator<Item = (&str, &str)> {
+    text.lines().filter_map(|line| line.split_once(':')).map(|(name, value)| (name.trim(), value.trim()))
+}
+
+fn number(word: Option<&str>) -> u64 {
+    word.and_then(|word| word.parse().ok()).unwrap_or(0)
+}
+
+fn strftime(time: &jiff::Zoned, format: &str) -> Result<String> {
+    jiff::fmt::strtime::format(format, time).map_err(|problem| error!("Invalid format string: {problem}"))
+}
+
+/// The size of a file system, what is free of it, and what of that anyone may use, in bytes.
+fn space(path: &str) -> Result<[u64; 3]> {
+    let found =
+        rustix::fs::statvfs(path).map_err(|cause| natron_host::failure("examine", path.as_ref(), &cause.into()))?;
+    Ok([found.f_blocks, found.f_bfree, found.f_bavail].map(|blocks| blocks * found.f_frsize))
+}
+
+/// The device, place, type and options of each mount.
+fn mounts(ctx: &Ctx) -> Result<Vec<[String; 4]>> {
+    let entry =
+        |line: &str| line.split(' ').take(4).map(|word| word.replace("\\040", " ")).collect::<Vec<_>>().try_into().ok();
+    Ok(ctx.host().read_text("/proc/mounts")?.lines().filter_map(entry).collect())
+}
