@@ -15,7 +15,7 @@ pub mod services;
 use std::cell::{Cell, RefCell};
 
 pub use accounts::{Group, User};
-pub use files::{Attributes, Content, FileKind, Metadata, failure};
+pub use files::{Attributes, Content, FileKind, Metadata, Reader, failure};
 pub use process::{Command, Output};
 
 /// One job's view of the machine. It is cheap to make, and stays on its thread.

@@ -42,6 +42,7 @@ macro_rules! refuses_extras {
 }
 
 mod accounts;
+mod archive;
 mod cmd;
 mod config;
 mod cp;
@@ -51,6 +52,7 @@ mod diff;
 mod encoding;
 mod environ;
 mod file;
+mod git;
 mod grains;
 mod hashutil;
 mod http;
@@ -67,6 +69,7 @@ mod network;
 mod pillar;
 mod pkg;
 mod pkgrepo;
+mod python;
 mod random;
 mod scratch;
 mod service;
@@ -81,10 +84,13 @@ mod words;
 #[rustfmt::skip]
 pub const MODULES: &[Module] = &[
     machine::acl::MODULE,
+    archive::MODULE,
     cp::MODULE,
+    git::MODULE,
     http::MODULE,
     mine::MODULE,
     network::MODULE,
+    python::pip::MODULE,
     random::MODULE,
     machine::aliases::STATES,
     machine::aliases::FUNCTIONS,
@@ -129,4 +135,5 @@ pub const MODULES: &[Module] = &[
     test::MODULE,
     machine::timezone::MODULE,
     accounts::user::MODULE,
+    python::virtualenv::MODULE,
 ];

@@ -2,14 +2,14 @@
 
 use std::ffi::OsString;
 use std::fs::{self, DirBuilder, File, Permissions};
-use std::io::{self, ErrorKind, Read};
+use std::io::{self, ErrorKind};
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt, lchown, symlink};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use rustix::fs::{AtFlags, CWD, FileType, Mode, Timespec, Timestamps};
 
-use super::{Attributes, Change, FileKind, FileSystem, Metadata, atomic};
+use super::{Attributes, Change, FileKind, FileSystem, Metadata, Reader, atomic};
 
 pub(super) struct Disk;
 
@@ -18,7 +18,7 @@ impl FileSystem for Disk {
         if follow { fs::metadata(path) } else { fs::symlink_metadata(path) }.map(Metadata::from)
     }
 
-    fn open(&self, path: &Path) -> io::Result<Box<dyn Read>> {
+    fn open(&self, path: &Path) -> io::Result<Box<dyn Reader>> {
         Ok(Box::new(File::open(path)?))
     }
 

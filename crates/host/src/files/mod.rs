@@ -7,7 +7,7 @@ mod overlay;
 mod tree;
 
 use std::ffi::OsString;
-use std::io::{self, ErrorKind, Read};
+use std::io::{self, ErrorKind, Read, Seek};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -19,6 +19,11 @@ use crate::Host;
 
 /// How many links the kernel follows in one path.
 const MAX_LINKS: usize = 40;
+
+/// An open file.
+pub trait Reader: Read + Seek {}
+
+impl<T: Read + Seek> Reader for T {}
 
 /// What to put in a file.
 pub enum Content<'a> {
@@ -52,7 +57,7 @@ enum Change<'a> {
 /// The disk, or a preview of it.
 trait FileSystem {
     fn stat(&self, path: &Path, follow: bool) -> io::Result<Metadata>;
-    fn open(&self, path: &Path) -> io::Result<Box<dyn Read>>;
+    fn open(&self, path: &Path) -> io::Result<Box<dyn Reader>>;
     fn read_dir(&self, path: &Path) -> io::Result<Vec<OsString>>;
     fn read_link(&self, path: &Path) -> io::Result<PathBuf>;
     fn change(&mut self, path: &Path, change: Change<'_>) -> io::Result<()>;
@@ -93,7 +98,7 @@ impl Host {
         matches!(self.lstat(path), Ok(Some(found)) if found.is_symlink())
     }
 
-    pub fn open(&self, path: impl AsRef<Path>) -> Result<Box<dyn Read>> {
+    pub fn open(&self, path: impl AsRef<Path>) -> Result<Box<dyn Reader>> {
         let path = path.as_ref();
         self.view(|files| files.open(path)).map_err(|error| failure("read", path, &error))
     }

@@ -37,13 +37,14 @@ impl Environment {
 
 /// A list, or text with commas between its items.
 #[derive(Clone, Default)]
-struct Items(Vec<String>);
+pub(crate) struct Items(pub Vec<String>);
 
 impl FromValue for Items {
     const KIND: &'static str = "one or a list";
 
     fn from_value(value: &Value) -> Result<Self> {
-        let split = |text: &str| text.split(',').map(|item| item.trim().to_owned()).collect();
+        let split =
+            |text: &str| text.split(',').map(str::trim).filter(|item| !item.is_empty()).map(str::to_owned).collect();
         value.as_str().map_or_else(|| Vec::from_value(value), |text| Ok(split(text))).map(Self)
     }
 

@@ -1,25 +1,15 @@
 //! States for the minion's cache of sources, and for content in base64.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use natron_api::{Inspection, Outcome, Params, Plan, State};
 use natron_data::digest::{Algorithm, from_base64};
 use natron_data::{Dict, Result, bail, dict, error, path};
 use natron_host::{Attributes, Content};
 
-use super::paths::{absolute, normalize, provide_parent};
+use super::paths::{absolute, provide_parent};
 use crate::Ctx;
-use crate::source::{HashType, Location, Source, Verification, cache_folder, hash_file};
-
-/// Where Salt keeps its copy. A file of this machine has none.
-fn cached_copy(ctx: &Ctx, location: &Location) -> Option<PathBuf> {
-    match location {
-        Location::Tree { saltenv, path } => {
-            Some(cache_folder(ctx).join(format!("files{}", normalize(&format!("/{saltenv}/{path}")))))
-        }
-        _ => location.cache_path(ctx),
-    }
-}
+use crate::source::{HashType, Location, Source, Verification, hash_file};
 
 /// Fetches a source into the minion's cache.
 #[derive(Params)]
@@ -31,8 +21,11 @@ pub(super) struct Cached {
 
 impl State<Ctx> for Cached {
     fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
-        let (host, source) = (ctx.host(), Source::choose(ctx, &self.name.into(), &self.verification, Path::new(""))?);
-        let Some(copy) = cached_copy(ctx, &source.location) else {
+        let (host, source) = (
+            ctx.host(),
+            Source::choose(ctx, &self.name.into(), &self.verification, Path::new(""))?.held_to_its_hash(ctx)?,
+        );
+        let Some(copy) = source.location.kept_copy(ctx) else {
             return source
                 .fetch(ctx)
                 .map(|_| Outcome::unchanged(format!("File {} is present on the minion", source.location)).into());
@@ -77,7 +70,7 @@ pub(super) struct NotCached {
 impl State<Ctx> for NotCached {
     fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
         let location = Location::parse(ctx, &self.name)?;
-        let Some(copy) = cached_copy(ctx, &location).filter(|copy| ctx.host().is_file(copy)) else {
+        let Some(copy) = location.kept_copy(ctx).filter(|copy| ctx.host().is_file(copy)) else {
             return Ok(Outcome::unchanged(format!("{location} is not cached")).into());
         };
         let (changes, comment) = (dict! { "deleted" => true }, format!("{} would be deleted", copy.display()));

@@ -65,10 +65,9 @@ impl State<Ctx> for Symlink {
                 (format!("{name} is set to make way for a symlink to {target}"), Dict::new())
             }
             (Some(found), _) => {
-                let (kind, ways) = if found.is_dir() { ("Directory", "`backupname`") } else { ("File", "`force` or `backupname`") };
-                return Err(
-                    error!("{kind} exists where the symlink {name} should be").hint(format!("add {ways}"))
-                );
+                let (kind, ways) =
+                    if found.is_dir() { ("Directory", "`backupname`") } else { ("File", "`force` or `backupname`") };
+                return Err(error!("{kind} exists where the symlink {name} should be").hint(format!("add {ways}")));
             }
         };
         Ok(Plan::new(comment, predicted, move || self.create(host, &path, found)).rehearsed().into())
@@ -96,7 +95,7 @@ impl Symlink {
         let attributes = self.ownership.attributes(host, self.mode)?;
         match (found.filter(|found| !found.is_symlink()), &self.backupname) {
             (Some(found), Some(backup)) => self.back_up(host, path, &found, backup)?,
-            
+
             _ => provide_parent(host, path, self.makedirs, attributes)?,
         }
         host.symlink(&self.target, path)?;

@@ -28,7 +28,7 @@ impl Payload {
     pub fn open(&self, host: &Host) -> Result<Box<dyn Read + '_>> {
         match self {
             Self::Bytes(bytes) => Ok(Box::new(Cursor::new(bytes))),
-            Self::File(path) => host.open(path),
+            Self::File(path) => Ok(host.open(path)?),
         }
     }
 

@@ -14,6 +14,7 @@ use natron_data::{Dict, Kind, Result, Value, bail, error};
 
 use self::signature::Signers;
 use crate::Ctx;
+use crate::file::paths::normalize;
 
 /// The minion's `cachedir`.
 pub(crate) fn cache_folder(ctx: &Ctx) -> PathBuf {
@@ -78,6 +79,12 @@ impl Location {
     /// Where a download of it is kept.
     pub fn cache_path(&self, ctx: &Ctx) -> Option<PathBuf> {
         if let Self::Web { saltenv, url } = self { Some(url.cache_path(ctx, saltenv)) } else { None }
+    }
+
+    /// Where Salt keeps its copy. Natron reads a file of the tree in place, unless `file.cached` asks for one.
+    pub fn kept_copy(&self, ctx: &Ctx) -> Option<PathBuf> {
+        let Self::Tree { saltenv, path } = self else { return self.cache_path(ctx) };
+        Some(cache_folder(ctx).join(format!("files{}", normalize(&format!("/{saltenv}/{path}")))))
     }
 
     fn exists(&self, ctx: &Ctx, retrieval: &Retrieval) -> Result<bool> {
@@ -200,6 +207,14 @@ impl Source {
             source.checksum = source.checks.checksum(ctx, target, source.location.file_name())?;
         }
         Ok(source)
+    }
+
+    /// Has `source_hash` apply to a file of the tree too.
+    pub fn held_to_its_hash(mut self, ctx: &Ctx) -> Result<Self> {
+        if self.checksum.is_none() && !self.checks.skip_verify {
+            self.checksum = self.checks.checksum(ctx, Path::new(""), self.location.file_name())?;
+        }
+        Ok(self)
     }
 
     /// Where its verified content can be read on this machine.

@@ -8,14 +8,14 @@ mod change;
 use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap};
 use std::ffi::{OsStr, OsString};
-use std::io::{self, Cursor, ErrorKind, Read};
+use std::io::{self, Cursor, ErrorKind};
 use std::path::{Component, Path, PathBuf};
 use std::rc::Rc;
 
 use rustix::io::Errno;
 
 use super::disk::Disk;
-use super::{Change, FileKind, FileSystem, MAX_LINKS, Metadata};
+use super::{Change, FileKind, FileSystem, MAX_LINKS, Metadata, Reader};
 
 const MAX_NAME: usize = 255;
 const ROOT: usize = 0;
@@ -162,7 +162,7 @@ impl FileSystem for Overlay {
         Ok(self.find(path, follow)?.metadata)
     }
 
-    fn open(&self, path: &Path) -> io::Result<Box<dyn Read>> {
+    fn open(&self, path: &Path) -> io::Result<Box<dyn Reader>> {
         let inode = self.find(path, true)?;
         match &inode.body {
             _ if inode.metadata.kind == FileKind::Dir => Err(Errno::ISDIR.into()),

@@ -1,6 +1,6 @@
 //! Hashing, searching and comparing what files hold.
 
-use std::io::{self, Read};
+use std::io::{Read, Seek, SeekFrom};
 use std::path::Path;
 
 use natron_api::{Args, Ignored, Rest, function};
@@ -139,7 +139,6 @@ pub(crate) fn grep(
 #[function]
 pub(crate) fn seek_read(ctx: &Ctx, path: String, size: u64, offset: u64) -> Result<Value> {
     let (mut file, mut bytes) = (ctx.host().open(expand(ctx.host(), &path))?, Vec::new());
-    let read =
-        io::copy(&mut (&mut file).take(offset), &mut io::sink()).and_then(|_| file.take(size).read_to_end(&mut bytes));
+    let read = file.seek(SeekFrom::Start(offset)).and_then(|_| file.take(size).read_to_end(&mut bytes));
     read.map(|_| Value::Bytes(bytes.into())).map_err(|error| failure("read", path.as_ref(), &error))
 }

@@ -1,0 +1,413 @@
+use std::collections::BTreeSet;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use natron_api::{Inspection, Outcome, Params, Plan, State};
+use natron_data::digest::Algorithm;
+use natron_data::{Dict, Result, Value, bail, error};
+use natron_host::{Attributes, Command, FileKind, Host, Metadata};
+
+use super::members::{Archive, Format, Member};
+use super::unpack::{Unpacker, relative};
+use crate::file::paths::{absolute, normalize, provide_parent, text};
+use crate::file::{Mode, Ownership};
+use crate::source::{Location, Source, Verification, cache_folder, hash_file};
+use crate::{Ctx, cmd, words};
+
+/// How much of an archive's content a preview holds in memory.
+const PREVIEWED_BYTES: u64 = 64 << 20;
+
+/// Unpacks a tar or zip archive, if any of its paths is missing. Nothing can be written outside the folder.
+#[derive(Params)]
+pub(super) struct Extracted {
+    /// The folder's absolute path.
+    name: String,
+    /// A `salt://` or web address, or a path. Of a list, the first that exists is used.
+    source: Value,
+    verification: Verification,
+    /// Unpack again when the archive has changed.
+    #[default(false)]
+    source_hash_update: bool,
+    /// Do nothing, and look for no file, if `source_hash` is what it was last time.
+    #[default(false)]
+    skip_files_list_verify: bool,
+    /// The password of a zip archive.
+    password: Option<String>,
+    /// Options for `tar` or `unzip`, such as `--strip-components=1`. That program then does the unpacking.
+    options: Option<String>,
+    /// A command that decompresses a tar archive, other than one in gzip, bzip2, xz or zstd.
+    list_options: Option<String>,
+    /// Remove what is of the wrong kind, such as a file where the archive has a folder.
+    #[default(false)]
+    force: bool,
+    /// Unpack on every run.
+    #[default(false)]
+    overwrite: bool,
+    /// Before unpacking, remove the archive's top paths.
+    #[default(false)]
+    clean: bool,
+    /// Before unpacking, remove the whole folder.
+    #[default(false)]
+    clean_parent: bool,
+    ownership: Ownership,
+    /// Do nothing if this path exists.
+    if_missing: Option<String>,
+    /// Report at most this many files, or with true, 100.
+    trim_output: Option<Value>,
+    /// Have `unzip` unpack a zip archive.
+    #[default(false)]
+    use_cmd_unzip: bool,
+    /// Give the files of a zip archive their modes.
+    #[default(true)]
+    extract_perms: bool,
+    /// Refuse an archive that does not have everything in one folder.
+    #[default(true)]
+    enforce_toplevel: bool,
+    /// Give the owner to this path in the folder, in place of the archive's top paths.
+    enforce_ownership_on: Option<String>,
+    /// `tar` or `zip`, if the source's name does not tell.
+    archive_format: Option<String>,
+    /// Keep a download in the cache.
+    #[default(true)]
+    #[alias("keep")]
+    keep_source: bool,
+}
+
+/// An archive that has been fetched and listed.
+struct Job<'a> {
+    state: Extracted,
+    host: &'a Host,
+    folder: PathBuf,
+    archive: Archive<'a>,
+    members: Vec<Member>,
+    strip: usize,
+    /// Where each member goes, below the folder.
+    places: Vec<(PathBuf, FileKind)>,
+}
+
+impl State<Ctx> for Extracted {
+    fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
+        let (host, folder) = (ctx.host(), self.check(ctx.host())?);
+        if let Some(path) = &self.if_missing
+            && host.exists(absolute(host, path)?)
+        {
+            return Ok(Outcome::unchanged(format!("Path {path} exists")).into());
+        }
+        let source = Source::choose(ctx, &self.source, &self.verification, Path::new(""))?.held_to_its_hash(ctx)?;
+        let mut stamp = Stamp::read(ctx, &source, self.source_hash_update || self.skip_files_list_verify)?;
+        if self.skip_files_list_verify
+            && stamp.as_ref().is_some_and(|stamp| stamp.old.is_some() && stamp.old == stamp.new)
+        {
+            return Ok(Outcome::unchanged(format!(
+                "Archive {} has the hash that it had, so extraction is not needed",
+                source.location
+            ))
+            .into());
+        }
+        let (keep_source, job) = (self.keep_source, Job::new(ctx, self, folder, &source)?);
+        if let Some(stamp) = stamp.as_mut().filter(|stamp| stamp.new.is_none()) {
+            stamp.new = Some(Stamp::line(Algorithm::Sha256, &hash_file(host, Algorithm::Sha256, &job.archive.path)?));
+        }
+        let is_updated = job.state.source_hash_update && stamp.as_ref().is_some_and(Stamp::has_changed);
+        job.inspect(source.location.to_string(), is_updated)?.then(move |outcome| {
+            if let Some(stamp) = stamp.filter(|_| outcome.as_ref().is_ok_and(|it| it.result == Some(true))) {
+                stamp.save(host)?;
+            }
+            if !keep_source {
+                source.forget(ctx);
+            }
+            outcome
+        })
+    }
+}
+
+impl Extracted {
+    /// Returns the folder.
+    fn check(&self, host: &Host) -> Result<PathBuf> {
+        let folder = absolute(host, &normalize(&self.name))?;
+        if self.clean && self.clean_parent {
+            bail!("Only one of 'clean' and 'clean_parent' can be set to True");
+        }
+        if self.skip_files_list_verify && self.verification.skip_verify {
+            bail!("Only one of \"skip_files_list_verify\" and \"skip_verify\" can be set to True");
+        }
+        if self.enforce_ownership_on.as_ref().is_some_and(|path| !Path::new(&normalize(path)).starts_with(&folder)) {
+            bail!("Value for 'enforce_ownership_on' must be within {}", folder.display());
+        }
+        if host.is_file(&folder) {
+            bail!("{} exists and is not a directory", folder.display());
+        }
+        Ok(folder)
+    }
+
+    fn options(&self) -> Result<Vec<String>> {
+        words::split(self.options.as_deref().unwrap_or_default())
+    }
+
+    fn strip(&self) -> Result<usize> {
+        let words = self.options()?.join(" ").replace('=', " ");
+        let mut words = words.split(' ').skip_while(|word| !word.starts_with("--strip"));
+        words.nth(1).map_or(Ok(0), |count| count.parse().map_err(|_| error!("--strip-components needs a number")))
+    }
+}
+
+/// The hash of the archive that was last unpacked, kept where and as Salt keeps it.
+struct Stamp {
+    file: PathBuf,
+    old: Option<String>,
+    new: Option<String>,
+}
+
+impl Stamp {
+    fn read(ctx: &Ctx, source: &Source, is_wanted: bool) -> Result<Option<Self>> {
+        let Some(checksum) = source.checksum.as_ref().filter(|_| is_wanted) else { return Ok(None) };
+        let cache = cache_folder(ctx);
+        let name = match (&source.location, source.location.kept_copy(ctx)) {
+            (Location::Local(path), _) => format!("local{}", normalize(&text(path))),
+            (_, copy) => format!("{}.hash", text(copy.unwrap_or_default().strip_prefix(&cache).unwrap_or(&cache))),
+        };
+        let file = cache.join("archive_hash").join(name);
+        let new = (checksum.algorithm == Algorithm::Sha256).then(|| Self::line(checksum.algorithm, &checksum.digest));
+        Ok(Some(Self { old: ctx.host().read_text_if_exists(&file)?, file, new }))
+    }
+
+    fn line(algorithm: Algorithm, digest: &str) -> String {
+        format!("{}:{digest}\n", algorithm.name())
+    }
+
+    fn has_changed(&self) -> bool {
+        self.old.is_some() && self.old != self.new
+    }
+
+    fn save(&self, host: &Host) -> Result<()> {
+        let Some(line) = self.new.as_ref().filter(|_| self.old != self.new) else { return Ok(()) };
+        provide_parent(host, &self.file, true, Attributes::mode(0o700))?;
+        host.write(&self.file, line)
+    }
+}
+
+impl<'a> Job<'a> {
+    fn new(ctx: &'a Ctx, state: Extracted, folder: PathBuf, source: &Source) -> Result<Self> {
+        let (host, format) =
+            (ctx.host(), Format::choose(state.archive_format.as_deref(), source.location.file_name())?);
+        if state.password.is_some() && (format == Format::Tar || state.use_cmd_unzip || state.options.is_some()) {
+            bail!("`password` is only for a zip archive with no `options`, since `unzip` would show it to every user");
+        }
+        let (password, decompressor) = (state.password.clone(), state.list_options.clone());
+        let archive = Archive { host, path: source.fetch(ctx)?, format, password, decompressor };
+        let (members, strip, mut places) = (archive.members()?, state.strip()?, Vec::new());
+        for member in &members {
+            places.extend(relative(&member.name, strip)?.map(|place| (place, member.kind)));
+        }
+        Ok(Self { state, host, folder, archive, members, strip, places })
+    }
+
+    fn inspect(self, source: String, is_updated: bool) -> Result<Inspection<'a>> {
+        if self.places.is_empty() {
+            bail!("No files would be extracted from {source}");
+        }
+        self.check_top_level()?;
+        let (is_incomplete, misfits) = self.compare()?;
+        let name = text(&self.folder.join(""));
+        if is_incomplete || is_updated || self.state.overwrite || !misfits.is_empty() {
+            let comment = format!("Archive {source} would be extracted to {name}");
+            let apply = move || self.extract(&misfits, format!("{source} extracted to {name}"));
+            return Ok(Plan::new(comment, Dict::new(), apply).rehearsed().into());
+        }
+        let comment = "All files in archive are already present";
+        if self.wrongly_owned()?.is_empty() {
+            return Ok(Outcome::unchanged(comment).into());
+        }
+        let changes = natron_data::dict! { "updated ownership" => true };
+        let done = Outcome::changed(comment, changes.clone());
+        Ok(Plan::new(format!("{comment}. Ownership would be updated."), changes, move || {
+            self.set_owner().map(|_| done)
+        })
+        .rehearsed()
+        .into())
+    }
+
+    fn tops(&self) -> BTreeSet<&Path> {
+        self.places.iter().filter_map(|(place, _)| place.iter().next()).map(Path::new).collect()
+    }
+
+    fn check_top_level(&self) -> Result<()> {
+        // As in Salt, links do not count, nor do folders that a tar archive does not list.
+        let at_top = |wanted: fn(FileKind) -> bool| -> BTreeSet<&Path> {
+            self.places
+                .iter()
+                .filter(|(place, kind)| place.iter().count() == 1 && wanted(*kind))
+                .map(|(place, _)| &**place)
+                .collect()
+        };
+        let folders =
+            if self.archive.format == Format::Zip { self.tops() } else { at_top(|kind| kind == FileKind::Dir) };
+        if self.state.enforce_toplevel
+            && (folders.len() > 1 || !at_top(|kind| !matches!(kind, FileKind::Dir | FileKind::Symlink)).is_empty())
+        {
+            let problem = error!("Archive does not have a single top-level directory");
+            return Err(problem.hint("set 'enforce_toplevel' to False, and have `name` be a folder of its own"));
+        }
+        Ok(())
+    }
+
+    /// Whether any path is missing, and those that are of the wrong kind.
+    fn compare(&self) -> Result<(bool, Vec<String>)> {
+        let class = |kind| if matches!(kind, FileKind::Dir | FileKind::Symlink) { kind } else { FileKind::File };
+        let (mut is_incomplete, mut misfits) = (false, Vec::new());
+        for (place, kind) in self.places.iter().filter(|(place, _)| place != Path::new(".")) {
+            match self.host.lstat(self.folder.join(place))? {
+                None => is_incomplete = true,
+                Some(found) if class(found.kind) == class(*kind) => {}
+                Some(_) => misfits.push(self.shown(place, *kind == FileKind::Dir)),
+            }
+        }
+        let Extracted { force, clean, clean_parent, .. } = self.state;
+        if !misfits.is_empty() && !(force || clean || clean_parent) {
+            let problem = error!("these paths exist, but are the incorrect type: {}", misfits.join(", "));
+            return Err(problem.hint("set 'force' to True to remove them"));
+        }
+        Ok((is_incomplete || self.host.lstat(&self.folder)?.is_none(), misfits))
+    }
+
+    fn shown(&self, place: &Path, is_folder: bool) -> String {
+        text(&self.folder.join(place)) + if is_folder { "/" } else { "" }
+    }
+
+    fn extract(&self, misfits: &[String], comment: String) -> Result<Outcome> {
+        // A trial in memory finds a member that would escape, or that cannot be made, before anything is touched.
+        self.host.begin_preview();
+        let trial = self.make_room(misfits).and_then(|_| self.unpack_empty());
+        self.host.end_preview();
+        trial?;
+
+        let changes = self.make_room(misfits)?;
+        let mut files = match self.external_command()?.filter(|_| !self.host.is_preview()) {
+            Some(command) => match self.host.run(&command)? {
+                output if output.success() => output.stdout_text().lines().map(str::to_owned).collect(),
+                output => return Ok(Outcome::failed("The archive could not be extracted", cmd::report(&output))),
+            },
+            None => self.unpack()?,
+        };
+        if self.set_owner()? {
+            changes.insert("updated ownership", true);
+        }
+        let limit = self.state.trim_output.as_ref().filter(|limit| limit.is_truthy());
+        let limit = limit.map(|limit| limit.to_str().parse().unwrap_or(100)).filter(|limit| files.len() > *limit);
+        if let Some(limit) = limit {
+            files.truncate(limit);
+            files.extend((self.archive.format == Format::Zip).then(|| format!("List trimmed after {limit} files.")));
+        }
+        changes.insert("extracted_files", files);
+        Ok(Outcome::changed(comment, changes))
+    }
+
+    /// Removes what was asked, makes the folder, and returns those changes.
+    fn make_room(&self, misfits: &[String]) -> Result<Dict> {
+        let (host, changes, name) = (self.host, Dict::new(), text(&self.folder.join("")));
+        let owner = self.state.ownership.attributes(host, Mode(None))?;
+        let is_folder = |top: &Path| {
+            self.places.iter().any(|(place, kind)| place.starts_with(top) && (place != top || *kind == FileKind::Dir))
+        };
+        let mut doomed = match self.state.clean {
+            _ if self.state.clean_parent => vec![name.clone()],
+            true => self.tops().into_iter().map(|top| self.shown(top, is_folder(top))).collect(),
+            false => misfits.to_vec(),
+        };
+        doomed.retain(|path| matches!(host.lstat(path.trim_end_matches('/')), Ok(Some(_))));
+        for path in doomed.iter().map(|path| PathBuf::from(normalize(path))) {
+            let is_inside = path == self.folder
+                || host.real_path(path.parent().unwrap_or(&path))?.starts_with(host.real_path(&self.folder)?);
+            if path == Path::new("/") || !is_inside {
+                bail!("refusing to remove {}", path.display());
+            }
+            if host.lstat(&path)?.is_some() {
+                host.remove_tree(path)?;
+            }
+        }
+        match doomed.is_empty() {
+            true => {}
+            false if self.state.clean_parent => {
+                changes.insert("removed", format!("Directory {name} was removed prior to the extraction"))
+            }
+            false => changes.insert("removed", doomed),
+        }
+        if !host.is_dir(&self.folder) {
+            host.make_dirs(&self.folder, Attributes { gid: None, ..owner })?;
+            changes.insert("directories_created", vec![name]);
+        }
+        Ok(changes)
+    }
+
+    fn unpack_empty(&self) -> Result<()> {
+        let mut unpacker = Unpacker::new(self.host, &self.folder, self.strip)?;
+        self.members.iter().try_for_each(|member| unpacker.add(member.clone(), &mut io::empty()))
+    }
+
+    /// Returns the members' names.
+    fn unpack(&self) -> Result<Vec<String>> {
+        let mut unpacker = Unpacker::new(self.host, &self.folder, self.strip)?;
+        let mut budget = if self.host.is_preview() { PREVIEWED_BYTES } else { u64::MAX };
+        self.archive.visit(&mut |mut member, content| {
+            member.attributes.mode.take_if(|_| self.archive.format == Format::Zip && !self.state.extract_perms);
+            let mut content = content.take(budget);
+            unpacker.add(member, &mut content).map(|()| budget = content.limit())
+        })?;
+        if budget == 0 || self.state.options()?.len() > usize::from(self.strip > 0) {
+            self.host.doubt(&format!("the archive unpacked in {}", self.folder.display()));
+        }
+        unpacker.finish().map(|()| self.members.iter().map(|member| text(&member.name)).collect())
+    }
+
+    fn external_command(&self) -> Result<Option<Command>> {
+        let mut options = self.state.options()?;
+        Ok(match self.archive.format {
+            Format::Zip if options.is_empty() && !self.state.use_cmd_unzip => None,
+            Format::Zip => Some(
+                Command::new("unzip")
+                    .args(options)
+                    .arg(&self.archive.path)
+                    .arg("-d")
+                    .arg(self.folder.join(""))
+                    .stdin(""),
+            ),
+            Format::Tar if self.state.options.is_none() => None,
+            Format::Tar => {
+                options.retain(|option| !matches!(option.as_str(), "v" | "-v" | "--verbose"));
+                // The first word may be letters in tar's old style, such as `xzf`.
+                let letters = options
+                    .first()
+                    .is_some_and(|first| !first.starts_with('-'))
+                    .then(|| options.remove(0).replace(['x', 'f', 'v'], ""));
+                let tar = Command::new("tar").arg(format!("xv{}", letters.unwrap_or_default())).args(options);
+                Some(tar.arg("-f").arg(&self.archive.path).cwd(&self.folder).stdin(""))
+            }
+        })
+    }
+
+    fn wrongly_owned(&self) -> Result<Vec<(PathBuf, Metadata)>> {
+        let (host, ownership) = (self.host, &self.state.ownership);
+        if ownership.user.0.is_none() && ownership.group.0.is_none() {
+            return Ok(Vec::new());
+        }
+        let tops = match &self.state.enforce_ownership_on {
+            Some(path) => vec![host.require(path).map(|_| PathBuf::from(path))?],
+            None => self.tops().into_iter().map(|top| self.folder.join(top)).collect(),
+        };
+        let mut files = Vec::new();
+        for top in tops {
+            let Some(file) = host.lstat(&top)? else { continue };
+            files.extend(if file.is_dir() { host.walk(&top)? } else { Vec::new() });
+            files.push((top, file));
+        }
+        files.retain(|(_, file)| !ownership.differences(host, Mode(None), file).is_empty());
+        Ok(files)
+    }
+
+    /// Says whether anything changed.
+    fn set_owner(&self) -> Result<bool> {
+        let files = self.wrongly_owned()?;
+        files.iter().try_for_each(|(path, file)| self.state.ownership.enforce(self.host, Mode(None), path, file))?;
+        Ok(!files.is_empty())
+    }
+}

@@ -1,0 +1,142 @@
+//! Git's own settings.
+
+use natron_api::{FromValue, Inspection, Outcome, Params, State, function};
+use natron_data::{Dict, List, Result, Value, bail, dict};
+
+use super::program::{Access, Git, Word};
+use crate::{Ctx, plan_with};
+
+#[derive(Params)]
+pub(super) struct Scope {
+    /// The repository whose setting it is.
+    #[alias("cwd")]
+    repo: Option<String>,
+    /// The setting is the user's own, for all repositories.
+    #[default(false)]
+    global: bool,
+    access: Access,
+}
+
+struct Config<'a> {
+    git: Git<'a>,
+    option: &'static str,
+}
+
+impl Scope {
+    fn open(self, ctx: &Ctx) -> Result<Config<'_>> {
+        let (folder, option) = match self.repo.as_deref() {
+            _ if self.global => ("/", "--global"),
+            Some(repo) => (repo, "--local"),
+            None => bail!("Non-global config options require the 'repo' argument to be set"),
+        };
+        Ok(Config { git: Git::new(ctx, folder, self.access)?, option })
+    }
+}
+
+impl Config<'_> {
+    /// Git's status is 1 when nothing matches.
+    fn query(&self, args: &[&str]) -> Result<Vec<String>> {
+        let output = self.git.probe(&[&["config", self.option, "--null"], args].concat())?;
+        let output = if output.code == 1 && output.stderr.is_empty() { output } else { output.check()? };
+        Ok(output.stdout_text().split_terminator('\0').map(str::to_owned).collect())
+    }
+
+    fn change(&self, args: &[&str]) -> Result<()> {
+        self.git.run(&[&["config", self.option], args].concat())
+    }
+}
+
+/// A setting's value, or None. With `all`, a list of its values.
+#[function]
+pub(super) fn config_get(ctx: &Ctx, key: Word, scope: Scope, #[default(false)] all: bool) -> Result<Value> {
+    let mut values = scope.open(ctx)?.query(&["--get-all", &key])?;
+    Ok(if all && !values.is_empty() { values.into() } else { values.pop().into() })
+}
+
+/// Gives a Git setting its value or values.
+#[derive(Params)]
+pub(super) struct ConfigSet {
+    /// The setting, such as `user.name`.
+    name: Word,
+    /// Its one value.
+    value: Option<String>,
+    /// Its values, as a list or with commas between them.
+    multivar: Option<Value>,
+    scope: Scope,
+}
+
+impl State<Ctx> for ConfigSet {
+    fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
+        let Self { name, value, multivar, scope } = self;
+        let wanted = match (value, multivar) {
+            (Some(value), None) => vec![value],
+            (None, Some(Value::Str(values))) => values.split(',').map(str::to_owned).collect(),
+            (None, Some(values)) => Vec::<String>::from_value(&values)?,
+            _ => bail!("give one of 'value' and 'multivar'"),
+        };
+        let config = scope.open(ctx)?;
+        let current = config.query(&["--get-all", &name])?;
+        if current == wanted {
+            return Ok(Outcome::unchanged(format!("'{}' is already set", &*name)).into());
+        }
+        let change = dict! { "old" => Some(current).filter(|values| !values.is_empty()), "new" => wanted.clone() };
+        let done = Outcome::changed(format!("'{}' was set", &*name), dict! { &*name => change.clone() });
+        let comment = format!("'{}' would be set", &*name);
+        let apply = move |config: &Config<'_>| {
+            let actions = ["--replace-all"].into_iter().chain(std::iter::repeat("--add"));
+            actions
+                .zip(&wanted)
+                .try_for_each(|(action, value)| config.change(&[action, "--", &name, value]))
+                .map(|()| done)
+        };
+        Ok(plan_with(config, comment, change, apply, |_| Ok(())))
+    }
+
+    refuses_extras!();
+}
+
+/// Removes Git settings.
+#[derive(Params)]
+pub(super) struct ConfigUnset {
+    /// A regular expression for the whole names of the settings.
+    name: String,
+    /// A regular expression for the values to remove.
+    value_regex: Option<String>,
+    /// Allow removing several values of one setting.
+    #[default(false)]
+    all: bool,
+    scope: Scope,
+}
+
+impl State<Ctx> for ConfigUnset {
+    fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
+        let Self { name, value_regex, all, scope } = self;
+        let (config, keys) = (scope.open(ctx)?, format!("^{}$", name.trim_start_matches('^').trim_end_matches('$')));
+        let matches = Dict::new();
+        for entry in config
+            .query(&["--get-regexp", "--", &keys].into_iter().chain(value_regex.as_deref()).collect::<Vec<_>>())?
+        {
+            let (key, value) = entry.split_once('\n').unwrap_or((&entry, ""));
+            match matches.get(key) {
+                Some(Value::List(values)) if all => values.push(value),
+                Some(_) => bail!("{key} has several values that match (set 'all' to True to force removal)"),
+                None => matches.insert(key, List::from_iter([value])),
+            }
+        }
+        if matches.is_empty() {
+            return Ok(Outcome::unchanged("No matching keys are set").into());
+        }
+        let (comment, predicted) = (format!("{} key(s) would have value(s) unset", matches.len()), matches.clone());
+        let apply = move |config: &Config<'_>| {
+            for key in matches.keys() {
+                config.change(
+                    &["--unset-all", "--", &key.to_str()].into_iter().chain(value_regex.as_deref()).collect::<Vec<_>>(),
+                )?;
+            }
+            Ok(Outcome::changed("Value(s) successfully unset", matches))
+        };
+        Ok(plan_with(config, comment, predicted, apply, |_| Ok(())))
+    }
+
+    refuses_extras!();
+}

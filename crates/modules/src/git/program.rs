@@ -1,0 +1,224 @@
+//! Running `git` for one repository.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use natron_api::{FromValue, Ignored, Params};
+use natron_data::{Diagnostic, Kind, Result, Value, bail, error};
+use natron_host::{Attributes, Command, Host, Output};
+use tempfile::TempPath;
+
+use crate::file::paths::{absolute, text};
+use crate::source::{Location, Retrieval};
+use crate::{Ctx, scratch, words};
+
+/// Gives git a password from the environment, so that it is in no process list and no `.git/config`.
+const HELPER: &str = r#"credential.helper=!f() { test "$1" != get || printf 'username=%s\npassword=%s\n' "$NATRON_GIT_USER" "$NATRON_GIT_PASSWORD"; }; f"#;
+/// Salt's own, for use with `identity`.
+const SSH: &str = "ssh -oStrictHostKeyChecking=no -oPasswordAuthentication=no -oKbdInteractiveAuthentication=no";
+
+/// A name, revision or address, which git must not take for an option.
+#[derive(Clone)]
+pub(super) struct Word(String);
+
+impl FromValue for Word {
+    const KIND: &'static str = "text";
+
+    fn from_value(value: &Value) -> Result<Self> {
+        match String::from_value(value)? {
+            word if word.is_empty() || word.starts_with('-') => bail!("it cannot be empty or start with `-`"),
+            word => Ok(Self(word)),
+        }
+    }
+}
+
+impl std::ops::Deref for Word {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        &self.0
+    }
+}
+
+#[derive(Params)]
+pub(super) struct Access {
+    /// The user to run git as.
+    user: Option<String>,
+    /// Private SSH keys, as paths or `salt://` addresses. As in Salt, the host's key is then not checked.
+    identity: Vec<String>,
+    /// The user name for HTTPS.
+    https_user: Option<String>,
+    /// The password for HTTPS.
+    https_pass: Option<String>,
+    _password: Ignored,
+    _output_encoding: Ignored,
+    _ignore_retcode: Ignored,
+}
+
+pub(super) struct Git<'a> {
+    pub host: &'a Host,
+    pub folder: PathBuf,
+    access: Access,
+    keys: Vec<PathBuf>,
+    /// The keys that came from the state tree.
+    _copies: Vec<TempPath>,
+}
+
+/// What a folder is to a state that wants a repository there.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Site {
+    Repository,
+    Free,
+    /// It holds something else, which the user has said to remove.
+    Doomed,
+}
+
+impl<'a> Git<'a> {
+    pub fn new(ctx: &'a Ctx, folder: &str, mut access: Access) -> Result<Self> {
+        let (host, mut keys, mut copies) = (ctx.host(), Vec::new(), Vec::new());
+        access.user.take_if(|user| user.is_empty());
+        let uid = access.user.as_ref().map(|name| host.require_user(name)).transpose()?.map(|user| user.uid);
+        for key in &access.identity {
+            if key.starts_with("salt://") {
+                let mut content = host.open(Location::parse(ctx, key)?.fetch_latest(ctx, &Retrieval::default())?)?;
+                let copy = scratch::file(ctx, None, "", &mut content, Attributes { uid, ..Attributes::mode(0o400) })?;
+                keys.push(copy.to_path_buf());
+                copies.push(copy);
+            } else {
+                keys.push(absolute(host, key)?);
+            }
+        }
+        Ok(Self { host, folder: absolute(host, folder)?, access, keys, _copies: copies })
+    }
+
+    fn command(&self, cwd: &Path, args: &[&str]) -> Command {
+        let Access { user, https_user, https_pass, .. } = &self.access;
+        let mut git = Command::new("git").cwd(cwd).runas(user.as_deref()).env("GIT_TERMINAL_PROMPT", "0").stdin("");
+        if let Some(name) = https_user {
+            git = git.args(["-c", "credential.helper=", "-c", HELPER]).env("NATRON_GIT_USER", name);
+            git = git.env("NATRON_GIT_PASSWORD", https_pass.as_deref().unwrap_or_default());
+        }
+        if !self.keys.is_empty() {
+            let keys: String = self.keys.iter().map(|key| format!(" -i {}", words::quote(&text(key)))).collect();
+            git = git.env("GIT_SSH_COMMAND", format!("{SSH}{keys}"));
+        }
+        git.args(args)
+    }
+
+    pub fn probe(&self, args: &[&str]) -> Result<Output> {
+        self.host.probe(&self.command(&self.folder, args))
+    }
+
+    /// What a command that changes nothing prints.
+    pub fn ask(&self, args: &[&str]) -> Result<String> {
+        Ok(self.probe(args)?.check()?.stdout_text().trim_end().to_owned())
+    }
+
+    /// The same, with `None` if it fails.
+    pub fn try_ask(&self, args: &[&str]) -> Result<Option<String>> {
+        Ok(Some(self.probe(args)?).filter(Output::success).map(|output| output.stdout_text().trim_end().to_owned()))
+    }
+
+    pub fn run(&self, args: &[&str]) -> Result<()> {
+        self.host.run(&self.command(&self.folder, args))?.check().map(drop)
+    }
+
+    /// For a command that makes the folder, whose path it is given last.
+    pub fn create(&self, args: &[&str]) -> Result<()> {
+        self.host.run(&self.command(Path::new("/"), args).arg(&self.folder))?.check().map(drop)
+    }
+
+    pub fn commit(&self, revision: &str) -> Result<Option<String>> {
+        self.try_ask(&["rev-parse", "--quiet", "--verify", &format!("{revision}^{{commit}}")])
+    }
+
+    /// `None` if HEAD is detached.
+    pub fn branch(&self) -> Result<Option<String>> {
+        self.try_ask(&["symbolic-ref", "--quiet", "--short", "HEAD"])
+    }
+
+    pub fn has_branch(&self, name: &str) -> Result<bool> {
+        Ok(self.commit(&format!("refs/heads/{name}"))?.is_some())
+    }
+
+    /// Whether a file that git tracks differs from HEAD.
+    pub fn is_modified(&self) -> Result<bool> {
+        Ok(self.probe(&["diff", "--quiet", "HEAD", "--"])?.code == 1)
+    }
+
+    pub fn update_submodules(&self) -> Result<()> {
+        self.run(&["submodule", "update", "--init", "--recursive"])
+            .map_err(|problem| problem.context("Failed to update submodules"))
+    }
+
+    /// The refs of a remote repository. An earlier command may yet make it reachable.
+    pub fn remote_refs(&self, url: &str) -> Result<BTreeMap<String, String>> {
+        if self.access.https_user.is_some() && !url.starts_with("https://") {
+            bail!("Basic Auth only supported for HTTPS");
+        }
+        let unreachable = |problem: Diagnostic| problem.context("Failed to check remote refs").with_kind(Kind::Missing);
+        let listing =
+            self.host.probe(&self.command(Path::new("/"), &["ls-remote", url]))?.check().map_err(unreachable)?;
+        Ok(listing
+            .stdout_text()
+            .lines()
+            .filter_map(|line| line.split_once('\t'))
+            .map(|(id, name)| (name.into(), id.into()))
+            .collect())
+    }
+
+    /// The address that a remote has now, and whether it is the wanted one.
+    pub fn remote_url(&self, remote: &str, wanted: &str) -> Result<(Option<String>, bool)> {
+        let current = self.try_ask(&["config", "--get", &format!("remote.{remote}.url")])?;
+        let is_right = current.as_deref() == Some(wanted);
+        Ok((current, is_right))
+    }
+
+    pub fn set_remote(&self, remote: &str, url: &str) -> Result<()> {
+        match self.remote_url(remote, url)? {
+            (_, true) => Ok(()),
+            (current, false) => self.run(&["remote", if current.is_some() { "set-url" } else { "add" }, remote, url]),
+        }
+    }
+
+    /// `force` is the argument that allows removing what else is there, if the state has one, and its value.
+    pub fn site(&self, is_bare: bool, (argument, force): (&str, bool)) -> Result<Site> {
+        let (host, name) = (self.host, self.folder.display());
+        match host.stat(&self.folder)? {
+            None => Ok(Site::Free),
+            Some(found) if !found.is_dir() => bail!("Target '{name}' exists and is a regular file, cannot proceed"),
+            Some(_) if host.exists(self.folder.join(".git")) || (is_bare && host.is_file(self.folder.join("HEAD"))) => {
+                // Git refuses a repository of another user, for one, and that must not pass for an empty one.
+                self.ask(&["rev-parse", "--git-dir"]).map(|_| Site::Repository)
+            }
+            Some(_) if force => Ok(Site::Doomed),
+            Some(_) if host.read_dir(&self.folder)?.is_empty() => Ok(Site::Free),
+            Some(_) => {
+                let problem = error!("Target '{name}' exists, is non-empty and is not a git repository");
+                Err(if argument.is_empty() {
+                    problem
+                } else {
+                    problem.hint(format!("set `{argument}` to True to empty it"))
+                })
+            }
+        }
+    }
+
+    pub fn clear(&self, site: Site) -> Result<()> {
+        let names = if site == Site::Doomed { self.host.read_dir(&self.folder)? } else { Vec::new() };
+        names.iter().try_for_each(|name| self.host.remove_tree(self.folder.join(name)))
+    }
+
+    /// Tells a preview that the folder will be there, and that what it holds is not known.
+    pub fn foresee(&self) -> Result<()> {
+        let owner = self.access.user.as_ref().and_then(|name| self.host.user(name));
+        let attributes = Attributes { mode: None, uid: owner.as_ref().map(|it| it.uid), gid: owner.map(|it| it.gid) };
+        self.host.require_program("git")?;
+        self.host.doubt(&format!("the Git repository in {}", self.folder.display()));
+        self.host.make_dirs(&self.folder, attributes)
+    }
+}
+
+pub(super) fn is_commit_id(revision: &str) -> bool {
+    revision.len() <= 64 && revision.bytes().all(|byte| byte.is_ascii_hexdigit())
+}

@@ -1,0 +1,186 @@
+use natron_api::{Ignored, Inspection, Outcome, Params, Plan, State, function};
+use natron_data::{Dict, Result, dict};
+
+use super::install::{Installation, Lines, Options};
+use super::program::Pip;
+use super::requirement::{Requirement, normalize};
+use crate::{Ctx, Module, cmd, state};
+
+pub(crate) const MODULE: Module = Module {
+    name: "pip",
+    doc: "Manage Python packages.",
+    functions: &[FREEZE, INSTALL, LIST, LIST_UPGRADES, UNINSTALL, VERSION],
+    states: &[state::<Installed>("installed"), state::<Removed>("removed"), state::<UpToDate>("uptodate")],
+};
+
+/// Tells a preview that packages would have changed.
+pub(super) fn doubt(ctx: &Ctx) -> Result<()> {
+    ctx.host().doubt("a Python package");
+    Ok(())
+}
+
+/// Installs Python packages.
+#[derive(Params)]
+struct Installed {
+    /// The package, with any versions: `django >= 4, < 5`. With `requirements` or `editable`, it is only a label.
+    name: String,
+    /// Several packages, in place of `name`.
+    pkgs: Lines,
+    pip: Pip,
+    options: Options,
+    _repo: Ignored,
+}
+
+impl State<Ctx> for Installed {
+    fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
+        let lines = if self.pkgs.0.is_empty() { vec![self.name] } else { self.pkgs.0 };
+        let named = if self.options.has_files() { &[] } else { &lines[..] };
+        let (mut installation, name) = (Installation::new(self.pip, self.options, named)?, lines.join(";"));
+        if !installation.is_due(ctx)? {
+            return Ok(Outcome::unchanged("All specified packages are already installed").with("name", name).into());
+        }
+        let prediction = Outcome::predicted(format!("Python package {name} is set to be installed"), Dict::new())
+            .with("name", &name);
+        let mut plan = Plan::new("", Dict::new(), move || {
+            Ok(install_and_compare(ctx, &installation).unwrap_or_else(Outcome::from).with("name", name))
+        });
+        plan.prediction = prediction;
+        Ok(plan.foreseen(|| doubt(ctx)).into())
+    }
+}
+
+fn install_and_compare(ctx: &Ctx, installation: &Installation) -> Result<Outcome> {
+    let Installation { pip, options, packages } = installation;
+    let before = pip.packages(ctx)?;
+    installation.run(ctx)?.check().map_err(|problem| problem.context("Failed to install packages"))?;
+    let after = pip.packages(ctx)?;
+    let changes = if before != after || options.is_forced() { options.file_changes() } else { Dict::new() };
+    for Requirement { line, name, .. } in packages {
+        match name.as_ref().map(|name| (name, before.get(name), after.get(name))) {
+            Some((name, old, Some(new))) if old != Some(new) || options.is_forced() => {
+                changes.insert(format!("{name}=={new}"), "Installed")
+            }
+            Some(_) => {}
+            None => changes.insert(format!("{line}==???"), "Installed"),
+        }
+    }
+    Ok(Outcome::changed(
+        if changes.is_empty() {
+            "All specified packages are already installed"
+        } else {
+            "All packages were successfully installed"
+        },
+        changes,
+    ))
+}
+
+/// Removes a Python package.
+#[derive(Params)]
+struct Removed {
+    /// The package.
+    name: String,
+    pip: Pip,
+    _requirements: natron_api::Unsupported,
+    _log: Ignored,
+    _proxy: Ignored,
+    _timeout: Ignored,
+}
+
+impl State<Ctx> for Removed {
+    fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
+        let Self { name, pip, .. } = self;
+        if !pip.packages(ctx)?.contains_key(&normalize(&name)) {
+            return Ok(Outcome::unchanged("Package is not installed.").into());
+        }
+        let comment = format!("Package {name} is set to be removed");
+        let apply = move || {
+            ctx.host().run(&pip.command(ctx, "uninstall")?.args(["--yes", "--", &name]))?.check()?;
+            if pip.packages(ctx)?.contains_key(&normalize(&name)) {
+                natron_data::bail!("Could not remove package: pip left {name} installed");
+            }
+            Ok(Outcome::changed("Package was successfully removed.", dict! { name => "Removed" }))
+        };
+        Ok(Plan::new(comment, Dict::new(), apply).foreseen(|| doubt(ctx)).into())
+    }
+
+    refuses_extras!();
+}
+
+/// Upgrades every Python package of an environment.
+#[derive(Params)]
+struct UpToDate {
+    _name: Ignored,
+    pip: Pip,
+}
+
+impl State<Ctx> for UpToDate {
+    fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
+        let (pip, outdated) = (self.pip.clone(), list_upgrades(ctx, self.pip)?.keys());
+        if outdated.is_empty() {
+            return Ok(Outcome::unchanged("System is already up-to-date.").into());
+        }
+        let apply = move || {
+            let before = pip.packages(ctx)?;
+            ctx.host()
+                .run(
+                    &pip.command(ctx, "install")?
+                        .args(["--upgrade", "--"])
+                        .args(outdated.iter().map(ToString::to_string)),
+                )?
+                .check()?;
+            let changed = pip.packages(ctx)?.into_iter().filter(|(name, new)| before.get(name) != Some(new));
+            let changed: Dict = changed
+                .map(|(name, new)| {
+                    (name.clone(), dict! { "old" => before.get(&name).cloned().unwrap_or_default(), "new" => new })
+                })
+                .collect();
+            Ok(Outcome::changed(
+                "Upgrade successful.",
+                dict! { "changes" => changed, "result" => true, "comment" => "" },
+            ))
+        };
+        Ok(Plan::new("System update will be performed", Dict::new(), apply).foreseen(|| doubt(ctx)).into())
+    }
+
+    refuses_extras!();
+}
+
+/// The version of each installed package, or of those whose names start with `prefix`.
+#[function]
+fn list(ctx: &Ctx, prefix: Option<String>, pip: Pip) -> Result<Dict> {
+    let prefix = normalize(&prefix.unwrap_or_default());
+    Ok(pip.packages(ctx)?.into_iter().filter(|(name, _)| name.starts_with(&prefix)).collect())
+}
+
+/// The installed packages, as lines of a requirements file.
+#[function]
+fn freeze(ctx: &Ctx, pip: Pip) -> Result<Vec<String>> {
+    pip.freeze(ctx)
+}
+
+/// The newest version of each package that has a newer one.
+#[function]
+fn list_upgrades(ctx: &Ctx, pip: Pip) -> Result<Dict> {
+    let upgrade = |entry: &Dict| {
+        Some((entry.get("name")?, format!("{} [{}]", entry.get("latest_version")?, entry.get("latest_filetype")?)))
+    };
+    Ok(pip.entries(ctx, &["--outdated"])?.iter().filter_map(upgrade).collect())
+}
+
+/// Pip's own version.
+#[function]
+fn version(ctx: &Ctx, pip: Pip) -> Result<Option<String>> {
+    Ok(pip.ask(ctx, "--version", &[])?.split(' ').nth(1).map(str::to_owned))
+}
+
+/// Installs packages, and returns what `cmd.run_all` does.
+#[function]
+fn install(ctx: &Ctx, pkgs: Lines, pip: Pip, options: Options) -> Result<Dict> {
+    Ok(cmd::report(&Installation::new(pip, options, &pkgs.0)?.run(ctx)?))
+}
+
+/// Removes packages, and returns what `cmd.run_all` does.
+#[function]
+fn uninstall(ctx: &Ctx, pkgs: Lines, pip: Pip) -> Result<Dict> {
+    Ok(cmd::report(&ctx.host().run(&pip.command(ctx, "uninstall")?.args(["--yes", "--"]).args(pkgs.0))?))
+}
