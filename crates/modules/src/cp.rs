@@ -334,7 +334,7 @@ fn hash_file(ctx: &Ctx, path: String, environment: Environment) -> Result<Value>
     let digest = algorithm
         .hex_of(&mut ctx.host().open(&local)?)
         .map_err(|cause| natron_host::failure("read", &local, &cause))?;
-    Ok(dict! { "hsum" => digest, "hash_type" => algorithm.name() }.into())
+    Ok(dict! { "hash_type" => algorithm.name(), "hsum" => digest }.into())
 }
 
 /// The mode of a file.

@@ -38,22 +38,26 @@ impl Templates {
 impl Renderer for Templates {
     fn render(&self, template: &Template<'_>, scope: &Scope) -> Result<Value> {
         // A managed file keeps its byte order mark, as in Salt.
-        let keeps_mark = matches!(template.pipe, Pipe::Engine(_));
+        let is_managed = matches!(template.pipe, Pipe::Engine(_));
         let document = match template.input {
-            Input::Served { local, .. } => self.library.served(local, scope.secret, keeps_mark)?,
-            Input::Local(path) => Document::read(path, scope.secret, keeps_mark).map(Rc::new)?,
+            Input::Served { local, .. } => self.library.served(local, scope.secret, is_managed)?,
+            Input::Local(path) => Document::read(path, scope.secret, is_managed).map(Rc::new)?,
             Input::Text(text) => Rc::new(Document::of_text(text)),
         };
         let stages = match template.pipe {
             Pipe::Engine(name) => vec![Stage::engine(name)?],
             Pipe::Shebang { default } => pipe::stages(&document, default, &scope.opts)?,
         };
-        if let Some(bytes) = document.binary().filter(|_| keeps_mark) {
+        if let Some(bytes) = document.binary().filter(|_| is_managed) {
             return Ok(Value::Bytes(bytes));
         }
         let job = Job { library: &self.library, template, scope };
-        match stages.iter().try_fold(Stream::Document(document), |input, stage| job.run(stage, input))? {
+        match stages.iter().try_fold(Stream::Document(document.clone()), |input, stage| job.run(stage, input))? {
             Stream::Document(document) => Ok(document.text()?.into()),
+            // Jinja makes every line end alike. Salt undoes that after a pipe, but not for a managed file.
+            Stream::Text(Rendered { text, .. }) if !is_managed && document.text()?.contains("\r\n") => {
+                Ok(if text.contains("\r\n") { text } else { text.replace('\n', "\r\n") }.into())
+            }
             Stream::Text(rendered) => Ok(rendered.text.into()),
             Stream::Data(data) => Ok(data),
         }
