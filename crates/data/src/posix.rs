@@ -1,4 +1,4 @@
-//! Paths, shell words and parts of URLs as text.
+//! Paths, shell words and parts of URLs as text, and whether a file is text at all.
 
 /// Python's `normpath`: without `.`, repeated slashes, and whatever `..` cancels.
 pub fn normalize(path: &str) -> String {
@@ -34,6 +34,14 @@ pub fn url_quote(bytes: &[u8], in_query: bool) -> String {
         _ => format!("%{byte:02X}"),
     };
     bytes.iter().map(escape).collect()
+}
+
+/// Salt's guess from the start of a file: it holds a NUL, or three tenths of it is not text.
+pub fn is_binary(head: &[u8]) -> bool {
+    let is_utf8 = std::str::from_utf8(head).map_or_else(|problem| problem.error_len().is_none(), |_| true);
+    let is_text =
+        |byte: &&u8| matches!(byte, b' '..=b'~' | b'\n' | b'\r' | b'\t' | 8 | 12) || (is_utf8 && !byte.is_ascii());
+    head.contains(&0) || (head.len() - head.iter().filter(is_text).count()) * 10 > head.len() * 3
 }
 
 #[cfg(test)]

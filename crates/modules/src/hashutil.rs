@@ -53,8 +53,7 @@ fn digest(_: &Ctx, instr: Bytes, #[default("md5")] checksum: String) -> Result<S
 /// The digest of a file, in hexadecimal.
 #[function]
 fn digest_file(ctx: &Ctx, infile: PathBuf, #[default("md5")] checksum: String) -> Result<String> {
-    let digest = checksum.parse::<Algorithm>()?.hex_of(&mut ctx.host().open(&infile)?);
-    digest.map_err(|cause| natron_host::failure("read", &infile, &cause))
+    crate::source::hash_file(ctx.host(), checksum.parse()?, &infile)
 }
 
 /// The MD5 digest of some text.

@@ -72,6 +72,7 @@ mod pkgrepo;
 mod python;
 mod random;
 mod scratch;
+mod serializers;
 mod service;
 mod slsutil;
 mod source;

@@ -4,16 +4,30 @@ use std::path::Path;
 
 use natron_api::{Extra, Ignored, Input, Pipe, SaltUrl, Template, function};
 use natron_data::merge::{self, Strategy};
-use natron_data::{Dict, Result, Value, bail, error, posix};
+use natron_data::{Dict, LineMap, Result, Value, bail, error, posix};
 use natron_jinja::python::{Align, Wrapper, pad};
 
 use crate::lookup::copy;
+use crate::serializers::Format;
 use crate::{Ctx, Module};
 
 pub(crate) const MODULE: Module = Module {
     name: "slsutil",
     doc: "Helpers for templates: merge, render, serialize, and look at the state tree.",
-    functions: &[BANNER, BOOLSTR, DIR_EXISTS, FILE_EXISTS, FINDUP, MERGE, MERGE_ALL, PATH_EXISTS, RENDERER, UPDATE],
+    functions: &[
+        BANNER,
+        BOOLSTR,
+        DESERIALIZE,
+        DIR_EXISTS,
+        FILE_EXISTS,
+        FINDUP,
+        MERGE,
+        MERGE_ALL,
+        PATH_EXISTS,
+        RENDERER,
+        SERIALIZE,
+        UPDATE,
+    ],
     states: &[],
 };
 
@@ -99,6 +113,18 @@ fn renderer(
         (None, None) => bail!("Must pass path or string."),
         (Some(_), Some(_)) => bail!("Must not pass both path and string."),
     }
+}
+
+/// Data as `yaml`, `json` or `configparser` text. Other named arguments are the serializer's options.
+#[function]
+fn serialize(_: &Ctx, serializer: Format, obj: Value, options: Extra) -> Result<String> {
+    serializer.dump(&obj, &options.0)
+}
+
+/// The data in `yaml`, `json` or `configparser` text.
+#[function]
+fn deserialize(_: &Ctx, serializer: Format, stream_or_string: String, options: Extra) -> Result<Value> {
+    serializer.load(&stream_or_string, &LineMap::NONE, &options.0)
 }
 
 /// A comment block that says that a file is managed.

@@ -108,7 +108,8 @@ impl Session {
 
     fn state_tree(&self) -> Tree<'_> {
         // As in Salt, what SLS files do to `pillar` and `grains` is seen by one another, but not by functions or states.
-        let scope = Scope { grains: self.grains().deep_copy(), ..self.scope(self.files(), self.pillar().deep_copy(), false) };
+        let scope =
+            Scope { grains: self.grains().deep_copy(), ..self.scope(self.files(), self.pillar().deep_copy(), false) };
         Tree { config: &self.config, renderer: &*self.renderer, scope }
     }
 

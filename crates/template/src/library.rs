@@ -88,7 +88,7 @@ impl Document {
     /// The content, if it is not text in any encoding.
     pub fn binary(&self) -> Option<Rc<[u8]>> {
         let bytes = self.content.as_ref().err()?.as_bytes();
-        crate::filters::is_binary(&bytes[..bytes.len().min(2048)]).then(|| bytes.into())
+        natron_data::posix::is_binary(&bytes[..bytes.len().min(2048)]).then(|| bytes.into())
     }
 
     /// Parses it without the line numbered `header`, from 0.

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use natron_api::FromValue;
+pub(crate) use natron_data::posix::normalize;
 use natron_data::regex::{Flags, Pattern};
 use natron_data::{Diagnostic, Kind, Result, Value, bail, error, glob};
 use natron_host::{Attributes, Host};
@@ -32,24 +33,6 @@ pub(crate) fn text(path: &Path) -> String {
 
 pub(crate) fn missing(message: String) -> Diagnostic {
     error!("{message}").with_kind(Kind::Missing)
-}
-
-/// Drops `.`, doubled slashes and each `name/..`, without looking at the machine.
-pub(crate) fn normalize(path: &str) -> String {
-    let root = match path.len() - path.trim_start_matches('/').len() {
-        0 => "",
-        2 => "//",
-        _ => "/",
-    };
-    let mut parts = Vec::new();
-    for part in path.split('/').filter(|part| !matches!(*part, "" | ".")) {
-        match part {
-            ".." if parts.last().is_some_and(|last| *last != "..") => drop(parts.pop()),
-            ".." if !root.is_empty() => {}
-            _ => parts.push(part),
-        }
-    }
-    Some(format!("{root}{}", parts.join("/"))).filter(|path| !path.is_empty()).unwrap_or_else(|| ".".into())
 }
 
 pub(crate) fn parent(path: &Path) -> &Path {

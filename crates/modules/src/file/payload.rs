@@ -87,11 +87,6 @@ fn fill(reader: &mut dyn Read, buffer: &mut [u8]) -> io::Result<usize> {
 
 const SAMPLE: usize = 512;
 
-/// Salt's guess: the first bytes hold a NUL, or more than 30% of them are not text.
 pub(crate) fn is_binary(bytes: &[u8]) -> bool {
-    let sample = &bytes[..bytes.len().min(SAMPLE)];
-    let is_utf8 = str::from_utf8(sample).err().is_none_or(|error| error.error_len().is_none());
-    let is_text =
-        |byte: &&u8| matches!(**byte, b' '..=b'~' | b'\n' | b'\r' | b'\t' | 0x0c | 0x08) || (is_utf8 && **byte >= 0x80);
-    sample.contains(&0) || (sample.len() - sample.iter().filter(is_text).count()) * 10 > sample.len() * 3
+    natron_data::posix::is_binary(&bytes[..bytes.len().min(SAMPLE)])
 }

@@ -1,12 +1,13 @@
-use natron_api::{FromValue, Inspection, Outcome, Params, State};
+use natron_api::{Inspection, Outcome, Params, State};
 use natron_data::merge::{Strategy, merge};
-use natron_data::{Dict, LineMap, Result, Source, Value, bail, dict, error, json, path, yaml};
+use natron_data::{Dict, LineMap, Result, Source, Value, bail, dict, error, path};
 
 use super::access::{Mode, Ownership};
 use super::managed::Encoded;
 use super::paths::absolute;
 use super::wanted::{Wanted, Writing};
-use crate::{Ctx, ini};
+use crate::Ctx;
+use crate::serializers::Format;
 
 /// Writes data to a file as YAML, JSON or INI.
 #[derive(Params)]
@@ -36,26 +37,6 @@ pub(super) struct Serialize {
     mode: Mode,
     encoded: Encoded,
     writing: Writing,
-}
-
-#[derive(Clone, Copy)]
-enum Format {
-    Yaml,
-    Json,
-    Ini,
-}
-
-impl FromValue for Format {
-    const KIND: &'static str = "text";
-
-    fn from_value(value: &Value) -> Result<Self> {
-        match String::from_value(value)?.to_lowercase().as_str() {
-            "yaml" | "yamlex" => Ok(Self::Yaml),
-            "json" => Ok(Self::Json),
-            "configparser" => Ok(Self::Ini),
-            other => Err(error!("Natron has no {other} serializer").hint("use yaml, json or configparser")),
-        }
-    }
 }
 
 impl State<Ctx> for Serialize {
@@ -110,89 +91,24 @@ impl Serialize {
     }
 
     fn load(&self, bytes: &[u8]) -> Result<Value> {
-        if let Some(option) =
-            self.deserializer_opts.iter().flat_map(Dict::keys).find(|it| *it != "strict" && *it != "interpolation")
-        {
-            bail!("Natron does not support the deserializer option `{option}`");
-        }
         let encoding = self.encoded.encoding.unwrap_or(crate::encoding::Encoding::Utf8 { mark: true });
         let (text, false) = encoding.decode(bytes) else { bail!("{} is not in the expected encoding", self.name) };
         let lines = LineMap::Whole(Source::secret(&self.name, text.as_str()));
-        let loaded = match self.serializer {
-            _ if text.trim().is_empty() => Ok(Value::None),
-            Format::Yaml => yaml::load(&text, &lines),
-            Format::Json => json::load(&text, &lines),
-            Format::Ini => Ok(ini::load(&text).into()),
-        };
+        let options = self.deserializer_opts.iter().flat_map(Dict::items).collect();
+        let loaded =
+            if text.trim().is_empty() { Ok(Value::None) } else { self.serializer.load(&text, &lines, &options) };
         loaded.map_err(|problem| problem.context("Failed to deserialize existing data"))
     }
 
     fn dump(&self, data: &Value) -> Result<String> {
-        let options: Vec<(Value, Value)> = self.serializer_opts.iter().flat_map(Dict::items).collect();
-        let text = match self.serializer {
-            Format::Yaml => dump_yaml(data, &options, self.encoded.encoding.is_some())?,
-            Format::Json => dump_json(data, &options)?,
-            Format::Ini => dump_ini(data, &options)?,
+        let options = match self.serializer {
+            Format::Yaml => dict! { "default_flow_style" => false, "allow_unicode" => self.encoded.encoding.is_some() },
+            Format::Json => dict! { "indent" => 2, "sort_keys" => true, "separators" => vec![",", ": "] },
+            Format::Ini => Dict::new(),
         };
-        Ok(text + "\n")
+        self.serializer_opts.iter().for_each(|given| options.update(given));
+        Ok(self.serializer.dump(data, &options)? + "\n")
     }
-}
-
-fn unsupported<T>(option: &Value) -> Result<T> {
-    bail!("Natron does not support the serializer option `{option}`")
-}
-
-fn dump_yaml(data: &Value, given: &[(Value, Value)], allow_unicode: bool) -> Result<String> {
-    let mut options =
-        yaml::DumpOptions { flow_style: Some(false), allow_unicode, sort_ordered: true, ..Default::default() };
-    for (option, value) in given {
-        match &*option.to_str() {
-            "default_flow_style" => options.flow_style = FromValue::from_value(value)?,
-            "indent" => options.indent = i64::from_value(value)?,
-            "width" => options.width = i64::from_value(value)?,
-            "allow_unicode" => options.allow_unicode = value.is_truthy(),
-            "sort_keys" => (options.sort_keys, options.sort_ordered) = (value.is_truthy(), value.is_truthy()),
-            "explicit_start" => options.explicit_start = value.is_truthy(),
-            "explicit_end" => options.explicit_end = value.is_truthy(),
-            _ => return unsupported(option),
-        }
-    }
-    let text = yaml::dump(data, &options)?;
-    Ok(text.strip_suffix("\n...\n").or(text.strip_suffix('\n')).unwrap_or(&text).to_owned())
-}
-
-fn dump_json(data: &Value, given: &[(Value, Value)]) -> Result<String> {
-    let separators = Some((",".into(), ": ".into()));
-    let mut options = json::DumpOptions { indent: Some(2), sort_keys: true, separators, ..Default::default() };
-    for (option, value) in given {
-        match (&*option.to_str(), value.to_vec().as_deref()) {
-            ("indent", _) => options.indent = FromValue::from_value(value)?,
-            ("sort_keys", _) => options.sort_keys = value.is_truthy(),
-            ("ensure_ascii", _) => options.ensure_ascii = value.is_truthy(),
-            ("separators", Some([item, key])) => options.separators = Some((item.to_string(), key.to_string())),
-            _ => return unsupported(option),
-        }
-    }
-    json::dump(data, &options)
-}
-
-/// As Python's `configparser` writes it: the defaults first, and keys in lower case.
-fn dump_ini(data: &Value, given: &[(Value, Value)]) -> Result<String> {
-    if let Some((option, _)) = given.iter().find(|(option, _)| *option != "interpolation") {
-        return unsupported(option);
-    }
-    let not_nested = |_| error!("configparser needs a dictionary of dictionaries");
-    let mut sections = Dict::from_value(data).map_err(not_nested)?.items();
-    sections.sort_by_key(|(name, _)| *name != "DEFAULT");
-    let mut text = String::new();
-    for (name, section) in sections {
-        text += &format!("[{name}]\n");
-        for (key, value) in Dict::from_value(&section).map_err(not_nested)?.items() {
-            text += &format!("{} = {}\n", key.to_string().to_lowercase(), value.to_string().replace('\n', "\n\t"));
-        }
-        text += "\n";
-    }
-    Ok(text)
 }
 
 /// The `old` and `new` of each value that a merge changed.

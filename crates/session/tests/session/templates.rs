@@ -10,7 +10,15 @@ fn render(minion: &Minion, sls: &str, pipe: &str) -> Result<Value> {
     minion.run("slsutil.renderer", Args::of([address]).with("default_renderer", pipe).with("sls", sls))
 }
 
-fn differences(vectors: &str) -> Vec<String> {
+fn render_as_managed_file(minion: &Minion, sls: &str) -> Result<Value> {
+    let (address, out) = (format!("salt://{}.sls", sls.replace('.', "/")), minion.path("out"));
+    minion.run("cp.get_template", Args::of([&*address, out.to_str().unwrap()]))?;
+    Ok(Value::from_bytes(&std::fs::read(out).unwrap()))
+}
+
+type Render = fn(&Minion, &str) -> Result<Value>;
+
+fn differences(vectors: &str, render: Render) -> Vec<String> {
     let Value::Dict(vectors) = json::load(vectors, &LineMap::NONE).unwrap() else { panic!("not a vectors file") };
     let minion = Minion::new(Dict::new());
     for (path, text) in vectors.get_dict("files").unwrap().items() {
@@ -22,28 +30,34 @@ fn differences(vectors: &str) -> Vec<String> {
         minion.write(&format!("f/case{number}.sls"), &*case.get_str("template").unwrap());
     }
     let difference = |(number, case): (usize, &Dict)| {
-        let ours = render(&minion, &format!("f.case{number}"), "jinja");
+        let ours = render(&minion, &format!("f.case{number}"));
         (ours.as_ref().ok() != case.get("output").as_ref()).then(|| format!("{case:?}\n  Natron: {ours:?}"))
     };
     cases.iter().enumerate().filter_map(difference).collect()
 }
 
 #[track_caller]
-fn assert_all_hold(vectors: &'static str) {
+fn assert_all_hold(vectors: &'static str, render: Render) {
     // One vector recurses to the limit, which needs a stack as large as a job's.
-    let differences =
-        std::thread::Builder::new().stack_size(256 << 20).spawn(|| differences(vectors)).unwrap().join().unwrap();
+    let differences = std::thread::Builder::new()
+        .stack_size(256 << 20)
+        .spawn(move || differences(vectors, render))
+        .unwrap()
+        .join()
+        .unwrap();
     assert!(differences.is_empty(), "{}", differences.join("\n"));
 }
 
 #[test]
 fn the_language_vectors_hold() {
-    assert_all_hold(include_str!("../../../../tests/vectors/jinja.json"));
+    assert_all_hold(include_str!("../../../../tests/vectors/jinja.json"), render_as_managed_file);
 }
 
 #[test]
 fn the_filter_and_function_vectors_hold() {
-    assert_all_hold(include_str!("../../../../tests/vectors/templates.json"));
+    assert_all_hold(include_str!("../../../../tests/vectors/templates.json"), |minion, sls| {
+        render(minion, sls, "jinja")
+    });
 }
 
 #[test]
@@ -87,7 +101,6 @@ fn errors_keep_their_lines_through_headers_imports_and_loads() {
 #[test]
 fn a_binary_file_passes_through_the_template_engine() {
     let minion = Minion::new(Dict::new());
-    minion.write("blob", b"\xff\0{{ 1 }}");
-    minion.run("cp.get_template", Args::of(["salt://blob", minion.path("out").to_str().unwrap()])).unwrap();
-    assert_eq!(std::fs::read(minion.path("out")).unwrap(), b"\xff\0{{ 1 }}");
+    minion.write("blob.sls", b"\xff\0{{ 1 }}");
+    assert_eq!(render_as_managed_file(&minion, "blob").unwrap(), Value::from_bytes(b"\xff\0{{ 1 }}"));
 }

@@ -3,6 +3,7 @@
 use std::io::Read;
 use std::path::Path;
 
+use natron_data::posix::is_binary;
 use natron_data::{Result, Value, posix};
 use natron_jinja::limits::check_items;
 use natron_jinja::{Arg, Args};
@@ -51,14 +52,6 @@ fn head(path: &str, size: usize) -> Option<Vec<u8>> {
         .read_to_end(&mut head)
         .ok()?;
     Some(head)
-}
-
-/// Salt's guess: it holds a NUL, or three tenths of it is not text.
-pub(crate) fn is_binary(head: &[u8]) -> bool {
-    let is_utf8 = std::str::from_utf8(head).map_or_else(|problem| problem.error_len().is_none(), |_| true);
-    let is_text =
-        |byte: &&u8| matches!(byte, b' '..=b'~' | b'\n' | b'\r' | b'\t' | 8 | 12) || (is_utf8 && !byte.is_ascii());
-    head.contains(&0) || (head.len() - head.iter().filter(is_text).count()) * 10 > head.len() * 3
 }
 
 /// A path and all that is under it. Links are followed, but no folder is entered twice.

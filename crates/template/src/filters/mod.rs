@@ -15,7 +15,6 @@ mod xml;
 use natron_data::{Result, Str, Value};
 use natron_jinja::{Arg, Args, Filter};
 
-pub(crate) use self::machine::is_binary;
 pub(crate) use self::serializers::{load_json, load_text, load_yaml};
 pub(crate) use self::text::regex;
 
