@@ -58,11 +58,13 @@ mod hashutil;
 mod http;
 mod ini;
 mod iptables;
+mod jinja;
 mod logging;
 mod lookup;
 mod machine;
 mod matching;
 mod mine;
+mod minion;
 mod module;
 mod monitor;
 mod network;
@@ -89,7 +91,9 @@ pub const MODULES: &[Module] = &[
     cp::MODULE,
     git::MODULE,
     http::MODULE,
+    jinja::MODULE,
     mine::MODULE,
+    minion::MODULE,
     network::MODULE,
     python::pip::MODULE,
     random::MODULE,

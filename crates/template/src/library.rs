@@ -16,11 +16,16 @@ use crate::dialect::SALT;
 
 #[derive(Default)]
 pub(crate) struct Library {
-    /// By path, and by whether the byte order mark was kept.
-    documents: RefCell<HashMap<(PathBuf, bool), (Stamp, Rc<Document>)>>,
+    documents: RefCell<Documents>,
     modules: OnceCell<HashSet<String>>,
     pub stateconf: crate::stateconf::Settings,
 }
+
+/// By path, and by whether the byte order mark was kept.
+type Documents = HashMap<(PathBuf, bool), (Stamp, Rc<Document>)>;
+
+/// A template, with the syntax that it was read in and the header line that was left out.
+type Parsed = (Syntax, Option<usize>, Rc<Template>);
 
 /// Changes when the file does: an earlier state may write to the tree.
 type Stamp = (u64, u64, i64, i64);
@@ -52,7 +57,7 @@ pub(crate) struct Document {
     pub source: Source,
     secret: bool,
     content: Result<Arc<str>, std::string::FromUtf8Error>,
-    parsed: RefCell<Vec<(Syntax, Option<usize>, Rc<Template>)>>,
+    parsed: RefCell<Vec<Parsed>>,
 }
 
 impl Document {
@@ -93,9 +98,8 @@ impl Document {
 
     /// Parses it without the line numbered `header`, from 0.
     pub fn parse(&self, name: &str, syntax: &Syntax, header: Option<usize>) -> Result<Rc<Template>> {
-        let is_wanted = |(used, skipped, template): &&(Syntax, _, Rc<Template>)| {
-            used == syntax && *skipped == header && template.name() == name
-        };
+        let is_wanted =
+            |(used, skipped, template): &&Parsed| used == syntax && *skipped == header && template.name() == name;
         if let Some((.., template)) = self.parsed.borrow().iter().find(is_wanted) {
             return Ok(template.clone());
         }

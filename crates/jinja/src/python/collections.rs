@@ -18,7 +18,7 @@ fn view(dict: &Dict, part: Part, args: Args) -> Result<Value> {
 }
 
 fn clear(_: &mut Vm, dict: &Dict, args: Args) -> Result<Value> {
-    args.none().map(|()| dict.map_mut().clear().into())
+    args.none().map(|()| dict.map_mut().clear()).map(Value::from)
 }
 
 /// Fills an empty dict from the arguments of Python's `dict()`.
@@ -111,7 +111,9 @@ fn count(_: &mut Vm, items: &[Value], args: Args) -> Result<Value> {
 pub(super) const TUPLE_METHODS: Table<[Value]> = &[("index", index), ("count", count)];
 
 pub(super) const LIST_METHODS: Table<List> = &[
-    ("append", |_, list, args| check_items(list.len() + 1).and(args.one("object")).map(|item| list.push(item).into())),
+    ("append", |_, list, args| {
+        check_items(list.len() + 1).and(args.one("object")).map(|item| list.push(item)).map(Value::from)
+    }),
     ("extend", |vm, list, args| {
         let more = collect(&args.one("iterable")?)?;
         check_items(list.len() + more.len())?;
@@ -127,7 +129,7 @@ pub(super) const LIST_METHODS: Table<List> = &[
     ("insert", |vm, list, args| {
         let [index, item] = args.bind(["index", "object"])?;
         let (at, item) = (clamp(index.int()?, list.len()), item.required()?);
-        vm.spend(list.len() / 512).map(|()| list.items_mut().insert(at, item).into())
+        vm.spend(list.len() / 512).map(|()| list.items_mut().insert(at, item)).map(Value::from)
     }),
     ("remove", |_, list, args| {
         let value = args.one("value")?;
@@ -138,8 +140,8 @@ pub(super) const LIST_METHODS: Table<List> = &[
     ("index", |vm, list, args| index(vm, &list.items(), args)),
     ("count", |vm, list, args| count(vm, &list.items(), args)),
     ("copy", |_, list, args| args.none().map(|()| list.shallow_copy().into())),
-    ("clear", |_, list, args| args.none().map(|()| list.items_mut().clear().into())),
-    ("reverse", |_, list, args| args.none().map(|()| list.items_mut().reverse().into())),
+    ("clear", |_, list, args| args.none().map(|()| list.items_mut().clear()).map(Value::from)),
+    ("reverse", |_, list, args| args.none().map(|()| list.items_mut().reverse()).map(Value::from)),
     ("sort", |vm, list, mut args| {
         let (key, reverse) = (args.take("key").some().and_then(Arg::given), args.take("reverse").flag()?);
         args.none()?;
@@ -163,7 +165,8 @@ fn combine(members: &Dict, args: Args, keep: fn(bool, bool) -> bool) -> Result<D
 
 fn replace(members: &Dict, with: Dict) -> Value {
     members.map_mut().clear();
-    members.update(&with).into()
+    members.update(&with);
+    Value::None
 }
 
 pub(super) const SET_METHODS: Table<Dict> = &[
@@ -180,8 +183,8 @@ pub(super) const SET_METHODS: Table<Dict> = &[
     ("isdisjoint", |_, members, args| Ok(combine(members, args, |a, b| a && b)?.is_empty().into())),
     ("copy", |_, members, args| args.none().map(|()| Value::Set(members.shallow_copy()))),
     ("clear", clear),
-    ("add", |_, members, args| Ok(members.update(&set([args.one("object")?])?).into())),
-    ("discard", |_, members, args| Ok(drop(members.remove(&args.one("object")?)).into())),
+    ("add", |_, members, args| set([args.one("object")?]).map(|one| members.update(&one)).map(Value::from)),
+    ("discard", |_, members, args| Ok(members.remove(&args.one("object")?).into())),
     ("remove", |_, members, args| {
         members.remove(&args.one("object")?).ok_or_else(|| error!("the value is not in the set"))
     }),

@@ -91,7 +91,10 @@ pub fn check_printable(value: &Value) -> Result<()> {
 /// Refuses what cannot be a dict's key or a set's member.
 pub fn check_key(key: &Value) -> Result<()> {
     usable(key)?;
-    if !key.is_hashable() {
+    if let Value::Tuple(parts) = key {
+        return parts.iter().try_for_each(check_key);
+    }
+    if !key.is_hashable() || is_view(key) {
         bail!("{} cannot be a dictionary's key or a set's member", key.describe());
     }
     Ok(())

@@ -3,6 +3,7 @@
 mod addresses;
 pub(crate) mod dns;
 mod reach;
+mod rename;
 mod tables;
 
 use natron_data::{Result, bail};
@@ -49,6 +50,7 @@ pub(crate) const MODULE: Module = Module {
         IP_NEIGHS6.named("ipneighs6"),
         IS_LOOPBACK,
         IS_PRIVATE,
+        rename::MOD_HOSTNAME,
         NETSTAT,
         PING,
         REVERSE_IP,

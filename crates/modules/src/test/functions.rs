@@ -24,6 +24,26 @@ pub(super) fn false_(_: &Ctx) -> Result<bool> {
     Ok(false)
 }
 
+/// The name of the file that would supply a module in Salt on this machine. Formulas ask it of `service` and `pkg`.
+#[function]
+pub(super) fn provider(ctx: &Ctx, module: String) -> Result<String> {
+    let is_red_hat = || ctx.grains().get_str("os_family").as_deref() == Some("RedHat");
+    let provider = match &*module {
+        "service" if ctx.host().is_dir("/run/systemd/system") => "systemd_service",
+        "service" if is_red_hat() => "rh_service",
+        "service" => "debian_service",
+        "pkg" if is_red_hat() => "yumpkg",
+        "pkg" => "aptpkg",
+        "cmd" => "cmdmod",
+        "user" => "useradd",
+        "group" => "groupadd",
+        "shadow" => "linux_shadow",
+        name if crate::MODULES.iter().any(|module| module.name == name) => name,
+        _ => "",
+    };
+    Ok(provider.into())
+}
+
 /// Returns its argument.
 #[function]
 pub(super) fn echo(_: &Ctx, #[alias("data")] text: Value) -> Result<Value> {

@@ -28,6 +28,7 @@ pub(crate) const MODULE: Module = Module {
         KWARG,
         OPTS_PKG,
         PING,
+        PROVIDER,
         RAISE_EXCEPTION,
         RAND_SLEEP,
         RETCODE,

@@ -23,7 +23,7 @@ pub(super) const FILTERS: Table = &[
     ("network_hosts", |_, value, args| {
         each(&value, args, |found| {
             check_items(found.size().as_int().map_or(usize::MAX, |size| size as usize))?;
-            Ok(Value::List(found.hosts().map(|host| ip::text(host)).collect()))
+            Ok(Value::List(found.hosts().map(ip::text).collect()))
         })
     }),
     ("filter_by_networks", filter_by_networks),
@@ -119,8 +119,9 @@ fn each(value: &Value, args: Args, change: fn(Interface) -> Result<Value>) -> Re
 
 fn filter_by_networks(_: &mut Vm, value: Value, args: Args) -> Result<Value> {
     let Some(networks) = Arg::new("networks", args.one("networks")?).some() else { return Ok(value) };
-    let read =
-        |value: &Value| Interface::from_value(value).ok_or_else(|| error!("{value:?} is not an IP address or network"));
+    let read = |value: &Value| {
+        Interface::from_value(value).ok_or_else(|| error!("one of the values is not an IP address or network"))
+    };
     let networks = networks.items()?.iter().map(read).collect::<Result<Vec<_>>>()?;
     let filter = |addresses: &Value| {
         let mut inside = Vec::new();

@@ -121,13 +121,16 @@ fn load(value: Value, args: Args, read: impl FnOnce(&str, LineMap) -> Result<Val
     }
 }
 
+/// Data by its text, and by a span that tells equal files apart.
+type Documents = HashMap<(Span, String), Value>;
+
 /// How much YAML text is remembered with its data.
 const MAX_REMEMBERED: usize = 8 << 20;
 
 pub(crate) fn load_yaml(_: &mut Vm, value: Value, args: Args) -> Result<Value> {
     thread_local! {
-        /// A formula reads the same defaults for each of its files. The key's span tells equal files apart.
-        static READ: RefCell<(usize, HashMap<(Span, String), Value>)> = RefCell::default();
+        /// A formula reads the same defaults for each of its files.
+        static READ: RefCell<(usize, Documents)> = RefCell::default();
     }
     load(value, args, |text, lines| {
         READ.with_borrow_mut(|(size, read)| {
