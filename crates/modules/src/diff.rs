@@ -126,7 +126,8 @@ mod tests {
     fn diffs_equal_those_of_difflib() {
         let mut random = fastrand::Rng::with_seed(1);
         let mut pair = |round: usize| {
-            let (length, kinds) = if round % 10 == 0 { (300, 120) } else { (random.usize(..30), random.usize(1..12)) };
+            let (length, kinds) =
+                if round.is_multiple_of(10) { (300, 120) } else { (random.usize(..30), random.usize(1..12)) };
             let old: Vec<String> = (0..length).map(|_| format!("{}\n", random.usize(..kinds))).collect();
             let mut new = old.clone();
             new.retain(|_| random.u8(..10) != 0);

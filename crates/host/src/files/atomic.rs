@@ -53,7 +53,7 @@ fn forbids_replacing(error: &io::Error) -> bool {
 }
 
 /// Writes in place. The content is whole, and the space for it reserved, before the first byte changes.
-fn overwrite(path: &Path, content: Content<'_>, wanted: Attributes) -> io::Result<()> {
+pub(super) fn overwrite(path: &Path, content: Content<'_>, wanted: Attributes) -> io::Result<()> {
     let mut bytes = Vec::new();
     fill(&mut bytes, content)?;
     let mut file = OpenOptions::new().write(true).open(path)?;

@@ -33,6 +33,7 @@ impl FileSystem for Disk {
     fn change(&mut self, path: &Path, change: Change<'_>) -> io::Result<()> {
         match change {
             Change::Write(content, attributes) => atomic::write(path, content, attributes),
+            Change::Overwrite(content) => atomic::overwrite(path, content, Attributes::default()),
             Change::MakeDir(attributes) => {
                 DirBuilder::new().mode(attributes.mode.unwrap_or(0o777) & 0o777).create(path)?;
                 set_attributes(path, attributes)

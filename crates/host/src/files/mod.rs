@@ -43,6 +43,8 @@ impl<'a, T: AsRef<[u8]> + ?Sized> From<&'a T> for Content<'a> {
 /// A change to one path. None of them follows a link in the path's last part.
 enum Change<'a> {
     Write(Content<'a>, Attributes),
+    /// Writes in place, which is not atomic.
+    Overwrite(Content<'a>),
     MakeDir(Attributes),
     MakeNode(FileKind, (u32, u32), Attributes),
     Symlink(&'a Path),
@@ -51,7 +53,10 @@ enum Change<'a> {
     Remove,
     RemoveTree,
     Attributes(Attributes),
-    Times { accessed: SystemTime, modified: SystemTime },
+    Times {
+        accessed: SystemTime,
+        modified: SystemTime,
+    },
 }
 
 /// The disk, or a preview of it.
@@ -191,6 +196,17 @@ impl Host {
             self.require(source)?;
         }
         self.change("write", path.as_ref(), Change::Write(content, attributes))
+    }
+
+    /// As [`Host::write`], for a change to part of a file. One with hard links is written in place, so that all of
+    /// its names have the change.
+    pub fn edit<'a>(&self, path: impl AsRef<Path>, content: impl Into<Content<'a>>) -> Result<()> {
+        match self.stat(&path)? {
+            Some(file) if file.is_file() && file.links > 1 => {
+                self.change("write", &self.follow(path)?, Change::Overwrite(content.into()))
+            }
+            _ => self.write(path, content),
+        }
     }
 
     pub fn make_dir(&self, path: impl AsRef<Path>, attributes: Attributes) -> Result<()> {

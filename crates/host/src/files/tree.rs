@@ -21,14 +21,20 @@ impl Host {
 
     /// Everything below a folder, in order of name, each folder before what it holds. Links in it are not followed.
     pub fn walk(&self, folder: impl AsRef<Path>) -> Result<Vec<(PathBuf, Metadata)>> {
-        let children = |folder: &Path| -> Result<Vec<PathBuf>> {
-            Ok(self.read_dir(folder)?.iter().rev().map(|name| folder.join(name)).collect())
+        self.walk_to_depth(folder, usize::MAX)
+    }
+
+    /// As [`Host::walk`], going no more than `levels` down.
+    pub fn walk_to_depth(&self, folder: impl AsRef<Path>, levels: usize) -> Result<Vec<(PathBuf, Metadata)>> {
+        let children = |folder: &Path, levels: usize| -> Result<Vec<(PathBuf, usize)>> {
+            let Some(below) = levels.checked_sub(1) else { return Ok(Vec::new()) };
+            Ok(self.read_dir(folder)?.iter().rev().map(|name| (folder.join(name), below)).collect())
         };
-        let (mut found, mut pending) = (Vec::new(), children(folder.as_ref())?);
-        while let Some(path) = pending.pop() {
+        let (mut found, mut pending) = (Vec::new(), children(folder.as_ref(), levels)?);
+        while let Some((path, levels)) = pending.pop() {
             let Some(metadata) = self.lstat(&path)? else { continue };
             if metadata.is_dir() {
-                pending.extend(children(&path)?);
+                pending.extend(children(&path, levels)?);
             }
             found.push((path, metadata));
         }

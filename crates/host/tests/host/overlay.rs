@@ -10,6 +10,7 @@ use proptest::test_runner::RngSeed;
 #[derive(Clone, Debug)]
 enum Step {
     Write(String, u8),
+    Edit(String, u8),
     Copy(String, String),
     MakeDir(String),
     MakeDirs(String),
@@ -26,6 +27,7 @@ fn step() -> impl Strategy<Value = Step> {
     prop_oneof![
         (path(), any::<u8>()).prop_map(|(path, byte)| Step::Write(path, byte)),
         (path(), path()).prop_map(|(from, to)| Step::Copy(from, to)),
+        (path(), any::<u8>()).prop_map(|(path, byte)| Step::Edit(path, byte)),
         path().prop_map(Step::MakeDir),
         path().prop_map(Step::MakeDirs),
         (path(), path()).prop_map(|(target, path)| Step::Symlink(target, path)),
@@ -41,6 +43,7 @@ fn take(host: &Host, root: &Path, step: &Step) -> Result<()> {
     let at = |path: &String| root.join(path);
     match step {
         Step::Write(path, byte) => host.write(at(path), &[*byte]),
+        Step::Edit(path, byte) => host.edit(at(path), &[*byte]),
         Step::Copy(from, to) => host.write(at(to), Content::File(&at(from))),
         Step::MakeDir(path) => host.make_dir(at(path), Attributes::default()),
         Step::MakeDirs(path) => host.make_dirs(at(path), Attributes::mode(0o750)),

@@ -263,7 +263,8 @@ impl<'a> Job<'a> {
             }
         }
         let Extracted { force, clean, clean_parent, .. } = self.state;
-        if !misfits.is_empty() && !(force || clean || clean_parent) {
+        let may_remove = force || clean || clean_parent;
+        if !misfits.is_empty() && !may_remove {
             let problem = error!("these paths exist, but are the incorrect type: {}", misfits.join(", "));
             return Err(problem.hint("set 'force' to True to remove them"));
         }

@@ -219,9 +219,8 @@ impl Directory {
         let account = |word, account: &Account| if self.recurse.has(word) { account.clone() } else { Account(None) };
         let ownership =
             Ownership { user: account("user", &self.ownership.user), group: account("group", &self.ownership.group) };
-        let deepest = self.max_depth.map_or(usize::MAX, |depth| depth.saturating_add(folder.components().count()));
         let mut repairs = Vec::new();
-        for (path, file) in host.walk(folder)?.into_iter().filter(|(path, _)| path.components().count() <= deepest) {
+        for (path, file) in host.walk_to_depth(folder, self.max_depth.unwrap_or(usize::MAX))? {
             let (ignored, mode) = match file.is_dir() || (file.is_symlink() && host.is_dir(&path)) {
                 true => ("ignore_dirs", self.dir_mode),
                 false => ("ignore_files", self.file_mode.or(self.dir_mode)),

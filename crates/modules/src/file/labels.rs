@@ -12,8 +12,9 @@ use crate::Ctx;
 
 /// The flags that `chattr` can change, and `e`, which it cannot clear.
 const FLAGS: &str = "aAcCdDeijPsStTu";
-/// Each part of a context: its argument, its option for `chcon`, and its heading in `changes`.
-const CONTEXT: [(&str, &str, &str); 4] =
+/// A part of a context: its argument, its option for `chcon`, and its heading in `changes`.
+type Part = (&'static str, &'static str, &'static str);
+const CONTEXT: [Part; 4] =
     [("seuser", "-u", "User"), ("serole", "-r", "Role"), ("setype", "-t", "Type"), ("serange", "-l", "Range")];
 
 #[derive(Clone, Default, Params)]
@@ -84,10 +85,10 @@ impl Labels {
     }
 
     /// Each part of the context that is wrong, with its old and new values.
-    fn context_changes(&self, host: &Host, path: &Path) -> Result<Vec<((&str, &str, &str), String, String)>> {
+    fn context_changes(&self, host: &Host, path: &Path) -> Result<Vec<(Part, String, String)>> {
         let Some(wanted) = self.selinux.as_ref().filter(|wanted| !wanted.is_empty()) else { return Ok(Vec::new()) };
         let current = context(host, path).map_err(|problem| problem.context("Failed to get selinux attributes"))?;
-        let change = |(part, old): ((&'static str, _, _), &str)| {
+        let change = |(part, old): (Part, &str)| {
             let new = wanted.get_str(part.0).filter(|new| **new != *old)?;
             Some((part, old.to_owned(), new.to_string()))
         };

@@ -69,7 +69,7 @@ impl<'a> File<'a> {
             return Ok(());
         }
         let bytes = self.encoding.encode(&self.new.render(self.no_spaces), "strict")?;
-        self.ctx.host().write(expand(self.ctx.host(), &self.name), &bytes)
+        self.ctx.host().edit(expand(self.ctx.host(), &self.name), &bytes)
     }
 
     /// Salt predicts no `changes` for these states, so the diff goes in the comment.

@@ -29,7 +29,9 @@ pub(super) struct Pip {
 
 /// What each environment was last seen to hold, and in which of the host's generations. Listing takes a while.
 #[derive(Default)]
-struct Listings(RefCell<HashMap<(Option<PathBuf>, Option<String>), (u64, Packages)>>);
+struct Listings(RefCell<HashMap<PlaceAndUser, (u64, Packages)>>);
+
+type PlaceAndUser = (Option<PathBuf>, Option<String>);
 
 impl Pip {
     pub fn command(&self, ctx: &Ctx, verb: &str) -> Result<Command> {

@@ -46,6 +46,7 @@ impl Overlay {
                 Err(Errno::ISDIR.into())
             }
             Change::Write(content, attributes) => self.write(&slot, old, content, attributes),
+            Change::Overwrite(content) => self.overwrite(&slot, self.load(content)?, Attributes::default()),
             Change::MakeDir(attributes) => self.create(&slot, FileKind::Dir, Body::Empty, attributes).map(drop),
             Change::MakeNode(kind, device, attributes) => {
                 self.create(&slot, kind, Body::Empty, attributes).map(|new| new.device = device)
@@ -100,7 +101,26 @@ impl Overlay {
         check_writable(folder)?;
         folder.entries.insert(slot.name.clone(), inode);
         folder.metadata.modified = SystemTime::now();
+        if let Some(old) = slot.inode.map(|old| &mut self.inodes[old].metadata) {
+            old.links = old.links.saturating_sub(1);
+        }
         Ok(())
+    }
+
+    /// The content as a body, and its size.
+    fn load(&self, content: Content<'_>) -> io::Result<(Body, u64)> {
+        let in_memory = |bytes: &[u8]| (Body::Bytes(bytes.into()), bytes.len() as u64);
+        match content {
+            Content::Bytes(bytes) => Ok(in_memory(bytes)),
+            Content::File(source) => match self.find(source, true).map(Cow::into_owned)? {
+                Inode { metadata, .. } if metadata.is_dir() => Err(Errno::ISDIR.into()),
+                Inode { metadata, body, .. } => Ok((body, metadata.size)),
+            },
+            Content::Stream(reader) => {
+                let mut bytes = Vec::new();
+                reader.read_to_end(&mut bytes).map(|_| in_memory(&bytes))
+            }
+        }
     }
 
     fn write(
@@ -110,28 +130,19 @@ impl Overlay {
         content: Content<'_>,
         wanted: Attributes,
     ) -> io::Result<()> {
-        let in_memory = |bytes: &[u8]| (Body::Bytes(bytes.into()), bytes.len() as u64);
-        let (body, size) = match content {
-            Content::Bytes(bytes) => in_memory(bytes),
-            Content::File(source) => match self.find(source, true).map(Cow::into_owned)? {
-                Inode { metadata, .. } if metadata.is_dir() => return Err(Errno::ISDIR.into()),
-                Inode { metadata, body, .. } => (body, metadata.size),
-            },
-            Content::Stream(reader) => {
-                let mut bytes = Vec::new();
-                reader.read_to_end(&mut bytes)?;
-                in_memory(&bytes)
-            }
-        };
-        let Some(old) = old.filter(|old| !old.is_symlink()) else {
-            return self.create(slot, FileKind::File, body, wanted).map(|new| new.size = size);
-        };
-        if !old.is_file()
-            || self.create(slot, old.kind, body.clone(), wanted.or(old.attributes())).map(|new| new.size = size).is_ok()
-        {
+        let ((body, size), old) = (self.load(content)?, old.filter(|old| !old.is_symlink()));
+        if old.is_some_and(|old| !old.is_file()) {
             return Ok(());
         }
-        // As on the disk, a file that cannot be replaced is written in place.
+        let attributes = old.map_or(wanted, |old| wanted.or(old.attributes()));
+        match self.create(slot, FileKind::File, body.clone(), attributes) {
+            // As on the disk, a file that cannot be replaced is written in place.
+            Err(_) if old.is_some() => self.overwrite(slot, (body, size), wanted),
+            created => created.map(|new| new.size = size),
+        }
+    }
+
+    fn overwrite(&mut self, slot: &Slot, (body, size): (Body, u64), wanted: Attributes) -> io::Result<()> {
         let inode = &mut self.inodes[slot.existing()?];
         check_writable(inode)?;
         set_attributes(&mut inode.metadata, wanted)?;
@@ -191,6 +202,7 @@ impl Overlay {
         }
         check_writable(&self.inodes[from.folder()?])?;
         self.put(&to, Some(moved))?;
+        self.inodes[moved].metadata.links += 1;
         self.put(from, None)
     }
 }

@@ -6,7 +6,7 @@ use super::{Backup, Edit, Sources};
 use crate::Ctx;
 use crate::encoding::Encoding;
 use crate::file::accumulated;
-use crate::file::paths::absolute;
+use crate::file::paths::{absolute, missing};
 
 #[derive(Params)]
 pub(crate) struct Block {
@@ -105,7 +105,7 @@ impl Block {
             }
         }
         let Some((head, tail)) = at.map(|at| old.split_at(at)) else {
-            bail!("Cannot edit marked block. Markers were not found in file.")
+            return Err(missing("Cannot edit marked block. Markers were not found in file.".into()));
         };
         let separator = if head.is_empty() || head.ends_with('\n') { "" } else { ending };
         Ok(format!("{head}{separator}{}{ending}{}{tail}", self.marker_start, self.body(&self.marker_end, ending)))

@@ -1,8 +1,9 @@
 use natron_api::{Inspection, Outcome, Params, Plan, State, function};
 use natron_data::regex::{self, Flags, Pattern};
-use natron_data::{Result, Value, bail, dict};
+use natron_data::{Diagnostic, Result, Value, bail, dict};
 
 use super::{Backup, Edit};
+use crate::file::paths::missing;
 use crate::{Ctx, diff};
 
 #[derive(Params)]
@@ -24,6 +25,10 @@ impl Marking {
         let rest = rest.strip_suffix('$').filter(|rest| !keep_end && !rest.ends_with('\\')).unwrap_or(rest);
         let lead = lead.replace("MARK", &regex::escape(&self.char));
         Pattern::new(format!("{flags}{lead}(?:{rest})").as_bytes(), Flags::MULTILINE)
+    }
+
+    fn not_found(&self) -> Diagnostic {
+        missing(format!("{}: Pattern not found", self.regex))
     }
 
     /// Adds or removes the mark, and returns the lines that changed as they were and as they are.
@@ -97,7 +102,7 @@ impl State<Ctx> for Comment {
             false if ignore_missing => {
                 Ok(Outcome::unchanged("Pattern not found and ignore_missing set to True").into())
             }
-            false => bail!("{}: Pattern not found", marking.regex),
+            false => Err(marking.not_found()),
         }
     }
 
@@ -124,7 +129,7 @@ impl State<Ctx> for Uncomment {
             return marking.plan(ctx, &name, edit, backup, &uncommented, "Uncommented");
         }
         if !uncommented.is_found(&edit.old)? {
-            bail!("{}: Pattern not found", marking.regex);
+            return Err(marking.not_found());
         }
         Ok(Outcome::unchanged("Pattern already uncommented").into())
     }

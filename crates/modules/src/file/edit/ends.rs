@@ -61,7 +61,7 @@ impl Addition {
         };
         let apply = move || {
             provide_parent(host, &edit.path, self.makedirs, Attributes::default())?;
-            host.write(&edit.path, &edit.new).map(|()| Outcome::changed(done, changes))
+            host.edit(&edit.path, &edit.new).map(|()| Outcome::changed(done, changes))
         };
         Plan::new(comment, predicted, apply).rehearsed().into()
     }
@@ -165,12 +165,12 @@ pub(crate) fn append(ctx: &Ctx, path: String, lines: Lines) -> Result<String> {
 #[function]
 pub(crate) fn prepend(ctx: &Ctx, path: String, lines: Lines) -> Result<String> {
     let ((edit, _), (count, text)) = (Edit::open_or_start(ctx.host(), &path)?, lines.text());
-    ctx.host().write(edit.path, &[text, edit.old].concat()).map(|()| format!("Prepended {count} lines to \"{path}\""))
+    ctx.host().edit(edit.path, &[text, edit.old].concat()).map(|()| format!("Prepended {count} lines to \"{path}\""))
 }
 
 /// Replaces a file's content with lines.
 #[function]
 pub(crate) fn write(ctx: &Ctx, path: String, lines: Lines) -> Result<String> {
     let (count, text) = lines.text();
-    ctx.host().write(expand(ctx.host(), &path), &text).map(|()| format!("Wrote {count} lines to \"{path}\""))
+    ctx.host().edit(expand(ctx.host(), &path), &text).map(|()| format!("Wrote {count} lines to \"{path}\""))
 }

@@ -101,7 +101,7 @@ impl State<Ctx> for KeyValue {
             Dict::new()
         };
         let done = Outcome::changed(format!("File {} updated", self.name), changes.clone());
-        let apply = move || host.write(&edit.path, &draft.text).map(|()| done);
+        let apply = move || host.edit(&edit.path, &draft.text).map(|()| done);
         Ok(Plan::new(format!("File {} is set to be changed", self.name), changes, apply).rehearsed().into())
     }
 

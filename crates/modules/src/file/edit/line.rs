@@ -148,7 +148,7 @@ impl LineChange {
             }
             (None, Some(before)) => (before, before, before.checked_sub(1)),
             (None, None) if self.before.is_some() || self.after.is_some() => {
-                bail!("Neither before or after was found in file")
+                return Err(missing("Neither before or after was found in file".into()));
             }
             (None, None) => {
                 bail!("the line needs `before` or `after`, or in insert mode a `location`, to say where it goes")

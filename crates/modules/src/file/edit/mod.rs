@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 
 use natron_api::{FromValue, Inspection, Outcome, Params, Plan};
 use natron_data::{Dict, Result, Value, bail, dict};
-use natron_host::{Attributes, Host};
+use natron_host::Host;
 
 pub(super) use self::block::{BLOCKREPLACE, BlockReplace};
 pub(super) use self::comment::{COMMENT, COMMENT_LINE, Comment, UNCOMMENT, Uncomment};
@@ -84,7 +84,7 @@ impl Edit {
         if let Some(copy) = backup.beside(&self.path) {
             host.write_over(copy, &self.old, host.require(&self.path)?.attributes())?;
         }
-        host.write_over(&self.path, &self.new, Attributes::default())
+        host.edit(&self.path, &self.new)
     }
 
     /// The plan of a state whose only change is this edit, which it reports as `diff`.

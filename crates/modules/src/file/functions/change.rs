@@ -73,7 +73,7 @@ pub(crate) fn touch(ctx: &Ctx, name: String, atime: Option<Timestamp>, mtime: Op
 #[function]
 pub(crate) fn truncate(ctx: &Ctx, path: String, length: u64) -> Result<()> {
     let (host, path) = (ctx.host(), expand(ctx.host(), &path));
-    host.write(&path, Content::Stream(&mut host.open(&path)?.chain(io::repeat(0)).take(length)))
+    host.edit(&path, Content::Stream(&mut host.open(&path)?.chain(io::repeat(0)).take(length)))
 }
 
 /// Makes a folder and those above it.

@@ -173,14 +173,16 @@ pub(crate) fn find(
         actions.delete = Some("f".into());
     }
     for top in matching(host, &path) {
-        let inside = if host.is_dir(&top) && criteria.maxdepth != Some(0) { host.walk(&top)? } else { Vec::new() };
+        let inside = if host.is_dir(&top) {
+            host.walk_to_depth(&top, criteria.maxdepth.unwrap_or(usize::MAX))?
+        } else {
+            Vec::new()
+        };
         for path in [top.clone()].into_iter().chain(inside.into_iter().map(|(path, _)| path)) {
             let depth = path.components().count() - top.components().count();
             // It may have gone with a folder that was deleted.
             let Some(file) = host.stat(&path).ok().flatten().or(host.lstat(&path)?) else { continue };
-            if (criteria.mindepth..=criteria.maxdepth.unwrap_or(usize::MAX)).contains(&depth)
-                && criteria.accept(host, &path, &file)?
-            {
+            if depth >= criteria.mindepth && criteria.accept(host, &path, &file)? {
                 actions.perform(host, &path, &file, &mut results)?;
             }
         }
