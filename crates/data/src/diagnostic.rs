@@ -131,13 +131,19 @@ impl fmt::Display for Diagnostic {
         for (words, span) in notes {
             write!(f, "\n  {words} {span}")?;
         }
-        for hint in
-            line.as_deref().and_then(punctuation::hint).iter().filter(|found| hint.as_ref() != Some(found)).chain(hint)
-        {
+        let pasted = line.as_deref().and_then(punctuation::hint).or_else(|| pasted_dash_below(*span));
+        for hint in pasted.iter().filter(|found| hint.as_ref() != Some(found)).chain(hint) {
             write!(f, "\n  hint: {hint}")?;
         }
         Ok(())
     }
+}
+
+/// A list whose first dash is a look-alike parses as something else, so the error is at the key above it.
+fn pasted_dash_below(span: Span) -> Option<String> {
+    let below = Span { line: span.line + 1, ..span }.text()?;
+    let first = below.trim_start_matches(' ').chars().next()?;
+    Some(format!("on the next line, {}", punctuation::hint(first.encode_utf8(&mut [0; 4]))?))
 }
 
 impl fmt::Debug for Diagnostic {

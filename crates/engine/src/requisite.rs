@@ -167,7 +167,7 @@ impl<'a> Index<'a> {
             Some(other) => problem.hint(format!("did you mean `{}: {target}`?", other.module)),
             None => problem
                 .hint("a requisite names a state in this run; declare it, or include the SLS that does")
-                .suggest(&target, self.by_label.keys()),
+                .suggest(&target, self.by_label.keys().filter(|label| ***label != *chunk.id)),
         }
     }
 }

@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use foldhash::HashMap;
 use natron_api::{CurrentState, Extras, Inspection, Outcome, Param, Schema};
-use natron_data::{Diagnostic, Dict, Kind, Result, Str, Value, error};
+use natron_data::{Diagnostic, Dict, Kind, Result, Span, Str, Value, error};
 
 use super::guard::{self, Guarded};
 use super::record::Record;
@@ -197,10 +197,25 @@ impl<'a> Caller<'a> {
                 uncertain(problem.message(), &format!("{doubt} may supply what is missing")),
                 predicted,
             ),
-            _ => problem.at(chunk.span).into(),
+            _ => {
+                let span = blamed_argument(chunk, problem.message()).unwrap_or(chunk.span);
+                problem.at(span).into()
+            }
         });
         filled_name.into_iter().fold(outcome, |outcome, name| outcome.with("name", name))
     }
+}
+
+/// The line of the one argument whose value a message quotes, such as a `source` that was not found.
+fn blamed_argument(chunk: &Chunk, message: &str) -> Option<Span> {
+    let words: Vec<_> =
+        message.split([' ', '\n', '\'', '"', '`']).map(|word| word.trim_end_matches([':', ',', '.'])).collect();
+    let mut quoted = chunk.low.spanned().into_iter().filter(|(key, value, span)| {
+        let is_own = !matches!(key.as_str(), Some("name" | "state" | "fun")) && !key.to_str().starts_with("__");
+        is_own && span.is_known() && value.as_str().is_some_and(|text| text.len() > 2 && words.contains(&text))
+    });
+    let (.., span) = quoted.next()?;
+    quoted.next().is_none().then_some(span)
 }
 
 fn uncertain(comment: &str, reason: &str) -> String {

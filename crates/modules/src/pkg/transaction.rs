@@ -153,8 +153,12 @@ impl Transaction {
         Ok(wanted.iter().filter_map(entry).collect())
     }
 
-    pub fn foresee(&self, packages: &Packages<'_>) -> Result<()> {
+    pub fn foresee(&self, ctx: &Ctx, packages: &Packages<'_>) -> Result<()> {
         self.held(packages)?;
+        // Only an earlier state can supply an unknown package: foreseeing this one would let it excuse itself.
+        if ctx.host().doubts().is_none() {
+            self.require_known()?;
+        }
         self.targets().for_each(|(name, version)| packages.foresee_installed(name, version.unwrap_or("installed")));
         self.require_known()
     }
@@ -216,7 +220,7 @@ impl Transaction {
 /// Applies a plan for real, or in a preview tells the overlay. One closure can then serve both.
 pub(super) fn run_or_foresee(ctx: &Ctx, packages: &Packages<'_>, transaction: &Transaction) -> Result<Done> {
     match ctx.host().is_preview() {
-        true => transaction.foresee(packages).map(|()| Done { changes: Dict::new(), failure: None }),
+        true => transaction.foresee(ctx, packages).map(|()| Done { changes: Dict::new(), failure: None }),
         false => transaction.run_and_verify(packages),
     }
 }
