@@ -73,6 +73,12 @@ impl From<Diagnostic> for Failure {
 
 /// Runs the program that the first word names, and returns its exit status.
 pub fn main(words: Vec<OsString>) -> u8 {
+    // glibc grows a second thread's heap a page at a time, with a system call for each.
+    #[cfg(target_env = "gnu")]
+    // SAFETY: it only sets an option of the allocator, and no other thread runs yet.
+    unsafe {
+        nix::libc::mallopt(nix::libc::M_ARENA_MAX, 1)
+    };
     let outcome = match thread::Builder::new().stack_size(STACK_SIZE).spawn(|| dispatch(words)) {
         Ok(job) => {
             job.join().unwrap_or_else(|_| Err(Failure::new(status::INTERNAL, "Natron stopped on a bug of its own.")))

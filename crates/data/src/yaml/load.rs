@@ -174,6 +174,8 @@ impl Loader<'_> {
 
     fn mapping(&mut self, depth: usize) -> Result<Dict> {
         let dict = Dict::of_kind(if self.dialect == Dialect::Sls { DictKind::Ordered } else { DictKind::Plain });
+        // Most mappings in an SLS file are one argument, and a map's first growth would make room for three.
+        dict.map_mut().reserve_exact(1);
         let mut merged = Vec::new();
         while let Some(key) = self.node(depth)? {
             let value = self.node(depth)?.map_or(Ok(Value::None), Node::into_value)?;
