@@ -2,6 +2,8 @@
 //!
 //! It does not know what any function does.
 
+#[cfg(test)]
+mod against_salt;
 mod call;
 mod link;
 mod logging;

@@ -6,16 +6,8 @@ use crate::options::Options;
 
 /// Each is reported when it is given a true value.
 const OPTIONS: &[&str] = &[
-    "cmd_blacklist_glob",
-    "cmd_whitelist_glob",
     "decrypt_pillar",
     "disable_modules",
-    "disabled_requisites",
-    "file_ignore_glob",
-    "file_ignore_regex",
-    "fileserver_ignoresymlinks",
-    "global_state_conditions",
-    "grains_blacklist",
     "grains_dirs",
     "id_function",
     "master_tops",
@@ -23,8 +15,6 @@ const OPTIONS: &[&str] = &[
     "module_executors",
     "providers",
     "render_dirs",
-    "renderer_blacklist",
-    "renderer_whitelist",
     "return",
     "snapper_states",
     "states_dirs",

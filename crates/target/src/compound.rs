@@ -38,6 +38,9 @@ impl Parser<'_> {
             Some(Token::Operator(word)) if word == ")" => Err("a `)` has no `(` with a space on each side"),
             Some(_) => Err("two parts have no `and` or `or` between them; write a space within a value as `?`"),
         });
+        if parsed.as_ref().is_ok_and(|test| test.has(&|test| matches!(test, Test::Broken))) {
+            self.warn(format!("the target `{expression}` lacks an `and` or `or` before a `(`"));
+        }
         Ok(parsed.unwrap_or_else(|why| self.never(expression, why)))
     }
 
@@ -107,7 +110,15 @@ impl Grammar {
     }
 
     fn negation(&mut self) -> Parsed {
-        if self.eat("not") { Ok(Test::Not(Box::new(self.operand()?))) } else { self.operand() }
+        if self.eat("not") { Ok(Test::Not(Box::new(self.operands()?))) } else { self.operands() }
+    }
+
+    fn operands(&mut self) -> Parsed {
+        let mut test = self.operand()?;
+        while self.at("(") {
+            test = self.operand().map(|_| Test::Broken)?;
+        }
+        Ok(test)
     }
 
     fn operand(&mut self) -> Parsed {

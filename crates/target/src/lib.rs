@@ -61,7 +61,7 @@ impl Target {
     }
 
     pub fn matches(&self, minion: &Minion<'_>) -> bool {
-        self.test.holds(minion)
+        self.test.holds(minion) == Some(true)
     }
 
     /// Whether matching looks at grains, which are slow to gather.
@@ -86,23 +86,28 @@ enum Test {
     Not(Box<Test>),
     All(Vec<Test>),
     Any(Vec<Test>),
+    /// A part such as `a ( b )`. Salt objects to it only if an earlier part has not settled the answer.
+    Broken,
 }
 
 impl Test {
     const NEVER: Self = Self::Any(Vec::new());
 
-    fn holds(&self, minion: &Minion<'_>) -> bool {
-        match self {
+    /// `None` if it reaches a broken part, which makes the whole target fail to match.
+    fn holds(&self, minion: &Minion<'_>) -> Option<bool> {
+        let first_other = |tests: &[Self], usual| tests.iter().map(|test| test.holds(minion)).find(|held| *held != Some(usual));
+        Some(match self {
             Self::Glob(pattern) => glob::matches(pattern, minion.id),
-            Self::Pcre(regex) => matches!(regex.match_start(minion.id), Ok(Some(_))),
+            Self::Pcre(regex) => regex.match_start(minion.id).ok()?.is_some(),
             Self::List(ids) => ids.split(',').any(|id| id == minion.id),
             Self::Grain(query) => query.matches(minion.grains),
             Self::Pillar(query) => query.matches(minion.pillar),
             Self::Subnet(subnet) => subnet.matches(minion.grains),
-            Self::Not(test) => !test.holds(minion),
-            Self::All(tests) => tests.iter().all(|test| test.holds(minion)),
-            Self::Any(tests) => tests.iter().any(|test| test.holds(minion)),
-        }
+            Self::Not(test) => !test.holds(minion)?,
+            Self::All(tests) => first_other(tests, true).unwrap_or(Some(true))?,
+            Self::Any(tests) => first_other(tests, false).unwrap_or(Some(false))?,
+            Self::Broken => return None,
+        })
     }
 
     fn has(&self, wanted: &dyn Fn(&Self) -> bool) -> bool {

@@ -51,14 +51,17 @@ impl Parser<'_> {
         // Only groups within groups, and the groups that hold them, get parentheses.
         let enclosed = !expansion.open.is_empty() || words.iter().any(|word| group_name(word).is_some());
         expansion.open.push(name.to_owned());
-        expansion.words.extend(enclosed.then(|| "(".to_owned()));
+        let start = expansion.words.len();
         for word in words {
             match group_name(&word) {
                 Some(inner) => self.expand(inner, expansion)?,
                 None => expansion.words.push(word),
             }
         }
-        expansion.words.extend(enclosed.then(|| ")".to_owned()));
+        if enclosed && expansion.words.len() > start {
+            expansion.words.insert(start, "(".to_owned());
+            expansion.words.push(")".to_owned());
+        }
         expansion.open.pop();
         Ok(())
     }

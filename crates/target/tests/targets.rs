@@ -1,3 +1,6 @@
+#[path = "../../../tests/oracle/mod.rs"]
+mod oracle;
+
 use natron_data::{Dict, LineMap, yaml};
 use natron_target::{Minion, Target};
 use proptest::prelude::*;
@@ -50,6 +53,7 @@ fn surprises_keep_salts_result_and_are_explained() {
     for (expression, expected, phrase) in [
         ("not (web* or app*)", true, "parentheses"),
         ("web* db*", false, "no `and` or `or`"),
+        ("web* or db* ( G@os:Suse )", true, "before a `(`"),
         ("web* and", false, "nothing to work on"),
         ("( web*", false, "has no `)`"),
         ("N@fronts and G@os:Suse", true, "( N@fronts )"),
@@ -106,4 +110,26 @@ proptest! {
             prop_assert!(plain_holds != negated_holds || !plain.warnings().is_empty());
         }
     }
+}
+
+#[test]
+#[ignore = "needs stock Salt"]
+fn targets_match_as_in_salt() {
+    let minion = natron_data::dict! { "id" => "web1", "grains" => dict(DATA), "pillar" => dict("tier: gold"), "nodegroups" => dict(GROUPS) };
+    let minion = yaml::dump(&minion.into(), &yaml::DumpOptions::default()).unwrap();
+    let path = oracle::pieces("os:¦roles:¦site:¦empty:¦*:¦city:¦db:¦0:¦1:¦a:b¦cores:¦tier:", 3);
+    let query = ("[GGPIJ]@", path, oracle::pieces("*¦deb¦Debian¦cache¦primary¦osaka¦city¦c¦8¦.*¦gold", 2));
+    let words = "web*¦db*¦and¦or¦not¦(¦)¦(web*¦N@fronts¦N@listed¦N@outer¦N@ring¦N@no¦L@web1,a¦E@w.b¦S@10.0.0.0/8¦S@x¦G|@site|a:b|c";
+    let logic = prop::collection::vec(prop::sample::select(words.split('¦').collect::<Vec<_>>()), 1..6);
+    let expression = prop_oneof![
+        query.prop_map(|(kind, path, pattern)| kind + &path + &pattern),
+        logic.prop_map(|words| words.join(" "))
+    ];
+    let (grains, pillar, groups) = (dict(DATA), dict("tier: gold"), dict(GROUPS));
+    let case = |expression: String| {
+        let ours = Target::parse("compound", &expression, &groups)
+            .map(|target| target.matches(&Minion { id: "web1", grains: &grains, pillar: &pillar }));
+        (vec![(&minion).into(), expression.into()], ours.ok().map(Into::into))
+    };
+    oracle::assert_agrees("target", oracle::samples(expression, 4000).into_iter().map(case));
 }

@@ -36,9 +36,10 @@ fn named(word: &str) -> Option<(&str, &str)> {
 }
 
 /// A word as YAML, where that is plainly what was meant, and otherwise as text.
-pub(super) fn typed(word: &str) -> Value {
+pub(crate) fn typed(word: &str) -> Value {
     let bare = word.trim();
-    let is_text = matches!(bare, "" | "---" | "..." | "|" | "!")
+    let is_text = matches!(bare, "" | "---" | "...")
+        || matches!(word, "|" | "!")
         || word.contains(['\t', '\r', '\n'])
         || (word.contains('_') && bare.bytes().all(|byte| byte == b'_' || byte.is_ascii_digit()));
     let has_comment = word.contains('#');

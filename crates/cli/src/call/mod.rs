@@ -1,6 +1,6 @@
 //! `salt-call`: runs one function on this machine and prints its result.
 
-mod arguments;
+pub(crate) mod arguments;
 mod flags;
 mod job;
 mod settings;

@@ -48,7 +48,7 @@ impl Printer {
     }
 
     /// `returns` holds each minion's result under its id.
-    fn format(&self, outputter: &str, returns: &Dict, failed: bool) -> Result<String> {
+    pub fn format(&self, outputter: &str, returns: &Dict, failed: bool) -> Result<String> {
         let (whole, indent) = (Value::from(returns.clone()), self.config.output_indent.as_ref());
         let mut out = String::new();
         match outputter {

@@ -46,13 +46,31 @@ impl Default for DumpOptions {
 /// One document, ending in a newline. A list or dict that is reached twice gets an anchor.
 pub fn dump(value: &Value, options: &DumpOptions) -> Result<String> {
     value.check_size()?;
+    let (text, escapes) = emit(value, options, Some(Vec::new()))?;
+    if text.matches(STAND_IN_ESCAPED).count() != escapes.len() {
+        // The data spells out the stand-in itself. Its emoji stay as they are, which reads back the same.
+        return Ok(emit(value, options, None)?.0);
+    }
+    let escapes = escapes.iter().map(|c| format!("\\U{:08X}", u32::from(*c))).chain([String::new()]);
+    Ok(text.split(STAND_IN_ESCAPED).zip(escapes).fold(String::new(), |out, (piece, escape)| out + piece + &escape))
+}
+
+/// Salt's libyaml escapes emoji and all else past U+FFFF, and this one does not. So it is handed two characters that it
+/// does escape, which take as many bytes going in and as many columns coming out, and they are swapped afterwards.
+const STAND_IN: &str = "\u{fffe}\u{1}";
+const STAND_IN_ESCAPED: &str = r"\uFFFE\x01";
+
+/// The text, and the characters that were given stand-ins, if there is a list to keep them in.
+fn emit(value: &Value, options: &DumpOptions, stood_in: Option<Vec<char>>) -> Result<(String, Vec<char>)> {
     let small = |number: i64| number.clamp(-1, i32::MAX.into()) as i32;
     let emitter =
         Emitter::new(small(options.indent), small(options.width), options.allow_unicode, options.explicit_start);
-    let mut dumper = Dumper { emitter, options, shared: HashMap::new(), anchors: 0 };
+    let mut dumper = Dumper { emitter, options, shared: HashMap::new(), anchors: 0, stood_in };
     dumper.find_shared(value);
     dumper.value(value);
-    dumper.emitter.finish(options.explicit_end).ok_or_else(|| error!("the data cannot be written as YAML"))
+    let text =
+        dumper.emitter.finish(options.explicit_end).ok_or_else(|| error!("the data cannot be written as YAML"))?;
+    Ok((text, dumper.stood_in.unwrap_or_default()))
 }
 
 struct Dumper<'a> {
@@ -60,6 +78,7 @@ struct Dumper<'a> {
     options: &'a DumpOptions,
     shared: HashMap<usize, Sharing>,
     anchors: usize,
+    stood_in: Option<Vec<char>>,
 }
 
 #[derive(Default)]
@@ -116,9 +135,7 @@ impl Dumper<'_> {
         let (emitter, int) = (&mut self.emitter, Spelling::Plain(c"tag:yaml.org,2002:int"));
         let null = Spelling::Plain(c"tag:yaml.org,2002:null");
         match value {
-            Value::Str(text) => {
-                emitter.scalar(text, if reads_as_text(text) { Spelling::Text } else { Spelling::Quoted })
-            }
+            Value::Str(text) => self.text(text),
             Value::None => emitter.scalar("null", null),
             Value::Bool(flag) => emitter.scalar(&flag.to_string(), Spelling::Plain(c"tag:yaml.org,2002:bool")),
             Value::Int(_) | Value::BigInt(_) => emitter.scalar(&value.to_string(), int),
@@ -132,6 +149,19 @@ impl Dumper<'_> {
             }
             Value::Object(_) => emitter.scalar("NULL", null),
             Value::List(_) | Value::Tuple(_) | Value::Dict(_) | Value::Set(_) => self.container(value),
+        }
+    }
+
+    fn text(&mut self, text: &str) {
+        let is_wide = |c: char| c.len_utf8() == 4;
+        match &mut self.stood_in {
+            Some(stood_in) if !text.is_ascii() => {
+                stood_in.extend(text.chars().filter(|c| is_wide(*c)));
+                self.emitter.scalar(&text.replace(is_wide, STAND_IN), Spelling::Text);
+            }
+            _ => self
+                .emitter
+                .scalar(text, if Type::of_plain(text) == Type::Text { Spelling::Text } else { Spelling::Quoted }),
         }
     }
 
@@ -158,10 +188,6 @@ impl Dumper<'_> {
             _ => self.emitter.end_sequence(),
         }
     }
-}
-
-fn reads_as_text(text: &str) -> bool {
-    Type::of_plain(text) == Type::Text
 }
 
 fn float(number: f64) -> String {

@@ -232,7 +232,7 @@ fn conflict(key: &Value, first: Span, second: Span) -> Diagnostic {
 fn scalar(text: &str, tag: Option<&str>, implicit: bool, dialect: Dialect, span: Span) -> Result<Node> {
     let kind = match tag {
         _ if implicit => Type::of_plain(text),
-        None => Type::Text,
+        None | Some("!") => Type::Text,
         Some(tag) => tag.strip_prefix(STANDARD_TAG).and_then(Type::of_tag).ok_or_else(|| unknown_tag(span))?,
     };
     let value = kind.read(text, dialect == Dialect::Standard).ok_or_else(|| {

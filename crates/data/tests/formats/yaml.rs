@@ -82,6 +82,13 @@ fn dialects_differ_as_salts_loaders_do() {
 }
 
 #[test]
+fn emoji_are_escaped_unless_the_data_would_confuse_that() {
+    let dump = |items| yaml::dump(&Value::List(items), &DumpOptions::default()).unwrap();
+    assert_eq!(dump(list!["甲😀"]), "[\"甲\\U0001F600\"]\n");
+    assert_eq!(dump(list![r"\uFFFE\x01", "😀"]), "[\\uFFFE\\x01, 😀]\n");
+}
+
+#[test]
 fn shared_containers_get_anchors() {
     let shared = list!["yes", 1e17];
     let value = dict! { "b" => shared.clone(), "a" => shared, "c" => "甲\n" }.into();
