@@ -88,7 +88,6 @@ pub(super) fn become_user(config: &MinionConfig) -> Result<(), Failure> {
             ("HOME", user.dir.as_os_str()),
             ("USER", name.as_ref()),
             ("LOGNAME", name.as_ref()),
-            ("SHELL", user.shell.as_os_str()),
         ] {
             // SAFETY: the only other thread so far is the main one, which is waiting for this one to end.
             unsafe { std::env::set_var(variable, value) };
