@@ -71,7 +71,7 @@ def answer(line: str) -> str | None:
     arguments = eval(line, {"inf": math.inf, "nan": math.nan})
     try:
         return repr(FUNCTIONS[sys.argv[1]](*arguments))
-    except Exception:
+    except Exception:  # noqa: BLE001 (any refusal counts)
         return None
 
 

@@ -1,6 +1,7 @@
 //! What `useradd` and `groupadd` choose when they are not told, which a preview has to foresee.
 
 use std::collections::HashSet;
+use std::ops::RangeInclusive;
 
 use natron_host::Host;
 
@@ -33,20 +34,25 @@ impl Defaults {
         octal("HOME_MODE").unwrap_or_else(|| 0o777 & !octal("UMASK").unwrap_or(0o022))
     }
 
-    /// The next `UID` or `GID`: above all ordinary ones, or for a system account, below all system ones.
-    pub fn next_id(&self, kind: &str, system: bool, taken: impl IntoIterator<Item = u32>) -> u32 {
+    /// The `UID`s or `GID`s that ordinary or system accounts are given.
+    pub fn id_range(&self, kind: &str, system: bool) -> RangeInclusive<u32> {
         let first = self.number(&format!("{kind}_MIN"), 1000_u32);
-        let mut range = match system {
+        match system {
             true => {
                 self.number(&format!("SYS_{kind}_MIN"), 101)
                     ..=self.number(&format!("SYS_{kind}_MAX"), first.saturating_sub(1))
             }
             false => first..=self.number(&format!("{kind}_MAX"), 60000),
-        };
+        }
+    }
+
+    /// The next of them: above all ordinary ones, or for a system account, below all system ones.
+    pub fn next_id(&self, kind: &str, system: bool, taken: impl IntoIterator<Item = u32>) -> u32 {
+        let mut range = self.id_range(kind, system);
         let taken: HashSet<u32> = taken.into_iter().filter(|id| range.contains(id)).collect();
         let beyond = match system {
             true => taken.iter().min().map_or(*range.end(), |lowest| lowest.saturating_sub(1)),
-            false => taken.iter().max().map_or(first, |highest| highest.saturating_add(1)),
+            false => taken.iter().max().map_or(*range.start(), |highest| highest.saturating_add(1)),
         };
         let is_free = |id: &u32| !taken.contains(id);
         if range.contains(&beyond) {

@@ -225,8 +225,9 @@ impl Present {
         let (host, name) = (accounts.host, &self.name);
         check_name("group", name)?;
         let existing = accounts.group(name)?;
-        if existing.as_ref().is_none_or(|group| self.due(group).gid.is_some()) {
-            self.check_gid_is_free(accounts)?;
+        let gid_is_free = self.check_gid_is_free(accounts);
+        if existing.is_none() {
+            gid_is_free.clone()?;
         }
         let mut group = existing.as_deref().cloned().unwrap_or_else(|| {
             let next = || Defaults::read(host).next_id("GID", self.system, host.groups().iter().map(|group| group.gid));
@@ -238,7 +239,7 @@ impl Present {
             }
         });
         let due = self.due(&group);
-        if let Some(gid) = due.gid {
+        if let Some(gid) = due.gid.filter(|_| gid_is_free.is_ok()) {
             // `groupmod` moves the users whose primary group it is.
             for user in host.users().iter().filter(|user| user.gid == group.gid) {
                 accounts.foresee_user(&user.name, Some(natron_host::User { gid, ..(**user).clone() }));
@@ -250,6 +251,8 @@ impl Present {
         group.members.retain(|user| !due.remove.contains(user));
         group.members.extend(due.add.iter().filter(|user| known(user)).cloned());
         accounts.foresee_group(name, Some(group));
+        // As in the real run, what cannot be done does not hold back the rest.
+        due.gid.map_or(Ok(()), |_| gid_is_free)?;
         due.members.iter().flatten().chain(&due.add).try_for_each(|user| host.require_user(user).map(drop))
     }
 }

@@ -1,5 +1,6 @@
 //! `/etc/hosts`.
 
+use std::collections::HashMap;
 use std::net::IpAddr;
 use std::path::PathBuf;
 
@@ -69,18 +70,16 @@ impl Hosts {
 
     /// The comments, and one row for each address however many lines it has.
     fn rows(&self) -> Vec<Row> {
-        let (mut rows, mut places) = (Vec::<Row>::new(), std::collections::HashMap::new());
+        let (mut rows, mut places) = (Vec::<Row>::new(), HashMap::new());
         for row in self.text.lines().filter(|line| !line.trim().is_empty()).map(Row::parse) {
-            match rows.get_mut(*places.entry(row.address.clone()).or_insert(usize::MAX)) {
-                Some(first) if !row.address.is_empty() => {
-                    first.names.extend(row.names);
-                    first.comment =
-                        if row.comment.is_empty() { std::mem::take(&mut first.comment) } else { row.comment };
-                }
-                _ => {
-                    places.insert(row.address.clone(), rows.len());
-                    rows.push(row);
-                }
+            let place = *places.entry(row.address.clone()).or_insert(rows.len());
+            let Some(first) = rows.get_mut(place).filter(|_| !row.address.is_empty()) else {
+                rows.push(row);
+                continue;
+            };
+            first.names.extend(row.names);
+            if !row.comment.is_empty() {
+                first.comment = row.comment;
             }
         }
         rows

@@ -53,7 +53,7 @@ pub(super) fn echo(_: &Ctx, #[alias("data")] text: Value) -> Result<Value> {
 /// Returns its positional and named arguments.
 #[function]
 pub(super) fn arg(_: &Ctx, args: Rest, kwargs: Extra) -> Result<Dict> {
-    Ok(dict! { "args" => args.0, "kwargs" => kwargs.0 })
+    Ok(dict! { "args" => Value::tuple(args.0), "kwargs" => kwargs.0 })
 }
 
 /// Returns its arguments as Python would print them.

@@ -114,7 +114,8 @@ impl NewUser<'_> {
             );
         }
         let next = || defaults.next_id("GID", self.system, host.groups().iter().map(|group| group.gid));
-        let gid = if host.group_by_id(uid).is_none() { uid } else { next() };
+        let uid_will_do = defaults.id_range("GID", self.system).contains(&uid) && host.group_by_id(uid).is_none();
+        let gid = if uid_will_do { uid } else { next() };
         accounts.foresee_group(
             name,
             Some(Group { name: name.to_owned(), passwd: "x".to_owned(), gid, members: Vec::new() }),

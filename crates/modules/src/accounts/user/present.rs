@@ -150,10 +150,12 @@ fn given(text: &Option<String>) -> Option<&str> {
 }
 
 impl State<Ctx> for Present {
-    fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
+    fn inspect(mut self, ctx: &Ctx) -> Result<Inspection<'_>> {
         let (accounts, name) = (Accounts::of(ctx.host(), self.local), &self.name);
         self.check(accounts)?;
         let Some(user) = accounts.user(name)? else {
+            // A new user has no lock to lift.
+            self.password_lock.take_if(|locked| !*locked);
             let comment = format!("User {name} set to be added");
             return Ok(plan_with(
                 self,
@@ -413,8 +415,12 @@ impl Present {
         if let Some(other) = host.user_by_id(new.uid).filter(|_| old.uid != new.uid) {
             bail!("the uid {} is already taken by {}", new.uid, other.name);
         }
-        if self.persist_home && old.home != new.home && host.is_dir(&old.home) && !host.exists(&new.home) {
-            host.rename(&old.home, &new.home)?;
+        if self.persist_home && old.home != new.home {
+            if host.exists(&new.home) {
+                bail!("the home cannot be moved, because {} exists", new.home);
+            } else if host.is_dir(&old.home) {
+                host.rename(&old.home, &new.home)?;
+            }
         }
         make_home(accounts, &due)?;
         foresee_new_owner(accounts, old, new)?;

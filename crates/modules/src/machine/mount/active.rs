@@ -76,7 +76,7 @@ impl Mount {
             .strip_prefix("/dev/")
             .and_then(|name| host.read_text(format!("/sys/block/{name}/loop/backing_file")).ok());
         let (major, minor) = source.device;
-        Ok(self.numbers == format!("{major}:{minor}")
+        Ok((major != 0 && self.numbers == format!("{major}:{minor}"))
             || [&self.device, &self.point].into_iter().chain(&backing).any(|path| is_source(path.trim_end())))
     }
 }
@@ -139,13 +139,18 @@ impl Request {
         host.run(&command.args(["--target", &self.point]))?.check().map(drop)
     }
 
+    /// Fails for a local device that is not there.
+    pub fn require_device(&self, host: &Host) -> Result<()> {
+        match &self.device {
+            tag if is_tag(tag) => find_tagged(host, tag).map(drop),
+            path if path.starts_with('/') && !path.starts_with("//") => host.require(path).map(drop),
+            _ => Ok(()),
+        }
+    }
+
     fn foresee(&self, host: &Host, again: bool) -> Result<()> {
         let Self { point, device, fstype, options, .. } = self;
-        if is_tag(device) {
-            find_tagged(host, device)?;
-        } else if device.starts_with('/') && !device.starts_with("//") {
-            host.require(device)?;
-        }
+        self.require_device(host)?;
         if !again {
             host.doubt(&format!("the file system mounted on {point}"));
         }

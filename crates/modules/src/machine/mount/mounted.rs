@@ -119,6 +119,8 @@ impl Mounted {
                 return Ok(());
             }
             Some(mount) => {
+                // What is mounted stays, unless there is something to put in its place.
+                request.require_device(host)?;
                 let (why, point, user) = (
                     format!("Forced unmount because devices don't match. Wanted: {device}, current: {}", mount.device),
                     point.clone(),
