@@ -84,11 +84,7 @@ pub(super) fn become_user(config: &MinionConfig) -> Result<(), Failure> {
             .and_then(|()| unistd::setgid(user.gid))
             .and_then(|()| unistd::setuid(user.uid))
             .map_err(|errno| refuse(&errno.desc()))?;
-        for (variable, value) in [
-            ("HOME", user.dir.as_os_str()),
-            ("USER", name.as_ref()),
-            ("LOGNAME", name.as_ref()),
-        ] {
+        for (variable, value) in [("HOME", user.dir.as_os_str()), ("USER", name.as_ref()), ("LOGNAME", name.as_ref())] {
             // SAFETY: the only other thread so far is the main one, which is waiting for this one to end.
             unsafe { std::env::set_var(variable, value) };
         }
