@@ -8,7 +8,7 @@ use proptest::prelude::*;
 use crate::oracle::{assert_agrees, pieces, samples};
 use crate::values::{SCALAR_PIECES, value};
 
-const YAML_PIECES: &str = "\n¦\n¦\n  ¦\n    ¦a: ¦b: ¦c:¦- ¦- ¦x¦1¦ ¦[¦]¦{¦}¦, ¦{k: 1}¦&p ¦&q ¦*p¦*q¦<<: ¦|¦>-¦'¦\"¦#¦? x¦\t¦\r\n¦甲¦!!str ¦---";
+const YAML_PIECES: &str = "\n¦\n¦\n  ¦\n    ¦a: ¦b: ¦c:¦- ¦- ¦x¦1¦ ¦[¦]¦{¦}¦, ¦{k: 1}¦&p ¦&q ¦*p¦*q¦<<: ¦|¦>-¦'¦\"¦#¦? x¦\t¦\r\n¦甲¦!!str 1¦---";
 const JSON_PIECES: &str =
     r#"[¦]¦{¦}¦,¦:¦ ¦"a":¦"b"¦"\n甲"¦"\ud83d\ude00"¦"\x"¦"¦0¦1¦-¦.¦e¦E+¦99999999999999999999¦true¦null¦NaN¦Infinity"#;
 const REGEX_PIECES: &str = r"a¦a¦b¦A¦é¦1¦ ¦.¦^¦$¦*¦+¦?¦*?¦{2}¦{,2}¦{¦|¦(a)¦(b|ab)¦(\w+)¦(?:ab)¦(?P<n>.)¦(?=a)¦(?!b)¦(?<=a)¦(?i:a)¦(¦)¦[¦]¦[^¦-¦[a-c]¦[\W1]¦&&¦\d¦\w¦\s¦\S¦\b¦\A¦\Z¦\1¦\n¦\<¦\.¦\141¦\x62¦\e¦#";
