@@ -71,11 +71,14 @@ impl Host for Loader<'_> {
     }
 
     fn call(&self, name: &str, args: Args) -> Result<Value> {
-        let takes_default = name.ends_with(".get") || name.ends_with(".fetch") || name.starts_with("log.");
         let all = || args.positional.iter().chain(args.named.iter().map(|(_, value)| value));
-        // A default that is not needed may be undefined. A function would take any other for false or for empty.
-        all().skip(if takes_default { usize::MAX } else { 0 }).try_for_each(|value| python::truth(value).map(drop))?;
-        all().take(1).try_for_each(|key| python::truth(key).map(drop))?;
+        // A function would take an undefined argument for false or for empty. Only a default may go unread.
+        let default =
+            args.positional.get(1).or(args.named.iter().find(|(key, _)| &**key == "default").map(|(_, value)| value));
+        let may_go_unread = |value| {
+            name.starts_with("log.") || (name.ends_with(".get") && default.is_some_and(|it| std::ptr::eq(it, value)))
+        };
+        all().filter(|value| !may_go_unread(*value)).try_for_each(|value| python::truth(value).map(drop))?;
         let called = natron_api::Args {
             positional: args.positional.iter().map(as_data).collect::<Result<_>>()?,
             named: args.named.iter().map(|(name, value)| Ok((name, as_data(value)?))).collect::<Result<_>>()?,

@@ -1,6 +1,7 @@
 //! Templates render as on stock Salt.
 
 use natron_api::Args;
+use natron_data::regex::{Flags, Regex};
 use natron_data::{Dict, LineMap, Result, Value, dict, json};
 
 use crate::Minion;
@@ -61,6 +62,42 @@ fn the_filter_and_function_vectors_hold() {
 }
 
 #[test]
+fn filters_given_odd_values_never_panic() {
+    const ODD: [&str; 14] = [
+        "none",
+        "nope",
+        "-1",
+        "0",
+        "2**62",
+        "1e999",
+        "''",
+        "'甲'",
+        r"'\\'",
+        "'%[é'",
+        "[]",
+        "{}",
+        "[[1], {}]",
+        "'é'.encode()",
+    ];
+    let vectors = json::load(include_str!("../../../../tests/vectors/templates.json"), &LineMap::NONE).unwrap();
+    let cases = natron_data::path::get(&vectors, "cases", ":").unwrap().to_vec().unwrap();
+    let templates = cases.iter().map(|case| case.as_dict().unwrap().get_str("template").unwrap());
+    let (minion, mut random) = (Minion::new(Dict::new()), fastrand::Rng::with_seed(1));
+    minion.write("f/data.jinja", "{% set D = {'people': [{'age': 1}], 'z': {}} %}");
+    let literal = Regex::new(r"'[^']*'|\b\d+\b", Flags::NONE).unwrap();
+    let mut rendered = 0;
+    for template in templates.filter(|template| template.contains('|') && !template.contains("salt[")) {
+        for found in literal.find_iter(&template).flatten().flat_map(|found| std::iter::repeat_n(found.range(), 2)) {
+            let mut text = template.to_string();
+            text.replace_range(found, ODD[random.usize(..ODD.len())]);
+            let args = Args::default().with("string", text).with("default_renderer", "jinja");
+            rendered += usize::from(minion.run("slsutil.renderer", args).is_ok());
+        }
+    }
+    assert!(rendered > 300, "only {rendered} rendered");
+}
+
+#[test]
 fn sls_files_and_other_templates_have_their_own_options() {
     let options = dict! {
         "jinja_sls_env" => dict! { "line_statement_prefix" => "%" },
@@ -87,6 +124,7 @@ fn errors_keep_their_lines_through_headers_imports_and_loads() {
         ("#!mako|yaml\n", "The renderer \"mako\" is not available"),
         ("{{ salt['pillar.gte']('a') }}", "did you mean `pillar.get`?"),
         ("{{ salt['grains.filter_by']({}, merge=nope) }}", "'nope' is undefined"),
+        ("{{ salt['config.get']('id', nope, merge=other) }}", "'other' is undefined"),
         ("{% import 'default.yaml' as d %}", "did you mean `defaults.yaml`?"),
     ];
     for (text, phrase) in cases {
