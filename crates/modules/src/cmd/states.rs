@@ -108,7 +108,7 @@ impl State<Ctx> for Run {
             Ok(common.outcome(format!("Command \"{line}\" run"), finished))
         };
         if let Some(line) = stand_in {
-            return Ok(as_prediction(ctx, run(&(&line).into())?.with("name", line)));
+            return Ok(as_prediction(ctx, run(&line.into())?));
         }
         let plan = Plan::new(format!("Command \"{name}\" would have been executed"), changes, move || run(&name));
         Ok(plan.foreseen(move || preflight.check(ctx).map(|()| doubt(ctx))).into())
