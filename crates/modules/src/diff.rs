@@ -137,7 +137,8 @@ mod tests {
         };
         let pairs: Vec<Vec<String>> = (0..1000).map(&mut pair).collect();
         let script = "import difflib, json, sys\n\
-            json.dump([''.join(difflib.unified_diff(a.splitlines(True), b.splitlines(True))) for a, b in json.load(sys.stdin)], sys.stdout)";
+            diff = lambda a, b: ''.join(difflib.unified_diff(a.splitlines(True), b.splitlines(True)))\n\
+            json.dump([diff(a, b) for a, b in json.load(sys.stdin)], sys.stdout)";
         let python = Command::new(format!("{}/python3", std::env::var("NATRON_SALT").unwrap())).args(["-c", script]);
         let input = json::dump(&pairs.clone().into(), &Default::default()).unwrap();
         let output = Host::new().probe(&python.stdin(input)).unwrap().check().unwrap();

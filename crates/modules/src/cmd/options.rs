@@ -141,7 +141,8 @@ impl Finished {
 /// How a program ended, in the shape that `cmd.run_all` gives.
 pub(crate) fn report(output: &Output) -> Dict {
     let (stdout, stderr) = (output.stdout_text(), output.stderr_text());
-    dict! { "pid" => output.pid, "retcode" => output.code, "stdout" => stdout.trim_end(), "stderr" => stderr.trim_end() }
+    let (stdout, stderr) = (stdout.trim_end(), stderr.trim_end());
+    dict! { "pid" => output.pid, "retcode" => output.code, "stdout" => stdout, "stderr" => stderr }
 }
 
 /// Formulas pass empty text for what they do not want to set.

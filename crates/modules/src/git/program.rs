@@ -13,7 +13,10 @@ use crate::source::{Location, Retrieval};
 use crate::{Ctx, scratch, words};
 
 /// Gives git a password from the environment, so that it is in no process list and no `.git/config`.
-const HELPER: &str = r#"credential.helper=!f() { test "$1" != get || printf 'username=%s\npassword=%s\n' "$NATRON_GIT_USER" "$NATRON_GIT_PASSWORD"; }; f"#;
+const HELPER: &str = concat!(
+    r#"credential.helper=!f() { test "$1" != get || "#,
+    r#"printf 'username=%s\npassword=%s\n' "$NATRON_GIT_USER" "$NATRON_GIT_PASSWORD"; }; f"#,
+);
 /// Salt's own, for use with `identity`.
 const SSH: &str = "ssh -oStrictHostKeyChecking=no -oPasswordAuthentication=no -oKbdInteractiveAuthentication=no";
 

@@ -48,9 +48,7 @@ impl Block {
             self.insert_after_match.is_some(),
         ];
         if ways.into_iter().filter(|way| *way).count() > 1 {
-            bail!(
-                "Only one of append_if_not_found, prepend_if_not_found, insert_before_match, and insert_after_match is permitted"
-            );
+            bail!("Only one of the *_if_not_found and insert_*_match arguments is permitted");
         }
         let mut edit = Edit::open(ctx.host(), name)?;
         // Latin-1 gives back any bytes as they were.
