@@ -20,6 +20,13 @@ struct Mark {
     literal: bool,
 }
 
+/// Text from no known place.
+impl From<&str> for Rendered {
+    fn from(text: &str) -> Self {
+        Self { text: text.to_owned(), marks: Vec::new() }
+    }
+}
+
 impl Rendered {
     pub(crate) fn write(&mut self, text: &str, span: Span, literal: bool) -> Result<()> {
         if !text.is_empty() {
@@ -49,6 +56,11 @@ impl Rendered {
     pub(crate) fn truncate(&mut self, length: usize) {
         self.text.truncate(length);
         self.marks.retain(|mark| (mark.offset as usize) < length);
+    }
+
+    /// What wrote the end of the text. It tells two outputs apart without the cost of [`Rendered::lines`].
+    pub fn last_source(&self) -> Span {
+        self.marks.last().map(|mark| mark.span).unwrap_or_default()
     }
 
     /// The source of each line: whatever wrote its first character that is not a space.

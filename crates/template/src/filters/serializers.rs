@@ -4,8 +4,8 @@ use std::cell::RefCell;
 
 use foldhash::HashMap;
 use natron_data::yaml::Dialect;
-use natron_data::{LineMap, Result, Span, Value, bail, dict, json, yaml};
-use natron_jinja::{Arg, Args, Module, Vm, is_undefined, python};
+use natron_data::{Result, Span, Value, bail, dict, json, yaml};
+use natron_jinja::{Arg, Args, Module, Rendered, Vm, is_undefined, python};
 
 use super::{Table, input};
 use crate::print::double_quoted;
@@ -112,12 +112,12 @@ fn single_quoted(text: &str) -> String {
 }
 
 /// Reads the output of an imported file or a block, or else plain text.
-fn load(value: Value, args: Args, read: impl FnOnce(&str, LineMap) -> Result<Value>) -> Result<Value> {
+fn load(value: Value, args: Args, read: impl FnOnce(&Rendered) -> Result<Value>) -> Result<Value> {
     args.none()?;
     match Module::output(&value) {
-        Some(output) => read(&output.text, output.lines()),
+        Some(output) => read(output),
         None if is_undefined(&value) => Ok(value),
-        None => read(&input(value).text()?, LineMap::NONE),
+        None => read(&Rendered::from(&*input(value).text()?)),
     }
 }
 
@@ -132,14 +132,14 @@ pub(crate) fn load_yaml(_: &mut Vm, value: Value, args: Args) -> Result<Value> {
         /// A formula reads the same defaults for each of its files.
         static READ: RefCell<(usize, Documents)> = RefCell::default();
     }
-    load(value, args, |text, lines| {
+    load(value, args, |output| {
         READ.with_borrow_mut(|(size, read)| {
-            let key = (lines.span(usize::MAX), text.to_owned());
+            let key = (output.last_source(), output.text.clone());
             if let Some(data) = read.get(&key) {
                 return Ok(data.deep_copy());
             }
-            let data = yaml::load_as(Dialect::Data, text, &lines)?;
-            *size += text.len();
+            let data = yaml::load_as(Dialect::Data, &output.text, &output.lines())?;
+            *size += output.text.len();
             if *size > MAX_REMEMBERED {
                 (*size, *read) = Default::default();
             }
@@ -150,7 +150,7 @@ pub(crate) fn load_yaml(_: &mut Vm, value: Value, args: Args) -> Result<Value> {
 }
 
 pub(crate) fn load_json(_: &mut Vm, value: Value, args: Args) -> Result<Value> {
-    load(value, args, |text, lines| json::load(text, &lines))
+    load(value, args, |output| json::load(&output.text, &output.lines()))
 }
 
 pub(crate) fn load_text(_: &mut Vm, value: Value, args: Args) -> Result<Value> {
