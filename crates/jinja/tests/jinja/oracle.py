@@ -3,8 +3,8 @@
 import json
 import sys
 
-from jinja2 import DictLoader, StrictUndefined, Undefined
-from jinja2.sandbox import SandboxedEnvironment
+from jinja2 import DictLoader, StrictUndefined, Undefined  # type: ignore[import-not-found]
+from jinja2.sandbox import SandboxedEnvironment  # type: ignore[import-not-found]
 
 for line in sys.stdin:
     case = json.loads(line)
