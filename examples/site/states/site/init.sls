@@ -1,5 +1,5 @@
 {% set site = pillar['site'] %}
-{% set home = salt['file.dirname'](opts['root_dir']) ~ '/www' %}
+{% set home = grains['cwd'] ~ '/out/www' %}
 
 site folder:
   file.directory:
