@@ -44,6 +44,12 @@ impl Renderer for Templates {
             Input::Local(path) => Document::read(path, scope.secret, is_managed).map(Rc::new)?,
             Input::Text(text) => Rc::new(Document::of_text(text)),
         };
+        if let (Input::Served { local, .. }, Pipe::Shebang { .. }) = (template.input, template.pipe)
+            && template.sls.is_some_and(|sls| !sls.is_empty())
+        {
+            // An SLS file is rendered once a run, so its syntax tree would only take up memory.
+            self.library.forget(local);
+        }
         let stages = match template.pipe {
             Pipe::Engine(name) => vec![Stage::engine(name)?],
             Pipe::Shebang { default } => pipe::stages(&document, default, &scope.opts)?,

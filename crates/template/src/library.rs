@@ -47,6 +47,10 @@ impl Library {
         Ok(document)
     }
 
+    pub fn forget(&self, path: &Path) {
+        self.documents.borrow_mut().remove(&(path.to_owned(), false));
+    }
+
     pub fn has_module(&self, name: &str, functions: &dyn Functions) -> bool {
         let module = |function: &String| Some(function.split_once('.')?.0.to_owned());
         self.modules.get_or_init(|| functions.function_names().iter().filter_map(module).collect()).contains(name)

@@ -65,8 +65,10 @@ pub fn check_shape(high: &Dict, report: &mut Report) {
 }
 
 /// The program is fit to run only if the report has no errors.
-pub fn compile(high: &Dict, catalog: &dyn Catalog, options: &CompileOptions<'_>, report: &mut Report) -> Program {
-    let mut high = High::read(high, report);
+pub fn compile(rendered: Dict, catalog: &dyn Catalog, options: &CompileOptions<'_>, report: &mut Report) -> Program {
+    let mut high = High::read(&rendered, report);
+    // It is as large as the program, which can now take its memory.
+    drop(rendered);
     if options.passes == Passes::All {
         extend::apply(&mut high, report);
         exclude::mark(&mut high);

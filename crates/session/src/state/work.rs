@@ -256,7 +256,7 @@ impl<'a> Work<'a> {
         }
         let disabled = texts(self.session.opts().get("disabled_requisites"));
         let options = CompileOptions { passes, disabled_requisites: &disabled, sls_read: &high.sls_read };
-        let program = natron_engine::compile(&high.data, self.session, &options, &mut self.report);
+        let program = natron_engine::compile(high.data, self.session, &options, &mut self.report);
         self.checkpoint().map(|()| program)
     }
 
