@@ -95,7 +95,8 @@ impl Test {
 
     /// `None` if it reaches a broken part, which makes the whole target fail to match.
     fn holds(&self, minion: &Minion<'_>) -> Option<bool> {
-        let first_other = |tests: &[Self], usual| tests.iter().map(|test| test.holds(minion)).find(|held| *held != Some(usual));
+        let first_other =
+            |tests: &[Self], usual| tests.iter().map(|test| test.holds(minion)).find(|held| *held != Some(usual));
         Some(match self {
             Self::Glob(pattern) => glob::matches(pattern, minion.id),
             Self::Pcre(regex) => regex.match_start(minion.id).ok()?.is_some(),
