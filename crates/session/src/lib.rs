@@ -62,6 +62,8 @@ pub struct Session {
     /// A state function is compiling pillar, and will show its errors.
     is_preparing_states: Cell<bool>,
     progress: RefCell<Option<ProgressSink>>,
+    /// The last run's states. Freeing them takes time, which a process that is about to end can save.
+    spent: Cell<Option<natron_engine::Program>>,
 }
 
 impl Session {
@@ -72,6 +74,7 @@ impl Session {
             me: me.clone(),
             config,
             host: Host::new(),
+            spent: Cell::default(),
             files,
             renderer,
             caches: Caches::default(),

@@ -12,7 +12,8 @@ use crate::{Exit, Failure, show, status};
 
 pub(super) fn run(config: MinionConfig, request: &Request<'_>, printer: &Printer) -> Exit {
     let opts = config.opts.clone();
-    let session = Session::new(config)?;
+    // The process ends with the job, so nothing is gained by freeing it piece by piece.
+    let session = std::mem::ManuallyDrop::new(Session::new(config)?);
     match *request {
         Request::Grains => {
             printer.print(session.run("grains.items", Args::default())?.value, None, false)?;

@@ -107,7 +107,9 @@ pub(super) fn template_str(session: &Session, tem: String, settings: Settings) -
 
 fn run_high(work: &mut Work<'_>, high: High) -> Step<Value> {
     let program = work.compile(high, Passes::All)?;
-    work.run(&program, true)
+    let results = work.run(&program, true);
+    work.session.spent.set(Some(program));
+    results
 }
 
 fn run_loose(work: &mut Work<'_>, input: Input<'_>, name: &str) -> Step<Value> {
