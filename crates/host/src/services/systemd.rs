@@ -144,6 +144,25 @@ impl Systemd<'_> {
 
     /// `systemctl show` may remember an old answer to this, so it is asked apart.
     fn ask_boots(&self, units: &[String]) -> Result<Vec<Boot>> {
+        let listed = if units.len() > 1 { self.listed_boots(units)? } else { HashMap::default() };
+        let others: Vec<_> = units.iter().filter(|unit| !listed.contains_key(*unit)).cloned().collect();
+        let asked = if others.is_empty() { Vec::new() } else { self.ask_each_boot(&others)? };
+        let mut asked = asked.into_iter();
+        Ok(units.iter().filter_map(|unit| listed.get(unit).copied().or_else(|| asked.next())).collect())
+    }
+
+    /// One request for many units. It leaves out instances, and does not know whether an init script is enabled.
+    fn listed_boots(&self, units: &[String]) -> Result<HashMap<String, Boot>> {
+        let list = systemctl().args(["list-unit-files", "--full", "--no-legend", "--"]).args(units);
+        let read = |line: &str| match line.split_whitespace().collect::<Vec<_>>()[..] {
+            [unit, "enabled", ..] => Some((unit.to_owned(), Boot::Enabled)),
+            [unit, "disabled", ..] => Some((unit.to_owned(), Boot::Disabled)),
+            _ => None,
+        };
+        Ok(self.host.probe(&list)?.stdout_text().lines().filter_map(read).collect())
+    }
+
+    fn ask_each_boot(&self, units: &[String]) -> Result<Vec<Boot>> {
         let said = self.host.probe(&systemctl().args(["is-enabled", "--"]).args(units))?.stdout_text().into_owned();
         let read = |state: &str| match state {
             "enabled" | "enabled-runtime" => Boot::Enabled,
