@@ -76,9 +76,10 @@ unsafe impl GlobalAlloc for Heap {
     #[inline]
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
         match class(layout) {
-            // SAFETY: the block is ours again, and has the size and alignment to hold an address.
             Some(class) => {
-                LISTS.with(|lists| unsafe { block.cast::<*mut u8>().write(lists.free[class].replace(block)) })
+                let next = LISTS.with(|lists| lists.free[class].replace(block));
+                // SAFETY: the block is ours again, and has the size and alignment to hold an address.
+                unsafe { block.cast::<*mut u8>().write(next) }
             }
             // SAFETY: `alloc` got it from the system with this layout.
             None => unsafe { System.dealloc(block, layout) },
