@@ -11,8 +11,10 @@ use std::ptr::null_mut;
 /// The step between sizes, and the alignment of every block.
 const STEP: usize = 16;
 const CLASSES: usize = 16;
-const SLAB: Layout = Layout::new::<[u128; 4096]>();
-const _: () = assert!(SLAB.align() >= STEP);
+const SLAB: Layout = match Layout::from_size_align(120 << 10, 4096) {
+    Ok(layout) => layout,
+    Err(_) => panic!("a slab is a whole number of pages"),
+};
 
 struct Lists {
     /// For each size, the first free block. Each holds the address of the next.
@@ -53,6 +55,9 @@ impl Lists {
         if left < size {
             // SAFETY: a slab's size is not zero.
             (block, left) = (unsafe { System.alloc(SLAB) }, SLAB.size());
+            // One call costs less than a fault for each page. Where the kernel refuses it, they fault as usual.
+            // SAFETY: it maps pages of the slab, and changes no bytes.
+            unsafe { nix::libc::madvise(block.cast(), left, nix::libc::MADV_POPULATE_WRITE) };
         }
         if !block.is_null() {
             self.rest.set((block.wrapping_add(size), left - size));

@@ -31,6 +31,8 @@ struct Unit {
     is_found: bool,
     is_active: bool,
     is_stale: bool,
+    /// systemd remembers this, and does not notice when a link is made or removed by hand.
+    was_enabled: bool,
 }
 
 /// What systemd last said. It holds until a command runs or a file is written.
@@ -99,7 +101,8 @@ impl Systemd<'_> {
     }
 
     fn ask_units(&self, units: &[String]) -> Result<Vec<Unit>> {
-        let show = systemctl().args(["show", "--property=Id,LoadState,ActiveState,NeedDaemonReload", "--"]).args(units);
+        let wanted = "--property=Id,LoadState,ActiveState,NeedDaemonReload,UnitFileState";
+        let show = systemctl().args(["show", wanted, "--"]).args(units);
         let read = |block: &str| {
             let field = |name: &str| {
                 block.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix('=')).unwrap_or_default()
@@ -109,6 +112,7 @@ impl Systemd<'_> {
                 is_found: field("LoadState") != "not-found",
                 is_active: ["active", "reloading"].contains(&field("ActiveState")),
                 is_stale: field("NeedDaemonReload") == "yes",
+                was_enabled: field("UnitFileState") == "enabled",
             }
         };
         Ok(self.host.probe(&show)?.check()?.stdout_text().trim().split("\n\n").map(read).collect())
@@ -142,7 +146,13 @@ impl Systemd<'_> {
             || unit.strip_suffix(".service").is_some_and(|name| self.host.is_file(format!("/etc/init.d/{name}")))
     }
 
-    /// `systemctl show` may remember an old answer to this, so it is asked apart.
+    /// The usual case needs no second question: the link that enabled it is still there.
+    fn is_still_enabled(&self, unit: &Unit) -> bool {
+        let folder = "/etc/systemd/system";
+        let has_link = |wants: &String| self.host.read_link(Path::new(folder).join(wants).join(&unit.id)).is_ok();
+        unit.was_enabled && entries(self.host, folder).iter().filter(|name| name.ends_with(".wants")).any(has_link)
+    }
+
     fn ask_boots(&self, units: &[String]) -> Result<Vec<Boot>> {
         let listed = if units.len() > 1 { self.listed_boots(units)? } else { HashMap::default() };
         let others: Vec<_> = units.iter().filter(|unit| !listed.contains_key(*unit)).cloned().collect();
@@ -226,12 +236,15 @@ impl Init for Systemd<'_> {
     }
 
     fn boot(&self, name: &str) -> Result<Boot> {
-        let id = self.unit(name)?.id;
+        let unit = self.unit(name)?;
+        if self.is_still_enabled(&unit) {
+            return Ok(Boot::Enabled);
+        }
         let likely = || {
             let units = self.likely_units().into_iter().filter_map(|unit| self.known_unit(&unit).ok());
-            units.filter(|unit| unit.is_found).map(|unit| unit.id).collect()
+            units.filter(|unit| unit.is_found && !self.is_still_enabled(unit)).map(|unit| unit.id).collect()
         };
-        self.host.service_memory.boots.get(self.stamp(), &id, likely, |units| self.ask_boots(units))
+        self.host.service_memory.boots.get(self.stamp(), &unit.id, likely, |units| self.ask_boots(units))
     }
 
     fn act(&self, name: &str, action: Action, wait: bool) -> Result<()> {
