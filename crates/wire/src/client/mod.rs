@@ -1,0 +1,30 @@
+//! The minion's half of each exchange, as bytes to send and checks on what comes back. The caller does the I/O.
+
+mod session;
+mod sign_in;
+
+use natron_data::Result;
+pub use session::{Credentials, Request};
+pub use sign_in::{Answer, SignIn, Welcome};
+
+use crate::{Hash, PrivateKey, TOK_TEXT};
+
+/// Who a minion is.
+#[derive(Clone)]
+pub struct Identity {
+    pub id: String,
+    pub key: PrivateKey,
+    /// The proof of the key that goes with every request.
+    pub tok: Vec<u8>,
+    pub wrapping: Hash,
+    pub signing: Hash,
+    /// Whether to offer Natron's additions to the protocol.
+    pub extended: bool,
+}
+
+impl Identity {
+    pub fn new(id: &str, key: PrivateKey) -> Result<Self> {
+        let (tok, hash) = (key.sign_x931(TOK_TEXT)?, Hash::default());
+        Ok(Self { id: id.to_owned(), key, tok, wrapping: hash, signing: hash, extended: true })
+    }
+}

@@ -1,0 +1,32 @@
+//! Salt's wire protocol: ZMTP framing, keys, sealing, and the minion's half of each exchange.
+//!
+//! It does not know what a job is, and reads no configuration.
+
+pub mod client;
+mod keys;
+mod secret;
+pub mod zmtp;
+
+pub use keys::{Hash, PrivateKey, PublicKey, fingerprint};
+pub use secret::{Secret, nonce};
+
+/// The version of Salt's sign-in and request envelopes. Earlier ones do not prove who is asking.
+pub const VERSION: i64 = 3;
+
+/// The version of Natron's additions to the protocol, which both ends name at sign-in.
+pub const EXTENSIONS: i64 = 1;
+
+/// The largest message, in bytes.
+pub const MAX_MESSAGE: usize = 64 << 20;
+
+/// What a master answers to a request that it cannot open. A minion then signs in again.
+pub const BAD_LOAD: &str = "bad load";
+
+/// What a minion's `tok` is the signature of.
+pub const TOK_TEXT: &[u8] = b"salt";
+
+/// Whether a minion id is safe as the name of a file and as a word in a log.
+pub fn is_valid_id(id: &str) -> bool {
+    let is_odd = |letter: char| letter.is_control() || matches!(letter, '/' | '\\');
+    (1..=255).contains(&id.len()) && !id.starts_with('.') && !id.contains(is_odd)
+}
