@@ -14,6 +14,10 @@ pub trait Files {
 
     /// Everything in the environment whose path begins with `prefix`.
     fn list(&self, saltenv: &str, prefix: &str) -> Result<Rc<Listing>>;
+
+    /// Says how many changes the job has made to the machine. The tree may be on it, so what was remembered before a
+    /// change must be asked for again.
+    fn note_changes(&self, _count: u64) {}
 }
 
 /// Paths in an environment, each list sorted.

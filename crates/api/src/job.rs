@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use natron_data::{Diagnostic, Dict, Result, Span, Str, Value};
 
-use crate::{Files, Functions, Param, Template};
+use crate::{Files, Functions, Master, Minion, Param, Template};
 
 pub trait Job: Functions {
     /// The parameters of an execution function, if there is one of that name.
@@ -32,6 +32,12 @@ pub trait Job: Functions {
 
     /// The state tree.
     fn files(&self) -> Rc<dyn Files>;
+
+    /// The job's master, if it has one.
+    fn master(&self) -> Option<&dyn Master>;
+
+    /// The minion that the job belongs to. A job that only compiles for another machine has none.
+    fn minion(&self) -> Option<&dyn Minion>;
 
     /// The environment that `salt://` means now: the running state's, or else the configured one, or `base`.
     fn saltenv(&self) -> Str;

@@ -45,6 +45,7 @@ mod files;
 mod function;
 mod job;
 pub mod keywords;
+mod link;
 mod render;
 mod state;
 
@@ -53,6 +54,7 @@ pub use convert::FromValue;
 pub use files::{Files, Listing, SaltUrl};
 pub use function::{Function, Functions, Module};
 pub use job::{Caches, CurrentState, Job, PillarRequest, Progress};
+pub use link::{Master, Minion};
 pub use natron_macros::{Params, function};
 pub use render::{Input, Pipe, Renderer, Scope, Template};
 pub use state::{Extras, Inspection, Outcome, Plan, Schema, State, StateFunction, bind_state};

@@ -5,6 +5,24 @@ use natron_data::{Diagnostic, Dict, LineMap, Result, Value, error, json, warning
 use crate::options::Options;
 use crate::{DEFAULT_DIR, LogConfig, OutputConfig, Roots, files, id, paths, unsupported};
 
+/// The options in which a master that serves the state tree overrules its minions.
+const FROM_MASTER: [&str; 14] = [
+    "default_top",
+    "env_order",
+    "failhard",
+    "file_roots",
+    "jinja_env",
+    "jinja_lstrip_blocks",
+    "jinja_sls_env",
+    "jinja_trim_blocks",
+    "nodegroups",
+    "renderer",
+    "state_auto_order",
+    "state_top",
+    "state_top_saltenv",
+    "top_file_merging_strategy",
+];
+
 /// A minion's options. The typed fields have Salt's names and meanings.
 #[derive(Clone, Debug)]
 pub struct MinionConfig {
@@ -83,6 +101,19 @@ impl MinionConfig {
         options.set_path("config_dir", &conf_dir);
         unsupported::report(&mut options)?;
         Self::typed(options, conf_dir, root_dir)
+    }
+
+    /// This configuration with a master's options for state trees over it, as its `_master_opts` gives them. The two
+    /// share `opts`.
+    pub fn under_master(&self, served: &Dict) -> Result<Self> {
+        let options = Options { all: self.opts.clone(), warnings: Vec::new() };
+        for name in FROM_MASTER {
+            served.get(name).into_iter().for_each(|value| options.set(name, value));
+        }
+        for name in ["state_aggregate", "state_events"].into_iter().filter(|name| !self.opts.flag(name)) {
+            served.get(name).into_iter().for_each(|value| options.set(name, value));
+        }
+        Self::typed(options, self.conf_dir.clone(), self.root_dir.clone())
     }
 
     fn typed(mut options: Options, conf_dir: PathBuf, root_dir: PathBuf) -> Result<Self> {

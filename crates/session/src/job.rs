@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use natron_api::{Args, Caches, CurrentState, Files, Functions, Job, Param, PillarRequest, Template};
+use natron_api::{Args, Caches, CurrentState, Files, Functions, Job, Master, Minion, Param, PillarRequest, Template};
 use natron_data::{Diagnostic, Dict, Kind, Result, Str, Value, bail};
 use natron_host::Host;
 use natron_modules::Context;
@@ -50,7 +50,7 @@ impl Job for Session {
     fn grains(&self) -> Dict {
         let known = self.grains.borrow().clone();
         known.unwrap_or_else(|| {
-            let grains = self.read_grains();
+            let grains = self.known_grains().unwrap_or_else(|| self.read_grains());
             self.config.opts.insert("grains", grains.clone());
             self.grains.replace(Some(grains.clone()));
             grains
@@ -58,14 +58,16 @@ impl Job for Session {
     }
 
     fn reload_grains(&self) -> Result<()> {
-        refill(&self.grains(), &self.read_grains());
+        if self.seed.grains.is_none() {
+            refill(&self.grains(), &self.read_grains());
+        }
         Ok(())
     }
 
     fn pillar(&self) -> Dict {
         let known = self.pillar.borrow().clone();
         known.unwrap_or_else(|| {
-            let pillar = self.own_pillar();
+            let pillar = self.minion().and_then(Minion::pillar).unwrap_or_else(|| self.own_pillar());
             self.set_pillar(Some(pillar.clone()));
             pillar
         })
@@ -80,10 +82,20 @@ impl Job for Session {
         if let Some(pillar) = known {
             refill(&pillar, &self.own_pillar());
         }
+        self.refresh_minion();
     }
 
     fn files(&self) -> Rc<dyn Files> {
+        self.files.note_changes(self.host.generation() + self.host.writes());
         self.files.clone()
+    }
+
+    fn master(&self) -> Option<&dyn Master> {
+        self.seed.master.as_deref()
+    }
+
+    fn minion(&self) -> Option<&dyn Minion> {
+        self.seed.minion.as_deref()
     }
 
     fn saltenv(&self) -> Str {

@@ -6,6 +6,7 @@
 mod executor;
 mod grains;
 mod job;
+mod link;
 mod lock;
 mod parallel;
 mod pillar;
@@ -15,7 +16,7 @@ mod saltutil;
 mod state;
 mod sys;
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::{Rc, Weak};
 
 pub use natron_api::Progress;
@@ -25,6 +26,7 @@ use natron_data::{Diagnostic, Dict, Result, Value};
 use natron_host::Host;
 use natron_tree::{FileRoots, Tree};
 
+pub use crate::link::Seed;
 pub use crate::reference::{function_reference, state_reference};
 
 /// What a function gave.
@@ -43,6 +45,9 @@ type ProgressSink = Rc<dyn Fn(&Progress<'_>)>;
 pub struct Session {
     me: Weak<Session>,
     config: MinionConfig,
+    seed: Seed,
+    /// The configuration with the master's options for state trees over it, once a state run has asked for them.
+    served_config: OnceCell<MinionConfig>,
     host: Host,
     files: Rc<dyn Files>,
     renderer: Box<dyn Renderer>,
@@ -68,11 +73,21 @@ pub struct Session {
 
 impl Session {
     pub fn new(config: MinionConfig) -> Result<Rc<Self>> {
-        let files = Rc::new(FileRoots::new(config.file_roots.clone(), &config.opts)?);
+        Self::seeded(config, Seed::default())
+    }
+
+    /// A session that is given some of what it would otherwise find out for itself.
+    pub fn seeded(config: MinionConfig, seed: Seed) -> Result<Rc<Self>> {
+        let files = match seed.master.as_ref().and_then(|master| master.files()) {
+            Some(served) => served,
+            None => Rc::new(FileRoots::new(config.file_roots.clone(), &config.opts)?),
+        };
         let renderer = Box::new(natron_template::Templates::new());
         Ok(Rc::new_cyclic(|me| Self {
             me: me.clone(),
             config,
+            seed,
+            served_config: OnceCell::new(),
             host: Host::new(),
             spent: Cell::default(),
             files,
@@ -113,7 +128,7 @@ impl Session {
         // As in Salt, what SLS files do to `pillar` and `grains` is seen by one another, but not by functions or states.
         let scope =
             Scope { grains: self.grains().deep_copy(), ..self.scope(self.files(), self.pillar().deep_copy(), false) };
-        Tree { config: &self.config, renderer: &*self.renderer, scope }
+        Tree { config: self.tree_config(), renderer: &*self.renderer, scope }
     }
 
     /// The option `saltenv` or `pillarenv`, which a state run may have changed.

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use natron_api::{Job, PillarRequest};
-use natron_data::{Dict, Report};
+use natron_data::{Dict, Report, merge};
 use natron_tree::{FileRoots, PillarSettings, Tree};
 
 use crate::Session;
@@ -17,6 +17,11 @@ impl Session {
 
     pub(crate) fn own_pillar(&self) -> Dict {
         let overrides = self.pillar_overrides.borrow().clone();
+        if let Some(given) = &self.seed.pillar {
+            let pillar = given.deep_copy();
+            overrides.inspect(|overrides| merge::update(&pillar, overrides, self.config.pillar_merge_lists));
+            return pillar;
+        }
         self.pillar_for(&PillarRequest { overrides, ..PillarRequest::default() })
     }
 
@@ -30,7 +35,11 @@ impl Session {
             overrides: request.overrides.as_ref(),
         };
         let mut report = Report::default();
-        let pillar = self.compile(settings, &mut report).unwrap_or_default();
+        let pillar = match self.served_pillar(settings) {
+            Some(served) => report.check(served),
+            None => self.compile(settings, &mut report),
+        };
+        let pillar = pillar.unwrap_or_default();
         if self.config.state_strict {
             report.harden();
         }

@@ -144,7 +144,7 @@ fn run_top(work: &mut Work<'_>, path: Option<&str>) -> Step<Value> {
     let mut wanted = work.top_matches(path);
     if wanted.is_empty() {
         work.checkpoint()?;
-        let top = path.unwrap_or(&work.session.config.state_top);
+        let top = path.unwrap_or(&work.session.tree_config().state_top);
         let id = &work.session.config.id;
         return Err(no_states(&format!(
             "No Top file or master_tops data matches found: no {top} has a target for '{id}'."

@@ -139,6 +139,7 @@ impl<'a> Work<'a> {
     fn prepare(&mut self, intent: Intent) -> Step<()> {
         let (session, opts) = (self.session, self.session.opts());
         self.choose_environments()?;
+        session.adopt_master_options()?;
         match &self.settings.pillar {
             Some(Value::Dict(overrides)) => drop(session.pillar_overrides.replace(Some(overrides.clone()))),
             Some(_) => {
@@ -148,6 +149,8 @@ impl<'a> Work<'a> {
             None => {}
         }
         let outer = session.is_preparing_states.replace(!self.settings.force);
+        // The minion's own may be stale, and has none of this run's settings.
+        session.set_pillar(Some(session.own_pillar()));
         let errors = session.pillar().get("_errors").filter(|errors| errors.is_truthy() && !self.settings.force);
         session.is_preparing_states.set(outer);
         if let Some(errors) = errors {
@@ -221,8 +224,10 @@ impl<'a> Work<'a> {
     pub fn top_matches(&mut self, path: Option<&str>) -> Vec<(String, Vec<Wanted>)> {
         let saltenv = self.saltenv();
         let settings =
-            TopSettings { path: path.unwrap_or(&self.session.config.state_top), saltenv: saltenv.as_deref() };
-        self.session.state_tree().top_matches(settings, &mut self.report)
+            TopSettings { path: path.unwrap_or(&self.session.tree_config().state_top), saltenv: saltenv.as_deref() };
+        let mut matches = self.session.state_tree().top_matches(settings, &mut self.report);
+        self.report.check(self.session.add_master_tops(&mut matches));
+        matches
     }
 
     pub fn render(&mut self, wanted: &[(String, Vec<Wanted>)]) -> High {
@@ -292,7 +297,7 @@ impl<'a> Work<'a> {
         Ok(RunOptions {
             test: self.test,
             mock: self.settings.mock,
-            failhard: session.config.failhard,
+            failhard: session.tree_config().failhard,
             lock_saltenv: session.config.lock_saltenv,
             aggregate: session.option("state_aggregate").unwrap_or_default(),
             max_parallel: max_parallel.filter(|most| *most > 0),

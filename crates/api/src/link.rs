@@ -1,0 +1,58 @@
+//! What a job can reach beyond its machine and its own process: a master, and the minion that it belongs to.
+
+use std::rc::Rc;
+
+use natron_data::{Dict, Result, Value};
+
+use crate::{Files, PillarRequest};
+
+/// A job's master. The job does not know how it is reached.
+pub trait Master {
+    /// Sends one of the commands of Salt's protocol, such as `_mine_get`, `_minion_event` or `minion_pub`, with its
+    /// fields, in this minion's name.
+    fn request(&self, command: &str, fields: Dict) -> Result<Value>;
+
+    /// The state tree that it serves. With none, the job reads its own `file_roots`, and asks for no options.
+    fn files(&self) -> Option<Rc<dyn Files>> {
+        None
+    }
+
+    /// The pillar that it compiles for these grains. With none, the job compiles its own `pillar_roots`.
+    fn pillar(&self, _grains: &Dict, _request: &PillarRequest) -> Option<Result<Dict>> {
+        None
+    }
+}
+
+/// The minion that a job belongs to: what lasts from one job to the next.
+pub trait Minion {
+    /// The grains as of the last refresh. With none, the job reads the machine.
+    fn grains(&self) -> Option<Dict>;
+
+    /// The pillar as of the last refresh. With none, the job compiles it.
+    fn pillar(&self) -> Option<Dict>;
+
+    /// Has later jobs start from the grains and the pillar that `fresh` gives. It is called only if there is a use
+    /// for them.
+    fn refresh(&self, fresh: &dyn Fn() -> (Dict, Option<Dict>));
+
+    /// The other jobs that are running, each with its `pid`.
+    fn running(&self) -> Result<Vec<Dict>>;
+
+    /// The fingerprint of a public key in `pki_dir`, or empty text if there is no such file.
+    fn fingerprint(&self, file: &str, hash_type: &str) -> Result<String>;
+
+    /// Forgets this minion's keys and its master's, and makes a new pair.
+    fn renew_keys(&self) -> Result<()>;
+
+    /// The scheduled jobs that are not from pillar, by name.
+    fn schedule(&self) -> Result<Dict>;
+
+    /// Changes them. With `persist`, the change outlasts a restart.
+    fn change_schedule(&self, persist: bool, change: &dyn Fn(&Dict)) -> Result<()>;
+
+    /// Checks a scheduled job, and gives the local time at which it would next run, if it would.
+    fn next_run(&self, name: &str, job: &Dict) -> Result<Option<String>>;
+
+    /// Starts a scheduled job now, whatever its times.
+    fn run_scheduled(&self, name: &str, job: &Dict) -> Result<()>;
+}
