@@ -52,8 +52,14 @@ pub struct Param {
 }
 
 impl Param {
+    /// Its spellings. The catch-all parameters have none.
+    pub fn names(&self) -> impl Iterator<Item = &'static str> + use<> {
+        let is_named = !matches!(self.need, Need::Rest | Need::Extra);
+        self.spec.alias.into_iter().chain([self.spec.name]).filter(move |_| is_named)
+    }
+
     pub fn answers_to(&self, name: &str) -> bool {
-        !matches!(self.need, Need::Rest | Need::Extra) && (self.spec.name == name || self.spec.alias == Some(name))
+        self.names().any(|own| own == name)
     }
 }
 
@@ -98,13 +104,13 @@ impl<'a> Binder<'a> {
 
     fn take(&mut self, spec: &Spec) -> Result<Option<(Value, Span)>> {
         let map = self.named.map();
-        let mut named = None;
-        for name in spec.alias.into_iter().chain([spec.name]) {
-            if let Some((index, _, entry)) = map.get_full(name) {
-                self.taken[index] = true;
-                named = Some((entry.value.clone(), entry.span));
-            }
-        }
+        let mut find = |name: &str| {
+            let (index, _, entry) = map.get_full(name)?;
+            self.taken[index] = true;
+            Some((entry.value.clone(), entry.span))
+        };
+        let aliased = spec.alias.and_then(&mut find);
+        let named = find(spec.name).or(aliased);
         match self.positional.next() {
             Some(_) if named.is_some() => {
                 Err(misuse(error!("`{}` is given twice, by position and by name", spec.name)))

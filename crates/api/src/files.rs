@@ -1,6 +1,7 @@
 //! The files of a state tree or a pillar tree.
 
-use std::path::PathBuf;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use natron_data::Result;
@@ -12,12 +13,31 @@ pub trait Files {
     /// Where a file can be read on this machine, if the environment has it.
     fn find(&self, saltenv: &str, path: &str) -> Result<Option<PathBuf>>;
 
+    /// The version that [`Files::find`] has just seen of the file that it gave, which saves looking again.
+    fn just_found(&self, _local: &Path) -> Option<Stamp> {
+        None
+    }
+
     /// Everything in the environment whose path begins with `prefix`.
     fn list(&self, saltenv: &str, prefix: &str) -> Result<Rc<Listing>>;
 
     /// Says how many changes the job has made to the machine. The tree may be on it, so what was remembered before a
     /// change must be asked for again.
     fn note_changes(&self, _count: u64) {}
+}
+
+/// Changes when a file does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Stamp {
+    pub size: u64,
+    inode: u64,
+    changed: (i64, i64),
+}
+
+impl From<&std::fs::Metadata> for Stamp {
+    fn from(file: &std::fs::Metadata) -> Self {
+        Self { size: file.len(), inode: file.ino(), changed: (file.ctime(), file.ctime_nsec()) }
+    }
 }
 
 /// Paths in an environment, each list sorted.

@@ -51,7 +51,7 @@ mod state;
 
 pub use args::{Args, Bind, Binder, Extra, Given, Ignored, Need, Param, Rest, Spec, Unsupported};
 pub use convert::FromValue;
-pub use files::{Files, Listing, SaltUrl};
+pub use files::{Files, Listing, SaltUrl, Stamp};
 pub use function::{Function, Functions, Module};
 pub use job::{Caches, CurrentState, Job, PillarRequest, Progress};
 pub use link::{Master, Minion};

@@ -1,12 +1,7 @@
 use std::cell::{Ref, RefCell, RefMut};
-use std::hash::Hash;
 use std::rc::Rc;
 
-use indexmap::{Equivalent, IndexMap};
-
-use crate::{Span, Str, Value};
-
-type Map = IndexMap<Value, Entry, foldhash::fast::RandomState>;
+use crate::{Key, Map, Span, Str, Value};
 
 /// A Python dict, shared by reference, that remembers where its keys were written.
 #[derive(Clone, Default)]
@@ -20,8 +15,7 @@ struct Shared {
 
 impl Drop for Shared {
     fn drop(&mut self) {
-        let map = self.map.get_mut();
-        crate::release::release(std::mem::replace(map, Map::with_hasher(map.hasher().clone())));
+        crate::release::release(self.map.get_mut().dismantle());
     }
 }
 
@@ -42,25 +36,21 @@ pub struct Entry {
     pub span: Span,
 }
 
-/// What a dict can be searched by: `str` or [`Value`].
-pub trait Key: Hash + Equivalent<Value> {}
-
-impl Key for str {}
-impl Key for Value {}
-
-impl Equivalent<Value> for str {
-    fn equivalent(&self, key: &Value) -> bool {
-        key == self
-    }
-}
-
 impl Dict {
     pub fn new() -> Self {
         Self::default()
     }
 
     pub fn of_kind(kind: DictKind) -> Self {
-        Self(Rc::new(Shared { map: RefCell::default(), kind }))
+        Self::of_map(kind, Map::default())
+    }
+
+    pub fn with_capacity(capacity: usize) -> Self {
+        Self::of_map(DictKind::Plain, Map::with_capacity(capacity))
+    }
+
+    pub(crate) fn of_map(kind: DictKind, map: Map) -> Self {
+        Self(Rc::new(Shared { map: RefCell::new(map), kind }))
     }
 
     pub fn kind(&self) -> DictKind {
@@ -167,7 +157,7 @@ impl Dict {
     }
 
     pub fn shallow_copy(&self) -> Self {
-        self.map_values(Value::clone)
+        Self::of_map(self.kind(), self.map().clone())
     }
 
     /// A copy that shares no list or dict with this one.
@@ -179,14 +169,16 @@ impl Dict {
     pub fn map_values(&self, mut change: impl FnMut(&Value) -> Value) -> Self {
         let mut map = self.map().clone();
         map.values_mut().for_each(|entry| entry.value = change(&entry.value));
-        Self(Rc::new(Shared { map: RefCell::new(map), kind: self.kind() }))
+        Self::of_map(self.kind(), map)
     }
 }
 
 impl<K: Into<Value>, V: Into<Value>> FromIterator<(K, V)> for Dict {
     fn from_iter<I: IntoIterator<Item = (K, V)>>(items: I) -> Self {
         let entry = |(key, value): (K, V)| (key.into(), Entry { value: value.into(), span: Span::default() });
-        Self(Rc::new(Shared { map: RefCell::new(items.into_iter().map(entry).collect()), kind: DictKind::Plain }))
+        let mut map = Map::default();
+        map.extend(items.into_iter().map(entry));
+        Self::of_map(DictKind::Plain, map)
     }
 }
 

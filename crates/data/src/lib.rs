@@ -11,6 +11,7 @@ pub mod ip;
 pub mod json;
 pub mod limits;
 mod list;
+mod map;
 mod mask;
 pub mod merge;
 pub mod msgpack;
@@ -32,8 +33,9 @@ mod value;
 pub mod yaml;
 
 pub use diagnostic::{Diagnostic, Kind, Result, Severity};
-pub use dict::{Dict, DictKind, Entry, Key};
+pub use dict::{Dict, DictKind, Entry};
 pub use list::List;
+pub use map::{Key, Map};
 pub use object::Object;
 pub use pprint::pformat;
 pub use report::Report;

@@ -9,6 +9,7 @@ impl fmt::Display for Value {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Str(text) => f.write_str(text),
+            Self::Int(number) if f.width().is_none() => fmt::Display::fmt(number, f),
             Self::Object(object) => f.write_str(&object.text()),
             _ => fmt::Debug::fmt(self, f),
         }
@@ -91,6 +92,11 @@ impl Printer<'_> {
 pub fn float_repr(number: f64) -> String {
     if number.is_nan() {
         return "nan".into();
+    }
+    // With so few digits there is one shortest spelling, and in this range neither language uses an exponent.
+    let short = number.to_string();
+    if short.len() <= 15 && (1e-4..1e15).contains(&number.abs()) {
+        return if short.contains('.') { short } else { short + ".0" };
     }
     let scientific = format!("{number:e}");
     let Some((digits, exponent)) = scientific.split_once('e') else { return scientific };

@@ -170,7 +170,9 @@ impl Value {
         match self {
             Self::List(list) => Self::List(list.map_values(|item| item.copy_to_depth(depth))),
             Self::Tuple(items) => Self::tuple(items.iter().map(|item| item.copy_to_depth(depth))),
-            Self::Dict(dict) => Self::Dict(dict.map_values(|item| item.copy_to_depth(depth))),
+            Self::Dict(dict) => {
+                Self::Dict(Dict::of_map(dict.kind(), dict.map().map_values(|item| item.copy_to_depth(depth))))
+            }
             Self::Set(members) => Self::Set(members.shallow_copy()),
             _ => self.clone(),
         }
@@ -240,12 +242,14 @@ impl Hash for Value {
 }
 
 impl PartialEq<str> for Value {
+    #[inline]
     fn eq(&self, other: &str) -> bool {
         self.as_str() == Some(other)
     }
 }
 
 impl PartialEq<&str> for Value {
+    #[inline]
     fn eq(&self, other: &&str) -> bool {
         self == *other
     }

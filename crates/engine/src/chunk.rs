@@ -25,7 +25,7 @@ impl Chunk {
 
     /// Its key in a run's results.
     pub fn tag(&self) -> String {
-        format!("{}_|-{}_|-{}_|-{}", self.module, self.id, self.name, self.function)
+        [&*self.module, &self.id, &self.name.to_str(), &self.function].join("_|-")
     }
 
     pub fn sls(&self) -> Option<Str> {
@@ -34,8 +34,7 @@ impl Chunk {
 
     /// Fails if it lacks an argument that its function needs.
     pub fn require_arguments(&self, params: &[Param]) -> Result<()> {
-        let is_given =
-            |param: &Param| param.spec.alias.into_iter().chain([param.spec.name]).any(|name| self.low.contains(name));
+        let is_given = |param: &Param| param.names().any(|name| self.low.contains(name));
         match params.iter().find(|param| param.need == Need::Required && !is_given(param)) {
             Some(param) => bail!("Missing parameter {} for state {}.{}", param.spec.name, self.module, self.function),
             None => Ok(()),

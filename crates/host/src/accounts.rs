@@ -1,6 +1,6 @@
 //! Users and groups, as the name service (NSS) gives them.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::ffi::CString;
 use std::rc::Rc;
 use std::sync::{Mutex, PoisonError};
@@ -49,8 +49,8 @@ pub(crate) struct Cache {
 
 #[derive(Default)]
 struct Answers<T> {
-    by_name: HashMap<String, Option<Rc<T>>>,
-    by_id: HashMap<u32, Option<Rc<T>>>,
+    by_name: BTreeMap<String, Option<Rc<T>>>,
+    by_id: BTreeMap<u32, Option<Rc<T>>>,
 }
 
 /// The accounts that a preview has added, changed or (with `None`) removed.

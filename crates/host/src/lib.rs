@@ -12,7 +12,7 @@ mod preview;
 mod process;
 pub mod services;
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 
 pub use accounts::{Group, User};
 pub use files::{Attributes, Content, FileKind, Metadata, Reader, failure};
@@ -25,6 +25,7 @@ pub struct Host {
     previews: RefCell<Vec<preview::Preview>>,
     accounts: RefCell<accounts::Cache>,
     processes: RefCell<process::Settings>,
+    ids: OnceCell<(u32, u32)>,
     generation: Cell<u64>,
     writes: Cell<u64>,
     package_memory: packages::Memory,
@@ -55,11 +56,11 @@ impl Host {
 
     /// The user and group that this process acts as.
     pub fn ids(&self) -> (u32, u32) {
-        (rustix::process::geteuid().as_raw(), rustix::process::getegid().as_raw())
+        *self.ids.get_or_init(|| (rustix::process::geteuid().as_raw(), rustix::process::getegid().as_raw()))
     }
 
     pub fn is_root(&self) -> bool {
-        rustix::process::geteuid().is_root()
+        self.ids().0 == 0
     }
 }
 

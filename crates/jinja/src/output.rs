@@ -31,6 +31,11 @@ impl Rendered {
     pub(crate) fn write(&mut self, text: &str, span: Span, literal: bool) -> Result<()> {
         if !text.is_empty() {
             check_text(self.text.len() + text.len())?;
+            if self.marks.is_empty() {
+                // Few outputs are smaller, and growing to this size a step at a time is slow.
+                self.marks.reserve(16);
+                self.text.reserve(256);
+            }
             self.marks.push(Mark { offset: self.text.len() as u32, span, literal });
             self.text.push_str(text);
         }

@@ -81,6 +81,6 @@ impl Executor for Session {
     }
 
     fn time_of_day(&self) -> String {
-        format!("{:.6}", jiff::Zoned::now().time())
+        format!("{:.6}", crate::clock::now().time())
     }
 }

@@ -50,7 +50,7 @@ impl Session {
             Err(TryLockError::WouldBlock) => return Ok(Turn::Taken(holder(&path))),
             Err(TryLockError::Error(cause)) => return Err(failure(cause)),
         }
-        let (pid, now) = (std::process::id(), jiff::Zoned::now().strftime("%Y, %b %d %H:%M:%S"));
+        let (pid, now) = (std::process::id(), crate::clock::now().strftime("%Y, %b %d %H:%M:%S"));
         let about = format!("The function \"{function}\" is running as PID {pid} and was started at {now}");
         // A full disk must not stop the run that may be about to clear it.
         file.set_len(0).and_then(|()| file.write_all(about.as_bytes())).ok();

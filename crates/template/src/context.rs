@@ -7,8 +7,7 @@ use natron_jinja::wrap;
 use crate::salt::Salt;
 
 pub(crate) fn variables(template: &Template, scope: &Scope) -> Dict {
-    let variables = Dict::new();
-    variables.map_mut().reserve(16 + template.context.len());
+    let variables = Dict::with_capacity(16 + template.context.len());
     variables.insert("salt", wrap(Salt));
     variables.insert("grains", scope.grains.clone());
     variables.insert("opts", scope.opts.clone());

@@ -40,7 +40,7 @@ impl Renderer for Templates {
         // A managed file keeps its byte order mark, as in Salt.
         let is_managed = matches!(template.pipe, Pipe::Engine(_));
         let document = match template.input {
-            Input::Served { local, .. } => self.library.served(local, scope.secret, is_managed)?,
+            Input::Served { local, .. } => self.library.served(local, scope, is_managed)?,
             Input::Local(path) => Document::read(path, scope.secret, is_managed).map(Rc::new)?,
             Input::Text(text) => Rc::new(Document::of_text(text)),
         };

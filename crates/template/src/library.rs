@@ -1,13 +1,14 @@
 //! Files that have been read, each parsed once for each syntax that it is used with.
 
 use std::cell::{OnceCell, RefCell};
-use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::ffi::OsString;
+use std::io::Read;
+use std::path::Path;
 use std::rc::Rc;
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
-use natron_api::Functions;
+use natron_api::{Functions, Scope, Stamp};
 use natron_data::{Diagnostic, Result, Source, error};
 use natron_jinja::limits::check_text;
 use natron_jinja::{Syntax, Template};
@@ -22,33 +23,35 @@ pub(crate) struct Library {
 }
 
 /// By path, and by whether the byte order mark was kept.
-type Documents = HashMap<(PathBuf, bool), (Stamp, Rc<Document>)>;
+type Documents = HashMap<(OsString, bool), (Stamp, Rc<Document>)>;
 
 /// A template, with the syntax that it was read in and the header line that was left out.
 type Parsed = (Syntax, Option<usize>, Rc<Template>);
-
-/// Changes when the file does: an earlier state may write to the tree.
-type Stamp = (u64, u64, i64, i64);
 
 fn unreadable(path: &Path) -> impl Fn(std::io::Error) -> Diagnostic {
     move |problem| error!("cannot read {}: {problem}", path.display())
 }
 
+fn stamp_of(path: &Path) -> Result<Stamp> {
+    std::fs::metadata(path).map(|file| Stamp::from(&file)).map_err(unreadable(path))
+}
+
 impl Library {
-    pub fn served(&self, path: &Path, secret: bool, keeps_mark: bool) -> Result<Rc<Document>> {
-        let file = std::fs::metadata(path).map_err(unreadable(path))?;
-        let (key, stamp) = ((path.to_owned(), keeps_mark), (file.ino(), file.len(), file.ctime(), file.ctime_nsec()));
+    /// A file is read again if it has changed: an earlier state may write to the tree.
+    pub fn served(&self, path: &Path, scope: &Scope, keeps_mark: bool) -> Result<Rc<Document>> {
+        let stamp = scope.files.just_found(path).map_or_else(|| stamp_of(path), Ok)?;
+        let (key, secret) = ((path.into(), keeps_mark), scope.secret);
         let known = self.documents.borrow().get(&key).cloned();
         if let Some((_, document)) = known.filter(|(read, document)| *read == stamp && document.secret >= secret) {
             return Ok(document);
         }
-        let document = Rc::new(Document::read(path, secret, keeps_mark)?);
+        let document = Rc::new(Document::read_sized(path, stamp.size, secret, keeps_mark)?);
         self.documents.borrow_mut().insert(key, (stamp, document.clone()));
         Ok(document)
     }
 
     pub fn forget(&self, path: &Path) {
-        self.documents.borrow_mut().remove(&(path.to_owned(), false));
+        self.documents.borrow_mut().remove(&(path.into(), false));
     }
 
     pub fn has_module(&self, name: &str, functions: &dyn Functions) -> bool {
@@ -66,9 +69,15 @@ pub(crate) struct Document {
 
 impl Document {
     pub fn read(path: &Path, secret: bool, keeps_mark: bool) -> Result<Self> {
-        let size = std::fs::metadata(path).map_err(unreadable(path))?.len();
+        Self::read_sized(path, stamp_of(path)?.size, secret, keeps_mark)
+    }
+
+    fn read_sized(path: &Path, size: u64, secret: bool, keeps_mark: bool) -> Result<Self> {
         check_text(size as usize).map_err(|problem| problem.context(path.display()))?;
-        let bytes = std::fs::read(path).map_err(unreadable(path))?;
+        let mut bytes = Vec::with_capacity(size as usize + 1);
+        // A plain `File` would ask for its size again.
+        let read = std::fs::File::open(path).and_then(|file| file.take(u64::MAX).read_to_end(&mut bytes));
+        read.map_err(unreadable(path))?;
         let unmarked = |text: String| Arc::from(text.strip_prefix('\u{feff}').filter(|_| !keeps_mark).unwrap_or(&text));
         let content = String::from_utf8(bytes).map(unmarked);
         let (name, shown) = (path.to_string_lossy(), content.clone().unwrap_or_default());

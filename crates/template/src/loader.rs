@@ -28,7 +28,7 @@ impl<'a> Loader<'a> {
             return Ok(None);
         }
         let Some(local) = scope.files.find(template.saltenv, &path)? else { return Ok(None) };
-        let document = library.served(&local, scope.secret, matches!(template.pipe, Pipe::Engine(_)))?;
+        let document = library.served(&local, scope, matches!(template.pipe, Pipe::Engine(_)))?;
         document.parse(&path, &self.syntax, None).map(Some)
     }
 }

@@ -1,6 +1,7 @@
 //! Serves files from folders on this machine: `file_roots` and `pillar_roots`.
 
 use std::borrow::Cow;
+use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::io::ErrorKind;
@@ -8,7 +9,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use natron_api::{Files, Listing};
+use natron_api::{Files, Listing, Stamp};
 use natron_config::Roots;
 use natron_data::regex::{Flags, Regex};
 use natron_data::{Diagnostic, Dict, Result, Value, error, glob};
@@ -23,6 +24,7 @@ pub struct FileRoots {
     ignore_regexes: Vec<Regex>,
     follow_links: bool,
     ignore_links: bool,
+    last_found: Cell<Option<(PathBuf, Stamp)>>,
 }
 
 impl FileRoots {
@@ -41,6 +43,7 @@ impl FileRoots {
             ignore_regexes: patterns("file_ignore_regex").iter().map(compile).collect::<Result<_>>()?,
             follow_links: opts.get("fileserver_followsymlinks").is_none_or(|follow| follow.is_truthy()),
             ignore_links: opts.flag("fileserver_ignoresymlinks"),
+            last_found: Cell::default(),
         })
     }
 
@@ -54,16 +57,18 @@ impl FileRoots {
         dynamic.iter().map(|folder| folder.to_string_lossy().replace(ANY_ENV, saltenv).into()).collect()
     }
 
-    fn is_ignored(&self, path: &str) -> bool {
-        self.ignore_globs.iter().any(|pattern| glob::matches(&pattern.to_str(), path))
-            || self.ignore_regexes.iter().any(|regex| regex.is_found(path).unwrap_or(false))
+    fn is_ignored(&self, path: &Path) -> bool {
+        self.ignore_globs.iter().any(|pattern| glob::matches(&pattern.to_str(), &path.to_string_lossy()))
+            || self.ignore_regexes.iter().any(|regex| regex.is_found(&path.to_string_lossy()).unwrap_or(false))
     }
 }
 
 /// The path without `.` and `..`, unless it is absolute or leads upwards.
-fn confined(path: &str) -> Option<String> {
+fn confined(path: &str) -> Option<Cow<'_, str>> {
     if path.starts_with('/') || path.contains('\0') {
         return None;
+    } else if path.as_bytes().split(|byte| *byte == b'/').all(|part| !matches!(part, b"" | b"." | b"..")) {
+        return Some(path.into());
     }
     let mut parts = Vec::new();
     for part in path.split('/') {
@@ -73,7 +78,7 @@ fn confined(path: &str) -> Option<String> {
             _ => parts.push(part),
         }
     }
-    Some(parts.join("/"))
+    Some(parts.join("/").into())
 }
 
 fn is_inside(root: &Path, path: &Path) -> bool {
@@ -99,13 +104,18 @@ impl Files for FileRoots {
     fn find(&self, saltenv: &str, path: &str) -> Result<Option<PathBuf>> {
         let Some(path) = confined(path) else { return Ok(None) };
         for root in self.folders(saltenv).iter() {
-            let full = root.join(&path);
-            let is_file = if_present(&full, fs::metadata(&full))?.is_some_and(|metadata| metadata.is_file());
-            if is_file && (self.follow_links || is_inside(root, &full)) && !self.is_ignored(&full.to_string_lossy()) {
+            let full = root.join(&*path);
+            let Some(file) = if_present(&full, fs::metadata(&full))?.filter(fs::Metadata::is_file) else { continue };
+            if (self.follow_links || is_inside(root, &full)) && !self.is_ignored(&full) {
+                self.last_found.set(Some((full.clone(), Stamp::from(&file))));
                 return Ok(Some(full));
             }
         }
         Ok(None)
+    }
+
+    fn just_found(&self, local: &Path) -> Option<Stamp> {
+        self.last_found.take().filter(|(found, _)| found.as_os_str() == local.as_os_str()).map(|(_, stamp)| stamp)
     }
 
     fn list(&self, saltenv: &str, prefix: &str) -> Result<Rc<Listing>> {
@@ -167,7 +177,10 @@ impl Walk<'_> {
         let is_link = kind.is_some_and(|kind| kind.is_symlink());
         let is_dir = if is_link { full.is_dir() } else { kind.is_some_and(|kind| kind.is_dir()) };
         let is_empty = is_dir && (!is_link || self.roots.follow_links) && self.folder(&full, &format!("{path}/"))?;
-        if !path.starts_with(self.prefix) || (is_link && self.roots.ignore_links) || self.roots.is_ignored(&path) {
+        if !path.starts_with(self.prefix)
+            || (is_link && self.roots.ignore_links)
+            || self.roots.is_ignored(path.as_ref())
+        {
             return Ok(());
         }
         // A link that leads out of the root is served as what it leads to.

@@ -2,8 +2,6 @@
 
 use std::collections::HashMap;
 
-use indexmap::map::Entry as Slot;
-
 use super::mistakes::{Places, QUOTE_STAR, UNRENDERED};
 use super::scalar::Type;
 use super::sys::{Boundary, Event, Parser};
@@ -23,6 +21,12 @@ pub enum Dialect {
     Standard,
 }
 
+impl Dialect {
+    pub(super) fn kind(self) -> DictKind {
+        if self == Self::Sls { DictKind::Ordered } else { DictKind::Plain }
+    }
+}
+
 /// Reads one document as the `yaml` renderer does. An empty one is `None`.
 pub fn load(text: &str, lines: &LineMap) -> Result<Value> {
     load_as(Dialect::Sls, text, lines)
@@ -31,6 +35,10 @@ pub fn load(text: &str, lines: &LineMap) -> Result<Value> {
 /// Reads one document as the given loader does. An empty one is `None`.
 pub fn load_as(dialect: Dialect, text: &str, lines: &LineMap) -> Result<Value> {
     let text = text.strip_prefix('\u{feff}').unwrap_or(text);
+    super::plain::load(dialect, text, lines).map_or_else(|| load_in_full(dialect, text, lines), Ok)
+}
+
+pub(super) fn load_in_full(dialect: Dialect, text: &str, lines: &LineMap) -> Result<Value> {
     let (parser, places) = (Parser::new(text), Places::new(text, lines));
     Loader { parser, places, dialect, anchors: HashMap::new(), size: Size::default() }.document()
 }
@@ -173,7 +181,7 @@ impl Loader<'_> {
     }
 
     fn mapping(&mut self, depth: usize) -> Result<Dict> {
-        let dict = Dict::of_kind(if self.dialect == Dialect::Sls { DictKind::Ordered } else { DictKind::Plain });
+        let dict = Dict::of_kind(self.dialect.kind());
         // Most mappings in an SLS file are one argument, and a map's first growth would make room for three.
         dict.map_mut().reserve_exact(1);
         let mut merged = Vec::new();
@@ -206,14 +214,10 @@ impl Loader<'_> {
     }
 
     fn add(&self, dict: &Dict, key: Value, entry: Entry) -> Result<()> {
-        match dict.map_mut().entry(key) {
-            Slot::Occupied(first) if self.dialect != Dialect::Standard => {
-                Err(conflict(first.key(), first.get().span, entry.span))
-            }
-            slot => {
-                slot.insert_entry(entry);
-                Ok(())
-            }
+        let span = entry.span;
+        match dict.map_mut().insert(key.clone(), entry) {
+            Some(first) if self.dialect != Dialect::Standard => Err(conflict(&key, first.span, span)),
+            _ => Ok(()),
         }
     }
 }

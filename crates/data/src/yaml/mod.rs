@@ -3,6 +3,7 @@
 mod dump;
 mod load;
 mod mistakes;
+mod plain;
 mod scalar;
 mod sys;
 

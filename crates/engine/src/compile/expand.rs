@@ -39,8 +39,7 @@ pub(super) fn chunks(high: High, catalog: &dyn Catalog, report: &mut Report) -> 
 }
 
 fn arguments(state: &Declaration, block: &mut Block, report: &mut Report) -> Dict {
-    let low = Dict::new();
-    low.map_mut().reserve(block.args.len() + 7);
+    let low = Dict::with_capacity(block.args.len() + state.origin.len() + 4);
     low.insert_at("state", &block.module, block.span);
     low.insert_at("name", &state.id, state.span);
     for key in ["__sls__", "__env__", "__sls_included_from__"] {

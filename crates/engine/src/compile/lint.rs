@@ -1,6 +1,6 @@
 //! Warns of arguments that Salt accepts and then does nothing with.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use natron_api::keywords::{self, GUARD_OPTIONS, OPTIONS, REQUISITES};
 use natron_api::{Extras, Param};
 use natron_data::{Diagnostic, Report, Value, closest, warning};
@@ -15,10 +15,15 @@ pub(super) fn arguments(chunks: &mut [Chunk], catalog: &dyn Catalog, report: &mu
             let schema = catalog.schema(&chunk.module, &chunk.function)?;
             // A watching state's arguments go to `mod_watch` too.
             let on_watch = catalog.schema(&chunk.module, "mod_watch").map(|schema| schema.params());
-            Some((schema, [schema.params(), on_watch.unwrap_or_default()].concat()))
+            let params = [schema.params(), on_watch.unwrap_or_default()].concat();
+            let names = params.iter().flat_map(Param::names).chain(REQUISITES.iter().chain(OPTIONS).copied());
+            Some((schema, names.collect::<HashSet<_>>(), params))
         });
         let mut slips = guards(chunk);
-        if let Some((schema, params)) = declared {
+        let is_usual = |key: &str, names: &HashSet<_>| key.starts_with("__") || names.contains(key);
+        if let Some((schema, names, params)) = declared
+            && !chunk.low.map().keys().all(|key| key.as_str().is_some_and(|key| is_usual(key, names)))
+        {
             slips.extend(unread(chunk, params, || (schema.extras)(&chunk.low)));
         }
         slips.iter().for_each(|slip| report.push(slip.clone()));

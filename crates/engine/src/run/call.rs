@@ -26,6 +26,7 @@ pub(super) enum Mode {
 struct Declared {
     schema: Schema,
     params: Vec<Param>,
+    has_own_check: bool,
 }
 
 pub(super) struct Caller<'a> {
@@ -126,7 +127,9 @@ impl<'a> Caller<'a> {
         if is_first && self.executor.schema(&chunk.module, "mod_init").is_some() {
             self.executor.inspect(&chunk.module, "mod_init", &chunk.low)?;
         }
-        let declared = Rc::new(Declared { schema, params: schema.params() });
+        let params = schema.params();
+        let has_own_check = params.iter().any(|param| param.answers_to("check_cmd"));
+        let declared = Rc::new(Declared { schema, params, has_own_check });
         self.declared.borrow_mut().insert(key, declared.clone());
         Ok(declared)
     }
@@ -160,8 +163,7 @@ impl<'a> Caller<'a> {
             outcome.comment = uncertain(&outcome.comment, &doubt);
         }
         // A prediction cannot be checked before it has come true.
-        let has_own_check = declared.params.iter().any(|param| param.answers_to("check_cmd"));
-        if !has_own_check && outcome.result.is_some() {
+        if !declared.has_own_check && outcome.result.is_some() {
             guard::check_cmd(self.executor, chunk, &mut outcome);
         }
         Ok((outcome, guarded))

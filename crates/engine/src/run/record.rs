@@ -66,8 +66,11 @@ impl Record {
     /// The state's entry in the results.
     pub fn report(&self, chunk: &Chunk, number: usize) -> Dict {
         let Outcome { result, comment, changes, warnings, extra, .. } = &self.outcome;
-        let report =
-            dict! { "name" => &chunk.name, "changes" => changes.clone(), "result" => *result, "comment" => comment };
+        let report = Dict::with_capacity(9 + usize::from(!self.ran));
+        report.insert("name", &chunk.name);
+        report.insert("changes", changes.clone());
+        report.insert("result", *result);
+        report.insert("comment", comment);
         extra.iter().for_each(|extra| report.update(extra));
         let warnings: Vec<_> = chunk.warnings.iter().map(ToString::to_string).chain(warnings.iter().cloned()).collect();
         if !warnings.is_empty() {

@@ -12,6 +12,8 @@ use super::Command;
 use crate::{Host, User, restoring};
 
 type Variables = BTreeMap<OsString, OsString>;
+/// Variables that are set or (with `None`) removed.
+pub(super) type Changes = BTreeMap<OsString, Option<OsString>>;
 
 const LOCALE: [&str; 13] = [
     "LANGUAGE",
@@ -61,27 +63,31 @@ impl Host {
         self.env("HOME").map(PathBuf::from).or_else(|| Some(PathBuf::from(&self.current_user()?.home)))
     }
 
-    pub(super) fn environment_for(&self, command: &Command, user: Option<&User>) -> Result<Variables> {
-        let mut variables = if command.clean_env { Variables::new() } else { self.environment() };
+    /// How a command's variables differ from those that it inherits.
+    pub(super) fn environment_for(&self, command: &Command, user: Option<&User>) -> Result<Changes> {
+        let mut changes = if command.clean_env { Changes::new() } else { self.processes.borrow().env.clone() };
         // It is our own line to systemd, and a child that used it would be taken for us.
-        variables.remove(OsStr::new("NOTIFY_SOCKET"));
+        changes.insert("NOTIFY_SOCKET".into(), None);
+        let mut set = |name: &OsStr, value: &OsStr| drop(changes.insert(name.into(), Some(value.into())));
         if !command.keep_locale {
-            variables.extend(LOCALE.map(|name| (name.into(), "C".into())));
+            LOCALE.iter().for_each(|name| set(name.as_ref(), "C".as_ref()));
         }
         if let Some(user) = user {
-            variables.extend(self.login_environment(user, command.login_shell.as_deref())?);
+            let login = self.login_environment(user, command.login_shell.as_deref())?;
+            login.iter().for_each(|(name, value)| set(name, value));
         }
-        variables.extend(command.env.iter().cloned());
+        command.env.iter().for_each(|(name, value)| set(name, value));
         if let Some(user) = user {
-            variables.extend([("USER".into(), (&user.name).into()), ("HOME".into(), (&user.home).into())]);
+            set("USER".as_ref(), user.name.as_ref());
+            set("HOME".as_ref(), user.home.as_ref());
         }
         if let Some(mut path) = command.prepend_path.clone() {
-            if let Some(rest) = variables.get(OsStr::new("PATH")) {
-                path.extend([OsStr::new(":"), rest]);
+            if let Some(rest) = search_path(command, &changes) {
+                path.extend([OsStr::new(":"), &rest]);
             }
-            variables.insert("PATH".into(), path);
+            changes.insert("PATH".into(), Some(path));
         }
-        Ok(variables)
+        Ok(changes)
     }
 
     /// What PAM and the profiles set when the user logs in. As in Salt, a login that fails sets nothing.
@@ -101,4 +107,10 @@ impl Host {
         };
         Ok(entries.skip(1).filter_map(variable).collect())
     }
+}
+
+/// The `PATH` that a command gets.
+pub(super) fn search_path(command: &Command, changes: &Changes) -> Option<OsString> {
+    let inherited = || std::env::var_os("PATH").filter(|_| !command.clean_env);
+    changes.get(OsStr::new("PATH")).cloned().unwrap_or_else(inherited)
 }

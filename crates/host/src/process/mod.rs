@@ -4,8 +4,7 @@ mod command;
 mod environment;
 mod exchange;
 
-use std::collections::BTreeMap;
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsStr;
 use std::io::{self, IsTerminal};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -24,8 +23,7 @@ const SYSTEM_PATH: [&str; 6] = ["/sbin", "/bin", "/usr/sbin", "/usr/bin", "/usr/
 /// What all of a job's commands share.
 #[derive(Default)]
 pub(crate) struct Settings {
-    /// Variables that the job has set or (with `None`) removed.
-    env: BTreeMap<OsString, Option<OsString>>,
+    env: environment::Changes,
     runas: Option<String>,
     /// Commands left running, to be reaped once they end.
     background: Vec<Child>,
@@ -94,12 +92,21 @@ impl Host {
         let program = match &command.program {
             path if path.as_encoded_bytes().contains(&b'/') => path.into(),
             name => {
-                let path = env.get(OsStr::new("PATH")).map(OsString::as_os_str);
-                self.search(name, path).ok_or_else(|| not_installed(name))?
+                let path = environment::search_path(command, &env);
+                self.search(name, path.as_deref()).ok_or_else(|| not_installed(name))?
             }
         };
         let mut process = process::Command::new(&program);
-        process.arg0(&command.program).args(&command.args).env_clear().envs(env);
+        process.arg0(&command.program).args(&command.args);
+        if command.clean_env {
+            process.env_clear();
+        }
+        for (name, value) in env {
+            match value {
+                Some(value) => process.env(name, value),
+                None => process.env_remove(name),
+            };
+        }
         process.current_dir(self.working_folder(command, user.as_deref())?);
         self.switch_account(&mut process, user.as_deref(), command.group.as_deref())?;
         let start = || self.start(process, command);

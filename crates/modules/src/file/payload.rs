@@ -39,14 +39,16 @@ impl Payload {
         }
     }
 
-    /// Whether a file holds this already. Sizes are not trusted, since those in `/proc` and `/sys` are false.
+    /// Whether a file holds this already. A size that differs proves nothing: those in `/proc` and `/sys` are false.
     pub fn is_in(&self, host: &Host, path: &Path, file: &Metadata) -> Result<bool> {
         let block = file.size.clamp(511, (128 << 10) - 1) + 1;
         let (mut ours, mut theirs) = (self.open(host)?, host.open(path)?);
         let (mut wanted, mut found) = (vec![0; block as usize], vec![0; block as usize]);
         loop {
-            let length = fill(&mut ours, &mut wanted).map_err(|error| failure("read the source of", path, &error))?;
-            let found_length = fill(&mut theirs, &mut found).map_err(|error| failure("read", path, &error))?;
+            let length =
+                fill(&mut ours, &mut wanted, None).map_err(|error| failure("read the source of", path, &error))?;
+            let found_length =
+                fill(&mut theirs, &mut found, Some(file.size)).map_err(|error| failure("read", path, &error))?;
             let is_same = wanted[..length] == found[..found_length];
             if !is_same || length < wanted.len() {
                 return Ok(is_same);
@@ -73,12 +75,13 @@ impl Payload {
     }
 }
 
-/// Reads until the buffer is full or the reader ends.
-fn fill(reader: &mut dyn Read, buffer: &mut [u8]) -> io::Result<usize> {
+/// Reads until the buffer is full or the reader ends. A file that stops short at its very size has ended.
+fn fill(reader: &mut dyn Read, buffer: &mut [u8], size: Option<u64>) -> io::Result<usize> {
     let mut filled = 0;
     while filled < buffer.len() {
         match reader.read(&mut buffer[filled..])? {
             0 => break,
+            length if filled == 0 && size == Some(length as u64) => return Ok(length),
             length => filled += length,
         }
     }
