@@ -48,6 +48,7 @@ pub mod keywords;
 mod link;
 mod render;
 mod state;
+pub mod words;
 
 pub use args::{Args, Bind, Binder, Extra, Given, Ignored, Need, Param, Rest, Spec, Unsupported};
 pub use convert::FromValue;

@@ -47,6 +47,9 @@ pub trait Minion {
     /// The scheduled jobs that are not from pillar, by name.
     fn schedule(&self) -> Result<Dict>;
 
+    /// Those of them that the configuration files hold now.
+    fn saved_schedule(&self) -> Result<Dict>;
+
     /// Changes them. With `persist`, the change outlasts a restart.
     fn change_schedule(&self, persist: bool, change: &dyn Fn(&Dict)) -> Result<()>;
 
@@ -54,5 +57,5 @@ pub trait Minion {
     fn next_run(&self, name: &str, job: &Dict) -> Result<Option<String>>;
 
     /// Starts a scheduled job now, whatever its times.
-    fn run_scheduled(&self, name: &str, job: &Dict) -> Result<()>;
+    fn run_scheduled(&self, name: &str) -> Result<()>;
 }

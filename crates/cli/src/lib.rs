@@ -5,8 +5,10 @@
 #[cfg(test)]
 mod against_salt;
 mod call;
+mod daemon;
 mod link;
 mod logging;
+mod minion;
 mod optparse;
 mod output;
 mod progress;
@@ -23,7 +25,7 @@ use natron_data::{Diagnostic, error, punctuation};
 const STACK_SIZE: usize = 256 << 20;
 
 /// The subcommands that stand for Salt's other programs.
-const UNBUILT: [&str; 6] = ["exec", "master", "minion", "key", "run", "cp"];
+const UNBUILT: [&str; 5] = ["exec", "master", "key", "run", "cp"];
 
 const HELP: &str = "\
 Usage: natron <command> [arguments]
@@ -32,6 +34,7 @@ Natron runs Salt's state trees. Through a link named salt-call, it is salt-call.
 
 Commands:
   call        Run a function on this machine, as salt-call does
+  minion      Take jobs from a master, as salt-minion does
   link DIR    Make a link named salt-call in a folder
 
 Options:
@@ -102,6 +105,7 @@ fn dispatch(words: Vec<OsString>) -> Exit {
         .collect::<Result<_, _>>()?;
     match &*program {
         "salt-call" => call::run("salt-call", &words),
+        "salt-minion" => minion::run("salt-minion", &words),
         _ if program == "salt" || program.starts_with("salt-") => Err(unbuilt(&program)),
         _ => subcommand(&words),
     }
@@ -111,6 +115,7 @@ fn subcommand(words: &[String]) -> Exit {
     let Some((command, rest)) = words.split_first() else { return Err(Failure::new(status::USAGE, HELP)) };
     match (command.as_str(), rest) {
         ("call", _) => call::run("natron call", rest),
+        ("minion", _) => minion::run("natron minion", rest),
         ("help" | "-h" | "--help", _) => show(HELP),
         ("--version" | "-V", _) => show(&version("natron")),
         ("link", [flag]) if flag == "-h" || flag == "--help" => show(HELP),

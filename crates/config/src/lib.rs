@@ -5,6 +5,7 @@
 
 mod files;
 mod id;
+mod link;
 mod minion;
 mod options;
 mod output;
@@ -14,6 +15,7 @@ mod unsupported;
 use std::path::PathBuf;
 
 pub use files::read_file;
+pub use link::{LinkConfig, MasterName};
 pub use minion::MinionConfig;
 pub use output::{LogConfig, OutputConfig};
 pub use paths::{Roots, expand_home};

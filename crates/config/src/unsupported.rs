@@ -19,7 +19,6 @@ const OPTIONS: &[&str] = &[
     "snapper_states",
     "states_dirs",
     "sudo_user",
-    "use_master_when_local",
     "use_yamlloader_old",
     "whitelist_modules",
     "whitelist_state_modules",

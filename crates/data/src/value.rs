@@ -278,6 +278,7 @@ convert! {
     &str => |text| Self::Str(text.into()),
     String => |text| Self::Str(text.into()),
     &String => |text| Self::Str(text.as_str().into()),
+    &Dict => |dict| Self::Dict(dict.clone()),
     Str => |text| Self::Str(text),
     &Str => |text| Self::Str(text.clone()),
     List => |list| Self::List(list),

@@ -9,7 +9,7 @@ use natron_host::{Attributes, Content};
 
 use crate::file::paths::Patterns;
 use crate::source::{Checksum, Location, Retrieval, cache_folder, render_text};
-use crate::{Ctx, Module};
+use crate::{Ctx, Module, transfer};
 
 pub(crate) const MODULE: Module = Module {
     name: "cp",
@@ -34,6 +34,10 @@ pub(crate) const MODULE: Module = Module {
         LIST_MASTER_SYMLINKS,
         LIST_MINION,
         LIST_STATES,
+        transfer::PUSH,
+        transfer::PUSH_DIR,
+        transfer::RECV,
+        transfer::RECV_CHUNKED,
         STAT_FILE,
     ],
     states: &[],

@@ -19,6 +19,14 @@ const fn state<S: natron_api::State<Ctx>>(name: &'static str) -> natron_api::Sta
     natron_api::StateFunction::of::<S>(name)
 }
 
+fn own_minion(ctx: &Ctx) -> natron_data::Result<&dyn natron_api::Minion> {
+    ctx.minion().ok_or_else(|| natron_data::error!("it works only on a minion"))
+}
+
+fn own_master(ctx: &Ctx) -> natron_data::Result<&dyn natron_api::Master> {
+    ctx.master().ok_or_else(|| natron_data::error!("it needs a master, and this job has none"))
+}
+
 /// A plan for a state that both applies and foresees itself from its own arguments.
 fn plan_with<'a, S: 'a>(
     state: S,
@@ -51,6 +59,7 @@ mod defaults;
 mod diff;
 mod encoding;
 mod environ;
+mod event;
 mod file;
 mod git;
 mod grains;
@@ -59,6 +68,7 @@ mod http;
 mod ini;
 mod iptables;
 mod jinja;
+mod key;
 mod logging;
 mod lookup;
 mod machine;
@@ -71,8 +81,10 @@ mod network;
 mod pillar;
 mod pkg;
 mod pkgrepo;
+mod publish;
 mod python;
 mod random;
+mod schedule;
 mod scratch;
 mod serializers;
 mod service;
@@ -81,6 +93,7 @@ mod source;
 mod ssh;
 mod stateconf;
 mod test;
+mod transfer;
 mod words;
 
 /// Every module, in alphabetical order.
@@ -96,6 +109,7 @@ pub const MODULES: &[Module] = &[
     debconf::MODULE,
     defaults::MODULE,
     environ::MODULE,
+    event::MODULE,
     file::MODULE,
     git::MODULE,
     grains::MODULE,
@@ -104,6 +118,7 @@ pub const MODULES: &[Module] = &[
     ini::MODULE,
     iptables::MODULE,
     jinja::MODULE,
+    key::MODULE,
     logging::MODULE,
     machine::acl::MODULE,
     machine::aliases::FUNCTIONS,
@@ -131,9 +146,11 @@ pub const MODULES: &[Module] = &[
     pillar::MODULE,
     pkg::MODULE,
     pkgrepo::MODULE,
+    publish::MODULE,
     python::pip::MODULE,
     python::virtualenv::MODULE,
     random::MODULE,
+    schedule::MODULE,
     service::MODULE,
     slsutil::MODULE,
     ssh::AUTH,

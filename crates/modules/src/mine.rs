@@ -1,9 +1,9 @@
-//! The mine of a minion that has no master: its own results, kept where Salt keeps them.
+//! The mine. It is the master's, and a minion that has none keeps its own results where Salt keeps them.
 
 use std::path::PathBuf;
 
-use natron_api::{Args, Extra, Ignored, Rest, function};
-use natron_data::{Dict, Result, Value, dict, msgpack};
+use natron_api::{Args, Extra, Rest, function};
+use natron_data::{Dict, Result, Value, dict, error, msgpack};
 use natron_host::Attributes;
 
 use crate::source::cache_folder;
@@ -12,7 +12,7 @@ use crate::{Ctx, Module};
 pub(crate) const MODULE: Module = Module {
     name: "mine",
     doc: "Keep the results of functions for templates to read. Without a master, a minion sees only its own.",
-    functions: &[DELETE, FLUSH, GET, SEND, UPDATE],
+    functions: &[DELETE, FLUSH, GET, SEND, UPDATE, VALID],
     states: &[],
 };
 
@@ -31,7 +31,11 @@ fn read_store(ctx: &Ctx) -> Result<Dict> {
     Ok(store.as_dict().cloned().unwrap_or_default())
 }
 
-fn change(ctx: &Ctx, change: impl FnOnce(&Dict)) -> Result<bool> {
+/// Sends the master a command, or without one makes the same change here.
+fn change(ctx: &Ctx, command: &str, fields: Dict, change: impl FnOnce(&Dict)) -> Result<bool> {
+    if let Some(master) = ctx.master() {
+        return Ok(master.request(command, fields)?.is_truthy());
+    }
     let store = read_store(ctx)?;
     let mine = store.get_dict(KEY).unwrap_or_default();
     change(&mine);
@@ -48,8 +52,16 @@ fn get(
     /// A name, or several as a list or with commas.
     fun: Value,
     #[default("glob")] tgt_type: String,
-    _exclude_minion: Ignored,
+    /// Leave out this minion's own result.
+    #[default(false)]
+    exclude_minion: bool,
 ) -> Result<Dict> {
+    if let Some(master) = ctx.master() {
+        let found = master.request("_mine_get", dict! { "tgt" => tgt, "fun" => fun, "tgt_type" => tgt_type })?;
+        let found = found.as_dict().ok_or_else(|| error!("the master failed to read the mine"))?;
+        ctx.opts().get("id").filter(|_| exclude_minion).and_then(|id| found.remove(&id));
+        return Ok(found.clone());
+    }
     if !ctx.call(&format!("match.{tgt_type}"), Args::of([tgt]))?.is_truthy() {
         return Ok(Dict::new());
     }
@@ -71,19 +83,60 @@ fn get(
 /// Calls what `name` or its `mine_function` argument names. A failure is logged, and gives nothing.
 fn gather(ctx: &Ctx, name: &Value, args: Args) -> Option<Value> {
     let function = args.named.remove("mine_function").unwrap_or_else(|| name.clone());
-    // With no other minions, there is nobody to refuse.
-    args.named.remove("allow_tgt");
-    args.named.remove("allow_tgt_type");
-    ctx.call(&function.to_str(), args)
-        .inspect_err(|problem| log::error!("Function {function} in the mine failed: {problem}"))
-        .ok()
+    let readers = ["allow_tgt", "allow_tgt_type"].map(|key| (key, args.named.remove(key).filter(Value::is_truthy)));
+    let result = ctx.call(&function.to_str(), args);
+    let result = result.inspect_err(|problem| log::error!("Function {function} in the mine failed: {problem}")).ok()?;
+    if readers[0].1.is_none() {
+        return Some(result);
+    }
+    let guarded = dict! { "__data__" => result, "__saltmine_acl__" => 1 };
+    guarded.update(&readers.into_iter().filter(|(_, value)| value.is_some()).collect());
+    Some(guarded.into())
 }
 
 /// Calls a function, and keeps its result.
 #[function]
 fn send(ctx: &Ctx, name: Value, args: Rest, kwargs: Extra) -> Result<bool> {
     let Some(result) = gather(ctx, &name, Args { positional: args.0, named: kwargs.0 }) else { return Ok(false) };
-    change(ctx, |mine| mine.insert(name, result))
+    store(ctx, dict! { name => result }, false)
+}
+
+fn store(ctx: &Ctx, results: Dict, clear: bool) -> Result<bool> {
+    change(ctx, "_mine", dict! { "data" => &results, "clear" => clear }, |mine| {
+        mine.map_mut().retain(|_, _| !clear);
+        mine.update(&results);
+    })
+}
+
+/// The configured functions that exist.
+#[function]
+fn valid(ctx: &Ctx) -> Result<Option<Dict>> {
+    let configured = ctx.call("config.merge", Args::of(["mine_functions"]))?;
+    let describe = |(name, definition): (Value, Value)| {
+        let args = arguments(&definition);
+        let Some(function) = args.named.remove("mine_function") else {
+            return ctx.has_function(&name.to_str()).then_some((name, definition));
+        };
+        let named = args.named.items().into_iter().filter(|(key, _)| !key.to_str().starts_with("allow_tgt"));
+        let all = args.positional.into_iter().chain(named.map(|(key, value)| dict! { key => value }.into()));
+        ctx.has_function(&function.to_str()).then(|| (name, dict! { function => all.collect::<Vec<_>>() }.into()))
+    };
+    Ok(configured
+        .as_dict()
+        .filter(|all| !all.is_empty())
+        .map(|all| all.items().into_iter().filter_map(describe).collect()))
+}
+
+/// The arguments in one entry of `mine_functions`.
+fn arguments(definition: &Value) -> Args {
+    let mut args = Args::default();
+    for part in definition.to_vec().unwrap_or_else(|| Vec::from_iter(definition.as_dict().cloned().map(Value::from))) {
+        match part {
+            Value::Dict(named) => args.named.update(&named),
+            positional => args.positional.push(positional),
+        }
+    }
+    args
 }
 
 /// Calls the functions that the option or pillar key `mine_functions` lists, and keeps their results.
@@ -105,34 +158,18 @@ fn update(
         Value::List(names) => names.to_vec().into_iter().map(|name| (name, Value::None)).collect(),
         _ => return Ok(None),
     };
-    let result = |(name, definition): (Value, Value)| {
-        let mut args = Args::default();
-        for part in
-            definition.to_vec().unwrap_or_else(|| Vec::from_iter(definition.as_dict().cloned().map(Value::from)))
-        {
-            match part {
-                Value::Dict(named) => args.named.update(&named),
-                positional => args.positional.push(positional),
-            }
-        }
-        gather(ctx, &name, args).map(|result| (name, result))
-    };
-    let results: Dict = functions.into_iter().filter_map(result).collect();
-    let keep = |mine: &Dict| {
-        mine.map_mut().retain(|_, _| !clear);
-        mine.update(&results);
-    };
-    change(ctx, keep).map(Some)
+    let result = |(name, definition)| gather(ctx, &name, arguments(&definition)).map(|result| (name, result));
+    store(ctx, functions.into_iter().filter_map(result).collect(), clear).map(Some)
 }
 
 /// Forgets one result.
 #[function]
 fn delete(ctx: &Ctx, fun: Value) -> Result<bool> {
-    change(ctx, |mine| drop(mine.remove(&fun)))
+    change(ctx, "_mine_delete", dict! { "fun" => &fun }, |mine| drop(mine.remove(&fun)))
 }
 
 /// Forgets all results.
 #[function]
 fn flush(ctx: &Ctx) -> Result<bool> {
-    change(ctx, |mine| mine.map_mut().clear())
+    change(ctx, "_mine_flush", Dict::new(), |mine| mine.map_mut().clear())
 }

@@ -7,6 +7,7 @@ mod clock;
 mod executor;
 mod grains;
 mod job;
+mod jobs;
 mod link;
 mod lock;
 mod parallel;

@@ -77,19 +77,21 @@ impl Session {
         self.master()?.pillar(&self.grains(), &request)
     }
 
-    /// Gives the minion the machine's grains and their pillar, free of whatever this job has laid over its own.
-    pub(crate) fn refresh_minion(&self) {
-        let fresh = || {
-            let grains = self.read_grains();
-            let (saltenv, pillarenv) = (self.config.saltenv.clone(), self.config.pillarenv.clone());
-            let pillarenv = pillarenv.or_else(|| saltenv.clone().filter(|_| self.config.pillarenv_from_saltenv));
-            let request = PillarRequest { saltenv, pillarenv, overrides: None };
-            let pillar = match self.master().and_then(|master| master.pillar(&grains, &request)) {
-                Some(served) => served.inspect_err(|problem| log::error!("Pillar is left as it was: {problem}")).ok(),
-                None => Some(self.pillar_for(&request)),
-            };
-            (grains, pillar)
+    /// The machine's grains and their pillar, free of whatever this job has laid over its own. There is no pillar if
+    /// the master could not be asked.
+    pub fn fresh_grains_and_pillar(&self) -> (Dict, Option<Dict>) {
+        let grains = self.read_grains();
+        let (saltenv, pillarenv) = (self.config.saltenv.clone(), self.config.pillarenv.clone());
+        let pillarenv = pillarenv.or_else(|| saltenv.clone().filter(|_| self.config.pillarenv_from_saltenv));
+        let request = PillarRequest { saltenv, pillarenv, overrides: None };
+        let pillar = match self.master().and_then(|master| master.pillar(&grains, &request)) {
+            Some(served) => served.inspect_err(|problem| log::error!("Pillar is left as it was: {problem}")).ok(),
+            None => Some(self.pillar_for(&request)),
         };
-        self.minion().inspect(|minion| minion.refresh(&fresh));
+        (grains, pillar)
+    }
+
+    pub(crate) fn refresh_minion(&self) {
+        self.minion().inspect(|minion| minion.refresh(&|| self.fresh_grains_and_pillar()));
     }
 }

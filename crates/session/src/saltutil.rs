@@ -3,12 +3,23 @@
 use natron_api::{Extra, Job, Module, Rest, function};
 use natron_data::{Dict, List, Result, Value, error};
 
-use crate::Session;
+use crate::{Session, jobs};
 
 pub(crate) const MODULE: Module<Session> = Module {
     name: "saltutil",
     doc: "Refresh what a job knows.",
     functions: &[
+        jobs::CLEAR_CACHE,
+        jobs::FIND_JOB,
+        jobs::IS_RUNNING,
+        jobs::KILL_ALL_JOBS,
+        jobs::KILL_JOB,
+        jobs::REGEN_KEYS,
+        jobs::REVOKE_AUTH,
+        jobs::RUNNING,
+        jobs::SIGNAL_JOB,
+        jobs::TERM_ALL_JOBS,
+        jobs::TERM_JOB,
         REFRESH_GRAINS,
         REFRESH_MODULES,
         REFRESH_PILLAR,

@@ -48,10 +48,11 @@ pub(super) const FLAGS: &[Flag] = &[
     flag("--log-file", "log_file", Text("FILE"), "Log here, not in /var/log/salt/minion"),
     flag("--log-file-level", "log_level_logfile", Text("LEVEL"), "The level for that file"),
 
-    // These have nothing to act on without a master, a grains cache or Python.
-    flag("--master", "master", Text("HOST"), ""),
-    flag("-t, --timeout", "auth_timeout", Number("SECONDS"), ""),
-    flag("--no-return-event", "no_return_event", Nothing, ""),
+    flag("--master", "master", Text("HOST"), "Use this master, not the configured one"),
+    flag("-t, --timeout", "auth_timeout", Number("SECONDS"), "How long to wait for a master to answer"),
+    flag("--no-return-event", "no_return_event", Nothing, "Do not send the result to the master"),
+
+    // These have nothing to act on, as there is no cache of grains, and no traceback.
     flag("--refresh-grains-cache", "refresh_grains_cache", Nothing, ""),
     flag("--hard-crash", "hard_crash", Nothing, ""),
 

@@ -3,6 +3,7 @@
 use natron_api::Args;
 use natron_config::MinionConfig;
 use natron_data::{Diagnostic, Dict, Kind, Result, Value, dict, error, punctuation};
+use natron_minion::{Call, status_of};
 use natron_session::{Return, Session};
 
 use super::{Request, arguments};
@@ -12,8 +13,9 @@ use crate::{Exit, Failure, show, status};
 
 pub(super) fn run(config: MinionConfig, request: &Request<'_>, printer: &Printer) -> Exit {
     let opts = config.opts.clone();
+    let link = if matches!(request, Request::Call { .. }) { Call::new(config)? } else { Call::local(config) };
     // The process ends with the job, so nothing is gained by freeing it piece by piece.
-    let session = std::mem::ManuallyDrop::new(Session::new(config)?);
+    let session = std::mem::ManuallyDrop::new(link.session()?);
     match *request {
         Request::Grains => {
             printer.print(session.run("grains.items", Args::default())?.value, None, false)?;
@@ -24,11 +26,11 @@ pub(super) fn run(config: MinionConfig, request: &Request<'_>, printer: &Printer
                 docs(&session, prefix)?.items().iter().map(|(name, doc)| format!("{name}:\n{doc}\n")).collect();
             if entries.is_empty() { Ok(status::OK) } else { show(&entries.join("\n")) }
         }
-        Request::Call { function, words } => call(&session, function, words, &opts, printer),
+        Request::Call { function, words } => call(link, &session, function, words, &opts, printer),
     }
 }
 
-fn call(session: &Session, function: &str, words: &[String], opts: &Dict, printer: &Printer) -> Exit {
+fn call(mut link: Call, session: &Session, function: &str, words: &[String], opts: &Dict, printer: &Printer) -> Exit {
     let as_text = opts
         .get("no_parse")
         .map(|names| names.to_string())
@@ -36,16 +38,14 @@ fn call(session: &Session, function: &str, words: &[String], opts: &Dict, printe
         .unwrap_or_default();
     let args = arguments::parse(words, &as_text.split(',').map(str::trim).collect::<Vec<_>>());
     let began = opts.flag("print_metadata").then(jiff::Timestamp::now);
+    link.begin(function, words, opts.get_str("metadata").map(|text| arguments::typed(&text)))?;
     let meter = function.starts_with("state.").then(Meter::start).flatten();
     meter.iter().for_each(|meter| session.on_progress(meter.listener()));
-    let outcome = session.run(function, args);
+    let outcome = session.run(function, args).map(|done| Return { retcode: status_of(&done), ..done });
     drop(meter);
+    link.finish(outcome.as_ref().ok());
 
     let Return { value, retcode, outputter } = outcome.map_err(|problem| explain(session, function, &problem))?;
-    let says_it_failed = value
-        .as_dict()
-        .is_some_and(|dict| ["result", "success"].iter().any(|key| dict.contains(*key) && !dict.flag(key)));
-    let retcode = if retcode == 0 && says_it_failed { 1 } else { retcode };
     match began {
         Some(began) => {
             let details = dict! { "jid" => began.strftime("%Y%m%d%H%M%S%6f").to_string(), "return" => value, "retcode" => retcode };

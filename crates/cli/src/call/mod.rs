@@ -8,13 +8,12 @@ mod settings;
 use std::io;
 
 use natron_api::SALT_VERSION;
-use natron_config::MinionConfig;
 use natron_data::{Result, bail, error};
 
 use self::flags::FLAGS;
 use crate::optparse::{self, Parsed};
 use crate::output::Printer;
-use crate::{Exit, Failure, logging, show, version};
+use crate::{Exit, Failure, daemon, logging, show, version};
 
 pub(crate) fn run(program: &str, line: &[String]) -> Exit {
     let misuse = |problem| Failure::usage(program, &problem);
@@ -38,9 +37,9 @@ pub(crate) fn run(program: &str, line: &[String]) -> Exit {
 
     let config = settings::load(&options)?;
     logging::start(&config.log).map_err(misuse)?;
-    settings::become_user(&config)?;
+    config.warnings.iter().for_each(|warning| log::warn!("{warning}"));
+    daemon::become_user(config.user.as_deref(), &config.opts)?;
     if let Request::Call { function, words } = request {
-        require_masterless(&config)?;
         config.opts.insert("fun", function);
         config.opts.insert("arg", words.to_vec());
     }
@@ -81,13 +80,4 @@ impl<'a> Request<'a> {
             (.., [function, words @ ..]) => Self::Call { function, words },
         })
     }
-}
-
-/// Running a master's minion on whatever trees it happens to have would quietly apply the wrong ones.
-fn require_masterless(config: &MinionConfig) -> Result<()> {
-    if config.file_client == "local" {
-        return Ok(());
-    }
-    let hint = format!("pass --local, or set `file_client: local` in {}", config.conf_file.display());
-    Err(error!("this release of Natron cannot talk to a master").hint(hint))
 }

@@ -1,14 +1,12 @@
 //! From the options on the command line and in a Saltfile to the configuration of a run.
 
-use std::ffi::CString;
 use std::path::{self, Path, PathBuf};
 
 use natron_config::{MinionConfig, expand_home};
 use natron_data::{Dict, Result, Value, dict, error};
-use nix::unistd::{self, User};
 
 use super::flags::FLAGS;
-use crate::{Failure, status, stream};
+use crate::stream;
 
 /// Gives options that the command line left out the values in the `salt-call` section of a Saltfile.
 pub(super) fn apply_saltfile(options: &Dict) -> Result<()> {
@@ -62,32 +60,4 @@ fn absolute(folder: &Value) -> Result<Value> {
     let path = path::absolute(Path::new(&*folder.to_str()))
         .map_err(|problem| error!("cannot find the folder `{folder}`: {problem}"))?;
     Ok(path.to_string_lossy().into_owned().into())
-}
-
-/// Becomes the user that `--priv` or the `user` option names, for good. Templates see who that is as `opts.user`.
-pub(super) fn become_user(config: &MinionConfig) -> Result<(), Failure> {
-    let me = unistd::geteuid();
-    let Some(name) = &config.user else {
-        let name = if me.is_root() {
-            Some("root".to_owned())
-        } else {
-            User::from_uid(me).ok().flatten().map(|user| user.name)
-        };
-        config.opts.insert("user", name);
-        return Ok(());
-    };
-    let refuse =
-        |why: &dyn std::fmt::Display| Failure::new(status::NO_USER, format!("cannot run as the user `{name}`: {why}"));
-    let user = User::from_name(name).ok().flatten().ok_or_else(|| refuse(&"there is no such user"))?;
-    if user.uid != me {
-        unistd::initgroups(&CString::new(user.name.as_str()).map_err(|why| refuse(&why))?, user.gid)
-            .and_then(|()| unistd::setgid(user.gid))
-            .and_then(|()| unistd::setuid(user.uid))
-            .map_err(|errno| refuse(&errno.desc()))?;
-        for (variable, value) in [("HOME", user.dir.as_os_str()), ("USER", name.as_ref()), ("LOGNAME", name.as_ref())] {
-            // SAFETY: the only other thread so far is the main one, which is waiting for this one to end.
-            unsafe { std::env::set_var(variable, value) };
-        }
-    }
-    Ok(())
 }

@@ -1,0 +1,181 @@
+//! What the daemons share: their options, leaving the terminal, the pid file, their user, and telling systemd.
+
+use std::ffi::{CString, OsString};
+use std::fs::{self, File};
+use std::io::{PipeWriter, Read, Write};
+use std::os::linux::net::SocketAddrExt;
+use std::os::unix::net::{SocketAddr, UnixDatagram};
+use std::path::{self, PathBuf};
+
+use natron_config::expand_home;
+use natron_data::{Dict, Result, error};
+use nix::unistd::{self, ForkResult, User};
+
+use crate::optparse::Takes::{Nothing, Text};
+use crate::optparse::{self, Flag, Parsed, Takes};
+use crate::{Exit, Failure, show, status, version};
+
+const fn flag(names: &'static str, key: &'static str, takes: Takes, help: &'static str) -> Flag {
+    Flag { names, key, takes, help }
+}
+
+#[rustfmt::skip]
+pub(crate) const FLAGS: &[Flag] = &[
+    flag("-h, --help", "help", Nothing, "Show this help"),
+    flag("--version, -V, --versions-report", "version", Nothing, "Show the version"),
+    flag("-c, --config-dir", "config_dir", Text("DIR"), "Read the configuration here, not in /etc/salt"),
+    flag("-d, --daemon", "daemon", Nothing, "Leave the terminal, and run in the background"),
+    flag("-u, --user", "user", Text("USER"), "Run as this user"),
+    flag("--pid-file", "pidfile", Text("FILE"), "Write the process id here"),
+    flag("-l, --log-level", "log_level", Text("LEVEL"), "Log from trace, debug, info, warning or error up, or be quiet"),
+    flag("--log-file", "log_file", Text("FILE"), "Log here, not under /var/log/salt"),
+    flag("--log-file-level", "log_level_logfile", Text("LEVEL"), "The level for that file"),
+    // It is for a program that something else restarts, which is how Natron's always run.
+    flag("--disable-keepalive", "disable_keepalive", Nothing, ""),
+    flag("--saltfile", "saltfile", Takes::Unsupported, ""),
+];
+
+/// Reads a daemon's command line, and has `serve` run with its configuration folder and its options.
+pub(crate) fn run(program: &str, about: &str, line: &[String], serve: impl FnOnce(PathBuf, Dict) -> Exit) -> Exit {
+    let (mut parsed, misuse) = (Parsed::default(), |problem| Failure::usage(program, &problem));
+    parsed.read(FLAGS, line).map_err(misuse)?;
+    let Parsed { options, words } = parsed;
+    if options.flag("help") {
+        return show(&format!("Usage: {program} [options]\n\n{about}\n\nOptions:{}", optparse::help(FLAGS)));
+    } else if options.flag("version") {
+        return show(&version(&program.replace("natron ", "salt-")));
+    } else if let Some(word) = words.first() {
+        return Err(misuse(error!("it takes no arguments, and was given `{word}`")));
+    }
+    // A daemon leaves its working folder.
+    for (name, path) in ["pidfile", "log_file"].into_iter().filter_map(|name| Some((name, options.get_str(name)?))) {
+        let whole = path::absolute(&*path).ok().filter(|_| !path.contains("://"));
+        whole.inspect(|whole| options.insert(name, &*whole.to_string_lossy()));
+    }
+    let folder = options.remove("config_dir").map(|folder| expand_home(&folder.to_str()));
+    // Going on with the defaults would look for a master that the user never named.
+    if let Some(missing) = folder.as_ref().filter(|folder| !folder.is_dir()) {
+        return Err(misuse(error!("the configuration folder {} does not exist", missing.display())));
+    }
+    serve(folder.unwrap_or_else(natron_config::default_dir), options)
+}
+
+/// A running daemon. Dropping it removes the pid file.
+pub(crate) struct Service {
+    pid_file: Option<PathBuf>,
+    /// Where systemd waits to hear that the daemon is ready.
+    supervisor: Option<OsString>,
+    /// Under `-d`, where the command that the user ran waits to hear it.
+    launcher: std::cell::Cell<Option<PipeWriter>>,
+}
+
+impl Service {
+    /// Acts on the options `daemon`, `pidfile` and `user`. Call it before any thread is started.
+    pub fn start(opts: &Dict) -> Result<Self, Failure> {
+        let launcher = opts.flag("daemon").then(detach).transpose()?;
+        let supervisor = std::env::var_os("NOTIFY_SOCKET");
+        // SAFETY: the only other thread is the main one, which is waiting for this one to end.
+        unsafe { std::env::remove_var("NOTIFY_SOCKET") };
+        let pid_file = opts.get_str("pidfile").filter(|path| !path.is_empty()).map(|path| PathBuf::from(&*path));
+        let service = Self { pid_file, supervisor, launcher: launcher.into() };
+        if service.owner().is_none() {
+            service.write_pid().unwrap_or_else(|problem| log::warn!("{problem}"));
+        }
+        become_user(opts.get_str("user").as_deref().filter(|user| !user.is_empty()), opts)?;
+        Ok(service)
+    }
+
+    /// Says that the daemon is serving. Until then, an error still reaches whoever started it.
+    pub fn ready(&self) {
+        if self.owner() != Some(std::process::id()) {
+            self.write_pid().unwrap_or_else(|problem| log::info!("{problem}"));
+        }
+        self.notify("READY=1");
+        if let Some(mut launcher) = self.launcher.take() {
+            if let Ok(nowhere) = File::options().read(true).write(true).open("/dev/null") {
+                _ = (unistd::dup2_stdin(&nowhere), unistd::dup2_stdout(&nowhere), unistd::dup2_stderr(&nowhere));
+            }
+            _ = launcher.write_all(b"+");
+        }
+    }
+
+    /// The living process that the pid file names.
+    fn owner(&self) -> Option<u32> {
+        let pid = fs::read_to_string(self.pid_file.as_ref()?).ok()?.trim().parse().ok()?;
+        PathBuf::from(format!("/proc/{pid}")).exists().then_some(pid)
+    }
+
+    fn write_pid(&self) -> Result<()> {
+        let Some(path) = &self.pid_file else { return Ok(()) };
+        let written = path
+            .parent()
+            .map_or(Ok(()), fs::create_dir_all)
+            .and_then(|()| fs::write(path, std::process::id().to_string()));
+        written.map_err(|cause| error!("cannot write the pid file {}: {cause}", path.display()))
+    }
+
+    fn notify(&self, state: &str) {
+        let Some(socket) = &self.supervisor else { return };
+        let address = match socket.as_encoded_bytes().strip_prefix(b"@") {
+            Some(name) => SocketAddr::from_abstract_name(name),
+            None => SocketAddr::from_pathname(socket),
+        };
+        if let Err(cause) =
+            address.and_then(|address| UnixDatagram::unbound()?.send_to_addr(state.as_bytes(), &address))
+        {
+            log::warn!("cannot tell systemd that the daemon is ready: {cause}");
+        }
+    }
+}
+
+impl Drop for Service {
+    fn drop(&mut self) {
+        if self.owner() == Some(std::process::id()) {
+            _ = self.pid_file.as_ref().map(fs::remove_file);
+        }
+    }
+}
+
+/// Goes on in a child with a session of its own. The parent ends when the child is ready, and fails if it never is.
+fn detach() -> Result<PipeWriter> {
+    let failure = |cause: &dyn std::fmt::Display| error!("cannot go into the background: {cause}");
+    let (mut reader, writer) = std::io::pipe().map_err(|cause| failure(&cause))?;
+    // SAFETY: the only other thread is the main one, which is waiting for this one and holds no lock.
+    match unsafe { unistd::fork() }.map_err(|cause| failure(&cause))? {
+        ForkResult::Parent { .. } => {
+            drop(writer);
+            std::process::exit(if reader.read_exact(&mut [0]).is_ok() { status::OK } else { status::FAILED }.into())
+        }
+        ForkResult::Child => {
+            unistd::setsid().and_then(|_| unistd::chdir("/")).map_err(|cause| failure(&cause)).map(|()| writer)
+        }
+    }
+}
+
+/// Becomes the user that `--priv` or the `user` option names, for good. Templates see who that is as `opts.user`.
+pub(crate) fn become_user(name: Option<&str>, opts: &Dict) -> Result<(), Failure> {
+    let me = unistd::geteuid();
+    let Some(name) = name else {
+        let name = if me.is_root() {
+            Some("root".to_owned())
+        } else {
+            User::from_uid(me).ok().flatten().map(|user| user.name)
+        };
+        opts.insert("user", name);
+        return Ok(());
+    };
+    let refuse =
+        |why: &dyn std::fmt::Display| Failure::new(status::NO_USER, format!("cannot run as the user `{name}`: {why}"));
+    let user = User::from_name(name).ok().flatten().ok_or_else(|| refuse(&"there is no such user"))?;
+    if user.uid != me {
+        unistd::initgroups(&CString::new(user.name.as_str()).map_err(|why| refuse(&why))?, user.gid)
+            .and_then(|()| unistd::setgid(user.gid))
+            .and_then(|()| unistd::setuid(user.uid))
+            .map_err(|errno| refuse(&errno.desc()))?;
+        for (variable, value) in [("HOME", user.dir.as_os_str()), ("USER", name.as_ref()), ("LOGNAME", name.as_ref())] {
+            // SAFETY: the only other thread so far is the main one, which is waiting for this one to end.
+            unsafe { std::env::set_var(variable, value) };
+        }
+    }
+    Ok(())
+}

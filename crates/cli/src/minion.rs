@@ -1,0 +1,36 @@
+//! `salt-minion`: takes jobs from a master until it is stopped.
+
+use natron_config::MinionConfig;
+use natron_minion::Stopped;
+
+use crate::daemon::{self, Service};
+use crate::{Exit, Failure, logging, status};
+
+pub(crate) const ABOUT: &str = "Connects to a master, and runs the jobs that it sends.";
+
+/// Salt's statuses.
+const WRONG_MASTER: u8 = 42;
+const REJECTED: u8 = 77;
+
+pub(crate) fn run(program: &str, line: &[String]) -> Exit {
+    daemon::run(program, ABOUT, line, |folder, options| {
+        options.insert("__cli", "salt-minion");
+        let config = MinionConfig::load(&folder, &options)?;
+        // Salt puts the file under `root_dir` only if the configuration names it.
+        options.get("pidfile").inspect(|path| config.opts.insert("pidfile", path));
+        logging::start(&config.log).map_err(|problem| Failure::usage(program, &problem))?;
+        config.warnings.iter().for_each(|warning| log::warn!("{warning}"));
+        let service = Service::start(&config.opts)?;
+        let (status, problem) = match natron_minion::serve(config, &|| service.ready()) {
+            Ok(()) => return Ok(status::OK),
+            Err(Stopped::Failed(problem)) => (status::FAILED, problem),
+            Err(Stopped::Rejected(problem)) => (REJECTED, problem),
+            Err(Stopped::Impostor(problem)) => (WRONG_MASTER, problem),
+        };
+        if !log::log_enabled!(log::Level::Error) {
+            return Err(Failure::new(status, problem));
+        }
+        log::error!("{problem}");
+        Ok(status)
+    })
+}

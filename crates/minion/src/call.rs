@@ -1,0 +1,81 @@
+//! What `salt-call` has of a minion: its link to a master, and its place among the running jobs.
+
+use std::rc::Rc;
+
+use natron_config::MinionConfig;
+use natron_data::msgpack::{Map, Packed};
+use natron_data::{Result, Value, fields};
+use natron_session::{Return, Session};
+
+use crate::home::{Home, Known};
+use crate::job::Job;
+use crate::link::{Channel, Receipt, Route};
+use crate::store::{Record, Store};
+
+pub struct Call {
+    config: Rc<MinionConfig>,
+    channel: Option<Rc<Channel>>,
+    begun: Option<(Job, Option<Record>)>,
+}
+
+impl Call {
+    /// A call that reaches no master.
+    pub fn local(config: MinionConfig) -> Self {
+        Self { config: Rc::new(config), channel: None, begun: None }
+    }
+
+    /// Signs in to the first master that answers, unless the options say to do without one.
+    pub fn new(config: MinionConfig) -> Result<Self> {
+        let mut call = Self::local(config);
+        let opts = &call.config.opts;
+        if opts.flag("local") || (call.config.file_client == "local" && !opts.flag("use_master_when_local")) {
+            return Ok(call);
+        }
+        let mut link = call.config.link()?;
+        if link.random_master {
+            fastrand::shuffle(&mut link.masters);
+        }
+        let routes = link.masters.iter().map(Route::to).collect();
+        call.channel = Channel::new(call.config.clone(), Rc::new(link), routes);
+        if let Some(channel) = &call.channel {
+            channel.open().map_err(|problem| problem.hint("to run without a master, pass --local"))?;
+            opts.insert("master", channel.master().host);
+        }
+        Ok(call)
+    }
+
+    pub fn session(&self) -> Result<Rc<Session>> {
+        Home { config: self.config.clone(), known: Known::default(), queued: Vec::new(), parent: None }
+            .session(self.channel.as_ref())
+    }
+
+    /// Lists the call among the minion's running jobs, if it has a master to account to.
+    pub fn begin(&mut self, function: &str, words: &[String], metadata: Option<Value>) -> Result<()> {
+        if self.channel.is_none() {
+            return Ok(());
+        }
+        let more = fields! { "tgt" => "salt-call" }
+            .with_some("metadata", metadata.as_ref().map(Packed::from_value).transpose()?);
+        let (job, store) =
+            (Job::local(function, words, more, !self.config.opts.flag("no_return_event")), Store::of(&self.config));
+        let record = store.prepare().and_then(|()| store.records().create(&job.name(), &job.in_this_process()));
+        self.begun = Some((job, record.inspect_err(|problem| log::info!("{problem}")).ok()));
+        Ok(())
+    }
+
+    /// Sends the result to the master. One that it cannot take now is left on disk for the daemon to send.
+    pub fn finish(self, done: Option<&Return>) {
+        let (Some(channel), Some((job, record))) = (self.channel, self.begun) else { return };
+        let Some(result) = done.filter(|_| job.reports()).map(|done| job.result(done)) else {
+            return record.into_iter().for_each(Record::discard);
+        };
+        let record = record.filter(|record| record.add_result(&result).is_ok());
+        match channel.ask("_return", Map::without(result.view(), &[])).map(|reply| Receipt::of(reply.view())) {
+            Ok(Receipt::Stored | Receipt::Refused) => record.into_iter().for_each(Record::discard),
+            _ if record.is_some() => {
+                log::warn!("The master did not take the result, so salt-minion will send it later")
+            }
+            _ => log::warn!("The master did not take the result"),
+        }
+    }
+}

@@ -1,0 +1,216 @@
+//! Staying connected to a master: hearing its jobs, and telling it what became of them.
+
+use std::convert::Infallible;
+use std::rc::Rc;
+use std::time::Duration;
+
+use natron_data::msgpack::{Map, Packed};
+use natron_data::{error, fields};
+use natron_wire::zmtp::{Connection, Role};
+use tokio::time::{Instant, sleep, sleep_until};
+
+use super::remote::{Remote, Setback};
+use super::{Daemon, Stopped};
+use crate::access::Admission;
+use crate::job::Job;
+use crate::link::{PROBE, Receipt, event};
+
+/// A connection that lasts this long was a good one, and the next attempt need not wait.
+const STEADY: Duration = Duration::from_secs(5);
+const SHORTEST_WAIT: Duration = Duration::from_millis(100);
+
+type Ended = Result<Infallible, Setback>;
+
+impl Daemon {
+    /// Keeps to one master of a group at a time, and moves to the next when it fails.
+    pub(super) async fn attend(self: Rc<Self>, mut group: Vec<Rc<Remote>>) -> Stopped {
+        let (link, mut complaints) = (&self.link, Vec::new());
+        let (mut pause, mut acceptance_wait, mut failures) = (link.recon_default, Duration::ZERO, 0);
+        loop {
+            let (remote, began) = (group[0].clone(), Instant::now());
+            let Err(setback) = self.stay_with(&remote).await;
+            if remote.is_connected.get() && began.elapsed() >= STEADY.min(link.recon_max) {
+                (pause, acceptance_wait, failures) = (link.recon_default, Duration::ZERO, 0);
+                complaints.clear();
+            }
+            remote.hang_up();
+            // Another master may take the results that were for this one.
+            self.wake_masters();
+            self.outbox.secure_all();
+            let (complaint, wait) = match setback {
+                Setback::Stop(Stopped::Rejected(problem)) if group.len() > 1 => {
+                    log::error!("{problem}");
+                    group.remove(0);
+                    continue;
+                }
+                Setback::Stop(stopped) => return stopped,
+                Setback::Pending => {
+                    let longest = link.acceptance_wait_time_max.max(link.acceptance_wait_time);
+                    acceptance_wait = (acceptance_wait * 2).clamp(link.acceptance_wait_time, longest);
+                    (Admission::PENDING.to_owned(), acceptance_wait)
+                }
+                // Minions that lose a master together must not come back together.
+                Setback::Trouble(problem) => (problem.to_string(), pause.mul_f64(0.1 + 0.9 * fastrand::f64())),
+            };
+            let complaint = format!("The master {} cannot be used: {complaint}", remote.label);
+            if !complaints.contains(&complaint) {
+                log::error!("{complaint}");
+                complaints.truncate(group.len() * 4);
+                complaints.push(complaint);
+            }
+            group.rotate_left(1);
+            failures += 1;
+            let has_tried_all = failures % group.len() == 0;
+            sleep(if has_tried_all { wait } else { wait.min(link.recon_default) }.max(SHORTEST_WAIT)).await;
+            if has_tried_all {
+                pause = (pause * 2).min(link.recon_max);
+            }
+        }
+    }
+
+    async fn stay_with(self: &Rc<Self>, remote: &Rc<Remote>) -> Ended {
+        remote.locate(self).await?;
+        // A Natron master keeps its sessions over a restart, and this signs in only if it has not. A stock one has a
+        // new publish key, or may have been replaced by one that would publish nothing to a stranger.
+        match remote.access() {
+            Some(held) if held.credentials.extended => drop(remote.request(self, PROBE, Map::default()).await?),
+            held => drop(remote.sign_in(self, held.as_ref()).await?),
+        }
+        self.introduce(remote).await;
+        let port = remote.sign_in(self, None).await?.publish_port;
+        let publishes = remote.connect(self, port, Role::Subscriber { identity: &self.config.id }).await?;
+        remote.is_connected.set(true);
+        log::info!("Minion is ready to receive requests from {}", remote.label);
+        tokio::select! {
+            ended = self.listen(remote, publishes) => ended,
+            ended = self.speak(remote) => ended,
+        }
+    }
+
+    async fn introduce(&self, remote: &Remote) {
+        if remote.is_stranger.get() {
+            self.refresh(Some(remote)).await;
+            remote.is_stranger.set(false);
+        }
+    }
+
+    async fn listen(self: &Rc<Self>, remote: &Rc<Remote>, mut publishes: Connection) -> Ended {
+        // A stock master counts its publishes from 1 under each key, so one that goes back is a replay.
+        let mut latest = None;
+        loop {
+            let message = publishes.receive().await?.body;
+            let mut access = remote.sign_in(self, None).await?;
+            let mut opened = access.credentials.open_publish(self.link.sign_pub_messages, &message);
+            if matches!(opened, Ok(None)) {
+                access = remote.sign_in(self, Some(&access)).await?;
+                opened = access.credentials.open_publish(self.link.sign_pub_messages, &message);
+            }
+            let load = match opened
+                .and_then(|load| load.ok_or_else(|| error!("a publish is under a key that it no longer gives")))
+            {
+                Ok(load) => load,
+                Err(problem) => {
+                    log::warn!("Ignoring a message from {}: {problem}", remote.label);
+                    continue;
+                }
+            };
+            let credentials = &access.credentials;
+            if let Some(serial) = load.view().field("serial").as_int().filter(|_| !credentials.extended) {
+                if latest.as_ref().is_some_and(|(key, last)| *key == credentials.publish && serial <= *last) {
+                    continue;
+                }
+                latest = Some((credentials.publish.clone(), serial));
+            }
+            match Job::published(load.view(), &remote.label, credentials.extended) {
+                Some(job) => self.start(job, Some(remote.clone())),
+                None => log::warn!("Ignoring a message from {}, which is not a job", remote.label),
+            }
+        }
+    }
+
+    async fn speak(self: &Rc<Self>, remote: &Remote) -> Ended {
+        self.adopt_records();
+        self.outbox.hurry();
+        self.deliver(remote).await?;
+        if remote.is_natron() {
+            remote.request(self, "_sync", fields! { "running" => self.unfinished_jids() }).await?;
+        }
+        if !remote.has_heard_start.get() {
+            self.announce(remote).await?;
+        }
+        self.start_up();
+        let interval = Some(self.link.ping_interval).filter(|interval| !interval.is_zero());
+        let mut ping = interval.and_then(|interval| Instant::now().checked_add(interval));
+        loop {
+            for state in remote.news.take() {
+                remote.request(self, "_job_state", state).await?;
+            }
+            self.deliver(remote).await?;
+            self.introduce(remote).await;
+            if ping.is_some_and(|due| due <= Instant::now()) {
+                remote.request(self, "_minion_event", event("minion_ping", "ping")).await?;
+                ping = interval.and_then(|interval| Instant::now().checked_add(interval));
+            }
+            match ping.into_iter().chain(self.outbox.next_retry()).min() {
+                Some(due) => tokio::select! { () = remote.wake.notified() => {}, () = sleep_until(due) => {} },
+                None => remote.wake.notified().await,
+            }
+        }
+    }
+
+    async fn announce(&self, remote: &Remote) -> Result<(), Setback> {
+        let (id, opts) = (&self.config.id, &self.config.opts);
+        let sentence = format!("Minion {id} started at {}", jiff::Zoned::now().strftime("%a %b %e %H:%M:%S %Y"));
+        let wanted = opts.get("start_event_grains").and_then(|names| names.to_vec()).filter(|names| !names.is_empty());
+        let known = self.known.borrow().clone();
+        let grains = wanted.map(|names| {
+            names
+                .iter()
+                .filter_map(|name| Some((name.as_str()?, known.grains().get(name.as_str()?)?)))
+                .collect::<Map>()
+                .finish()
+        });
+        let legacy = opts.flag("enable_legacy_startup_events").then(|| "minion_start".to_owned());
+        for tag in legacy.into_iter().chain([format!("salt/minion/{id}/start")]) {
+            remote.request(self, "_minion_event", event(&tag, &sentence).with_some("grains", grains.as_ref())).await?;
+        }
+        remote.has_heard_start.set(true);
+        Ok(())
+    }
+
+    /// Sends each waiting result that this master may take.
+    async fn deliver(&self, remote: &Remote) -> Result<(), Setback> {
+        while let Some(parcel) = self.outbox.take(remote, &|origin| self.may_stand_in(remote, origin)) {
+            let receipt = match parcel.result() {
+                Some(result) => self.send_result(remote, result).await?,
+                None => Receipt::Stored,
+            };
+            parcel.settle(remote, receipt);
+        }
+        Ok(())
+    }
+
+    async fn send_result(&self, remote: &Remote, result: Packed) -> Result<Receipt, Setback> {
+        let is_large = result.bytes().len() > 32 << 10;
+        let fields = Map::without(result.view(), &[]);
+        drop(result);
+        let reply = remote.request(self, "_return", fields).await;
+        if is_large {
+            super::release_memory();
+        }
+        Ok(Receipt::of(reply?.view()))
+    }
+
+    /// Whether a master may be offered the result of a job that another published. Natron's masters refuse what is not
+    /// their cluster's. A stock one takes anything, so it is offered only what has nowhere else to go.
+    fn may_stand_in(&self, remote: &Remote, origin: &str) -> bool {
+        match self.remotes.iter().find(|other| other.label == origin) {
+            Some(origin) => !origin.is_connected.get() && (self.link.failover || remote.is_natron()),
+            None => true,
+        }
+    }
+
+    pub(super) fn wake_masters(&self) {
+        self.remotes.iter().for_each(|remote| remote.wake.notify_one());
+    }
+}

@@ -1,0 +1,177 @@
+//! Starting the scheduled jobs when they are due.
+
+use std::collections::HashMap;
+use std::rc::Rc;
+use std::time::Duration;
+
+use jiff::Zoned;
+use natron_data::msgpack::Packed;
+use natron_data::{Dict, Result, Value, dict, fields};
+use tokio::time::sleep;
+
+use super::Daemon;
+use crate::job::Job;
+use crate::schedule::{Saved, Timing};
+
+/// The clock may be set while the daemon sleeps.
+const LONGEST_SLEEP: Duration = Duration::from_secs(30);
+
+struct Entry {
+    job: Dict,
+    /// None if the job is not a valid one.
+    timing: Option<Timing>,
+    /// Its next time, and that time with its splay.
+    due: Option<(Zoned, Zoned)>,
+    is_enabled: bool,
+}
+
+#[derive(Default)]
+struct Timetable(HashMap<String, Entry>);
+
+impl Timetable {
+    /// A job that has not changed keeps its turn, so that refreshing pillar neither repeats nor delays it.
+    fn load(&mut self, schedule: &Dict, now: &Zoned) {
+        let mut earlier = std::mem::take(&mut self.0);
+        let is_on = |jobs: &Dict| jobs.get("enabled").is_none_or(|enabled| enabled.is_truthy());
+        for (name, job) in schedule.items().into_iter().filter(|(name, _)| name != "enabled") {
+            let (name, job) = (name.to_string(), job.as_dict().cloned().unwrap_or_default());
+            let is_enabled = is_on(&job) && (is_on(schedule) || name.starts_with("__"));
+            let entry = earlier.remove(&name).filter(|entry| entry.job == job).unwrap_or_else(|| {
+                let timing = Timing::parse(&job)
+                    .inspect_err(|problem| log::error!("The scheduled job `{name}` is left out: {problem}"))
+                    .ok();
+                let due = timing.as_ref().and_then(|timing| Some(timing.splayed(timing.first(now)?)));
+                Entry { job, timing, due, is_enabled }
+            });
+            self.0.insert(name, Entry { is_enabled, ..entry });
+        }
+    }
+
+    /// Moves each job that is due to its next time, and names those that should run.
+    fn advance(&mut self, now: &Zoned) -> Vec<String> {
+        let mut names = Vec::new();
+        for (name, entry) in &mut self.0 {
+            let (Some(timing), Some((planned, splayed))) = (&entry.timing, &entry.due) else { continue };
+            let next = if splayed <= now {
+                names.extend((entry.is_enabled && timing.allows(now)).then(|| name.clone()));
+                // Keep to the beat, but do not make up for turns that were slept through.
+                timing.next(planned).filter(|next| next > now).or_else(|| timing.next(now))
+            } else if let Some(sooner) = timing.next(now).filter(|next| next < planned) {
+                // The clock has been set back.
+                Some(sooner)
+            } else {
+                continue;
+            };
+            entry.due = next.map(|next| timing.splayed(next));
+        }
+        names
+    }
+
+    fn times(&self) -> impl Iterator<Item = (&str, &Dict, &Zoned)> {
+        self.0.iter().filter_map(|(name, entry)| Some((&**name, &entry.job, &entry.due.as_ref()?.1)))
+    }
+}
+
+impl Daemon {
+    pub(super) async fn keep_timetable(self: Rc<Self>) {
+        let (saved, mut timetable, mut is_stale) = (Saved::of(&self.config), Timetable::default(), true);
+        loop {
+            let (now, mut demanded) = (Zoned::now(), Vec::new());
+            if is_stale {
+                match saved.collect() {
+                    Ok((jobs, names)) => {
+                        timetable.load(&self.whole_schedule(&jobs), &now);
+                        demanded = names;
+                    }
+                    Err(problem) => log::error!("The schedule is left as it was: {problem}"),
+                }
+            }
+            let due = timetable.advance(&now);
+            if is_stale || !due.is_empty() {
+                saved.note_plans(timetable.times().filter(|(name, ..)| !name.starts_with("__")));
+            }
+            for (name, entry) in due.iter().chain(&demanded).filter_map(|name| timetable.0.get_key_value(name)) {
+                self.start_scheduled(name, entry)
+                    .unwrap_or_else(|problem| log::error!("The scheduled job `{name}`: {problem}"));
+            }
+            let waits = timetable.times().map(|(.., due)| now.duration_until(due).try_into().unwrap_or_default());
+            is_stale = tokio::select! {
+                () = self.reschedule.notified() => true,
+                () = sleep(waits.fold(LONGEST_SLEEP, Duration::min)) => false,
+            };
+        }
+    }
+
+    /// Pillar's jobs, then the minion's own over them, then the upkeep that options ask for.
+    fn whole_schedule(&self, own: &Dict) -> Dict {
+        let (known, link, opts) = (self.known.borrow(), &self.link, &self.config.opts);
+        let schedule = known.pillar().field("schedule").dict();
+        schedule.update(own);
+        let upkeep = |name: &str, function: &str, interval: Duration, at_once: bool, reports: bool| {
+            let job = dict! { "function" => function, "seconds" => interval.as_secs_f64(), "run_on_start" => at_once, "return_job" => reports };
+            (!interval.is_zero()).then(|| schedule.insert(name, job));
+        };
+        if opts.flag("mine_functions") || known.pillar().field("mine_functions").is_truthy() {
+            upkeep("__mine_interval", "mine.update", link.mine_interval, true, opts.flag("mine_return_job"));
+        }
+        upkeep("__update_grains", "saltutil.refresh_grains", link.grains_refresh_every, false, false);
+        schedule
+    }
+
+    fn start_scheduled(self: &Rc<Self>, name: &str, Entry { job, timing, .. }: &Entry) -> Result<()> {
+        let Some(timing) = timing else { return Ok(()) };
+        let running = self.running.borrow().values().filter(|other| other.schedule.as_deref() == Some(name)).count();
+        if running >= timing.most_running {
+            log::info!("The scheduled job `{name}` is skipped, as {running} of it are still running");
+            return Ok(());
+        }
+        let mut arguments =
+            job.get("args").or_else(|| job.get("job_args")).and_then(|list| list.to_vec()).unwrap_or_default();
+        if let Some(named) =
+            job.get_dict("kwargs").or_else(|| job.get_dict("job_kwargs")).map(|named| named.shallow_copy())
+        {
+            named.insert("__kwarg__", true);
+            arguments.push(Value::Dict(named));
+        }
+        let metadata = job.get("metadata").as_ref().map(Packed::from_value).transpose()?;
+        let reports = !self.remotes.is_empty() && job.get("return_job").is_none_or(|reports| reports.is_truthy());
+        let more = fields! { "schedule" => name }.with_some("metadata", metadata);
+        self.start(Job::local(&timing.function, Packed::from_value(&arguments.into())?, more, reports), None);
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use jiff::ToSpan;
+
+    use super::*;
+
+    /// The seconds at which a job runs, when the schedule is loaded again at every tick.
+    fn runs(job: Dict, ticks: impl Iterator<Item = i64>) -> Vec<i64> {
+        let start: Zoned = "2026-01-01T00:00:00+00:00[+00:00]".parse().unwrap();
+        job.insert("function", "test.ping");
+        let (schedule, mut timetable) = (dict! { "job" => job }, Timetable::default());
+        let is_run = |second: &i64| {
+            let now = &start + second.seconds();
+            timetable.load(&schedule.deep_copy(), &now);
+            !timetable.advance(&now).is_empty()
+        };
+        ticks.filter(is_run).collect()
+    }
+
+    #[test]
+    fn jobs_keep_their_beat() {
+        assert_eq!(runs(dict! { "seconds" => 10 }, 0..31), [0, 10, 20, 30]);
+        assert_eq!(runs(dict! { "minutes" => 1, "run_on_start" => false }, 0..130), [60, 120]);
+        assert_eq!(runs(dict! { "cron" => "*/2 * * * *" }, 0..250), [120, 240]);
+        assert_eq!(runs(dict! { "seconds" => 10, "splay" => dict! { "start" => 3, "end" => 3 } }, 0..25), [3, 13, 23]);
+        assert_eq!(runs(dict! { "seconds" => 10, "enabled" => false }, 0..31), [0; 0]);
+    }
+
+    #[test]
+    fn a_jump_of_the_clock_neither_floods_nor_stalls() {
+        assert_eq!(runs(dict! { "seconds" => 10 }, (0..2).chain(1005..1016)), [0, 1005, 1015]);
+        assert_eq!(runs(dict! { "seconds" => 10 }, (1000..1002).chain(0..11)), [1000, 10]);
+    }
+}

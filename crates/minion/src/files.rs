@@ -1,0 +1,215 @@
+//! The master's state tree, seen through a cache on disk. A file travels only when its hash has changed.
+
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
+use std::fs::{self, File, Permissions};
+use std::io::{Seek, Write};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use natron_api::{Files, Listing};
+use natron_data::digest::Algorithm;
+use natron_data::msgpack::{Map, Packed};
+use natron_data::{Result, bail, error, fields, posix};
+use natron_host::failure;
+
+use crate::link::Channel;
+use crate::store::private_folder;
+
+/// How often to fetch a file that changes while it travels.
+const FETCHES: usize = 3;
+
+/// An environment, and a path or a prefix in it.
+type Place = (String, String);
+
+pub(crate) struct ServedFiles {
+    channel: Rc<Channel>,
+    cache: PathBuf,
+    /// What the master has said since the job last changed the machine.
+    known: RefCell<Known>,
+    changes: Cell<u64>,
+}
+
+#[derive(Default)]
+struct Known {
+    environments: Option<Vec<String>>,
+    found: HashMap<Place, Option<PathBuf>>,
+    listings: HashMap<Place, Rc<Listing>>,
+}
+
+/// What the master says of a file.
+struct Version {
+    algorithm: Algorithm,
+    hash: String,
+    mode: Option<u32>,
+}
+
+impl Version {
+    fn is_in(&self, mut file: &File) -> bool {
+        file.rewind().and_then(|()| self.algorithm.hex_of(&mut file)).is_ok_and(|hash| hash == self.hash)
+    }
+
+    /// The copy has the original's mode, for `keep_mode`. Its folder keeps other users out.
+    fn stamp(&self, file: &File) -> std::io::Result<()> {
+        let held = file.metadata()?.mode() & 0o7777;
+        self.mode.filter(|mode| *mode != held).map_or(Ok(()), |mode| file.set_permissions(Permissions::from_mode(mode)))
+    }
+}
+
+/// The path without `.` and `..`, if it stays beneath where it starts.
+fn confined(path: &str) -> Option<String> {
+    let plain = posix::normalize(path);
+    let is_inside = !plain.starts_with('/') && !matches!(plain.split('/').next(), Some("." | ".." | ""));
+    (is_inside && !plain.contains('\0')).then_some(plain)
+}
+
+impl ServedFiles {
+    pub fn new(channel: Rc<Channel>, cachedir: &Path) -> Self {
+        Self { channel, cache: cachedir.join("files"), known: RefCell::default(), changes: Cell::new(0) }
+    }
+
+    fn version(&self, place: &Map, path: &str) -> Result<Option<Version>> {
+        let reply = self.channel.ask("_file_hash_and_stat", place.clone())?;
+        let mut parts = reply.view().items();
+        let hash = parts.next().ok_or_else(|| error!("the master failed to look for salt://{path}"))?;
+        let Some(sum) = hash.text("hsum").filter(|sum| !sum.is_empty()) else { return Ok(None) };
+        let mode = parts.next().and_then(|stat| stat.items().next()?.as_int());
+        Ok(Some(Version {
+            algorithm: hash.text("hash_type").unwrap_or("sha256").parse()?,
+            hash: sum.to_owned(),
+            mode: mode.map(|mode| mode as u32 & 0o7777),
+        }))
+    }
+
+    fn fetch(&self, saltenv: &str, path: &str) -> Result<Option<PathBuf>> {
+        let (Some(folder), Some(path)) = (confined(saltenv), confined(path)) else { return Ok(None) };
+        let (copy, place) = (self.cache.join(folder).join(&path), fields! { "path" => path, "saltenv" => saltenv });
+        let trouble = |cause| failure("write", &copy, &cause);
+        for _ in 0..FETCHES {
+            let Some(version) = self.version(&place, &path)? else {
+                // A secret that the master no longer serves should not linger here.
+                _ = fs::remove_file(&copy);
+                return Ok(None);
+            };
+            if let Some(file) = File::open(&copy).ok().filter(|file| version.is_in(file)) {
+                return version.stamp(&file).map_err(trouble).map(|()| Some(copy.clone()));
+            }
+            let draft = tempfile::NamedTempFile::new_in(self.make_room(&copy)?).map_err(trouble)?;
+            self.download(&place, &mut |chunk| draft.as_file().write_all(chunk).map_err(trouble))?;
+            if version.is_in(draft.as_file()) {
+                version.stamp(draft.as_file()).map_err(trouble)?;
+                return draft.persist(&copy).map_err(|failed| trouble(failed.error)).map(|_| Some(copy.clone()));
+            }
+        }
+        bail!("salt://{path} did not arrive as the master described it, {FETCHES} times over")
+    }
+
+    /// Makes a copy's folder. What was once a file on the master may now be a folder, or the reverse.
+    fn make_room<'a>(&self, copy: &'a Path) -> Result<&'a Path> {
+        let folder = copy.parent().unwrap_or(copy);
+        for above in folder.ancestors().take_while(|above| *above != self.cache).filter(|above| above.is_file()) {
+            fs::remove_file(above).map_err(|cause| failure("remove", above, &cause))?;
+        }
+        if copy.is_dir() {
+            fs::remove_dir_all(copy).map_err(|cause| failure("remove", copy, &cause))?;
+        }
+        private_folder(&self.cache)?;
+        private_folder(folder).map(|()| folder)
+    }
+
+    fn download(&self, place: &Map, take: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()> {
+        let mut offset = 0;
+        loop {
+            let reply = self.channel.ask("_serve_file", place.clone().with("loc", offset))?;
+            match reply.view().field("data").as_bytes() {
+                None | Some([]) => return Ok(()),
+                Some(chunk) => {
+                    take(chunk)?;
+                    offset += chunk.len();
+                }
+            }
+        }
+    }
+
+    fn listing(&self, saltenv: &str, prefix: &str) -> Result<Listing> {
+        let ask = |command| {
+            let reply = self.channel.ask(command, fields! { "saltenv" => saltenv, "prefix" => prefix })?;
+            match reply.view().is_list() || reply.view().is_map() {
+                true => Ok(reply),
+                false => Err(error!("the master failed to list the environment '{saltenv}'")),
+            }
+        };
+        // Salt drops a prefix's last slash. A path that leads upwards would have `file.recurse` write there.
+        let is_wanted = |path: &str| {
+            path.starts_with(prefix) && !path.starts_with('/') && !path.split('/').any(|part| part == "..")
+        };
+        let paths = |reply: Packed| {
+            let mut paths: Vec<_> =
+                reply.view().texts().filter(|path| is_wanted(path) && *path != ".").map(str::to_owned).collect();
+            paths.sort();
+            paths
+        };
+        let links = ask("_symlink_list")?;
+        let links = links.view().entries().filter_map(|(link, target)| Some((link.as_str()?, target.as_str()?)));
+        let mut links: Vec<_> = links
+            .filter(|(link, _)| is_wanted(link))
+            .map(|(link, target)| (link.to_owned(), target.to_owned()))
+            .collect();
+        links.sort();
+        Ok(Listing {
+            files: paths(ask("_file_list")?),
+            dirs: paths(ask("_dir_list")?),
+            empty_dirs: paths(ask("_file_list_emptydirs")?),
+            links,
+        })
+    }
+}
+
+impl Files for ServedFiles {
+    fn environments(&self) -> Vec<String> {
+        let mut known = self.known.borrow_mut();
+        if known.environments.is_none() {
+            let reply = self.channel.ask("_file_envs", Map::default()).inspect_err(|problem| log::error!("{problem}"));
+            known.environments = reply.ok().map(|reply| reply.view().texts().map(str::to_owned).collect());
+        }
+        known.environments.clone().unwrap_or_default()
+    }
+
+    fn find(&self, saltenv: &str, path: &str) -> Result<Option<PathBuf>> {
+        let place = (saltenv.to_owned(), path.to_owned());
+        if let Some(found) = self.known.borrow().found.get(&place) {
+            return Ok(found.clone());
+        }
+        self.fetch(saltenv, path).inspect(|found| drop(self.known.borrow_mut().found.insert(place, found.clone())))
+    }
+
+    fn list(&self, saltenv: &str, prefix: &str) -> Result<Rc<Listing>> {
+        let place = (saltenv.to_owned(), prefix.to_owned());
+        if let Some(listing) = self.known.borrow().listings.get(&place) {
+            return Ok(listing.clone());
+        }
+        let listing = Rc::new(self.listing(saltenv, prefix)?);
+        self.known.borrow_mut().listings.insert(place, listing.clone());
+        Ok(listing)
+    }
+
+    fn note_changes(&self, count: u64) {
+        if self.changes.replace(count) != count {
+            self.known.take();
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_path_cannot_lead_out_of_the_cache() {
+        assert_eq!(confined("a/./b/../c").as_deref(), Some("a/c"));
+        for path in ["../a", "a/../../b", "/etc/shadow", "//etc", "", ".", "a/..", "a\0b"] {
+            assert_eq!(confined(path), None, "{path}");
+        }
+    }
+}

@@ -1,0 +1,167 @@
+//! The minion as its jobs see it.
+
+use std::path::Path;
+use std::rc::Rc;
+
+use natron_api::{Job as _, Minion};
+use natron_config::MinionConfig;
+use natron_data::msgpack::{Map, Packed, View};
+use natron_data::yaml::{self, DumpOptions};
+use natron_data::{Dict, Result, Value, bail, dict, packed};
+use natron_session::{Seed, Session};
+
+use crate::child::Parent;
+use crate::job::Job;
+use crate::keys;
+use crate::link::{Channel, Link};
+use crate::schedule::{Saved, Timing};
+use crate::store::{self, Store};
+
+/// The grains and the pillar that jobs start from. They stay packed in the daemon.
+#[derive(Clone, Default)]
+pub(crate) struct Known(Rc<Packed>);
+
+impl Known {
+    pub fn pack(config: &MinionConfig, grains: Dict, pillar: Option<Dict>) -> Result<Packed> {
+        if let Some(pillar) = pillar.as_ref().filter(|_| config.opts.flag("minion_pillar_cache")) {
+            cache_pillar(config, pillar).unwrap_or_else(|problem| log::error!("{problem}"));
+        }
+        Packed::from_value(&dict! { "grains" => grains, "pillar" => pillar }.into())
+    }
+
+    /// What a refresh found. If it could not get pillar, the earlier one stays.
+    pub fn updated(&self, fresh: View<'_>) -> Self {
+        let pillar = Some(fresh.field("pillar")).filter(|pillar| pillar.is_map()).unwrap_or(self.pillar());
+        Self(Rc::new(packed! { "grains" => fresh.field("grains"), "pillar" => pillar }))
+    }
+
+    pub fn grains(&self) -> View<'_> {
+        self.0.view().field("grains")
+    }
+
+    pub fn pillar(&self) -> View<'_> {
+        self.0.view().field("pillar")
+    }
+}
+
+/// Leaves pillar as a tree that `salt-call --local --pillar-root` can read.
+fn cache_pillar(config: &MinionConfig, pillar: &Dict) -> Result<()> {
+    if pillar.flag("_errors") {
+        return Ok(());
+    }
+    let folder = config.cachedir.join("pillar");
+    store::private_folder(&folder)?;
+    let top = dict! { config.saltenv.as_deref().unwrap_or("base") => dict! { &config.id => vec!["cache"] } };
+    write_yaml(&folder.join("cache.sls"), pillar.clone())?;
+    write_yaml(&folder.join("top.sls"), top)
+}
+
+pub(crate) fn write_yaml(path: &Path, data: Dict) -> Result<()> {
+    let text = yaml::dump(&data.into(), &DumpOptions { flow_style: Some(false), ..DumpOptions::default() })?;
+    store::replace(path, text.as_bytes(), 0o600)
+}
+
+pub(crate) fn read_grains(config: &MinionConfig) -> Dict {
+    Session::new(config.clone()).map(|session| session.grains()).unwrap_or_default()
+}
+
+/// Reads the grains and gets their pillar, which is also how the master learns the grains.
+pub(crate) fn survey(config: &MinionConfig, channel: Option<&Rc<Channel>>) -> Result<Packed> {
+    let seed = Seed { master: channel.map(Link::over), ..Seed::default() };
+    let session = Session::seeded(config.clone(), seed)?;
+    let (grains, pillar) = session.fresh_grains_and_pillar();
+    Known::pack(config, grains, pillar)
+}
+
+pub(crate) struct Home {
+    pub config: Rc<MinionConfig>,
+    pub known: Known,
+    /// The jobs that the daemon has yet to start.
+    pub queued: Vec<Job>,
+    /// The daemon that forked this job. `salt-call` has none.
+    pub parent: Option<Rc<Parent>>,
+}
+
+impl Home {
+    pub fn session(self, channel: Option<&Rc<Channel>>) -> Result<Rc<Session>> {
+        let config = MinionConfig::clone(&self.config);
+        Session::seeded(
+            config,
+            Seed { master: channel.map(Link::over), minion: Some(Rc::new(self)), ..Seed::default() },
+        )
+    }
+
+    fn store(&self) -> Store {
+        Store::of(&self.config)
+    }
+}
+
+impl Minion for Home {
+    fn grains(&self) -> Option<Dict> {
+        let grains = Some(self.known.grains()).filter(|grains| grains.is_map())?.dict();
+        // Templates compare it with tuples, and packing made it a list.
+        if let Some(parts) = grains.get("osrelease_info").and_then(|parts| parts.to_vec()) {
+            grains.insert("osrelease_info", Value::tuple(parts));
+        }
+        Some(grains)
+    }
+
+    fn pillar(&self) -> Option<Dict> {
+        Some(self.known.pillar()).filter(|pillar| pillar.is_map()).map(View::dict)
+    }
+
+    fn refresh(&self, fresh: &dyn Fn() -> (Dict, Option<Dict>)) {
+        let tell = |parent: &Rc<Parent>| {
+            let (grains, pillar) = fresh();
+            let known = Known::pack(&self.config, grains, pillar).inspect_err(|problem| log::error!("{problem}"));
+            known.is_ok_and(|known| parent.tell(&packed! { "known" => known }))
+        };
+        if !self.parent.as_ref().is_some_and(tell) {
+            self.store().signal(store::REFRESH);
+        }
+    }
+
+    fn running(&self) -> Result<Vec<Dict>> {
+        let (records, me) = (self.store().records(), i64::from(std::process::id()));
+        let found = records.names().into_iter().filter_map(|name| records.find(&name));
+        let others = found.filter(|found| found.is_running && found.job.view().field("pid").as_int() != Some(me));
+        let shown = |job: &Packed| Map::without(job.view(), &["serial", "remember", "own"]);
+        let queued = self.queued.iter().map(|job| shown(&job.0).with("pid", 0).with("queued", true));
+        Ok(others.map(|found| shown(&found.job)).chain(queued).map(|job| job.finish().view().dict()).collect())
+    }
+
+    fn fingerprint(&self, file: &str, hash_type: &str) -> Result<String> {
+        let (pem, algorithm) = (keys::read_pem(&self.config.link()?.pki_dir.join(file))?, hash_type.parse()?);
+        Ok(pem.map(|pem| natron_wire::fingerprint(&pem, algorithm)).unwrap_or_default())
+    }
+
+    fn renew_keys(&self) -> Result<()> {
+        keys::renew(&self.config.link()?)
+    }
+
+    fn schedule(&self) -> Result<Dict> {
+        Saved::of(&self.config).jobs()
+    }
+
+    fn saved_schedule(&self) -> Result<Dict> {
+        let config = MinionConfig::load(&self.config.conf_dir, &dict! { "id" => &self.config.id })?;
+        Ok(Saved::of(&config).configured())
+    }
+
+    fn change_schedule(&self, persist: bool, change: &dyn Fn(&Dict)) -> Result<()> {
+        Saved::of(&self.config).change(persist, change)
+    }
+
+    fn next_run(&self, name: &str, job: &Dict) -> Result<Option<String>> {
+        let (timing, now) = (Timing::parse(job)?, jiff::Zoned::now());
+        let planned = Saved::of(&self.config).planned(name, job).map(|time| time.to_zoned(now.time_zone().clone()));
+        Ok(planned.or_else(|| timing.next(&now)).map(|time| time.strftime("%Y-%m-%dT%H:%M:%S").to_string()))
+    }
+
+    fn run_scheduled(&self, name: &str) -> Result<()> {
+        if self.store().daemon().is_none() {
+            bail!("salt-minion is not running, so there is nothing to run the job");
+        }
+        Saved::of(&self.config).demand(name)
+    }
+}

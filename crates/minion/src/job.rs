@@ -1,0 +1,227 @@
+//! One job: whether it is for this minion, what it calls, and the result that a master is sent.
+//!
+//! A job is its packed publish load, with `pid` and, under `own`, what only this minion needs to know of it.
+
+use natron_api::{Args, Job as _, words};
+use natron_data::msgpack::{Map, Pack, Packed, View};
+use natron_data::{Diagnostic, Dict, Kind, Result, Value, bail, dict, error, fields};
+use natron_session::{Return, Session};
+use natron_target::{Minion, Target};
+
+use crate::home::Known;
+
+/// The largest result, packed, with the arguments that go back with it. The rest of a message is for its envelope.
+const MAX_RESULT: usize = natron_wire::MAX_MESSAGE - (64 << 10);
+
+/// Functions that change nothing. Running one again after a loss of power is harmless, so they wait for no disk.
+const HARMLESS: &[&str] = &[
+    "grains.get",
+    "grains.item",
+    "grains.items",
+    "pillar.get",
+    "pillar.item",
+    "pillar.items",
+    "saltutil.find_job",
+    "saltutil.running",
+    "test.echo",
+    "test.ping",
+    "test.version",
+];
+
+#[derive(Clone)]
+pub(crate) struct Job(pub Packed);
+
+impl Job {
+    /// A job that a master published. `is_dated` says that its serial is that master's clock.
+    pub fn published(load: View<'_>, master: &str, is_dated: bool) -> Option<Self> {
+        ["fun", "arg", "tgt"].iter().try_for_each(|field| load.get(field).map(drop))?;
+        // A jid becomes the name of a file.
+        load.text("jid").filter(|jid| natron_wire::is_valid_id(jid))?;
+        let own = fields! { "master" => master, "dated" => is_dated };
+        Some(Self(Map::without(load, &["own", "pid"]).with("own", own).finish()))
+    }
+
+    /// A job that the minion starts. Its result goes to any master, or with `reports` off to none.
+    pub fn local(function: &str, arguments: impl Pack, more: Map, reports: bool) -> Self {
+        let jid = jiff::Timestamp::now().strftime("%Y%m%d%H%M%S%6f").to_string();
+        let own = fields! { "once" => natron_wire::nonce(), "quiet" => !reports };
+        Self(more.with("fun", function).with("arg", arguments).with("jid", jid).with("own", own).finish())
+    }
+
+    pub fn field(&self, name: &str) -> View<'_> {
+        self.0.view().field(name)
+    }
+
+    pub fn jid(&self) -> &str {
+        self.field("jid").as_str().unwrap_or_default()
+    }
+
+    fn once(&self) -> Option<&str> {
+        self.field("own").text("once")
+    }
+
+    /// The master that published it.
+    pub fn master(&self) -> Option<&str> {
+        self.field("own").text("master")
+    }
+
+    pub fn reports(&self) -> bool {
+        !self.field("own").field("quiet").is_truthy()
+    }
+
+    /// The name of its record.
+    pub fn name(&self) -> String {
+        self.once().map_or_else(|| self.jid().to_owned(), |once| format!("{}-{once}", self.jid()))
+    }
+
+    pub fn serial(&self) -> Option<u64> {
+        self.field("serial").as_int().filter(|_| self.field("own").field("dated").is_truthy())?.try_into().ok()
+    }
+
+    pub fn is_harmless(&self) -> bool {
+        self.field("fun").as_str().is_some_and(|function| HARMLESS.contains(&function))
+    }
+
+    /// The job as its record holds it.
+    pub fn in_this_process(&self) -> Packed {
+        Map::without(self.0.view(), &["pid"]).with("pid", std::process::id()).finish()
+    }
+
+    pub fn is_for(&self, session: &Session, id: &str) -> Result<bool> {
+        let (target, kind) = (self.field("tgt"), self.field("tgt_type").as_str().unwrap_or("glob"));
+        let text = |part: View<'_>| part.value().unwrap_or_default().to_string();
+        let expression = match target.is_list() {
+            true if kind == "list" => {
+                return Ok(target.items().any(|own| own.as_str().map_or_else(|| text(own) == id, |own| own == id)));
+            }
+            // A nodegroup comes as the words of its expansion.
+            true => target.items().map(text).collect::<Vec<_>>().join(" "),
+            false => text(target),
+        };
+        let (delimiter, nodegroups) = (self.field("delimiter").as_str(), session.opts().get_dict("nodegroups"));
+        let target =
+            Target::parse_delimited(kind, &expression, delimiter.unwrap_or(":"), &nodegroups.unwrap_or_default())?;
+        let grains = if target.reads_grains() { session.grains() } else { Dict::new() };
+        let pillar = if target.reads_pillar() { session.pillar() } else { Dict::new() };
+        Ok(target.matches(&Minion { id, grains: &grains, pillar: &pillar }))
+    }
+
+    pub fn run(&self, session: &Session, known: &Known) -> Packed {
+        let call = |function: View<'_>, arguments: View<'_>| {
+            let function = function.as_str().unwrap_or_default();
+            let called = self.permit(function, known).and_then(|()| session.run(function, parse_arguments(arguments)?));
+            called.map_or_else(
+                |problem| explain(session, function, &problem),
+                |done| Return { retcode: status_of(&done), ..done },
+            )
+        };
+        let (functions, arguments) = (self.field("fun"), self.field("arg"));
+        if !functions.is_list() {
+            return self.result(&call(functions, arguments));
+        }
+        let arguments = arguments.items().chain(std::iter::repeat(View::NIL));
+        let all: Vec<_> = functions.items().zip(arguments).map(|(name, own)| (name, call(name, own))).collect();
+        let by_function = |part: fn(&Return) -> Value| match session.opts().flag("multifunc_ordered") {
+            true => Value::List(all.iter().map(|(_, done)| part(done)).collect()),
+            false => Value::Dict(all.iter().map(|(name, done)| (name.as_str(), part(done))).collect()),
+        };
+        self.wrap(dict! {
+            "return" => by_function(|done| done.value.clone()),
+            "retcode" => by_function(|done| done.retcode.into()),
+            "success" => by_function(|done| (done.retcode == 0).into()),
+        })
+    }
+
+    fn permit(&self, function: &str, known: &Known) -> Result<()> {
+        if let Some(field) = ["ret", "module_executors"].into_iter().find(|field| self.field(field).is_truthy()) {
+            let what = if field == "ret" { "returners" } else { "executors" };
+            bail!("Natron does not support {what}, so the job was not run");
+        }
+        let Some(blackout) =
+            [known.pillar(), known.grains()].into_iter().find(|data| data.field("minion_blackout").is_truthy())
+        else {
+            return Ok(());
+        };
+        let mut allowed = blackout.field("minion_blackout_whitelist").texts().chain(["saltutil.refresh_pillar"]);
+        if allowed.any(|allowed| allowed == function) {
+            return Ok(());
+        }
+        Err(error!("Minion in blackout mode").hint("set `minion_blackout` to False, and run saltutil.refresh_pillar"))
+    }
+
+    pub fn result(&self, done: &Return) -> Packed {
+        let outcome = dict! { "return" => &done.value, "retcode" => done.retcode, "success" => done.retcode == 0 };
+        done.outputter.iter().for_each(|name| outcome.insert("out", *name));
+        self.wrap(outcome)
+    }
+
+    /// The fields of `_return`.
+    fn wrap(&self, outcome: Dict) -> Packed {
+        let packed = Packed::from_value(&outcome.into()).and_then(|outcome| {
+            match outcome.bytes().len() + self.field("arg").packed_bytes().len() {
+                size if size > MAX_RESULT => bail!("it is {size} bytes, past the limit of {MAX_RESULT}"),
+                _ => Ok(outcome),
+            }
+        });
+        match packed {
+            Ok(outcome) => self.label(Map::without(outcome.view(), &[])).with("fun_args", self.field("arg")).finish(),
+            Err(problem) => self.failure(&format!("The job ran, but its result cannot be sent: {problem}")).finish(),
+        }
+    }
+
+    fn label(&self, outcome: Map) -> Map {
+        let mut labelled =
+            outcome.with("jid", self.once().map_or(self.jid(), |_| "req")).with_some("once", self.once());
+        for name in ["fun", "user", "master_id", "metadata", "schedule"] {
+            labelled = labelled.with_some(name, self.0.view().get(name));
+        }
+        labelled
+    }
+
+    /// The result of a job that has none of its own.
+    pub fn failure(&self, sentence: &str) -> Map {
+        let arguments = Some(self.field("arg")).filter(|arguments| arguments.packed_bytes().len() < 1 << 20);
+        let outcome = fields! { "return" => sentence, "retcode" => 1, "success" => false, "out" => "nested" };
+        self.label(outcome).with_some("fun_args", arguments)
+    }
+
+    pub fn interrupted(&self, why: &str) -> Packed {
+        let sentence =
+            format!("The job was interrupted: {why}. It may have done part of its work, and is not run again.");
+        self.failure(&sentence).with("interrupted", true).finish()
+    }
+}
+
+/// The status of a call: the one that the function set, or 1 if its result says that it failed.
+pub fn status_of(done: &Return) -> i32 {
+    let says_no = |dict: &Dict| ["result", "success"].iter().any(|key| dict.contains(*key) && !dict.flag(key));
+    if done.retcode == 0 && done.value.as_dict().is_some_and(says_no) { 1 } else { done.retcode }
+}
+
+/// Named arguments come as a marked dict, or from older clients as `name=value`.
+fn parse_arguments(packed: View<'_>) -> Result<Args> {
+    let mut args = Args::default();
+    for argument in packed.items() {
+        let argument = argument.value()?;
+        match &argument {
+            Value::Dict(named) if named.get("__kwarg__") == Some(true.into()) => {
+                named.remove("__kwarg__");
+                args.named.update(named);
+            }
+            Value::Str(word) if let Some((name, text)) = words::named(word) => {
+                args.named.insert(name, words::typed(text))
+            }
+            positional => args.positional.push(positional.clone()),
+        }
+    }
+    Ok(args)
+}
+
+fn explain(session: &Session, function: &str, problem: &Diagnostic) -> Return {
+    let text = match problem.kind() {
+        _ if !natron_api::Functions::has_function(session, function) => problem.to_string(),
+        Kind::Arguments => format!("ERROR executing '{function}': {problem}"),
+        _ => format!("ERROR: {problem}"),
+    };
+    Return { value: text.into(), retcode: 1, outputter: Some("nested") }
+}

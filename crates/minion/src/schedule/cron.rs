@@ -1,0 +1,133 @@
+//! Cron's five fields.
+
+use jiff::Zoned;
+use jiff::civil::Date;
+use natron_data::{Result, error};
+
+pub(super) const WEEKDAYS: [&str; 7] = ["sun", "mon", "tue", "wed", "thu", "fri", "sat"];
+const MONTHS: [&str; 12] = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
+
+/// Each field's name, its first and last numbers, and the words for its numbers.
+const FIELDS: [(&str, u8, u8, &[&str]); 5] = [
+    ("minute", 0, 59, &[]),
+    ("hour", 0, 23, &[]),
+    ("day", 1, 31, &[]),
+    ("month", 1, 12, &MONTHS),
+    ("weekday", 0, 7, &WEEKDAYS),
+];
+
+/// The 29th of February may be eight years away.
+const HORIZON_DAYS: usize = 8 * 366;
+
+pub(super) struct Cron {
+    /// For each field, a bit for each number that it takes.
+    sets: [u64; 5],
+    /// When both the day and the weekday are restricted, either is enough.
+    either_day: bool,
+}
+
+fn parse_field(text: &str, (_, first, last, words): (&str, u8, u8, &[&str])) -> Option<u64> {
+    let number = |word: &str| {
+        let named = words.iter().position(|own| own.eq_ignore_ascii_case(word)).map(|place| first + place as u8);
+        named.or_else(|| word.parse().ok()).filter(|number| (first..=last).contains(number))
+    };
+    text.split(',').try_fold(0, |set, item| {
+        let (span, step) = item.split_once('/').map_or((item, None), |(span, step)| (span, Some(step)));
+        let (low, high) = match span.split_once('-') {
+            _ if span == "*" => (first, last),
+            // A week may end on Sunday as well as start on it.
+            Some((low, high)) if last == 7 && number(high) == Some(0) && number(low) != Some(0) => (number(low)?, last),
+            Some((low, high)) => (number(low)?, number(high)?),
+            None => (number(span)?, if step.is_some() { last } else { number(span)? }),
+        };
+        let step = step.map_or(Some(1), |step| step.parse().ok().filter(|step| *step > 0))?;
+        (low <= high).then(|| (low..=high).step_by(step).fold(set, |set, number| set | 1 << number))
+    })
+}
+
+impl Cron {
+    pub fn parse(line: &str) -> Result<Self> {
+        let line = match line.trim() {
+            "@hourly" => "0 * * * *",
+            "@daily" | "@midnight" => "0 0 * * *",
+            "@weekly" => "0 0 * * 0",
+            "@monthly" => "0 0 1 * *",
+            "@yearly" | "@annually" => "0 0 1 1 *",
+            line => line,
+        };
+        let texts: [&str; 5] = line.split_whitespace().collect::<Vec<_>>().try_into().map_err(|_| {
+            error!("`cron` must have five fields").hint("they are the minute, hour, day, month and weekday")
+        })?;
+        let mut sets = [0; 5];
+        for ((set, text), field @ (name, first, last, _)) in sets.iter_mut().zip(texts).zip(FIELDS) {
+            *set = parse_field(text, field).ok_or_else(|| {
+                error!(
+                    "the {name} in `cron` must be `*`, or numbers from {first} to {last} with commas, dashes and steps"
+                )
+            })?;
+        }
+        sets[4] |= sets[4] >> 7;
+        Ok(Self { sets, either_day: texts[2] != "*" && texts[4] != "*" })
+    }
+
+    fn has(&self, field: usize, number: i8) -> bool {
+        self.sets[field] >> number & 1 == 1
+    }
+
+    fn runs_on(&self, date: Date) -> bool {
+        let (day, weekday) = (self.has(2, date.day()), self.has(4, date.weekday().to_sunday_zero_offset()));
+        self.has(3, date.month()) && if self.either_day { day || weekday } else { day && weekday }
+    }
+
+    /// A time that summer time skips comes just after the gap, and one that it repeats comes once.
+    pub fn next(&self, after: &Zoned) -> Option<Zoned> {
+        let dates = std::iter::successors(Some(after.date()), |date| date.tomorrow().ok()).take(HORIZON_DAYS);
+        let hours = |date| (0..24).filter(|hour| self.has(1, *hour)).map(move |hour| (date, hour));
+        let minutes = |(date, hour): (Date, i8)| {
+            (0..60).filter(|minute| self.has(0, *minute)).map(move |minute| date.at(hour, minute, 0, 0))
+        };
+        let times = dates.filter(|date| self.runs_on(*date)).flat_map(hours).flat_map(minutes);
+        times
+            .filter(|time| *time > after.datetime())
+            .filter_map(|time| time.to_zoned(after.time_zone().clone()).ok())
+            .find(|time| time > after)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+
+    use super::*;
+
+    /// A Thursday.
+    fn now() -> Zoned {
+        "2026-01-01T10:30:00+00:00[+00:00]".parse().unwrap()
+    }
+
+    #[test]
+    fn finds_the_next_time() {
+        for (line, next) in [
+            ("*/15 * * * *", "2026-01-01T10:45"),
+            ("30 10 * * *", "2026-01-02T10:30"),
+            ("0 9 * * sat-sun", "2026-01-03T09:00"),
+            ("0 0 * * 7", "2026-01-04T00:00"),
+            ("0 0 20 * mon", "2026-01-05T00:00"),
+            ("5/20 1,2 29 FEB *", "2028-02-29T01:05"),
+            ("@monthly", "2026-02-01T00:00"),
+        ] {
+            assert_eq!(Cron::parse(line).unwrap().next(&now()).unwrap().strftime("%FT%R").to_string(), next, "{line}");
+        }
+        assert!(Cron::parse("0 0 31 2 *").unwrap().next(&now()).is_none());
+        assert!(["* * * *", "60 * * * *", "*/0 * * * *", "5-1 * * * *"].iter().all(|line| Cron::parse(line).is_err()));
+    }
+
+    proptest! {
+        #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+        #[test]
+        fn any_line_is_refused_or_gives_a_later_time(line in "((\\*|[0-9]{1,2})([-/,][0-9]{1,3})? ){5}") {
+            prop_assert!(Cron::parse(&line).ok().and_then(|cron| cron.next(&now())).is_none_or(|next| next > now()));
+        }
+    }
+}

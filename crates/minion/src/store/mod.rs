@@ -1,0 +1,103 @@
+//! What a minion keeps on disk about its jobs, under `cachedir/jobs/ID`.
+
+mod ledger;
+mod records;
+
+use std::fs::{DirBuilder, File, OpenOptions, Permissions};
+use std::io::Write;
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+pub(crate) use ledger::{Ledger, Seen};
+use natron_config::MinionConfig;
+use natron_data::Result;
+use natron_host::failure;
+use nix::libc;
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+pub(crate) use records::{Record, Records};
+
+/// Tells the daemon to read its grains and pillar again.
+pub(crate) const REFRESH: Signal = Signal::SIGUSR1;
+/// Tells the daemon that its schedule has changed.
+pub(crate) const RESCHEDULE: Signal = Signal::SIGUSR2;
+
+#[derive(Clone)]
+pub(crate) struct Store {
+    pub folder: PathBuf,
+}
+
+impl Store {
+    /// Results belong to an id, so a machine that takes a new one starts afresh.
+    pub fn of(config: &MinionConfig) -> Self {
+        Self { folder: config.cachedir.join("jobs").join(&config.id) }
+    }
+
+    pub fn prepare(&self) -> Result<()> {
+        private_folder(&self.records().folder)
+    }
+
+    pub fn records(&self) -> Records {
+        Records { folder: self.folder.join("records") }
+    }
+
+    pub fn ledger(&self) -> Result<Ledger> {
+        Ledger::open(&self.folder.join("ledger"))
+    }
+
+    /// Makes this process the daemon for as long as the file stays open, unless another is. The lock is a POSIX one
+    /// because children do not inherit those, and because it names its holder.
+    pub fn claim(&self) -> Result<Option<File>> {
+        let file = open_private(&self.folder.join("daemon"))?;
+        Ok(posix_lock(&file, libc::F_SETLK).map(|_| file))
+    }
+
+    /// The running daemon. The daemon itself must not ask, as closing the file would end its claim.
+    pub fn daemon(&self) -> Option<Pid> {
+        let lock = posix_lock(&File::open(self.folder.join("daemon")).ok()?, libc::F_GETLK)?;
+        (i32::from(lock.l_type) != libc::F_UNLCK && lock.l_pid > 0).then(|| Pid::from_raw(lock.l_pid))
+    }
+
+    /// Says whether there was a daemon to signal.
+    pub fn signal(&self, signal: Signal) -> bool {
+        self.daemon().is_some_and(|daemon| kill(daemon, signal).is_ok())
+    }
+}
+
+fn posix_lock(file: &File, command: i32) -> Option<libc::flock> {
+    // SAFETY: zeros are a valid `flock`, which means the whole file, and the call touches nothing but that struct.
+    unsafe {
+        let mut lock = libc::flock { l_type: libc::F_WRLCK as _, ..std::mem::zeroed() };
+        (libc::fcntl(file.as_raw_fd(), command, &mut lock) == 0).then_some(lock)
+    }
+}
+
+fn open_private(path: &Path) -> Result<File> {
+    let opened = OpenOptions::new().read(true).write(true).create(true).truncate(false).mode(0o600).open(path);
+    opened.map_err(|cause| failure("open", path, &cause))
+}
+
+/// Makes a folder for this user alone. Those above it get the usual mode, and one that exists is left as it is.
+pub(crate) fn private_folder(path: &Path) -> Result<()> {
+    let above = path.parent().map_or(Ok(()), std::fs::create_dir_all);
+    let made = above.and_then(|()| DirBuilder::new().recursive(true).mode(0o700).create(path));
+    made.map_err(|cause| failure("make", path, &cause))
+}
+
+/// Waits for its turn at a file or a folder, which lasts until the result is dropped.
+pub(crate) fn lock(path: &Path) -> Result<File> {
+    File::open(path).and_then(|file| file.lock().map(|()| file)).map_err(|cause| failure("lock", path, &cause))
+}
+
+/// Writes a file so that neither a reader nor a crash finds half of it.
+pub(crate) fn replace(path: &Path, bytes: &[u8], mode: u32) -> Result<()> {
+    let write = || {
+        let mut draft = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
+        draft.write_all(bytes)?;
+        draft.as_file().set_permissions(Permissions::from_mode(mode))?;
+        draft.as_file().sync_all()?;
+        draft.persist(path).map(drop).map_err(|failed| failed.error)
+    };
+    write().map_err(|cause| failure("write", path, &cause))
+}

@@ -1,0 +1,113 @@
+//! Events for the master's bus.
+
+use natron_api::{Args, Extra, Extras, Ignored, Inspection, Outcome, Params, Plan, State, Unsupported, function};
+use natron_data::{Dict, Result, Value, dict};
+
+use crate::{Ctx, Module, state};
+
+pub(crate) const MODULE: Module = Module {
+    name: "event",
+    doc: "Send events to the master, for its reactors and listeners.",
+    functions: &[FIRE_MASTER, SEND],
+    states: &[
+        state::<Sent>("fire_master"),
+        state::<Sent>("mod_watch"),
+        state::<Sent>("send"),
+        state::<Waiting>("wait"),
+    ],
+};
+
+/// Sends an event with any data. Without a master it gives `False`.
+#[function]
+fn fire_master(ctx: &Ctx, data: Value, tag: String, _preload: Unsupported) -> Result<bool> {
+    let Some(master) = ctx.master() else { return Ok(false) };
+    let reply = master.request("_minion_event", dict! { "tag" => tag, "data" => data, "pretag" => Value::None })?;
+    Ok(reply.as_bool() != Some(false) && reply != "")
+}
+
+/// What to add to an event's data. Each is `True` for all of it, or a list of names.
+#[derive(Params)]
+struct Additions {
+    _preload: Unsupported,
+    with_env: Option<Value>,
+    with_grains: Option<Value>,
+    with_pillar: Option<Value>,
+    /// Add `saltenv` and `pillarenv`.
+    #[default(false)]
+    with_env_opts: bool,
+}
+
+/// Sends an event. Other named arguments join its data. Without a master it has no listener, and succeeds.
+#[function]
+fn send(ctx: &Ctx, tag: String, data: Option<Value>, additions: Additions, kwargs: Extra) -> Result<bool> {
+    let all = Dict::new();
+    let environment =
+        || ctx.call("environ.items", Args::default()).map(|all| all.as_dict().cloned().unwrap_or_default());
+    let sources: [(_, _, &dyn Fn() -> Result<Dict>); 3] = [
+        ("environ", additions.with_env, &environment),
+        ("grains", additions.with_grains, &|| Ok(ctx.grains())),
+        ("pillar", additions.with_pillar, &|| Ok(ctx.pillar())),
+    ];
+    for (key, wanted, read) in sources {
+        let Some(names) = wanted.filter(Value::is_truthy).map(|wanted| wanted.to_vec()) else { continue };
+        let is_wanted = |(name, _): &(Value, Value)| names.as_ref().is_none_or(|names| names.contains(name));
+        all.insert(key, read()?.items().into_iter().filter(is_wanted).collect::<Dict>());
+    }
+    if additions.with_env_opts {
+        all.update(&dict! { "saltenv" => ctx.opts().get("saltenv"), "pillarenv" => ctx.opts().get("pillarenv") });
+    }
+    all.update(&kwargs.0);
+    data.as_ref().and_then(Value::as_dict).inspect(|data| all.update(data));
+    Ok(ctx.master().is_none() || fire_master(ctx, all.into(), tag, Unsupported)?)
+}
+
+/// Sends an event each time that it runs.
+#[derive(Params)]
+struct Sent {
+    /// The tag.
+    name: String,
+    data: Option<Value>,
+    additions: Additions,
+    /// Report the event as a change.
+    #[default(true)]
+    show_changed: bool,
+    _sfun: Ignored,
+    kwargs: Extra,
+}
+
+impl State<Ctx> for Sent {
+    fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
+        let changes = if self.show_changed {
+            dict! { "tag" => &self.name, "data" => self.data.clone() }
+        } else {
+            Dict::new()
+        };
+        let plan = Plan::new("Event would have been fired", changes.clone(), move || {
+            Ok(match send(ctx, self.name, self.data, self.additions, self.kwargs)? {
+                true => Outcome::changed("Event fired", changes),
+                false => Outcome::failed("The master refused the event; its log says why", Dict::new()),
+            })
+        });
+        Ok(plan.into())
+    }
+
+    fn extras(_: &Dict) -> Extras {
+        Extras::Read
+    }
+}
+
+/// Sends an event only when a state that it watches has changed. It takes the arguments of `event.send`.
+#[derive(Params)]
+struct Waiting {
+    _event: Sent,
+}
+
+impl State<Ctx> for Waiting {
+    fn inspect(self, _: &Ctx) -> Result<Inspection<'_>> {
+        Ok(Outcome::unchanged("").into())
+    }
+
+    fn extras(_: &Dict) -> Extras {
+        Extras::Read
+    }
+}

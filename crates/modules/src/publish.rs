@@ -1,0 +1,71 @@
+//! Jobs that one minion sends to others, as far as the master's `peer` and `peer_run` allow.
+
+use std::time::{Duration, Instant};
+
+use natron_api::{Params, Unsupported, function, words};
+use natron_data::{Dict, Result, Value, dict};
+
+use crate::{Ctx, Module, own_master};
+
+pub(crate) const MODULE: Module = Module {
+    name: "publish",
+    doc: "Run functions on other minions, and runners on the master, where its `peer` and `peer_run` allow it.",
+    functions: &[FULL_DATA, PUBLISH, RUNNER],
+    states: &[],
+};
+
+#[derive(Params)]
+struct Publication {
+    tgt: Value,
+    fun: String,
+    /// One argument, or a list of them.
+    arg: Option<Value>,
+    #[default("glob")]
+    tgt_type: String,
+    _returner: Unsupported,
+    /// How many seconds to wait for the results.
+    #[default(5)]
+    timeout: u32,
+    _via_master: Unsupported,
+}
+
+fn arguments(given: Option<Value>) -> Vec<Value> {
+    match given.map(|given| given.as_str().map_or_else(|| given.clone(), words::typed)) {
+        None | Some(Value::None) => Vec::new(),
+        Some(given) => given.to_vec().unwrap_or_else(|| vec![given]),
+    }
+}
+
+/// Gives each minion's result, by id. It gives nothing if the master does not allow it.
+#[function]
+fn publish(ctx: &Ctx, publication: Publication) -> Result<Dict> {
+    Ok(full_data(ctx, publication)?.map_values(|full| full.as_dict().and_then(|full| full.get("ret")).into()))
+}
+
+/// As `publish.publish`, with each result under `ret` beside its details.
+#[function]
+fn full_data(ctx: &Ctx, publication: Publication) -> Result<Dict> {
+    let Publication { tgt, fun, arg, tgt_type, timeout, .. } = publication;
+    let Some(master) = ctx.master().filter(|_| !fun.starts_with("publish.")) else { return Ok(Dict::new()) };
+    let job = dict! { "fun" => &fun, "arg" => arguments(arg), "tgt" => tgt, "tgt_type" => tgt_type, "ret" => "", "tmo" => timeout, "form" => "full" };
+    let sent = master.request("minion_pub", job)?.as_dict().cloned().unwrap_or_default();
+    let (Some(jid), Some(minions)) = (sent.get("jid"), sent.get("minions").and_then(|ids| ids.to_vec())) else {
+        log::warn!("The master did not publish {fun}: either nothing matches, or its `peer` option does not allow it");
+        return Ok(Dict::new());
+    };
+    let (deadline, mut pause) = (Instant::now() + Duration::from_secs(timeout.into()), Duration::from_millis(10));
+    loop {
+        std::thread::sleep(pause);
+        let results = master.request("pub_ret", dict! { "jid" => &jid })?.as_dict().cloned().unwrap_or_default();
+        if minions.iter().all(|id| results.contains(id)) || Instant::now() >= deadline {
+            return Ok(results);
+        }
+        pause = (pause * 2).min(Duration::from_millis(300));
+    }
+}
+
+/// Runs a runner on the master, and gives its result.
+#[function]
+fn runner(ctx: &Ctx, fun: String, arg: Option<Value>, #[default(5)] timeout: u32) -> Result<Value> {
+    own_master(ctx)?.request("minion_runner", dict! { "fun" => fun, "arg" => arguments(arg), "tmo" => timeout })
+}

@@ -1,0 +1,84 @@
+use natron_api::{Extra, Extras, Inspection, Outcome, Params, Plan, State};
+use natron_data::{Dict, Result, dict};
+
+use super::{Keeping, build, find, modification};
+use crate::Ctx;
+
+/// Keeps a job in the schedule.
+///
+/// It takes `function`, `job_args` and `job_kwargs`; one of an interval (`seconds`, `minutes`, `hours`, `days`),
+/// `cron`, `when` and `once`; and `splay`, `range`, `skip_during_range`, `after`, `until`, `run_on_start`,
+/// `maxrunning`, `return_job`, `metadata` and `enabled`.
+#[derive(Params)]
+pub(super) struct Present {
+    name: String,
+    keeping: Keeping,
+    kwargs: Extra,
+}
+
+impl State<Ctx> for Present {
+    fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
+        let Self { name, keeping, kwargs } = self;
+        let new = build(ctx, &name, &kwargs.0)?;
+        let (would, did, changes) = match find(ctx, &name)? {
+            Some(old) if old == new => return Ok(Outcome::unchanged(format!("Job {name} in correct state")).into()),
+            Some(old) => ("modified in", format!("Modifying job {name} in schedule"), modification(&name, &old, &new)),
+            None => ("added to", format!("Adding new job {name} to schedule"), dict! { &name => "added" }),
+        };
+        let would = format!("Job: {name} would be {would} schedule.");
+        Ok(Plan::new(would, changes.clone(), move || {
+            keeping.put(ctx, &name, &new).map(|()| Outcome::changed(did, changes))
+        })
+        .into())
+    }
+
+    fn extras(_: &Dict) -> Extras {
+        Extras::Read
+    }
+}
+
+fn not_present(name: &str) -> Inspection<'static> {
+    Outcome::unchanged(format!("Job {name} not present in schedule")).into()
+}
+
+/// Keeps a job out of the schedule.
+#[derive(Params)]
+pub(super) struct Absent {
+    name: String,
+    keeping: Keeping,
+}
+
+impl State<Ctx> for Absent {
+    fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
+        let Self { name, keeping } = self;
+        if find(ctx, &name)?.is_none() {
+            return Ok(not_present(&name));
+        }
+        let (would, changes) = (format!("Job: {name} would be deleted from schedule."), dict! { &name => "removed" });
+        let plan = Plan::new(would, changes.clone(), move || {
+            keeping.remove(ctx, &name).map(|()| Outcome::changed(format!("Removed job {name} from schedule"), changes))
+        });
+        Ok(plan.into())
+    }
+}
+
+/// Keeps a job from running.
+#[derive(Params)]
+pub(super) struct Disabled {
+    name: String,
+    keeping: Keeping,
+}
+
+impl State<Ctx> for Disabled {
+    fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
+        let Self { name, keeping } = self;
+        let Some(job) = find(ctx, &name)? else { return Ok(not_present(&name)) };
+        let done = Outcome::unchanged(format!("Disabled job {name} from schedule"));
+        if !job.flag("enabled") {
+            return Ok(done.into());
+        }
+        // Salt reports no changes for it.
+        let would = format!("Job: {name} would be disabled in schedule.");
+        Ok(Plan::new(would, Dict::new(), move || keeping.switch(ctx, &name, &job, false).map(|()| done)).into())
+    }
+}
