@@ -2,7 +2,7 @@
 
 use natron_data::{Result, Value};
 
-use crate::{Args, Binder, Param, StateFunction};
+use crate::{Args, Binder, Extensions, Param, StateFunction};
 
 /// Calls execution functions by name. Calls are re-entrant, so hold no borrow across one.
 pub trait Functions {
@@ -11,7 +11,15 @@ pub trait Functions {
     /// Every `module.function`, sorted.
     fn function_names(&self) -> Vec<String>;
 
+    fn has_module(&self, name: &str) -> bool {
+        self.function_names().iter().any(|function| function.split_once('.').is_some_and(|(module, _)| module == name))
+    }
+
     fn call(&self, name: &str, args: Args) -> Result<Value>;
+
+    fn extensions(&self) -> Option<&dyn Extensions> {
+        None
+    }
 }
 
 /// An execution function that runs in the context `C`. `#[function]` declares one.

@@ -83,6 +83,8 @@ pub struct CurrentState {
     pub triggers: Vec<Dict>,
     /// Every state of the run, in the same form as `low`.
     pub run: Rc<[Dict]>,
+    /// No plan will be applied: this is a preview, or the check of a `prereq`. Only a site's Python needs to know.
+    pub is_dry: bool,
 }
 
 /// How far a state run has come.

@@ -3,9 +3,9 @@
 use std::path::Path;
 use std::rc::Rc;
 
-use natron_data::{Dict, Result, Value};
+use natron_data::{Dict, Report, Result, Source, Value};
 
-use crate::{Files, Functions};
+use crate::{Files, Functions, PillarRequest};
 
 /// Turns a template into text or data. One lives for a whole job, so that each file is parsed once.
 ///
@@ -15,6 +15,43 @@ pub trait Renderer {
     /// the source lines, and an empty SLS gives an empty dict. The caller says which SLS failed. A binary file
     /// comes through [`Pipe::Engine`] untouched, as bytes.
     fn render(&self, template: &Template<'_>, scope: &Scope) -> Result<Value>;
+}
+
+/// The renderers and external pillars that reach outside the tree, such as a site's Python. Each method gives `None`
+/// for a name that it does not have.
+pub trait Extensions {
+    fn render(&self, stage: Stage<'_>) -> Option<Result<Value>>;
+
+    /// `setting` is what `ext_pillar` lists under the name, and `pillar` is what has been compiled so far.
+    fn external_pillar(&self, name: &str, setting: &Value, pillar: &Dict) -> Option<Result<Value>>;
+
+    /// For an external pillar that is SLS files elsewhere: the trees to compile, in order.
+    fn pillar_trees(
+        &self,
+        name: &str,
+        setting: &Value,
+        request: &PillarRequest,
+        report: &mut Report,
+    ) -> Option<Vec<PillarTree>>;
+}
+
+/// A pillar tree that speaks for one environment.
+pub struct PillarTree {
+    pub saltenv: String,
+    pub files: Rc<dyn Files>,
+}
+
+/// One renderer's turn in a pipe.
+pub struct Stage<'a> {
+    pub name: &'a str,
+    /// What follows the name in the pipe.
+    pub options: &'a str,
+    /// Text, or the data that an earlier renderer gave.
+    pub input: Value,
+    /// The file being rendered.
+    pub source: Source,
+    /// The template's variables, other than `salt`, `grains`, `pillar` and `opts`.
+    pub variables: Dict,
 }
 
 /// What a template can reach.

@@ -26,6 +26,8 @@ pub enum Extras {
     Ignored,
     /// They have a use, as a template's variables for instance. Only a likely misspelling gets a warning.
     Read,
+    /// The function is a site's own, and may read any of them. None gets a warning.
+    Unknown,
 }
 
 pub enum Inspection<'a> {
@@ -179,12 +181,18 @@ pub struct Schema {
     pub name: &'static str,
     pub doc: &'static str,
     describe: fn(&mut Vec<Param>),
+    /// The parameters of a function that is not built in.
+    listed: &'static [Param],
     pub extras: fn(&Dict) -> Extras,
 }
 
 impl Schema {
+    pub fn of_params(listed: &'static [Param], extras: fn(&Dict) -> Extras) -> Self {
+        Self { name: "", doc: "", describe: |_| {}, listed, extras }
+    }
+
     pub fn params(&self) -> Vec<Param> {
-        let mut params = Vec::new();
+        let mut params = self.listed.to_vec();
         (self.describe)(&mut params);
         params
     }
@@ -208,6 +216,7 @@ impl<C: ?Sized> StateFunction<C> {
                 name,
                 doc: S::DOC,
                 describe: |params| S::describe(&Spec::WHOLE, params),
+                listed: &[],
                 extras: S::extras,
             },
             body: |context, binder| S::bind(binder, &Spec::WHOLE)?.inspect(context),

@@ -6,18 +6,13 @@ use crate::options::Options;
 
 /// Each is reported when it is given a true value.
 const OPTIONS: &[&str] = &[
-    "decrypt_pillar",
     "disable_modules",
-    "grains_dirs",
     "id_function",
     "master_tops",
-    "module_dirs",
     "module_executors",
     "providers",
-    "render_dirs",
     "return",
     "snapper_states",
-    "states_dirs",
     "sudo_user",
     "use_yamlloader_old",
     "whitelist_modules",
@@ -30,8 +25,12 @@ pub(crate) fn report(options: &mut Options) -> Result<()> {
             options.warn(name, warning!("Natron does not support the option `{name}`, and ignores it"));
         }
     }
-    for backend in options.texts("fileserver_backend")?.iter().filter(|backend| *backend != "roots") {
-        let lack = warning!("Natron does not support `{backend}` in `fileserver_backend`, and reads only `file_roots`");
+    for backend in options
+        .texts("fileserver_backend")?
+        .iter()
+        .filter(|backend| !["roots", "git", "gitfs"].contains(&backend.as_str()))
+    {
+        let lack = warning!("Natron does not support `{backend}` in `fileserver_backend`, and leaves it out");
         options.warn("fileserver_backend", lack);
     }
     for (name, entry) in options.all.map().iter() {

@@ -2,23 +2,45 @@
 
 use std::rc::Rc;
 
-use natron_api::{Args, CurrentState, Functions, Inspection, Job, Progress, Schema};
+use natron_api::{Args, CurrentState, Extras, Functions, Inspection, Job, Progress, Schema};
 use natron_data::{Diagnostic, Dict, Result, Value, error};
 use natron_engine::{Catalog, Child, Chunk, Executor};
+use natron_python::Kind::States;
+use natron_python::Lookup;
 
 use crate::{Session, parallel, registry};
 
 impl Catalog for Session {
     fn schema(&self, module: &str, function: &str) -> Option<Schema> {
-        registry::state(module, function).map(|state| state.schema)
+        match self.python().find_in(States, module, function) {
+            Lookup::Elsewhere => registry::state(module, function).map(|state| state.schema),
+            // Salt's `mod_aggregate` rewrites the run, which the engine does not allow. Each state then runs alone.
+            Lookup::Found(declaration) if function != "mod_aggregate" => Some(declaration.schema()),
+            Lookup::Unknown(_) if !function.starts_with("mod_") => Some(Schema::of_params(&[], |_| Extras::Unknown)),
+            _ => None,
+        }
     }
 
     fn state_names(&self) -> Vec<String> {
-        registry::states().into_iter().map(|(name, _)| name).collect()
+        self.with_site_names(States, registry::states().into_iter().map(|(name, _)| name))
     }
 
     fn reacts_to_watch(&self, module: &str) -> bool {
-        registry::state(module, "mod_watch").is_some()
+        self.schema(module, "mod_watch").is_some()
+    }
+
+    fn why_missing(&self, module: &str) -> Option<Diagnostic> {
+        match self.python().find_in(States, module, "") {
+            Lookup::Missing(Some(reason)) => Some(reason),
+            _ => {
+                let path = format!("_states/{module}.py");
+                self.files()
+                    .find(&self.saltenv(), &path)
+                    .ok()?
+                    .filter(|_| !self.python().has_module(States, module))?;
+                Some(error!("salt://{path} has not been synced").hint("run `saltutil.sync_all`, or a highstate"))
+            }
+        }
     }
 }
 
@@ -39,6 +61,9 @@ impl Executor for Session {
     }
 
     fn inspect(&self, module: &str, function: &str, args: &Dict) -> Result<Inspection<'_>> {
+        if let Lookup::Found(_) | Lookup::Unknown(_) = self.python().find_in(States, module, function) {
+            return self.python().run_state(&format!("{module}.{function}"), args).map(Inspection::Done);
+        }
         registry::state(module, function)
             .ok_or_else(|| error!("State '{module}.{function}' was not found"))?
             .inspect(self, args)
@@ -71,6 +96,10 @@ impl Executor for Session {
     fn finished(&self, chunk: &Chunk) {
         if chunk.low.flag("parallel") {
             self.host.forget();
+        }
+        // A package may be what a module was missing.
+        if matches!(&*chunk.module, "pkg" | "pip") || chunk.low.flag("reload_modules") {
+            self.python.forget();
         }
         if chunk.low.flag("reload_grains") {
             self.reload_grains().unwrap_or_else(|problem| log::error!("{}", problem.at(chunk.span)));

@@ -1,4 +1,4 @@
-//! Puts the grains together: those detected, then the grains file, then the configuration.
+//! Puts the grains together: those detected, then the site's own modules, then the grains file, then the configuration.
 
 use natron_data::regex::{Flags, Regex};
 use natron_data::yaml::{self, Dialect};
@@ -17,6 +17,9 @@ impl Session {
             true => merge::update(&grains, more, false),
             false => grains.update(more),
         };
+        // The site's modules may call functions that read the grains, and then see those so far.
+        self.grains.borrow_mut().get_or_insert_with(|| grains.clone());
+        self.python().grains(&grains).iter().for_each(add);
         // Salt goes on without a grains file that it cannot read.
         match self.host.on_real_machine(|| self.grains_file()) {
             Ok(written) => add(&written),

@@ -2,10 +2,14 @@
 
 use std::rc::Rc;
 
-use natron_api::{Args, Caches, CurrentState, Files, Functions, Job, Master, Minion, Param, PillarRequest, Template};
-use natron_data::{Diagnostic, Dict, Kind, Result, Str, Value, bail};
+use natron_api::{
+    Args, Caches, CurrentState, Extensions, Files, Functions, Job, Master, Minion, Param, PillarRequest, Template,
+};
+use natron_data::{Diagnostic, Dict, Kind, Result, Str, Value, bail, error};
 use natron_host::Host;
 use natron_modules::Context;
+use natron_python::Kind::Modules;
+use natron_python::Lookup;
 
 use crate::{Session, registry};
 
@@ -14,20 +18,48 @@ const MAX_CALL_DEPTH: usize = 50;
 
 impl Functions for Session {
     fn has_function(&self, name: &str) -> bool {
-        registry::function(name).is_some()
+        match self.python().find(Modules, name) {
+            Lookup::Elsewhere => registry::function(name).is_some(),
+            found => !matches!(found, Lookup::Missing(_)),
+        }
     }
 
     fn function_names(&self) -> Vec<String> {
-        registry::functions().into_iter().map(|(name, _)| name).collect()
+        self.with_site_names(Modules, registry::functions().into_iter().map(|(name, _)| name))
+    }
+
+    fn has_module(&self, name: &str) -> bool {
+        registry::has_functions(name) || self.python().has_module(Modules, name)
     }
 
     fn call(&self, name: &str, args: Args) -> Result<Value> {
-        let function = registry::function(name).ok_or_else(|| registry::unknown_function(name))?;
+        match (self.python().find(Modules, name), registry::function(name)) {
+            (Lookup::Found(_) | Lookup::Unknown(_), _) => self.nested(name, || self.python().call(Modules, name, args)),
+            (Lookup::Elsewhere, Some(function)) => self.nested(name, || function.call(self, args)),
+            (Lookup::Missing(Some(reason)), _) => {
+                Err(reason.context(format_args!("'{name}' is not available")).with_kind(Kind::UnknownFunction))
+            }
+            (Lookup::Missing(None), Some(_)) => {
+                let problem = error!("'{name}' is not available.").with_kind(Kind::UnknownFunction);
+                Err(problem.hint("one of the site's own modules takes the place of the built-in one"))
+            }
+            _ => Err(registry::unknown_function(name)),
+        }
+    }
+
+    fn extensions(&self) -> Option<&dyn Extensions> {
+        Some(self)
+    }
+}
+
+impl Session {
+    /// Runs a function's body, one level deeper.
+    pub(crate) fn nested(&self, name: &str, body: impl FnOnce() -> Result<Value>) -> Result<Value> {
         if self.depth.get() >= MAX_CALL_DEPTH {
             bail!("functions call each other deeper than the limit of {MAX_CALL_DEPTH} levels");
         }
         self.depth.update(|depth| depth + 1);
-        let called = function.call(self, args);
+        let called = body();
         self.depth.update(|depth| depth - 1);
         // Only the outermost caller knows which function it called. To it, an inner one's misuse is a plain failure.
         called.map_err(|problem| match problem.kind() {
@@ -40,7 +72,12 @@ impl Functions for Session {
 
 impl Job for Session {
     fn function_params(&self, name: &str) -> Option<Vec<Param>> {
-        registry::function(name).map(|function| function.params())
+        match self.python().find(Modules, name) {
+            Lookup::Found(declaration) => Some(declaration.params.to_vec()),
+            Lookup::Elsewhere => registry::function(name).map(|function| function.params()),
+            Lookup::Missing(_) => None,
+            Lookup::Unknown(_) => Some(Vec::new()),
+        }
     }
 
     fn opts(&self) -> Dict {

@@ -5,6 +5,7 @@
 
 mod clock;
 mod executor;
+mod extensions;
 mod grains;
 mod job;
 mod jobs;
@@ -15,7 +16,9 @@ mod pillar;
 mod reference;
 mod registry;
 mod saltutil;
+mod site;
 mod state;
+mod sync;
 mod sys;
 
 use std::cell::{Cell, OnceCell, RefCell};
@@ -26,7 +29,7 @@ use natron_api::{Args, Caches, CurrentState, Files, Functions, Job, Renderer, Sc
 use natron_config::MinionConfig;
 use natron_data::{Diagnostic, Dict, Result, Value};
 use natron_host::Host;
-use natron_tree::{FileRoots, Tree};
+use natron_tree::Tree;
 
 pub use crate::link::Seed;
 pub use crate::reference::{function_reference, state_reference};
@@ -53,6 +56,7 @@ pub struct Session {
     host: Host,
     files: Rc<dyn Files>,
     renderer: Box<dyn Renderer>,
+    python: natron_python::Interpreter,
     caches: Caches,
     /// Grains and pillar cost time, and many functions need neither.
     grains: RefCell<Option<Dict>>,
@@ -82,7 +86,7 @@ impl Session {
     pub fn seeded(config: MinionConfig, seed: Seed) -> Result<Rc<Self>> {
         let files = match seed.master.as_ref().and_then(|master| master.files()) {
             Some(served) => served,
-            None => Rc::new(FileRoots::new(config.file_roots.clone(), &config.opts)?),
+            None => natron_git::file_server(config.file_roots.clone(), &config.opts)?,
         };
         let renderer = Box::new(natron_template::Templates::new());
         Ok(Rc::new_cyclic(|me| Self {
@@ -94,6 +98,7 @@ impl Session {
             spent: Cell::default(),
             files,
             renderer,
+            python: natron_python::Interpreter::default(),
             caches: Caches::default(),
             grains: RefCell::default(),
             pillar: RefCell::default(),

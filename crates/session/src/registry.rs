@@ -51,6 +51,15 @@ pub(crate) fn state(module: &str, name: &str) -> Option<&'static StateFunction<C
     MODULES.iter().find(|own| own.name == module)?.states.iter().find(|state| state.schema.name == name)
 }
 
+pub(crate) fn has_functions(module: &str) -> bool {
+    MODULES.iter().any(|own| own.name == module && !own.functions.is_empty())
+        || OWN.iter().any(|own| own.name == module)
+}
+
+pub(crate) fn has_states(module: &str) -> bool {
+    MODULES.iter().any(|own| own.name == module && !own.states.is_empty())
+}
+
 fn sorted<T>(entries: impl Iterator<Item = (String, T)>) -> Vec<(String, T)> {
     let mut entries: Vec<_> = entries.collect();
     entries.sort_by(|(a, _), (b, _)| a.cmp(b));

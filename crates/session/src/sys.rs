@@ -2,6 +2,7 @@
 
 use natron_api::{Extra, Module, Need, Param, Rest, function};
 use natron_data::{Dict, Result, Value, dict, glob};
+use natron_python::{Kind, Lookup, Site};
 
 use crate::{Session, reference, registry};
 
@@ -22,22 +23,54 @@ pub(crate) const MODULE: Module<Session> = Module {
     states: &[],
 };
 
-/// The entries that any of the patterns means: a function, a module, or a glob. No pattern means all.
-fn select<T>(mut entries: Vec<(String, T)>, patterns: &Rest) -> Vec<(String, T)> {
+/// A function or a state, built in or the site's own.
+struct Described {
+    doc: String,
+    params: Vec<Param>,
+    /// Those of a function in Python.
+    defaults: Option<Vec<Value>>,
+}
+
+/// The names that any of the patterns means: a function, a module, or a glob. No pattern means all.
+fn select(session: &Session, kind: Kind, patterns: &[Value]) -> Vec<String> {
     let means = |pattern: &str, name: &str| {
         pattern.is_empty() || glob::matches(pattern, name) || module_of(name) == pattern.trim_end_matches('.')
     };
-    entries
-        .retain(|(name, _)| patterns.0.is_empty() || patterns.0.iter().any(|pattern| means(&pattern.to_str(), name)));
-    entries
+    let mut names = session.all_names(kind);
+    names.retain(|name| patterns.is_empty() || patterns.iter().any(|pattern| means(&pattern.to_str(), name)));
+    names
+}
+
+fn describe(session: &Session, kind: Kind, name: &str) -> Option<Described> {
+    let built_in = |doc: &str, params| Described {
+        doc: reference::plain_text(doc, Vec::as_slice(&params)),
+        params,
+        defaults: None,
+    };
+    match (session.python().find(kind, name), kind) {
+        (Lookup::Found(own), _) => {
+            Some(Described { doc: own.doc.clone(), params: own.params.to_vec(), defaults: Some(own.defaults.clone()) })
+        }
+        (_, Kind::States) => {
+            let (module, function) = name.split_once('.')?;
+            registry::state(module, function).map(|state| built_in(state.schema.doc, state.schema.params()))
+        }
+        _ => registry::function(name).map(|function| built_in(function.doc(), function.params())),
+    }
+}
+
+/// Something of each selected function, by name.
+fn table<T: Into<Value>>(session: &Session, kind: Kind, patterns: &[Value], pick: fn(Described) -> T) -> Dict {
+    let entry = |name: String| describe(session, kind, &name).map(|described| (name, pick(described)));
+    select(session, kind, patterns).into_iter().filter_map(entry).collect()
 }
 
 fn module_of(name: &str) -> &str {
     name.split_once('.').map_or(name, |(module, _)| module)
 }
 
-fn modules<T>(entries: &[(String, T)]) -> Vec<String> {
-    let mut modules: Vec<_> = entries.iter().map(|(name, _)| module_of(name).to_owned()).collect();
+fn modules(names: &[String]) -> Vec<String> {
+    let mut modules: Vec<_> = names.iter().map(|name| module_of(name).to_owned()).collect();
     modules.sort();
     modules.dedup();
     modules
@@ -45,69 +78,61 @@ fn modules<T>(entries: &[(String, T)]) -> Vec<String> {
 
 /// Describes execution functions. Name functions, modules or globs, or nothing for all.
 #[function]
-fn doc(_: &Session, args: Rest) -> Result<Dict> {
-    let chosen = select(registry::functions(), &args).into_iter();
-    Ok(chosen.map(|(name, function)| (name, reference::plain_text(function.doc(), &function.params()))).collect())
+fn doc(session: &Session, args: Rest) -> Result<Dict> {
+    Ok(table(session, Kind::Modules, &args.0, |function| function.doc))
 }
 
 /// Describes state functions and their modules.
 #[function]
-fn state_doc(_: &Session, args: Rest) -> Result<Dict> {
-    let chosen = select(registry::states(), &args);
-    let docs: Dict = modules(&chosen).iter().map(|module| (module, registry::module_doc(module))).collect();
-    chosen
-        .iter()
-        .for_each(|(name, state)| docs.insert(name, reference::plain_text(state.schema.doc, &state.schema.params())));
+fn state_doc(session: &Session, args: Rest) -> Result<Dict> {
+    let modules = modules(&select(session, Kind::States, &args.0));
+    let docs: Dict = modules.iter().map(|module| (module, registry::module_doc(module))).collect();
+    docs.update(&table(session, Kind::States, &args.0, |state| state.doc));
     Ok(docs)
 }
 
 /// Lists execution functions.
 #[function]
-fn list_functions(_: &Session, args: Rest, _kwargs: Extra) -> Result<Vec<String>> {
-    Ok(select(registry::functions(), &args).into_iter().map(|(name, _)| name).collect())
+fn list_functions(session: &Session, args: Rest, _kwargs: Extra) -> Result<Vec<String>> {
+    Ok(select(session, Kind::Modules, &args.0))
 }
 
 /// Lists execution modules.
 #[function]
-fn list_modules(_: &Session, args: Rest) -> Result<Vec<String>> {
-    Ok(modules(&select(registry::functions(), &args)))
+fn list_modules(session: &Session, args: Rest) -> Result<Vec<String>> {
+    Ok(modules(&select(session, Kind::Modules, &args.0)))
 }
 
 /// Lists state functions.
 #[function]
-fn list_state_functions(_: &Session, args: Rest, _kwargs: Extra) -> Result<Vec<String>> {
-    Ok(select(registry::states(), &args).into_iter().map(|(name, _)| name).collect())
+fn list_state_functions(session: &Session, args: Rest, _kwargs: Extra) -> Result<Vec<String>> {
+    Ok(select(session, Kind::States, &args.0))
 }
 
 /// Lists state modules.
 #[function]
-fn list_state_modules(_: &Session, args: Rest) -> Result<Vec<String>> {
-    Ok(modules(&select(registry::states(), &args)))
+fn list_state_modules(session: &Session, args: Rest) -> Result<Vec<String>> {
+    Ok(modules(&select(session, Kind::States, &args.0)))
 }
 
 /// Returns the parameters of execution functions.
 #[function]
-fn argspec(_: &Session, module: Vec<Value>) -> Result<Dict> {
-    Ok(select(registry::functions(), &Rest(module))
-        .into_iter()
-        .map(|(name, own)| (name, spec(&own.params())))
-        .collect())
+fn argspec(session: &Session, module: Vec<Value>) -> Result<Dict> {
+    Ok(table(session, Kind::Modules, &module, spec))
 }
 
 /// Returns the parameters of state functions.
 #[function]
-fn state_argspec(_: &Session, module: Vec<Value>) -> Result<Dict> {
-    Ok(select(registry::states(), &Rest(module))
-        .into_iter()
-        .map(|(name, own)| (name, spec(&own.schema.params())))
-        .collect())
+fn state_argspec(session: &Session, module: Vec<Value>) -> Result<Dict> {
+    Ok(table(session, Kind::States, &module, spec))
 }
 
-fn spec(params: &[Param]) -> Dict {
+fn spec(Described { params, defaults, .. }: Described) -> Dict {
     let named = || params.iter().filter(|param| !matches!(param.need, Need::Rest | Need::Extra));
     let names: Vec<_> = named().map(|param| param.spec.name).collect();
     let optional = named().skip_while(|param| param.need == Need::Required);
-    let defaults: Vec<_> = optional.map(|param| param.spec.default.map(|default| default())).collect();
+    let defaults =
+        defaults.unwrap_or_else(|| optional.map(|param| param.spec.default.map(|own| own()).into()).collect());
     let has = |need| params.iter().any(|param| param.need == need).then_some(true);
     dict! {
         "args" => (!names.is_empty()).then_some(names),
@@ -117,8 +142,9 @@ fn spec(params: &[Param]) -> Dict {
     }
 }
 
-/// Returns `True`. Natron's functions are built in, and need no reloading.
+/// Loads the site's Python afresh.
 #[function]
-fn reload_modules(_: &Session) -> Result<bool> {
+fn reload_modules(session: &Session) -> Result<bool> {
+    session.python.forget();
     Ok(true)
 }

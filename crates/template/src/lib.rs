@@ -16,7 +16,7 @@ mod stateconf;
 use std::rc::Rc;
 
 use natron_api::{Input, Pipe, Renderer, Scope, Template};
-use natron_data::{Dict, LineMap, Result, Value, bail, json, yaml};
+use natron_data::{Dict, LineMap, Result, Source, Value, bail, json, yaml};
 use natron_jinja::{Rendered, Undefined};
 
 use crate::library::{Document, Library};
@@ -57,7 +57,7 @@ impl Renderer for Templates {
         if let Some(bytes) = document.binary().filter(|_| is_managed) {
             return Ok(Value::Bytes(bytes));
         }
-        let job = Job { library: &self.library, template, scope };
+        let job = Job { library: &self.library, template, scope, source: document.source };
         match stages.iter().try_fold(Stream::Document(document.clone()), |input, stage| job.run(stage, input))? {
             Stream::Document(document) => Ok(document.text()?.into()),
             // Jinja makes every line end alike. Salt undoes that after a pipe, but not for a managed file.
@@ -93,6 +93,7 @@ struct Job<'a> {
     library: &'a Library,
     template: &'a Template<'a>,
     scope: &'a Scope,
+    source: Source,
 }
 
 impl Job<'_> {
@@ -111,7 +112,25 @@ impl Job<'_> {
                 if text.trim().is_empty() { Ok(Dict::new().into()) } else { json::load(text, &lines) }.map(Stream::Data)
             }
             Stage::Stateconf(options) => stateconf::render(self, options, input).map(Stream::Data),
+            Stage::Other(name, options) => self.extension(name, options, input).map(Stream::Data),
         }
+    }
+
+    fn extension(&self, name: &str, options: &str, input: Stream) -> Result<Value> {
+        let input = match input {
+            Stream::Data(data) => data,
+            text => text.text()?.0.into(),
+        };
+        let variables = context::variables(self.template, self.scope);
+        for shared in ["salt", "grains", "pillar", "opts"] {
+            variables.remove(shared);
+        }
+        if !variables.contains("context") {
+            variables.insert("context", self.template.context.clone());
+        }
+        let stage = natron_api::Stage { name, options, input, source: self.source, variables };
+        let rendered = self.scope.functions.extensions().and_then(|extensions| extensions.render(stage));
+        rendered.unwrap_or_else(|| Err(pipe::unknown(name))).map_err(|problem| problem.at(self.source.line(1)))
     }
 
     /// Renders with some more variables than the usual ones.

@@ -1,14 +1,14 @@
 //! Files that have been read, each parsed once for each syntax that it is used with.
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::RefCell;
 use std::ffi::OsString;
 use std::io::Read;
 use std::path::Path;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use foldhash::{HashMap, HashSet};
-use natron_api::{Functions, Scope, Stamp};
+use foldhash::HashMap;
+use natron_api::{Scope, Stamp};
 use natron_data::{Diagnostic, Result, Source, error};
 use natron_jinja::limits::check_text;
 use natron_jinja::{Syntax, Template};
@@ -18,7 +18,6 @@ use crate::dialect::SALT;
 #[derive(Default)]
 pub(crate) struct Library {
     documents: RefCell<Documents>,
-    modules: OnceCell<HashSet<String>>,
     pub stateconf: crate::stateconf::Settings,
 }
 
@@ -52,11 +51,6 @@ impl Library {
 
     pub fn forget(&self, path: &Path) {
         self.documents.borrow_mut().remove(&(path.into(), false));
-    }
-
-    pub fn has_module(&self, name: &str, functions: &dyn Functions) -> bool {
-        let module = |function: &String| Some(function.split_once('.')?.0.to_owned());
-        self.modules.get_or_init(|| functions.function_names().iter().filter_map(module).collect()).contains(name)
     }
 }
 

@@ -22,7 +22,7 @@ impl<'a> Loader<'a> {
     }
 
     fn parse(&self, path: &str) -> Result<Option<std::rc::Rc<Template>>> {
-        let Job { library, template, scope } = self.job;
+        let Job { library, template, scope, .. } = self.job;
         let path = posix::normalize(path.trim_start_matches('/'));
         if path == ".." || path.starts_with("../") {
             return Ok(None);
@@ -63,7 +63,7 @@ impl Host for Loader<'_> {
     /// A name without a dot asks for a module.
     fn has_function(&self, name: &str) -> bool {
         let functions = &*self.job.scope.functions;
-        if name.contains('.') { functions.has_function(name) } else { self.job.library.has_module(name, functions) }
+        if name.contains('.') { functions.has_function(name) } else { functions.has_module(name) }
     }
 
     fn function_names(&self) -> Vec<String> {

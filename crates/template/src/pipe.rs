@@ -1,27 +1,29 @@
 //! Which renderers a file passes through.
 
-use natron_data::{Dict, Result, Value, error};
+use natron_data::{Diagnostic, Dict, Result, Value, error};
 
 use crate::library::Document;
 use crate::stateconf;
 
-const RENDERERS: [&str; 4] = ["jinja", "yaml", "json", "stateconf"];
+const RENDERERS: [&str; 6] = ["jinja", "yaml", "json", "stateconf", "gpg", "py"];
 
 pub(crate) enum Stage {
     Jinja,
     Yaml,
     Json,
     Stateconf(Box<stateconf::Options>),
+    /// One that the job may have as an extension, and its options.
+    Other(String, String),
 }
 
 impl Stage {
     /// What `template: NAME` means.
     pub fn engine(name: &str) -> Result<Self> {
-        if name != "jinja" {
+        if !matches!(name, "jinja" | "py") {
             let problem = error!("Specified template format {name} is not supported");
-            return Err(problem.hint("Natron has only `jinja`").suggest(name, ["jinja"]));
+            return Err(problem.hint("Natron has `jinja` and `py`").suggest(name, ["jinja"]));
         }
-        Ok(Self::Jinja)
+        Self::parse(name)
     }
 
     /// A renderer's name and its options.
@@ -34,11 +36,15 @@ impl Stage {
             ("yaml", _) => Ok(Self::Yaml),
             ("json", _) => Ok(Self::Json),
             ("stateconf", options) => stateconf::Options::parse(options).map(Box::new).map(Self::Stateconf),
-            _ => Err(error!("The renderer \"{name}\" is not available in Natron")
-                .hint(format!("there are {}", RENDERERS.join(", ")))
-                .suggest(name, RENDERERS)),
+            (name, options) => Ok(Self::Other(name.to_owned(), options.to_owned())),
         }
     }
+}
+
+pub(crate) fn unknown(name: &str) -> Diagnostic {
+    error!("The renderer \"{name}\" is not available in Natron")
+        .hint(format!("there are {}", RENDERERS.join(", ")))
+        .suggest(name, RENDERERS)
 }
 
 pub(crate) fn stages(document: &Document, default: &str, opts: &Dict) -> Result<Vec<Stage>> {

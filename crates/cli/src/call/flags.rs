@@ -23,6 +23,8 @@ pub(super) const FLAGS: &[Flag] = &[
     flag("-c, --config-dir", "config_dir", Text("DIR"), "Read the configuration here, not in /etc/salt"),
     flag("--file-root", "file_root", Many("DIR"), "Use this state tree as `base`; may be repeated"),
     flag("--pillar-root", "pillar_root", Many("DIR"), "Use this pillar tree as `base`; may be repeated"),
+    flag("-m, --module-dirs", "module_dirs", Many("DIR,..."), "Load Python modules from here too; may be repeated"),
+    flag("--states-dir", "states_dirs", Text("DIR"), "Load Python states from here too"),
     flag("--id", "id", Text("ID"), "Use this minion id"),
     flag("--cachedir", "cachedir", Text("DIR"), "Keep the cache here"),
     flag("--saltfile", "saltfile", Text("FILE"), "Take default options from this Saltfile"),
@@ -56,8 +58,6 @@ pub(super) const FLAGS: &[Flag] = &[
     flag("--refresh-grains-cache", "refresh_grains_cache", Nothing, ""),
     flag("--hard-crash", "hard_crash", Nothing, ""),
 
-    lacked("-m, --module-dirs"),
-    lacked("--states-dir"),
     lacked("--return"),
     lacked("--proxyid"),
     lacked("--module-executors, --executor-opts"),

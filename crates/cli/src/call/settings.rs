@@ -44,6 +44,13 @@ pub(super) fn load(options: &Dict) -> Result<MinionConfig> {
             overrides.insert(option, dict! { "base" => folders.iter().map(absolute).collect::<Result<Vec<_>>>()? });
         }
     }
+    for option in ["module_dirs", "states_dirs"] {
+        if let Some(given) = options.get(option) {
+            let given = given.to_vec().unwrap_or_else(|| vec![given]).iter().map(Value::to_string).collect::<Vec<_>>();
+            let folders = given.iter().flat_map(|folders| folders.split(',')).map(|folder| absolute(&folder.into()));
+            overrides.insert(option, folders.collect::<Result<Vec<_>>>()?);
+        }
+    }
     if let Some(folder) = options.get("cachedir") {
         overrides.insert("cachedir", absolute(&folder)?);
     }

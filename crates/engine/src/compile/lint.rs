@@ -48,7 +48,7 @@ fn unread(chunk: &Chunk, params: &[Param], extras: impl Fn() -> Extras) -> Vec<D
         let names = params.iter().map(|param| param.spec.name).chain(REQUISITES.iter().chain(OPTIONS).copied());
         let meant = closest(&key.to_str(), names.filter(|name| !chunk.low.contains(*name)));
         let consequence = match (extras(), meant) {
-            (Extras::Refused, _) | (Extras::Read, None) => return None,
+            (Extras::Refused | Extras::Unknown, _) | (Extras::Read, None) => return None,
             (Extras::Read, Some(_)) => "",
             (Extras::Ignored, _) => ", so it is ignored",
         };

@@ -11,7 +11,7 @@ mod lint;
 mod reverse;
 
 use natron_api::Schema;
-use natron_data::{Dict, Report, Value, warning};
+use natron_data::{Diagnostic, Dict, Report, Value, warning};
 
 use self::declare::High;
 pub(crate) use self::lint::strangers;
@@ -28,6 +28,11 @@ pub trait Catalog {
 
     /// Whether `watch` means more to the module than `require` does.
     fn reacts_to_watch(&self, module: &str) -> bool;
+
+    /// Why a module is missing, if more can be said than that it is.
+    fn why_missing(&self, _module: &str) -> Option<Diagnostic> {
+        None
+    }
 }
 
 /// Which passes run. Salt's functions differ in this.

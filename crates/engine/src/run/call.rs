@@ -89,7 +89,8 @@ impl<'a> Caller<'a> {
         log::info!("Running state [{}] {}.{}", chunk.id, chunk.module, chunk.function);
         let own_env = chunk.low.get("saltenv").filter(|env| !env.is_none() && !self.options.lock_saltenv);
         let saltenv = own_env.or_else(|| chunk.low.get("__env__")).map_or_else(|| "base".into(), |env| env.to_str());
-        let state = CurrentState { low: chunk.low.clone(), saltenv, span: chunk.span, triggers, run: self.run.clone() };
+        let (low, run, is_dry) = (chunk.low.clone(), self.run.clone(), mode != Mode::Apply);
+        let state = CurrentState { low, saltenv, span: chunk.span, triggers, run, is_dry };
         let mut ran = None;
         let warnings =
             self.executor.within(state, umask, &mut || ran = Some(self.guarded_call(chunk, &declared, mode)));
@@ -137,6 +138,9 @@ impl<'a> Caller<'a> {
     fn not_found(&self, chunk: &Chunk) -> Diagnostic {
         let name = format!("{}.{}", chunk.module, chunk.function);
         let sls = chunk.sls().map(|sls| format!(" in SLS '{sls}'")).unwrap_or_default();
+        if let Some(reason) = self.executor.why_missing(&chunk.module) {
+            return reason.context(format_args!("State '{name}' was not found{sls}\nReason"));
+        }
         error!("State '{name}' was not found{sls}")
             .hint("Natron has no such function; `salt-call --local sys.list_state_functions` lists those that it has")
             .suggest(&name, self.executor.state_names())

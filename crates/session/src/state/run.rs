@@ -153,6 +153,9 @@ fn run_top(work: &mut Work<'_>, path: Option<&str>) -> Step<Value> {
     for (_, wanted) in &mut wanted {
         wanted.retain(|wanted| whitelist.as_ref().is_none_or(|names| names.iter().any(|name| *name == *wanted.sls)));
     }
+    if work.session.config.opts.flag("autoload_dynamic_modules") {
+        work.session.sync_for_states(&Vec::from_iter(wanted.iter().map(|(saltenv, _)| saltenv.clone())), None)?;
+    }
     let high = work.render(&wanted);
     if high.data.is_empty() {
         work.checkpoint()?;

@@ -1,7 +1,7 @@
 //! The steps that the `state.*` functions share.
 
 use natron_api::{Args, Extra, Functions, Given, Ignored, Job, Params, Unsupported};
-use natron_data::{Diagnostic, Dict, Report, Severity, Span, Value, error, warning};
+use natron_data::{Diagnostic, Dict, Report, Span, Value, error, warning};
 use natron_engine::{CompileOptions, Passes, Program, RunOptions, Runner};
 use natron_tree::{High, TopSettings, Wanted};
 
@@ -41,7 +41,8 @@ pub(super) struct Settings {
     #[default(false)]
     terse: bool,
     _state_events: Ignored,
-    _sync_mods: Ignored,
+    /// The kinds of Python module to sync first, or `all`.
+    sync_mods: Option<Value>,
     _cache_name: Ignored,
     _cache: Unsupported,
     _pillar_enc: Unsupported,
@@ -231,11 +232,6 @@ impl<'a> Work<'a> {
     }
 
     pub fn render(&mut self, wanted: &[(String, Vec<Wanted>)]) -> High {
-        for (saltenv, _) in wanted {
-            if let Err(problem) = self.session.check_no_python(saltenv) {
-                self.report.push(problem.with_severity(Severity::Warning));
-            }
-        }
         let high = self.session.state_tree().render_high(wanted, &mut self.report);
         high.exclude(self.settings.exclude.iter().filter(|exclude| exclude.is_truthy()).flat_map(split_names));
         high
@@ -244,6 +240,9 @@ impl<'a> Work<'a> {
     pub fn render_sls(&mut self, mods: &Value) -> High {
         let saltenv = self.saltenv().unwrap_or_else(|| "base".to_owned());
         self.session.opts().insert("saltenv", &saltenv);
+        if let Some(kinds) = self.settings.sync_mods.as_ref().filter(|kinds| kinds.is_truthy()) {
+            self.report.check(self.session.sync_for_states(std::slice::from_ref(&saltenv), Some(kinds)));
+        }
         let wanted = split_names(mods).into_iter().map(|sls| Wanted { sls: sls.to_string(), span: Span::default() });
         self.render(&[(saltenv, wanted.collect())])
     }

@@ -1,14 +1,23 @@
-//! `ext_pillar`: pillar that a command prints.
+//! `ext_pillar`: pillar that a command prints, or that an extension gives.
 
-use natron_api::Args;
+use natron_api::{Args, PillarRequest, PillarTree, Scope};
 use natron_data::yaml::{self, Dialect};
 use natron_data::{Dict, LineMap, Report, Result, Value, bail, error, json};
 
-use super::Merger;
+use super::{Merger, PillarSettings};
 use crate::Tree;
 
+const KNOWN: &str =
+    "it has `cmd_yaml`, `cmd_json`, `git` and `gpg`, and those that `saltutil.sync_pillar` has brought from `_pillar`";
+
 impl Tree<'_> {
-    pub(super) fn add_external(&self, mut pillar: Dict, merger: Merger, report: &mut Report) -> Dict {
+    pub(super) fn add_external(
+        &self,
+        mut pillar: Dict,
+        settings: PillarSettings<'_>,
+        merger: Merger,
+        report: &mut Report,
+    ) -> Dict {
         let (sources, place) = (&self.config.ext_pillar, self.config.opts.span("ext_pillar"));
         let excluded = self.config.opts.get("exclude_ext_pillar").and_then(|names| names.to_vec()).unwrap_or_default();
         let entries = sources.to_vec().unwrap_or_default();
@@ -21,7 +30,11 @@ impl Tree<'_> {
             if excluded.contains(&name) {
                 continue;
             }
-            match self.external(&name.to_str(), &setting) {
+            if let Some(data) = self.external_trees(&name.to_str(), &setting, settings, merger, report) {
+                pillar = merger.merge(pillar, &data);
+                continue;
+            }
+            match self.external(&name.to_str(), &setting, &pillar) {
                 Ok(Value::Dict(data)) => pillar = merger.merge(pillar, &data),
                 Ok(data) if !data.is_truthy() => {}
                 Ok(data) => {
@@ -33,11 +46,35 @@ impl Tree<'_> {
         pillar
     }
 
-    fn external(&self, name: &str, setting: &Value) -> Result<Value> {
+    fn external_trees(
+        &self,
+        name: &str,
+        setting: &Value,
+        settings: PillarSettings<'_>,
+        merger: Merger,
+        report: &mut Report,
+    ) -> Option<Dict> {
+        let (saltenv, pillarenv) = (settings.saltenv.map(str::to_owned), settings.pillarenv.map(str::to_owned));
+        let request = PillarRequest { saltenv, pillarenv, overrides: None };
+        let trees = self.scope.functions.extensions()?.pillar_trees(name, setting, &request, report)?;
+        let add = |pillar, PillarTree { saltenv, files }| {
+            let tree = Tree { scope: Scope { files, ..self.scope.clone() }, ..*self };
+            let top =
+                tree.pillar_top(PillarSettings { pillarenv: Some(&saltenv), ..settings }, merger.strategy, report);
+            merger.merge(pillar, &tree.add_assigned(Dict::new(), top, merger, report))
+        };
+        Some(trees.into_iter().fold(Dict::new(), add))
+    }
+
+    fn external(&self, name: &str, setting: &Value, pillar: &Dict) -> Result<Value> {
+        if let Some(data) = self.scope.functions.extensions().and_then(|own| own.external_pillar(name, setting, pillar))
+        {
+            return data;
+        }
         let through_shell = match name {
             "cmd_yaml" => true,
             "cmd_json" => false,
-            _ => return Err(error!("Natron has no such external pillar").hint("it has `cmd_yaml` and `cmd_json`")),
+            _ => return Err(error!("Natron has no such external pillar").hint(KNOWN)),
         };
         let command = match setting {
             Value::Dict(named) => named.get("command").unwrap_or_default(),

@@ -1,5 +1,6 @@
 //! Compiles a minion's pillar.
 
+mod decrypt;
 mod external;
 mod include;
 
@@ -33,6 +34,9 @@ impl Merger {
     }
 }
 
+/// The rules for each environment.
+type Top = IndexMap<String, Vec<Rule>>;
+
 /// An SLS that the top file gives, and whether it may be missing.
 type Assigned = (Wanted, bool);
 
@@ -55,9 +59,23 @@ impl Tree<'_> {
 
         let mut pillar = overrides();
         if self.config.ext_pillar_first {
-            pillar = self.add_external(pillar, merger, report);
+            pillar = self.add_external(pillar, settings, merger, report);
             self.scope.pillar.update(&pillar.deep_copy());
         }
+        pillar = self.add_assigned(pillar, top, merger, report);
+        if !self.config.ext_pillar_first {
+            pillar = self.add_external(pillar, settings, merger, report);
+        }
+        if self.config.opts.flag("pillar_opts") {
+            pillar.insert("master", self.config.opts.deep_copy());
+        }
+        let pillar = merger.merge(pillar, &overrides());
+        self.decrypt(&pillar, report);
+        pillar
+    }
+
+    /// Merges in the SLS files that the top files give this minion.
+    fn add_assigned(&self, mut pillar: Dict, top: Top, merger: Merger, report: &mut Report) -> Dict {
         for (saltenv, assigned) in self.pillar_matches(top, report) {
             let mut reader = Reader::new(self, &saltenv, merger, report);
             for (wanted, optional) in &assigned {
@@ -67,22 +85,11 @@ impl Tree<'_> {
                     .fold(pillar, |pillar, data| merger.merge(pillar, data));
             }
         }
-        if !self.config.ext_pillar_first {
-            pillar = self.add_external(pillar, merger, report);
-        }
-        if self.config.opts.flag("pillar_opts") {
-            pillar.insert("master", self.config.opts.deep_copy());
-        }
-        merger.merge(pillar, &overrides())
+        pillar
     }
 
     /// Every top file may speak for any environment, and a later rule replaces one with the same target.
-    fn pillar_top(
-        &self,
-        settings: PillarSettings<'_>,
-        strategy: Strategy,
-        report: &mut Report,
-    ) -> IndexMap<String, Vec<Rule>> {
+    fn pillar_top(&self, settings: PillarSettings<'_>, strategy: Strategy, report: &mut Report) -> Top {
         let environments: indexmap::IndexSet<String> = match settings.pillarenv {
             Some(only) => [only.to_owned()].into(),
             None if strategy == Strategy::None => [settings.saltenv.unwrap_or("base").to_owned()].into(),
@@ -110,7 +117,7 @@ impl Tree<'_> {
         top.into_iter().map(|(env, rules)| (env, rules.into_values().collect())).collect()
     }
 
-    fn pillar_matches(&self, top: IndexMap<String, Vec<Rule>>, report: &mut Report) -> Vec<(String, Vec<Assigned>)> {
+    fn pillar_matches(&self, top: Top, report: &mut Report) -> Vec<(String, Vec<Assigned>)> {
         let order =
             |rule: &Rule| rule.option("order").and_then(|order| order.to_str().parse::<i64>().ok()).unwrap_or(0);
         let is_lenient = |rule: &&Rule| rule.option("ignore_missing").is_some_and(|ignore| ignore.is_truthy());

@@ -1,0 +1,225 @@
+//! Serves checkouts as the files of a tree.
+
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use natron_api::{Files, Listing, Stamp};
+use natron_data::{Dict, Result, dict};
+use natron_tree::FileRoots;
+
+use crate::mirror::{Checkout, Mirror};
+use crate::remote::{Remote, Role, is_commit_id};
+
+/// Several trees as one. Of two files with the same path, the earlier tree's is served.
+pub(crate) struct Layers(pub Vec<Rc<dyn Files>>);
+
+impl Files for Layers {
+    fn environments(&self) -> Vec<String> {
+        let mut all = Vec::new();
+        for saltenv in self.0.iter().flat_map(|layer| layer.environments()) {
+            if !all.contains(&saltenv) {
+                all.push(saltenv);
+            }
+        }
+        all
+    }
+
+    fn find(&self, saltenv: &str, path: &str) -> Result<Option<PathBuf>> {
+        self.0.iter().find_map(|layer| layer.find(saltenv, path).transpose()).transpose()
+    }
+
+    fn just_found(&self, local: &Path) -> Option<Stamp> {
+        self.0.iter().find_map(|layer| layer.just_found(local))
+    }
+
+    fn list(&self, saltenv: &str, prefix: &str) -> Result<Rc<Listing>> {
+        let mut all = Listing::default();
+        for layer in &self.0 {
+            let own = layer.list(saltenv, prefix)?;
+            let is_hidden = |path: &String| all.files.binary_search(path).is_ok();
+            let links = Vec::from_iter(own.links.iter().filter(|(path, _)| !is_hidden(path)).cloned());
+            unite(&mut all.links, &links);
+            unite(&mut all.files, &own.files);
+            unite(&mut all.dirs, &own.dirs);
+            unite(&mut all.empty_dirs, &own.empty_dirs);
+        }
+        Ok(Rc::new(all))
+    }
+}
+
+fn unite<T: Clone + Ord>(all: &mut Vec<T>, more: &[T]) {
+    all.extend_from_slice(more);
+    all.sort();
+    all.dedup();
+}
+
+/// One folder of a checkout, served as one environment, under a mount point.
+struct Mounted {
+    saltenv: String,
+    files: FileRoots,
+    root: String,
+    mountpoint: String,
+    _checkout: Rc<Checkout>,
+}
+
+impl Files for Mounted {
+    fn environments(&self) -> Vec<String> {
+        vec![self.saltenv.clone()]
+    }
+
+    fn find(&self, saltenv: &str, path: &str) -> Result<Option<PathBuf>> {
+        let path = natron_data::posix::normalize(path);
+        match path.strip_prefix(&self.mountpoint).filter(|path| !path.starts_with('/') && !path.starts_with("../")) {
+            Some(inside) => self.files.find(saltenv, &format!("{}{inside}", self.root)),
+            None => Ok(None),
+        }
+    }
+
+    fn list(&self, saltenv: &str, prefix: &str) -> Result<Rc<Listing>> {
+        let inside = prefix.strip_prefix(&self.mountpoint).or(self.mountpoint.starts_with(prefix).then_some(""));
+        let Some(inside) = inside.filter(|_| saltenv == self.saltenv) else { return Ok(Rc::default()) };
+        let own = self.files.list(saltenv, &format!("{}{inside}", self.root))?;
+        let moved = |path: &String| format!("{}{}", self.mountpoint, &path[self.root.len()..]);
+        let above = self.mountpoint.match_indices('/').map(|(end, _)| self.mountpoint[..end].to_owned());
+        Ok(Rc::new(Listing {
+            files: own.files.iter().map(moved).collect(),
+            dirs: above.filter(|folder| folder.starts_with(prefix)).chain(own.dirs.iter().map(moved)).collect(),
+            empty_dirs: Vec::new(),
+            links: own.links.iter().map(|(path, target)| (moved(path), target.clone())).collect(),
+        }))
+    }
+}
+
+/// What a remote held at one fetch.
+#[derive(Default)]
+struct Snapshot {
+    version: Option<(u64, i64, i64)>,
+    references: Vec<(String, String)>,
+    /// By commit.
+    checkouts: RefCell<HashMap<String, Rc<Checkout>>>,
+    /// The commits that were asked for by id.
+    pinned: RefCell<HashMap<String, String>>,
+}
+
+/// A remote, as a reader sees it.
+pub(crate) struct Source {
+    pub remote: Remote,
+    mirror: Mirror,
+    is_ready: Cell<bool>,
+    snapshot: RefCell<Rc<Snapshot>>,
+}
+
+impl Source {
+    pub fn new(remote: Remote) -> Result<Self> {
+        Ok(Self { mirror: Mirror::of(&remote)?, remote, is_ready: Cell::new(false), snapshot: RefCell::default() })
+    }
+
+    fn snapshot(&self) -> Rc<Snapshot> {
+        if !self.is_ready.replace(true) {
+            let fetched = match self.remote.opts.get_str("__role").as_deref() {
+                Some("master") if self.mirror.version().is_some() => Ok(()),
+                Some("master") => self.mirror.await_first_fetch(),
+                _ => self.mirror.fetch().map(drop),
+            };
+            fetched.unwrap_or_else(|problem| log::error!("{problem}"));
+        }
+        let (version, mut snapshot) = (self.mirror.version(), self.snapshot.borrow_mut());
+        if snapshot.version != version {
+            *snapshot = Rc::new(Snapshot { version, references: self.mirror.references(), ..Snapshot::default() });
+        }
+        snapshot.clone()
+    }
+
+    pub fn has_been_fetched(&self) -> bool {
+        self.snapshot().version.is_some()
+    }
+
+    /// The branches and tags that `ref_types` allows, in its order, each with its commit.
+    fn named<'a>(&self, snapshot: &'a Snapshot) -> impl Iterator<Item = (&'a str, &'a str)> {
+        let prefix = |kind: String| match kind.as_str() {
+            "branch" => Some("refs/remotes/origin/"),
+            "tag" => Some("refs/tags/"),
+            _ => None,
+        };
+        self.kinds().into_iter().filter_map(prefix).flat_map(|prefix| {
+            snapshot.references.iter().filter_map(move |(name, commit)| Some((name.strip_prefix(prefix)?, &**commit)))
+        })
+    }
+
+    fn kinds(&self) -> Vec<String> {
+        let kinds = Some(self.remote.texts("ref_types")).filter(|kinds| !kinds.is_empty());
+        kinds.unwrap_or_else(|| ["branch", "tag", "sha"].map(String::from).into())
+    }
+
+    fn commit(&self, snapshot: &Snapshot, reference: &str) -> Option<String> {
+        let by_id = || {
+            if !is_commit_id(reference) || snapshot.version.is_none() || !self.kinds().iter().any(|kind| kind == "sha")
+            {
+                return None;
+            }
+            let mut pinned = snapshot.pinned.borrow_mut();
+            let commit = pinned.get(reference).cloned().or_else(|| self.mirror.commit(reference))?;
+            pinned.insert(reference.to_owned(), commit.clone());
+            Some(commit)
+        };
+        self.named(snapshot).find(|(name, _)| *name == reference).map(|(_, commit)| commit.to_owned()).or_else(by_id)
+    }
+
+    /// The files of a branch, tag or commit, or else of the `fallback`, as one environment.
+    pub fn tree(&self, reference: &str, saltenv: &str) -> Result<Option<Rc<dyn Files>>> {
+        let snapshot = self.snapshot();
+        let fallback = || self.commit(&snapshot, &self.remote.text("fallback")?);
+        let Some(commit) = self.commit(&snapshot, reference).or_else(fallback) else { return Ok(None) };
+        let known = snapshot.checkouts.borrow().get(&commit).cloned();
+        let checkout = known.map_or_else(|| self.mirror.checkout(&commit).map(Rc::new), Ok)?;
+        snapshot.checkouts.borrow_mut().insert(commit, checkout.clone());
+        // Whoever can push must not be able to read this machine's files through a link.
+        let confined = dict! { "fileserver_followsymlinks" => false };
+        Ok(Some(Rc::new(Mounted {
+            saltenv: saltenv.to_owned(),
+            files: FileRoots::new(vec![(saltenv.to_owned(), vec![checkout.path.clone()])], &confined)?,
+            root: self.remote.folder(saltenv, "root"),
+            mountpoint: self.remote.folder(saltenv, "mountpoint"),
+            _checkout: checkout,
+        })))
+    }
+}
+
+/// The remotes of `gitfs_remotes`.
+pub(crate) struct GitFs(Vec<Source>);
+
+impl GitFs {
+    pub fn new(opts: &Dict) -> Result<Self> {
+        let remotes = Remote::list(Role::Files, &opts.get("gitfs_remotes").unwrap_or_default(), opts)?;
+        remotes.into_iter().map(Source::new).collect::<Result<_>>().map(Self)
+    }
+
+    fn layers(&self, saltenv: &str) -> Result<Layers> {
+        let tree = |source: &Source| {
+            let reference = source.remote.reference(saltenv).filter(|_| source.remote.exposes(saltenv))?;
+            source.tree(&reference, saltenv).transpose()
+        };
+        self.0.iter().filter_map(tree).collect::<Result<_>>().map(Layers)
+    }
+}
+
+impl Files for GitFs {
+    fn environments(&self) -> Vec<String> {
+        let mut all = Vec::new();
+        for source in &self.0 {
+            let snapshot = source.snapshot();
+            unite(&mut all, &source.remote.environments(source.named(&snapshot).map(|(name, _)| name.to_owned())));
+        }
+        all
+    }
+
+    fn find(&self, saltenv: &str, path: &str) -> Result<Option<PathBuf>> {
+        self.layers(saltenv)?.find(saltenv, path)
+    }
+
+    fn list(&self, saltenv: &str, prefix: &str) -> Result<Rc<Listing>> {
+        self.layers(saltenv)?.list(saltenv, prefix)
+    }
+}

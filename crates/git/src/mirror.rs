@@ -1,0 +1,193 @@
+//! The copy of one remote in the cache.
+//!
+//! | Path | Holds |
+//! |---|---|
+//! | `repository` | The bare repository |
+//! | `references` | A line of `COMMIT NAME` for each branch and tag. It is replaced whole, after a good fetch |
+//! | `checkouts/COMMIT` | That commit's files. Whoever reads them holds a shared lock on the folder |
+//! | `lock` | Locked during a fetch. The kernel releases it, however its holder ends |
+
+use std::fs::{self, DirBuilder, File};
+use std::io::{self, Write};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use natron_data::digest::Algorithm;
+use natron_data::{Result, error};
+use natron_host::{Command, Host, failure};
+
+use crate::remote::Remote;
+use crate::transport::Transport;
+
+/// Under `cachedir`. The number is the version of the layout.
+const CACHE: &str = "git/1";
+const TIME_LIMIT: Duration = Duration::from_secs(600);
+/// Files are served as they were committed, whatever `.gitattributes` says.
+const ATTRIBUTES: &str = "* -text -eol -ident -filter -working-tree-encoding\n";
+/// A hook that runs `salt-call` has these set for its own repository.
+const INHERITED: [&str; 6] = [
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_QUARANTINE_PATH",
+];
+
+pub(crate) struct Mirror {
+    folder: PathBuf,
+    transport: Transport,
+}
+
+/// A commit's files, which stay for as long as this does.
+pub(crate) struct Checkout {
+    pub path: PathBuf,
+    _hold: File,
+}
+
+fn attempt<T>(verb: &str, path: &Path, action: impl FnOnce(&Path) -> io::Result<T>) -> Result<T> {
+    action(path).map_err(|cause| failure(verb, path, &cause))
+}
+
+fn run(command: &Command) -> Result<String> {
+    let host = Host::new();
+    INHERITED.iter().for_each(|name| host.set_env(name, None));
+    let output = host.probe(command)?;
+    match output.stderr_text().trim() {
+        _ if output.timed_out => Err(error!("git took more than the limit of {} seconds", TIME_LIMIT.as_secs())),
+        _ if output.success() => Ok(output.stdout_text().into_owned()),
+        said => Err(error!("{}", said.lines().next().unwrap_or("git failed"))),
+    }
+}
+
+impl Mirror {
+    pub fn of(remote: &Remote) -> Result<Self> {
+        let transport = Transport::of(remote)?;
+        let cache = remote.opts.get_str("cachedir").ok_or_else(|| error!("`cachedir` is not set"))?;
+        let name = Algorithm::Sha256.hex(format!("{} {}", transport.url, transport.refspecs.join(" ")).as_bytes());
+        Ok(Self { folder: Path::new(&*cache).join(CACHE).join(&name[..32]), transport })
+    }
+
+    fn git(&self) -> Command {
+        // Housekeeping must not go on in the background, outside the lock.
+        let git = Command::new("git").args(["-c", "gc.autoDetach=false", "-c", "core.symlinks=true", "--git-dir"]);
+        git.arg(self.folder.join("repository")).cwd(&self.folder).stdin("").timeout(TIME_LIMIT)
+    }
+
+    /// Changes whenever the references do. There is none before the first good fetch.
+    pub fn version(&self) -> Option<(u64, i64, i64)> {
+        fs::metadata(self.folder.join("references")).ok().map(|file| (file.ino(), file.mtime(), file.mtime_nsec()))
+    }
+
+    /// Each reference's full name, and its commit.
+    pub fn references(&self) -> Vec<(String, String)> {
+        let text = fs::read_to_string(self.folder.join("references")).unwrap_or_default();
+        text.lines()
+            .filter_map(|line| line.split_once(' '))
+            .map(|(commit, name)| (name.into(), commit.into()))
+            .collect()
+    }
+
+    /// Fetches a remote that nobody has tried to, or waits for a first fetch that is under way.
+    pub fn await_first_fetch(&self) -> Result<()> {
+        match File::open(self.folder.join("lock")) {
+            Ok(lock) => attempt("lock", &self.folder, |_| lock.lock_shared()),
+            Err(_) => self.fetch().map(drop),
+        }
+    }
+
+    /// Returns whether anything changed.
+    pub fn fetch(&self) -> Result<bool> {
+        self.fetch_locked().map_err(|problem| problem.context(format_args!("cannot fetch {}", self.transport.url)))
+    }
+
+    fn fetch_locked(&self) -> Result<bool> {
+        attempt("create", &self.folder.join("checkouts"), |path| {
+            DirBuilder::new().recursive(true).mode(0o700).create(path)
+        })?;
+        let lock = attempt("create", &self.folder.join("lock"), |path| File::create(path))?;
+        attempt("lock", &self.folder, |_| lock.lock())?;
+        self.prepare()?;
+        // This comes first, so that a checkout outlives its reference by one round.
+        self.remove_unused_checkouts();
+        run(&self.transport.fetch(self.git(), &self.folder)?)?;
+        let format = "--format=%(if)%(*objectname)%(then)%(*objectname)%(else)%(objectname)%(end) %(refname)";
+        let (listed, path) = (run(&self.git().args(["for-each-ref", format]))?, self.folder.join("references"));
+        if fs::read_to_string(&path).is_ok_and(|known| known == listed) {
+            return Ok(false);
+        }
+        attempt("write", &path, |path| {
+            let mut partial = tempfile::NamedTempFile::new_in(&self.folder)?;
+            partial.write_all(listed.as_bytes())?;
+            partial.as_file().sync_all()?;
+            Ok(partial.persist(path).map(|_| true)?)
+        })
+    }
+
+    /// Makes the repository, or clears the locks that a killed `git` left in it.
+    fn prepare(&self) -> Result<()> {
+        let repository = self.folder.join("repository");
+        if repository.is_dir() {
+            let paths = Host::new().walk(&repository)?.into_iter().map(|(path, _)| repository.join(path));
+            let mut locks = paths.filter(|path| path.extension().is_some_and(|own| own == "lock"));
+            locks.try_for_each(|path| attempt("remove", &path, |path| fs::remove_file(path)))?;
+        }
+        let attributes = repository.join("info/attributes");
+        if !attributes.exists() {
+            run(&self.git().args(["init", "--quiet", "--bare", "--template="]))?;
+            attempt("write", &attributes, |path| {
+                fs::create_dir_all(repository.join("info")).and_then(|()| fs::write(path, ATTRIBUTES))
+            })?;
+        }
+        Ok(())
+    }
+
+    fn remove_unused_checkouts(&self) {
+        let references = self.references();
+        for entry in fs::read_dir(self.folder.join("checkouts")).into_iter().flatten().flatten() {
+            let is_current = references.iter().any(|(_, commit)| entry.file_name() == commit.as_str());
+            let Some(_held) = File::open(entry.path()).ok().filter(|folder| !is_current && folder.try_lock().is_ok())
+            else {
+                continue;
+            };
+            // Half of a checkout must never be found under its commit's name.
+            let doomed = entry.path().with_extension("removed");
+            _ = fs::rename(entry.path(), &doomed);
+            _ = fs::remove_dir_all(doomed);
+        }
+    }
+
+    /// The full id of a commit that the repository has.
+    pub fn commit(&self, abbreviation: &str) -> Option<String> {
+        let found = run(&self.git().args(["rev-parse", "--quiet", "--verify", &format!("{abbreviation}^{{commit}}")]));
+        found.ok().map(|id| id.trim().to_owned()).filter(|id| id.starts_with(&abbreviation.to_lowercase()))
+    }
+
+    pub fn checkout(&self, commit: &str) -> Result<Checkout> {
+        let path = self.folder.join("checkouts").join(commit);
+        let hold = || File::open(&path).ok().filter(|folder| folder.lock_shared().is_ok() && path.exists());
+        let held = match hold() {
+            Some(held) => held,
+            None => {
+                self.write_out(commit, &path)?;
+                hold().ok_or_else(|| error!("the checkout {} was removed as it was made", path.display()))?
+            }
+        };
+        Ok(Checkout { path, _hold: held })
+    }
+
+    fn write_out(&self, commit: &str, path: &Path) -> Result<()> {
+        let scratch = attempt("create a folder in", &self.folder.join("checkouts"), |path| tempfile::tempdir_in(path))?;
+        let (files, _hold) =
+            (scratch.path().join("files"), File::open(scratch.path()).inspect(|own| _ = own.lock_shared()));
+        attempt("create", &files, |path| fs::create_dir(path))?;
+        let git = self.git().env("GIT_INDEX_FILE", scratch.path().join("index")).arg("--work-tree").arg(&files);
+        run(&git.args(["read-tree", "--reset", "-u", commit]))
+            .map_err(|problem| problem.context(format_args!("cannot check out {commit} of {}", self.transport.url)))?;
+        // Another reader may have been quicker.
+        attempt("create", path, |path| {
+            fs::rename(&files, path).or_else(|cause| if path.is_dir() { Ok(()) } else { Err(cause) })
+        })
+    }
+}

@@ -1,0 +1,53 @@
+"""Values as lines of JSON. What JSON lacks is written as `{TAG: kind, "v": content}`."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+TAG = "\0"
+READERS: dict[str, Callable[[Any], object]] = {"dict": dict, "tuple": tuple, "set": set, "bytes": bytes.fromhex}
+
+
+def _tagged(kind: str, content: object) -> object:
+    return {TAG: kind, "v": content}
+
+
+def _text(text: str) -> object:
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        # It is a file name that is not UTF-8.
+        return _plain(text.encode(errors="surrogateescape"))
+    return text
+
+
+def _plain(value: object) -> object:
+    if value is None or isinstance(value, (bool, int, float)):
+        return value
+    if isinstance(value, str):
+        return _text(value)
+    if isinstance(value, (bytes, bytearray, memoryview)):
+        return _tagged("bytes", value.hex())
+    if isinstance(value, Mapping):
+        pairs = [(_plain(key), _plain(item)) for key, item in value.items()]
+        return dict(pairs) if all(isinstance(key, str) and key != TAG for key, _ in pairs) else _tagged("dict", pairs)
+    if isinstance(value, (tuple, set, frozenset)):
+        return _tagged("tuple" if isinstance(value, tuple) else "set", [_plain(item) for item in value])
+    # An address range can be walked too, but means its text.
+    if isinstance(value, Iterable) and type(value).__module__ != "ipaddress":
+        return [_plain(item) for item in value]
+    return _text(str(value))
+
+
+def _untagged(fields: dict[str, Any]) -> object:
+    return READERS[fields[TAG]](fields["v"]) if TAG in fields else fields
+
+
+def encode(value: object) -> bytes:
+    return json.dumps(_plain(value)).encode() + b"\n"
+
+
+def decode(line: str | bytes) -> Any:
+    return json.loads(line, object_hook=_untagged)

@@ -1,0 +1,42 @@
+"""Addresses."""
+
+from __future__ import annotations
+
+import ipaddress
+from typing import Any
+
+from _natron import shared
+
+interfaces, ip_addrs, ip_addrs6, subnets, subnets6, hw_addr, interface_ip, in_subnet, calc_net, get_fqhostname = (
+    shared.built_in("modules", f"network.{name}")
+    for name in (
+        "interfaces", "ip_addrs", "ip_addrs6", "subnets", "subnets6", "hw_addr", "interface_ip", "in_subnet", "calc_net",
+        "get_fqdn",
+    )
+)  # fmt: skip
+
+
+def _version(text: Any) -> int | None:
+    try:
+        return ipaddress.ip_address(text).version
+    except ValueError:
+        return None
+
+
+def is_ip(ip_addr: object) -> bool:
+    return _version(ip_addr) is not None
+
+
+def is_ipv4(ip_addr: object) -> bool:
+    return _version(ip_addr) == 4
+
+
+def is_ipv6(ip_addr: object) -> bool:
+    return _version(ip_addr) == 6
+
+
+def is_subnet(cidr: str) -> bool:
+    try:
+        return "/" in cidr and bool(ipaddress.ip_network(cidr))
+    except (TypeError, ValueError):
+        return False

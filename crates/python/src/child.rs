@@ -1,0 +1,173 @@
+//! The interpreter's process, and the conversation with it. Either side may ask while it is being asked.
+
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
+use std::io::{self, BufRead, BufReader, ErrorKind, Read, Write};
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::path::Path;
+use std::process::{self, Command};
+use std::time::{Duration, Instant};
+
+use natron_data::limits::MAX_TEXT;
+use natron_data::{Diagnostic, Dict, Result, Value, error, list};
+use natron_host::Host;
+
+use crate::codec;
+use crate::runtime::{BOOT, SOURCES};
+
+/// How long a process that has closed its socket is given to end, so that its status can be told.
+const GRACE: Duration = Duration::from_millis(200);
+
+/// Answers what the child asks.
+pub(crate) type Answer<'a> = &'a dyn Fn(&Child, &str, &[Value]) -> Result<Value>;
+
+/// What the child made of a request: its value, or the description of an exception.
+pub(crate) type Reply = Result<Value, Dict>;
+
+pub(crate) struct Child {
+    process: RefCell<process::Child>,
+    socket: RefCell<BufReader<UnixStream>>,
+    /// The process that started it. A fork of that must start its own.
+    parent: u32,
+    has_ended: Cell<bool>,
+    /// The data that it holds, as it was sent.
+    sent: RefCell<HashMap<String, String>>,
+}
+
+impl Child {
+    /// With `own_helpers`, `import salt` finds Natron's helpers, and not a Salt that is installed.
+    pub fn start(program: &Path, host: &Host, own_helpers: bool, limit: Duration, answer: Answer<'_>) -> Result<Self> {
+        let failure = |cause: io::Error| natron_host::failure("run", program, &cause);
+        let (ours, theirs) = UnixStream::pair().map_err(failure)?;
+        ours.set_write_timeout(Some(limit)).map_err(failure)?;
+        let process = Command::new(program)
+            .args(["-X", "utf8", "-c", BOOT])
+            .env_clear()
+            .envs(host.environment())
+            .stdin(OwnedFd::from(theirs))
+            // What a module prints must not get into a result.
+            .stdout(io::stderr())
+            .spawn()
+            .map_err(failure)?;
+        let child = Self {
+            process: process.into(),
+            socket: BufReader::new(ours).into(),
+            parent: process::id(),
+            has_ended: Cell::new(false),
+            sent: RefCell::default(),
+        };
+        let sources = SOURCES.iter().copied().filter(|(path, _)| own_helpers || !path.starts_with("salt/"));
+        child.send(&codec::encode(&sources.collect::<Dict>().into())?)?;
+        child.wait(limit, answer).map(|_| child)
+    }
+
+    pub fn is_usable(&self) -> bool {
+        !self.has_ended.get() && self.parent == process::id()
+    }
+
+    /// `limit` is for the time that Python itself takes, so what it asks of us does not count.
+    pub fn ask(&self, request: &str, args: Vec<Value>, limit: Duration, answer: Answer<'_>) -> Result<Reply> {
+        self.send(&codec::encode(&list!["ask", request, args].into())?)?;
+        self.wait(limit, answer)
+    }
+
+    /// The data in its encoded form, unless the child has just that already.
+    pub fn unless_sent(&self, name: &str, data: Dict) -> Result<Value> {
+        let encoded = codec::encode(&data.into())?;
+        let earlier = self.sent.borrow_mut().insert(name.to_owned(), encoded.clone());
+        Ok(Some(encoded).filter(|encoded| Some(encoded) != earlier.as_ref()).into())
+    }
+
+    fn wait(&self, limit: Duration, answer: Answer<'_>) -> Result<Reply> {
+        let mut spent = Duration::ZERO;
+        loop {
+            let clock = Instant::now();
+            let message = self.receive(limit.saturating_sub(spent), limit)?;
+            spent += clock.elapsed();
+            match &message[..] {
+                [kind, value] if kind == "ok" => return Ok(Ok(value.clone())),
+                [kind, Value::Dict(exception)] if kind == "error" => return Ok(Err(exception.clone())),
+                [kind, Value::Int(level), text] if kind == "log" => log::log!(log_level(*level), "{text}"),
+                [kind, Value::Str(request), args] if kind == "ask" => {
+                    let reply = answer(self, request, &args.to_vec().unwrap_or_default())
+                        .and_then(|value| codec::encode(&list!["ok", value].into()))
+                        .or_else(|problem| codec::encode(&list!["error", problem.message()].into()));
+                    self.send(&reply?)?;
+                }
+                _ => return Err(self.stop(error!("Python sent a message that Natron cannot read"))),
+            }
+        }
+    }
+
+    fn send(&self, line: &str) -> Result<()> {
+        let written = self.socket.borrow_mut().get_mut().write_all(format!("{line}\n").as_bytes());
+        written.map_err(|_| self.lost())
+    }
+
+    fn receive(&self, left: Duration, limit: Duration) -> Result<Vec<Value>> {
+        let (mut socket, mut line) = (self.socket.borrow_mut(), String::new());
+        let read = match left.is_zero() {
+            true => Err(ErrorKind::WouldBlock.into()),
+            false => socket.get_ref().set_read_timeout(Some(left)),
+        };
+        match read.and_then(|()| socket.by_ref().take(MAX_TEXT as u64).read_line(&mut line)) {
+            Ok(_) if line.ends_with('\n') => match codec::decode(&line) {
+                Ok(message) => Ok(message.to_vec().unwrap_or_default()),
+                Err(problem) => Err(self.stop(problem.context("what Python gave cannot be used"))),
+            },
+            Ok(MAX_TEXT) => Err(self.stop(error!("Python gave more than the limit of {} MiB", MAX_TEXT >> 20))),
+            Err(cause) if cause.kind() == ErrorKind::WouldBlock => {
+                let problem = error!("Python timed out after {} seconds, and was stopped", limit.as_secs_f64());
+                Err(self.stop(problem.hint("the option `python_timeout` sets how long it may take")))
+            }
+            _ => Err(self.lost()),
+        }
+    }
+
+    fn lost(&self) -> Diagnostic {
+        let clock = Instant::now();
+        let status = loop {
+            match self.process.borrow_mut().try_wait() {
+                Ok(None) if clock.elapsed() < GRACE => std::thread::sleep(GRACE / 100),
+                ended => break ended.ok().flatten(),
+            }
+        };
+        let how = status.map(|status| format!(" ({status})")).unwrap_or_default();
+        self.stop(error!("Python ended without answering{how}"))
+    }
+
+    /// Ends the process for a reason, which it returns. The next call starts another.
+    fn stop(&self, reason: Diagnostic) -> Diagnostic {
+        self.kill();
+        reason
+    }
+
+    fn kill(&self) {
+        if self.is_usable() {
+            self.has_ended.set(true);
+            let mut process = self.process.borrow_mut();
+            _ = process.kill();
+            _ = process.wait();
+        }
+    }
+}
+
+impl Drop for Child {
+    fn drop(&mut self) {
+        self.kill();
+    }
+}
+
+/// Python's numbers for the levels of logging, from the gravest.
+pub(crate) const LOG_LEVELS: [(i64, log::Level); 5] = [
+    (40, log::Level::Error),
+    (30, log::Level::Warn),
+    (20, log::Level::Info),
+    (10, log::Level::Debug),
+    (1, log::Level::Trace),
+];
+
+fn log_level(number: i64) -> log::Level {
+    LOG_LEVELS.iter().find(|(least, _)| number >= *least).map_or(log::Level::Trace, |(_, level)| *level)
+}

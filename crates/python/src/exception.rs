@@ -1,0 +1,22 @@
+//! From the child's description of an exception to a located error.
+
+use natron_data::{Diagnostic, Dict, Kind, Source, Value, error};
+
+/// The exception, at the line of the site's code that raised it.
+pub(crate) fn diagnostic(exception: &Dict) -> Diagnostic {
+    located(exception, |_| None)
+}
+
+/// `known` gives the files that are registered already, so that a pillar file stays masked.
+pub(crate) fn located(exception: &Dict, known: impl Fn(&str) -> Option<Source>) -> Diagnostic {
+    let span = |place: &Value| {
+        let [Value::Str(file), Value::Int(line)] = &place.to_vec()?[..] else { return None };
+        let read = || Some(Source::new(file, std::fs::read_to_string(&**file).ok()?));
+        Some(known(file).or_else(read)?.line(usize::try_from(*line).ok()?))
+    };
+    let places = exception.get("places").and_then(|places| places.to_vec()).unwrap_or_default();
+    let mut spans = places.iter().filter_map(span);
+    let problem = error!("{}", exception.get("message").unwrap_or_default()).at(spans.next().unwrap_or_default());
+    let problem = spans.fold(problem, |problem, span| problem.note("called from", span));
+    if exception.flag("is_misuse") { problem.with_kind(Kind::Arguments) } else { problem }
+}

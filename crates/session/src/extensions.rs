@@ -1,0 +1,76 @@
+//! The renderers and external pillars that reach outside the tree: `gpg`, `git`, and the site's own.
+
+use std::path::PathBuf;
+
+use natron_api::{Args, Extensions, PillarRequest, PillarTree, Stage};
+use natron_data::{Dict, Report, Result, Value, dict};
+use natron_gpg::Keyring;
+use natron_python::{Kind, Lookup};
+
+use crate::Session;
+
+impl Session {
+    /// Only the options choose the keyring. Salt lets a grain choose it too, and so lets a minion choose its master's.
+    fn keyring(&self) -> Keyring {
+        let opts = &self.config.opts;
+        let named = opts.get_str("gpg_keydir").map(|folder| PathBuf::from(&*folder));
+        Keyring {
+            home: named.unwrap_or_else(|| self.config.conf_dir.join("gpgkeys")),
+            must_succeed: opts.get("gpg_decrypt_must_succeed").is_none_or(|must| must.is_truthy()),
+        }
+    }
+}
+
+impl Extensions for Session {
+    fn render(&self, stage: Stage<'_>) -> Option<Result<Value>> {
+        let (python, variables) = (self.python(), stage.variables);
+        match stage.name {
+            "gpg" => return Some(self.keyring().decrypt(&stage.input)),
+            "py" => return Some(python.script(stage.source, &stage.input.to_str(), variables)),
+            _ => {}
+        }
+        match python.find_in(Kind::Renderers, stage.name, "render") {
+            Lookup::Elsewhere | Lookup::Missing(None) => None,
+            Lookup::Missing(Some(problem)) | Lookup::Unknown(problem) => Some(Err(problem)),
+            Lookup::Found(_) => {
+                let text = |name| variables.get_str(name).unwrap_or_default();
+                let options = dict! {
+                    "argline" => stage.options,
+                    "tmplpath" => variables.get("tplpath"),
+                    "context" => variables.get("context"),
+                };
+                Some(python.render(stage.name, stage.input, &text("saltenv"), &text("sls"), options))
+            }
+        }
+    }
+
+    fn pillar_trees(
+        &self,
+        name: &str,
+        setting: &Value,
+        request: &PillarRequest,
+        report: &mut Report,
+    ) -> Option<Vec<PillarTree>> {
+        (name == "git").then(|| natron_git::pillar_trees(setting, &self.config.opts, request, report))
+    }
+
+    fn external_pillar(&self, name: &str, setting: &Value, pillar: &Dict) -> Option<Result<Value>> {
+        match name {
+            // It changes the pillar in place, so there is nothing to add.
+            "gpg" => return Some(self.keyring().decrypt(&pillar.clone().into()).map(|_| Value::None)),
+            "cmd_json" | "cmd_yaml" => return None,
+            _ => {}
+        }
+        let mut args = Args::of([Value::from(&self.config.id), pillar.clone().into()]);
+        match setting {
+            Value::Dict(named) => args.named.update(named),
+            Value::List(positional) => args.positional.extend(positional.to_vec()),
+            one => args.positional.push(one.clone()),
+        }
+        match self.python().find_in(Kind::Pillar, name, "ext_pillar") {
+            Lookup::Elsewhere | Lookup::Missing(None) => None,
+            Lookup::Missing(Some(problem)) | Lookup::Unknown(problem) => Some(Err(problem)),
+            Lookup::Found(_) => Some(self.python().call(Kind::Pillar, &format!("{name}.ext_pillar"), args)),
+        }
+    }
+}
