@@ -11,4 +11,4 @@ mod run;
 
 pub use chunk::Chunk;
 pub use compile::{Catalog, CompileOptions, Passes, Program, check_shape, compile};
-pub use run::{Child, Executor, RunOptions, Runner, succeeded};
+pub use run::{Child, Executor, Ledger, RunOptions, Runner, succeeded};

@@ -2,10 +2,12 @@
 //!
 //! States read and write only through a [`Host`]. That is what lets a preview run the same code as a real run:
 //! between [`Host::begin_preview`] and [`Host::end_preview`], writes land in memory, where later reads see them.
+//! It is also what lets the [`journal`] record every change of a real run.
 
 mod accounts;
 mod files;
 pub mod grains;
+pub mod journal;
 pub mod network;
 pub mod packages;
 mod preview;
@@ -23,6 +25,8 @@ pub use process::{Command, Output};
 pub struct Host {
     /// The previews in progress, innermost last.
     previews: RefCell<Vec<preview::Preview>>,
+    /// The run being recorded.
+    recorder: RefCell<Option<journal::Recorder>>,
     accounts: RefCell<accounts::Cache>,
     processes: RefCell<process::Settings>,
     ids: OnceCell<(u32, u32)>,

@@ -85,12 +85,21 @@ impl Executor for Session {
     }
 
     fn spawn(&self, work: &dyn Fn() -> Dict) -> Result<Box<dyn Child>> {
-        parallel::spawn(work)
+        self.host.flush_journal();
+        parallel::spawn(&|| (work(), self.host.flush_journal()).0)
     }
 
     fn starting(&self, progress: &Progress<'_>) {
         let report = self.progress.borrow().clone();
         report.inspect(|report| report(progress));
+    }
+
+    fn changing(&self, chunk: &Chunk) {
+        self.host.begin_step(&chunk.id, &[&*chunk.module, &chunk.function].join("."));
+    }
+
+    fn changed(&self, any: bool) {
+        self.host.end_step(any);
     }
 
     fn finished(&self, chunk: &Chunk) {

@@ -4,6 +4,7 @@
 //! call is re-entrant, and no borrow is held across one.
 
 mod clock;
+mod debts;
 mod executor;
 mod extensions;
 mod grains;

@@ -1,6 +1,6 @@
 //! One state: its guards, its function, its `check_cmd`, its retries and its reaction to `watch`.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::time::Instant;
 
@@ -8,12 +8,13 @@ use foldhash::HashMap;
 use natron_api::{CurrentState, Extras, Inspection, Outcome, Param, Schema};
 use natron_data::{Diagnostic, Dict, Kind, Result, Span, Str, Value, error};
 
+use super::debts::Debts;
 use super::guard::{self, Guarded};
 use super::record::Record;
 use super::retry::Retry;
 use super::{Executor, RunOptions, slot};
-use crate::Chunk;
 use crate::compile::strangers;
+use crate::{Chunk, Program};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Mode {
@@ -32,13 +33,18 @@ struct Declared {
 pub(super) struct Caller<'a> {
     pub executor: &'a dyn Executor,
     pub options: &'a RunOptions,
+    pub debts: Debts<'a>,
+    /// The node being applied, which others may react to.
+    node: Cell<Option<usize>>,
     run: Rc<[Dict]>,
     declared: RefCell<HashMap<(Str, Str), Rc<Declared>>>,
 }
 
 impl<'a> Caller<'a> {
-    pub fn new(executor: &'a dyn Executor, options: &'a RunOptions, run: Rc<[Dict]>) -> Self {
-        Self { executor, options, run, declared: RefCell::default() }
+    pub fn new(program: &'a Program, executor: &'a dyn Executor, options: &'a RunOptions) -> Self {
+        let run = program.chunks.iter().map(|chunk| chunk.low.clone()).collect();
+        let debts = Debts::new(program, executor, !options.test);
+        Self { executor, options, debts, node: Cell::new(None), run, declared: RefCell::default() }
     }
 
     /// The record of a state that was not run.
@@ -49,6 +55,14 @@ impl<'a> Caller<'a> {
     pub fn fails_hard(&self, chunk: &Chunk, record: &Record) -> bool {
         let is_hard = || chunk.low.get("failhard").map_or(self.options.failhard, |own| own.is_truthy());
         record.failed() && !self.options.test && is_hard()
+    }
+
+    /// As [`Caller::apply`], for a node of the graph.
+    pub fn apply_node(&self, node: usize, chunk: &Chunk, triggers: Option<Vec<Dict>>) -> Record {
+        self.node.set(Some(node));
+        let record = self.apply(chunk, triggers);
+        self.node.set(None);
+        record
     }
 
     /// Applies or previews a state. With `triggers`, it reacts to them unless it made changes of its own.
@@ -173,6 +187,14 @@ impl<'a> Caller<'a> {
         Ok((outcome, guarded))
     }
 
+    fn change(&self, chunk: &Chunk, apply: impl FnOnce() -> Result<Outcome>) -> Result<Outcome> {
+        self.node.get().into_iter().for_each(|node| self.debts.expect(node));
+        self.executor.changing(chunk);
+        let outcome = apply();
+        self.executor.changed(outcome.as_ref().is_ok_and(|outcome| !outcome.changes.is_empty()));
+        outcome
+    }
+
     fn call_function(&self, chunk: &Chunk, mode: Mode) -> Outcome {
         if self.options.mock {
             return Outcome::unchanged("Not called, mocked");
@@ -187,9 +209,13 @@ impl<'a> Caller<'a> {
         let outcome = slot::fill(self.executor, &chunk.low).and_then(|args| {
             filled_name = args.get("name").filter(|name| *name != chunk.name);
             match self.executor.inspect(&chunk.module, &chunk.function, &args)? {
+                // A site's Python has no plan, and has made its changes by now.
+                Inspection::Done(outcome) if mode == Mode::Apply && !outcome.changes.is_empty() => {
+                    self.change(chunk, || Ok(outcome))
+                }
                 Inspection::Done(outcome) => Ok(outcome),
                 Inspection::Plan(plan) if mode == Mode::Inspect => Ok(plan.prediction),
-                Inspection::Plan(plan) if mode == Mode::Apply => plan.apply(),
+                Inspection::Plan(plan) if mode == Mode::Apply => self.change(chunk, || plan.apply()),
                 Inspection::Plan(plan) => {
                     predicted = plan.prediction.changes.clone();
                     plan.preview()

@@ -1,47 +1,63 @@
 //! `listen` and `listen_in`: reactions that wait until every state has run.
 
+use std::cell::LazyCell;
+
 use indexmap::{IndexMap, IndexSet};
 use natron_api::keywords::REQUISITES;
 use natron_data::{Dict, Severity, Value, dict};
 
 use super::Runner;
+use super::debts::Debtor;
 use super::record::Record;
-use crate::Chunk;
 use crate::requisite::{Index, Reference};
+use crate::{Chunk, Program};
+
+/// Each entry of a `listen` or `listen_in`, in the order of the run: its chunk, its keyword and what it refers to.
+fn entries(program: &Program) -> impl Iterator<Item = (usize, &'static str, Reference)> {
+    let nodes = program.steps.iter().map(|step| program.graph.nodes[*step].chunk);
+    nodes.flat_map(|node| [(node, "listen"), (node, "listen_in")]).flat_map(|(node, keyword)| {
+        let entry = program.chunks[node].low.entry(keyword);
+        let references = entry.map(|entry| Reference::all(&entry.value, entry.span)).unwrap_or_default();
+        references.into_iter().map(move |reference| (node, keyword, reference))
+    })
+}
+
+/// Each chunk that is listened to, with one that listens to it.
+pub(crate) fn pairs(program: &Program) -> Vec<(usize, usize)> {
+    let (index, mut pairs) = (LazyCell::new(|| Index::new(&program.chunks, true)), Vec::new());
+    for (node, keyword, reference) in entries(program) {
+        let pair = |other| if keyword == "listen" { (other, node) } else { (node, other) };
+        pairs.extend(index.find(&reference).into_iter().map(pair));
+    }
+    pairs
+}
 
 /// Runs `mod_watch` once for each state that listens to one that changed.
 pub(super) fn react(runner: &Runner<'_>) -> Vec<(Chunk, Record)> {
-    let chunks = &runner.program.chunks;
-    let index = std::cell::LazyCell::new(|| Index::new(chunks, true));
-    let changed = |node: &usize| runner.records[*node].as_ref().is_some_and(Record::has_changes);
-    let (mut listeners, mut errors) = (IndexSet::<usize>::new(), IndexMap::new());
-    for node in runner.program.steps.iter().map(|step| runner.program.graph.nodes[*step].chunk) {
-        for keyword in ["listen", "listen_in"] {
-            let Some(entry) = chunks[node].low.entry(keyword) else { continue };
-            for reference in Reference::all(&entry.value, entry.span) {
-                let found = index.find(&reference);
-                if keyword == "listen" && found.iter().any(changed) {
-                    listeners.insert(node);
-                } else if keyword == "listen_in" && changed(&node) {
-                    listeners.extend(&found);
-                }
-                if !found.is_empty() {
-                    continue;
-                }
-                // Salt lets a missing target pass if it is a bare ID, or until `listen_in` has a change to tell of.
-                let problem = index.not_found(&chunks[node], keyword, &reference);
-                if reference.bare || (keyword == "listen_in" && !changed(&node)) {
-                    log::warn!("{}", problem.with_severity(Severity::Warning));
-                } else {
-                    errors.insert(reference.to_string(), (missing(&reference), problem));
-                }
-            }
+    let (chunks, debts) = (&runner.program.chunks, &runner.caller.debts);
+    let changed = |node: usize| runner.records[node].as_ref().is_some_and(Record::has_changes);
+    let is_late = |node: usize| debts.is_inherited(Debtor::Listener(node));
+    let pairs = pairs(runner.program).into_iter();
+    let listeners: IndexSet<_> =
+        pairs.filter(|(cause, node)| changed(*cause) || is_late(*node)).map(|pair| pair.1).collect();
+    let (index, mut errors) = (LazyCell::new(|| Index::new(chunks, true)), IndexMap::new());
+    for (node, keyword, reference) in entries(runner.program).filter(|(.., target)| index.find(target).is_empty()) {
+        // Salt lets a missing target pass if it is a bare ID, or until `listen_in` has a change to tell of.
+        let problem = index.not_found(&chunks[node], keyword, &reference);
+        if reference.bare || (keyword == "listen_in" && !changed(node)) {
+            log::warn!("{}", problem.with_severity(Severity::Warning));
+        } else {
+            errors.insert(reference.to_string(), (missing(&reference), problem));
         }
     }
     let mut reactions = Vec::new();
     for node in listeners {
         let chunk = listener(&chunks[node]);
-        let record = runner.caller.apply(&chunk, None);
+        let record = runner.caller.apply(&chunk, None).late_if(is_late(node));
+        // A module that cannot react never will.
+        if !record.failed() || record.timing.is_none() {
+            debts.settle(Debtor::Listener(node));
+        }
         let stops = runner.caller.fails_hard(&chunk, &record);
         reactions.push((chunk, record));
         if stops {

@@ -2,6 +2,7 @@
 
 mod aggregate;
 mod call;
+mod debts;
 mod guard;
 mod listen;
 mod record;
@@ -9,12 +10,12 @@ mod retry;
 mod slot;
 mod verdict;
 
-use std::rc::Rc;
-
 use natron_api::{Args, CurrentState, Inspection, Outcome, Progress};
 use natron_data::{Diagnostic, Dict, Result, Value, glob};
 
 use self::call::{Caller, Mode};
+use self::debts::Debtor;
+pub use self::debts::Ledger;
 use self::record::Record;
 pub use self::record::succeeded;
 use self::verdict::Verdict;
@@ -22,7 +23,7 @@ use crate::requisite::Requisite;
 use crate::{Catalog, Chunk, Program};
 
 /// What the engine needs of the world in order to run states.
-pub trait Executor: Catalog {
+pub trait Executor: Catalog + Ledger {
     /// Runs `body` as that state, under its `umask`, and returns the warnings that it gave.
     fn within(&self, state: CurrentState, umask: Option<u32>, body: &mut dyn FnMut()) -> Vec<Diagnostic>;
 
@@ -42,6 +43,12 @@ pub trait Executor: Catalog {
 
     /// Called before each state.
     fn starting(&self, progress: &Progress<'_>);
+
+    /// Called before a state makes its changes.
+    fn changing(&self, chunk: &Chunk);
+
+    /// Called after that, with whether it reported any.
+    fn changed(&self, any: bool);
 
     /// Called after a state's function has run.
     fn finished(&self, chunk: &Chunk);
@@ -91,10 +98,9 @@ pub struct Runner<'a> {
 
 impl<'a> Runner<'a> {
     pub fn new(program: &'a Program, executor: &'a dyn Executor, options: &'a RunOptions) -> Self {
-        let run: Rc<[Dict]> = program.chunks.iter().map(|chunk| chunk.low.clone()).collect();
         Self {
             program,
-            caller: Caller::new(executor, options, run),
+            caller: Caller::new(program, executor, options),
             records: vec![None; program.graph.nodes.len()],
             reached: Vec::new(),
             children: Vec::new(),
@@ -107,6 +113,9 @@ impl<'a> Runner<'a> {
     /// Runs the states, and then their listeners if `listen` is set. Returns each one's result by its tag.
     pub fn run(mut self, listen: bool) -> Dict {
         let total = self.program.steps.len();
+        if !self.caller.options.mock {
+            self.caller.debts.open(listen);
+        }
         for (done, &node) in self.program.steps.iter().enumerate() {
             self.advance_parallel();
             self.caller.executor.starting(&Progress { done, total, label: &self.chunk(node).id });
@@ -119,6 +128,7 @@ impl<'a> Runner<'a> {
         }
         self.wait_while(|runner| !runner.children.is_empty() || !runner.deferred.is_empty());
         let reactions = if listen { listen::react(&self) } else { Vec::new() };
+        self.caller.debts.close();
         let states =
             self.reached.iter().filter_map(|node| Some((&self.program.chunks[*node], self.records[*node].as_ref()?)));
         let all = states.chain(reactions.iter().map(|(chunk, record)| (chunk, record)));
@@ -184,7 +194,8 @@ impl<'a> Runner<'a> {
             }
         };
         self.aggregate(node);
-        let apply = || self.caller.apply(chunk, triggers.clone());
+        let is_late = triggers.is_some() && self.caller.debts.is_inherited(Debtor::Watcher(node));
+        let apply = || self.caller.apply_node(node, chunk, triggers.clone()).late_if(is_late);
         if !self.is_parallel(node) {
             return self.finish(node, apply());
         }
@@ -192,6 +203,7 @@ impl<'a> Runner<'a> {
         if self.caller.options.test {
             return self.finish(node, apply().in_parallel());
         }
+        self.caller.debts.suspect(node);
         match self.caller.executor.spawn(&|| apply().in_parallel().pack()) {
             Ok(child) => self.children.push((node, child)),
             Err(problem) => self.finish(node, self.caller.refusal(problem.at(chunk.span).into())),
@@ -202,6 +214,12 @@ impl<'a> Runner<'a> {
         let chunk = self.chunk(node);
         if record.ran {
             self.caller.executor.finished(chunk);
+        }
+        if record.changed() || (record.failed() && record.has_changes()) {
+            self.caller.debts.incur(node);
+        }
+        if record.outcome.result == Some(true) {
+            self.caller.debts.settle(Debtor::Watcher(node));
         }
         self.stopped |= self.caller.fails_hard(chunk, &record);
         self.records[node] = Some(record);
@@ -228,7 +246,7 @@ impl<'a> Runner<'a> {
                 record: self.records[edge.node].as_ref()?,
             })
         });
-        verdict::decide(&needs.collect::<Vec<_>>())
+        verdict::decide(&needs.collect::<Vec<_>>(), self.caller.debts.is_inherited(Debtor::Watcher(node)))
     }
 }
 

@@ -35,6 +35,15 @@ impl Record {
         !self.failed() && self.has_changes() && !is_excused
     }
 
+    /// Says why it reacted although nothing that it watches may have changed in this run.
+    pub fn late_if(mut self, is_late: bool) -> Self {
+        if is_late && !self.guarded {
+            self.outcome.comment +=
+                "\nAn earlier run changed what this state reacts to, and ended before it had reacted.";
+        }
+        self
+    }
+
     pub fn in_parallel(self) -> Self {
         if self.guarded { self } else { Self { outcome: self.outcome.with("__parallel__", true), ..self } }
     }

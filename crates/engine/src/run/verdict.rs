@@ -22,7 +22,8 @@ pub(super) struct Need<'a> {
     pub record: &'a Record,
 }
 
-pub(super) fn decide(needs: &[Need<'_>]) -> Verdict {
+/// `owes` says that an earlier run changed something that the state watches, and that it has yet to react.
+pub(super) fn decide(needs: &[Need<'_>], owes: bool) -> Verdict {
     use Requisite::*;
     let of = |kind| needs.iter().filter(move |need| need.kind == kind).map(|need| need.record);
     let skip = |comment| Verdict::Skip(Outcome::unchanged(comment));
@@ -54,7 +55,7 @@ pub(super) fn decide(needs: &[Need<'_>]) -> Verdict {
     let mut on_changes = of(OnChanges).chain(of(OnChangesAny)).peekable();
     let has_onchanges = on_changes.peek().is_some();
     let changed = on_changes.any(Record::changed);
-    let watched: Vec<_> = needs.iter().filter(|need| need.kind.is_watch() && need.record.changed()).collect();
+    let watched: Vec<_> = needs.iter().filter(|need| need.kind.is_watch() && (owes || need.record.changed())).collect();
     if awaits_failure && (!changed || watched.is_empty()) {
         skip("State was not run because onfail req did not change")
     } else if has_onchanges && !changed {

@@ -41,7 +41,7 @@ impl<'a, T: AsRef<[u8]> + ?Sized> From<&'a T> for Content<'a> {
 }
 
 /// A change to one path. None of them follows a link in the path's last part.
-enum Change<'a> {
+pub(crate) enum Change<'a> {
     Write(Content<'a>, Attributes),
     /// Writes in place, which is not atomic.
     Overwrite(Content<'a>),
@@ -296,7 +296,7 @@ impl Host {
         if holds_accounts(path) || matches!(change, Change::RenameTo(to) if holds_accounts(to)) {
             self.forget_accounts();
         }
-        disk::Disk.change(path, change)
+        self.journaled(path, change, |change| disk::Disk.change(path, change))
     }
 }
 

@@ -41,6 +41,7 @@ impl Host {
     /// Runs a command that the user wrote in a guard or a template. Salt runs those in a preview too, and they may
     /// change anything.
     pub fn run_for_user(&self, command: &Command) -> Result<Output> {
+        self.note_action();
         let output = self.probe(command);
         self.generation.set(self.generation.get() + 1);
         output

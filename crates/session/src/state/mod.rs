@@ -1,5 +1,6 @@
 //! `state.*`: compile a tree, and run it or show it.
 
+mod history;
 mod run;
 mod show;
 mod switch;
@@ -7,6 +8,7 @@ mod work;
 
 use natron_api::Module;
 
+use self::history::*;
 use self::run::*;
 use self::show::*;
 use self::switch::*;
@@ -23,6 +25,7 @@ pub(crate) const MODULE: Module<Session> = Module {
         GRAPH_HIGHSTATE,
         HIGH,
         HIGHSTATE,
+        HISTORY,
         ID_EXISTS,
         LIST_DISABLED,
         LOW,
@@ -42,6 +45,7 @@ pub(crate) const MODULE: Module<Session> = Module {
         TEMPLATE_STR,
         TEST,
         TOP,
+        UNDO,
     ],
     states: &[],
 };

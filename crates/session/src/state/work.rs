@@ -84,6 +84,8 @@ pub(super) struct Work<'a> {
     pub settings: Settings,
     pub report: Report,
     test: bool,
+    /// What the history calls the run.
+    title: String,
 }
 
 impl Session {
@@ -97,7 +99,8 @@ impl Session {
         let opts = self.opts();
         let saved = ["saltenv", "pillarenv", "test"].map(|option| (option, opts.get(option)));
         let (pillar, overrides) = (self.set_pillar(None), self.pillar_overrides.take());
-        let mut work = Work { session: self, settings, report: Report::default(), test: false };
+        let title = if let Intent::Run(function) = intent { function.to_owned() } else { String::new() };
+        let mut work = Work { session: self, settings, report: Report::default(), test: false, title };
         let done = work.take_turn(intent).and_then(|_lock| {
             work.prepare(intent)?;
             body(&mut work)
@@ -243,6 +246,7 @@ impl<'a> Work<'a> {
         if let Some(kinds) = self.settings.sync_mods.as_ref().filter(|kinds| kinds.is_truthy()) {
             self.report.check(self.session.sync_for_states(std::slice::from_ref(&saltenv), Some(kinds)));
         }
+        self.title = format!("{} {}", self.title, texts(Some(mods.clone())).join(","));
         let wanted = split_names(mods).into_iter().map(|sls| Wanted { sls: sls.to_string(), span: Span::default() });
         self.render(&[(saltenv, wanted.collect())])
     }
@@ -270,11 +274,16 @@ impl<'a> Work<'a> {
         if self.test {
             session.host.begin_preview();
         }
-        let results = Runner::new(program, session, &options).run(listen);
+        let ran = session.recorded(&self.title, None, || {
+            let results = Runner::new(program, session, &options).run(listen);
+            let succeeded = natron_engine::succeeded(program, &results);
+            ((results, succeeded), succeeded)
+        });
         if self.test {
             session.host.end_preview();
         }
-        let retcode = if natron_engine::succeeded(program, &results) { 0 } else { STATE_FAILED };
+        let (results, succeeded) = ran?;
+        let retcode = if succeeded { 0 } else { STATE_FAILED };
         if self.settings.terse || session.option("state_data").is_some_and(|data| data == "terse") {
             let is_notable = |result: &Dict| !result.flag("result") || result.flag("changes");
             results.map_mut().retain(|_, result| result.value.as_dict().is_some_and(is_notable));

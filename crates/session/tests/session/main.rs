@@ -2,6 +2,7 @@
 
 mod network;
 mod templates;
+mod undo;
 
 use std::path::PathBuf;
 use std::rc::Rc;

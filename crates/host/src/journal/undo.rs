@@ -1,0 +1,164 @@
+//! Undoing a run: each of its changes is reversed, the last first.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use natron_data::{Diagnostic, Result, bail};
+
+use super::Run;
+use super::log::{Effect, Snapshot};
+use super::read::Change;
+use crate::{Attributes, Content, FileKind, Host, restoring};
+
+/// What came of undoing a run.
+#[derive(Debug, Default)]
+pub struct Undone {
+    pub restored: BTreeSet<PathBuf>,
+    /// What the run made, and is gone again.
+    pub removed: BTreeSet<PathBuf>,
+    /// What had changed since the run, and lost that change.
+    pub edited: BTreeSet<PathBuf>,
+    /// Folders that the run made, and that stay because they hold what it did not make.
+    pub occupied: BTreeSet<PathBuf>,
+    /// What the journal has no copy of.
+    pub lost: BTreeSet<PathBuf>,
+    pub failures: Vec<Diagnostic>,
+}
+
+impl Host {
+    /// Undoes a run, over any later edits.
+    pub fn undo(&self, run: &Run) -> Undone {
+        let mut undo = Undo { host: self, run, done: Undone::default() };
+        for change in run.changes.iter().rev() {
+            if let Err(problem) = undo.reverse(change) {
+                undo.done.failures.push(problem);
+            }
+        }
+        undo.done
+    }
+
+    /// What [`Host::undo`] would do.
+    pub fn preview_undo(&self, run: &Run) -> Undone {
+        self.begin_preview();
+        restoring(|| self.undo(run), || self.end_preview())
+    }
+}
+
+struct Undo<'a> {
+    host: &'a Host,
+    run: &'a Run,
+    done: Undone,
+}
+
+/// Whether two snapshots agree in all that a change with this effect could have set.
+fn is_alike(a: Option<&Snapshot>, b: Option<&Snapshot>, effect: &Effect) -> bool {
+    let (Some(a), Some(b)) = (a, b) else { return a.is_none() && b.is_none() };
+    let has_same_content = match a.kind {
+        FileKind::File => (a.size, a.modified) == (b.size, b.modified),
+        _ => (&a.target, a.device) == (&b.target, b.device),
+    };
+    a.kind == b.kind && a.attributes == b.attributes && (has_same_content || *effect == Effect::Attributes)
+}
+
+impl Undo<'_> {
+    fn reverse(&mut self, Change { path, effect, was, now }: &Change) -> Result<()> {
+        if path.ancestors().any(|path| self.done.lost.contains(path)) {
+            return Ok(());
+        }
+        let found = Snapshot::take(self.host, path)?;
+        let is_as_left = is_alike(found.as_ref(), now.as_ref(), effect);
+        match (effect, was, &found) {
+            (Effect::Arrives(from), _, Some(_)) => return self.move_back(path, from, now.is_some()),
+            (Effect::Arrives(_) | Effect::Attributes, _, None) | (_, None, None) => return Ok(()),
+            _ if !is_as_left && is_alike(found.as_ref(), was.as_ref(), effect) => return Ok(()),
+            (Effect::Destroys, ..) => {
+                self.done.lost.insert(path.clone());
+                return Ok(());
+            }
+            (_, None, Some(found)) if found.kind == FileKind::Dir && !self.host.read_dir(path)?.is_empty() => {
+                self.done.occupied.insert(path.clone());
+                return Ok(());
+            }
+            _ => {}
+        }
+        if !is_as_left {
+            self.done.edited.insert(path.clone());
+        }
+        match (effect, was) {
+            (Effect::Replaces(copy), Some(was)) => {
+                let in_place = is_as_left && now.as_ref().is_some_and(|now| now.inode == was.inode);
+                self.put_back(path, was, copy, found.map(|found| found.kind), in_place)?
+            }
+            (_, Some(was)) => self.reset(path, was, now.as_ref(), found.as_ref())?,
+            (_, None) => self.host.remove(path)?,
+        }
+        self.settle(path, was.is_some());
+        Ok(())
+    }
+
+    fn settle(&mut self, path: &Path, exists: bool) {
+        let Undone { restored, removed, .. } = &mut self.done;
+        let (is, is_not) = if exists { (restored, removed) } else { (removed, restored) };
+        is_not.remove(path);
+        is.insert(path.to_owned());
+    }
+
+    /// Later edits move back with it, so only something new at its old place is in the way.
+    fn move_back(&mut self, path: &Path, from: &Path, is_certain: bool) -> Result<()> {
+        if self.host.lstat(from)?.is_some() {
+            if !is_certain {
+                return Ok(());
+            }
+            self.done.edited.insert(from.to_owned());
+            self.host.remove_tree(from)?;
+        }
+        self.provide_parent(from)?;
+        self.host.rename(path, from)?;
+        self.settle(path, false);
+        self.settle(from, true);
+        Ok(())
+    }
+
+    fn provide_parent(&self, path: &Path) -> Result<()> {
+        path.parent().map_or(Ok(()), |folder| self.host.make_dirs(folder, Attributes::default()))
+    }
+
+    /// A file that was changed `in_place`, for the sake of its other names, is changed back so.
+    fn put_back(&self, path: &Path, was: &Snapshot, copy: &str, found: Option<FileKind>, in_place: bool) -> Result<()> {
+        let (host, copy) = (self.host, self.run.folder.join(copy));
+        if was.kind == FileKind::File && host.stat(&copy)?.is_none_or(|copy| copy.size != was.size) {
+            bail!("cannot restore {}: the journal's copy of it is missing or damaged", path.display());
+        }
+        // A file or a link replaces another in one step.
+        let is_simple = |kind| matches!(kind, FileKind::File | FileKind::Symlink);
+        match found {
+            Some(FileKind::Dir) if was.kind == FileKind::Dir => return host.set_attributes(path, was.attributes),
+            Some(kind) if is_simple(kind) && is_simple(was.kind) => {}
+            Some(_) => host.remove_tree(path)?,
+            None => self.provide_parent(path)?,
+        }
+        match was.kind {
+            FileKind::File if in_place => host.edit(path, Content::File(&copy))?,
+            FileKind::File => host.write_over(path, Content::File(&copy), was.attributes)?,
+            FileKind::Dir => return host.make_dir(path, was.attributes),
+            FileKind::Symlink => host.symlink(&was.target, path)?,
+            kind => host.make_node(path, kind, was.device, was.attributes)?,
+        }
+        if host.lstat(path)?.is_some_and(|made| made.attributes() != was.attributes) {
+            host.set_attributes(path, was.attributes)?;
+        }
+        host.set_times(path, was.modified, was.modified)
+    }
+
+    /// Puts back the owner and mode, and the time if the run set it and nothing has since.
+    fn reset(&self, path: &Path, was: &Snapshot, now: Option<&Snapshot>, found: Option<&Snapshot>) -> Result<()> {
+        let [now, found] = [now, found].map(|snapshot| snapshot.map(|it| (it.attributes, it.modified)).unzip());
+        if found.0 != Some(was.attributes) {
+            self.host.set_attributes(path, was.attributes)?;
+        }
+        if found.1 == now.1 && now.1 != Some(was.modified) {
+            self.host.set_times(path, was.modified, was.modified)?;
+        }
+        Ok(())
+    }
+}
