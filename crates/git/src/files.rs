@@ -1,6 +1,6 @@
 //! Serves checkouts as the files of a tree.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
@@ -82,10 +82,10 @@ impl Files for Mounted {
         let Some(inside) = inside.filter(|_| saltenv == self.saltenv) else { return Ok(Rc::default()) };
         let own = self.files.list(saltenv, &format!("{}{inside}", self.root))?;
         let moved = |path: &String| format!("{}{}", self.mountpoint, &path[self.root.len()..]);
-        let above = self.mountpoint.match_indices('/').map(|(end, _)| self.mountpoint[..end].to_owned());
+        let own_folder = self.mountpoint.strip_suffix('/').map(str::to_owned).into_iter();
         Ok(Rc::new(Listing {
             files: own.files.iter().map(moved).collect(),
-            dirs: above.filter(|folder| folder.starts_with(prefix)).chain(own.dirs.iter().map(moved)).collect(),
+            dirs: own_folder.filter(|folder| folder.starts_with(prefix)).chain(own.dirs.iter().map(moved)).collect(),
             empty_dirs: Vec::new(),
             links: own.links.iter().map(|(path, target)| (moved(path), target.clone())).collect(),
         }))
@@ -97,6 +97,8 @@ impl Files for Mounted {
 struct Snapshot {
     version: Option<(u64, i64, i64)>,
     references: Vec<(String, String)>,
+    /// Sorted.
+    environments: OnceCell<Vec<String>>,
     /// By commit.
     checkouts: RefCell<HashMap<String, Rc<Checkout>>>,
     /// The commits that were asked for by id.
@@ -134,6 +136,14 @@ impl Source {
 
     pub fn has_been_fetched(&self) -> bool {
         self.snapshot().version.is_some()
+    }
+
+    fn environments<'a>(&self, snapshot: &'a Snapshot) -> &'a [String] {
+        snapshot.environments.get_or_init(|| {
+            let mut all = self.remote.environments(self.named(snapshot).map(|(name, _)| name.to_owned()));
+            all.sort();
+            all
+        })
     }
 
     /// The branches and tags that `ref_types` allows, in its order, each with its commit.
@@ -197,8 +207,14 @@ impl GitFs {
     }
 
     fn layers(&self, saltenv: &str) -> Result<Layers> {
+        let has_it = |source: &Source| {
+            source.environments(&source.snapshot()).binary_search_by(|own| (**own).cmp(saltenv)).is_ok()
+        };
+        // A remote with `all_saltenvs` joins the environments that there are, and makes no new ones.
+        let exists = is_commit_id(saltenv) || self.0.iter().any(has_it);
         let tree = |source: &Source| {
-            let reference = source.remote.reference(saltenv).filter(|_| source.remote.exposes(saltenv))?;
+            let serves = source.remote.exposes(saltenv) && (exists || source.remote.text("fallback").is_some());
+            let reference = source.remote.reference(saltenv).filter(|_| serves)?;
             source.tree(&reference, saltenv).transpose()
         };
         self.0.iter().filter_map(tree).collect::<Result<_>>().map(Layers)
@@ -209,8 +225,7 @@ impl Files for GitFs {
     fn environments(&self) -> Vec<String> {
         let mut all = Vec::new();
         for source in &self.0 {
-            let snapshot = source.snapshot();
-            unite(&mut all, &source.remote.environments(source.named(&snapshot).map(|(name, _)| name.to_owned())));
+            unite(&mut all, source.environments(&source.snapshot()));
         }
         all
     }
