@@ -1,11 +1,12 @@
 //! Typed options, read from Salt's configuration files. It does not know about states.
 //!
 //! Reading files (`files`), typing options (`options`), folders (`paths`) and output options serve any role.
-//! `minion` holds what only a minion has.
+//! `minion` and `master` hold what only one of them has.
 
 mod files;
 mod id;
 mod link;
+mod master;
 mod minion;
 mod options;
 mod output;
@@ -16,6 +17,7 @@ use std::path::PathBuf;
 
 pub use files::read_file;
 pub use link::{LinkConfig, MasterName};
+pub use master::MasterConfig;
 pub use minion::MinionConfig;
 pub use output::{LogConfig, OutputConfig};
 pub use paths::{Roots, expand_home};

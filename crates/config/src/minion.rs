@@ -116,7 +116,7 @@ impl MinionConfig {
         Self::typed(options, self.conf_dir.clone(), self.root_dir.clone())
     }
 
-    fn typed(mut options: Options, conf_dir: PathBuf, root_dir: PathBuf) -> Result<Self> {
+    pub(crate) fn typed(mut options: Options, conf_dir: PathBuf, root_dir: PathBuf) -> Result<Self> {
         Ok(Self {
             id: options.text("id")?,
             conf_dir,
@@ -161,7 +161,7 @@ impl MinionConfig {
     }
 }
 
-fn absolute(path: &Path) -> Result<PathBuf> {
+pub(crate) fn absolute(path: &Path) -> Result<PathBuf> {
     path::absolute(path).map_err(|error| error!("cannot find the folder `{}`: {error}", path.display()))
 }
 

@@ -7,6 +7,8 @@ mod nodegroup;
 mod subdict;
 mod subnet;
 
+use std::collections::HashSet;
+
 use natron_data::regex::{Flags, Regex};
 use natron_data::{Dict, Result, error, glob, punctuation};
 
@@ -49,10 +51,16 @@ impl Target {
 
     /// As [`Target::parse`], with another separator between the keys of a grain or pillar target.
     pub fn parse_delimited(kind: &str, expression: &str, delimiter: &str, nodegroups: &Dict) -> Result<Self> {
-        let mut parser = Parser { nodegroups, warnings: Vec::new() };
+        let mut parser = Parser { nodegroups, exact_pillar: kind == "compound_pillar_exact", warnings: Vec::new() };
         let test = parser.test(kind, expression, delimiter)?;
         parser.warnings.extend(punctuation::hint(expression));
         Ok(Self { test, warnings: parser.warnings })
+    }
+
+    /// The words of a compound expression with its nodegroups pasted in, and the warnings about them.
+    pub fn expand_nodegroups(words: &[String], nodegroups: &Dict) -> Result<(Vec<String>, Vec<String>)> {
+        let mut parser = Parser { nodegroups, exact_pillar: false, warnings: Vec::new() };
+        Ok((parser.expand_nodegroups(words)?, parser.warnings))
     }
 
     /// The ways in which the target probably does not mean what it seems to.
@@ -62,6 +70,20 @@ impl Target {
 
     pub fn matches(&self, minion: &Minion<'_>) -> bool {
         self.test.holds(minion) == Some(true)
+    }
+
+    /// Whether it could match a minion of which only the id is known.
+    pub fn may_match(&self, id: &str) -> bool {
+        self.test.holds_by_id(id) != Some(false)
+    }
+
+    /// Whether matching might look under a top-level key of grains or pillar. The rest need not be unpacked.
+    pub fn may_read(&self, key: &str) -> bool {
+        self.test.has(&|test| match test {
+            Test::Grain(query) | Test::Pillar(query) => query.may_read(key),
+            Test::Subnet(_) => matches!(key, "ipv4" | "ipv6"),
+            _ => false,
+        })
     }
 
     /// Whether matching looks at grains, which are slow to gather.
@@ -78,8 +100,7 @@ impl Target {
 enum Test {
     Glob(String),
     Pcre(Regex),
-    /// Ids, with commas between them.
-    List(String),
+    List(HashSet<String>),
     Grain(Query),
     Pillar(Query),
     Subnet(Subnet),
@@ -100,7 +121,7 @@ impl Test {
         Some(match self {
             Self::Glob(pattern) => glob::matches(pattern, minion.id),
             Self::Pcre(regex) => regex.match_start(minion.id).ok()?.is_some(),
-            Self::List(ids) => ids.split(',').any(|id| id == minion.id),
+            Self::List(ids) => ids.contains(minion.id),
             Self::Grain(query) => query.matches(minion.grains),
             Self::Pillar(query) => query.matches(minion.pillar),
             Self::Subnet(subnet) => subnet.matches(minion.grains),
@@ -109,6 +130,21 @@ impl Test {
             Self::Any(tests) => first_other(tests, false).unwrap_or(Some(false))?,
             Self::Broken => return None,
         })
+    }
+
+    /// `None` if the answer depends on grains or pillar.
+    fn holds_by_id(&self, id: &str) -> Option<bool> {
+        let settled_by = |tests: &[Self], decisive: bool| {
+            let answers: Vec<_> = tests.iter().map(|test| test.holds_by_id(id)).collect();
+            if answers.contains(&Some(decisive)) { Some(decisive) } else { (!answers.contains(&None)).then_some(!decisive) }
+        };
+        match self {
+            Self::Grain(_) | Self::Pillar(_) | Self::Subnet(_) | Self::Broken => None,
+            Self::Not(test) => test.holds_by_id(id).map(|held| !held),
+            Self::All(tests) => settled_by(tests, false),
+            Self::Any(tests) => settled_by(tests, true),
+            by_id => by_id.holds(&Minion { id, grains: &Dict::new(), pillar: &Dict::new() }),
+        }
     }
 
     fn has(&self, wanted: &dyn Fn(&Self) -> bool) -> bool {
@@ -122,6 +158,8 @@ impl Test {
 
 struct Parser<'a> {
     nodegroups: &'a Dict,
+    /// Patterns would let a minion guess another's pillar a letter at a time.
+    exact_pillar: bool,
     warnings: Vec<String>,
 }
 
@@ -134,6 +172,7 @@ impl Parser<'_> {
         match kind {
             "grain" => query(Test::Grain, Comparison::Glob),
             "grain_pcre" => query(Test::Grain, Comparison::Regex),
+            "pillar" | "pillar_pcre" if self.exact_pillar => query(Test::Pillar, Comparison::Exact),
             "pillar" => query(Test::Pillar, Comparison::Glob),
             "pillar_pcre" => query(Test::Pillar, Comparison::Regex),
             "pillar_exact" => query(Test::Pillar, Comparison::Exact),
@@ -143,7 +182,7 @@ impl Parser<'_> {
                 .map_err(|error| error.context(format_args!("the target `{expression}`"))),
             "list" => Ok(self.list(expression)),
             "ipcidr" => Ok(Subnet::parse(expression).map_or_else(|why| self.never(expression, why), Test::Subnet)),
-            "compound" => self.compound(expression, expression.split_whitespace().map(str::to_owned).collect()),
+            "compound" | "compound_pillar_exact" => self.compound(expression, expression.split_whitespace().map(str::to_owned).collect()),
             "nodegroup" => self.compound(expression, vec![format!("N@{expression}")]),
             _ => Err(error!("Natron has no matcher named `{kind}`")
                 .hint(format!("use one of {}", KINDS.join(", ")))
@@ -155,7 +194,7 @@ impl Parser<'_> {
         if ids.contains(", ") {
             self.warn(format!("in the list `{ids}`, a space after a comma is read as part of the next id"));
         }
-        Test::List(ids.to_owned())
+        Test::List(ids.split(',').map(str::to_owned).collect())
     }
 
     fn never(&mut self, expression: &str, why: &str) -> Test {

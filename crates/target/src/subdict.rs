@@ -45,6 +45,10 @@ impl Query {
         Ok(Some(Self { expression: expression.to_owned(), delimiter: delimiter.to_owned(), comparison }))
     }
 
+    pub fn may_read(&self, key: &str) -> bool {
+        self.expression.starts_with('*') || self.expression.starts_with(key)
+    }
+
     pub fn matches(&self, data: &Dict) -> bool {
         self.comparison.search(data, &self.expression, &self.delimiter)
     }

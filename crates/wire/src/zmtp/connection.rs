@@ -60,6 +60,13 @@ impl Connection {
         unless_blocked(self.machine.fill(|room| self.stream.try_read(room)))
     }
 
+    /// Waits for the peer to hang up. If it sends more first, that is left unread, and this waits for ever.
+    pub async fn closed(&self) {
+        if self.stream.peek(&mut [0]).await.is_ok_and(|size| size > 0) {
+            std::future::pending().await
+        }
+    }
+
     /// A message that has arrived whole.
     pub fn take(&mut self) -> io::Result<Option<Message>> {
         self.machine.next()

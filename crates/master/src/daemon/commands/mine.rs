@@ -1,0 +1,44 @@
+//! The mine: values that each minion offers to the others.
+
+use natron_data::msgpack::{Map, Packed};
+use natron_data::{Result, bail};
+
+use crate::daemon::Master;
+use crate::daemon::pools::Lane;
+use crate::daemon::requests::Request;
+use crate::mine;
+use crate::store::Fact;
+
+/// The most that one minion may keep there, in bytes.
+const MAX_SIZE: usize = 16 << 20;
+
+impl Master {
+    pub(super) async fn change_mine(&'static self, command: &str, request: &Request<'_>) -> Result<Packed> {
+        let Request { minion, load, .. } = *request;
+        if !self.config.opts.flag("minion_data_cache") && !self.config.opts.flag("enforce_mine_cache") {
+            return Ok(Packed::of(true));
+        }
+        let _turn = minion.mine.lock().await;
+        let stored = self.store.fact(Fact::Mine, &minion.id)?.unwrap_or_default();
+        let changed = match command {
+            "_mine" => {
+                let kept = if load.field("clear").is_truthy() { natron_data::Dict::new() } else { stored.view().dict() };
+                kept.update(&load.field("data").dict());
+                Packed::from_value(&kept.into())?
+            }
+            "_mine_delete" => Map::without(stored.view(), load.text("fun").as_slice()).finish(),
+            _ => Map::default().finish(),
+        };
+        if changed.bytes().len() > MAX_SIZE {
+            bail!("its mine would be past the limit of {} MiB", MAX_SIZE >> 20);
+        } else if changed != stored {
+            self.remember(minion, Fact::Mine, changed).await?;
+        }
+        Ok(Packed::of(true))
+    }
+
+    pub(super) async fn read_mine(&self, request: &Request<'_>) -> Result<Packed> {
+        let (ids, query, id) = (self.roster.ids(), request.load.to_packed(), request.minion.id.to_string());
+        self.pools.with_site(Lane::Minions, move |site| site.store.at_once(|| mine::get(&site.config, &site.store, &ids, query.view(), Some(&id)))).await
+    }
+}

@@ -1,0 +1,64 @@
+//! What a minion that has proved who it is may ask. Nothing here takes an id from the request's fields.
+
+mod events;
+mod files;
+mod mine;
+mod peer;
+mod pillar;
+mod push;
+mod returns;
+
+use natron_data::msgpack::Packed;
+use natron_data::{Result, fields, packed};
+
+use super::Master;
+use super::pools::Lane;
+use super::requests::Request;
+use crate::pki::Status;
+
+/// Whether acting on a command twice could differ from acting on it once. The store tells a repeated result itself.
+pub(super) fn changes_something(command: &str) -> bool {
+    let is_mine = matches!(command, "_mine" | "_mine_delete" | "_mine_flush");
+    let is_peer = matches!(command, "minion_pub" | "minion_publish" | "minion_runner");
+    is_mine || is_peer || matches!(command, "_pillar" | "_own_pillar" | "_minion_event" | "_file_recv" | "revoke_auth")
+}
+
+impl Master {
+    pub(super) async fn run_command(&'static self, command: &str, request: &Request<'_>) -> Result<Packed> {
+        if let Some(read) = files::command(command) {
+            let load = request.load.to_packed();
+            return self.pools.with_site(Lane::Minions, move |site| read(site, load.view())).await;
+        }
+        match command {
+            "_return" => self.take_result(request).await,
+            "_job_state" => self.take_job_state(request).await,
+            "_sync" => Ok(self.take_sync(request)),
+            "_pillar" | "_own_pillar" => self.pillar_for(request, command == "_pillar").await,
+            "_minion_event" => Ok(self.take_events(request)),
+            "_mine" | "_mine_delete" | "_mine_flush" => self.change_mine(command, request).await,
+            "_mine_get" => self.read_mine(request).await,
+            "_file_recv" => self.take_file(request).await,
+            "minion_pub" | "minion_publish" => self.publish_for_peer(request, command == "minion_publish").await,
+            "pub_ret" => self.results_for_peer(request).await,
+            "minion_runner" => self.run_for_peer(request).await,
+            "revoke_auth" => self.revoke(request),
+            // The master has no tops of its own, and keeps no resources.
+            "_master_tops" | "_ext_nodes" => Ok(packed! {}),
+            "_register_resources" => Ok(Packed::of(!request.load.field("resources").is_truthy())),
+            _ => {
+                log::warn!("{} asked for `{:.40}`, which this master does not offer", request.minion.id, command.escape_debug().to_string());
+                Ok(packed! {})
+            }
+        }
+    }
+
+    fn revoke(&'static self, request: &Request<'_>) -> Result<Packed> {
+        let (id, is_allowed) = (&request.minion.id, self.config.opts.flag("allow_minion_key_revoke"));
+        if is_allowed {
+            self.folder.remove(Status::Accepted, id)?;
+            self.read_keys(id)?;
+            self.fire("salt/key", || fields! { "result" => true, "act" => "delete", "id" => id });
+        }
+        Ok(Packed::of(is_allowed))
+    }
+}

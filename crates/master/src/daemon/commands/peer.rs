@@ -1,0 +1,101 @@
+//! Jobs and runners that a minion starts, where `peer` and `peer_run` allow it.
+
+use std::collections::HashSet;
+use std::rc::Rc;
+use std::time::Duration;
+
+use natron_data::msgpack::{Map, Packed, View};
+use natron_data::{Result, packed};
+
+use crate::acl;
+use crate::daemon::Master;
+use crate::daemon::outbox::Outbox;
+use crate::daemon::pools::Lane;
+use crate::daemon::requests::Request;
+use crate::local::Order;
+use crate::select::{Asker, Selection, select, Aim};
+use crate::store::Progress;
+
+impl Master {
+    /// The minions that an order means, if a permission list allows every call of it on all of them.
+    pub(in crate::daemon) async fn select_if_allowed(&self, order: &Order, grants: Packed, asker: Asker) -> Result<Option<Selection>> {
+        let (order, ids) = (order.clone(), self.roster.ids());
+        let lane = if asker == Asker::Minion { Lane::Minions } else { Lane::Local };
+        let decide = move |site: &crate::daemon::pools::Site| {
+            let selection = select(&site.config, &site.store, &ids, &order.aim, asker)?;
+            let covers = |target: &str| {
+                let covered = select(&site.config, &site.store, &selection.minions, &Aim::new(Packed::of(target), "compound"), Asker::Rule);
+                covered.is_ok_and(|covered| covered.minions.len() == selection.minions.len())
+            };
+            let grants = grants.view().value()?.to_vec().unwrap_or_default();
+            let is_allowed = order.calls()?.iter().all(|(function, arg)| acl::allows(&grants, function, arg, &covers));
+            Ok(is_allowed.then_some(selection))
+        };
+        self.pools.with_site(lane, decide).await
+    }
+
+    /// Gives the job's id and minions, or with `waits` its results.
+    pub(super) async fn publish_for_peer(&'static self, request: &Request<'_>, waits: bool) -> Result<Packed> {
+        let Request { minion, load, .. } = *request;
+        let function = load.text("fun").unwrap_or_default();
+        let grants = acl::minion_grants(&self.config, "peer", &minion.id);
+        let asked = packed! { "tgt" => load.field("tgt"), "tgt_type" => load.field("tgt_type"), "fun" => function, "arg" => load.field("arg"), "timeout" => load.field("tmo") };
+        let order = Order { user: Some(format!("minion:{}", minion.id)), extra: packed! { "id" => minion.id }, ..Order::read(asked.view()) };
+        let selection = match grants.is_empty() || function.starts_with("publish") {
+            true => None,
+            false => self.select_if_allowed(&order, Packed::from_value(&grants.into())?, Asker::Minion).await?,
+        };
+        let Some(selection) = selection else {
+            log::warn!("`peer` does not let {} run `{:.100}` there", minion.id, function.escape_debug().to_string());
+            return Ok(packed! {});
+        };
+        let outbox = Rc::new(Outbox::default());
+        let published = self.publish(&order, selection, waits.then_some(&outbox)).await?;
+        if !waits {
+            return Ok(packed! { "jid" => published.jid, "minions" => published.minions });
+        }
+        let mut awaited = HashSet::<String>::from_iter(published.minions);
+        let all_ended = async {
+            while !awaited.is_empty() && let Some(messages) = outbox.take().await {
+                let ended = messages.iter().filter_map(|message| Progress::unpack(message.view())).filter(|own| !own.state.is_open());
+                ended.for_each(|progress| _ = awaited.remove(&progress.id));
+            }
+        };
+        _ = tokio::time::timeout(order.timeout.unwrap_or(self.config.timeout).min(Duration::from_secs(55)), all_ended).await;
+        outbox.close();
+        let is_full = load.text("form") == Some("full");
+        self.results_of(published.jid, move |result| if is_full { with_ret(result) } else { result.field("return").to_packed() }).await
+    }
+
+    /// Only the minion that began a job may read its results.
+    pub(super) async fn results_for_peer(&self, request: &Request<'_>) -> Result<Packed> {
+        let job = self.store.job(request.load.text("jid").unwrap_or_default())?;
+        match job.filter(|job| job.load.view().text("id") == Some(&request.minion.id)) {
+            Some(job) => self.results_of(job.jid, with_ret).await,
+            None => Ok(packed! {}),
+        }
+    }
+
+    async fn results_of(&self, jid: String, shape: impl Fn(View<'_>) -> Packed + Send + 'static) -> Result<Packed> {
+        self.pools
+            .with_site(Lane::Minions, move |site| Ok(site.store.results(&jid)?.into_iter().map(|(id, result)| (id, shape(result.view()))).collect::<Map>().finish()))
+            .await
+    }
+
+    pub(super) async fn run_for_peer(&self, request: &Request<'_>) -> Result<Packed> {
+        let Request { minion, load, .. } = *request;
+        let function = load.text("fun").unwrap_or_default();
+        if !acl::names_function(&acl::minion_grants(&self.config, "peer_run", &minion.id), function) {
+            log::warn!("`peer_run` does not let {} run `{:.100}`", minion.id, function.escape_debug().to_string());
+            return Ok(packed! {});
+        }
+        let task = packed! { "do" => "runner", "fun" => function, "arg" => load.field("arg"), "user" => format!("minion:{}", minion.id) };
+        self.workers.call_runner(&task).await
+    }
+}
+
+/// A result in the form that `publish.*` reads.
+fn with_ret(result: View<'_>) -> Packed {
+    let kept = ["out", "retcode", "success"].into_iter().filter_map(|name| Some((name, result.get(name)?)));
+    kept.collect::<Map>().with("ret", result.field("return")).finish()
+}

@@ -1,0 +1,83 @@
+//! Compiles a minion's pillar, and keeps it and the grains for targeting.
+
+use natron_data::msgpack::{Map, Packed, Raw};
+use natron_data::{Result, error, fields, packed};
+use natron_wire::{PublicKey, Secret};
+
+use crate::daemon::Master;
+use crate::daemon::pools::Lane;
+use crate::daemon::requests::Request;
+use crate::store::Fact;
+
+/// The most grains that a minion may send, in bytes.
+const MAX_GRAINS: usize = 4 << 20;
+
+impl Master {
+    pub(super) async fn pillar_for(&'static self, request: &Request<'_>, is_stock: bool) -> Result<Packed> {
+        let Request { minion, load, .. } = *request;
+        if is_stock && !request.is_repeat {
+            minion.is_natron.set(false);
+        }
+        let grains = Map::without(load.field("grains"), &["id"]).with("id", &minion.id).finish();
+        let task = packed! {
+            "do" => "pillar",
+            "id" => minion.id,
+            "grains" => grains,
+            "saltenv" => load.field("saltenv"),
+            "pillarenv" => load.field("pillarenv"),
+            "pillar_override" => load.field("pillar_override"),
+            "extra_minion_data" => load.field("extra_minion_data"),
+        };
+        self.counters.pillars.update(|count| count + 1);
+        let compiled = match () {
+            () if load.field("ext").is_truthy() => Err(error!("this master compiles no external pillar on a minion's demand")),
+            () if grains.bytes().len() > MAX_GRAINS => Err(error!("the grains are past the limit of {} MiB", MAX_GRAINS >> 20)),
+            () => self.workers.compile_pillar(&task).await,
+        };
+        let pillar = match compiled {
+            Ok(pillar) => pillar,
+            Err(problem) => {
+                log::error!("Pillar failed to render for {}: {problem}", minion.id);
+                return Ok(packed! { "_errors" => [problem.message()] });
+            }
+        };
+        if self.config.opts.flag("minion_data_cache") && !request.is_repeat {
+            // The minion still gets its pillar if the store is full, which has been logged.
+            _ = self.keep_for_targeting(request, grains, &pillar).await;
+        }
+        Ok(pillar)
+    }
+
+    async fn keep_for_targeting(&'static self, request: &Request<'_>, grains: Packed, pillar: &Packed) -> Result<()> {
+        let Request { minion, load, .. } = *request;
+        // A job's own `pillar=` or `pillarenv=` does not change the pillar that the minion matches targets against.
+        let (pillarenv, is_starting) = (load.text("pillarenv"), minion.is_starting.take());
+        let is_same = || self.store.with_fact(Fact::Pillar, &minion.id, |stored| stored.text("pillarenv") == pillarenv);
+        let is_its_own = !load.field("pillar_override").is_truthy() && (pillarenv.is_none() || is_starting || is_same()? != Some(false));
+        let keep_pillar = async {
+            match is_its_own {
+                true => self.remember(minion, Fact::Pillar, packed! { "pillarenv" => pillarenv, "pillar" => pillar }).await,
+                false => Ok(()),
+            }
+        };
+        tokio::try_join!(self.remember(minion, Fact::Grains, grains), keep_pillar)?;
+        if self.config.opts.flag("minion_data_cache_events") {
+            self.fire(&format!("minion/refresh/{}", minion.id), || fields! { "Minion data cache refresh" => minion.id });
+        }
+        Ok(())
+    }
+
+    /// A stock minion takes its pillar under a key of its own, signed together with that key and the request's nonce.
+    pub(in crate::daemon) async fn seal_pillar(&self, request: &Request<'_>, pillar: Packed) -> Result<Packed> {
+        let (key, pem, nonce) = (self.identity.key.clone(), request.minion.pem.clone(), request.nonce.to_owned());
+        let Request { wrapping, signing, .. } = *request;
+        let seal = move || {
+            let secret = Secret::generate();
+            let wrapped = PublicKey::parse(&pem)?.wrap_key(wrapping, secret.text().as_bytes())?;
+            let data = packed! { "key" => Raw(&wrapped), "pillar" => pillar, "nonce" => nonce };
+            let signed = packed! { "data" => Raw(data.bytes()), "sig" => Raw(&key.sign(signing, data.bytes())?) };
+            Ok(packed! { "key" => Raw(&wrapped), "pillar" => Raw(&secret.seal(b"", signed.view())) })
+        };
+        self.pools.run(Lane::Signing, seal).await
+    }
+}

@@ -1,0 +1,152 @@
+//! Looks after each job that a minion has not finished, so that none is left unaccounted for.
+
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+use natron_data::msgpack::{Pack, Packed};
+use natron_data::packed;
+use tokio::sync::oneshot;
+
+use super::Target;
+use crate::clock;
+use crate::daemon::Master;
+use crate::daemon::subscribers::Publish;
+use crate::store::{Change, Job, State};
+
+const TICK: Duration = Duration::from_millis(50);
+const LONGEST_WAIT: Duration = Duration::from_secs(60);
+
+/// What a look at one minion's job leads to.
+enum Finding {
+    Move(State, Option<&'static str>),
+    Running,
+    /// There is no sign of the job. If there is none next time either, it is lost for this reason.
+    Doubt(&'static str),
+    Wait(Duration),
+}
+
+fn time_left(job: &Job) -> Option<Duration> {
+    u64::try_from(job.deadline - clock::now()).ok().map(Duration::from_micros)
+}
+
+impl Master {
+    /// A minion has come or gone.
+    pub(in crate::daemon) fn check_soon(&self, id: &str) {
+        for open in self.ledger.open.borrow_mut().values_mut() {
+            let Some(Target { state, due: Some(due), is_doubted, .. }) = open.targets.get_mut(id) else { continue };
+            // A minion that has just connected may have the result on its way.
+            *due = Instant::now() + if *state == State::Waiting { Duration::ZERO } else { open.job.timeout.min(Duration::from_secs(2)) };
+            *is_doubted = false;
+            open.due = open.due.min(*due);
+        }
+    }
+
+    pub(in crate::daemon) async fn watch_jobs(&'static self) {
+        loop {
+            if self.ledger.open.borrow().is_empty() {
+                self.ledger.opened.notified().await;
+            }
+            tokio::time::sleep(TICK).await;
+            let now = Instant::now();
+            for open in self.ledger.open.borrow_mut().values_mut().filter(|open| open.due <= now) {
+                let (left, mut expired) = (time_left(&open.job), Vec::new());
+                for (id, target) in open.targets.iter_mut().filter(|(_, target)| target.due.is_some_and(|due| due <= now)) {
+                    match (target.state, left) {
+                        (State::Waiting, None) => {
+                            expired.push(id.clone());
+                            target.due = Some(now + open.job.patience);
+                        }
+                        (State::Waiting, Some(left)) if !self.subscribers.has(id) => target.due = Some(now + left),
+                        _ => {
+                            target.due = None;
+                            tokio::task::spawn_local(self.look_after(open.job.clone(), open.publish.clone(), id.clone(), *target));
+                        }
+                    }
+                }
+                open.due = open.targets.values().filter_map(|target| target.due).min().unwrap_or(now + LONGEST_WAIT);
+                if !expired.is_empty() {
+                    let reason = Some("Not connected before the job expired".to_owned());
+                    self.note(Change::Mark { jid: open.job.jid.clone(), ids: expired, state: State::Expired, reason });
+                }
+            }
+        }
+    }
+
+    async fn look_after(&'static self, job: Rc<Job>, publish: Rc<Publish>, id: String, mut target: Target) {
+        let finding = Box::pin(self.look(&job, &publish, &id, target)).await;
+        let was_doubted = std::mem::take(&mut target.is_doubted);
+        let (step, wait) = match finding {
+            Finding::Move(state, reason) => (Some((state, reason)), job.timeout),
+            Finding::Running => {
+                target.confirmations = (target.confirmations + 1).min(10);
+                let wait = (job.timeout * (1 << (target.confirmations - 1))).min(LONGEST_WAIT.max(job.timeout));
+                ((target.state != State::Running).then_some((State::Running, None)), wait)
+            }
+            Finding::Doubt(reason) if was_doubted => (Some((State::Lost, Some(reason))), job.timeout),
+            Finding::Doubt(_) => {
+                target.is_doubted = true;
+                (None, job.timeout.min(job.patience))
+            }
+            Finding::Wait(wait) => (None, wait),
+        };
+        if let Some((state, reason)) = step {
+            // If it cannot be stored, the next look finds the same.
+            _ = self.mark(&job.jid, &id, state, reason).await;
+        }
+        if let Some(open) = self.ledger.open.borrow_mut().get_mut(&job.jid)
+            && let Some(own) = open.targets.get_mut(&id)
+        {
+            let due = Instant::now() + wait;
+            *own = Target { state: own.state, due: Some(due), ..target };
+            open.due = open.due.min(due);
+        }
+    }
+
+    async fn look(&'static self, job: &Job, publish: &Rc<Publish>, id: &str, target: Target) -> Finding {
+        let can_resend = || time_left(job).filter(|_| target.state == State::Delivered);
+        if !self.subscribers.has(id) {
+            return match can_resend() {
+                _ if self.is_connected(id) || target.state == State::Waiting => Finding::Wait(job.timeout),
+                Some(left) => Finding::Wait(left.min(LONGEST_WAIT)),
+                None => Finding::Doubt("Not connected"),
+            };
+        } else if target.state == State::Waiting {
+            let is_there = self.outgoing(id) == State::Delivered || self.ask(id, "test.ping", [(); 0], job.patience).await.is_some();
+            return match is_there && time_left(job).is_some() {
+                true => Finding::Move(self.outgoing(id), None),
+                false => Finding::Wait(Duration::from_secs(1)),
+            };
+        }
+        match self.ask(id, "saltutil.find_job", [&job.jid], job.patience).await {
+            Some(found) if found.view().is_map() && found.view().is_truthy() => Finding::Running,
+            _ if can_resend().is_some() => {
+                self.subscribers.send(id, publish);
+                Finding::Wait(job.timeout)
+            }
+            // It may have moved to another master, or be about to come back.
+            None if !self.subscribers.has(id) => Finding::Wait(Duration::ZERO),
+            None => Finding::Move(State::Lost, None),
+            Some(_) if target.state == State::Sent && !target.is_doubted && self.disowns(job, id).await => Finding::Move(State::Skipped, None),
+            Some(_) => Finding::Doubt("No response: the minion is not running the job"),
+        }
+    }
+
+    /// A stock minion is silent about a job whose target does not match its own grains or pillar.
+    async fn disowns(&'static self, job: &Job, id: &str) -> bool {
+        let load = job.load.view();
+        let Some(kind) = load.text("tgt_type").filter(|kind| !matches!(*kind, "glob" | "pcre" | "list")) else { return false };
+        let arg = Vec::from_iter([load.get("tgt"), load.get("delimiter").filter(|_| kind.starts_with(['g', 'p']))].into_iter().flatten());
+        self.ask(id, &format!("match.{kind}"), arg, job.patience).await.is_some_and(|answer| answer.view().as_bool() == Some(false))
+    }
+
+    /// Runs a function on a minion for the master's own use.
+    async fn ask(&'static self, id: &str, function: &str, arg: impl Pack, patience: Duration) -> Option<Packed> {
+        let (jid, (asker, answer)) = (clock::jid_at(self.clock.next()), oneshot::channel());
+        let load = packed! { "fun" => function, "arg" => arg, "tgt" => [id], "tgt_type" => "list", "jid" => jid, "ret" => "", "user" => "root" };
+        self.ledger.questions.borrow_mut().insert(jid.clone(), (id.to_owned(), asker));
+        self.subscribers.send(id, &Publish::new(&load, clock::now()));
+        let answer = tokio::time::timeout(patience, answer).await;
+        self.ledger.questions.borrow_mut().remove(&jid);
+        answer.ok()?.ok()
+    }
+}

@@ -1,0 +1,146 @@
+//! The one path by which changes reach the store, and from there the master's memory.
+
+use std::sync::mpsc;
+use std::time::Duration;
+
+use natron_data::{Result, error};
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+use tokio::sync::oneshot;
+
+use super::Master;
+use crate::clock::Micros;
+use crate::store::{Change, Effect, Writer};
+
+/// The most changes in one transaction.
+const BATCH: usize = 2000;
+
+/// Is told whether the change holds.
+pub(super) type Done = oneshot::Sender<Result<bool>>;
+
+pub(super) struct Entry {
+    pub change: Change,
+    /// Whether this master made it.
+    pub is_own: bool,
+    /// The stream of a cluster that it came from, and where in it.
+    pub position: Option<(String, u64)>,
+    pub done: Option<Done>,
+}
+
+enum Task {
+    Apply(Entry),
+    Expire { before: Micros },
+}
+
+pub(super) enum News {
+    Applied(Vec<(Entry, Effect)>),
+    /// It follows `Applied`, so whoever waits finds the master's memory up to date.
+    Settled(Vec<(Done, Result<bool>)>),
+}
+
+pub(super) struct Journal(mpsc::Sender<Task>);
+
+impl Journal {
+    pub fn start(writer: Writer) -> Result<(Self, UnboundedReceiver<News>)> {
+        let ((tasks, inbox), (outbox, news)) = (mpsc::channel(), unbounded_channel());
+        let thread = std::thread::Builder::new().name("store".into()).spawn(move || write_all(writer, &inbox, &outbox));
+        thread.map(|_| (Self(tasks), news)).map_err(|cause| error!("cannot start the store's thread: {cause}"))
+    }
+
+    pub fn apply(&self, entry: Entry) {
+        _ = self.0.send(Task::Apply(entry));
+    }
+
+    pub fn expire(&self, before: Micros) {
+        _ = self.0.send(Task::Expire { before });
+    }
+}
+
+fn write_all(mut writer: Writer, inbox: &mpsc::Receiver<Task>, news: &UnboundedSender<News>) {
+    let mut expiry = None;
+    // Old jobs go a few at a time, between the new ones.
+    while let Some(first) = if expiry.is_some() { Some(None) } else { inbox.recv().ok().map(Some) } {
+        let mut entries = Vec::new();
+        for task in first.into_iter().chain(inbox.try_iter()).take(BATCH) {
+            match task {
+                Task::Apply(entry) => entries.push(entry),
+                Task::Expire { before } => expiry = Some(before),
+            }
+        }
+        if !entries.is_empty() {
+            write(&mut writer, entries, news);
+        }
+        expiry = expiry.filter(|before| writer.expire(*before).inspect_err(|problem| log::error!("{problem}")).unwrap_or(false));
+    }
+}
+
+fn write(writer: &mut Writer, mut entries: Vec<Entry>, news: &UnboundedSender<News>) {
+    let waiting: Vec<_> = entries.iter_mut().map(|entry| entry.done.take()).collect();
+    let positions = std::collections::BTreeMap::from_iter(entries.iter().filter_map(|entry| entry.position.clone()));
+    let positions = Vec::from_iter(positions);
+    let applied = loop {
+        let applied = writer.apply(entries.iter().map(|entry| &entry.change), &positions);
+        match applied.inspect_err(|problem| log::error!("{problem}")) {
+            // A cluster has already accepted these, so they cannot be refused.
+            Err(_) if !positions.is_empty() => std::thread::sleep(Duration::from_secs(1)),
+            applied => break applied,
+        }
+    };
+    let outcomes: Vec<_> = match applied {
+        Err(problem) => entries.iter().map(|_| Err(problem.clone())).collect(),
+        Ok(effects) => {
+            // A minion repeats a fact that is lost, and a cluster keeps its own copy of everything.
+            let must_last = |entry: &Entry| entry.position.is_none() && !matches!(entry.change, Change::Fact { .. });
+            let needs_sync = entries.iter().any(must_last);
+            let is_job = entries.iter().map(|entry| matches!(entry.change, Change::Job { .. }));
+            let holding: Vec<_> = effects.iter().map(|effect| effect.holds).zip(is_job).collect();
+            _ = news.send(News::Applied(entries.into_iter().zip(effects).collect()));
+            let synced = if needs_sync { writer.sync().inspect_err(|problem| log::error!("{problem}")) } else { Ok(()) };
+            // A job that has gone out must not be reported as refused.
+            holding.into_iter().map(|(holds, is_job)| if is_job { Ok(holds) } else { synced.clone().map(|()| holds) }).collect()
+        }
+    };
+    _ = news.send(News::Settled(waiting.into_iter().zip(outcomes).filter_map(|(done, outcome)| Some((done?, outcome))).collect()));
+}
+
+impl Master {
+    /// Stores a change and acts on it, whether or not the outcome is awaited. The outcome says whether it holds.
+    pub(super) fn commit(&'static self, change: Change) -> impl Future<Output = Result<bool>> + use<> {
+        let (done, outcome) = oneshot::channel();
+        self.journal.apply(Entry { change, is_own: true, position: None, done: Some(done) });
+        async { outcome.await.unwrap_or_else(|_| Err(error!("the master's store has stopped"))) }
+    }
+
+    /// Stores a change that is made again if it is lost.
+    pub(super) fn note(&'static self, change: Change) {
+        drop(self.commit(change));
+    }
+
+    pub(super) async fn follow_journal(&'static self, mut news: UnboundedReceiver<News>) {
+        while let Some(news) = news.recv().await {
+            match news {
+                News::Applied(entries) => entries.into_iter().for_each(|(entry, effect)| self.act_on(entry, effect)),
+                News::Settled(outcomes) => {
+                    self.counters.store_failures.update(|count| count + outcomes.iter().filter(|(_, outcome)| outcome.is_err()).count() as u64);
+                    outcomes.into_iter().for_each(|(done, outcome)| _ = done.send(outcome));
+                }
+            }
+        }
+    }
+
+    fn act_on(&'static self, Entry { change, is_own, .. }: Entry, Effect { moved, .. }: Effect) {
+        match change {
+            Change::Fact { fact, id, value } => self.learn(fact, &id, value, is_own),
+            _ if moved.is_empty() => {}
+            Change::Job { job, targets } => self.begin_job(job, &targets, is_own),
+            Change::Mark { jid, state, reason, .. } => self.move_job(&jid, &moved, state, reason.as_deref(), is_own),
+            Change::Result { jid, id, result } => self.end_job(&jid, &id, &result, is_own),
+            Change::Report { job, id, result, .. } => {
+                self.clock.pass(&job.jid);
+                // A runner fires its own events.
+                if id != self.config.id && self.roster.get(&id).is_some() {
+                    self.end_job(&job.jid, &id, &result, is_own);
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,137 @@
+//! Follows the key files, which are the truth about who is accepted, whoever writes them.
+
+use std::cell::RefCell;
+use std::collections::{BTreeSet, HashSet};
+use std::mem::MaybeUninit;
+use std::os::fd::OwnedFd;
+use std::time::SystemTime;
+
+use natron_data::{Result, error};
+use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
+use tokio::io::unix::AsyncFd;
+
+use super::Master;
+use crate::pki::Status;
+use crate::store::Fact;
+
+pub(super) struct KeyWatch {
+    changes: AsyncFd<OwnedFd>,
+    /// The ids that have a key, none of them accepted.
+    strangers: RefCell<HashSet<String>>,
+    /// When each folder had last changed, at the last scan.
+    scanned: RefCell<Vec<Option<SystemTime>>>,
+}
+
+/// An id's key files, in the order of [`Status::ALL`].
+#[derive(PartialEq)]
+pub(super) struct Keys([Option<String>; 4]);
+
+impl Keys {
+    pub fn get(&self, status: Status) -> Option<&str> {
+        self.0[status as usize].as_deref()
+    }
+
+    /// Rejection outweighs acceptance, as in Salt.
+    pub fn accepted(&self) -> Option<&str> {
+        self.get(Status::Accepted).filter(|_| self.get(Status::Rejected).is_none())
+    }
+}
+
+impl KeyWatch {
+    pub fn new() -> Result<Self> {
+        let changes = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).map_err(Into::into).and_then(AsyncFd::new);
+        let changes = changes.map_err(|cause| error!("cannot watch the keys: {cause}"))?;
+        Ok(Self { changes, strangers: RefCell::default(), scanned: RefCell::default() })
+    }
+
+    pub fn strangers(&self) -> usize {
+        self.strangers.borrow().len()
+    }
+
+    /// The names that have changed, or `None` if anything may have.
+    async fn next_changes(&self) -> Option<BTreeSet<String>> {
+        let mut ready = self.changes.readable().await.ok()?;
+        let mut buffer = vec![MaybeUninit::uninit(); 16 << 10];
+        let (mut reader, mut names) = (inotify::Reader::new(self.changes.get_ref(), &mut buffer), Some(BTreeSet::new()));
+        while let Ok(event) = reader.next() {
+            let name = event.file_name().filter(|_| !event.events().contains(ReadFlags::ISDIR));
+            match (name, &mut names) {
+                (Some(name), Some(names)) => names.extend(name.to_str().ok().map(str::to_owned)),
+                _ => names = None,
+            }
+        }
+        ready.clear_ready();
+        names
+    }
+}
+
+impl Master {
+    /// Reads an id's files, and acts on any change.
+    pub(super) fn read_keys(&'static self, id: &str) -> Result<Keys> {
+        let mut keys = Keys(Default::default());
+        for status in Status::ALL {
+            keys.0[status as usize] = self.folder.read(status, id)?;
+        }
+        let was = self.roster.get(id);
+        self.take_keys(id, &keys);
+        if was.is_some_and(|minion| minion.is_revoked.get()) {
+            self.forget(id);
+        }
+        Ok(keys)
+    }
+
+    fn take_keys(&'static self, id: &str, keys: &Keys) {
+        self.set_accepted(id, keys.accepted());
+        let mut strangers = self.key_watch.strangers.borrow_mut();
+        match keys.accepted().is_none() && keys.0.iter().any(Option::is_some) {
+            true => strangers.insert(id.to_owned()),
+            false => strangers.remove(id),
+        };
+    }
+
+    fn folder_times(&self) -> Vec<Option<SystemTime>> {
+        Status::ALL.iter().map(|status| self.folder.root().join(status.folder()).metadata().ok()?.modified().ok()).collect()
+    }
+
+    pub(super) fn scan_keys(&'static self) -> Result<()> {
+        let flags = WatchFlags::CLOSE_WRITE | WatchFlags::CREATE | WatchFlags::DELETE | WatchFlags::MOVE;
+        for folder in Status::ALL.map(Status::folder).into_iter().chain([""]).map(|name| self.folder.root().join(name)) {
+            if let Err(cause) = inotify::add_watch(self.key_watch.changes.get_ref(), &folder, flags) {
+                log::warn!("changes to {} will be noticed late: {cause}", folder.display());
+            }
+        }
+        self.key_watch.scanned.replace(self.folder_times());
+        let mut ids = BTreeSet::from_iter(self.roster.ids().iter().cloned());
+        ids.extend(self.key_watch.strangers.borrow().iter().cloned());
+        for status in Status::ALL {
+            ids.extend(self.folder.list(status)?);
+        }
+        self.reread_keys(&ids);
+        // A key may have been deleted or replaced while the master was down.
+        let is_gone = |id: &&String| self.roster.get(id).is_none_or(|minion| minion.session().is_none());
+        self.store.ids_with(Fact::Session)?.iter().filter(is_gone).for_each(|id| self.forget(id));
+        Ok(())
+    }
+
+    pub(super) fn reread_keys(&'static self, ids: impl IntoIterator<Item = impl AsRef<str>>) {
+        for id in ids.into_iter().filter(|id| natron_wire::is_valid_id(id.as_ref())) {
+            _ = self.read_keys(id.as_ref()).inspect_err(|problem| log::error!("{problem}"));
+        }
+    }
+
+    /// Catches what the kernel does not report, as on a network file system.
+    pub(super) fn scan_keys_if_changed(&'static self) {
+        if *self.key_watch.scanned.borrow() != self.folder_times() {
+            _ = self.scan_keys().inspect_err(|problem| log::error!("{problem}"));
+        }
+    }
+
+    pub(super) async fn watch_keys(&'static self) {
+        loop {
+            match self.key_watch.next_changes().await {
+                Some(ids) => self.reread_keys(ids),
+                None => _ = self.scan_keys().inspect_err(|problem| log::error!("{problem}")),
+            }
+        }
+    }
+}

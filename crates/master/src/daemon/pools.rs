@@ -1,0 +1,82 @@
+//! Threads for work that would hold up the sockets. Each kind has its own share, so that none starves another.
+
+use std::cell::OnceCell;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use natron_api::Files;
+use natron_config::MasterConfig;
+use natron_data::msgpack::Packed;
+use natron_data::{Result, error};
+use natron_tree::FileRoots;
+use tokio::sync::Semaphore;
+
+use crate::store::Reader;
+
+/// Targets and values recurse up to their stated limits. Only the pages that are touched cost memory.
+pub(super) const STACK_SIZE: usize = 64 << 20;
+
+#[derive(Clone, Copy)]
+pub(super) enum Lane {
+    /// RSA for minions that have an accepted key, or claim one.
+    SignIn,
+    /// RSA for anyone else.
+    Strangers,
+    /// RSA for minions that have proved who they are.
+    Signing,
+    /// Files, the mine and targets, for minions.
+    Minions,
+    /// Targets and results, for local programs.
+    Local,
+}
+
+pub(super) struct Pools {
+    opts: Arc<Packed>,
+    lanes: [Arc<Semaphore>; 5],
+}
+
+/// What a thread needs of the master. Values cannot move between threads, so each makes its own.
+pub(super) struct Site {
+    pub config: MasterConfig,
+    pub store: Reader,
+    pub files: Rc<dyn Files>,
+}
+
+impl Site {
+    fn new(opts: &Packed) -> Result<Self> {
+        let config = MasterConfig::from_opts(opts.view().dict())?;
+        let files = Rc::new(FileRoots::new(config.for_minion(&config.id)?.file_roots, &config.opts)?);
+        Ok(Self { store: Reader::open(&config.cachedir)?, config, files })
+    }
+}
+
+impl Pools {
+    pub fn new(opts: Packed) -> Self {
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        Self { opts: Arc::new(opts), lanes: [cores, 1, cores, cores.max(4), 8].map(|size| Arc::new(Semaphore::new(size))) }
+    }
+
+    /// Finds a fault in the options now, and not at a minion's first request.
+    pub async fn check(&self) -> Result<()> {
+        self.with_site(Lane::Local, |_| Ok(())).await
+    }
+
+    /// Waits its turn. Work that is cancelled before then is never done.
+    pub async fn run<T: Send + 'static>(&self, lane: Lane, work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+        let turn = self.lanes[lane as usize].clone().acquire_owned().await;
+        let done = tokio::task::spawn_blocking(move || (work(), turn).0).await;
+        done.unwrap_or_else(|_| Err(error!("the master stopped this request on a bug of its own")))
+    }
+
+    pub async fn with_site<T: Send + 'static>(&self, lane: Lane, work: impl FnOnce(&Site) -> Result<T> + Send + 'static) -> Result<T> {
+        thread_local!(static SITE: OnceCell<Site> = const { OnceCell::new() });
+        let opts = self.opts.clone();
+        self.run(lane, move || {
+            SITE.with(|site| match site.get() {
+                Some(site) => work(site),
+                None => Site::new(&opts).and_then(|made| work(site.get_or_init(|| made))),
+            })
+        })
+        .await
+    }
+}

@@ -1,0 +1,152 @@
+//! The request port: opens each envelope, establishes who sent it, and seals the answer.
+
+use std::io;
+use std::rc::Rc;
+
+use natron_data::digest::{self, Algorithm};
+use natron_data::msgpack::{Packed, Raw, View};
+use natron_data::{Result, bail, error, packed};
+use natron_wire::zmtp::{Connection, Role};
+use natron_wire::{BAD_LOAD, Hash, PublicKey, TOK_TEXT, VERSION};
+use tokio::net::TcpStream;
+use tokio::time::timeout;
+
+use super::door::{self, Pass, TRANSFER};
+use super::pools::Lane;
+use super::repeats::Seen;
+use super::roster::Minion;
+use super::{Master, commands};
+use crate::clock;
+
+/// How far a minion's clock may be from the master's, in seconds: enough for one that is set to any local time.
+const USUAL_WINDOW: u64 = 15 * 3600;
+
+/// A request from a minion that has proved who it is.
+pub(super) struct Request<'a> {
+    pub minion: &'a Minion,
+    pub load: View<'a>,
+    pub nonce: &'a str,
+    /// Whether it has been acted on before, and so must change nothing.
+    pub is_repeat: bool,
+    pub wrapping: Hash,
+    pub signing: Hash,
+}
+
+pub(super) async fn serve(master: &'static Master, stream: TcpStream, pass: Rc<Pass>) -> io::Result<()> {
+    let mut connection = Box::pin(door::greet(stream, Role::Router, &pass)).await?;
+    loop {
+        let message = tokio::select! {
+            biased;
+            cause = pass.closed() => return Err(cause),
+            message = master.door.receive(&pass, &mut connection) => message?,
+        };
+        // An idle connection's task need not have room for all this.
+        Box::pin(async {
+            master.counters.requests.update(|count| count + 1);
+            let reply = master.answer(message.body, &pass, &connection).await.unwrap_or_else(|problem| {
+                master.counters.bad_requests.update(|count| count + 1);
+                log::debug!("a request from {} is refused: {problem}", pass.address);
+                Packed::of(BAD_LOAD)
+            });
+            timeout(TRANSFER, connection.send(&message.envelope, reply.bytes())).await?
+        })
+        .await?;
+    }
+}
+
+impl Master {
+    /// Every failure looks the same to the sender.
+    async fn answer(&'static self, message: Vec<u8>, pass: &Rc<Pass>, connection: &Connection) -> Result<Packed> {
+        let envelope = View::parse(&message)?;
+        if envelope.field("version").as_int().is_none_or(|version| version < VERSION) {
+            bail!("its protocol version is below {VERSION}");
+        }
+        let load = envelope.field("load");
+        match (envelope.text("enc"), load.text("cmd")) {
+            (Some("aes"), _) => self.answer_sealed(message, pass).await,
+            // A minion that has given up waiting will ask again, so its answer is not worth the RSA.
+            (Some("clear"), Some("_auth")) => tokio::select! {
+                biased;
+                reply = self.sign_in(load) => reply,
+                () = connection.closed() => Err(error!("the minion hung up")),
+            },
+            (Some("clear"), Some("publish" | "runner" | "wheel" | "mk_token" | "get_token")) => {
+                let message = "this master takes commands only from Natron's own programs, through its Unix socket";
+                Ok(packed! { "error" => packed! { "name" => "AuthorizationError", "message" => message } })
+            }
+            _ => Err(error!("it is no request that the master knows")),
+        }
+    }
+
+    async fn answer_sealed(&'static self, message: Vec<u8>, pass: &Rc<Pass>) -> Result<Packed> {
+        let envelope = View::parse(&message)?;
+        let minion = envelope.text("id").and_then(|id| self.roster.get(id)).ok_or_else(|| error!("its id has no accepted key"))?;
+        let secret = minion.session().filter(|session| !self.is_stale(&minion, session)).ok_or_else(|| error!("it has no session"))?.requests;
+        let load = envelope.field("load").as_bytes().and_then(|sealed| secret.open(b"", sealed));
+        let load = load.ok_or_else(|| error!("it is not sealed with the session key of {}", minion.id))?;
+        let wrapping = envelope.text("enc_algo").and_then(Hash::for_wrapping).unwrap_or_default();
+        let signing = envelope.text("sig_algo").and_then(Hash::for_signing).unwrap_or_default();
+        drop(message);
+
+        let load = load.view();
+        let nonce = load.text("nonce").unwrap_or_default();
+        let (ts, remembered) = (self.verify(&minion, load).await?, nonce.as_bytes().try_into().map_err(|_| error!("it has no nonce"))?);
+        minion.address.set(Some(pass.address));
+        if minion.claim(pass) {
+            self.door.trust(pass);
+        }
+
+        let command = load.text("cmd").unwrap_or_default();
+        let is_guarded = commands::changes_something(command);
+        let seen = if is_guarded { minion.repeats.borrow_mut().see(remembered, ts) } else { Seen::Never };
+        let request = Request { minion: &minion, load, nonce, is_repeat: seen != Seen::Never, wrapping, signing };
+        let is_pillar = command.ends_with("_pillar");
+        let outcome = match seen {
+            Seen::Perhaps => {
+                self.renew_session(&minion);
+                bail!("it is too old to tell from a replay");
+            }
+            Seen::Before(answer) if !is_pillar => answer.ok_or_else(|| error!("it is still being worked on")),
+            _ => self.run_command(command, &request).await,
+        };
+        if is_guarded && !request.is_repeat {
+            let answer = outcome.as_ref().ok().map(|answer| if is_pillar || answer.bytes().len() > 1024 { Packed::of("") } else { answer.clone() });
+            minion.repeats.borrow_mut().settle(remembered, answer);
+        }
+        let answer = outcome.unwrap_or_else(|problem| {
+            log::error!("`{}` from {} failed: {problem}", command.escape_debug(), minion.id);
+            Packed::of("")
+        });
+        match command {
+            // Its key may have gone while it waited.
+            _ if minion.is_revoked.get() && command != "revoke_auth" => Err(error!("its key is gone")),
+            "_pillar" => self.seal_pillar(&request, answer).await,
+            _ => Ok(Packed::of(Raw(&secret.seal(nonce.as_bytes(), answer.view())))),
+        }
+    }
+
+    /// Checks that a load is this minion's own, and of about this time. Returns its `ts`.
+    async fn verify(&'static self, minion: &Minion, load: View<'_>) -> Result<i64> {
+        if load.text("id") != Some(&minion.id) {
+            log::warn!("{} sent a request in another's name", minion.id);
+            bail!("its two ids differ");
+        }
+        let ts = load.field("ts").as_float().ok_or_else(|| error!("it has no time"))? as i64;
+        let window = Some(self.config.request_server_ttl.as_secs()).filter(|window| *window > 0).unwrap_or(USUAL_WINDOW);
+        let skew = ts.abs_diff(clock::now() / 1_000_000);
+        if skew > window {
+            log::warn!("a request from {} is refused: its time is {skew} seconds from the master's, and the limit is {window}", minion.id);
+            bail!("its time is wrong");
+        }
+        let tok = load.field("tok").as_bytes().filter(|tok| tok.len() <= 1024).unwrap_or_default();
+        let digest = Algorithm::Sha256.digest(tok);
+        if !digest::same(&digest, &minion.tok.borrow()) {
+            let (pem, tok) = (minion.pem.clone(), tok.to_vec());
+            if !self.pools.run(Lane::Signing, move || Ok(PublicKey::parse(&pem)?.verify_x931(TOK_TEXT, &tok))).await? {
+                bail!("its `tok` is not from the key of {}", minion.id);
+            }
+            minion.tok.replace(digest);
+        }
+        if minion.is_revoked.get() { Err(error!("its key is gone")) } else { Ok(ts) }
+    }
+}

@@ -1,0 +1,208 @@
+//! The accepted minions, and the keys that the master shares with each.
+
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+use std::hash::{BuildHasher, RandomState};
+use std::net::IpAddr;
+use std::rc::{Rc, Weak};
+use std::sync::Arc;
+
+use natron_data::digest::Algorithm;
+use natron_data::msgpack::{Packed, View};
+use natron_data::{Result, packed};
+use natron_wire::{Secret, fingerprint};
+
+use super::Master;
+use super::door::Pass;
+use super::repeats::Repeats;
+use crate::clock::{self, Micros};
+use crate::inherit;
+use crate::store::{Change, Fact};
+
+/// How many of one minion's connections are kept whatever the crowd.
+const MOST_CONNECTIONS: usize = 128;
+
+#[derive(Default)]
+pub(super) struct Roster {
+    minions: RefCell<BTreeMap<Rc<str>, Rc<Minion>>>,
+    ids: RefCell<Option<Arc<[String]>>>,
+    hasher: RandomState,
+}
+
+/// An id with one accepted key. If the key is replaced, so is this.
+pub(super) struct Minion {
+    pub id: Rc<str>,
+    pub pem: Arc<str>,
+    pub is_revoked: Cell<bool>,
+    /// Whether its daemon is Natron's, which never runs a job twice.
+    pub is_natron: Cell<bool>,
+    /// Where its last proven request came from.
+    pub address: Cell<Option<IpAddr>>,
+    /// The digest of a `tok` that has been verified.
+    pub tok: RefCell<Vec<u8>>,
+    pub repeats: RefCell<Repeats>,
+    /// Whether its next pillar shows which `pillarenv` it is configured with.
+    pub is_starting: Cell<bool>,
+    /// Held while its stored mine is read and rewritten.
+    pub mine: tokio::sync::Mutex<()>,
+    session: RefCell<Option<Session>>,
+    connections: RefCell<Vec<Weak<Pass>>>,
+    /// The hashes of its stored grains and pillar, which mostly come again unchanged.
+    stored: [Cell<Option<u64>>; 2],
+}
+
+#[derive(Clone, PartialEq)]
+pub(super) struct Session {
+    pub publish: Secret,
+    pub requests: Secret,
+    since: Micros,
+}
+
+impl Minion {
+    fn fingerprint(&self) -> String {
+        fingerprint(&self.pem, Algorithm::Sha256)
+    }
+
+    /// Takes on a stored session, if it belongs to this key.
+    fn resume(&self, stored: View<'_>) {
+        let secret = |name| Secret::parse(stored.field(name).as_bytes()?);
+        let session = || Some(Session { publish: secret("publish")?, requests: secret("requests")?, since: stored.field("since").as_int()? });
+        if stored.text("key") == Some(&self.fingerprint()) {
+            self.session.replace(session());
+        }
+    }
+
+    pub fn session(&self) -> Option<Session> {
+        self.session.borrow().clone()
+    }
+
+    /// Notes a connection as its own. Returns whether it has room for it.
+    pub fn claim(&self, pass: &Rc<Pass>) -> bool {
+        let mut connections = self.connections.borrow_mut();
+        connections.retain(|own| own.strong_count() > 0);
+        let is_known = connections.iter().any(|own| own.as_ptr() == Rc::as_ptr(pass));
+        let has_room = connections.len() < MOST_CONNECTIONS;
+        connections.extend((has_room && !is_known).then(|| Rc::downgrade(pass)));
+        has_room
+    }
+
+    fn stored_hash(&self, fact: Fact) -> Option<&Cell<Option<u64>>> {
+        self.stored.get([Fact::Grains, Fact::Pillar].iter().position(|own| *own == fact)?)
+    }
+}
+
+impl Roster {
+    pub fn get(&self, id: &str) -> Option<Rc<Minion>> {
+        self.minions.borrow().get(id).cloned()
+    }
+
+    pub fn len(&self) -> usize {
+        self.minions.borrow().len()
+    }
+
+    /// Sorted.
+    pub fn ids(&self) -> Arc<[String]> {
+        self.ids.borrow_mut().get_or_insert_with(|| self.minions.borrow().keys().map(ToString::to_string).collect()).clone()
+    }
+}
+
+impl Master {
+    /// Follows a change to an id's accepted key. All that an old key could do ends now.
+    pub(super) fn set_accepted(&'static self, id: &str, pem: Option<&str>) {
+        let known = self.roster.get(id);
+        if known.as_ref().map(|minion| minion.fingerprint()) == pem.map(|pem| fingerprint(pem, Algorithm::Sha256)) {
+            return;
+        }
+        self.roster.ids.take();
+        if let Some(minion) = known {
+            self.roster.minions.borrow_mut().remove(id);
+            minion.is_revoked.set(true);
+            minion.connections.take().iter().filter_map(Weak::upgrade).for_each(|pass| pass.close());
+            self.subscribers.dismiss(id);
+            self.abandon_jobs(id);
+        }
+        let Some(pem) = pem else { return };
+        let minion = Minion {
+            id: id.into(),
+            pem: pem.into(),
+            is_revoked: Cell::new(false),
+            is_natron: Cell::new(false),
+            address: Cell::new(None),
+            tok: RefCell::default(),
+            repeats: RefCell::new(Repeats::since(self.began)),
+            is_starting: Cell::new(false),
+            mine: tokio::sync::Mutex::default(),
+            session: RefCell::default(),
+            connections: RefCell::default(),
+            stored: Default::default(),
+        };
+        _ = self.store.with_fact(Fact::Session, id, |stored| minion.resume(stored)).inspect_err(|problem| log::error!("{problem}"));
+        self.roster.minions.borrow_mut().insert(minion.id.clone(), Rc::new(minion));
+        self.subscribers.trust_first(&self.door, id);
+    }
+
+    /// Deletes what is stored about the holder of a key that is gone.
+    pub(super) fn forget(&'static self, id: &str) {
+        let facts = [Fact::Session, Fact::Grains, Fact::Pillar, Fact::Mine];
+        for fact in &facts[..if self.config.opts.flag("preserve_minion_cache") { 1 } else { facts.len() }] {
+            self.note(Change::Fact { fact: *fact, id: id.to_owned(), value: None });
+        }
+    }
+
+    /// Its session, which begins now if it has none.
+    pub(super) fn session_of(&'static self, minion: &Minion) -> Session {
+        minion.session().filter(|session| !self.is_stale(minion, session)).unwrap_or_else(|| self.renew_session(minion))
+    }
+
+    /// Sessions end between three quarters and all of `publish_session`, so that a fleet's do not end together.
+    pub(super) fn is_stale(&self, minion: &Minion, session: &Session) -> bool {
+        let life = clock::micros(self.config.publish_session);
+        let share = Micros::from(minion.id.bytes().fold(0_u8, |sum, byte| sum.wrapping_mul(31).wrapping_add(byte)));
+        life > 0 && clock::now() - session.since > life - life / 1024 * share
+    }
+
+    /// Makes a new key for its requests. Nothing recorded under the old one can be replayed.
+    pub(super) fn renew_session(&'static self, minion: &Minion) -> Session {
+        let publish = minion.session().map_or_else(Secret::generate, |old| old.publish);
+        let session = Session { publish, requests: Secret::generate(), since: clock::now() };
+        minion.session.replace(Some(session.clone()));
+        minion.repeats.take();
+        let value = packed! {
+            "key" => minion.fingerprint(),
+            "publish" => session.publish.text(),
+            "requests" => session.requests.text(),
+            "since" => session.since,
+        };
+        self.note(Change::Fact { fact: Fact::Session, id: minion.id.to_string(), value: Some(value) });
+        session
+    }
+
+    /// Stores something that a minion said of itself, unless it is stored already.
+    pub(super) async fn remember(&'static self, minion: &Minion, fact: Fact, value: Packed) -> Result<()> {
+        let is_stored = minion.stored_hash(fact).is_some_and(|hash| hash.get() == Some(self.roster.hasher.hash_one(&value)));
+        if !is_stored && !minion.is_revoked.get() {
+            self.commit(Change::Fact { fact, id: minion.id.to_string(), value: Some(value) }).await?;
+        }
+        Ok(())
+    }
+
+    /// Follows a fact that has been stored.
+    pub(super) fn learn(&'static self, fact: Fact, id: &str, value: Option<Packed>, is_own: bool) {
+        let Some(minion) = self.roster.get(id) else { return };
+        if let Some(hash) = minion.stored_hash(fact) {
+            hash.set(value.map(|value| self.roster.hasher.hash_one(&value)));
+        } else if let (Fact::Session, Some(stored), false) = (fact, value, is_own) {
+            minion.resume(stored.view());
+        }
+    }
+
+    pub(super) async fn inherit_minion_data(&'static self) -> Result<()> {
+        for ids in self.roster.ids().chunks(200) {
+            let changes = ids.iter().flat_map(|id| inherit::minion_data(&self.config.cachedir, id));
+            for commit in changes.map(|change| self.commit(change)).collect::<Vec<_>>() {
+                commit.await?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,171 @@
+//! Answers `_auth`. It proves nothing about the caller, so it changes nothing about an accepted minion.
+
+use std::cell::Cell;
+use std::sync::Arc;
+
+use natron_config::MasterConfig;
+use natron_data::digest::Algorithm;
+use natron_data::msgpack::{Map, Packed, Raw, View};
+use natron_data::{Result, error, fields, packed};
+use natron_wire::{EXTENSIONS, Hash, PrivateKey, PublicKey, is_valid_id};
+
+use super::Master;
+use super::pools::Lane;
+use super::roster::Session;
+use crate::autosign;
+use crate::pki::{self, KeyFolder, Status};
+
+/// The largest sign-in, in bytes.
+const MAX_SIZE: usize = 16 << 10;
+
+/// How many sign-ins without an accepted key may wait for their answer.
+const MOST_STRANGERS: usize = 256;
+
+pub(super) struct Identity {
+    pub key: Arc<PrivateKey>,
+    /// The hash for signing publishes.
+    pub hash: Hash,
+    announced: String,
+    pub_sig: Option<String>,
+    strangers_waiting: Cell<usize>,
+}
+
+impl Identity {
+    pub fn load(config: &MasterConfig, folder: &KeyFolder) -> Result<Self> {
+        let text = |name| config.opts.get_str(name).map(|text| text.to_string());
+        let hash = text("publish_signing_algorithm").as_deref().and_then(Hash::for_signing).ok_or_else(|| {
+            error!("`publish_signing_algorithm` must be PKCS1v15-SHA1 or PKCS1v15-SHA224").at(config.opts.span("publish_signing_algorithm"))
+        })?;
+        let key = folder.pair_or_new("master", config.keysize)?;
+        let pub_sig = match (config.opts.flag("master_sign_pubkey"), config.opts.flag("master_use_pubkey_signature")) {
+            (false, _) => None,
+            (true, true) => {
+                let file = text("master_pubkey_signature").unwrap_or_else(|| "master_pubkey_signature".to_owned());
+                let missing = || error!("{} does not exist", folder.root().join(&file).display()).hint("make it with `salt-key --gen-signature`");
+                Some(folder.read_own(&file)?.ok_or_else(missing)?)
+            }
+            (true, false) => {
+                let signer = folder.pair_or_new(&text("master_sign_key_name").unwrap_or_default(), config.keysize)?;
+                Some(pki::vouch(&signer, hash, &key.public())?)
+            }
+        };
+        Ok(Self { announced: pki::announced(&key.public()), key: Arc::new(key), hash, pub_sig, strangers_waiting: Cell::new(0) })
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Verdict {
+    Accept,
+    Pend,
+    Reject,
+    Deny,
+    Full,
+}
+
+impl Verdict {
+    fn act(self) -> &'static str {
+        ["accept", "pend", "reject", "denied", "full"][self as usize]
+    }
+}
+
+/// Counts a sign-in among those waiting, until it is answered or given up.
+struct Waiting<'a>(&'a Cell<usize>);
+
+impl Drop for Waiting<'_> {
+    fn drop(&mut self) {
+        self.0.update(|count| count - 1);
+    }
+}
+
+fn signed(key: &PrivateKey, hash: Hash, load: Map) -> Result<Packed> {
+    let load = load.finish();
+    Ok(packed! { "enc" => "clear", "load" => Raw(load.bytes()), "sig" => Raw(&key.sign(hash, load.bytes())?) })
+}
+
+/// The fields of a welcome that need RSA.
+fn hand_over(key: &PrivateKey, theirs: &PublicKey, hash: Hash, session: &Session, token: Option<&[u8]>, load: Map) -> Result<Map> {
+    let (publish, wrap) = (session.publish.text(), |secret: &[u8]| theirs.wrap_key(hash, secret));
+    // A token that does not open is left out, as if there had been none.
+    let token = token.and_then(|token| key.unwrap_key(hash, token)).and_then(|token| wrap(&token).ok());
+    Ok(load
+        .with("aes", Raw(&wrap(publish.as_bytes())?))
+        .with("session", Raw(&wrap(session.requests.text().as_bytes())?))
+        .with("sig", Raw(&key.sign_x931(Algorithm::Sha256.hex(publish.as_bytes()).as_bytes())?))
+        .with_some("token", token.as_deref().map(Raw)))
+}
+
+impl Master {
+    pub(super) async fn sign_in(&'static self, load: View<'_>) -> Result<Packed> {
+        let unsigned = |ret: &str| Ok(packed! { "enc" => "clear", "load" => packed! { "ret" => ret } });
+        let Some(wrapping) = load.text("enc_algo").map_or(Some(Hash::Sha1), Hash::for_wrapping) else { return unsigned("bad enc algo") };
+        let Some(signing) = load.text("sig_algo").map_or(Some(Hash::Sha1), Hash::for_signing) else { return unsigned("bad sig algo") };
+        let nonce = load.text("nonce").filter(|nonce| nonce.len() <= 64 && load.packed_bytes().len() <= MAX_SIZE);
+        let reply = fields! { "nonce" => nonce.ok_or_else(|| error!("a sign-in has no nonce, or is too large"))? };
+        self.counters.sign_ins.update(|count| count + 1);
+
+        let (id, offered) = (load.text("id").filter(|id| is_valid_id(id)), load.text("pub").and_then(|pem| PublicKey::parse(pem).ok()));
+        let verdict = match id.zip(offered.as_ref()) {
+            Some((id, offered)) => self.judge(id, offered, load)?,
+            None => Verdict::Reject,
+        };
+        let key = self.identity.key.clone();
+        if let (Verdict::Accept, Some(minion), Some(theirs)) = (verdict, id.and_then(|id| self.roster.get(id)), offered) {
+            let (session, token) = (self.session_of(&minion), load.field("token").as_bytes().map(<[u8]>::to_vec));
+            let reply = (reply.with("enc", "pub").with("pub_key", &self.identity.announced))
+                .with("publish_port", self.config.publish_port)
+                .with_some("pub_sig", self.identity.pub_sig.as_ref())
+                .with_some("natron", load.get("natron").map(|_| EXTENSIONS));
+            let welcome = move || signed(&key, signing, hand_over(&key, &theirs, wrapping, &session, token.as_deref(), reply)?);
+            return self.pools.run(Lane::SignIn, welcome).await;
+        }
+        let waiting = &self.identity.strangers_waiting;
+        if waiting.get() >= MOST_STRANGERS {
+            return Ok(Packed::of("busy"));
+        }
+        waiting.update(|count| count + 1);
+        let _waiting = Waiting(waiting);
+        let reply = if verdict == Verdict::Full { reply.with("ret", "full") } else { reply.with("ret", verdict == Verdict::Pend) };
+        self.pools.run(Lane::Strangers, move || signed(&key, signing, reply)).await
+    }
+
+    /// Decides about a key, and files it.
+    fn judge(&'static self, id: &str, offered: &PublicKey, load: View<'_>) -> Result<Verdict> {
+        let (config, keys, pem) = (&self.config, self.read_keys(id)?, pki::announced(offered));
+        let is_offered = |status| keys.get(status).map(|stored| stored.trim() == pem || PublicKey::parse(stored).is_ok_and(|key| key == *offered));
+        let is_new = Status::ALL.iter().all(|status| keys.get(*status).is_none());
+        let is_crowded = is_new && self.key_watch.strangers() >= config.max_pending_keys;
+        let is_full = config.max_minions > 0 && !self.is_connected(id) && self.connected().len() >= config.max_minions;
+        let verdict = match (is_offered(Status::Accepted), is_offered(Status::Pending)) {
+            _ if is_full => Verdict::Full,
+            _ if keys.get(Status::Rejected).is_some() => Verdict::Reject,
+            _ if config.opts.flag("open_mode") => Verdict::Accept,
+            (Some(true), _) => Verdict::Accept,
+            (Some(false), _) | (None, Some(false)) => Verdict::Deny,
+            _ if autosign::rejects(config, id) => if is_crowded { Verdict::Full } else { Verdict::Reject },
+            _ if autosign::accepts(config, id, load.field("autosign_grains")) => Verdict::Accept,
+            _ if is_crowded => Verdict::Full,
+            _ => Verdict::Pend,
+        };
+        let place = match verdict {
+            Verdict::Accept => Some(Status::Accepted).filter(|status| is_offered(*status) != Some(true)),
+            Verdict::Pend => Some(Status::Pending).filter(|status| keys.get(*status).is_none()),
+            Verdict::Reject => Some(Status::Rejected).filter(|status| keys.get(*status).is_none()),
+            Verdict::Deny => Some(Status::Denied).filter(|status| is_offered(*status) != Some(true)),
+            Verdict::Full => None,
+        };
+        if let Some(status) = place {
+            self.folder.write(status, id, &offered.pem())?;
+            if matches!(status, Status::Accepted | Status::Rejected) {
+                self.folder.remove(Status::Pending, id)?;
+            }
+            let level = if status == Status::Denied { log::Level::Warn } else { log::Level::Info };
+            log::log!(level, "a key for {id} is now in {}", status.folder());
+            self.read_keys(id)?;
+        }
+        if config.opts.flag("auth_events") {
+            let result = matches!(verdict, Verdict::Accept | Verdict::Pend);
+            self.fire("salt/auth", || fields! { "result" => result, "act" => verdict.act(), "id" => id, "pub" => pem });
+        }
+        Ok(verdict)
+    }
+}

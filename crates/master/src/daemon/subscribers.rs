@@ -1,0 +1,180 @@
+//! The publish port. A subscriber only claims an id, and gets what is sealed for that id alone.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::io;
+use std::net::IpAddr;
+use std::rc::Rc;
+
+use natron_data::msgpack::{Map, Packed, Raw};
+use natron_data::{Result, fields};
+use natron_wire::zmtp::{Connection, Role};
+use tokio::net::TcpStream;
+use tokio::sync::{Semaphore, mpsc};
+use tokio::time::timeout;
+
+use super::Master;
+use super::door::{self, Door, Pass, TRANSFER};
+use super::pools::Lane;
+use crate::clock::{self, Micros};
+
+/// How many connections may claim one id.
+const MOST_CLAIMS: usize = 8;
+/// How many jobs a subscriber may fall behind before it is cut off.
+const BACKLOG: usize = 1000;
+/// The KiB of sealed jobs that may be on their way at once.
+const SENDING: usize = 128 << 10;
+/// A list of more ids than this is sent to each minion as its own id alone.
+const LONG_LIST: usize = 100;
+
+pub(super) struct Subscribers {
+    /// Each id's connections, from the oldest.
+    claims: RefCell<HashMap<String, Vec<Claim>>>,
+    sending: Semaphore,
+}
+
+struct Claim {
+    pass: Rc<Pass>,
+    queue: mpsc::Sender<Rc<Publish>>,
+}
+
+/// A job's load, ready to be sealed for each of its minions.
+pub(super) struct Publish {
+    fields: Map,
+    size: usize,
+    needs_target: bool,
+    deadline: Micros,
+}
+
+impl Publish {
+    pub fn new(load: &Packed, deadline: Micros) -> Rc<Self> {
+        let needs_target = load.view().field("tgt").items().nth(LONG_LIST).is_some();
+        let fields = Map::without(load.view(), if needs_target { &["tgt"] } else { &[] });
+        let size = load.bytes().len() - if needs_target { load.view().field("tgt").packed_bytes().len() } else { 0 };
+        Rc::new(Self { fields, size, needs_target, deadline })
+    }
+}
+
+impl Subscribers {
+    pub fn new() -> Self {
+        Self { claims: RefCell::default(), sending: Semaphore::new(SENDING) }
+    }
+
+    pub fn has(&self, id: &str) -> bool {
+        self.claims.borrow().contains_key(id)
+    }
+
+    /// The ids that are claimed, and from where.
+    pub fn all(&self) -> Vec<(String, IpAddr)> {
+        self.claims.borrow().iter().filter_map(|(id, claims)| Some((id.clone(), claims.first()?.pass.address))).collect()
+    }
+
+    pub fn send(&self, id: &str, publish: &Rc<Publish>) {
+        for claim in self.claims.borrow().get(id).into_iter().flatten() {
+            claim.queue.try_send(publish.clone()).unwrap_or_else(|_| claim.pass.close());
+        }
+    }
+
+    pub fn dismiss(&self, id: &str) {
+        self.claims.borrow_mut().remove(id).into_iter().flatten().for_each(|claim| claim.pass.close());
+    }
+
+    /// An accepted id has one connection that never gives way to the crowd.
+    pub fn trust_first(&self, door: &Door, id: &str) {
+        self.claims.borrow().get(id).and_then(|claims| claims.first()).iter().for_each(|claim| door.trust(&claim.pass));
+    }
+
+    /// With too many claims, one from a strange address goes, or else the second oldest.
+    fn add(&self, id: &str, claim: Claim, proven: Option<IpAddr>) {
+        let mut all = self.claims.borrow_mut();
+        let claims = all.entry(id.to_owned()).or_insert_with(|| Vec::with_capacity(1));
+        claims.push(claim);
+        if claims.len() > MOST_CLAIMS {
+            let strange = claims.iter().position(|claim| proven.is_some_and(|proven| claim.pass.address != proven));
+            claims.remove(strange.unwrap_or(1)).pass.close();
+        }
+    }
+
+    fn remove(&self, id: &str, pass: &Rc<Pass>) {
+        let mut all = self.claims.borrow_mut();
+        all.get_mut(id).into_iter().for_each(|claims| claims.retain(|claim| !Rc::ptr_eq(&claim.pass, pass)));
+        if all.get(id).is_some_and(Vec::is_empty) {
+            all.remove(id);
+        }
+    }
+}
+
+pub(super) async fn serve(master: &'static Master, stream: TcpStream, pass: Rc<Pass>) -> io::Result<()> {
+    let mut connection = Box::pin(door::greet(stream, Role::Publisher, &pass)).await?;
+    connection.set_limit(256);
+    let id = String::from_utf8_lossy(connection.peer_identity()).into_owned();
+    let ((queue, jobs), minion) = (mpsc::channel(BACKLOG), master.roster.get(&id));
+    master.subscribers.add(&id, Claim { pass: pass.clone(), queue }, minion.as_ref().and_then(|minion| minion.address.get()));
+    minion.into_iter().for_each(|minion| minion.is_starting.set(clock::now() - master.began > 30_000_000));
+    master.presence_changed(&id);
+    let cause = tokio::select! {
+        biased;
+        cause = pass.closed() => cause,
+        Err(cause) = master.deliver_all(&id, connection, jobs) => cause,
+    };
+    master.subscribers.remove(&id, &pass);
+    master.presence_changed(&id);
+    Err(cause)
+}
+
+impl Master {
+    fn presence_changed(&'static self, id: &str) {
+        if self.roster.get(id).is_some() {
+            self.subscribers.trust_first(&self.door, id);
+            self.check_soon(id);
+        }
+    }
+
+    pub(super) fn is_connected(&self, id: &str) -> bool {
+        self.subscribers.has(id)
+    }
+
+    /// The accepted minions that are connected, and their addresses.
+    pub(super) fn connected(&self) -> std::collections::BTreeMap<String, String> {
+        let here = self.subscribers.all().into_iter().map(|(id, address)| (id, address.to_string()));
+        here.filter(|(id, _)| self.roster.get(id).is_some()).collect()
+    }
+
+    async fn deliver_all(&'static self, id: &str, mut connection: Connection, mut jobs: mpsc::Receiver<Rc<Publish>>) -> io::Result<()> {
+        loop {
+            let publish = tokio::select! {
+                biased;
+                // A subscriber says nothing that matters, but reading shows when it hangs up.
+                subscription = connection.receive() => { subscription?; continue }
+                publish = jobs.recv() => publish.ok_or(io::ErrorKind::ConnectionAborted)?,
+            };
+            Box::pin(async {
+                let _room = self.subscribers.sending.acquire_many((publish.size >> 10).min(SENDING) as u32).await;
+                match self.seal_publish(id, &publish).await.map_err(io::Error::other)? {
+                    Some(message) => timeout(TRANSFER, connection.send(&[], message.bytes())).await?,
+                    None => Ok(()),
+                }
+            })
+            .await?;
+        }
+    }
+
+    async fn seal_publish(&'static self, id: &str, publish: &Publish) -> Result<Option<Packed>> {
+        let Some(minion) = self.roster.get(id) else { return Ok(None) };
+        let is_natron = minion.is_natron.get();
+        let remember = (publish.deadline - clock::now()).max(0) / 1_000_000 + 3600;
+        let load = (publish.fields.clone().with("serial", self.clock.next()))
+            .with_some("tgt", publish.needs_target.then_some([id]))
+            .with("remember", remember);
+        let secret = minion.session().unwrap_or_else(|| self.renew_session(&minion)).publish;
+        let sealed = secret.seal(b"", load.finish().view());
+        let envelope = |sealed: &[u8]| fields! { "enc" => "aes", "load" => Raw(sealed) };
+        // A Natron minion knows that only the master shares its key. A stock one may insist on a signature.
+        if is_natron || !self.config.opts.flag("sign_pub_messages") {
+            return Ok(Some(envelope(&sealed).finish()));
+        }
+        let (key, hash) = (self.identity.key.clone(), self.identity.hash);
+        let sign = move || Ok(envelope(&sealed).with("sig_algo", hash.signing_name()).with("sig", Raw(&key.sign(hash, &sealed)?)).finish());
+        self.pools.run(Lane::Signing, sign).await.map(Some)
+    }
+}

@@ -1,0 +1,120 @@
+//! Processes that compile pillar and run runners. A template that hangs, crashes or leaks takes only its own with it.
+
+use std::cell::RefCell;
+use std::io;
+use std::os::fd::OwnedFd;
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command};
+use std::time::{Duration, Instant};
+
+use natron_config::MasterConfig;
+use natron_data::msgpack::Packed;
+use natron_data::{Result, error};
+use rustix::process::{Pid, Signal, kill_process_group};
+use tokio::io::AsyncWriteExt;
+use tokio::net::UnixStream;
+use tokio::sync::Semaphore;
+
+use crate::local::{frame, outcome, receive_frame};
+
+/// How long a worker stays without work. The last one stays for good, with its caches.
+const IDLE: Duration = Duration::from_secs(5);
+
+/// How much a worker may grow after its first task, before another takes its place.
+const GROWTH: usize = 16 << 20;
+
+pub(super) struct Workers {
+    opts: Packed,
+    patience: Duration,
+    pillar_turns: Semaphore,
+    /// A runner may wait on a job that waits on pillar, so they do not share turns.
+    runner_turns: Semaphore,
+    idle: RefCell<Vec<(Worker, Instant)>>,
+}
+
+struct Worker {
+    child: Option<Child>,
+    stream: UnixStream,
+    first_size: Option<usize>,
+}
+
+impl Worker {
+    async fn start(opts: &Packed) -> io::Result<Self> {
+        let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
+        ours.set_nonblocking(true)?;
+        // This path leads to the running program even after an upgrade has replaced its file.
+        let child = Command::new("/proc/self/exe").arg0("natron").arg("worker").stdin(OwnedFd::from(theirs)).process_group(0).spawn()?;
+        let mut worker = Self { child: Some(child), stream: UnixStream::from_std(ours)?, first_size: None };
+        worker.stream.write_all(&frame(opts)).await.map(|()| worker)
+    }
+
+    fn is_alive(&mut self) -> bool {
+        self.child.as_mut().is_some_and(|child| matches!(child.try_wait(), Ok(None)))
+    }
+
+    fn has_grown(&mut self) -> bool {
+        let pages = |child: &Child| std::fs::read_to_string(format!("/proc/{}/statm", child.id())).ok()?.split(' ').nth(1)?.parse::<usize>().ok();
+        let size = self.child.as_ref().and_then(pages).unwrap_or(0) * 4096;
+        size > *self.first_size.get_or_insert(size) + GROWTH
+    }
+
+    /// Ends it in mid-task, with whatever it started.
+    fn kill(self) {
+        self.child.iter().for_each(|child| _ = kill_process_group(Pid::from_child(child), Signal::KILL));
+    }
+}
+
+impl Drop for Worker {
+    /// It ends when its socket closes.
+    fn drop(&mut self) {
+        self.child.take().into_iter().for_each(|mut child| _ = tokio::task::spawn_blocking(move || child.wait()));
+    }
+}
+
+impl Workers {
+    pub fn new(config: &MasterConfig, opts: Packed) -> Self {
+        let turns = || Semaphore::new(config.worker_threads.min(1024));
+        Self { opts, patience: config.pillar_timeout, pillar_turns: turns(), runner_turns: turns(), idle: RefCell::default() }
+    }
+
+    pub async fn compile_pillar(&self, task: &Packed) -> Result<Packed> {
+        let _turn = self.pillar_turns.acquire().await;
+        self.run(task, Some(self.patience).filter(|patience| !patience.is_zero())).await
+    }
+
+    pub async fn call_runner(&self, task: &Packed) -> Result<Packed> {
+        let _turn = self.runner_turns.acquire().await;
+        self.run(task, None).await
+    }
+
+    async fn run(&self, task: &Packed, patience: Option<Duration>) -> Result<Packed> {
+        let rested = std::iter::from_fn(|| self.idle.borrow_mut().pop()).find_map(|(mut worker, _)| worker.is_alive().then_some(worker));
+        let mut worker = match rested {
+            Some(worker) => worker,
+            None => Worker::start(&self.opts).await.map_err(|cause| error!("cannot start a worker: {cause}"))?,
+        };
+        let exchange = async {
+            worker.stream.write_all(&frame(task)).await?;
+            receive_frame(&mut worker.stream).await
+        };
+        let patience = patience.unwrap_or(Duration::MAX);
+        let problem = match tokio::time::timeout(patience, exchange).await {
+            Ok(Ok(answer)) => {
+                if !worker.has_grown() {
+                    self.idle.borrow_mut().push((worker, Instant::now()));
+                }
+                return outcome(answer.view()).unwrap_or_else(|| Err(error!("a worker's answer is damaged")));
+            }
+            Ok(Err(cause)) => error!("the master's worker ended without an answer: {cause}"),
+            Err(_) => error!("it took longer than `pillar_timeout`, {} seconds", patience.as_secs_f64()),
+        };
+        worker.kill();
+        Err(problem)
+    }
+
+    pub fn dismiss_idle(&self) {
+        let mut idle = self.idle.borrow_mut();
+        let rested = idle.iter().take_while(|(_, since)| since.elapsed() > IDLE).count().min(idle.len().saturating_sub(1));
+        idle.drain(..rested);
+    }
+}

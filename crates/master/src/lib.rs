@@ -1,0 +1,48 @@
+//! The master: its keys, its store, targeting, the daemon, and the client through which local programs reach it.
+//!
+//! It does not know about terminals, and runs no template: pillar and runners go to [worker](local::serve_tasks)
+//! processes.
+
+pub mod acl;
+mod autosign;
+pub mod clock;
+mod daemon;
+mod inherit;
+pub mod local;
+pub mod mine;
+pub mod pki;
+mod range;
+pub mod select;
+pub mod store;
+
+use std::fmt::Display;
+use std::path::Path;
+
+pub use daemon::serve;
+use natron_config::MasterConfig;
+use natron_data::regex::{Flags, Regex};
+use natron_data::{Diagnostic, Dict, Result, error, glob};
+
+use crate::pki::{KeyFolder, Status};
+use crate::store::{Fact, Reader};
+
+/// Each accepted minion that the master has grains for, sorted by id.
+pub fn known_minions(config: &MasterConfig) -> Result<Vec<(String, Dict)>> {
+    let store = Reader::open(&config.cachedir)?;
+    let with_grains = |id: String| Ok(store.fact(Fact::Grains, &id)?.map(|grains| (id, grains.view().dict())));
+    KeyFolder::new(&config.pki_dir).list(Status::Accepted)?.into_iter().filter_map(|id| with_grains(id).transpose()).collect()
+}
+
+/// Whether text fits a pattern that may be a glob or a regular expression, as Salt allows for ids and tags.
+pub fn fits(pattern: &str, text: &str) -> bool {
+    pattern == text || glob::matches(pattern, text) || fits_regex(pattern, text)
+}
+
+fn fits_regex(pattern: &str, text: &str) -> bool {
+    Regex::new(pattern, Flags::NONE).and_then(|regex| regex.fullmatch(text)).is_ok_and(|found| found.is_some())
+}
+
+/// Words an error about a file.
+fn cannot<E: Display>(verb: &str, path: &Path) -> impl FnOnce(E) -> Diagnostic {
+    move |cause| error!("cannot {verb} {}: {cause}", path.display())
+}
