@@ -39,7 +39,9 @@ impl Keys {
 
 impl KeyWatch {
     pub fn new() -> Result<Self> {
-        let changes = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).map_err(Into::into).and_then(AsyncFd::new);
+        // SAFETY: the descriptor is owned, so it stays open and the same for as long as it is registered.
+        let register = |changes: OwnedFd| unsafe { AsyncFd::register(changes) }.map_err(std::io::Error::from);
+        let changes = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).map_err(Into::into).and_then(register);
         let changes = changes.map_err(|cause| error!("cannot watch the keys: {cause}"))?;
         Ok(Self { changes, strangers: RefCell::default(), scanned: RefCell::default() })
     }

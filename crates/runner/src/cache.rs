@@ -1,0 +1,97 @@
+//! `cache.*`.
+
+use natron_api::{Extra, Params, function};
+use natron_data::msgpack::{Map, Packed};
+use natron_data::{Dict, Result, Value};
+use natron_master::store::{Change, Fact};
+
+use crate::{Module, Runner, aim};
+
+pub(crate) const MODULE: Module = Module {
+    name: "cache",
+    doc: "Read and clear what the master last heard of each minion.",
+    functions: &[CLEAR_ALL, CLEAR_GRAINS, CLEAR_MINE, CLEAR_MINE_FUNC, CLEAR_PILLAR, GRAINS, MINE, PILLAR],
+    states: &[],
+};
+
+#[derive(Params)]
+struct Whose {
+    tgt: Option<Value>,
+    #[default("glob")]
+    tgt_type: String,
+}
+
+impl Whose {
+    fn read(&self, runner: &Runner, fact: Fact) -> Result<Dict> {
+        let store = runner.store()?;
+        let read = |id: String| {
+            let value = store.with_fact(fact, &id, |stored| if fact == Fact::Pillar { stored.field("pillar") } else { stored }.dict())?;
+            Ok((id, value.unwrap_or_default()))
+        };
+        runner.select(&aim(self.tgt.as_ref().unwrap_or(&"*".into()), &self.tgt_type)?)?.into_iter().map(read).collect()
+    }
+
+    /// With no target, nothing is changed.
+    fn change(&self, runner: &Runner, facts: &[Fact], value: impl Fn(&str) -> Result<Option<Packed>>) -> Result<bool> {
+        let Some(tgt) = &self.tgt else { return Ok(false) };
+        let mut changes = Vec::new();
+        for id in runner.select(&aim(tgt, &self.tgt_type)?)? {
+            let value = value(&id)?;
+            changes.extend(facts.iter().map(|fact| Change::Fact { fact: *fact, id: id.clone(), value: value.clone() }));
+        }
+        runner.master()?.commit(&changes).map(|()| true)
+    }
+
+    fn clear(&self, runner: &Runner, facts: &[Fact]) -> Result<bool> {
+        self.change(runner, facts, |_| Ok(None))
+    }
+}
+
+/// Each minion's grains.
+#[function]
+fn grains(runner: &Runner, whose: Whose, _others: Extra) -> Result<Dict> {
+    whose.read(runner, Fact::Grains)
+}
+
+/// Each minion's pillar, as it was last compiled.
+#[function]
+fn pillar(runner: &Runner, whose: Whose, _others: Extra) -> Result<Dict> {
+    whose.read(runner, Fact::Pillar)
+}
+
+/// Each minion's mine.
+#[function]
+fn mine(runner: &Runner, whose: Whose, _others: Extra) -> Result<Dict> {
+    whose.read(runner, Fact::Mine)
+}
+
+/// Forgets the minions' grains, pillar and mine.
+#[function]
+fn clear_all(runner: &Runner, whose: Whose) -> Result<bool> {
+    whose.clear(runner, &[Fact::Grains, Fact::Pillar, Fact::Mine])
+}
+
+/// Forgets the minions' grains.
+#[function]
+fn clear_grains(runner: &Runner, whose: Whose) -> Result<bool> {
+    whose.clear(runner, &[Fact::Grains])
+}
+
+/// Forgets the minions' pillar.
+#[function]
+fn clear_pillar(runner: &Runner, whose: Whose) -> Result<bool> {
+    whose.clear(runner, &[Fact::Pillar])
+}
+
+/// Forgets the minions' mine.
+#[function]
+fn clear_mine(runner: &Runner, whose: Whose) -> Result<bool> {
+    whose.clear(runner, &[Fact::Mine])
+}
+
+/// Forgets one function in the minions' mine.
+#[function]
+fn clear_mine_func(runner: &Runner, whose: Whose, clear_mine_func_flag: String) -> Result<bool> {
+    let without = |id: &str| runner.store()?.with_fact(Fact::Mine, id, |mine| Map::without(mine, &[&clear_mine_func_flag]).finish());
+    whose.change(runner, &[Fact::Mine], without)
+}

@@ -1,0 +1,228 @@
+//! `jobs.*`.
+
+use jiff::civil::DateTime;
+use natron_api::{Args, Ignored, Params, Unsupported, function};
+use natron_data::{Dict, Result, Value, bail, dict, error, glob};
+use natron_master::clock;
+use natron_master::store::{Job, State};
+
+use crate::{Module, Runner, aim};
+
+pub(crate) const MODULE: Module = Module {
+    name: "jobs",
+    doc: "Look up jobs and their results. All but `active` work while the master is down.",
+    functions: &[ACTIVE, EXIT_SUCCESS, LAST_RUN, LIST_JOB, LIST_JOBS, LIST_JOBS_FILTER, LOOKUP_JID, PRINT_JOB, STATUS],
+    states: &[],
+};
+
+/// A job in the words of Salt's listings.
+fn describe(jid: &str, load: &Dict) -> Dict {
+    let field = |name, usual: Value| load.get(name).unwrap_or(usual);
+    let described = dict! {
+        "Function" => field("fun", "unknown-function".into()),
+        "Arguments" => field("arg", Vec::<Value>::new().into()),
+        "Target" => field("tgt", "unknown-target".into()),
+        "Target-type" => field("tgt_type", "list".into()),
+        "User" => field("user", "root".into()),
+    };
+    load.get("metadata").into_iter().for_each(|metadata| described.insert("Metadata", metadata));
+    described.insert("StartTime", clock::start_time(jid));
+    described
+}
+
+fn describe_job(job: &Job) -> Dict {
+    describe(&job.jid, &job.load.view().dict())
+}
+
+fn results(runner: &Runner, jid: &str) -> Result<Dict> {
+    let results = runner.store()?.results(jid)?.into_iter().map(|(id, result)| {
+        let kept = ["return", "retcode", "success", "out"].into_iter().filter_map(|name| Some((name, result.view().get(name)?)));
+        Ok((id, kept.map(|(name, value)| Ok((name, value.value()?))).collect::<Result<Dict>>()?))
+    });
+    results.collect()
+}
+
+/// The minions that a job was for.
+fn minions(runner: &Runner, jid: &str) -> Result<Vec<String>> {
+    Ok(runner.store()?.states(jid)?.into_iter().filter(|own| own.state != State::Skipped).map(|own| own.id).collect())
+}
+
+fn with_outputter(value: Value, outputter: Option<Value>) -> Value {
+    outputter.map_or_else(|| value.clone(), |outputter| dict! { "outputter" => outputter, "data" => value.clone() }.into())
+}
+
+/// Each minion's result for a job.
+#[function]
+fn lookup_jid(
+    runner: &Runner,
+    jid: String,
+    _ext_source: Unsupported,
+    #[default(true)] returned: bool,
+    /** Lists the minions that have no result, too. */ #[default(false)] missing: bool,
+    _display_progress: Ignored,
+) -> Result<Value> {
+    if runner.store()?.job(&jid)?.is_none() {
+        log::warn!("the master has no job {jid}");
+    }
+    let results = results(runner, &jid)?;
+    let field = |result: &Value, name: &str| result.as_dict().and_then(|result| result.get(name));
+    let found = if returned { results.map_values(|result| field(result, "return").into()) } else { Dict::new() };
+    if missing {
+        minions(runner, &jid)?.into_iter().filter(|id| !results.contains(&**id)).for_each(|id| found.insert(id, "Minion did not return"));
+    }
+    Ok(with_outputter(found.into(), results.values().first().and_then(|result| field(result, "out"))))
+}
+
+fn whole(runner: &Runner, jid: &str) -> Result<Dict> {
+    let whole = match runner.store()?.job(jid)? {
+        Some(job) => describe_job(&job),
+        None => dict! { "Error" => "Cannot contact returner or no job with this jid", "StartTime" => clock::start_time(jid) },
+    };
+    if !whole.contains("Error") {
+        whole.insert("Minions", minions(runner, jid)?);
+    }
+    whole.insert("Result", results(runner, jid)?);
+    Ok(whole)
+}
+
+/// A job, its minions and their results.
+#[function]
+fn list_job(runner: &Runner, jid: String, _ext_source: Unsupported, _display_progress: Ignored) -> Result<Dict> {
+    let listed = dict! { "jid" => &jid };
+    listed.update(&whole(runner, &jid)?);
+    Ok(listed)
+}
+
+/// The same, under the job's id.
+#[function]
+fn print_job(runner: &Runner, jid: String, _ext_source: Unsupported) -> Result<Dict> {
+    Ok(dict! { &jid => whole(runner, &jid)? })
+}
+
+/// Where a job stands on each of its minions, and why: waiting, delivered, running, done, expired, lost or skipped.
+#[function]
+fn status(runner: &Runner, jid: String) -> Result<Dict> {
+    let store = runner.store()?;
+    store.job(&jid)?.ok_or_else(|| error!("the master has no job {jid}").hint("jobs are kept for `keep_jobs_seconds`"))?;
+    Ok(store.states(&jid)?.into_iter().map(|own| (own.id, dict! { "state" => own.state.name(), "reason" => own.reason })).collect())
+}
+
+/// Whether each of a job's minions returned a true value and did not fail.
+#[function]
+fn exit_success(runner: &Runner, jid: String, _ext_source: Unsupported) -> Result<Dict> {
+    let results = results(runner, &jid)?;
+    let succeeded = |id: &str| results.get_dict(id).is_some_and(|result| result.flag("return") && result.get("retcode").and_then(|code| code.as_int()).unwrap_or(0) == 0);
+    Ok(minions(runner, &jid)?.iter().map(|id| (id, succeeded(id))).collect())
+}
+
+#[derive(Params)]
+struct Search {
+    /// A job matches if its metadata has any of these.
+    search_metadata: Option<Dict>,
+    /// Globs, in a list or with commas between them.
+    search_function: Option<Value>,
+    search_target: Option<Value>,
+    /// A time in UTC, as `2026-12-25 09:30` or as `StartTime` is written.
+    start_time: Option<String>,
+    end_time: Option<String>,
+}
+
+fn jid_from(time: &str) -> Result<String> {
+    let formats = ["%Y, %b %d %H:%M:%S%.f", "%Y, %b %d %H:%M", "%Y, %b %d", "%b %d %Y %H:%M", "%b %d %Y"];
+    let by_format = |format| jiff::fmt::strtime::parse(format, time).and_then(|parsed| parsed.to_datetime()).ok();
+    match time.parse::<DateTime>().ok().or_else(|| formats.into_iter().find_map(by_format)) {
+        Some(time) => Ok(time.strftime("%Y%m%d%H%M%S%6f").to_string()),
+        None => bail!("`{time}` is not a time such as 2026-12-25 09:30"),
+    }
+}
+
+impl Search {
+    fn find(&self, runner: &Runner) -> Result<Vec<(String, Dict)>> {
+        let [first, last] = [&self.start_time, &self.end_time].map(|time| time.as_deref().map(jid_from).transpose());
+        let (first, last, store) = (first?.unwrap_or_default(), last?, runner.store()?);
+        let texts = |value: &Value| value.to_vec().unwrap_or_else(|| vec![value.clone()]).iter().map(Value::to_string).collect::<Vec<_>>();
+        let fits = |globs: &Option<Value>, value: Option<Value>| {
+            let values = texts(&value.unwrap_or_default());
+            let fit = |globs: &Value| texts(globs).iter().flat_map(|own| own.split(',')).any(|glob| values.iter().any(|value| glob::matches(glob.trim(), value)));
+            globs.as_ref().is_none_or(fit)
+        };
+        let has_metadata = |job: &Dict| {
+            let own = job.get_dict("Metadata").unwrap_or_default();
+            self.search_metadata.as_ref().is_none_or(|wanted| wanted.items().iter().any(|(key, value)| own.get(key).as_ref() == Some(value)))
+        };
+        let mut found = Vec::new();
+        for jid in store.jids()?.into_iter().filter(|jid| *jid >= first && last.as_ref().is_none_or(|last| jid <= last)) {
+            let job = store.job(&jid)?.map(|job| describe_job(&job));
+            let job = job.filter(|job| fits(&self.search_function, job.get("Function")) && fits(&self.search_target, job.get("Target")) && has_metadata(job));
+            found.extend(job.map(|job| (jid, job)));
+        }
+        Ok(found)
+    }
+}
+
+/// The stored jobs, by id.
+#[function]
+fn list_jobs(runner: &Runner, _ext_source: Unsupported, outputter: Option<Value>, search: Search, _display_progress: Ignored) -> Result<Value> {
+    Ok(with_outputter(Dict::from_iter(search.find(runner)?).into(), outputter))
+}
+
+/// The newest jobs, from the oldest of them.
+#[function]
+fn list_jobs_filter(
+    runner: &Runner,
+    count: usize,
+    #[default(true)] filter_find_job: bool,
+    _ext_source: Unsupported,
+    outputter: Option<Value>,
+    _display_progress: Ignored,
+) -> Result<Value> {
+    let (store, mut newest) = (runner.store()?, Vec::new());
+    for jid in store.jids()?.iter().rev() {
+        if newest.len() == count {
+            break;
+        }
+        let job = store.job(jid)?.filter(|job| !filter_find_job || job.load.view().text("fun") != Some("saltutil.find_job"));
+        newest.extend(job.map(|job| describe_job(&job)).inspect(|job| job.insert("JID", jid)));
+    }
+    newest.reverse();
+    Ok(with_outputter(newest.into(), outputter))
+}
+
+/// The newest job that matches, with its results, or False.
+#[function]
+fn last_run(
+    runner: &Runner,
+    _ext_source: Unsupported,
+    _outputter: Ignored,
+    metadata: Option<Dict>,
+    function: Option<Value>,
+    target: Option<Value>,
+    _display_progress: Ignored,
+) -> Result<Value> {
+    let search = Search { search_metadata: metadata, search_function: function, search_target: target, start_time: None, end_time: None };
+    match search.find(runner)?.pop() {
+        Some((jid, _)) => Ok(dict! { &jid => whole(runner, &jid)? }.into()),
+        None => Ok(false.into()),
+    }
+}
+
+/// Asks the minions what they are running.
+#[function]
+fn active(runner: &Runner, _display_progress: Ignored) -> Result<Dict> {
+    let active = Dict::new();
+    for ending in runner.master()?.run(&runner.order(aim(&"*".into(), "glob")?, "saltutil.running", &Args::default())?)?.1 {
+        for job in ending.result.unwrap_or_default().view().field("return").items().map(|job| job.dict()) {
+            let jid = job.get("jid").unwrap_or_default().to_string();
+            let described = active.get_dict(&jid).unwrap_or_else(|| describe(&jid, &job));
+            let mut running = described.get("Running").and_then(|running| running.to_vec()).unwrap_or_default();
+            running.push(dict! { &ending.id => job.get("pid") }.into());
+            described.insert("Running", running);
+            active.insert(jid, described);
+        }
+    }
+    for (jid, job) in active.items() {
+        let returned = runner.store()?.states(&jid.to_str())?.into_iter().filter(|own| own.state == State::Done).map(|own| own.id);
+        job.as_dict().inspect(|job| job.insert("Returned", Vec::from_iter(returned)));
+    }
+    Ok(active)
+}

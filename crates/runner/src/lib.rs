@@ -1,0 +1,214 @@
+//! The functions that run on a master's machine: runners for `salt-run`, and the wheel functions that manage keys.
+//!
+//! It does not know about terminals. It reads the master's store and keys directly, and asks the running master for
+//! the rest.
+
+mod cache;
+mod fileserver;
+mod jobs;
+pub mod keys;
+mod manage;
+mod mine;
+mod pillar;
+mod salt;
+mod state;
+mod wheel;
+mod worker;
+
+use std::cell::{Cell, OnceCell};
+use std::rc::Rc;
+use std::time::Duration;
+
+use natron_api::{Args, Function, Params};
+use natron_config::MasterConfig;
+use natron_data::msgpack::Packed;
+use natron_data::{Diagnostic, Kind, Result, Value, error, fields, packed};
+use natron_master::local::{Client, Order};
+use natron_master::pki::{KeyFolder, Status};
+use natron_master::select::{Aim, Asker, select};
+use natron_master::store::{Change, Job, Reader};
+use natron_master::clock;
+pub use worker::work;
+
+type Module = natron_api::Module<Runner>;
+
+const RUNNERS: &[Module] = &[
+    cache::MODULE,
+    salt::CONFIG,
+    state::EVENT,
+    fileserver::MODULE,
+    jobs::MODULE,
+    manage::MODULE,
+    mine::MODULE,
+    pillar::MODULE,
+    salt::MODULE,
+    state::MODULE,
+    salt::TEST,
+];
+
+const WHEELS: &[Module] = &[wheel::KEY];
+
+/// The two sets of functions, which permissions and events tell apart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Family {
+    Runner,
+    Wheel,
+}
+
+impl Family {
+    pub fn modules(self) -> &'static [Module] {
+        if self == Self::Runner { RUNNERS } else { WHEELS }
+    }
+
+    /// Every function, by its full name, sorted.
+    pub fn functions(self) -> Vec<(String, &'static Function<Runner>)> {
+        let of = |module: &'static Module| module.functions.iter().map(|own| (format!("{}.{}", module.name, own.name), own));
+        let mut functions: Vec<_> = self.modules().iter().flat_map(of).collect();
+        functions.sort_by(|(a, _), (b, _)| a.cmp(b));
+        functions
+    }
+
+    fn find(self, name: &str) -> Result<&'static Function<Runner>> {
+        let functions = self.functions();
+        let unknown = || error!("'{name}' is not available.").with_kind(Kind::UnknownFunction).suggest(name, functions.iter().map(|(name, _)| name));
+        functions.iter().find(|(own, _)| own == name).map(|(_, function)| *function).ok_or_else(unknown)
+    }
+}
+
+/// What a function that prints as it goes prints to.
+pub type Sink = Rc<dyn Fn(&str) -> Result<()>>;
+
+/// One call of a runner or a wheel function.
+pub struct Runner {
+    pub config: MasterConfig,
+    /// Who the call, and any job that it starts, is recorded as coming from.
+    pub user: String,
+    pub jid: String,
+    pub sink: Option<Sink>,
+    /// Whether the result goes into the job store, as it must if nobody waits for it.
+    pub is_kept: bool,
+    /// The status for `salt-run` to exit with.
+    pub retcode: Cell<i32>,
+    store: OnceCell<Reader>,
+}
+
+impl Runner {
+    pub fn new(config: MasterConfig, user: &str) -> Self {
+        let jid = clock::jid_at(clock::now());
+        Self { config, user: user.to_owned(), jid, sink: None, is_kept: false, retcode: Cell::new(0), store: OnceCell::new() }
+    }
+
+    /// Calls a function, and tells nobody.
+    pub fn call(&self, family: Family, name: &str, args: Args) -> Result<Value> {
+        family.find(name)?.call(self, args)
+    }
+
+    /// Calls a function as a job, with Salt's events before and after it if the master is running.
+    pub fn run(&self, family: Family, name: &str, args: Args) -> Result<Value> {
+        let function = family.find(name)?;
+        let (space, prefix) = if family == Family::Runner { ("run", "runner") } else { ("wheel", "wheel") };
+        let arg = Packed::from_value(&Order::arguments(&args))?;
+        let about = fields! { "fun" => format!("{prefix}.{name}"), "jid" => self.jid, "user" => self.user, "fun_args" => arg };
+        let fire = |suffix: &str, data: &Packed| match Client::if_running(&self.config)? {
+            Some(mut master) => master.fire(&format!("salt/{space}/{}/{suffix}", self.jid), data.view()),
+            None => Ok(()),
+        };
+        fire("new", &about.clone().finish())?;
+
+        let outcome = function.call(self, args);
+        let value = outcome.clone().unwrap_or_else(|problem| problem.to_string().into());
+        let retcode = if outcome.is_ok() { self.retcode.get() } else { 1 };
+        // Pillar and new private keys are for the caller alone.
+        let is_secret = name.contains("pillar") || name.starts_with("key.gen");
+        let value = if is_secret && outcome.is_ok() { Ok(Packed::default()) } else { Packed::from_value(&value) };
+        let told = value.and_then(|value| {
+            let result = about.with("return", value).with("success", retcode == 0).with("retcode", retcode).finish();
+            if self.is_kept {
+                self.keep(&result)?;
+            }
+            fire("ret", &result)
+        });
+        told.unwrap_or_else(|problem| log::warn!("the result of {name} is not on record: {problem}"));
+        outcome
+    }
+
+    fn keep(&self, result: &Packed) -> Result<()> {
+        let (id, own) = (self.config.id.clone(), result.view());
+        let load = packed! { "fun" => own.field("fun"), "arg" => own.field("fun_args"), "tgt" => id, "tgt_type" => "list", "jid" => self.jid, "user" => self.user };
+        let job = Job { jid: self.jid.clone(), load, deadline: clock::now(), timeout: Duration::ZERO, patience: Duration::ZERO };
+        self.master()?.commit(&[Change::Report { job, id, once: self.jid.clone(), result: result.clone() }])
+    }
+
+    pub fn master(&self) -> Result<Client> {
+        Client::connect(&self.config)
+    }
+
+    fn store(&self) -> Result<&Reader> {
+        match self.store.get() {
+            Some(store) => Ok(store),
+            None => Reader::open(&self.config.cachedir).map(|store| self.store.get_or_init(|| store)),
+        }
+    }
+
+    fn accepted(&self) -> Result<Vec<String>> {
+        KeyFolder::new(&self.config.pki_dir).list(Status::Accepted)
+    }
+
+    fn select(&self, aim: &Aim) -> Result<Vec<String>> {
+        let selection = select(&self.config, self.store()?, &self.accepted()?, aim, Asker::Rule)?;
+        selection.warnings.iter().for_each(|warning| log::warn!("{warning}"));
+        Ok(selection.minions)
+    }
+
+    /// A job in this call's name.
+    pub fn order(&self, aim: Aim, function: &str, args: &Args) -> Result<Order> {
+        Ok(Order { user: Some(self.user.clone()), ..Order::new(aim, function, args)? })
+    }
+}
+
+fn aim(tgt: &Value, tgt_type: &str) -> Result<Aim> {
+    Ok(Aim::new(Packed::from_value(tgt)?, tgt_type))
+}
+
+/// Which minions to reach, and how long to wait for each.
+#[derive(Params)]
+struct Reach {
+    #[default("*")]
+    tgt: Value,
+    #[default("glob")]
+    tgt_type: String,
+    timeout: Option<f64>,
+    gather_job_timeout: Option<f64>,
+}
+
+impl Reach {
+    fn order(&self, runner: &Runner, function: &str, args: &Args) -> Result<Order> {
+        let order = runner.order(aim(&self.tgt, &self.tgt_type)?, function, args)?;
+        Ok(Order { timeout: seconds(self.timeout), gather_job_timeout: seconds(self.gather_job_timeout), ..order })
+    }
+}
+
+fn seconds(given: Option<f64>) -> Option<Duration> {
+    Duration::try_from_secs_f64(given?).ok()
+}
+
+/// The text of an error about how a function was called, with its usage.
+pub fn explain(family: Family, name: &str, problem: &Diagnostic) -> String {
+    match (problem.kind(), family.find(name)) {
+        (Kind::UnknownFunction, _) => problem.to_string(),
+        (Kind::Arguments, Ok(function)) => format!("Passed invalid arguments: {problem}\n\nUsage:\n{}", describe(function)),
+        _ => format!("Error running '{name}': {problem}"),
+    }
+}
+
+pub fn describe(function: &Function<Runner>) -> String {
+    natron_session::plain_text(function.doc, &function.params())
+}
+
+/// `docs/reference/runners.md`.
+pub fn reference() -> String {
+    let modules = || RUNNERS.iter().chain(WHEELS);
+    let entries = [Family::Runner, Family::Wheel].into_iter().flat_map(Family::functions).map(|(name, own)| (name, own.doc, own.params()));
+    let about = |name: &str| modules().find(|module| module.name == name).map_or("", |module| module.doc);
+    natron_session::reference_page("Runners", "Call these with `salt-run`. The last module, `key`, holds the wheel functions.", entries, about)
+}
