@@ -7,17 +7,14 @@ use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixDatagram};
 use std::path::{self, PathBuf};
 
-use natron_config::expand_home;
+use natron_config::{MasterConfig, expand_home};
 use natron_data::{Dict, Result, error};
 use nix::unistd::{self, ForkResult, User};
 
 use crate::optparse::Takes::{Nothing, Text};
-use crate::optparse::{self, Flag, Parsed, Takes};
+use crate::optparse::{Flag, Parsed, flag, lacked};
+use crate::program::Program;
 use crate::{Exit, Failure, show, status, version};
-
-const fn flag(names: &'static str, key: &'static str, takes: Takes, help: &'static str) -> Flag {
-    Flag { names, key, takes, help }
-}
 
 #[rustfmt::skip]
 pub(crate) const FLAGS: &[Flag] = &[
@@ -32,18 +29,18 @@ pub(crate) const FLAGS: &[Flag] = &[
     flag("--log-file-level", "log_level_logfile", Text("LEVEL"), "The level for that file"),
     // It is for a program that something else restarts, which is how Natron's always run.
     flag("--disable-keepalive", "disable_keepalive", Nothing, ""),
-    flag("--saltfile", "saltfile", Takes::Unsupported, ""),
+    lacked("--saltfile"),
 ];
 
 /// Reads a daemon's command line, and has `serve` run with its configuration folder and its options.
-pub(crate) fn run(program: &str, about: &str, line: &[String], serve: impl FnOnce(PathBuf, Dict) -> Exit) -> Exit {
-    let (mut parsed, misuse) = (Parsed::default(), |problem| Failure::usage(program, &problem));
+pub(crate) fn run(program: &Program, name: &str, line: &[String], serve: impl FnOnce(PathBuf, Dict) -> Exit) -> Exit {
+    let (mut parsed, misuse) = (Parsed::default(), |problem| Failure::usage(name, &problem));
     parsed.read(FLAGS, line).map_err(misuse)?;
     let Parsed { options, words } = parsed;
     if options.flag("help") {
-        return show(&format!("Usage: {program} [options]\n\n{about}\n\nOptions:{}", optparse::help(FLAGS)));
+        return show(&program.help(name));
     } else if options.flag("version") {
-        return show(&version(&program.replace("natron ", "salt-")));
+        return show(&version(program.name));
     } else if let Some(word) = words.first() {
         return Err(misuse(error!("it takes no arguments, and was given `{word}`")));
     }
@@ -91,12 +88,7 @@ impl Service {
             self.write_pid().unwrap_or_else(|problem| log::info!("{problem}"));
         }
         self.notify("READY=1");
-        if let Some(mut launcher) = self.launcher.take() {
-            if let Ok(nowhere) = File::options().read(true).write(true).open("/dev/null") {
-                _ = (unistd::dup2_stdin(&nowhere), unistd::dup2_stdout(&nowhere), unistd::dup2_stderr(&nowhere));
-            }
-            _ = launcher.write_all(b"+");
-        }
+        self.launcher.take().into_iter().for_each(release);
     }
 
     /// The living process that the pid file names.
@@ -150,6 +142,23 @@ fn detach() -> Result<PipeWriter> {
             unistd::setsid().and_then(|_| unistd::chdir("/")).map_err(|cause| failure(&cause)).map(|()| writer)
         }
     }
+}
+
+/// Goes on in the background at once, and lets the command that the user ran succeed.
+pub(crate) fn go_on_alone() -> Result<()> {
+    detach().map(release)
+}
+
+fn release(mut launcher: PipeWriter) {
+    if let Ok(nowhere) = File::options().read(true).write(true).open("/dev/null") {
+        _ = (unistd::dup2_stdin(&nowhere), unistd::dup2_stdout(&nowhere), unistd::dup2_stderr(&nowhere));
+    }
+    _ = launcher.write_all(b"+");
+}
+
+/// Root becomes the master's user, so that the master can read whatever files are made.
+pub(crate) fn become_master(config: &MasterConfig) -> Result<(), Failure> {
+    become_user(config.user.as_deref().filter(|_| unistd::geteuid().is_root()), &config.opts)
 }
 
 /// Becomes the user that `--priv` or the `user` option names, for good. Templates see who that is as `opts.user`.

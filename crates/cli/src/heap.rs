@@ -2,11 +2,13 @@
 //! them in a few instructions, with no header on each.
 //!
 //! The lists belong to threads, so there is no lock for a fork to inherit. Small blocks are reused but never returned
-//! to the system, which suits a process that ends with its job.
+//! to the system, which suits a process that ends with its job. A master frees on one thread what it made on another,
+//! which would fill one list for ever, so it never turns them on.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 use std::ptr::null_mut;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 /// The step between sizes, and the alignment of every block.
 const STEP: usize = 16;
@@ -29,7 +31,20 @@ thread_local! {
         const { Lists { free: [const { Cell::new(null_mut()) }; CLASSES], rest: Cell::new((null_mut(), 0)) } };
 }
 
+static USES_LISTS: AtomicBool = AtomicBool::new(false);
+
 pub struct Heap;
+
+/// Until then, small blocks come from the system at the size of their class, so they can join a list afterwards. Call
+/// it before starting any thread.
+pub fn use_lists() {
+    USES_LISTS.store(true, Ordering::Relaxed);
+}
+
+fn whole(class: usize) -> Layout {
+    // SAFETY: `STEP` is a power of two, and the size is small.
+    unsafe { Layout::from_size_align_unchecked((class + 1) * STEP, STEP) }
+}
 
 /// The list that serves a layout, unless it is left to the system.
 #[inline(always)]
@@ -43,7 +58,11 @@ impl Lists {
     fn take(&self, class: usize) -> *mut u8 {
         let block = self.free[class].get();
         if block.is_null() {
-            return self.carve((class + 1) * STEP);
+            return match USES_LISTS.load(Ordering::Relaxed) {
+                true => self.carve(whole(class).size()),
+                // SAFETY: the size is not zero.
+                false => unsafe { System.alloc(whole(class)) },
+            };
         }
         // SAFETY: `dealloc` wrote an address at the start of every block on a list.
         self.free[class].set(unsafe { block.cast::<*mut u8>().read() });
@@ -81,6 +100,8 @@ unsafe impl GlobalAlloc for Heap {
     #[inline]
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
         match class(layout) {
+            // SAFETY: no block has come from a slab yet, so `take` got it from the system with this layout.
+            Some(class) if !USES_LISTS.load(Ordering::Relaxed) => unsafe { System.dealloc(block, whole(class)) },
             Some(class) => {
                 let next = LISTS.with(|lists| lists.free[class].replace(block));
                 // SAFETY: the block is ours again, and has the size and alignment to hold an address.
@@ -118,7 +139,10 @@ mod tests {
     #[test]
     fn blocks_are_aligned_and_keep_their_bytes() {
         let (mut random, mut live) = (fastrand::Rng::with_seed(1), Vec::<(*mut u8, Layout, u8)>::new());
-        for _ in 0..50_000 {
+        for round in 0..50_000 {
+            if round == 5000 {
+                use_lists();
+            }
             let (size, fill) = (random.usize(1..400), random.u8(..));
             // SAFETY: each block is used within its layout, and released once.
             unsafe {

@@ -6,11 +6,13 @@
 mod against_salt;
 mod call;
 mod daemon;
+mod fleet;
 mod link;
 mod logging;
 mod minion;
 mod optparse;
 mod output;
+mod program;
 mod progress;
 mod stream;
 
@@ -21,25 +23,10 @@ use std::thread;
 use natron_api::SALT_VERSION;
 use natron_data::{Diagnostic, error, punctuation};
 
+use crate::program::{PROGRAMS, Program};
+
 /// Templates and data recurse up to their stated limits. Only the pages that are touched cost memory.
 const STACK_SIZE: usize = 256 << 20;
-
-/// The subcommands that stand for Salt's other programs.
-const UNBUILT: [&str; 5] = ["exec", "master", "key", "run", "cp"];
-
-const HELP: &str = "\
-Usage: natron <command> [arguments]
-
-Natron runs Salt's state trees. Through a link named salt-call, it is salt-call.
-
-Commands:
-  call        Run a function on this machine, as salt-call does
-  minion      Take jobs from a master, as salt-minion does
-  link DIR    Make a link named salt-call in a folder
-
-Options:
-  --version   Show the version
-  -h, --help  Show this help; `natron call --help` shows the options of call";
 
 /// Exit statuses, with Salt's numbers.
 mod status {
@@ -103,27 +90,30 @@ fn dispatch(words: Vec<OsString>) -> Exit {
     let words: Vec<String> = words
         .map(|word| word.into_string().map_err(|_| Failure::usage(&program, &error!("an argument is not UTF-8 text"))))
         .collect::<Result<_, _>>()?;
-    match &*program {
-        "salt-call" => call::run("salt-call", &words),
-        "salt-minion" => minion::run("salt-minion", &words),
-        _ if program == "salt" || program.starts_with("salt-") => Err(unbuilt(&program)),
-        _ => subcommand(&words),
+    match PROGRAMS.iter().find(|own| own.name == program) {
+        Some(own) => (own.run)(own.name, &words),
+        None if program.starts_with("salt-") => {
+            Err(Failure::new(status::UNAVAILABLE, format!("Natron has no {program}.")))
+        }
+        None => subcommand(&words),
     }
 }
 
 fn subcommand(words: &[String]) -> Exit {
-    let Some((command, rest)) = words.split_first() else { return Err(Failure::new(status::USAGE, HELP)) };
+    let Some((command, rest)) = words.split_first() else { return Err(Failure::new(status::USAGE, help())) };
+    if let Some(program) = PROGRAMS.iter().find(|own| own.command == command) {
+        return (program.run)(&format!("natron {command}"), rest);
+    }
     match (command.as_str(), rest) {
-        ("call", _) => call::run("natron call", rest),
-        ("minion", _) => minion::run("natron minion", rest),
-        ("help" | "-h" | "--help", _) => show(HELP),
+        ("worker", []) => fleet::master::worker(),
+        ("help" | "-h" | "--help", _) => show(&help()),
         ("--version" | "-V", _) => show(&version("natron")),
-        ("link", [flag]) if flag == "-h" || flag == "--help" => show(HELP),
+        ("link", [flag]) if flag == "-h" || flag == "--help" => show(&help()),
         ("link", [folder]) if !folder.starts_with('-') => show(&link::make(Path::new(folder))?),
         ("link", _) => Err(Failure::usage("natron", &error!("`link` takes one folder"))),
-        _ if UNBUILT.contains(&command.as_str()) => Err(unbuilt(&format!("natron {command}"))),
         _ => {
-            let unknown = error!("no such command: {command}").suggest(command, ["call", "link"]);
+            let commands = PROGRAMS.iter().map(|program| program.command).chain(["link"]);
+            let unknown = error!("no such command: {command}").suggest(command, commands);
             let function =
                 command.contains('.').then(|| format!("to run a function, use `natron call --local {command}`"));
             let hint = punctuation::hint(command).or(function);
@@ -132,8 +122,31 @@ fn subcommand(words: &[String]) -> Exit {
     }
 }
 
-fn unbuilt(program: &str) -> Failure {
-    Failure::new(status::UNAVAILABLE, format!("{program} is not built: this release of Natron has only salt-call."))
+fn help() -> String {
+    let line = |own: &Program| {
+        format!("\n  {:<10}{:<13}{}", own.command, own.name, own.about.split(['.', ':']).next().unwrap_or_default())
+    };
+    let programs: String = PROGRAMS.iter().map(line).collect();
+    format!(
+        "\
+Usage: natron <command> [arguments]
+
+Natron is Salt in one program. Through a link with one of Salt's names, it is that program.
+
+Salt's programs:{programs}
+
+Other commands:
+  link DIR  Make those links in a folder
+
+`natron COMMAND --help` shows a command's options, and `natron --version` the version."
+    )
+}
+
+/// Whether a command line starts a program that lives long and passes memory between threads.
+pub fn is_threaded(words: &[OsString]) -> bool {
+    let (name, command) = (words.first().and_then(|path| Path::new(path).file_name()), words.get(1));
+    let master = &fleet::master::PROGRAM;
+    name.is_some_and(|name| name == master.name) || command.is_some_and(|command| command == master.command)
 }
 
 /// Tools read Salt's version from the second word.

@@ -6,5 +6,9 @@ use std::process::ExitCode;
 static HEAP: heap::Heap = heap::Heap;
 
 fn main() -> ExitCode {
-    natron::main(std::env::args_os().collect()).into()
+    let words: Vec<_> = std::env::args_os().collect();
+    if !natron::is_threaded(&words) {
+        heap::use_lists();
+    }
+    natron::main(words).into()
 }

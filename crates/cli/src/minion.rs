@@ -4,16 +4,24 @@ use natron_config::MinionConfig;
 use natron_minion::Stopped;
 
 use crate::daemon::{self, Service};
+use crate::program::Program;
 use crate::{Exit, Failure, logging, status};
 
-pub(crate) const ABOUT: &str = "Connects to a master, and runs the jobs that it sends.";
+pub(crate) const PROGRAM: Program = Program {
+    name: "salt-minion",
+    command: "minion",
+    usage: "[options]",
+    about: "Connects to a master, and runs the jobs that it sends.",
+    flags: &[daemon::FLAGS],
+    run,
+};
 
 /// Salt's statuses.
 const WRONG_MASTER: u8 = 42;
 const REJECTED: u8 = 77;
 
-pub(crate) fn run(program: &str, line: &[String]) -> Exit {
-    daemon::run(program, ABOUT, line, |folder, options| {
+fn run(program: &str, line: &[String]) -> Exit {
+    daemon::run(&PROGRAM, program, line, |folder, options| {
         options.insert("__cli", "salt-minion");
         let config = MinionConfig::load(&folder, &options)?;
         // Salt puts the file under `root_dir` only if the configuration names it.

@@ -2,10 +2,12 @@
 //! function, a long one may be shortened while it stays unique, short ones combine, and `--` ends them.
 
 use std::fmt::Write;
+use std::io;
 
 use natron_data::{Diagnostic, Dict, Result, Value, bail, error, punctuation};
 
 /// One option. The same row gives its parsing and its help.
+#[derive(Clone, Copy)]
 pub(crate) struct Flag {
     /// Its spellings, with commas and spaces between them.
     pub names: &'static str,
@@ -28,6 +30,14 @@ pub(crate) enum Takes {
     Unsupported,
 }
 
+pub(crate) const fn flag(names: &'static str, key: &'static str, takes: Takes, help: &'static str) -> Flag {
+    Flag { names, key, takes, help }
+}
+
+pub(crate) const fn lacked(names: &'static str) -> Flag {
+    flag(names, names, Takes::Unsupported, "")
+}
+
 #[derive(Default)]
 pub(crate) struct Parsed {
     /// The options that were given, by key.
@@ -37,6 +47,18 @@ pub(crate) struct Parsed {
 
 fn spellings(flags: &[Flag]) -> impl Iterator<Item = (&'static str, &Flag)> {
     flags.iter().flat_map(|flag| flag.names.split(", ").map(move |name| (name, flag)))
+}
+
+/// Reads a command line, and with `--args-stdin` the rest of it from standard input.
+pub(crate) fn parse(flags: &[Flag], line: &[String]) -> Result<Parsed> {
+    let mut parsed = Parsed::default();
+    parsed.read(flags, line)?;
+    if parsed.options.flag("args_stdin") {
+        let input =
+            io::read_to_string(io::stdin()).map_err(|problem| error!("cannot read standard input: {problem}"))?;
+        parsed.read(flags, &input.trim_start_matches('\u{feff}').lines().map(str::to_owned).collect::<Vec<_>>())?;
+    }
+    Ok(parsed)
 }
 
 impl Parsed {

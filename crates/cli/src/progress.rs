@@ -23,6 +23,50 @@ pub(crate) fn eraser() -> &'static str {
     if SHOWN.load(Ordering::Relaxed) { ERASE } else { "" }
 }
 
+fn is_watched() -> bool {
+    io::stderr().is_terminal() && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
+}
+
+/// A line that its owner redraws, between the things that it prints. Dropping it clears the line.
+pub(crate) struct Line {
+    began: Instant,
+    /// When it may next be drawn, if someone is there to watch it.
+    due: Option<Instant>,
+}
+
+impl Line {
+    pub fn new() -> Self {
+        let began = Instant::now();
+        Self { began, due: is_watched().then_some(began + QUIET_FOR / 2) }
+    }
+
+    pub fn is_watched(&self) -> bool {
+        self.due.is_some()
+    }
+
+    pub fn update(&mut self, text: impl FnOnce() -> String) {
+        if self.due.is_some_and(|due| due <= Instant::now()) {
+            draw(&text(), self.began.elapsed());
+            self.due = Some(Instant::now() + REDRAW_EVERY);
+        }
+    }
+
+    pub fn erase(&self) {
+        erase();
+    }
+}
+
+impl Drop for Line {
+    fn drop(&mut self) {
+        erase();
+    }
+}
+
+fn erase() {
+    _ = stream::write(io::stderr(), eraser());
+    SHOWN.store(false, Ordering::Relaxed);
+}
+
 /// Draws from its own thread, so that the clock moves while one state is slow. Dropping it clears the line.
 pub(crate) struct Meter {
     /// Carries each new line, and then `None`.
@@ -33,7 +77,7 @@ pub(crate) struct Meter {
 impl Meter {
     /// A meter, if someone is there to watch it.
     pub fn start() -> Option<Self> {
-        if !io::stderr().is_terminal() || std::env::var_os("TERM").is_some_and(|term| term == "dumb") {
+        if !is_watched() {
             return None;
         }
         let (updates, received) = mpsc::channel();
@@ -72,7 +116,6 @@ impl Drop for Meter {
     fn drop(&mut self) {
         _ = self.updates.send(None);
         _ = self.drawing.take().map(JoinHandle::join);
-        _ = stream::write(io::stderr(), eraser());
-        SHOWN.store(false, Ordering::Relaxed);
+        erase();
     }
 }

@@ -81,7 +81,10 @@ impl MasterConfig {
         }
         // Salt also takes nodegroups as a list of one-entry dictionaries.
         if let Some(groups) = options.value("nodegroups").to_vec() {
-            options.set("nodegroups", groups.iter().filter_map(|one| one.as_dict()).flat_map(Dict::items).collect::<Dict>());
+            options.set(
+                "nodegroups",
+                groups.iter().filter_map(|one| one.as_dict()).flat_map(Dict::items).collect::<Dict>(),
+            );
         }
         options.roots("file_roots", "/srv/salt")?;
         options.roots("pillar_roots", "/srv/pillar")?;
@@ -146,7 +149,9 @@ impl MasterConfig {
 fn place_paths(options: &Options, root: &Path, overrides: &Dict) -> Result<()> {
     let folders = ["pki_dir", "cachedir", "extension_modules", "sock_dir", "autosign_grains_dir"];
     for name in folders.into_iter().chain(["pidfile", "log_file", "autosign_file", "autoreject_file"]) {
-        if let Some(path) = options.optional_text(name)?.filter(|path| !path.contains("://") && !overrides.contains(name)) {
+        if let Some(path) =
+            options.optional_text(name)?.filter(|path| !path.contains("://") && !overrides.contains(name))
+        {
             options.set_path(name, &paths::under_root(root, path.as_ref()));
         }
     }

@@ -25,13 +25,15 @@ pub fn allows(grants: &[Value], function: &str, arg: &[Value], covers: &dyn Fn(&
         let target = target.to_str();
         !target.starts_with('@') && allows_call(&as_list(grants), function, arg) && covers(&target)
     };
-    names_function(grants, function) || grants.iter().filter_map(Value::as_dict).flat_map(Dict::items).any(|rule| for_target(&rule))
+    names_function(grants, function)
+        || grants.iter().filter_map(Value::as_dict).flat_map(Dict::items).any(|rule| for_target(&rule))
 }
 
 /// Whether a list of patterns, some with conditions on arguments, allows a call.
 pub fn allows_call(grants: &[Value], function: &str, arg: &[Value]) -> bool {
     let conditional = |(pattern, conditions): (Value, Value)| {
-        fits_regex(&pattern.to_str(), function) && as_list(&conditions).iter().filter_map(Value::as_dict).any(|rule| fit_arguments(rule, arg))
+        fits_regex(&pattern.to_str(), function)
+            && as_list(&conditions).iter().filter_map(Value::as_dict).any(|rule| fit_arguments(rule, arg))
     };
     names_function(grants, function) || grants.iter().filter_map(Value::as_dict).flat_map(Dict::items).any(conditional)
 }
@@ -49,9 +51,16 @@ fn fit_arguments(rule: &Dict, arg: &[Value]) -> bool {
     };
     let patterns = rule.get("args").and_then(|args| args.to_vec()).unwrap_or_default();
     // A minion reads the text `name=value` as a named argument, which could replace one that was checked.
-    let is_smuggled = |name: &Value| positional.iter().filter_map(|given| given.as_str()).any(|text| text.starts_with(&format!("{name}=")));
+    let is_smuggled = |name: &Value| {
+        positional.iter().filter_map(|given| given.as_str()).any(|text| text.starts_with(&format!("{name}=")))
+    };
     patterns.iter().enumerate().all(|(at, pattern)| fit(pattern, positional.get(at).copied()))
-        && rule.get_dict("kwargs").unwrap_or_default().items().iter().all(|(name, pattern)| fit(pattern, named.get(name).as_ref()) && !is_smuggled(name))
+        && rule
+            .get_dict("kwargs")
+            .unwrap_or_default()
+            .items()
+            .iter()
+            .all(|(name, pattern)| fit(pattern, named.get(name).as_ref()) && !is_smuggled(name))
 }
 
 #[cfg(test)]
@@ -62,7 +71,8 @@ mod tests {
 
     #[test]
     fn only_what_is_granted_is_allowed() {
-        let list = r#"["test.ping", {"web*": ["pkg.*", {"cmd.run": {"args": ["uptime"], "kwargs": {"runas": "nobody"}}}]}]"#;
+        let list =
+            r#"["test.ping", {"web*": ["pkg.*", {"cmd.run": {"args": ["uptime"], "kwargs": {"runas": "nobody"}}}]}]"#;
         let grants = json::load(list, &LineMap::NONE).unwrap().to_vec().unwrap();
         let allowed = |function, arg: &[Value], is_web: bool| allows(&grants, function, arg, &|_| is_web);
         let runas = |user: &str| Value::from(dict! { "__kwarg__" => true, "runas" => user });

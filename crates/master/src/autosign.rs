@@ -5,8 +5,8 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use natron_config::MasterConfig;
-use natron_data::msgpack::View;
 use natron_data::Value;
+use natron_data::msgpack::View;
 
 use crate::fits;
 
@@ -15,7 +15,10 @@ pub(crate) fn rejects(config: &MasterConfig, id: &str) -> bool {
 }
 
 pub(crate) fn accepts(config: &MasterConfig, id: &str, grains: View<'_>) -> bool {
-    config.opts.flag("auto_accept") || is_listed(config, "autosign_file", id) || has_grain(config, grains) || takes_ticket(config, id)
+    config.opts.flag("auto_accept")
+        || is_listed(config, "autosign_file", id)
+        || has_grain(config, grains)
+        || takes_ticket(config, id)
 }
 
 fn is_listed(config: &MasterConfig, option: &str, id: &str) -> bool {
@@ -44,7 +47,13 @@ fn takes_ticket(config: &MasterConfig, id: &str) -> bool {
 /// The lines of a list, unless others than its owner could have written them.
 fn entries(config: &MasterConfig, path: &Path) -> Vec<String> {
     let Ok(metadata) = fs::metadata(path) else { return Vec::new() };
-    let is_our_group = || nix::unistd::getgroups().unwrap_or_default().into_iter().chain([nix::unistd::getegid()]).any(|own| own.as_raw() == metadata.gid());
+    let is_our_group = || {
+        nix::unistd::getgroups()
+            .unwrap_or_default()
+            .into_iter()
+            .chain([nix::unistd::getegid()])
+            .any(|own| own.as_raw() == metadata.gid())
+    };
     let forbidden = if config.opts.flag("permissive_pki_access") && is_our_group() { 0o002 } else { 0o022 };
     if metadata.mode() & forbidden != 0 {
         log::warn!("{} is ignored, because others than its owner may write to it", path.display());

@@ -15,7 +15,10 @@ pub(crate) fn minion_data(cachedir: &Path, id: &str) -> Vec<Change> {
     let data = |kind: &str| read(format!("{kind}/{id}.p")).or_else(|| Some(older.view().get(kind)?.to_packed()));
     let found = [
         (Fact::Grains, data("grains")),
-        (Fact::Pillar, data("pillar").filter(|pillar| pillar.view().is_map()).map(|pillar| packed! { "pillar" => pillar })),
+        (
+            Fact::Pillar,
+            data("pillar").filter(|pillar| pillar.view().is_map()).map(|pillar| packed! { "pillar" => pillar }),
+        ),
         (Fact::Mine, data("mine").or_else(|| read(format!("minions/{id}/mine.p")))),
     ];
     let found = found.into_iter().filter(|(_, value)| value.as_ref().is_some_and(|value| value.view().is_map()));

@@ -30,7 +30,11 @@ use crate::store::{Fact, Reader};
 pub fn known_minions(config: &MasterConfig) -> Result<Vec<(String, Dict)>> {
     let store = Reader::open(&config.cachedir)?;
     let with_grains = |id: String| Ok(store.fact(Fact::Grains, &id)?.map(|grains| (id, grains.view().dict())));
-    KeyFolder::new(&config.pki_dir).list(Status::Accepted)?.into_iter().filter_map(|id| with_grains(id).transpose()).collect()
+    KeyFolder::new(&config.pki_dir)
+        .list(Status::Accepted)?
+        .into_iter()
+        .filter_map(|id| with_grains(id).transpose())
+        .collect()
 }
 
 /// Whether text fits a pattern that may be a glob or a regular expression, as Salt allows for ids and tags.

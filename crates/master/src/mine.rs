@@ -4,12 +4,18 @@ use natron_config::MasterConfig;
 use natron_data::Result;
 use natron_data::msgpack::{Map, Packed, View};
 
+use crate::acl;
 use crate::select::{Aim, Asker, select};
 use crate::store::{Fact, Reader};
-use crate::acl;
 
 /// Answers `tgt`, `tgt_type` and `fun`. A minion that asks sees only what `mine_get` and each entry's owner allow it.
-pub fn get(config: &MasterConfig, store: &Reader, accepted: &[String], query: View<'_>, minion: Option<&str>) -> Result<Packed> {
+pub fn get(
+    config: &MasterConfig,
+    store: &Reader,
+    accepted: &[String],
+    query: View<'_>,
+    minion: Option<&str>,
+) -> Result<Packed> {
     let fun = query.field("fun");
     let mut functions: Vec<_> = fun.as_str().map_or_else(|| fun.texts().collect(), |names| names.split(',').collect());
     functions.sort_unstable();
@@ -38,6 +44,10 @@ pub fn get(config: &MasterConfig, store: &Reader, accepted: &[String], query: Vi
             found.extend(value.map(|value| (id.clone(), value.to_packed())));
         }
     }
-    let mut groups = functions.into_iter().zip(found).filter(|(_, found)| !found.is_empty()).map(|(name, found)| (name, Map::from_iter(found)));
+    let mut groups = functions
+        .into_iter()
+        .zip(found)
+        .filter(|(_, found)| !found.is_empty())
+        .map(|(name, found)| (name, Map::from_iter(found)));
     Ok(if is_grouped { groups.collect() } else { groups.next().map(|(_, only)| only).unwrap_or_default() }.finish())
 }

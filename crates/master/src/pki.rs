@@ -124,7 +124,8 @@ impl KeyFolder {
         let (old, new) = (self.path(from, id)?, self.path(to, id)?);
         if to == Status::Accepted {
             let pem = self.read(from, id)?.unwrap_or_default();
-            PublicKey::parse(&pem).map_err(|problem| problem.context(format_args!("cannot accept {}", old.display())))?;
+            PublicKey::parse(&pem)
+                .map_err(|problem| problem.context(format_args!("cannot accept {}", old.display())))?;
         }
         self.create()?;
         fs::rename(&old, new).map_err(cannot("move", &old))?;

@@ -8,8 +8,10 @@ const PATIENCE: Duration = Duration::from_secs(10);
 
 pub(crate) fn hosts(server: &str, expression: &str) -> Result<Vec<String>> {
     let failed = |cause: ureq::Error| error!("the range server {server} did not expand `{expression}`: {cause}");
-    let agent = ureq::Agent::config_builder().timeout_global(Some(PATIENCE)).proxy(None).max_redirects(0).build().new_agent();
-    let mut reply = agent.get(format!("http://{server}/range/list?{}", percent_encoded(expression))).call().map_err(failed)?;
+    let agent =
+        ureq::Agent::config_builder().timeout_global(Some(PATIENCE)).proxy(None).max_redirects(0).build().new_agent();
+    let mut reply =
+        agent.get(format!("http://{server}/range/list?{}", percent_encoded(expression))).call().map_err(failed)?;
     if let Some(complaint) = reply.headers().get("RangeException") {
         bail!("the range server refused `{expression}`: {}", String::from_utf8_lossy(complaint.as_bytes()));
     } else if !reply.status().is_success() {

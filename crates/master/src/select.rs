@@ -67,7 +67,8 @@ impl Aim {
     /// Rewrites what only the master can look up.
     fn expanded(&self, config: &MasterConfig, warnings: &mut Vec<String>) -> Result<Self> {
         let parts = self.parts()?;
-        let hosts = |expression: &str| range::hosts(&config.opts.get("range_server").unwrap_or_default().to_str(), expression);
+        let hosts =
+            |expression: &str| range::hosts(&config.opts.get("range_server").unwrap_or_default().to_str(), expression);
         let words: Vec<String> = match self.tgt_type.as_str() {
             "range" => return Ok(Self::new(Packed::of(hosts(&parts.join(","))?), "list")),
             "list" => {
@@ -82,7 +83,8 @@ impl Aim {
         let (words, doubts) = Target::expand_nodegroups(&words, &config.nodegroups)?;
         warnings.extend(doubts);
         // A list with only a comma in it is well formed, and names nobody.
-        let listed = |hosts: Vec<String>| format!("L@{}", if hosts.is_empty() { ",".to_owned() } else { hosts.join(",") });
+        let listed =
+            |hosts: Vec<String>| format!("L@{}", if hosts.is_empty() { ",".to_owned() } else { hosts.join(",") });
         // In a nodegroup's list, one word may hold a space, which a pattern must then spell.
         let word = |word: &String| match word.strip_prefix("R@") {
             Some(expression) => hosts(expression).map(listed),
@@ -96,7 +98,13 @@ impl Aim {
 }
 
 /// `accepted` lists the ids to choose from, and gives the order of the result.
-pub fn select(config: &MasterConfig, store: &Reader, accepted: &[String], aim: &Aim, asker: Asker) -> Result<Selection> {
+pub fn select(
+    config: &MasterConfig,
+    store: &Reader,
+    accepted: &[String],
+    aim: &Aim,
+    asker: Asker,
+) -> Result<Selection> {
     let mut warnings = Vec::new();
     if asker == Asker::Minion && (aim.tgt_type == "range" || aim.parts()?.iter().any(|part| part.contains("R@"))) {
         bail!("a minion may not ask the range server");

@@ -25,7 +25,9 @@ impl Whose {
     fn read(&self, runner: &Runner, fact: Fact) -> Result<Dict> {
         let store = runner.store()?;
         let read = |id: String| {
-            let value = store.with_fact(fact, &id, |stored| if fact == Fact::Pillar { stored.field("pillar") } else { stored }.dict())?;
+            let value = store.with_fact(fact, &id, |stored| {
+                if fact == Fact::Pillar { stored.field("pillar") } else { stored }.dict()
+            })?;
             Ok((id, value.unwrap_or_default()))
         };
         runner.select(&aim(self.tgt.as_ref().unwrap_or(&"*".into()), &self.tgt_type)?)?.into_iter().map(read).collect()
@@ -92,6 +94,8 @@ fn clear_mine(runner: &Runner, whose: Whose) -> Result<bool> {
 /// Forgets one function in the minions' mine.
 #[function]
 fn clear_mine_func(runner: &Runner, whose: Whose, clear_mine_func_flag: String) -> Result<bool> {
-    let without = |id: &str| runner.store()?.with_fact(Fact::Mine, id, |mine| Map::without(mine, &[&clear_mine_func_flag]).finish());
+    let without = |id: &str| {
+        runner.store()?.with_fact(Fact::Mine, id, |mine| Map::without(mine, &[&clear_mine_func_flag]).finish())
+    };
     whose.change(runner, &[Fact::Mine], without)
 }

@@ -36,7 +36,9 @@ fn describe_job(job: &Job) -> Dict {
 
 fn results(runner: &Runner, jid: &str) -> Result<Dict> {
     let results = runner.store()?.results(jid)?.into_iter().map(|(id, result)| {
-        let kept = ["return", "retcode", "success", "out"].into_iter().filter_map(|name| Some((name, result.view().get(name)?)));
+        let kept = ["return", "retcode", "success", "out"]
+            .into_iter()
+            .filter_map(|name| Some((name, result.view().get(name)?)));
         Ok((id, kept.map(|(name, value)| Ok((name, value.value()?))).collect::<Result<Dict>>()?))
     });
     results.collect()
@@ -48,7 +50,8 @@ fn minions(runner: &Runner, jid: &str) -> Result<Vec<String>> {
 }
 
 fn with_outputter(value: Value, outputter: Option<Value>) -> Value {
-    outputter.map_or_else(|| value.clone(), |outputter| dict! { "outputter" => outputter, "data" => value.clone() }.into())
+    outputter
+        .map_or_else(|| value.clone(), |outputter| dict! { "outputter" => outputter, "data" => value.clone() }.into())
 }
 
 /// Each minion's result for a job.
@@ -58,7 +61,9 @@ fn lookup_jid(
     jid: String,
     _ext_source: Unsupported,
     #[default(true)] returned: bool,
-    /** Lists the minions that have no result, too. */ #[default(false)] missing: bool,
+    /** Lists the minions that have no result, too. */
+    #[default(false)]
+    missing: bool,
     _display_progress: Ignored,
 ) -> Result<Value> {
     if runner.store()?.job(&jid)?.is_none() {
@@ -68,7 +73,10 @@ fn lookup_jid(
     let field = |result: &Value, name: &str| result.as_dict().and_then(|result| result.get(name));
     let found = if returned { results.map_values(|result| field(result, "return").into()) } else { Dict::new() };
     if missing {
-        minions(runner, &jid)?.into_iter().filter(|id| !results.contains(&**id)).for_each(|id| found.insert(id, "Minion did not return"));
+        minions(runner, &jid)?
+            .into_iter()
+            .filter(|id| !results.contains(&**id))
+            .for_each(|id| found.insert(id, "Minion did not return"));
     }
     Ok(with_outputter(found.into(), results.values().first().and_then(|result| field(result, "out"))))
 }
@@ -76,7 +84,9 @@ fn lookup_jid(
 fn whole(runner: &Runner, jid: &str) -> Result<Dict> {
     let whole = match runner.store()?.job(jid)? {
         Some(job) => describe_job(&job),
-        None => dict! { "Error" => "Cannot contact returner or no job with this jid", "StartTime" => clock::start_time(jid) },
+        None => {
+            dict! { "Error" => "Cannot contact returner or no job with this jid", "StartTime" => clock::start_time(jid) }
+        }
     };
     if !whole.contains("Error") {
         whole.insert("Minions", minions(runner, jid)?);
@@ -103,15 +113,25 @@ fn print_job(runner: &Runner, jid: String, _ext_source: Unsupported) -> Result<D
 #[function]
 fn status(runner: &Runner, jid: String) -> Result<Dict> {
     let store = runner.store()?;
-    store.job(&jid)?.ok_or_else(|| error!("the master has no job {jid}").hint("jobs are kept for `keep_jobs_seconds`"))?;
-    Ok(store.states(&jid)?.into_iter().map(|own| (own.id, dict! { "state" => own.state.name(), "reason" => own.reason })).collect())
+    store
+        .job(&jid)?
+        .ok_or_else(|| error!("the master has no job {jid}").hint("jobs are kept for `keep_jobs_seconds`"))?;
+    Ok(store
+        .states(&jid)?
+        .into_iter()
+        .map(|own| (own.id, dict! { "state" => own.state.name(), "reason" => own.reason }))
+        .collect())
 }
 
 /// Whether each of a job's minions returned a true value and did not fail.
 #[function]
 fn exit_success(runner: &Runner, jid: String, _ext_source: Unsupported) -> Result<Dict> {
     let results = results(runner, &jid)?;
-    let succeeded = |id: &str| results.get_dict(id).is_some_and(|result| result.flag("return") && result.get("retcode").and_then(|code| code.as_int()).unwrap_or(0) == 0);
+    let succeeded = |id: &str| {
+        results.get_dict(id).is_some_and(|result| {
+            result.flag("return") && result.get("retcode").and_then(|code| code.as_int()).unwrap_or(0) == 0
+        })
+    };
     Ok(minions(runner, &jid)?.iter().map(|id| (id, succeeded(id))).collect())
 }
 
@@ -140,20 +160,34 @@ impl Search {
     fn find(&self, runner: &Runner) -> Result<Vec<(String, Dict)>> {
         let [first, last] = [&self.start_time, &self.end_time].map(|time| time.as_deref().map(jid_from).transpose());
         let (first, last, store) = (first?.unwrap_or_default(), last?, runner.store()?);
-        let texts = |value: &Value| value.to_vec().unwrap_or_else(|| vec![value.clone()]).iter().map(Value::to_string).collect::<Vec<_>>();
+        let texts = |value: &Value| {
+            value.to_vec().unwrap_or_else(|| vec![value.clone()]).iter().map(Value::to_string).collect::<Vec<_>>()
+        };
         let fits = |globs: &Option<Value>, value: Option<Value>| {
             let values = texts(&value.unwrap_or_default());
-            let fit = |globs: &Value| texts(globs).iter().flat_map(|own| own.split(',')).any(|glob| values.iter().any(|value| glob::matches(glob.trim(), value)));
+            let fit = |globs: &Value| {
+                texts(globs)
+                    .iter()
+                    .flat_map(|own| own.split(','))
+                    .any(|glob| values.iter().any(|value| glob::matches(glob.trim(), value)))
+            };
             globs.as_ref().is_none_or(fit)
         };
         let has_metadata = |job: &Dict| {
             let own = job.get_dict("Metadata").unwrap_or_default();
-            self.search_metadata.as_ref().is_none_or(|wanted| wanted.items().iter().any(|(key, value)| own.get(key).as_ref() == Some(value)))
+            self.search_metadata
+                .as_ref()
+                .is_none_or(|wanted| wanted.items().iter().any(|(key, value)| own.get(key).as_ref() == Some(value)))
         };
         let mut found = Vec::new();
-        for jid in store.jids()?.into_iter().filter(|jid| *jid >= first && last.as_ref().is_none_or(|last| jid <= last)) {
+        for jid in store.jids()?.into_iter().filter(|jid| *jid >= first && last.as_ref().is_none_or(|last| jid <= last))
+        {
             let job = store.job(&jid)?.map(|job| describe_job(&job));
-            let job = job.filter(|job| fits(&self.search_function, job.get("Function")) && fits(&self.search_target, job.get("Target")) && has_metadata(job));
+            let job = job.filter(|job| {
+                fits(&self.search_function, job.get("Function"))
+                    && fits(&self.search_target, job.get("Target"))
+                    && has_metadata(job)
+            });
             found.extend(job.map(|job| (jid, job)));
         }
         Ok(found)
@@ -162,7 +196,13 @@ impl Search {
 
 /// The stored jobs, by id.
 #[function]
-fn list_jobs(runner: &Runner, _ext_source: Unsupported, outputter: Option<Value>, search: Search, _display_progress: Ignored) -> Result<Value> {
+fn list_jobs(
+    runner: &Runner,
+    _ext_source: Unsupported,
+    outputter: Option<Value>,
+    search: Search,
+    _display_progress: Ignored,
+) -> Result<Value> {
     Ok(with_outputter(Dict::from_iter(search.find(runner)?).into(), outputter))
 }
 
@@ -181,7 +221,8 @@ fn list_jobs_filter(
         if newest.len() == count {
             break;
         }
-        let job = store.job(jid)?.filter(|job| !filter_find_job || job.load.view().text("fun") != Some("saltutil.find_job"));
+        let job =
+            store.job(jid)?.filter(|job| !filter_find_job || job.load.view().text("fun") != Some("saltutil.find_job"));
         newest.extend(job.map(|job| describe_job(&job)).inspect(|job| job.insert("JID", jid)));
     }
     newest.reverse();
@@ -199,7 +240,13 @@ fn last_run(
     target: Option<Value>,
     _display_progress: Ignored,
 ) -> Result<Value> {
-    let search = Search { search_metadata: metadata, search_function: function, search_target: target, start_time: None, end_time: None };
+    let search = Search {
+        search_metadata: metadata,
+        search_function: function,
+        search_target: target,
+        start_time: None,
+        end_time: None,
+    };
     match search.find(runner)?.pop() {
         Some((jid, _)) => Ok(dict! { &jid => whole(runner, &jid)? }.into()),
         None => Ok(false.into()),
@@ -210,7 +257,9 @@ fn last_run(
 #[function]
 fn active(runner: &Runner, _display_progress: Ignored) -> Result<Dict> {
     let active = Dict::new();
-    for ending in runner.master()?.run(&runner.order(aim(&"*".into(), "glob")?, "saltutil.running", &Args::default())?)?.1 {
+    for ending in
+        runner.master()?.run(&runner.order(aim(&"*".into(), "glob")?, "saltutil.running", &Args::default())?)?.1
+    {
         for job in ending.result.unwrap_or_default().view().field("return").items().map(|job| job.dict()) {
             let jid = job.get("jid").unwrap_or_default().to_string();
             let described = active.get_dict(&jid).unwrap_or_else(|| describe(&jid, &job));
@@ -221,7 +270,8 @@ fn active(runner: &Runner, _display_progress: Ignored) -> Result<Dict> {
         }
     }
     for (jid, job) in active.items() {
-        let returned = runner.store()?.states(&jid.to_str())?.into_iter().filter(|own| own.state == State::Done).map(|own| own.id);
+        let returned =
+            runner.store()?.states(&jid.to_str())?.into_iter().filter(|own| own.state == State::Done).map(|own| own.id);
         job.as_dict().inspect(|job| job.insert("Returned", Vec::from_iter(returned)));
     }
     Ok(active)

@@ -38,7 +38,13 @@ impl<'a> Keys<'a> {
 
     /// The keys of one status, named as `salt-key -l` names it.
     pub fn listed(&self, name: &str) -> Result<Found> {
-        let starts = [("acc", Status::Accepted), ("pre", Status::Pending), ("un", Status::Pending), ("rej", Status::Rejected), ("den", Status::Denied)];
+        let starts = [
+            ("acc", Status::Accepted),
+            ("pre", Status::Pending),
+            ("un", Status::Pending),
+            ("rej", Status::Rejected),
+            ("den", Status::Denied),
+        ];
         match starts.into_iter().find(|(start, _)| name.starts_with(start)) {
             Some((_, status)) => Ok(vec![(status, self.folder.list(status)?)]),
             None if name.starts_with("all") => self.all(),
@@ -81,7 +87,9 @@ impl<'a> Keys<'a> {
 
     /// Accepts or rejects keys. One that fails does not stop the rest.
     pub fn shift(&self, found: &Found, to: Status) -> Result<Vec<(String, Result<()>)>> {
-        self.change(found, if to == Status::Accepted { "accept" } else { "reject" }, |status, id| self.folder.shift(id, status, to))
+        self.change(found, if to == Status::Accepted { "accept" } else { "reject" }, |status, id| {
+            self.folder.shift(id, status, to)
+        })
     }
 
     pub fn delete(&self, found: &Found) -> Result<Vec<(String, Result<()>)>> {
@@ -89,13 +97,21 @@ impl<'a> Keys<'a> {
     }
 
     /// When it returns, a running master has acted on the changes.
-    fn change(&self, found: &Found, act: &str, change: impl Fn(Status, &str) -> Result<()>) -> Result<Vec<(String, Result<()>)>> {
+    fn change(
+        &self,
+        found: &Found,
+        act: &str,
+        change: impl Fn(Status, &str) -> Result<()>,
+    ) -> Result<Vec<(String, Result<()>)>> {
         let keys = found.iter().flat_map(|(status, ids)| ids.iter().map(move |id| (*status, id)));
         let outcomes: Vec<_> = keys.map(|(status, id)| (id.clone(), change(status, id))).collect();
-        let changed: Vec<_> = outcomes.iter().filter(|(_, outcome)| outcome.is_ok()).map(|(id, _)| id.clone()).collect();
+        let changed: Vec<_> =
+            outcomes.iter().filter(|(_, outcome)| outcome.is_ok()).map(|(id, _)| id.clone()).collect();
         if let Some(mut master) = Client::if_running(self.config)? {
             master.reread_keys(&changed)?;
-            changed.iter().try_for_each(|id| master.fire("salt/key", packed! { "result" => true, "act" => act, "id" => id }.view()))?;
+            changed.iter().try_for_each(|id| {
+                master.fire("salt/key", packed! { "result" => true, "act" => act, "id" => id }.view())
+            })?;
         }
         Ok(outcomes)
     }

@@ -23,11 +23,11 @@ use natron_api::{Args, Function, Params};
 use natron_config::MasterConfig;
 use natron_data::msgpack::Packed;
 use natron_data::{Diagnostic, Kind, Result, Value, error, fields, packed};
+use natron_master::clock;
 use natron_master::local::{Client, Order};
 use natron_master::pki::{KeyFolder, Status};
 use natron_master::select::{Aim, Asker, select};
 use natron_master::store::{Change, Job, Reader};
-use natron_master::clock;
 pub use worker::work;
 
 type Module = natron_api::Module<Runner>;
@@ -62,7 +62,8 @@ impl Family {
 
     /// Every function, by its full name, sorted.
     pub fn functions(self) -> Vec<(String, &'static Function<Runner>)> {
-        let of = |module: &'static Module| module.functions.iter().map(|own| (format!("{}.{}", module.name, own.name), own));
+        let of =
+            |module: &'static Module| module.functions.iter().map(|own| (format!("{}.{}", module.name, own.name), own));
         let mut functions: Vec<_> = self.modules().iter().flat_map(of).collect();
         functions.sort_by(|(a, _), (b, _)| a.cmp(b));
         functions
@@ -70,7 +71,11 @@ impl Family {
 
     fn find(self, name: &str) -> Result<&'static Function<Runner>> {
         let functions = self.functions();
-        let unknown = || error!("'{name}' is not available.").with_kind(Kind::UnknownFunction).suggest(name, functions.iter().map(|(name, _)| name));
+        let unknown = || {
+            error!("'{name}' is not available.")
+                .with_kind(Kind::UnknownFunction)
+                .suggest(name, functions.iter().map(|(name, _)| name))
+        };
         functions.iter().find(|(own, _)| own == name).map(|(_, function)| *function).ok_or_else(unknown)
     }
 }
@@ -95,7 +100,15 @@ pub struct Runner {
 impl Runner {
     pub fn new(config: MasterConfig, user: &str) -> Self {
         let jid = clock::jid_at(clock::now());
-        Self { config, user: user.to_owned(), jid, sink: None, is_kept: false, retcode: Cell::new(0), store: OnceCell::new() }
+        Self {
+            config,
+            user: user.to_owned(),
+            jid,
+            sink: None,
+            is_kept: false,
+            retcode: Cell::new(0),
+            store: OnceCell::new(),
+        }
     }
 
     /// Calls a function, and tells nobody.
@@ -108,7 +121,8 @@ impl Runner {
         let function = family.find(name)?;
         let (space, prefix) = if family == Family::Runner { ("run", "runner") } else { ("wheel", "wheel") };
         let arg = Packed::from_value(&Order::arguments(&args))?;
-        let about = fields! { "fun" => format!("{prefix}.{name}"), "jid" => self.jid, "user" => self.user, "fun_args" => arg };
+        let about =
+            fields! { "fun" => format!("{prefix}.{name}"), "jid" => self.jid, "user" => self.user, "fun_args" => arg };
         let fire = |suffix: &str, data: &Packed| match Client::if_running(&self.config)? {
             Some(mut master) => master.fire(&format!("salt/{space}/{}/{suffix}", self.jid), data.view()),
             None => Ok(()),
@@ -135,7 +149,13 @@ impl Runner {
     fn keep(&self, result: &Packed) -> Result<()> {
         let (id, own) = (self.config.id.clone(), result.view());
         let load = packed! { "fun" => own.field("fun"), "arg" => own.field("fun_args"), "tgt" => id, "tgt_type" => "list", "jid" => self.jid, "user" => self.user };
-        let job = Job { jid: self.jid.clone(), load, deadline: clock::now(), timeout: Duration::ZERO, patience: Duration::ZERO };
+        let job = Job {
+            jid: self.jid.clone(),
+            load,
+            deadline: clock::now(),
+            timeout: Duration::ZERO,
+            patience: Duration::ZERO,
+        };
         self.master()?.commit(&[Change::Report { job, id, once: self.jid.clone(), result: result.clone() }])
     }
 
@@ -196,7 +216,9 @@ fn seconds(given: Option<f64>) -> Option<Duration> {
 pub fn explain(family: Family, name: &str, problem: &Diagnostic) -> String {
     match (problem.kind(), family.find(name)) {
         (Kind::UnknownFunction, _) => problem.to_string(),
-        (Kind::Arguments, Ok(function)) => format!("Passed invalid arguments: {problem}\n\nUsage:\n{}", describe(function)),
+        (Kind::Arguments, Ok(function)) => {
+            format!("Passed invalid arguments: {problem}\n\nUsage:\n{}", describe(function))
+        }
         _ => format!("Error running '{name}': {problem}"),
     }
 }
@@ -208,7 +230,15 @@ pub fn describe(function: &Function<Runner>) -> String {
 /// `docs/reference/runners.md`.
 pub fn reference() -> String {
     let modules = || RUNNERS.iter().chain(WHEELS);
-    let entries = [Family::Runner, Family::Wheel].into_iter().flat_map(Family::functions).map(|(name, own)| (name, own.doc, own.params()));
+    let entries = [Family::Runner, Family::Wheel]
+        .into_iter()
+        .flat_map(Family::functions)
+        .map(|(name, own)| (name, own.doc, own.params()));
     let about = |name: &str| modules().find(|module| module.name == name).map_or("", |module| module.doc);
-    natron_session::reference_page("Runners", "Call these with `salt-run`. The last module, `key`, holds the wheel functions.", entries, about)
+    natron_session::reference_page(
+        "Runners",
+        "Call these with `salt-run`. The last module, `key`, holds the wheel functions.",
+        entries,
+        about,
+    )
 }

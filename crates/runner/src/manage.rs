@@ -35,7 +35,13 @@ pub(crate) const MODULE: Module = Module {
 /// Those that answer a ping, and those that do not.
 fn ping(runner: &Runner, reach: &Reach) -> Result<(Vec<String>, Vec<String>)> {
     let (_, endings) = runner.master()?.run(&reach.order(runner, "test.ping", &Args::default())?)?;
-    let ids = |is_up: bool| endings.iter().filter(|own| own.state != State::Skipped && own.result.is_some() == is_up).map(|own| own.id.clone()).collect();
+    let ids = |is_up: bool| {
+        endings
+            .iter()
+            .filter(|own| own.state != State::Skipped && own.result.is_some() == is_up)
+            .map(|own| own.id.clone())
+            .collect()
+    };
     Ok((ids(true), ids(false)))
 }
 
@@ -53,7 +59,13 @@ fn up(runner: &Runner, reach: Reach) -> Result<Vec<String>> {
 
 /// The minions that do not answer a ping.
 #[function]
-fn down(runner: &Runner, /** Deletes their keys. */ #[default(false)] removekeys: bool, reach: Reach) -> Result<Vec<String>> {
+fn down(
+    runner: &Runner,
+    /** Deletes their keys. */
+    #[default(false)]
+    removekeys: bool,
+    reach: Reach,
+) -> Result<Vec<String>> {
     let (_, down) = ping(runner, &reach)?;
     if removekeys {
         Keys::new(&runner.config).delete(&vec![(Status::Accepted, down.clone())])?;
@@ -62,12 +74,22 @@ fn down(runner: &Runner, /** Deletes their keys. */ #[default(false)] removekeys
 }
 
 fn is_among(subset: Option<&Value>, id: &str) -> bool {
-    subset.is_none_or(|subset| subset.to_vec().map_or_else(|| subset.to_str().split(',').any(|own| own == id), |ids| ids.iter().any(|own| own == id)))
+    subset.is_none_or(|subset| {
+        subset
+            .to_vec()
+            .map_or_else(|| subset.to_str().split(',').any(|own| own == id), |ids| ids.iter().any(|own| own == id))
+    })
 }
 
 /// The minions that are connected. None is asked anything.
 #[function]
-fn present(runner: &Runner, subset: Option<Value>, /** Gives each one's address. */ #[default(false)] show_ip: bool) -> Result<Value> {
+fn present(
+    runner: &Runner,
+    subset: Option<Value>,
+    /** Gives each one's address. */
+    #[default(false)]
+    show_ip: bool,
+) -> Result<Value> {
     let present = runner.master()?.presence()?.into_iter().filter(|(id, _)| is_among(subset.as_ref(), id));
     Ok(if show_ip { Dict::from_iter(present).into() } else { Vec::from_iter(present.map(|(id, _)| id)).into() })
 }
@@ -82,7 +104,9 @@ fn not_present(runner: &Runner, subset: Option<Value>, _show_ip: Ignored) -> Res
 /// Groups the minions by how their version of Salt compares with the master's.
 #[function]
 fn versions(runner: &Runner) -> Result<Dict> {
-    let numbers = |version: &str| version.split(|letter: char| !letter.is_ascii_digit()).map_while(|part| part.parse().ok()).collect::<Vec<u32>>();
+    let numbers = |version: &str| {
+        version.split(|letter: char| !letter.is_ascii_digit()).map_while(|part| part.parse().ok()).collect::<Vec<u32>>()
+    };
     let (groups, everyone) = (Dict::new(), Args::default().bind::<Reach>()?);
     for ending in runner.master()?.run(&everyone.order(runner, "test.version", &Args::default())?)?.1 {
         let version = ending.result.as_ref().and_then(|result| result.view().text("return"));

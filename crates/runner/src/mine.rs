@@ -6,7 +6,8 @@ use natron_data::{Dict, Result, Value, dict};
 
 use crate::{Module, Runner, aim, salt};
 
-pub(crate) const MODULE: Module = Module { name: "mine", doc: "Read and refresh the mine.", functions: &[GET, UPDATE], states: &[] };
+pub(crate) const MODULE: Module =
+    Module { name: "mine", doc: "Read and refresh the mine.", functions: &[GET, UPDATE], states: &[] };
 
 pub(crate) fn query(runner: &Runner, query: Dict) -> Result<Value> {
     let query = Packed::from_value(&query.into())?;
@@ -21,7 +22,13 @@ fn get(runner: &Runner, tgt: Value, fun: Value, #[default("glob")] tgt_type: Str
 
 /// Has minions send their mine again.
 #[function]
-fn update(runner: &Runner, tgt: Value, #[default("glob")] tgt_type: String, #[default(false)] clear: bool, mine_functions: Option<Value>) -> Result<Dict> {
+fn update(
+    runner: &Runner,
+    tgt: Value,
+    #[default("glob")] tgt_type: String,
+    #[default(false)] clear: bool,
+    mine_functions: Option<Value>,
+) -> Result<Dict> {
     let args = Args::default().with("clear", clear).with("mine_functions", mine_functions);
     salt::returns(runner, &runner.order(aim(&tgt, &tgt_type)?, "mine.update", &args)?)
 }

@@ -7,7 +7,8 @@ use natron_session::Seed;
 
 use crate::{Module, Runner, salt};
 
-pub(crate) const MODULE: Module = Module { name: "pillar", doc: "Compile pillar on the master.", functions: &[SHOW_PILLAR], states: &[] };
+pub(crate) const MODULE: Module =
+    Module { name: "pillar", doc: "Compile pillar on the master.", functions: &[SHOW_PILLAR], states: &[] };
 
 pub(crate) fn compile(runner: &Runner, id: &str, grains: Dict, request: &PillarRequest) -> Result<Dict> {
     let config = runner.config.for_minion(id)?;
@@ -21,12 +22,14 @@ fn show_pillar(
     #[default("*")] minion: String,
     #[default("base")] saltenv: String,
     pillarenv: Option<String>,
-    /** Grains to put over the stored ones. */ grains: Extra,
+    /** Grains to put over the stored ones. */
+    grains: Extra,
 ) -> Result<Dict> {
     let stored = runner.store()?.with_fact(Fact::Grains, &minion, |stored| stored.dict())?;
     let known = stored.unwrap_or_else(|| dict! { "fqdn" => &minion, "id" => &minion });
     known.update(&grains.0);
-    let pillar = compile(runner, &minion, known, &PillarRequest { saltenv: Some(saltenv), pillarenv, overrides: None })?;
+    let pillar =
+        compile(runner, &minion, known, &PillarRequest { saltenv: Some(saltenv), pillarenv, overrides: None })?;
     runner.retcode.set(pillar.contains("_errors").into());
     Ok(pillar)
 }

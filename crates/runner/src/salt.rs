@@ -12,8 +12,10 @@ use natron_session::{Seed, Session};
 
 use crate::{Family, Module, Runner, aim, mine, seconds};
 
-pub(crate) const MODULE: Module = Module { name: "salt", doc: "Call execution functions.", functions: &[CMD, EXECUTE], states: &[] };
-pub(crate) const CONFIG: Module = Module { name: "config", doc: "Read the master's options.", functions: &[GET], states: &[] };
+pub(crate) const MODULE: Module =
+    Module { name: "salt", doc: "Call execution functions.", functions: &[CMD, EXECUTE], states: &[] };
+pub(crate) const CONFIG: Module =
+    Module { name: "config", doc: "Read the master's options.", functions: &[GET], states: &[] };
 pub(crate) const TEST: Module = Module { name: "test", doc: "Try runners out.", functions: &[ARG, SLEEP], states: &[] };
 
 /// What functions that run on the master's own machine can ask of it.
@@ -30,7 +32,11 @@ impl Master for ThisMaster {
             "_mine_get" => mine::query(&self.0, fields),
             "_runner" => call(Family::Runner),
             "_wheel" => call(Family::Wheel),
-            "_minion_event" => self.0.master()?.fire(&text("tag"), Packed::from_value(&fields.clone().into())?.view()).map(|()| Value::None),
+            "_minion_event" => self
+                .0
+                .master()?
+                .fire(&text("tag"), Packed::from_value(&fields.clone().into())?.view())
+                .map(|()| Value::None),
             _ => bail!("`{command}` is for minions, and this is running on the master"),
         }
     }
@@ -89,7 +95,12 @@ fn execute(
 
 /// An option, by a path such as `file_roots:base`.
 #[function]
-fn get(runner: &Runner, key: String, #[default("")] default: Value, #[default(":")] delimiter: String) -> Result<Value> {
+fn get(
+    runner: &Runner,
+    key: String,
+    #[default("")] default: Value,
+    #[default(":")] delimiter: String,
+) -> Result<Value> {
     Ok(path::get(&runner.config.opts.clone().into(), &key, &delimiter).unwrap_or(default))
 }
 

@@ -6,25 +6,33 @@ use natron_data::{Dict, Result, Value, json};
 
 use crate::{Module, Runner};
 
-pub(crate) const MODULE: Module = Module { name: "state", doc: "Follow events.", functions: &[WATCH.named("event")], states: &[] };
+pub(crate) const MODULE: Module =
+    Module { name: "state", doc: "Follow events.", functions: &[WATCH.named("event")], states: &[] };
 pub(crate) const EVENT: Module = Module { name: "event", doc: "Fire events.", functions: &[SEND], states: &[] };
 
 /// Prints each event's tag and data as it happens.
 #[function]
 fn watch(
     runner: &Runner,
-    /** A glob or a regular expression. */ #[default("*")] tagmatch: String,
-    /** Stops after this many. */ #[default(-1)] count: i64,
+    /** A glob or a regular expression. */
+    #[default("*")]
+    tagmatch: String,
+    /** Stops after this many. */
+    #[default(-1)]
+    count: i64,
     #[default(false)] quiet: bool,
     _sock_dir: Unsupported,
     #[default(false)] pretty: bool,
     _node: Ignored,
 ) -> Result<Value> {
-    let options = json::DumpOptions { indent: pretty.then_some(4), sort_keys: pretty, repr_others: true, ..Default::default() };
+    let options =
+        json::DumpOptions { indent: pretty.then_some(4), sort_keys: pretty, repr_others: true, ..Default::default() };
     let (mut master, mut seen) = (runner.master()?, 0);
     master.listen()?;
     while seen != count.max(1) || count < 0 {
-        let Some((tag, data)) = master.next_event(None)?.filter(|(tag, _)| natron_master::fits(&tagmatch, tag)) else { continue };
+        let Some((tag, data)) = master.next_event(None)?.filter(|(tag, _)| natron_master::fits(&tagmatch, tag)) else {
+            continue;
+        };
         seen += 1;
         if let Some(print) = runner.sink.as_ref().filter(|_| !quiet) {
             print(&format!("{tag}\t{}", json::dump(&data.view().value()?, &options)?))?;

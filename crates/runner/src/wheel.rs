@@ -38,37 +38,63 @@ fn find(runner: &Runner, wanted: &Value, among: &[Status]) -> Result<Found> {
     let keys = Keys::new(&runner.config);
     match wanted {
         Value::Dict(lists) => {
-            let is_listed = |status: Status, id: &str| lists.get(status.folder()).and_then(|ids| ids.to_vec()).is_some_and(|ids| ids.iter().any(|own| own == id));
+            let is_listed = |status: Status, id: &str| {
+                lists
+                    .get(status.folder())
+                    .and_then(|ids| ids.to_vec())
+                    .is_some_and(|ids| ids.iter().any(|own| own == id))
+            };
             keys.matching(|status, id| among.contains(&status) && is_listed(status, id))
         }
-        Value::List(globs) => keys.by_glob(&globs.to_vec().iter().map(Value::to_string).collect::<Vec<_>>().join(","), among),
+        Value::List(globs) => {
+            keys.by_glob(&globs.to_vec().iter().map(Value::to_string).collect::<Vec<_>>().join(","), among)
+        }
         globs => keys.by_glob(&globs.to_str(), among),
     }
 }
 
 fn shift(runner: &Runner, wanted: &Value, to: Status, others: [(bool, Status); 2]) -> Result<Dict> {
-    let among = Vec::from_iter([(true, Status::Pending)].into_iter().chain(others).filter_map(|(is_in, status)| is_in.then_some(status)));
+    let among = Vec::from_iter(
+        [(true, Status::Pending)].into_iter().chain(others).filter_map(|(is_in, status)| is_in.then_some(status)),
+    );
     let outcomes = Keys::new(&runner.config).shift(&find(runner, wanted, &among)?, to)?;
     let ids = outcomes.into_iter().map(|(id, outcome)| outcome.map(|()| id)).collect::<Result<Vec<_>>>()?;
-    Ok(to_dict(&if wanted.as_dict().is_none() { find(runner, wanted, &Status::ALL)? } else { Vec::from_iter((!ids.is_empty()).then_some((to, ids))) }))
+    Ok(to_dict(&if wanted.as_dict().is_none() {
+        find(runner, wanted, &Status::ALL)?
+    } else {
+        Vec::from_iter((!ids.is_empty()).then_some((to, ids)))
+    }))
 }
 
 /// Accepts keys, and gives where those that match now are.
 #[function]
-fn accept(runner: &Runner, match_: Value, #[default(false)] include_rejected: bool, #[default(false)] include_denied: bool) -> Result<Dict> {
+fn accept(
+    runner: &Runner,
+    match_: Value,
+    #[default(false)] include_rejected: bool,
+    #[default(false)] include_denied: bool,
+) -> Result<Dict> {
     shift(runner, &match_, Status::Accepted, [(include_rejected, Status::Rejected), (include_denied, Status::Denied)])
 }
 
 /// Rejects keys, and gives where those that match now are.
 #[function]
-fn reject(runner: &Runner, match_: Value, #[default(false)] include_accepted: bool, #[default(false)] include_denied: bool) -> Result<Dict> {
+fn reject(
+    runner: &Runner,
+    match_: Value,
+    #[default(false)] include_accepted: bool,
+    #[default(false)] include_denied: bool,
+) -> Result<Dict> {
     shift(runner, &match_, Status::Rejected, [(include_accepted, Status::Accepted), (include_denied, Status::Denied)])
 }
 
 /// Deletes keys, and gives those that still match.
 #[function]
 fn delete(runner: &Runner, match_: Value) -> Result<Dict> {
-    Keys::new(&runner.config).delete(&find(runner, &match_, &Status::ALL)?)?.into_iter().try_for_each(|(_, outcome)| outcome)?;
+    Keys::new(&runner.config)
+        .delete(&find(runner, &match_, &Status::ALL)?)?
+        .into_iter()
+        .try_for_each(|(_, outcome)| outcome)?;
     glob_match(runner, match_)
 }
 
@@ -144,6 +170,8 @@ fn gen_accept(runner: &Runner, #[alias("id_")] id: String, size: Size, #[default
     let pair = generate(runner, None, size)?;
     keys.folder.create()?;
     keys.folder.write(Status::Pending, &id, &pair.get("pub").unwrap_or_default().to_str())?;
-    keys.shift(&vec![(Status::Pending, vec![id])], Status::Accepted)?.into_iter().try_for_each(|(_, outcome)| outcome)?;
+    keys.shift(&vec![(Status::Pending, vec![id])], Status::Accepted)?
+        .into_iter()
+        .try_for_each(|(_, outcome)| outcome)?;
     Ok(pair)
 }

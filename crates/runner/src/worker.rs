@@ -14,7 +14,8 @@ pub fn work(config: &MasterConfig, task: View<'_>) -> Result<Packed> {
         "pillar" => {
             let overrides = Some(task.field("pillar_override").dict()).filter(|overrides| !overrides.is_empty());
             let request = PillarRequest { saltenv: text("saltenv"), pillarenv: text("pillarenv"), overrides };
-            let pillar = pillar::compile(&runner, &text("id").unwrap_or_default(), task.field("grains").dict(), &request)?;
+            let pillar =
+                pillar::compile(&runner, &text("id").unwrap_or_default(), task.field("grains").dict(), &request)?;
             if config.opts.flag("pillar_safe_render_error") {
                 withhold_errors(&pillar);
             }
@@ -22,7 +23,9 @@ pub fn work(config: &MasterConfig, task: View<'_>) -> Result<Packed> {
         }
         "runner" => {
             let (name, args) = (text("fun").unwrap_or_default(), arguments(task.field("arg"))?);
-            runner.run(Family::Runner, &name, args).unwrap_or_else(|problem| explain(Family::Runner, &name, &problem).into())
+            runner
+                .run(Family::Runner, &name, args)
+                .unwrap_or_else(|problem| explain(Family::Runner, &name, &problem).into())
         }
         other => bail!("a worker cannot do `{other}`"),
     };
@@ -33,7 +36,10 @@ pub fn work(config: &MasterConfig, task: View<'_>) -> Result<Packed> {
 fn arguments(arg: View<'_>) -> Result<Args> {
     let mut args = Args::default();
     for item in arg.value()?.to_vec().unwrap_or_default() {
-        match (item.as_dict().filter(|named| named.remove("__kwarg__").is_some()), item.as_str().and_then(natron_api::words::named)) {
+        match (
+            item.as_dict().filter(|named| named.remove("__kwarg__").is_some()),
+            item.as_str().and_then(natron_api::words::named),
+        ) {
             (Some(named), _) => args.named.update(named),
             (_, Some((name, text))) => args.named.insert(name, natron_api::words::typed(text)),
             _ => args.positional.push(item.clone()),

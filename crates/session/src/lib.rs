@@ -33,7 +33,7 @@ use natron_host::Host;
 use natron_tree::Tree;
 
 pub use crate::link::Seed;
-pub use crate::reference::{function_reference, state_reference};
+pub use crate::reference::{function_reference, plain_text, reference_page, state_reference};
 
 /// What a function gave.
 #[derive(Debug)]

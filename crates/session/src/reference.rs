@@ -7,21 +7,37 @@ use crate::registry;
 /// `docs/reference/functions.md`.
 pub fn function_reference() -> String {
     let entries = registry::functions().into_iter().map(|(name, function)| (name, function.doc(), function.params()));
-    page("Execution functions", "Call these from the command line, from templates and from `module.run`.", entries)
+    reference_page(
+        "Execution functions",
+        "Call these from the command line, from templates and from `module.run`.",
+        entries,
+        registry::module_doc,
+    )
 }
 
 /// `docs/reference/states.md`.
 pub fn state_reference() -> String {
     let entries = registry::states().into_iter().map(|(name, state)| (name, state.schema.doc, state.schema.params()));
-    page("State functions", "Any state also takes the [requisites and options](../states.md).", entries)
+    reference_page(
+        "State functions",
+        "Any state also takes the [requisites and options](../states.md).",
+        entries,
+        registry::module_doc,
+    )
 }
 
-fn page(title: &str, lead: &str, entries: impl Iterator<Item = (String, &'static str, Vec<Param>)>) -> String {
+/// A page of functions, each with its documentation and parameters. `about` describes a module.
+pub fn reference_page(
+    title: &str,
+    lead: &str,
+    entries: impl Iterator<Item = (String, &'static str, Vec<Param>)>,
+    about: impl Fn(&str) -> &'static str,
+) -> String {
     let (mut modules, mut body) = (Vec::<String>::new(), String::new());
     for (name, doc, params) in entries {
         let module = name.split('.').next().unwrap_or_default();
         if modules.last().is_none_or(|last| last != module) {
-            body += &format!("\n## {module}\n\n{}\n", registry::module_doc(module));
+            body += &format!("\n## {module}\n\n{}\n", about(module));
             modules.push(module.to_owned());
         }
         body += &format!("\n### {name}\n\n{}\n", plain_text(doc, &params));
@@ -32,7 +48,7 @@ fn page(title: &str, lead: &str, entries: impl Iterator<Item = (String, &'static
 }
 
 /// A function's description and its arguments. It reads well as it is, and as Markdown.
-pub(crate) fn plain_text(doc: &str, params: &[Param]) -> String {
+pub fn plain_text(doc: &str, params: &[Param]) -> String {
     let of = |needs: &'static [Need]| params.iter().filter(move |param| needs.contains(&param.need));
     let usable = || of(&[Need::Required, Need::Optional, Need::Rest, Need::Extra]);
     let listed = |lead: &str, items: Vec<String>| (!items.is_empty()).then(|| format!("{lead}: {}.", items.join(", ")));

@@ -136,7 +136,11 @@ impl Test {
     fn holds_by_id(&self, id: &str) -> Option<bool> {
         let settled_by = |tests: &[Self], decisive: bool| {
             let answers: Vec<_> = tests.iter().map(|test| test.holds_by_id(id)).collect();
-            if answers.contains(&Some(decisive)) { Some(decisive) } else { (!answers.contains(&None)).then_some(!decisive) }
+            if answers.contains(&Some(decisive)) {
+                Some(decisive)
+            } else {
+                (!answers.contains(&None)).then_some(!decisive)
+            }
         };
         match self {
             Self::Grain(_) | Self::Pillar(_) | Self::Subnet(_) | Self::Broken => None,
@@ -182,7 +186,9 @@ impl Parser<'_> {
                 .map_err(|error| error.context(format_args!("the target `{expression}`"))),
             "list" => Ok(self.list(expression)),
             "ipcidr" => Ok(Subnet::parse(expression).map_or_else(|why| self.never(expression, why), Test::Subnet)),
-            "compound" | "compound_pillar_exact" => self.compound(expression, expression.split_whitespace().map(str::to_owned).collect()),
+            "compound" | "compound_pillar_exact" => {
+                self.compound(expression, expression.split_whitespace().map(str::to_owned).collect())
+            }
             "nodegroup" => self.compound(expression, vec![format!("N@{expression}")]),
             _ => Err(error!("Natron has no matcher named `{kind}`")
                 .hint(format!("use one of {}", KINDS.join(", ")))

@@ -9,7 +9,7 @@ use natron_data::{Value, punctuation};
 const JOB_ID_LENGTH: usize = 20;
 
 /// `name=value` is a named argument, and any other word is positional. `as_text` names those not to read as YAML.
-pub(super) fn parse(words: &[String], as_text: &[&str]) -> Args {
+pub(crate) fn parse(words: &[String], as_text: &[&str]) -> Args {
     let mut args = Args::default();
     for (index, word) in words.iter().enumerate() {
         warn_of_pasting(index, word);

@@ -1,15 +1,7 @@
 //! The options of `salt-call`.
 
-use crate::optparse::Flag;
-use crate::optparse::Takes::{self, Many, Nothing, Number, Text};
-
-const fn flag(names: &'static str, key: &'static str, takes: Takes, help: &'static str) -> Flag {
-    Flag { names, key, takes, help }
-}
-
-const fn lacked(names: &'static str) -> Flag {
-    flag(names, names, Takes::Unsupported, "")
-}
+use crate::optparse::Takes::{Many, Nothing, Number, Text};
+use crate::optparse::{Flag, flag, lacked};
 
 #[rustfmt::skip]
 pub(super) const FLAGS: &[Flag] = &[
@@ -34,14 +26,6 @@ pub(super) const FLAGS: &[Flag] = &[
     flag("--args-stdin", "args_stdin", Nothing, "Read more options and arguments from standard input, one a line"),
     flag("--retcode-passthrough", "retcode_passthrough", Nothing, "Exit with the function's own status"),
 
-    flag("--out, --output", "output", Text("NAME"), "Print as nested, highstate, json, yaml, txt, raw, pprint or quiet"),
-    flag("--out-indent, --output-indent", "output_indent", Number("N"), "Indent by N spaces; a negative N gives one line"),
-    flag("--out-file, --output-file", "output_file", Text("FILE"), "Write the result to a file"),
-    flag("--out-file-append, --output-file-append", "output_file_append", Nothing, "Add to that file, not replace it"),
-    flag("--no-color, --no-colour", "no_color", Nothing, "Never use colour"),
-    flag("--force-color, --force-colour", "force_color", Nothing, "Use colour even without a terminal"),
-    flag("--state-output, --state_output", "state_output", Text("MODE"), "Show states in full, terse, mixed, changes or filter"),
-    flag("--state-verbose, --state_verbose", "state_verbose", Text("BOOL"), "With False, hide states that changed nothing"),
     flag("--output-diff", "state_output_diff", Nothing, "Hide states that changed nothing"),
     flag("--metadata", "print_metadata", Nothing, "Print the job's details with its result"),
     flag("--set-metadata", "metadata", Text("YAML"), "Add to those details"),

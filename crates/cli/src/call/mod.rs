@@ -3,27 +3,30 @@
 pub(crate) mod arguments;
 mod flags;
 mod job;
-mod settings;
-
-use std::io;
+pub(crate) mod settings;
 
 use natron_api::SALT_VERSION;
-use natron_data::{Result, bail, error};
+use natron_data::{Result, bail};
 
-use self::flags::FLAGS;
 use crate::optparse::{self, Parsed};
-use crate::output::Printer;
+use crate::output::{self, Printer};
+use crate::program::Program;
 use crate::{Exit, Failure, daemon, logging, show, version};
 
-pub(crate) fn run(program: &str, line: &[String]) -> Exit {
-    let misuse = |problem| Failure::usage(program, &problem);
-    let Parsed { options, words } = parse(line).map_err(misuse)?;
+pub(crate) const PROGRAM: Program = Program {
+    name: "salt-call",
+    command: "call",
+    usage: "[options] <function> [arguments]",
+    about: "Runs a function on this machine. An argument is read as YAML, and name=value names it.",
+    flags: &[flags::FLAGS, output::FLAGS],
+    run,
+};
+
+fn run(program: &str, line: &[String]) -> Exit {
+    let (flags, misuse) = (PROGRAM.flags(), |problem| Failure::usage(program, &problem));
+    let Parsed { options, words } = optparse::parse(&flags, line).map_err(misuse)?;
     if options.flag("help") {
-        let about = "Runs a function on this machine. An argument is read as YAML, and name=value names it.";
-        return show(&format!(
-            "Usage: {program} [options] <function> [arguments]\n\n{about}\n\nOptions:{}",
-            optparse::help(FLAGS)
-        ));
+        return show(&PROGRAM.help(program));
     } else if options.flag("version") {
         return show(&version("salt-call"));
     } else if options.flag("versions_report") {
@@ -32,7 +35,7 @@ pub(crate) fn run(program: &str, line: &[String]) -> Exit {
             env!("CARGO_PKG_VERSION")
         ));
     }
-    settings::apply_saltfile(&options).map_err(misuse)?;
+    settings::apply_saltfile(PROGRAM.name, &flags, &options).map_err(misuse)?;
     let request = Request::of(&options, &words).map_err(misuse)?;
 
     let config = settings::load(&options)?;
@@ -45,17 +48,6 @@ pub(crate) fn run(program: &str, line: &[String]) -> Exit {
     }
     let printer = Printer::new(&config.output)?;
     job::run(config, &request, &printer)
-}
-
-fn parse(line: &[String]) -> Result<Parsed> {
-    let mut parsed = Parsed::default();
-    parsed.read(FLAGS, line)?;
-    if parsed.options.flag("args_stdin") {
-        let input =
-            io::read_to_string(io::stdin()).map_err(|problem| error!("cannot read standard input: {problem}"))?;
-        parsed.read(FLAGS, &input.trim_start_matches('\u{feff}').lines().map(str::to_owned).collect::<Vec<_>>())?;
-    }
-    Ok(parsed)
 }
 
 #[derive(Clone, Copy)]

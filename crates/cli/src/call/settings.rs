@@ -5,21 +5,21 @@ use std::path::{self, Path, PathBuf};
 use natron_config::{MinionConfig, expand_home};
 use natron_data::{Dict, Result, Value, dict, error};
 
-use super::flags::FLAGS;
+use crate::optparse::Flag;
 use crate::stream;
 
-/// Gives options that the command line left out the values in the `salt-call` section of a Saltfile.
-pub(super) fn apply_saltfile(options: &Dict) -> Result<()> {
+/// Gives options that the command line left out the values in a program's section of a Saltfile.
+pub(crate) fn apply_saltfile(program: &str, flags: &[Flag], options: &Dict) -> Result<()> {
     let named = options.get_str("saltfile").map(|path| PathBuf::from(&*path));
     let named = named.or_else(|| std::env::var_os("SALT_SALTFILE").map(PathBuf::from));
     let usual = || [PathBuf::from("Saltfile"), expand_home("~/.salt/Saltfile")].into_iter().find(|path| path.is_file());
     let Some(path) = named.or_else(usual).filter(|path| !path.as_os_str().is_empty()) else { return Ok(()) };
     let file =
         natron_config::read_file(&path)?.ok_or_else(|| error!("the Saltfile {} does not exist", path.display()))?;
-    for (key, value, span) in file.get_dict("salt-call").unwrap_or_default().spanned() {
-        if !FLAGS.iter().any(|flag| key == flag.key) {
+    for (key, value, span) in file.get_dict(program).unwrap_or_default().spanned() {
+        if !flags.iter().any(|flag| key == flag.key) {
             let unknown = error!("the Saltfile's option `{key}` is ignored").at(span);
-            stream::note(&format!("[WARNING ] {}", unknown.suggest(&key.to_str(), FLAGS.iter().map(|flag| flag.key))));
+            stream::note(&format!("[WARNING ] {}", unknown.suggest(&key.to_str(), flags.iter().map(|flag| flag.key))));
         } else if !options.contains(&key) {
             options.insert_at(key, value, span);
         }

@@ -1,6 +1,7 @@
 //! Salt's outputters, byte for byte.
 
 mod highstate;
+mod keys;
 mod nested;
 mod palette;
 mod simple;
@@ -9,10 +10,24 @@ use std::fs::{File, OpenOptions};
 use std::path::Path;
 
 use natron_config::OutputConfig;
-use natron_data::{Dict, Result, Value, dict, error, pformat};
+use natron_data::{Result, Value, dict, error, pformat};
 
 use self::palette::Palette;
+use crate::optparse::Takes::{Nothing, Number, Text};
+use crate::optparse::{Flag, flag};
 use crate::stream;
+
+#[rustfmt::skip]
+pub(crate) const FLAGS: &[Flag] = &[
+    flag("--out, --output", "output", Text("NAME"), "Print as nested, highstate, json, yaml, txt, raw, pprint or quiet"),
+    flag("--out-indent, --output-indent", "output_indent", Number("N"), "Indent by N spaces; a negative N gives one line"),
+    flag("--out-file, --output-file", "output_file", Text("FILE"), "Write the result to a file"),
+    flag("--out-file-append, --output-file-append", "output_file_append", Nothing, "Add to that file, not replace it"),
+    flag("--no-color, --no-colour", "no_color", Nothing, "Never use colour"),
+    flag("--force-color, --force-colour", "force_color", Nothing, "Use colour even without a terminal"),
+    flag("--state-output, --state_output", "state_output", Text("MODE"), "Show states in full, terse, mixed, changes or filter"),
+    flag("--state-verbose, --state_verbose", "state_verbose", Text("BOOL"), "With False, hide states that changed nothing"),
+];
 
 /// Formats results, and sends them to standard output or to a file.
 pub(crate) struct Printer {
@@ -29,15 +44,19 @@ impl Printer {
         Ok(Self { config: config.clone(), palette: Palette::new(config) })
     }
 
-    /// Prints a function's result, with the outputter that the user chose or else the function's own.
+    /// Prints the result of a function that ran on this machine.
     pub fn print(&self, result: Value, outputter: Option<&str>, failed: bool) -> Result<()> {
+        // The process is about to end, and freeing a large result piece by piece takes time.
+        let returns = std::mem::ManuallyDrop::new(Value::from(dict! { "local" => result }));
+        self.show(&returns, outputter, failed)
+    }
+
+    /// Prints a value, with the outputter that the user chose or else the one that suits it.
+    pub fn show(&self, value: &Value, outputter: Option<&str>, failed: bool) -> Result<()> {
         // In Salt, asking for `highstate` only means "the usual".
         let chosen = self.config.output.as_deref().filter(|name| *name != "highstate").or(outputter);
-        let returns = dict! { "local" => result };
-        Value::from(returns.clone()).check_size()?;
-        let text = self.format(chosen.unwrap_or("nested"), &returns, failed)?;
-        // The process is about to end, and freeing a large result piece by piece takes time.
-        std::mem::forget(returns);
+        value.check_size()?;
+        let text = self.format(chosen.unwrap_or("nested"), value, failed)?;
         match (text.trim_end(), &self.config.output_file) {
             ("", _) => Ok(()),
             (text, None) => stream::print(text),
@@ -47,24 +66,25 @@ impl Printer {
         }
     }
 
-    /// `returns` holds each minion's result under its id.
-    pub fn format(&self, outputter: &str, returns: &Dict, failed: bool) -> Result<String> {
-        let (whole, indent) = (Value::from(returns.clone()), self.config.output_indent.as_ref());
-        let mut out = String::new();
-        match outputter {
-            "highstate" if highstate::fits(returns) => highstate::write(&mut out, self, returns),
-            "json" => out = simple::json(&whole, indent)?,
-            "yaml" => out = simple::yaml(&whole, indent)?,
-            "pprint" => out = pformat(&whole, simple::width(indent).unwrap_or(1))?,
-            "raw" => out = whole.to_string(),
-            "txt" | "text" => out = simple::txt(returns),
-            "newline_values_only" => out = simple::values_only(returns),
-            "quiet" => {}
+    /// Most outputters expect each minion's result under its id.
+    pub fn format(&self, outputter: &str, whole: &Value, failed: bool) -> Result<String> {
+        let (mut out, indent) = (String::new(), self.config.output_indent.as_ref());
+        match (outputter, whole.as_dict()) {
+            ("highstate", Some(returns)) if highstate::fits(returns) => highstate::write(&mut out, self, returns),
+            ("key", Some(listing)) if keys::fits(listing) => keys::write(&mut out, self, listing),
+            ("no_return", Some(absences)) => keys::write_absences(&mut out, self, absences),
+            ("json", _) => out = simple::json(whole, indent)?,
+            ("yaml", _) => out = simple::yaml(whole, indent)?,
+            ("pprint", _) => out = pformat(whole, simple::width(indent).unwrap_or(1))?,
+            ("txt" | "text", Some(returns)) => out = simple::txt(returns),
+            ("raw" | "txt" | "text", _) => out = whole.to_string(),
+            ("newline_values_only", _) => out = simple::values_only(whole),
+            ("quiet", _) => {}
             _ => {
-                if !matches!(outputter, "nested" | "highstate" | "grains") {
-                    log::error!("Natron has no outputter `{outputter}`, and uses `nested`");
+                if !matches!(outputter, "nested" | "highstate" | "grains" | "key" | "no_return") {
+                    log::error!("Natron has no outputter `{}`, and uses `nested`", outputter.escape_debug());
                 }
-                nested::write(&mut out, self, &whole, self.config.nested_indent, failed);
+                nested::write(&mut out, self, whole, self.config.nested_indent, failed);
             }
         }
         Ok(out)

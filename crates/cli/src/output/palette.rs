@@ -3,7 +3,7 @@
 use std::io::{self, IsTerminal};
 
 use natron_config::OutputConfig;
-use natron_data::{Dict, Value};
+use natron_data::{Dict, Str, Value};
 
 /// Salt's names for colours, and their codes.
 const CODES: [(&str, &str); 18] = [
@@ -35,6 +35,7 @@ pub(super) struct Palette {
     pub light_yellow: String,
     pub cyan: String,
     pub end: String,
+    all: Dict,
 }
 
 impl Palette {
@@ -61,6 +62,11 @@ impl Palette {
             light_yellow: color("LIGHT_YELLOW"),
             cyan: color("CYAN"),
             end: sequence(codes.get("ENDC")),
+            all: CODES.iter().map(|(name, _)| (*name, color(name))).collect(),
         }
+    }
+
+    pub fn named(&self, name: &str) -> Str {
+        self.all.get_str(name).unwrap_or_default()
     }
 }

@@ -28,9 +28,10 @@ pub(super) fn txt(returns: &Dict) -> String {
     returns.items().iter().map(lines).collect()
 }
 
-pub(super) fn values_only(returns: &Dict) -> String {
-    let values = returns
-        .values()
+pub(super) fn values_only(whole: &Value) -> String {
+    let values = whole
+        .as_dict()
+        .map_or_else(|| vec![whole.clone()], Dict::values)
         .into_iter()
         .flat_map(|value| value.as_list().map_or_else(|| vec![value.clone()], |list| list.to_vec()));
     values.map(|value| format!("{value}\n")).collect()

@@ -25,7 +25,8 @@ impl Bus {
         let mut listeners = self.0.borrow_mut();
         listeners.retain(|outbox| !outbox.is_closed());
         if !listeners.is_empty() {
-            let event = Rc::new(packed! { "event" => tag, "data" => data().with("_stamp", clock::stamp()), "own" => is_own });
+            let event =
+                Rc::new(packed! { "event" => tag, "data" => data().with("_stamp", clock::stamp()), "own" => is_own });
             listeners.iter().for_each(|outbox| outbox.push(event.clone()));
         }
     }

@@ -90,7 +90,10 @@ pub(super) fn listen(config: &MasterConfig, port: u16) -> Result<TcpListener> {
         socket.listen(65535)?;
         TcpListener::from_std(socket.into())
     };
-    bind().map_err(|cause| error!("cannot listen on {host} port {port}: {cause}").hint("see `interface`, and whether another master is running"))
+    bind().map_err(|cause| {
+        error!("cannot listen on {host} port {port}: {cause}")
+            .hint("see `interface`, and whether another master is running")
+    })
 }
 
 impl Door {
@@ -138,7 +141,8 @@ impl Door {
 
     /// The first in line always goes on, so the budget cannot deadlock.
     async fn wait_for_room(&self, pass: &Pass) {
-        let is_behind = || self.holders.borrow().first_key_value().is_some_and(|(first, _)| *first != pass.holding.get().0);
+        let is_behind =
+            || self.holders.borrow().first_key_value().is_some_and(|(first, _)| *first != pass.holding.get().0);
         while pass.holding.get().1 > 0 && self.held.get() > BUDGET && is_behind() {
             pass.reading.set(None);
             let is_slow = |holder: &&Rc<Pass>| holder.reading.get().is_some_and(|since| since.elapsed() > DAWDLE);
@@ -167,7 +171,8 @@ impl Door {
                 pass.reading.update(|since| since.or(Some(Instant::now())));
                 connection.fill().await
             };
-            Box::pin(tokio::time::timeout_at(*deadline.get_or_insert(tokio::time::Instant::now() + TRANSFER), more)).await??;
+            Box::pin(tokio::time::timeout_at(*deadline.get_or_insert(tokio::time::Instant::now() + TRANSFER), more))
+                .await??;
         }
     }
 }
@@ -181,8 +186,11 @@ pub(super) async fn greet(stream: TcpStream, role: Role<'_>, pass: &Pass) -> io:
 }
 
 impl Master {
-    pub(super) async fn admit<F>(&'static self, listener: TcpListener, serve: fn(&'static Self, TcpStream, Rc<Pass>) -> F)
-    where
+    pub(super) async fn admit<F>(
+        &'static self,
+        listener: TcpListener,
+        serve: fn(&'static Self, TcpStream, Rc<Pass>) -> F,
+    ) where
         F: Future<Output = io::Result<()>> + 'static,
     {
         let door = &self.door;
@@ -202,7 +210,13 @@ impl Master {
                 tokio::task::yield_now().await;
             }
             let (address, number) = (peer.ip().to_canonical(), door.next_number());
-            let pass = Rc::new(Pass { address, number, ending: Notify::new(), holding: Cell::default(), reading: Cell::default() });
+            let pass = Rc::new(Pass {
+                address,
+                number,
+                ending: Notify::new(),
+                holding: Cell::default(),
+                reading: Cell::default(),
+            });
             door.lobby.borrow_mut().insert(number, pass.clone());
             door.open.update(|open| open + 1);
             let leaving = Leaving(door, pass.clone());

@@ -69,7 +69,8 @@ fn write_all(mut writer: Writer, inbox: &mpsc::Receiver<Task>, news: &UnboundedS
         if !entries.is_empty() {
             write(&mut writer, entries, news);
         }
-        expiry = expiry.filter(|before| writer.expire(*before).inspect_err(|problem| log::error!("{problem}")).unwrap_or(false));
+        expiry = expiry
+            .filter(|before| writer.expire(*before).inspect_err(|problem| log::error!("{problem}")).unwrap_or(false));
     }
 }
 
@@ -94,12 +95,18 @@ fn write(writer: &mut Writer, mut entries: Vec<Entry>, news: &UnboundedSender<Ne
             let is_job = entries.iter().map(|entry| matches!(entry.change, Change::Job { .. }));
             let holding: Vec<_> = effects.iter().map(|effect| effect.holds).zip(is_job).collect();
             _ = news.send(News::Applied(entries.into_iter().zip(effects).collect()));
-            let synced = if needs_sync { writer.sync().inspect_err(|problem| log::error!("{problem}")) } else { Ok(()) };
+            let synced =
+                if needs_sync { writer.sync().inspect_err(|problem| log::error!("{problem}")) } else { Ok(()) };
             // A job that has gone out must not be reported as refused.
-            holding.into_iter().map(|(holds, is_job)| if is_job { Ok(holds) } else { synced.clone().map(|()| holds) }).collect()
+            holding
+                .into_iter()
+                .map(|(holds, is_job)| if is_job { Ok(holds) } else { synced.clone().map(|()| holds) })
+                .collect()
         }
     };
-    _ = news.send(News::Settled(waiting.into_iter().zip(outcomes).filter_map(|(done, outcome)| Some((done?, outcome))).collect()));
+    _ = news.send(News::Settled(
+        waiting.into_iter().zip(outcomes).filter_map(|(done, outcome)| Some((done?, outcome))).collect(),
+    ));
 }
 
 impl Master {
@@ -120,7 +127,9 @@ impl Master {
             match news {
                 News::Applied(entries) => entries.into_iter().for_each(|(entry, effect)| self.act_on(entry, effect)),
                 News::Settled(outcomes) => {
-                    self.counters.store_failures.update(|count| count + outcomes.iter().filter(|(_, outcome)| outcome.is_err()).count() as u64);
+                    self.counters
+                        .store_failures
+                        .update(|count| count + outcomes.iter().filter(|(_, outcome)| outcome.is_err()).count() as u64);
                     outcomes.into_iter().for_each(|(done, outcome)| _ = done.send(outcome));
                 }
             }

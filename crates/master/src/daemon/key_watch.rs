@@ -41,7 +41,8 @@ impl KeyWatch {
     pub fn new() -> Result<Self> {
         // SAFETY: the descriptor is owned, so it stays open and the same for as long as it is registered.
         let register = |changes: OwnedFd| unsafe { AsyncFd::register(changes) }.map_err(std::io::Error::from);
-        let changes = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).map_err(Into::into).and_then(register);
+        let changes =
+            inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).map_err(Into::into).and_then(register);
         let changes = changes.map_err(|cause| error!("cannot watch the keys: {cause}"))?;
         Ok(Self { changes, strangers: RefCell::default(), scanned: RefCell::default() })
     }
@@ -54,7 +55,8 @@ impl KeyWatch {
     async fn next_changes(&self) -> Option<BTreeSet<String>> {
         let mut ready = self.changes.readable().await.ok()?;
         let mut buffer = vec![MaybeUninit::uninit(); 16 << 10];
-        let (mut reader, mut names) = (inotify::Reader::new(self.changes.get_ref(), &mut buffer), Some(BTreeSet::new()));
+        let (mut reader, mut names) =
+            (inotify::Reader::new(self.changes.get_ref(), &mut buffer), Some(BTreeSet::new()));
         while let Ok(event) = reader.next() {
             let name = event.file_name().filter(|_| !event.events().contains(ReadFlags::ISDIR));
             match (name, &mut names) {
@@ -92,12 +94,16 @@ impl Master {
     }
 
     fn folder_times(&self) -> Vec<Option<SystemTime>> {
-        Status::ALL.iter().map(|status| self.folder.root().join(status.folder()).metadata().ok()?.modified().ok()).collect()
+        Status::ALL
+            .iter()
+            .map(|status| self.folder.root().join(status.folder()).metadata().ok()?.modified().ok())
+            .collect()
     }
 
     pub(super) fn scan_keys(&'static self) -> Result<()> {
         let flags = WatchFlags::CLOSE_WRITE | WatchFlags::CREATE | WatchFlags::DELETE | WatchFlags::MOVE;
-        for folder in Status::ALL.map(Status::folder).into_iter().chain([""]).map(|name| self.folder.root().join(name)) {
+        for folder in Status::ALL.map(Status::folder).into_iter().chain([""]).map(|name| self.folder.root().join(name))
+        {
             if let Err(cause) = inotify::add_watch(self.key_watch.changes.get_ref(), &folder, flags) {
                 log::warn!("changes to {} will be noticed late: {cause}", folder.display());
             }

@@ -98,20 +98,36 @@ impl Master {
                 let mut order = Order::read(request);
                 order.user.get_or_insert_with(|| caller.name());
                 let selection = self.select(Lane::Local, order.aim.clone(), Asker::Operator).await?;
-                return Ok(self.publish(&order, selection, request.field("follow").is_truthy().then_some(outbox)).await?.pack());
+                return Ok(self
+                    .publish(&order, selection, request.field("follow").is_truthy().then_some(outbox))
+                    .await?
+                    .pack());
             }
             "select" => {
                 let found = self.select(Lane::Local, Aim::read(request), Asker::Operator).await?;
-                return Ok(Published { jid: String::new(), minions: found.minions, missing: found.missing, warnings: found.warnings }.pack());
+                return Ok(Published {
+                    jid: String::new(),
+                    minions: found.minions,
+                    missing: found.missing,
+                    warnings: found.warnings,
+                }
+                .pack());
             }
             "presence" => return Ok(Map::from_iter(self.connected()).finish()),
-            "follow" => self.follow(request.text("jid").unwrap_or_default(), request.field("ids").texts().collect(), outbox).await?,
+            "follow" => {
+                self.follow(request.text("jid").unwrap_or_default(), request.field("ids").texts().collect(), outbox)
+                    .await?
+            }
             "listen" => self.bus.listen(outbox),
-            "fire" => self.fire(request.text("tag").unwrap_or_default(), || Map::without(request.field("data"), &["_stamp"])),
+            "fire" => {
+                self.fire(request.text("tag").unwrap_or_default(), || Map::without(request.field("data"), &["_stamp"]))
+            }
             "keys" => self.reread_keys(request.field("ids").texts()),
             "commit" => {
                 let changes = request.field("changes").items().map(Change::unpack).collect::<Option<Vec<_>>>();
-                for commit in Vec::from_iter(changes.ok_or_else(|| error!("a change is damaged"))?.into_iter().map(|change| self.commit(change))) {
+                for commit in Vec::from_iter(
+                    changes.ok_or_else(|| error!("a change is damaged"))?.into_iter().map(|change| self.commit(change)),
+                ) {
                     commit.await?;
                 }
             }

@@ -42,12 +42,16 @@ impl Master {
             static TURNS: Semaphore = Semaphore::const_new(MOST_SCRAPERS);
             let listener = match TcpListener::bind(&address).await {
                 Ok(listener) => listener,
-                Err(cause) => return log::warn!("there are no metrics, because the master cannot listen on {address}: {cause}"),
+                Err(cause) => {
+                    return log::warn!("there are no metrics, because the master cannot listen on {address}: {cause}");
+                }
             };
             loop {
                 let turn = TURNS.acquire().await;
                 match listener.accept().await {
-                    Ok((stream, _)) => drop(spawn_local(async move { (tokio::time::timeout(Duration::from_secs(5), self.scrape(stream)).await, turn) })),
+                    Ok((stream, _)) => drop(spawn_local(async move {
+                        (tokio::time::timeout(Duration::from_secs(5), self.scrape(stream)).await, turn)
+                    })),
                     Err(_) => tokio::time::sleep(Duration::from_millis(100)).await,
                 }
             }
@@ -59,8 +63,12 @@ impl Master {
         let request = lines.next_line().await?.unwrap_or_default();
         while lines.next_line().await?.is_some_and(|header| !header.is_empty()) {}
         let is_ours = request.strip_prefix("GET /metrics").is_some_and(|rest| rest.starts_with([' ', '?']));
-        let (status, body) = if is_ours { ("200 OK", self.metrics()) } else { ("404 Not Found", "See /metrics.\n".to_owned()) };
-        let head = format!("HTTP/1.1 {status}\r\nContent-Type: text/plain; version=0.0.4\r\nContent-Length: {}\r\nConnection: close", body.len());
+        let (status, body) =
+            if is_ours { ("200 OK", self.metrics()) } else { ("404 Not Found", "See /metrics.\n".to_owned()) };
+        let head = format!(
+            "HTTP/1.1 {status}\r\nContent-Type: text/plain; version=0.0.4\r\nContent-Length: {}\r\nConnection: close",
+            body.len()
+        );
         stream.write_all(format!("{head}\r\n\r\n{body}").as_bytes()).await
     }
 
@@ -77,7 +85,11 @@ impl Master {
             ("minions_unaccepted", "Ids whose key is pending or rejected.", self.key_watch.strangers() as u64),
             ("minions_connected", "Accepted minions connected to this master.", connected as u64),
             ("connections", "Open connections on both ports.", self.door.open_connections() as u64),
-            ("connections_refused_total", "Connections closed to stay within the limits.", counters.refused_connections.get()),
+            (
+                "connections_refused_total",
+                "Connections closed to stay within the limits.",
+                counters.refused_connections.get(),
+            ),
             ("sign_ins_total", "Sign-ins.", counters.sign_ins.get()),
             ("requests_total", "Requests of every kind.", counters.requests.get()),
             ("requests_refused_total", "Requests that were malformed or not authentic.", counters.bad_requests.get()),
@@ -88,9 +100,11 @@ impl Master {
             family(name, help, &[(String::new(), value)]);
         }
         let label = |state: State| format!("{{state=\"{}\"}}", state.name());
-        let open = [State::Waiting, State::Delivered, State::Running].map(|state| (label(state), self.ledger.count(state.name()) as u64));
+        let open = [State::Waiting, State::Delivered, State::Running]
+            .map(|state| (label(state), self.ledger.count(state.name()) as u64));
         family("job_minions", "Minions that have yet to finish a job, counted once for each job.", &open);
-        let ended = [State::Done, State::Expired, State::Lost, State::Skipped].map(|state| (label(state), counters.endings[state as usize].get()));
+        let ended = [State::Done, State::Expired, State::Lost, State::Skipped]
+            .map(|state| (label(state), counters.endings[state as usize].get()));
         family("job_endings_total", "How jobs ended on minions.", &ended);
         out
     }

@@ -28,10 +28,10 @@ use natron_data::{Result, error};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::{LocalSet, spawn_local};
 
+use crate::cannot;
 use crate::clock::{self, Micros, Rising};
 use crate::pki::KeyFolder;
 use crate::store::{Reader, Writer};
-use crate::cannot;
 
 /// It lasts as long as the process, so every task can hold it.
 struct Master {

@@ -53,7 +53,10 @@ impl Site {
 impl Pools {
     pub fn new(opts: Packed) -> Self {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        Self { opts: Arc::new(opts), lanes: [cores, 1, cores, cores.max(4), 8].map(|size| Arc::new(Semaphore::new(size))) }
+        Self {
+            opts: Arc::new(opts),
+            lanes: [cores, 1, cores, cores.max(4), 8].map(|size| Arc::new(Semaphore::new(size))),
+        }
     }
 
     /// Finds a fault in the options now, and not at a minion's first request.
@@ -62,13 +65,21 @@ impl Pools {
     }
 
     /// Waits its turn. Work that is cancelled before then is never done.
-    pub async fn run<T: Send + 'static>(&self, lane: Lane, work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+    pub async fn run<T: Send + 'static>(
+        &self,
+        lane: Lane,
+        work: impl FnOnce() -> Result<T> + Send + 'static,
+    ) -> Result<T> {
         let turn = self.lanes[lane as usize].clone().acquire_owned().await;
         let done = tokio::task::spawn_blocking(move || (work(), turn).0).await;
         done.unwrap_or_else(|_| Err(error!("the master stopped this request on a bug of its own")))
     }
 
-    pub async fn with_site<T: Send + 'static>(&self, lane: Lane, work: impl FnOnce(&Site) -> Result<T> + Send + 'static) -> Result<T> {
+    pub async fn with_site<T: Send + 'static>(
+        &self,
+        lane: Lane,
+        work: impl FnOnce(&Site) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
         thread_local!(static SITE: OnceCell<Site> = const { OnceCell::new() });
         let opts = self.opts.clone();
         self.run(lane, move || {

@@ -39,7 +39,11 @@ impl Repeats {
             return Seen::Perhaps;
         }
         // `ts` counts whole seconds, so a burst within one is kept whole, up to a point.
-        while let Some((_, oldest, _)) = self.recent.front().filter(|(_, oldest, _)| self.recent.len() >= if *oldest + 1 < ts { REMEMBERED } else { 64 * REMEMBERED }) {
+        while let Some((_, oldest, _)) = self
+            .recent
+            .front()
+            .filter(|(_, oldest, _)| self.recent.len() >= if *oldest + 1 < ts { REMEMBERED } else { 64 * REMEMBERED })
+        {
             self.floor = self.floor.max(oldest + 1);
             self.recent.pop_front();
         }

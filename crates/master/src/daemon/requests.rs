@@ -80,8 +80,15 @@ impl Master {
 
     async fn answer_sealed(&'static self, message: Vec<u8>, pass: &Rc<Pass>) -> Result<Packed> {
         let envelope = View::parse(&message)?;
-        let minion = envelope.text("id").and_then(|id| self.roster.get(id)).ok_or_else(|| error!("its id has no accepted key"))?;
-        let secret = minion.session().filter(|session| !self.is_stale(&minion, session)).ok_or_else(|| error!("it has no session"))?.requests;
+        let minion = envelope
+            .text("id")
+            .and_then(|id| self.roster.get(id))
+            .ok_or_else(|| error!("its id has no accepted key"))?;
+        let secret = minion
+            .session()
+            .filter(|session| !self.is_stale(&minion, session))
+            .ok_or_else(|| error!("it has no session"))?
+            .requests;
         let load = envelope.field("load").as_bytes().and_then(|sealed| secret.open(b"", sealed));
         let load = load.ok_or_else(|| error!("it is not sealed with the session key of {}", minion.id))?;
         let wrapping = envelope.text("enc_algo").and_then(Hash::for_wrapping).unwrap_or_default();
@@ -90,7 +97,8 @@ impl Master {
 
         let load = load.view();
         let nonce = load.text("nonce").unwrap_or_default();
-        let (ts, remembered) = (self.verify(&minion, load).await?, nonce.as_bytes().try_into().map_err(|_| error!("it has no nonce"))?);
+        let (ts, remembered) =
+            (self.verify(&minion, load).await?, nonce.as_bytes().try_into().map_err(|_| error!("it has no nonce"))?);
         minion.address.set(Some(pass.address));
         if minion.claim(pass) {
             self.door.trust(pass);
@@ -110,7 +118,10 @@ impl Master {
             _ => self.run_command(command, &request).await,
         };
         if is_guarded && !request.is_repeat {
-            let answer = outcome.as_ref().ok().map(|answer| if is_pillar || answer.bytes().len() > 1024 { Packed::of("") } else { answer.clone() });
+            let answer = outcome
+                .as_ref()
+                .ok()
+                .map(|answer| if is_pillar || answer.bytes().len() > 1024 { Packed::of("") } else { answer.clone() });
             minion.repeats.borrow_mut().settle(remembered, answer);
         }
         let answer = outcome.unwrap_or_else(|problem| {
@@ -132,10 +143,14 @@ impl Master {
             bail!("its two ids differ");
         }
         let ts = load.field("ts").as_float().ok_or_else(|| error!("it has no time"))? as i64;
-        let window = Some(self.config.request_server_ttl.as_secs()).filter(|window| *window > 0).unwrap_or(USUAL_WINDOW);
+        let window =
+            Some(self.config.request_server_ttl.as_secs()).filter(|window| *window > 0).unwrap_or(USUAL_WINDOW);
         let skew = ts.abs_diff(clock::now() / 1_000_000);
         if skew > window {
-            log::warn!("a request from {} is refused: its time is {skew} seconds from the master's, and the limit is {window}", minion.id);
+            log::warn!(
+                "a request from {} is refused: its time is {skew} seconds from the master's, and the limit is {window}",
+                minion.id
+            );
             bail!("its time is wrong");
         }
         let tok = load.field("tok").as_bytes().filter(|tok| tok.len() <= 1024).unwrap_or_default();

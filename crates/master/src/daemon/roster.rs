@@ -66,7 +66,13 @@ impl Minion {
     /// Takes on a stored session, if it belongs to this key.
     fn resume(&self, stored: View<'_>) {
         let secret = |name| Secret::parse(stored.field(name).as_bytes()?);
-        let session = || Some(Session { publish: secret("publish")?, requests: secret("requests")?, since: stored.field("since").as_int()? });
+        let session = || {
+            Some(Session {
+                publish: secret("publish")?,
+                requests: secret("requests")?,
+                since: stored.field("since").as_int()?,
+            })
+        };
         if stored.text("key") == Some(&self.fingerprint()) {
             self.session.replace(session());
         }
@@ -102,7 +108,10 @@ impl Roster {
 
     /// Sorted.
     pub fn ids(&self) -> Arc<[String]> {
-        self.ids.borrow_mut().get_or_insert_with(|| self.minions.borrow().keys().map(ToString::to_string).collect()).clone()
+        self.ids
+            .borrow_mut()
+            .get_or_insert_with(|| self.minions.borrow().keys().map(ToString::to_string).collect())
+            .clone()
     }
 }
 
@@ -136,7 +145,10 @@ impl Master {
             connections: RefCell::default(),
             stored: Default::default(),
         };
-        _ = self.store.with_fact(Fact::Session, id, |stored| minion.resume(stored)).inspect_err(|problem| log::error!("{problem}"));
+        _ = self
+            .store
+            .with_fact(Fact::Session, id, |stored| minion.resume(stored))
+            .inspect_err(|problem| log::error!("{problem}"));
         self.roster.minions.borrow_mut().insert(minion.id.clone(), Rc::new(minion));
         self.subscribers.trust_first(&self.door, id);
     }
@@ -179,7 +191,8 @@ impl Master {
 
     /// Stores something that a minion said of itself, unless it is stored already.
     pub(super) async fn remember(&'static self, minion: &Minion, fact: Fact, value: Packed) -> Result<()> {
-        let is_stored = minion.stored_hash(fact).is_some_and(|hash| hash.get() == Some(self.roster.hasher.hash_one(&value)));
+        let is_stored =
+            minion.stored_hash(fact).is_some_and(|hash| hash.get() == Some(self.roster.hasher.hash_one(&value)));
         if !is_stored && !minion.is_revoked.get() {
             self.commit(Change::Fact { fact, id: minion.id.to_string(), value: Some(value) }).await?;
         }

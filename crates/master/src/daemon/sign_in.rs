@@ -34,14 +34,18 @@ impl Identity {
     pub fn load(config: &MasterConfig, folder: &KeyFolder) -> Result<Self> {
         let text = |name| config.opts.get_str(name).map(|text| text.to_string());
         let hash = text("publish_signing_algorithm").as_deref().and_then(Hash::for_signing).ok_or_else(|| {
-            error!("`publish_signing_algorithm` must be PKCS1v15-SHA1 or PKCS1v15-SHA224").at(config.opts.span("publish_signing_algorithm"))
+            error!("`publish_signing_algorithm` must be PKCS1v15-SHA1 or PKCS1v15-SHA224")
+                .at(config.opts.span("publish_signing_algorithm"))
         })?;
         let key = folder.pair_or_new("master", config.keysize)?;
         let pub_sig = match (config.opts.flag("master_sign_pubkey"), config.opts.flag("master_use_pubkey_signature")) {
             (false, _) => None,
             (true, true) => {
                 let file = text("master_pubkey_signature").unwrap_or_else(|| "master_pubkey_signature".to_owned());
-                let missing = || error!("{} does not exist", folder.root().join(&file).display()).hint("make it with `salt-key --gen-signature`");
+                let missing = || {
+                    error!("{} does not exist", folder.root().join(&file).display())
+                        .hint("make it with `salt-key --gen-signature`")
+                };
                 Some(folder.read_own(&file)?.ok_or_else(missing)?)
             }
             (true, false) => {
@@ -49,7 +53,13 @@ impl Identity {
                 Some(pki::vouch(&signer, hash, &key.public())?)
             }
         };
-        Ok(Self { announced: pki::announced(&key.public()), key: Arc::new(key), hash, pub_sig, strangers_waiting: Cell::new(0) })
+        Ok(Self {
+            announced: pki::announced(&key.public()),
+            key: Arc::new(key),
+            hash,
+            pub_sig,
+            strangers_waiting: Cell::new(0),
+        })
     }
 }
 
@@ -83,7 +93,14 @@ fn signed(key: &PrivateKey, hash: Hash, load: Map) -> Result<Packed> {
 }
 
 /// The fields of a welcome that need RSA.
-fn hand_over(key: &PrivateKey, theirs: &PublicKey, hash: Hash, session: &Session, token: Option<&[u8]>, load: Map) -> Result<Map> {
+fn hand_over(
+    key: &PrivateKey,
+    theirs: &PublicKey,
+    hash: Hash,
+    session: &Session,
+    token: Option<&[u8]>,
+    load: Map,
+) -> Result<Map> {
     let (publish, wrap) = (session.publish.text(), |secret: &[u8]| theirs.wrap_key(hash, secret));
     // A token that does not open is left out, as if there had been none.
     let token = token.and_then(|token| key.unwrap_key(hash, token)).and_then(|token| wrap(&token).ok());
@@ -97,25 +114,32 @@ fn hand_over(key: &PrivateKey, theirs: &PublicKey, hash: Hash, session: &Session
 impl Master {
     pub(super) async fn sign_in(&'static self, load: View<'_>) -> Result<Packed> {
         let unsigned = |ret: &str| Ok(packed! { "enc" => "clear", "load" => packed! { "ret" => ret } });
-        let Some(wrapping) = load.text("enc_algo").map_or(Some(Hash::Sha1), Hash::for_wrapping) else { return unsigned("bad enc algo") };
-        let Some(signing) = load.text("sig_algo").map_or(Some(Hash::Sha1), Hash::for_signing) else { return unsigned("bad sig algo") };
+        let Some(wrapping) = load.text("enc_algo").map_or(Some(Hash::Sha1), Hash::for_wrapping) else {
+            return unsigned("bad enc algo");
+        };
+        let Some(signing) = load.text("sig_algo").map_or(Some(Hash::Sha1), Hash::for_signing) else {
+            return unsigned("bad sig algo");
+        };
         let nonce = load.text("nonce").filter(|nonce| nonce.len() <= 64 && load.packed_bytes().len() <= MAX_SIZE);
         let reply = fields! { "nonce" => nonce.ok_or_else(|| error!("a sign-in has no nonce, or is too large"))? };
         self.counters.sign_ins.update(|count| count + 1);
 
-        let (id, offered) = (load.text("id").filter(|id| is_valid_id(id)), load.text("pub").and_then(|pem| PublicKey::parse(pem).ok()));
+        let (id, offered) =
+            (load.text("id").filter(|id| is_valid_id(id)), load.text("pub").and_then(|pem| PublicKey::parse(pem).ok()));
         let verdict = match id.zip(offered.as_ref()) {
             Some((id, offered)) => self.judge(id, offered, load)?,
             None => Verdict::Reject,
         };
         let key = self.identity.key.clone();
-        if let (Verdict::Accept, Some(minion), Some(theirs)) = (verdict, id.and_then(|id| self.roster.get(id)), offered) {
+        if let (Verdict::Accept, Some(minion), Some(theirs)) = (verdict, id.and_then(|id| self.roster.get(id)), offered)
+        {
             let (session, token) = (self.session_of(&minion), load.field("token").as_bytes().map(<[u8]>::to_vec));
             let reply = (reply.with("enc", "pub").with("pub_key", &self.identity.announced))
                 .with("publish_port", self.config.publish_port)
                 .with_some("pub_sig", self.identity.pub_sig.as_ref())
                 .with_some("natron", load.get("natron").map(|_| EXTENSIONS));
-            let welcome = move || signed(&key, signing, hand_over(&key, &theirs, wrapping, &session, token.as_deref(), reply)?);
+            let welcome =
+                move || signed(&key, signing, hand_over(&key, &theirs, wrapping, &session, token.as_deref(), reply)?);
             return self.pools.run(Lane::SignIn, welcome).await;
         }
         let waiting = &self.identity.strangers_waiting;
@@ -124,14 +148,21 @@ impl Master {
         }
         waiting.update(|count| count + 1);
         let _waiting = Waiting(waiting);
-        let reply = if verdict == Verdict::Full { reply.with("ret", "full") } else { reply.with("ret", verdict == Verdict::Pend) };
+        let reply = if verdict == Verdict::Full {
+            reply.with("ret", "full")
+        } else {
+            reply.with("ret", verdict == Verdict::Pend)
+        };
         self.pools.run(Lane::Strangers, move || signed(&key, signing, reply)).await
     }
 
     /// Decides about a key, and files it.
     fn judge(&'static self, id: &str, offered: &PublicKey, load: View<'_>) -> Result<Verdict> {
         let (config, keys, pem) = (&self.config, self.read_keys(id)?, pki::announced(offered));
-        let is_offered = |status| keys.get(status).map(|stored| stored.trim() == pem || PublicKey::parse(stored).is_ok_and(|key| key == *offered));
+        let is_offered = |status| {
+            keys.get(status)
+                .map(|stored| stored.trim() == pem || PublicKey::parse(stored).is_ok_and(|key| key == *offered))
+        };
         let is_new = Status::ALL.iter().all(|status| keys.get(*status).is_none());
         let is_crowded = is_new && self.key_watch.strangers() >= config.max_pending_keys;
         let is_full = config.max_minions > 0 && !self.is_connected(id) && self.connected().len() >= config.max_minions;
@@ -141,7 +172,13 @@ impl Master {
             _ if config.opts.flag("open_mode") => Verdict::Accept,
             (Some(true), _) => Verdict::Accept,
             (Some(false), _) | (None, Some(false)) => Verdict::Deny,
-            _ if autosign::rejects(config, id) => if is_crowded { Verdict::Full } else { Verdict::Reject },
+            _ if autosign::rejects(config, id) => {
+                if is_crowded {
+                    Verdict::Full
+                } else {
+                    Verdict::Reject
+                }
+            }
             _ if autosign::accepts(config, id, load.field("autosign_grains")) => Verdict::Accept,
             _ if is_crowded => Verdict::Full,
             _ => Verdict::Pend,

@@ -66,7 +66,11 @@ impl Subscribers {
 
     /// The ids that are claimed, and from where.
     pub fn all(&self) -> Vec<(String, IpAddr)> {
-        self.claims.borrow().iter().filter_map(|(id, claims)| Some((id.clone(), claims.first()?.pass.address))).collect()
+        self.claims
+            .borrow()
+            .iter()
+            .filter_map(|(id, claims)| Some((id.clone(), claims.first()?.pass.address)))
+            .collect()
     }
 
     pub fn send(&self, id: &str, publish: &Rc<Publish>) {
@@ -109,7 +113,11 @@ pub(super) async fn serve(master: &'static Master, stream: TcpStream, pass: Rc<P
     connection.set_limit(256);
     let id = String::from_utf8_lossy(connection.peer_identity()).into_owned();
     let ((queue, jobs), minion) = (mpsc::channel(BACKLOG), master.roster.get(&id));
-    master.subscribers.add(&id, Claim { pass: pass.clone(), queue }, minion.as_ref().and_then(|minion| minion.address.get()));
+    master.subscribers.add(
+        &id,
+        Claim { pass: pass.clone(), queue },
+        minion.as_ref().and_then(|minion| minion.address.get()),
+    );
     minion.into_iter().for_each(|minion| minion.is_starting.set(clock::now() - master.began > 30_000_000));
     master.presence_changed(&id);
     let cause = tokio::select! {
@@ -140,7 +148,12 @@ impl Master {
         here.filter(|(id, _)| self.roster.get(id).is_some()).collect()
     }
 
-    async fn deliver_all(&'static self, id: &str, mut connection: Connection, mut jobs: mpsc::Receiver<Rc<Publish>>) -> io::Result<()> {
+    async fn deliver_all(
+        &'static self,
+        id: &str,
+        mut connection: Connection,
+        mut jobs: mpsc::Receiver<Rc<Publish>>,
+    ) -> io::Result<()> {
         loop {
             let publish = tokio::select! {
                 biased;
@@ -174,7 +187,12 @@ impl Master {
             return Ok(Some(envelope(&sealed).finish()));
         }
         let (key, hash) = (self.identity.key.clone(), self.identity.hash);
-        let sign = move || Ok(envelope(&sealed).with("sig_algo", hash.signing_name()).with("sig", Raw(&key.sign(hash, &sealed)?)).finish());
+        let sign = move || {
+            Ok(envelope(&sealed)
+                .with("sig_algo", hash.signing_name())
+                .with("sig", Raw(&key.sign(hash, &sealed)?))
+                .finish())
+        };
         self.pools.run(Lane::Signing, sign).await.map(Some)
     }
 }

@@ -43,7 +43,12 @@ impl Worker {
         let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
         ours.set_nonblocking(true)?;
         // This path leads to the running program even after an upgrade has replaced its file.
-        let child = Command::new("/proc/self/exe").arg0("natron").arg("worker").stdin(OwnedFd::from(theirs)).process_group(0).spawn()?;
+        let child = Command::new("/proc/self/exe")
+            .arg0("natron")
+            .arg("worker")
+            .stdin(OwnedFd::from(theirs))
+            .process_group(0)
+            .spawn()?;
         let mut worker = Self { child: Some(child), stream: UnixStream::from_std(ours)?, first_size: None };
         worker.stream.write_all(&frame(opts)).await.map(|()| worker)
     }
@@ -53,7 +58,14 @@ impl Worker {
     }
 
     fn has_grown(&mut self) -> bool {
-        let pages = |child: &Child| std::fs::read_to_string(format!("/proc/{}/statm", child.id())).ok()?.split(' ').nth(1)?.parse::<usize>().ok();
+        let pages = |child: &Child| {
+            std::fs::read_to_string(format!("/proc/{}/statm", child.id()))
+                .ok()?
+                .split(' ')
+                .nth(1)?
+                .parse::<usize>()
+                .ok()
+        };
         let size = self.child.as_ref().and_then(pages).unwrap_or(0) * 4096;
         size > *self.first_size.get_or_insert(size) + GROWTH
     }
@@ -74,7 +86,13 @@ impl Drop for Worker {
 impl Workers {
     pub fn new(config: &MasterConfig, opts: Packed) -> Self {
         let turns = || Semaphore::new(config.worker_threads.min(1024));
-        Self { opts, patience: config.pillar_timeout, pillar_turns: turns(), runner_turns: turns(), idle: RefCell::default() }
+        Self {
+            opts,
+            patience: config.pillar_timeout,
+            pillar_turns: turns(),
+            runner_turns: turns(),
+            idle: RefCell::default(),
+        }
     }
 
     pub async fn compile_pillar(&self, task: &Packed) -> Result<Packed> {
@@ -88,7 +106,8 @@ impl Workers {
     }
 
     async fn run(&self, task: &Packed, patience: Option<Duration>) -> Result<Packed> {
-        let rested = std::iter::from_fn(|| self.idle.borrow_mut().pop()).find_map(|(mut worker, _)| worker.is_alive().then_some(worker));
+        let rested = std::iter::from_fn(|| self.idle.borrow_mut().pop())
+            .find_map(|(mut worker, _)| worker.is_alive().then_some(worker));
         let mut worker = match rested {
             Some(worker) => worker,
             None => Worker::start(&self.opts).await.map_err(|cause| error!("cannot start a worker: {cause}"))?,
@@ -114,7 +133,8 @@ impl Workers {
 
     pub fn dismiss_idle(&self) {
         let mut idle = self.idle.borrow_mut();
-        let rested = idle.iter().take_while(|(_, since)| since.elapsed() > IDLE).count().min(idle.len().saturating_sub(1));
+        let rested =
+            idle.iter().take_while(|(_, since)| since.elapsed() > IDLE).count().min(idle.len().saturating_sub(1));
         idle.drain(..rested);
     }
 }

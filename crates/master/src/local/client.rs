@@ -47,8 +47,10 @@ fn gone(cause: io::Error) -> Diagnostic {
 impl Client {
     pub fn connect(config: &MasterConfig) -> Result<Self> {
         Self::if_running(config)?.ok_or_else(|| {
-            error!("The salt master could not be contacted. Is master running?")
-                .hint(format!("nothing listens in {}; start salt-master, or name its configuration with -c", config.sock_dir.display()))
+            error!("The salt master could not be contacted. Is master running?").hint(format!(
+                "nothing listens in {}; start salt-master, or name its configuration with -c",
+                config.sock_dir.display()
+            ))
         })
     }
 
@@ -56,7 +58,13 @@ impl Client {
     pub fn if_running(config: &MasterConfig) -> Result<Option<Self>> {
         let sock_dir = config.sock_dir.clone();
         match dial(&sock_dir) {
-            Ok(stream) => Ok(Some(Self { sock_dir, stream, progress: VecDeque::new(), events: VecDeque::new(), awaited: HashMap::new() })),
+            Ok(stream) => Ok(Some(Self {
+                sock_dir,
+                stream,
+                progress: VecDeque::new(),
+                events: VecDeque::new(),
+                awaited: HashMap::new(),
+            })),
             Err(cause) if is_absent(&cause) => Ok(None),
             Err(cause) => Err(error!("cannot reach the master through {}: {cause}", sock_dir.display())
                 .hint("run this as root, or as the master's user")),
@@ -146,7 +154,9 @@ impl Client {
                 continue;
             };
             let Some(progress) = Progress::unpack(message.view()) else { continue };
-            let Some(awaited) = self.awaited.get_mut(&progress.jid).filter(|ids| ids.contains(&progress.id)) else { continue };
+            let Some(awaited) = self.awaited.get_mut(&progress.jid).filter(|ids| ids.contains(&progress.id)) else {
+                continue;
+            };
             if !progress.state.is_open() && awaited.remove(&progress.id) && awaited.is_empty() {
                 self.awaited.remove(&progress.jid);
             }
@@ -161,7 +171,9 @@ impl Client {
         while began.elapsed() < RESTART {
             if let Ok(stream) = dial(&self.sock_dir) {
                 self.stream = stream;
-                let mut follow = |(jid, ids): (&String, &HashSet<String>)| self.ask("follow", fields! { "jid" => jid, "ids" => Vec::from_iter(ids) }).is_ok();
+                let mut follow = |(jid, ids): (&String, &HashSet<String>)| {
+                    self.ask("follow", fields! { "jid" => jid, "ids" => Vec::from_iter(ids) }).is_ok()
+                };
                 if awaited.iter().all(&mut follow) {
                     return Ok(());
                 }
@@ -185,7 +197,8 @@ impl Client {
     /// An event's tag and data. `None` means that the time has come.
     pub fn next_event(&mut self, until: Option<Instant>) -> Result<Option<(String, Packed)>> {
         while self.events.is_empty() && self.read_until(until).map_err(gone)? {}
-        let parts = |event: View<'_>| (event.text("event").unwrap_or_default().to_owned(), event.field("data").to_packed());
+        let parts =
+            |event: View<'_>| (event.text("event").unwrap_or_default().to_owned(), event.field("data").to_packed());
         Ok(self.events.pop_front().map(|event| parts(event.view())))
     }
 

@@ -62,7 +62,12 @@ impl Order {
             Some(function) => Ok(vec![(function.to_owned(), list(self.arg.view())?)]),
             None => {
                 let args = self.arg.view().items().chain(std::iter::repeat(View::NIL));
-                self.fun.view().items().zip(args).map(|(name, arg)| Ok((name.value()?.to_string(), list(arg)?))).collect()
+                self.fun
+                    .view()
+                    .items()
+                    .zip(args)
+                    .map(|(name, arg)| Ok((name.value()?.to_string(), list(arg)?)))
+                    .collect()
             }
         }
     }
@@ -79,7 +84,8 @@ impl Order {
 
     pub(crate) fn read(fields: View<'_>) -> Self {
         const LONGEST: f64 = 366.0 * 86400.0;
-        let duration = |name| Some(Duration::from_secs_f64(fields.field(name).as_float().filter(|own| *own > 0.0)?.min(LONGEST)));
+        let duration =
+            |name| Some(Duration::from_secs_f64(fields.field(name).as_float().filter(|own| *own > 0.0)?.min(LONGEST)));
         Self {
             aim: Aim::read(fields),
             fun: fields.field("fun").to_packed(),

@@ -46,8 +46,16 @@ pub enum State {
 }
 
 impl State {
-    pub const ALL: [Self; 8] =
-        [Self::Waiting, Self::Sent, Self::Delivered, Self::Running, Self::Done, Self::Expired, Self::Lost, Self::Skipped];
+    pub const ALL: [Self; 8] = [
+        Self::Waiting,
+        Self::Sent,
+        Self::Delivered,
+        Self::Running,
+        Self::Done,
+        Self::Expired,
+        Self::Lost,
+        Self::Skipped,
+    ];
 
     pub fn numbered(number: i64) -> Option<Self> {
         Self::ALL.get(usize::try_from(number).ok()?).copied()
@@ -128,14 +136,35 @@ impl Job {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Change {
     /// With no value, it is forgotten.
-    Fact { fact: Fact, id: String, value: Option<Packed> },
-    Job { job: Job, targets: Vec<(String, State)> },
+    Fact {
+        fact: Fact,
+        id: String,
+        value: Option<Packed>,
+    },
+    Job {
+        job: Job,
+        targets: Vec<(String, State)>,
+    },
     /// Moves those of the minions on whose state allows it.
-    Mark { jid: String, ids: Vec<String>, state: State, reason: Option<String> },
+    Mark {
+        jid: String,
+        ids: Vec<String>,
+        state: State,
+        reason: Option<String>,
+    },
     /// Counts only if the job was sent to the minion, and only the first time.
-    Result { jid: String, id: String, result: Packed },
+    Result {
+        jid: String,
+        id: String,
+        result: Packed,
+    },
     /// A job that a minion or a runner began by itself, with its result. `once` tells a repeat from a new one.
-    Report { job: Job, id: String, once: String, result: Packed },
+    Report {
+        job: Job,
+        id: String,
+        once: String,
+        result: Packed,
+    },
 }
 
 impl Change {
@@ -149,7 +178,9 @@ impl Change {
 
     pub fn pack(&self) -> Packed {
         match self {
-            Self::Fact { fact, id, value } => packed! { "is" => "fact", "fact" => fact.name(), "id" => id, "value" => value },
+            Self::Fact { fact, id, value } => {
+                packed! { "is" => "fact", "fact" => fact.name(), "id" => id, "value" => value }
+            }
             Self::Job { job, targets } => {
                 let targets: Map = targets.iter().map(|(id, state)| (id, *state as i64)).collect();
                 packed! { "is" => "job", "job" => job.pack(), "targets" => targets }
@@ -157,7 +188,9 @@ impl Change {
             Self::Mark { jid, ids, state, reason } => {
                 packed! { "is" => "mark", "jid" => jid, "ids" => ids, "state" => *state as i64, "reason" => reason }
             }
-            Self::Result { jid, id, result } => packed! { "is" => "result", "jid" => jid, "id" => id, "result" => result },
+            Self::Result { jid, id, result } => {
+                packed! { "is" => "result", "jid" => jid, "id" => id, "result" => result }
+            }
             Self::Report { job, id, once, result } => {
                 packed! { "is" => "report", "job" => job.pack(), "id" => id, "once" => once, "result" => result }
             }
@@ -172,7 +205,8 @@ impl Change {
         Some(match fields.text("is")? {
             "fact" => Self::Fact { fact: Fact::named(fields.text("fact")?)?, id: text("id")?, value: value("value") },
             "job" => {
-                let targets = fields.field("targets").entries().map(|(id, own)| Some((id.as_str()?.to_owned(), state(own)?)));
+                let targets =
+                    fields.field("targets").entries().map(|(id, own)| Some((id.as_str()?.to_owned(), state(own)?)));
                 Self::Job { job: job()?, targets: targets.collect::<Option<_>>()? }
             }
             "mark" => {

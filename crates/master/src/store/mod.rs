@@ -46,8 +46,10 @@ fn connect(path: &Path, flags: OpenFlags) -> Result<(Connection, i64)> {
         Ok::<_, rusqlite::Error>((connection, format))
     };
     match open().map_err(crate::cannot("open the store", path))? {
-        (_, format) if format > FORMAT => Err(error!("{} has format {format}, and this Natron reads {FORMAT}", path.display())
-            .hint("a later release wrote it; run that one, or move the file aside")),
+        (_, format) if format > FORMAT => {
+            Err(error!("{} has format {format}, and this Natron reads {FORMAT}", path.display())
+                .hint("a later release wrote it; run that one, or move the file aside"))
+        }
         opened => Ok(opened),
     }
 }

@@ -64,7 +64,8 @@ impl Reader {
     fn rows<T>(&self, query: &str, params: impl Params, mut read: impl FnMut(&Row<'_>) -> Option<T>) -> Result<Vec<T>> {
         let mut statement = self.0.prepare_cached(query).map_err(failed)?;
         let rows = statement.query_map(params, |row| Ok(read(row))).map_err(failed)?;
-        rows.map(|row| row.map_err(failed)?.ok_or_else(|| error!("a record in the master's store is damaged"))).collect()
+        rows.map(|row| row.map_err(failed)?.ok_or_else(|| error!("a record in the master's store is damaged")))
+            .collect()
     }
 
     /// Has all that `read` does see one state of the store, which is also quicker.

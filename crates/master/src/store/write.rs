@@ -34,14 +34,20 @@ impl Writer {
         let settings = "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 16777216;";
         connection.execute_batch(settings).map_err(failed)?;
         if format == 0 {
-            connection.execute_batch(&format!("BEGIN; {TABLES} PRAGMA user_version = {FORMAT}; COMMIT;")).map_err(failed)?;
+            connection
+                .execute_batch(&format!("BEGIN; {TABLES} PRAGMA user_version = {FORMAT}; COMMIT;"))
+                .map_err(failed)?;
         }
         Ok(Self { connection, path, is_new: format == 0 })
     }
 
     /// Applies all of the changes or none, and notes how far in a cluster's streams they reach. They then outlast the
     /// process; after [`Self::sync`], they outlast the machine's power too.
-    pub fn apply<'a>(&mut self, changes: impl Iterator<Item = &'a Change>, positions: &[(String, u64)]) -> Result<Vec<Effect>> {
+    pub fn apply<'a>(
+        &mut self,
+        changes: impl Iterator<Item = &'a Change>,
+        positions: &[(String, u64)],
+    ) -> Result<Vec<Effect>> {
         let apply = || {
             let transaction = self.connection.unchecked_transaction()?;
             let effects = changes.map(|change| self.one(change)).collect::<Result<_, _>>()?;
@@ -66,10 +72,15 @@ impl Writer {
             let transaction = self.connection.unchecked_transaction()?;
             let oldest = "SELECT jid FROM jobs WHERE deadline < ? AND NOT EXISTS
                 (SELECT 1 FROM targets WHERE targets.jid = jobs.jid AND state < 4) ORDER BY deadline LIMIT 500";
-            let jids: Vec<String> = self.connection.prepare_cached(oldest)?.query_map([before], |row| row.get(0))?.collect::<Result<_, _>>()?;
+            let jids: Vec<String> = self
+                .connection
+                .prepare_cached(oldest)?
+                .query_map([before], |row| row.get(0))?
+                .collect::<Result<_, _>>()?;
             let mut rows = 0;
             for jid in &jids {
-                rows += self.run("DELETE FROM targets WHERE jid = ?", [jid])? + self.run("DELETE FROM jobs WHERE jid = ?", [jid])?;
+                rows += self.run("DELETE FROM targets WHERE jid = ?", [jid])?
+                    + self.run("DELETE FROM jobs WHERE jid = ?", [jid])?;
                 if rows > MOST_ROWS {
                     break;
                 }
@@ -92,13 +103,17 @@ impl Writer {
         match change {
             Change::Fact { fact, id, value } => {
                 match value {
-                    Some(value) => self.run("INSERT OR REPLACE INTO facts VALUES (?, ?, ?)", params![fact.name(), id, value.bytes()])?,
+                    Some(value) => self.run(
+                        "INSERT OR REPLACE INTO facts VALUES (?, ?, ?)",
+                        params![fact.name(), id, value.bytes()],
+                    )?,
                     None => self.run("DELETE FROM facts WHERE kind = ? AND id = ?", [fact.name(), id])?,
                 };
                 moved(Vec::new())
             }
             Change::Job { job, .. } if !self.add_job(job, None)? => {
-                let holds = self.exists("SELECT 1 FROM jobs WHERE jid = ? AND job = ?", params![job.jid, job.pack().bytes()])?;
+                let holds =
+                    self.exists("SELECT 1 FROM jobs WHERE jid = ? AND job = ?", params![job.jid, job.pack().bytes()])?;
                 Ok(Effect { holds, moved: Vec::new() })
             }
             Change::Job { job, targets } => {
@@ -107,7 +122,8 @@ impl Writer {
             }
             Change::Mark { jid, ids, state, reason } => {
                 let ((first, last), mut changed) = (state.sources(), Vec::new());
-                let update = "UPDATE targets SET state = ?, reason = ? WHERE jid = ? AND id = ? AND state BETWEEN ? AND ?";
+                let update =
+                    "UPDATE targets SET state = ?, reason = ? WHERE jid = ? AND id = ? AND state BETWEEN ? AND ?";
                 for id in ids {
                     if self.run(update, params![*state as i64, reason, jid, id, first as i64, last as i64])? > 0 {
                         changed.push(id.clone());
@@ -119,7 +135,10 @@ impl Writer {
             Change::Report { job, id, once, result } => {
                 let once = format!("{id}/{once}");
                 if !self.add_job(job, Some(&once))? {
-                    return Ok(Effect { holds: self.exists("SELECT 1 FROM jobs WHERE once = ?", [once])?, moved: Vec::new() });
+                    return Ok(Effect {
+                        holds: self.exists("SELECT 1 FROM jobs WHERE once = ?", [once])?,
+                        moved: Vec::new(),
+                    });
                 }
                 self.add_target(&job.jid, id, State::Running)?;
                 self.add_result(&job.jid, id, result)
@@ -128,11 +147,15 @@ impl Writer {
     }
 
     fn add_job(&self, job: &Job, once: Option<&str>) -> rusqlite::Result<bool> {
-        Ok(self.run("INSERT OR IGNORE INTO jobs VALUES (?, ?, ?, ?)", params![job.jid, job.pack().bytes(), job.deadline, once])? > 0)
+        Ok(self.run(
+            "INSERT OR IGNORE INTO jobs VALUES (?, ?, ?, ?)",
+            params![job.jid, job.pack().bytes(), job.deadline, once],
+        )? > 0)
     }
 
     fn add_target(&self, jid: &str, id: &str, state: State) -> rusqlite::Result<()> {
-        self.run("INSERT OR IGNORE INTO targets (jid, id, state) VALUES (?, ?, ?)", params![jid, id, state as i64]).map(drop)
+        self.run("INSERT OR IGNORE INTO targets (jid, id, state) VALUES (?, ?, ?)", params![jid, id, state as i64])
+            .map(drop)
     }
 
     /// A result that comes after its job was given up for lost still counts.

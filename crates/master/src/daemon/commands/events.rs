@@ -1,7 +1,7 @@
 //! Events from minions, which must not pass for the master's or for another minion's.
 
-use natron_data::msgpack::{Map, Packed};
 use natron_data::fields;
+use natron_data::msgpack::{Map, Packed};
 
 use crate::clock;
 use crate::daemon::Master;
@@ -9,14 +9,32 @@ use crate::daemon::requests::Request;
 
 /// What follows `salt/` in the tags that only a master fires.
 const MASTERS: [&str; 15] = [
-    "auth", "batch", "cloud", "cluster", "event", "fileserver", "key", "master", "netapi", "presence", "reactors", "run", "stats", "syndic", "wheel",
+    "auth",
+    "batch",
+    "cloud",
+    "cluster",
+    "event",
+    "fileserver",
+    "key",
+    "master",
+    "netapi",
+    "presence",
+    "reactors",
+    "run",
+    "stats",
+    "syndic",
+    "wheel",
 ];
 
 fn may_fire(id: &str, tag: &str) -> bool {
     let is_own = match *tag.split('/').collect::<Vec<_>>() {
-        ["salt", "minion" | "beacon" | "state_result", owner, ..] | ["salt", "job", _, "prog" | "start", owner, ..] => owner == id,
+        ["salt", "minion" | "beacon" | "state_result", owner, ..] | ["salt", "job", _, "prog" | "start", owner, ..] => {
+            owner == id
+        }
         ["salt", "job", ..] | ["minion", "refresh", ..] => false,
-        ["salt", space, ..] => !MASTERS.iter().any(|own| space.starts_with(own) && !space[own.len()..].starts_with(char::is_alphanumeric)),
+        ["salt", space, ..] => {
+            !MASTERS.iter().any(|own| space.starts_with(own) && !space[own.len()..].starts_with(char::is_alphanumeric))
+        }
         _ => clock::time_of(tag).is_none(),
     };
     is_own && (1..=1024).contains(&tag.len()) && !tag.contains(char::is_control)
@@ -26,15 +44,27 @@ impl Master {
     pub(super) fn take_events(&'static self, request: &Request<'_>) -> Packed {
         let Request { minion, load, .. } = *request;
         let most = self.config.opts.get("max_event_size").and_then(|size| size.as_int()).unwrap_or(i64::MAX);
-        let fire = |tag: &str, size: usize, data: &dyn Fn() -> Map| match may_fire(&minion.id, tag) && size as i64 <= most {
+        let fire = |tag: &str, size: usize, data: &dyn Fn() -> Map| match may_fire(&minion.id, tag)
+            && size as i64 <= most
+        {
             true => self.fire(tag, || data().with("id", &minion.id)),
-            false => log::warn!("the event `{:.100}` from {} is refused: its tag is not the minion's to use, or it is past `max_event_size`", tag.escape_debug().to_string(), minion.id),
+            false => log::warn!(
+                "the event `{:.100}` from {} is refused: its tag is not the minion's to use, or it is past `max_event_size`",
+                tag.escape_debug().to_string(),
+                minion.id
+            ),
         };
         if let Some(events) = load.get("events").filter(|events| events.is_list()) {
             for event in events.items() {
                 let (tag, data) = (event.text("tag").unwrap_or_default(), event.get("data").unwrap_or(event));
                 let tag = load.text("pretag").map_or_else(|| tag.to_owned(), |pretag| format!("{pretag}/{tag}"));
-                fire(&tag, data.packed_bytes().len(), &|| if data.is_map() { Map::without(data, &["id", "_stamp"]) } else { fields! { "data" => data } });
+                fire(&tag, data.packed_bytes().len(), &|| {
+                    if data.is_map() {
+                        Map::without(data, &["id", "_stamp"])
+                    } else {
+                        fields! { "data" => data }
+                    }
+                });
             }
         } else {
             let data = || Map::without(load, &["id", "tok", "nonce", "ts", "sig", "_stamp"]);
@@ -54,7 +84,14 @@ mod tests {
             assert!(may_fire("web1", tag), "{tag}");
         }
         let others = ["salt/minion/db1/start", "salt/beacon/db1/load/", "salt/job/1/prog/db1/0", "minion/refresh/db1"];
-        let masters = ["salt/auth", "salt/key", "salt/job/1/ret/web1", "salt/job/1/new", "salt/run/1/ret", "20261225010203000004"];
+        let masters = [
+            "salt/auth",
+            "salt/key",
+            "salt/job/1/ret/web1",
+            "salt/job/1/new",
+            "salt/run/1/ret",
+            "20261225010203000004",
+        ];
         for tag in others.into_iter().chain(masters).chain(["", "a\n\nsalt/key"]) {
             assert!(!may_fire("web1", tag), "{tag}");
         }

@@ -17,8 +17,21 @@ use crate::{cannot, clock};
 
 /// The options that a master settles for its minions. The first three are all that `env_only` gives.
 const SHARED_OPTIONS: [&str; 15] = [
-    "top_file_merging_strategy", "env_order", "default_top", "renderer", "failhard", "state_top", "state_top_saltenv", "nodegroups",
-    "state_auto_order", "state_events", "state_aggregate", "jinja_env", "jinja_sls_env", "jinja_lstrip_blocks", "jinja_trim_blocks",
+    "top_file_merging_strategy",
+    "env_order",
+    "default_top",
+    "renderer",
+    "failhard",
+    "state_top",
+    "state_top_saltenv",
+    "nodegroups",
+    "state_auto_order",
+    "state_events",
+    "state_aggregate",
+    "jinja_env",
+    "jinja_sls_env",
+    "jinja_lstrip_blocks",
+    "jinja_trim_blocks",
 ];
 
 type Command = fn(&Site, View<'_>) -> Result<Packed>;
@@ -53,7 +66,8 @@ fn environments(site: &Site) -> Vec<String> {
 }
 
 fn options(site: &Site, load: View<'_>) -> Result<Packed> {
-    let mut options = fields! { "file_roots" => environments(site).into_iter().map(|name| (name, [(); 0])).collect::<Map>() };
+    let mut options =
+        fields! { "file_roots" => environments(site).into_iter().map(|name| (name, [(); 0])).collect::<Map>() };
     for name in &SHARED_OPTIONS[..if load.field("env_only").is_truthy() { 3 } else { SHARED_OPTIONS.len() }] {
         options.put(name, Packed::from_value(&site.config.opts.get(*name).unwrap_or_default())?);
     }
@@ -61,7 +75,12 @@ fn options(site: &Site, load: View<'_>) -> Result<Packed> {
 }
 
 fn saltenv(load: View<'_>) -> Result<String> {
-    Ok(load.get("saltenv").map(View::value).transpose()?.filter(|name| !name.is_none()).map_or_else(|| "base".to_owned(), |name| name.to_string()))
+    Ok(load
+        .get("saltenv")
+        .map(View::value)
+        .transpose()?
+        .filter(|name| !name.is_none())
+        .map_or_else(|| "base".to_owned(), |name| name.to_string()))
 }
 
 fn list(site: &Site, load: View<'_>) -> Result<Rc<Listing>> {
@@ -77,13 +96,15 @@ struct Found<'a> {
 
 fn find<'a>(site: &Site, load: View<'a>) -> Result<Option<Found<'a>>> {
     let asked = load.text("path").unwrap_or_default();
-    let (name, saltenv) = match asked.strip_prefix('|').map(|literal| (literal, "")).or_else(|| asked.split_once("?saltenv=")) {
-        Some((name, own)) if !own.is_empty() => (name, own.to_owned()),
-        other => (other.map_or(asked, |(name, _)| name), saltenv(load)?),
-    };
+    let (name, saltenv) =
+        match asked.strip_prefix('|').map(|literal| (literal, "")).or_else(|| asked.split_once("?saltenv=")) {
+            Some((name, own)) if !own.is_empty() => (name, own.to_owned()),
+            other => (other.map_or(asked, |(name, _)| name), saltenv(load)?),
+        };
     let Some(path) = site.files.find(&saltenv, name)? else { return Ok(None) };
     // It may have become a pipe or a device since it was found.
-    let file = File::options().read(true).custom_flags(nix::libc::O_NONBLOCK).open(&path).map_err(cannot("read", &path))?;
+    let file =
+        File::options().read(true).custom_flags(nix::libc::O_NONBLOCK).open(&path).map_err(cannot("read", &path))?;
     let metadata = file.metadata().map_err(cannot("read", &path))?;
     Ok(metadata.is_file().then_some(Found { name, path, file, metadata }))
 }
@@ -91,7 +112,8 @@ fn find<'a>(site: &Site, load: View<'a>) -> Result<Option<Found<'a>>> {
 impl Found<'_> {
     fn stat(&self) -> Packed {
         let own = &self.metadata;
-        let numbers = [own.mode().into(), own.ino(), own.dev(), own.nlink(), own.uid().into(), own.gid().into(), own.size()];
+        let numbers =
+            [own.mode().into(), own.ino(), own.dev(), own.nlink(), own.uid().into(), own.gid().into(), own.size()];
         let times = [own.atime(), own.mtime(), own.ctime()];
         Packed::of(Vec::from_iter(numbers.map(Packed::of).into_iter().chain(times.map(Packed::of))))
     }
@@ -104,8 +126,10 @@ impl Found<'_> {
         let mark = [own.dev(), own.ino(), own.size(), own.ctime().cast_unsigned(), own.ctime_nsec().cast_unsigned()];
         let remembered = known().get(&mark).cloned();
         // A second edit within one tick of the file system's clock would leave the mark as it is.
-        let is_worth_keeping = remembered.is_none() && own.size() > 64 << 10 && own.ctime() + 2 < clock::now() / 1_000_000;
-        let hash = remembered.map_or_else(|| algorithm.hex_of(&mut &self.file), Ok).map_err(cannot("read", &self.path))?;
+        let is_worth_keeping =
+            remembered.is_none() && own.size() > 64 << 10 && own.ctime() + 2 < clock::now() / 1_000_000;
+        let hash =
+            remembered.map_or_else(|| algorithm.hex_of(&mut &self.file), Ok).map_err(cannot("read", &self.path))?;
         if is_worth_keeping {
             let mut known = known();
             if known.len() >= 10_000 {
@@ -119,7 +143,9 @@ impl Found<'_> {
 
 fn chunk(site: &Site, load: View<'_>) -> Result<Packed> {
     let start = load.field("loc").as_int().and_then(|start| u64::try_from(start).ok());
-    let (Some(start), Some(mut found)) = (start, find(site, load)?) else { return Ok(packed! { "data" => "", "dest" => "" }) };
+    let (Some(start), Some(mut found)) = (start, find(site, load)?) else {
+        return Ok(packed! { "data" => "", "dest" => "" });
+    };
     let size = found.metadata.size().saturating_sub(start).min(site.config.file_buffer_size as u64);
     let mut data = Vec::with_capacity(size as usize);
     if size > 0 {

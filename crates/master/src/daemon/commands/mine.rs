@@ -22,7 +22,8 @@ impl Master {
         let stored = self.store.fact(Fact::Mine, &minion.id)?.unwrap_or_default();
         let changed = match command {
             "_mine" => {
-                let kept = if load.field("clear").is_truthy() { natron_data::Dict::new() } else { stored.view().dict() };
+                let kept =
+                    if load.field("clear").is_truthy() { natron_data::Dict::new() } else { stored.view().dict() };
                 kept.update(&load.field("data").dict());
                 Packed::from_value(&kept.into())?
             }
@@ -39,6 +40,10 @@ impl Master {
 
     pub(super) async fn read_mine(&self, request: &Request<'_>) -> Result<Packed> {
         let (ids, query, id) = (self.roster.ids(), request.load.to_packed(), request.minion.id.to_string());
-        self.pools.with_site(Lane::Minions, move |site| site.store.at_once(|| mine::get(&site.config, &site.store, &ids, query.view(), Some(&id)))).await
+        self.pools
+            .with_site(Lane::Minions, move |site| {
+                site.store.at_once(|| mine::get(&site.config, &site.store, &ids, query.view(), Some(&id)))
+            })
+            .await
     }
 }

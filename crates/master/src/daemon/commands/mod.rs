@@ -46,7 +46,11 @@ impl Master {
             "_master_tops" | "_ext_nodes" => Ok(packed! {}),
             "_register_resources" => Ok(Packed::of(!request.load.field("resources").is_truthy())),
             _ => {
-                log::warn!("{} asked for `{:.40}`, which this master does not offer", request.minion.id, command.escape_debug().to_string());
+                log::warn!(
+                    "{} asked for `{:.40}`, which this master does not offer",
+                    request.minion.id,
+                    command.escape_debug().to_string()
+                );
                 Ok(packed! {})
             }
         }

@@ -13,18 +13,29 @@ use crate::daemon::outbox::Outbox;
 use crate::daemon::pools::Lane;
 use crate::daemon::requests::Request;
 use crate::local::Order;
-use crate::select::{Asker, Selection, select, Aim};
+use crate::select::{Aim, Asker, Selection, select};
 use crate::store::Progress;
 
 impl Master {
     /// The minions that an order means, if a permission list allows every call of it on all of them.
-    pub(in crate::daemon) async fn select_if_allowed(&self, order: &Order, grants: Packed, asker: Asker) -> Result<Option<Selection>> {
+    pub(in crate::daemon) async fn select_if_allowed(
+        &self,
+        order: &Order,
+        grants: Packed,
+        asker: Asker,
+    ) -> Result<Option<Selection>> {
         let (order, ids) = (order.clone(), self.roster.ids());
         let lane = if asker == Asker::Minion { Lane::Minions } else { Lane::Local };
         let decide = move |site: &crate::daemon::pools::Site| {
             let selection = select(&site.config, &site.store, &ids, &order.aim, asker)?;
             let covers = |target: &str| {
-                let covered = select(&site.config, &site.store, &selection.minions, &Aim::new(Packed::of(target), "compound"), Asker::Rule);
+                let covered = select(
+                    &site.config,
+                    &site.store,
+                    &selection.minions,
+                    &Aim::new(Packed::of(target), "compound"),
+                    Asker::Rule,
+                );
                 covered.is_ok_and(|covered| covered.minions.len() == selection.minions.len())
             };
             let grants = grants.view().value()?.to_vec().unwrap_or_default();
@@ -40,7 +51,11 @@ impl Master {
         let function = load.text("fun").unwrap_or_default();
         let grants = acl::minion_grants(&self.config, "peer", &minion.id);
         let asked = packed! { "tgt" => load.field("tgt"), "tgt_type" => load.field("tgt_type"), "fun" => function, "arg" => load.field("arg"), "timeout" => load.field("tmo") };
-        let order = Order { user: Some(format!("minion:{}", minion.id)), extra: packed! { "id" => minion.id }, ..Order::read(asked.view()) };
+        let order = Order {
+            user: Some(format!("minion:{}", minion.id)),
+            extra: packed! { "id" => minion.id },
+            ..Order::read(asked.view())
+        };
         let selection = match grants.is_empty() || function.starts_with("publish") {
             true => None,
             false => self.select_if_allowed(&order, Packed::from_value(&grants.into())?, Asker::Minion).await?,
@@ -56,15 +71,25 @@ impl Master {
         }
         let mut awaited = HashSet::<String>::from_iter(published.minions);
         let all_ended = async {
-            while !awaited.is_empty() && let Some(messages) = outbox.take().await {
-                let ended = messages.iter().filter_map(|message| Progress::unpack(message.view())).filter(|own| !own.state.is_open());
+            while !awaited.is_empty()
+                && let Some(messages) = outbox.take().await
+            {
+                let ended = messages
+                    .iter()
+                    .filter_map(|message| Progress::unpack(message.view()))
+                    .filter(|own| !own.state.is_open());
                 ended.for_each(|progress| _ = awaited.remove(&progress.id));
             }
         };
-        _ = tokio::time::timeout(order.timeout.unwrap_or(self.config.timeout).min(Duration::from_secs(55)), all_ended).await;
+        _ = tokio::time::timeout(order.timeout.unwrap_or(self.config.timeout).min(Duration::from_secs(55)), all_ended)
+            .await;
         outbox.close();
         let is_full = load.text("form") == Some("full");
-        self.results_of(published.jid, move |result| if is_full { with_ret(result) } else { result.field("return").to_packed() }).await
+        self.results_of(
+            published.jid,
+            move |result| if is_full { with_ret(result) } else { result.field("return").to_packed() },
+        )
+        .await
     }
 
     /// Only the minion that began a job may read its results.
@@ -78,7 +103,15 @@ impl Master {
 
     async fn results_of(&self, jid: String, shape: impl Fn(View<'_>) -> Packed + Send + 'static) -> Result<Packed> {
         self.pools
-            .with_site(Lane::Minions, move |site| Ok(site.store.results(&jid)?.into_iter().map(|(id, result)| (id, shape(result.view()))).collect::<Map>().finish()))
+            .with_site(Lane::Minions, move |site| {
+                Ok(site
+                    .store
+                    .results(&jid)?
+                    .into_iter()
+                    .map(|(id, result)| (id, shape(result.view())))
+                    .collect::<Map>()
+                    .finish())
+            })
             .await
     }
 

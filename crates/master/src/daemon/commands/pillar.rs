@@ -30,8 +30,12 @@ impl Master {
         };
         self.counters.pillars.update(|count| count + 1);
         let compiled = match () {
-            () if load.field("ext").is_truthy() => Err(error!("this master compiles no external pillar on a minion's demand")),
-            () if grains.bytes().len() > MAX_GRAINS => Err(error!("the grains are past the limit of {} MiB", MAX_GRAINS >> 20)),
+            () if load.field("ext").is_truthy() => {
+                Err(error!("this master compiles no external pillar on a minion's demand"))
+            }
+            () if grains.bytes().len() > MAX_GRAINS => {
+                Err(error!("the grains are past the limit of {} MiB", MAX_GRAINS >> 20))
+            }
             () => self.workers.compile_pillar(&task).await,
         };
         let pillar = match compiled {
@@ -53,16 +57,22 @@ impl Master {
         // A job's own `pillar=` or `pillarenv=` does not change the pillar that the minion matches targets against.
         let (pillarenv, is_starting) = (load.text("pillarenv"), minion.is_starting.take());
         let is_same = || self.store.with_fact(Fact::Pillar, &minion.id, |stored| stored.text("pillarenv") == pillarenv);
-        let is_its_own = !load.field("pillar_override").is_truthy() && (pillarenv.is_none() || is_starting || is_same()? != Some(false));
+        let is_its_own = !load.field("pillar_override").is_truthy()
+            && (pillarenv.is_none() || is_starting || is_same()? != Some(false));
         let keep_pillar = async {
             match is_its_own {
-                true => self.remember(minion, Fact::Pillar, packed! { "pillarenv" => pillarenv, "pillar" => pillar }).await,
+                true => {
+                    self.remember(minion, Fact::Pillar, packed! { "pillarenv" => pillarenv, "pillar" => pillar }).await
+                }
                 false => Ok(()),
             }
         };
         tokio::try_join!(self.remember(minion, Fact::Grains, grains), keep_pillar)?;
         if self.config.opts.flag("minion_data_cache_events") {
-            self.fire(&format!("minion/refresh/{}", minion.id), || fields! { "Minion data cache refresh" => minion.id });
+            self.fire(
+                &format!("minion/refresh/{}", minion.id),
+                || fields! { "Minion data cache refresh" => minion.id },
+            );
         }
         Ok(())
     }

@@ -19,15 +19,25 @@ impl Master {
         let parts: Option<PathBuf> = load.field("path").items().map(|part| part.as_str().filter(is_plain)).collect();
         let start = load.field("loc").as_int().and_then(|start| usize::try_from(start).ok());
         let data = load.field("data").as_bytes().unwrap_or_default();
-        let is_allowed = |start: &usize| self.config.opts.flag("file_recv") && start.saturating_add(data.len()) <= self.config.file_recv_max_size;
-        let (Some(parts), Some(start)) = (parts.filter(|parts| parts.file_name().is_some()), start.filter(is_allowed)) else {
+        let is_allowed = |start: &usize| {
+            self.config.opts.flag("file_recv") && start.saturating_add(data.len()) <= self.config.file_recv_max_size
+        };
+        let (Some(parts), Some(start)) = (parts.filter(|parts| parts.file_name().is_some()), start.filter(is_allowed))
+        else {
             log::warn!("a file from {} is refused: see `file_recv` and `file_recv_max_size`", minion.id);
             return Ok(Packed::of(false));
         };
-        let (path, data) = (self.config.cachedir.join("minions").join(&*minion.id).join("files").join(parts), data.to_vec());
+        let (path, data) =
+            (self.config.cachedir.join("minions").join(&*minion.id).join("files").join(parts), data.to_vec());
         let write = move || {
             path.parent().map_or(Ok(()), fs::create_dir_all).map_err(cannot("write", &path))?;
-            let file = File::options().write(true).create(true).truncate(start == 0).mode(0o600).custom_flags(nix::libc::O_NOFOLLOW).open(&path);
+            let file = File::options()
+                .write(true)
+                .create(true)
+                .truncate(start == 0)
+                .mode(0o600)
+                .custom_flags(nix::libc::O_NOFOLLOW)
+                .open(&path);
             file.and_then(|file| file.write_all_at(&data, start as u64)).map_err(cannot("write", &path))
         };
         self.pools.run(Lane::Minions, write).await.map(|()| Packed::of(true))

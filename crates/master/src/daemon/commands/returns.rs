@@ -16,7 +16,8 @@ impl Master {
         let (load, id) = (request.load, request.minion.id.to_string());
         let jid = load.text("jid").unwrap_or_default();
         let result = |jid: &str| {
-            let fields = Map::without(load, &["id", "jid", "tok", "nonce", "ts", "sig", "once", "arg", "tgt", "tgt_type"]);
+            let fields =
+                Map::without(load, &["id", "jid", "tok", "nonce", "ts", "sig", "once", "arg", "tgt", "tgt_type"]);
             fields.with("id", &id).with("jid", jid).finish()
         };
         let is_stored = if load.field("resource_id").is_truthy() || load.get("return").is_none() {
@@ -25,17 +26,24 @@ impl Master {
             let once = load.text("once").filter(|once| once.len() <= 128).unwrap_or(request.nonce);
             loop {
                 let job = self.job_begun_by(request);
-                if self.commit(Change::Report { result: result(&job.jid), job, id: id.clone(), once: once.to_owned() }).await? {
+                if self
+                    .commit(Change::Report { result: result(&job.jid), job, id: id.clone(), once: once.to_owned() })
+                    .await?
+                {
                     break true;
                 }
             }
         } else {
             self.take_answer(jid, &id, || load.field("return").to_packed())
-                || clock::time_of(jid).is_some() && self.commit(Change::Result { jid: jid.to_owned(), id: id.clone(), result: result(jid) }).await?
+                || clock::time_of(jid).is_some()
+                    && self.commit(Change::Result { jid: jid.to_owned(), id: id.clone(), result: result(jid) }).await?
         };
         // The answer to one of the master's own questions may come after it has stopped waiting.
         if !is_stored && !matches!(load.text("fun"), Some("saltutil.find_job" | "test.ping")) {
-            log::warn!("a result from {id} is refused: the master sent it no job {:.40}", jid.escape_debug().to_string());
+            log::warn!(
+                "a result from {id} is refused: the master sent it no job {:.40}",
+                jid.escape_debug().to_string()
+            );
         }
         Ok(Packed::of(is_stored))
     }
@@ -44,15 +52,17 @@ impl Master {
         let (load, now) = (request.load, self.clock.next());
         let jid = clock::jid_at(now);
         let arg = load.get("fun_args").or(load.get("arg")).filter(|arg| arg.is_list());
-        let load = fields! { "fun" => load.field("fun"), "tgt" => request.minion.id, "tgt_type" => "glob", "jid" => jid }
-            .with_some("arg", arg)
-            .with_some("user", load.text("user"))
-            .with_some("metadata", load.get("metadata"));
+        let load =
+            fields! { "fun" => load.field("fun"), "tgt" => request.minion.id, "tgt_type" => "glob", "jid" => jid }
+                .with_some("arg", arg)
+                .with_some("user", load.text("user"))
+                .with_some("metadata", load.get("metadata"));
         Job { jid, load: load.finish(), deadline: now, timeout: Duration::ZERO, patience: Duration::ZERO }
     }
 
     pub(super) async fn take_job_state(&'static self, request: &Request<'_>) -> Result<Packed> {
-        let state = [State::Running, State::Skipped].into_iter().find(|state| request.load.text("state") == Some(state.name()));
+        let state =
+            [State::Running, State::Skipped].into_iter().find(|state| request.load.text("state") == Some(state.name()));
         match (request.load.text("jid").filter(|jid| clock::time_of(jid).is_some()), state) {
             (Some(jid), Some(state)) => self.mark(jid, &request.minion.id, state, None).await.map(Packed::of),
             _ => Ok(Packed::of(false)),

@@ -52,15 +52,28 @@ struct Target {
 
 impl Ledger {
     pub fn count(&self, state: &str) -> usize {
-        self.open.borrow().values().flat_map(|open| open.targets.values()).filter(|target| target.state.name() == state).count()
+        self.open
+            .borrow()
+            .values()
+            .flat_map(|open| open.targets.values())
+            .filter(|target| target.state.name() == state)
+            .count()
     }
 
     fn add(&self, job: Job, targets: impl Iterator<Item = (String, State)>, wait: Duration) -> Rc<Publish> {
         let (now, publish) = (Instant::now(), Publish::new(&job.load, job.deadline));
-        let target = |state| Target { state, due: Some(if state == State::Waiting { now } else { now + wait }), confirmations: 0, is_doubted: false };
-        let targets: HashMap<_, _> = targets.filter(|(_, state)| state.is_open()).map(|(id, state)| (id, target(state))).collect();
+        let target = |state| Target {
+            state,
+            due: Some(if state == State::Waiting { now } else { now + wait }),
+            confirmations: 0,
+            is_doubted: false,
+        };
+        let targets: HashMap<_, _> =
+            targets.filter(|(_, state)| state.is_open()).map(|(id, state)| (id, target(state))).collect();
         if let Some(due) = targets.values().filter_map(|target| target.due).min() {
-            self.open.borrow_mut().insert(job.jid.clone(), Open { job: Rc::new(job), publish: publish.clone(), targets, due });
+            self.open
+                .borrow_mut()
+                .insert(job.jid.clone(), Open { job: Rc::new(job), publish: publish.clone(), targets, due });
             self.opened.notify_one();
         }
         publish
@@ -81,7 +94,11 @@ impl Ledger {
 
     /// Each open job of a minion, from the oldest.
     fn jobs_of(&self, id: &str) -> Vec<(Rc<Job>, Rc<Publish>, State)> {
-        self.open.borrow().values().filter_map(|open| Some((open.job.clone(), open.publish.clone(), open.targets.get(id)?.state))).collect()
+        self.open
+            .borrow()
+            .values()
+            .filter_map(|open| Some((open.job.clone(), open.publish.clone(), open.targets.get(id)?.state)))
+            .collect()
     }
 }
 
@@ -101,7 +118,9 @@ impl Master {
         let (jid, is_timely, wait) = (job.jid.clone(), clock::now() <= job.deadline, job.timeout);
         let ids = || Vec::from_iter(targets.iter().map(|(id, _)| id));
         self.bus.tell(&jid, is_own, || fields! { "minions" => ids() });
-        self.bus.tell(&format!("salt/job/{jid}/new"), is_own, || Map::without(job.load.view(), &["ret"]).with("minions", ids()).with("missing", [(); 0]));
+        self.bus.tell(&format!("salt/job/{jid}/new"), is_own, || {
+            Map::without(job.load.view(), &["ret"]).with("minions", ids()).with("missing", [(); 0])
+        });
         let publish = self.ledger.add(job, targets.iter().cloned(), wait);
         for (id, state) in targets {
             match state {
@@ -160,15 +179,28 @@ impl Master {
         self.store.job(jid)?.ok_or_else(|| error!("the master has no job {jid}"))?;
         self.ledger.add_follower(jid, outbox);
         self.ledger.drop_followers_if_over(jid);
-        for Progress { id, state, reason, .. } in self.store.states(jid)?.into_iter().filter(|own| ids.contains(&*own.id)) {
+        for Progress { id, state, reason, .. } in
+            self.store.states(jid)?.into_iter().filter(|own| ids.contains(&*own.id))
+        {
             outbox.room().await;
             outbox.push(Rc::new(Progress::pack(jid, &id, state, Some(&reason), self.store.result(jid, &id)?.as_ref())));
         }
         Ok(())
     }
 
-    pub(super) fn mark(&'static self, jid: &str, id: &str, state: State, reason: Option<&str>) -> impl Future<Output = Result<bool>> + use<> {
-        self.commit(Change::Mark { jid: jid.to_owned(), ids: vec![id.to_owned()], state, reason: reason.map(str::to_owned) })
+    pub(super) fn mark(
+        &'static self,
+        jid: &str,
+        id: &str,
+        state: State,
+        reason: Option<&str>,
+    ) -> impl Future<Output = Result<bool>> + use<> {
+        self.commit(Change::Mark {
+            jid: jid.to_owned(),
+            ids: vec![id.to_owned()],
+            state,
+            reason: reason.map(str::to_owned),
+        })
     }
 
     /// Whoever next holds this id must not be given the jobs of the last.
@@ -183,7 +215,9 @@ impl Master {
     pub(super) fn catch_up(&'static self, id: &str, running: &HashSet<&str>) {
         for (job, publish, state) in self.ledger.jobs_of(id) {
             match state {
-                State::Sent | State::Delivered if running.contains(&*job.jid) => drop(self.mark(&job.jid, id, State::Running, None)),
+                State::Sent | State::Delivered if running.contains(&*job.jid) => {
+                    drop(self.mark(&job.jid, id, State::Running, None))
+                }
                 State::Delivered if clock::now() <= job.deadline => self.subscribers.send(id, &publish),
                 _ => {}
             }

@@ -24,7 +24,9 @@ const OWN_FIELDS: [&str; 9] = ["fun", "arg", "tgt", "tgt_type", "delimiter", "ji
 impl Master {
     pub(in crate::daemon) async fn select(&self, lane: Lane, aim: Aim, asker: Asker) -> Result<Selection> {
         let ids = self.roster.ids();
-        self.pools.with_site(lane, move |site| site.store.at_once(|| select(&site.config, &site.store, &ids, &aim, asker))).await
+        self.pools
+            .with_site(lane, move |site| site.store.at_once(|| select(&site.config, &site.store, &ids, &aim, asker)))
+            .await
     }
 
     /// The state in which a job leaves for a minion that is connected.
@@ -33,7 +35,12 @@ impl Master {
     }
 
     /// Nothing is sent unless the job has been stored.
-    pub(in crate::daemon) async fn publish(&'static self, order: &Order, selection: Selection, follower: Option<&Rc<Outbox>>) -> Result<Published> {
+    pub(in crate::daemon) async fn publish(
+        &'static self,
+        order: &Order,
+        selection: Selection,
+        follower: Option<&Rc<Outbox>>,
+    ) -> Result<Published> {
         let Selection { aim, mut minions, missing, warnings } = selection;
         if let Some(only) = &order.only {
             let only = HashSet::<&String>::from_iter(only);
@@ -51,7 +58,10 @@ impl Master {
             (_, state) => state.unwrap_or(State::Expired),
         };
         let timeout = order.timeout.unwrap_or(self.config.timeout).max(Duration::from_millis(100));
-        let mut load = Map::without(order.extra.view(), &OWN_FIELDS).with("fun", fun).with("arg", &order.arg).with("user", &order.user);
+        let mut load = Map::without(order.extra.view(), &OWN_FIELDS)
+            .with("fun", fun)
+            .with("arg", &order.arg)
+            .with("user", &order.user);
         aim.fields().finish().view().entries().for_each(|(key, value)| load.put(key, value));
         let load = load.with_some("ret", order.extra.view().get("ret").is_none().then_some(""));
         loop {
@@ -64,7 +74,9 @@ impl Master {
                 patience: order.gather_job_timeout.unwrap_or(self.config.gather_job_timeout),
             };
             follower.iter().for_each(|outbox| self.ledger.add_follower(&jid, outbox));
-            let stored = self.commit(Change::Job { job, targets: minions.iter().map(|id| (id.clone(), state(id))).collect() }).await;
+            let stored = self
+                .commit(Change::Job { job, targets: minions.iter().map(|id| (id.clone(), state(id))).collect() })
+                .await;
             self.ledger.drop_followers_if_over(&jid);
             // Otherwise another master of the cluster took this job id first.
             if stored.map_err(|problem| problem.context("the job was not accepted"))? {

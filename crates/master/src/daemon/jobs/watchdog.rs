@@ -35,7 +35,8 @@ impl Master {
         for open in self.ledger.open.borrow_mut().values_mut() {
             let Some(Target { state, due: Some(due), is_doubted, .. }) = open.targets.get_mut(id) else { continue };
             // A minion that has just connected may have the result on its way.
-            *due = Instant::now() + if *state == State::Waiting { Duration::ZERO } else { open.job.timeout.min(Duration::from_secs(2)) };
+            *due = Instant::now()
+                + if *state == State::Waiting { Duration::ZERO } else { open.job.timeout.min(Duration::from_secs(2)) };
             *is_doubted = false;
             open.due = open.due.min(*due);
         }
@@ -50,7 +51,9 @@ impl Master {
             let now = Instant::now();
             for open in self.ledger.open.borrow_mut().values_mut().filter(|open| open.due <= now) {
                 let (left, mut expired) = (time_left(&open.job), Vec::new());
-                for (id, target) in open.targets.iter_mut().filter(|(_, target)| target.due.is_some_and(|due| due <= now)) {
+                for (id, target) in
+                    open.targets.iter_mut().filter(|(_, target)| target.due.is_some_and(|due| due <= now))
+                {
                     match (target.state, left) {
                         (State::Waiting, None) => {
                             expired.push(id.clone());
@@ -59,7 +62,12 @@ impl Master {
                         (State::Waiting, Some(left)) if !self.subscribers.has(id) => target.due = Some(now + left),
                         _ => {
                             target.due = None;
-                            tokio::task::spawn_local(self.look_after(open.job.clone(), open.publish.clone(), id.clone(), *target));
+                            tokio::task::spawn_local(self.look_after(
+                                open.job.clone(),
+                                open.publish.clone(),
+                                id.clone(),
+                                *target,
+                            ));
                         }
                     }
                 }
@@ -111,7 +119,8 @@ impl Master {
                 None => Finding::Doubt("Not connected"),
             };
         } else if target.state == State::Waiting {
-            let is_there = self.outgoing(id) == State::Delivered || self.ask(id, "test.ping", [(); 0], job.patience).await.is_some();
+            let is_there = self.outgoing(id) == State::Delivered
+                || self.ask(id, "test.ping", [(); 0], job.patience).await.is_some();
             return match is_there && time_left(job).is_some() {
                 true => Finding::Move(self.outgoing(id), None),
                 false => Finding::Wait(Duration::from_secs(1)),
@@ -126,7 +135,9 @@ impl Master {
             // It may have moved to another master, or be about to come back.
             None if !self.subscribers.has(id) => Finding::Wait(Duration::ZERO),
             None => Finding::Move(State::Lost, None),
-            Some(_) if target.state == State::Sent && !target.is_doubted && self.disowns(job, id).await => Finding::Move(State::Skipped, None),
+            Some(_) if target.state == State::Sent && !target.is_doubted && self.disowns(job, id).await => {
+                Finding::Move(State::Skipped, None)
+            }
             Some(_) => Finding::Doubt("No response: the minion is not running the job"),
         }
     }
@@ -134,9 +145,15 @@ impl Master {
     /// A stock minion is silent about a job whose target does not match its own grains or pillar.
     async fn disowns(&'static self, job: &Job, id: &str) -> bool {
         let load = job.load.view();
-        let Some(kind) = load.text("tgt_type").filter(|kind| !matches!(*kind, "glob" | "pcre" | "list")) else { return false };
-        let arg = Vec::from_iter([load.get("tgt"), load.get("delimiter").filter(|_| kind.starts_with(['g', 'p']))].into_iter().flatten());
-        self.ask(id, &format!("match.{kind}"), arg, job.patience).await.is_some_and(|answer| answer.view().as_bool() == Some(false))
+        let Some(kind) = load.text("tgt_type").filter(|kind| !matches!(*kind, "glob" | "pcre" | "list")) else {
+            return false;
+        };
+        let arg = Vec::from_iter(
+            [load.get("tgt"), load.get("delimiter").filter(|_| kind.starts_with(['g', 'p']))].into_iter().flatten(),
+        );
+        self.ask(id, &format!("match.{kind}"), arg, job.patience)
+            .await
+            .is_some_and(|answer| answer.view().as_bool() == Some(false))
     }
 
     /// Runs a function on a minion for the master's own use.

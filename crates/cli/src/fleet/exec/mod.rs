@@ -1,0 +1,222 @@
+//! `salt`: runs a function on minions, and prints the results as they come.
+
+mod batch;
+pub(super) mod report;
+
+use std::time::Instant;
+
+use natron_api::Args;
+use natron_data::msgpack::Packed;
+use natron_data::{Result, Value, bail, dict, error, random};
+use natron_master::local::{Client, Order, Published};
+use natron_master::select::Aim;
+use natron_master::store::State;
+
+use self::report::Report;
+use super::{Invocation, flags, invoke, user};
+use crate::call::arguments::typed;
+use crate::optparse::Takes::{Nothing, Number, Text};
+use crate::optparse::{Flag, flag, lacked};
+use crate::program::Program;
+use crate::{Exit, Failure, output, status, stream};
+
+/// Salt's statuses.
+const NO_MASTER: u8 = 2;
+const BAD_COMPOUND: u8 = 42;
+
+#[rustfmt::skip]
+const FLAGS: &[Flag] = &[
+    flag("-t, --timeout", "timeout", Text("SECONDS"), "How long a minion may be silent before it is asked about the job"),
+    flag("-s, --static", "static", Nothing, "Print all results together, at the end"),
+    flag("-v, --verbose", "verbose", Nothing, "Show the job id, and name the minions in the summary"),
+    flag("--show-jid", "show_jid", Nothing, "Show the job id"),
+    flag("--hide-timeout", "hide_timeout", Nothing, "Leave out the minions that did not return"),
+    flag("--summary", "cli_summary", Nothing, "Count the results at the end"),
+    flag("-p, --progress", "progress", Nothing, "Show only the counts"),
+    flag("--async", "async", Nothing, "Print the job id, and do not wait"),
+    flag("--deliver-within", "deliver_within", Text("TIME"), "Keep the job this long, such as 10m, for minions that are offline"),
+    flag("--preview-target", "preview_target", Nothing, "List the minions that the target means, and run nothing"),
+    flag("--subset", "subset", Number("N"), "Run on N of the minions, chosen at random"),
+    flag("-b, --batch, --batch-size", "batch", Text("N"), "Run on N minions at a time, or on N% of them"),
+    flag("--batch-wait", "batch_wait", Text("TIME"), "Wait this long after each minion of a batch"),
+    flag("--batch-safe-limit", "batch_safe_limit", Number("N"), "Run in batches if the target means N minions or more"),
+    flag("--batch-safe-size", "batch_safe_size", Text("N"), "The size of those batches"),
+    flag("--failhard", "failhard_batch", Nothing, "Start no more of a batch once a minion fails"),
+    flag("--args-separator", "args_separator", Text("TEXT"), "What separates the arguments of several functions"),
+    flag("--metadata", "metadata", Text("YAML"), "Store this with the job"),
+    flag("--output-diff", "state_output_diff", Nothing, "Hide states that changed nothing"),
+    lacked("--return, --return_config, --return_kwargs"),
+    lacked("--module-executors, --executor-opts, --start-event, --config-dump"),
+];
+
+pub(crate) const PROGRAM: Program = Program {
+    name: "salt",
+    command: "exec",
+    usage: "[options] '<target>' <function> [arguments]",
+    about: "Runs a function on minions. An argument is read as YAML, and name=value names it.",
+    flags: &[
+        flags::COMMON,
+        flags::TARGET,
+        flags::MORE_TARGETS,
+        FLAGS,
+        flags::ARGUMENTS,
+        output::FLAGS,
+        flags::LOG_LEVEL,
+    ],
+    run: |name, line| invoke(&PROGRAM, name, line, execute),
+};
+
+fn execute(given: &Invocation<'_>) -> Exit {
+    let flag = |name| given.options.flag(name);
+    let (target, function, words) = match &given.words[..] {
+        [] if flag("doc") => ("*", "sys.doc", &[][..]),
+        [target, words @ ..] if flag("doc") || flag("preview_target") => (&**target, "sys.doc", words),
+        [target, function, words @ ..] => (&**target, &**function, words),
+        _ => {
+            return Err(given.misuse(&error!("it takes a target and a function, as in `{} '*' test.ping`", given.name)));
+        }
+    };
+    let mut order = order(given, given.aim(target)?, function, words)?;
+    let mut master = Client::connect(&given.config).map_err(|problem| Failure::new(NO_MASTER, problem))?;
+    if flag("preview_target") {
+        let found = warned(master.select(&order.aim)?).minions;
+        given.printer.show(&found.clone().into(), None, false)?;
+        return if found.is_empty() { Err(report::no_return()) } else { Ok(status::OK) };
+    }
+
+    let mut size = given.text("batch");
+    let limit = given.config.opts.get("batch_safe_limit").and_then(|limit| limit.as_int()).filter(|limit| *limit > 1);
+    if size.is_none()
+        && let Some(limit) = limit
+        && master.select(&order.aim)?.minions.len() as i64 >= limit
+    {
+        stream::print("\nNOTICE: Too many minions targeted, switching to batch execution.")?;
+        size = Some(given.config.opts.get("batch_safe_size").map_or_else(|| "8".to_owned(), |size| size.to_string()));
+    }
+    if let Some(count) = given.options.get("subset").and_then(|count| count.as_int()) {
+        let count = usize::try_from(count)
+            .ok()
+            .filter(|count| *count > 0)
+            .ok_or_else(|| given.misuse(&error!("--subset takes a number above 0")))?;
+        order.only = choose(&mut master, &order, count)?;
+    }
+    let mut report = Report::new(given, function, size.is_some());
+    match size {
+        Some(_) if flag("async") => Err(given.misuse(&error!("Natron does not support a batch with --async"))),
+        Some(size) => batch::run(given, &mut master, &order, &size, report),
+        None => {
+            let published = warned(master.publish_and_follow(&order)?);
+            if published.minions.is_empty() {
+                return report::nobody();
+            } else if flag("async") {
+                return leave_running(&mut master, &published);
+            }
+            report.begin(&published)?;
+            while master.is_following() {
+                report.next(&mut master, None)?;
+            }
+            report.finish()
+        }
+    }
+}
+
+fn warned(published: Published) -> Published {
+    published.warnings.iter().for_each(|warning| log::warn!("{warning}"));
+    published
+}
+
+fn order(given: &Invocation<'_>, aim: Aim, function: &str, words: &[String]) -> Result<Order, Failure> {
+    let extra = dict! {};
+    given.text("metadata").inspect(|text| extra.insert("metadata", typed(text)));
+    let mut order = Order {
+        user: Some(user()),
+        extra: Packed::from_value(&extra.into())?,
+        timeout: Some(given.config.timeout),
+        deliver_within: given.duration("deliver_within")?.filter(|time| !time.is_zero()),
+        ..Order::new(aim, function, &Args::default())?
+    };
+    let names: Vec<_> = function.split(',').collect();
+    let arg = match names.len() {
+        1 => Order::arguments(&given.args(words)),
+        count => {
+            order.fun = Packed::of(names);
+            let groups = split(words, &given.text("args_separator").unwrap_or_else(|| ",".to_owned()), count);
+            let groups = groups.map_err(|problem| Failure::new(BAD_COMPOUND, problem))?;
+            Vec::from_iter(groups.iter().map(|words| Order::arguments(&given.args(words)))).into()
+        }
+    };
+    Ok(Order { arg: Packed::from_value(&arg)?, ..order })
+}
+
+/// Shares words among several functions. If enough separators stand alone, those inside words are only text.
+fn split(words: &[String], separator: &str, functions: usize) -> Result<Vec<Vec<String>>> {
+    let stand_alone = separator.is_empty() || words.iter().filter(|word| *word == separator).count() == functions - 1;
+    let mut groups = vec![Vec::new()];
+    for word in words {
+        let is_whole = !word.contains(separator) || (stand_alone && word != separator);
+        let parts = if is_whole { vec![&**word] } else { word.split(separator).collect() };
+        for (at, part) in parts.into_iter().enumerate() {
+            groups.extend((at > 0).then(Vec::new));
+            groups
+                .last_mut()
+                .into_iter()
+                .for_each(|group| group.extend((is_whole || !part.is_empty()).then(|| part.to_owned())));
+        }
+    }
+    match groups.len().cmp(&functions) {
+        std::cmp::Ordering::Less => bail!(
+            "Cannot execute compound command without defining all arguments: put `{separator}` after each function's"
+        ),
+        std::cmp::Ordering::Greater => bail!("Cannot execute compound command with more arguments than commands."),
+        std::cmp::Ordering::Equal => Ok(groups),
+    }
+}
+
+/// The same target, pinged. It shows who is there, and who agrees that the target means it.
+fn ping(order: &Order) -> Order {
+    Order {
+        fun: Packed::of("test.ping"),
+        arg: Packed::of([(); 0]),
+        extra: Packed::default(),
+        deliver_within: None,
+        ..order.clone()
+    }
+}
+
+/// Some of the minions that answer. If none does, they are all left to be reported.
+fn choose(master: &mut Client, order: &Order, count: usize) -> Result<Option<Vec<String>>> {
+    let (_, endings) = master.run(&ping(order))?;
+    let up: Vec<Value> =
+        endings.into_iter().filter(|ending| ending.state == State::Done).map(|ending| ending.id.into()).collect();
+    let chosen = random::sample(&up, count.min(up.len()), None)?;
+    Ok((!chosen.is_empty()).then(|| chosen.iter().map(Value::to_string).collect()))
+}
+
+/// With `--async`, only the minions that will never get the job are known to have failed.
+fn leave_running(master: &mut Client, published: &Published) -> Exit {
+    stream::print(&format!("Executed command with job ID: {}", published.jid))?;
+    let mut absent: Vec<_> = published.missing.iter().map(|id| format!("{id}: {}", report::NO_KEY)).collect();
+    let now = Instant::now();
+    while let Some(progress) = master.next_progress(Some(now))? {
+        absent.extend(
+            (progress.state == State::Expired).then(|| format!("{}: {}", progress.id, report::absence(&progress))),
+        );
+    }
+    absent.iter().for_each(|line| stream::note(line));
+    Ok(report::verdict(!absent.is_empty()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn words_are_shared_among_functions() {
+        let shared =
+            |line: &str, functions| split(&Vec::from_iter(line.split('|').map(str::to_owned)), ",", functions).ok();
+        assert_eq!(shared("hello,", 2).unwrap(), [vec!["hello"], vec![]]);
+        assert_eq!(shared("a,b|c,,", 4).unwrap(), [vec!["a"], vec!["b", "c"], vec![], vec![]]);
+        assert_eq!(shared("echo a,b|,|", 2).unwrap(), [vec!["echo a,b"], vec![""]]);
+        assert_eq!([shared("a", 2), shared("a,b,c", 2)], [None, None]);
+    }
+}

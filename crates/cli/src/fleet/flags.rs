@@ -1,0 +1,52 @@
+//! The options that these programs share.
+
+use crate::optparse::Takes::{Nothing, Text};
+use crate::optparse::{Flag, flag, lacked};
+
+#[rustfmt::skip]
+pub(super) const COMMON: &[Flag] = &[
+    flag("-h, --help", "help", Nothing, "Show this help"),
+    flag("--version, -V, --versions-report", "version", Nothing, "Show the version"),
+    flag("-c, --config-dir", "config_dir", Text("DIR"), "Read the master's configuration here, not in /etc/salt"),
+    flag("--saltfile", "saltfile", Text("FILE"), "Take default options from this Saltfile"),
+    flag("--log-file", "log_file", Text("FILE"), "Log to this file too"),
+    flag("--log-file-level", "log_level_logfile", Text("LEVEL"), "The level for that file"),
+    // There is no traceback to show.
+    flag("--hard-crash", "hard_crash", Nothing, ""),
+];
+
+pub(super) const LOG_LEVEL: &[Flag] = &[flag(
+    "-l, --log-level",
+    "log_level",
+    Text("LEVEL"),
+    "Log from trace, debug, info, warning or error up, or be quiet",
+)];
+
+#[rustfmt::skip]
+pub(super) const ARGUMENTS: &[Flag] = &[
+    flag("-d, --doc, --documentation", "doc", Nothing, "Describe the functions whose names start with a word"),
+    flag("--no-parse", "no_parse", Text("NAME,..."), "Pass these named arguments as text, not YAML"),
+    flag("--args-stdin", "args_stdin", Nothing, "Read more options and arguments from standard input, one a line"),
+    lacked("-a, --auth, --eauth, --external-auth, -T, --make-token, --username, --password"),
+];
+
+#[rustfmt::skip]
+pub(super) const TARGET: &[Flag] = &[
+    flag("-E, --pcre", "pcre", Nothing, "The target is a regular expression for ids"),
+    flag("-L, --list", "list", Nothing, "It is ids, with commas between them"),
+    flag("-G, --grain", "grain", Nothing, "It is grain:glob"),
+    flag("-P, --grain-pcre", "grain_pcre", Nothing, "It is grain:regex"),
+    flag("-N, --nodegroup", "nodegroup", Nothing, "It is the name of a nodegroup"),
+    flag("-R, --range", "range", Nothing, "It is an expression for the range server"),
+    flag("--delimiter", "delimiter", Text("TEXT"), "What separates the keys of a grain or pillar target"),
+    lacked("-H, --hosts"),
+];
+
+/// `salt-cp` has another use for `-C`.
+#[rustfmt::skip]
+pub(super) const MORE_TARGETS: &[Flag] = &[
+    flag("-I, --pillar", "pillar", Nothing, "It is key:glob in pillar"),
+    flag("-J, --pillar-pcre", "pillar_pcre", Nothing, "It is key:regex in pillar"),
+    flag("-S, --ipcidr", "ipcidr", Nothing, "It is an address or a subnet"),
+    flag("-C, --compound", "compound", Nothing, "It is a compound expression"),
+];

@@ -1,0 +1,44 @@
+//! `salt-master`, and the worker processes that it starts.
+
+use std::fs::File;
+use std::os::fd::AsFd;
+
+use natron_config::MasterConfig;
+use natron_data::error;
+
+use crate::daemon::{self, Service};
+use crate::program::Program;
+use crate::{Exit, Failure, logging, status};
+
+pub(crate) const PROGRAM: Program = Program {
+    name: "salt-master",
+    command: "master",
+    usage: "[options]",
+    about: "Serves files and pillar to minions, sends them jobs, and keeps the results.",
+    flags: &[daemon::FLAGS],
+    run,
+};
+
+fn run(name: &str, line: &[String]) -> Exit {
+    daemon::run(&PROGRAM, name, line, |folder, options| {
+        options.insert("__cli", PROGRAM.name);
+        let config = MasterConfig::load(&folder, &options)?;
+        logging::start(&config.log).map_err(|problem| Failure::usage(name, &problem))?;
+        config.warnings.iter().for_each(|warning| log::warn!("{warning}"));
+        let service = Service::start(&config.opts)?;
+        natron_master::serve(config, || service.ready())?;
+        Ok(status::OK)
+    })
+}
+
+/// The master's socket comes as standard input, where the commands that templates run must not find it.
+pub(crate) fn worker() -> Exit {
+    let take_socket = || {
+        let socket = std::io::stdin().as_fd().try_clone_to_owned()?;
+        nix::unistd::dup2_stdin(File::open("/dev/null")?)?;
+        Ok::<_, std::io::Error>(socket)
+    };
+    let socket = take_socket().map_err(|cause| error!("cannot start as a worker: {cause}"))?;
+    natron_master::local::serve_tasks(socket.into(), |config| logging::start(&config.log), natron_runner::work)?;
+    Ok(status::OK)
+}

@@ -1,0 +1,134 @@
+//! The programs of a master's machine: `salt`, `salt-key`, `salt-run`, `salt-cp` and `salt-master`.
+
+pub(crate) mod cp;
+pub(crate) mod exec;
+mod flags;
+pub(crate) mod key;
+pub(crate) mod master;
+pub(crate) mod run;
+
+use std::time::Duration;
+
+use natron_config::{MasterConfig, expand_home};
+use natron_data::msgpack::Packed;
+use natron_data::{Dict, Result, bail, error};
+use natron_master::select::Aim;
+use nix::unistd::{self, User};
+
+use crate::call::{arguments, settings};
+use crate::optparse::{self, Parsed};
+use crate::output::Printer;
+use crate::program::Program;
+use crate::{Exit, Failure, logging, show, version};
+
+/// A command line that has been read, with the master's configuration.
+struct Invocation<'a> {
+    name: &'a str,
+    options: Dict,
+    words: Vec<String>,
+    config: MasterConfig,
+    printer: Printer,
+}
+
+/// Does what all these programs do first, and then the rest.
+fn invoke(program: &Program, name: &str, line: &[String], rest: impl FnOnce(&Invocation<'_>) -> Exit) -> Exit {
+    let (flags, misuse) = (program.flags(), |problem| Failure::usage(name, &problem));
+    let Parsed { options, words } = optparse::parse(&flags, line).map_err(misuse)?;
+    if options.flag("help") {
+        return show(&program.help(name));
+    } else if options.flag("version") {
+        return show(&version(program.name));
+    }
+    settings::apply_saltfile(program.name, &flags, &options).map_err(misuse)?;
+    let folder = options.get("config_dir").map(|folder| expand_home(&folder.to_str()));
+    if let Some(missing) = folder.as_ref().filter(|folder| !folder.is_dir()) {
+        return Err(misuse(error!("the configuration folder {} does not exist", missing.display())));
+    }
+    let overrides = options.shallow_copy();
+    overrides.insert("__cli", program.name);
+    options.get_str("state_verbose").inspect(|verbose| overrides.insert("state_verbose", arguments::typed(verbose)));
+    let mut config = MasterConfig::load(&folder.unwrap_or_else(natron_config::default_dir), &overrides)?;
+    // The configured level and file are the daemon's.
+    config.log.log_file.take_if(|_| !options.contains("log_file"));
+    config.log.log_level = options.get_str("log_level").map_or_else(|| "warning".to_owned(), |level| level.to_string());
+    logging::start(&config.log).map_err(misuse)?;
+    rest(&Invocation { name, printer: Printer::new(&config.output)?, options, words, config })
+}
+
+impl Invocation<'_> {
+    fn misuse(&self, problem: &natron_data::Diagnostic) -> Failure {
+        Failure::usage(self.name, problem)
+    }
+
+    fn text(&self, key: &str) -> Option<String> {
+        self.options.get(key).map(|value| value.to_string())
+    }
+
+    fn duration(&self, key: &str) -> Result<Option<Duration>, Failure> {
+        self.text(key).map(|text| duration(&text)).transpose().map_err(|problem| self.misuse(&problem))
+    }
+
+    fn args(&self, words: &[String]) -> natron_api::Args {
+        let as_text = self.text("no_parse").or_else(|| std::env::var("SALT_NO_PARSE").ok()).unwrap_or_default();
+        arguments::parse(words, &as_text.split(',').map(str::trim).collect::<Vec<_>>())
+    }
+
+    /// The target, of the kind that a flag names.
+    fn aim(&self, target: &str) -> Result<Aim, Failure> {
+        let kinds = flags::TARGET
+            .iter()
+            .chain(flags::MORE_TARGETS)
+            .filter(|flag| flag.key != "delimiter" && self.options.flag(flag.key));
+        let aim = match kinds.collect::<Vec<_>>()[..] {
+            [] => Aim::new(Packed::of(target), "glob"),
+            [flag] if flag.key == "list" => {
+                let ids =
+                    target.split(|letter: char| letter == ',' || letter.is_whitespace()).filter(|id| !id.is_empty());
+                Aim::new(Packed::of(Vec::from_iter(ids)), "list")
+            }
+            [flag] => Aim::new(Packed::of(target), flag.key),
+            [one, other, ..] => {
+                return Err(self.misuse(&error!("the options {} and {} are mutually exclusive", one.names, other.names)));
+            }
+        };
+        Ok(Aim { delimiter: self.text("delimiter").unwrap_or(aim.delimiter.clone()), ..aim })
+    }
+}
+
+/// Who is giving the command, in the form that Salt records.
+fn user() -> String {
+    let me = unistd::geteuid();
+    match std::env::var("SUDO_USER").ok().filter(|name| !name.is_empty()) {
+        Some(name) => format!("sudo_{}", name.replace('.', "_")),
+        None if me.is_root() => "root".to_owned(),
+        None => User::from_uid(me).ok().flatten().map_or_else(|| me.to_string(), |user| user.name),
+    }
+}
+
+/// Seconds, or parts such as `1h30m`.
+fn duration(text: &str) -> Result<Duration> {
+    let part = |part: &str| {
+        let unit = [('s', 1.0), ('m', 60.0), ('h', 3600.0), ('d', 86400.0)]
+            .into_iter()
+            .find(|(letter, _)| part.ends_with(*letter));
+        let number: f64 = part[..part.len() - usize::from(unit.is_some())].trim().parse().ok()?;
+        (number >= 0.0).then_some(number * unit.map_or(1.0, |(_, seconds)| seconds))
+    };
+    match text.split_inclusive(['s', 'm', 'h', 'd']).map(part).sum::<Option<f64>>().filter(|_| !text.is_empty()) {
+        Some(seconds) if seconds <= 366.0 * 86400.0 => Ok(Duration::from_secs_f64(seconds)),
+        Some(_) => bail!("`{text}` is past the limit of a year"),
+        None => bail!("`{text}` is not a length of time, such as 90, 10m or 1h30m"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn lengths_of_time_are_read_or_refused() {
+        let seconds = |text| duration(text).ok().map(|length| length.as_secs_f64());
+        assert_eq!(["90", "0.5", "10m", "1h30m", "2d"].map(seconds), [90.0, 0.5, 600.0, 5400.0, 172_800.0].map(Some));
+        assert_eq!(["", "m", "-1", "10ms", "nan", "inf", "十分", "9999d"].map(seconds), [None; 8]);
+    }
+}

@@ -1,0 +1,87 @@
+//! `salt-run`: calls a runner.
+
+use std::rc::Rc;
+
+use natron_data::{Dict, Value, error};
+use natron_runner::{Family, Runner};
+
+use super::{Invocation, flags, invoke, user};
+use crate::optparse::Takes::{Nothing, Text};
+use crate::optparse::{Flag, flag, lacked};
+use crate::program::Program;
+use crate::{Exit, Failure, daemon, output, show, status, stream};
+
+#[rustfmt::skip]
+const FLAGS: &[Flag] = &[
+    flag("-t, --timeout", "timeout", Text("SECONDS"), "How long a minion may be silent before it is asked about a job"),
+    flag("--async", "async", Nothing, "Go on in the background, and keep the result as a job"),
+    flag("--jid", "jid", Text("JID"), "Use this job id"),
+    flag("--quiet", "quiet", Nothing, "Do not print the result"),
+    flag("--skip-grains", "skip_grains", Nothing, "Do not gather the master's own grains"),
+    lacked("--enable-profiling, --profiling-path"),
+];
+
+pub(crate) const PROGRAM: Program = Program {
+    name: "salt-run",
+    command: "run",
+    usage: "[options] <function> [arguments]",
+    about: "Runs a function on the master: to look up jobs, see which minions are up, or follow events.",
+    flags: &[flags::COMMON, FLAGS, flags::ARGUMENTS, output::FLAGS, flags::LOG_LEVEL],
+    run: |name, line| invoke(&PROGRAM, name, line, call),
+};
+
+fn call(given: &Invocation<'_>) -> Exit {
+    let (name, words) = match given.words.split_first() {
+        Some((name, words)) if !given.options.flag("doc") => (name, words),
+        named => return document(named.map_or("", |(start, _)| start)),
+    };
+    daemon::become_master(&given.config)?;
+    let mut runner = Runner::new(given.config.clone(), &user());
+    runner.jid = given.text("jid").unwrap_or(runner.jid);
+    if natron_master::clock::time_of(&runner.jid).is_none() {
+        return Err(given.misuse(&error!("--jid takes a job id, which is a time in twenty digits")));
+    }
+    runner.sink = Some(Rc::new(|line| {
+        stream::write(std::io::stdout(), &format!("{line}\n"))
+            .map_err(|cause| error!("cannot write the output: {cause}"))
+    }));
+    runner.is_kept = given.options.flag("async");
+    if runner.is_kept {
+        drop(runner.master()?);
+        log::warn!(
+            "Running in asynchronous mode. Results of this execution may be collected with `salt-run jobs.lookup_jid {}`",
+            runner.jid
+        );
+        daemon::go_on_alone()?;
+    } else if given.config.opts.flag("show_jid") {
+        stream::print(&format!("jid: {}", runner.jid))?;
+    }
+    let value = runner.run(Family::Runner, name, given.args(words));
+    let value = value
+        .map_err(|problem| Failure::new(status::FAILED, natron_runner::explain(Family::Runner, name, &problem)))?;
+    let is_wrapped = |wrapper: &&Dict| {
+        wrapper.contains("outputter")
+            && wrapper.contains("data")
+            && wrapper.len() <= 2 + usize::from(wrapper.contains("retcode"))
+    };
+    let (shown, outputter) = value
+        .as_dict()
+        .filter(is_wrapped)
+        .map_or((value.clone(), None), |wrapper| (Value::from(wrapper.get("data")), wrapper.get_str("outputter")));
+    if !given.options.flag("quiet") && !(name == "state.event" && shown.is_none()) {
+        given.printer.show(&shown, outputter.as_deref(), false)?;
+    }
+    // As in a shell, only the low byte of a status counts.
+    Ok(runner.retcode.get() as u8)
+}
+
+fn document(start: &str) -> Exit {
+    let functions = Family::Runner.functions().into_iter().filter(|(name, _)| name.starts_with(start));
+    let entries: Vec<_> =
+        functions.map(|(name, function)| format!("{name}:\n{}\n", natron_runner::describe(function))).collect();
+    if entries.is_empty() {
+        Err(error!("no runner's name starts with `{start}`").into())
+    } else {
+        show(&entries.join("\n"))
+    }
+}
