@@ -21,7 +21,7 @@ fn printed(module: &str, options: Dict, data: Value) -> (Vec<Value>, Option<Valu
     let config = MinionConfig::load("/nonexistent".as_ref(), &overrides).unwrap();
     let text = Printer::new(&config.output).unwrap().format(
         module.trim_end_matches("_out"),
-        &dict! { "local" => &data },
+        &dict! { "local" => &data }.into(),
         false,
     );
     (vec![module.into(), options.into(), data], text.ok().map(|text| text.trim_end().into()))

@@ -88,7 +88,9 @@ impl Invocation<'_> {
             }
             [flag] => Aim::new(Packed::of(target), flag.key),
             [one, other, ..] => {
-                return Err(self.misuse(&error!("the options {} and {} are mutually exclusive", one.names, other.names)));
+                return Err(
+                    self.misuse(&error!("the options {} and {} are mutually exclusive", one.names, other.names))
+                );
             }
         };
         Ok(Aim { delimiter: self.text("delimiter").unwrap_or(aim.delimiter.clone()), ..aim })
