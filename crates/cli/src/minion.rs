@@ -27,7 +27,7 @@ fn run(program: &str, line: &[String]) -> Exit {
         // Salt puts the file under `root_dir` only if the configuration names it.
         options.get("pidfile").inspect(|path| config.opts.insert("pidfile", path));
         logging::start(&config.log).map_err(|problem| Failure::usage(program, &problem))?;
-        config.warnings.iter().for_each(|warning| log::warn!("{warning}"));
+        config.audit()?.iter().for_each(|warning| log::warn!("{warning}"));
         let service = Service::start(&config.opts)?;
         let (status, problem) = match natron_minion::serve(config, &|| service.ready()) {
             Ok(()) => return Ok(status::OK),

@@ -3,6 +3,7 @@
 //! Reading files (`files`), typing options (`options`), folders (`paths`) and output options serve any role.
 //! `minion` and `master` hold what only one of them has.
 
+mod audit;
 mod files;
 mod id;
 mod link;
@@ -23,6 +24,8 @@ pub use output::{LogConfig, OutputConfig};
 pub use paths::{Roots, expand_home};
 
 const DEFAULT_DIR: &str = "/etc/salt";
+const MINION_DEFAULTS: &str = include_str!("minion-defaults.json");
+const MASTER_DEFAULTS: &str = include_str!("master-defaults.json");
 
 /// The configuration folder when the command line names none: `$SALT_CONFIG_DIR`, or `/etc/salt`.
 pub fn default_dir() -> PathBuf {

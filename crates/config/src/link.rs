@@ -90,34 +90,24 @@ impl MinionConfig {
             sign_pub_messages: flag("sign_pub_messages"),
             autosign_grains: options.texts("autosign_grains")?,
             rejected_retry: flag("rejected_retry"),
-            acceptance_wait_time: duration(&options, "acceptance_wait_time")?,
-            acceptance_wait_time_max: duration(&options, "acceptance_wait_time_max")?,
-            auth_timeout: duration(&options, "auth_timeout")?.max(Duration::from_secs(1)),
+            acceptance_wait_time: options.seconds("acceptance_wait_time")?,
+            acceptance_wait_time_max: options.seconds("acceptance_wait_time_max")?,
+            auth_timeout: options.seconds("auth_timeout")?.max(Duration::from_secs(1)),
             auth_tries: tries("auth_tries")?,
-            request_timeout: duration(&options, "request_channel_timeout")?.max(Duration::from_secs(1)),
+            request_timeout: options.seconds("request_channel_timeout")?.max(Duration::from_secs(1)),
             request_tries: tries("request_channel_tries")?,
-            recon_default: duration(&options, "recon_default")? / 1000,
-            recon_max: duration(&options, "recon_max")? / 1000,
-            random_startup_delay: duration(&options, "random_startup_delay")?,
-            patience: Some(duration(&options, "master_alive_interval")?)
+            recon_default: options.seconds("recon_default")? / 1000,
+            recon_max: options.seconds("recon_max")? / 1000,
+            random_startup_delay: options.seconds("random_startup_delay")?,
+            patience: Some(options.seconds("master_alive_interval")?)
                 .filter(|interval| !interval.is_zero())
                 .map_or(USUAL_PATIENCE, |interval| interval.clamp(Duration::from_secs(5), USUAL_PATIENCE * 10)),
-            ping_interval: duration(&options, "ping_interval")?.saturating_mul(60),
-            mine_interval: duration(&options, "mine_interval")?.saturating_mul(if flag("mine_enabled") {
-                60
-            } else {
-                0
-            }),
-            grains_refresh_every: duration(&options, "grains_refresh_every")?.saturating_mul(60),
+            ping_interval: options.seconds("ping_interval")?.saturating_mul(60),
+            mine_interval: options.seconds("mine_interval")?.saturating_mul(if flag("mine_enabled") { 60 } else { 0 }),
+            grains_refresh_every: options.seconds("grains_refresh_every")?.saturating_mul(60),
             process_count_max: options.value("process_count_max").as_int().filter(|most| *most > 0).map(|n| n as usize),
         })
     }
-}
-
-fn duration(options: &Options, name: &str) -> Result<Duration> {
-    let seconds = options.optional_text(name)?.map_or(Some(0.0), |text| text.parse().ok());
-    let duration = seconds.and_then(|seconds: f64| Duration::try_from_secs_f64(seconds.min(1e9)).ok());
-    duration.ok_or_else(|| error!("the option `{name}` must be a number, and not negative").at(options.all.span(name)))
 }
 
 fn port(options: &Options, name: &str) -> Result<Option<u16>> {

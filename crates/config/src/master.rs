@@ -63,7 +63,7 @@ impl MasterConfig {
 
         // A master renders pillar as a minion would, so it has a minion's options too.
         let mut options = Options { all: Dict::new(), warnings: Vec::new() };
-        for defaults in [include_str!("minion-defaults.json"), include_str!("master-defaults.json")] {
+        for defaults in [crate::MINION_DEFAULTS, crate::MASTER_DEFAULTS] {
             json::load(defaults, &LineMap::NONE)?.as_dict().iter().for_each(|defaults| options.all.update(defaults));
         }
         let written = files::read_all(&conf_file, &options.all, &mut options.warnings)?;
@@ -172,7 +172,7 @@ impl Options {
         })
     }
 
-    fn seconds(&self, name: &str) -> Result<Duration> {
+    pub(crate) fn seconds(&self, name: &str) -> Result<Duration> {
         let seconds = self.numeric(name).map(Duration::from_secs_f64);
         seconds.ok_or_else(|| error!("the option `{name}` must be a number, and not negative").at(self.all.span(name)))
     }

@@ -83,8 +83,7 @@ impl MinionConfig {
     pub fn load(config_dir: &Path, overrides: &Dict) -> Result<Self> {
         let conf_dir = absolute(config_dir)?;
         let conf_file = main_file(&conf_dir);
-        let all =
-            json::load(include_str!("minion-defaults.json"), &LineMap::NONE)?.as_dict().cloned().unwrap_or_default();
+        let all = json::load(crate::MINION_DEFAULTS, &LineMap::NONE)?.as_dict().cloned().unwrap_or_default();
         let mut options = Options { all, warnings: Vec::new() };
         let written = files::read_all(&conf_file, &options.all, &mut options.warnings)?;
         options.all.update(&written);

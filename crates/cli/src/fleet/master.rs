@@ -24,7 +24,7 @@ fn run(name: &str, line: &[String]) -> Exit {
         options.insert("__cli", PROGRAM.name);
         let config = MasterConfig::load(&folder, &options)?;
         logging::start(&config.log).map_err(|problem| Failure::usage(name, &problem))?;
-        config.warnings.iter().for_each(|warning| log::warn!("{warning}"));
+        config.audit()?.iter().for_each(|warning| log::warn!("{warning}"));
         let service = Service::start(&config.opts)?;
         natron_master::serve(config, || service.ready())?;
         Ok(status::OK)
