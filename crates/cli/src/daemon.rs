@@ -139,6 +139,7 @@ fn detach() -> Result<PipeWriter> {
             std::process::exit(if reader.read_exact(&mut [0]).is_ok() { status::OK } else { status::FAILED }.into())
         }
         ForkResult::Child => {
+            rustix::process::umask(rustix::fs::Mode::from_raw_mode(0o022));
             unistd::setsid().and_then(|_| unistd::chdir("/")).map_err(|cause| failure(&cause)).map(|()| writer)
         }
     }

@@ -9,6 +9,7 @@ mod daemon;
 mod fleet;
 mod link;
 mod logging;
+mod manual;
 mod minion;
 mod optparse;
 mod output;
@@ -108,11 +109,14 @@ fn subcommand(words: &[String]) -> Exit {
         ("worker", []) => fleet::master::worker(),
         ("help" | "-h" | "--help", _) => show(&help()),
         ("--version" | "-V", _) => show(&version("natron")),
-        ("link", [flag]) if flag == "-h" || flag == "--help" => show(&help()),
+        ("link" | "manual", [flag]) if flag == "-h" || flag == "--help" => show(&help()),
         ("link", [folder]) if !folder.starts_with('-') => show(&link::make(Path::new(folder))?),
-        ("link", _) => Err(Failure::usage("natron", &error!("`link` takes one folder"))),
+        ("manual", [folder]) if !folder.starts_with('-') => {
+            Ok(manual::write(Path::new(folder), &help()).map(|()| status::OK)?)
+        }
+        ("link" | "manual", _) => Err(Failure::usage("natron", &error!("`{command}` takes one folder"))),
         _ => {
-            let commands = PROGRAMS.iter().map(|program| program.command).chain(["link"]);
+            let commands = PROGRAMS.iter().map(|program| program.command).chain(["link", "manual"]);
             let unknown = error!("no such command: {command}").suggest(command, commands);
             let function =
                 command.contains('.').then(|| format!("to run a function, use `natron call --local {command}`"));
@@ -136,7 +140,8 @@ Natron is Salt in one program. Through a link with one of Salt's names, it is th
 Salt's programs:{programs}
 
 Other commands:
-  link DIR  Make those links in a folder
+  link DIR    Make those links in a folder
+  manual DIR  Write manual pages and shell completions beneath a folder such as /usr/local/share
 
 `natron COMMAND --help` shows a command's options, and `natron --version` the version."
     )

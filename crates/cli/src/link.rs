@@ -1,24 +1,26 @@
 //! `natron link DIR`.
 
-use std::io::ErrorKind;
 use std::os::unix::fs::symlink;
 use std::path::Path;
 use std::{env, fs};
 
 use natron_data::{Result, error};
 
-/// Links `salt-call` in a folder to this program. What is there already may be Salt's own, and is never replaced.
+use crate::program::PROGRAMS;
+
+/// Links each of Salt's names in a folder to this program. What is there already may be Salt's own, and is never
+/// replaced. Nor is any link made beside it, as half of each would not work together.
 pub(crate) fn make(folder: &Path) -> Result<String> {
     let program = env::current_exe().map_err(|problem| error!("cannot find this program's own path: {problem}"))?;
-    let link = folder.join("salt-call");
-    let is_made = link.canonicalize().is_ok_and(|target| target == program);
-    fs::create_dir_all(folder).map_err(|problem| error!("cannot make {}: {problem}", folder.display()))?;
-    match symlink(&program, &link) {
-        Err(problem) if !is_made && problem.kind() == ErrorKind::AlreadyExists => {
-            Err(error!("{} exists, and is left as it is", link.display())
-                .hint("move it aside, or choose a folder that is earlier in PATH"))
-        }
-        Err(problem) if !is_made => Err(error!("cannot make {}: {problem}", link.display())),
-        _ => Ok(format!("{} -> {}", link.display(), program.display())),
+    let links: Vec<_> = PROGRAMS.iter().map(|own| folder.join(own.name)).collect();
+    let missing: Vec<_> = links.iter().filter(|link| !link.canonicalize().is_ok_and(|own| own == program)).collect();
+    if let Some(taken) = missing.iter().find(|link| link.symlink_metadata().is_ok()) {
+        return Err(error!("{} exists, and is left as it is", taken.display())
+            .hint("move it aside, or choose a folder that is earlier in PATH"));
     }
+    fs::create_dir_all(folder).map_err(|problem| error!("cannot make {}: {problem}", folder.display()))?;
+    for link in missing {
+        symlink(&program, link).map_err(|problem| error!("cannot make {}: {problem}", link.display()))?;
+    }
+    Ok(links.iter().map(|link| format!("{} -> {}", link.display(), program.display())).collect::<Vec<_>>().join("\n"))
 }

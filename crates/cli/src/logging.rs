@@ -4,7 +4,7 @@ use std::fs::{self, File, OpenOptions};
 use std::io;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
-use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use log::{Level, LevelFilter, Log, Metadata, Record};
 use natron_config::LogConfig;
@@ -36,7 +36,7 @@ fn level(name: &str) -> Result<LevelFilter> {
 pub(crate) fn start(config: &LogConfig) -> Result<()> {
     let console = level(&config.log_level)?;
     let file_level = config.log_level_logfile.as_deref().map_or(Ok(console), level)?;
-    let logger = Logger { console, file_level, path: config.log_file.clone(), file: OnceLock::new() };
+    let logger = Logger { console, file_level, path: config.log_file.clone(), has_failed: false.into() };
     log::set_max_level(console.max(file_level));
     log::set_logger(Box::leak(Box::new(logger))).map_err(|problem| error!("cannot start logging: {problem}"))
 }
@@ -45,11 +45,12 @@ struct Logger {
     console: LevelFilter,
     file_level: LevelFilter,
     path: Option<String>,
-    /// Opened for the first message, since most runs have none.
-    file: OnceLock<Option<File>>,
+    /// Whether the file's trouble has been reported.
+    has_failed: AtomicBool,
 }
 
 impl Logger {
+    /// It is opened for each message: most runs have none, and a daemon must follow it when it is rotated.
     fn open(&self) -> Option<File> {
         let path = self.path.as_deref()?;
         let open = || {
@@ -64,7 +65,7 @@ impl Logger {
             |problem: &io::Error| problem.kind() != io::ErrorKind::PermissionDenied || self.console >= Level::Info;
         open()
             .inspect_err(|problem| {
-                if is_news(problem) && self.console >= Level::Warn {
+                if is_news(problem) && self.console >= Level::Warn && !self.has_failed.swap(true, Ordering::Relaxed) {
                     stream::note(&format!("[WARNING ] cannot log to {path}: {problem}"));
                 }
             })
@@ -88,11 +89,11 @@ impl Log for Logger {
             stream::note(&format!("[{level:<8}] {message}"));
         }
         if record.level() <= self.file_level
-            && let Some(file) = self.file.get_or_init(|| self.open())
+            && let Some(file) = self.open()
         {
             let now = jiff::Zoned::now().strftime("%F %T,%3f");
             let (module, line, process) = (record.target(), record.line().unwrap_or(0), std::process::id());
-            _ = stream::write(file, &format!("{now} [{module:<17}:{line:<4}][{level:<8}][{process}] {message}\n"));
+            _ = stream::write(&file, &format!("{now} [{module:<17}:{line:<4}][{level:<8}][{process}] {message}\n"));
         }
     }
 

@@ -1,0 +1,2 @@
+# The web minions are never sent this.
+admin_password: example

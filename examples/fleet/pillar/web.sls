@@ -1,0 +1,1 @@
+database: db1:5432
