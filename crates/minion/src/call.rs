@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use natron_api::Job as _;
 use natron_config::MinionConfig;
 use natron_data::msgpack::{Map, Packed};
 use natron_data::{Result, Value, fields};
@@ -45,8 +46,13 @@ impl Call {
     }
 
     pub fn session(&self) -> Result<Rc<Session>> {
-        Home { config: self.config.clone(), known: Known::default(), queued: Vec::new(), parent: None }
-            .session(self.channel.as_ref())
+        let home = Home { config: self.config.clone(), known: Known::default(), queued: Vec::new(), parent: None };
+        let session = home.session(self.channel.as_ref())?;
+        // Pillar is otherwise fetched only if the function reads it.
+        if self.channel.is_some() && self.config.opts.flag("minion_pillar_cache") {
+            session.pillar();
+        }
+        Ok(session)
     }
 
     /// Lists the call among the minion's running jobs, if it has a master to account to.

@@ -22,10 +22,7 @@ use crate::store::{self, Store};
 pub(crate) struct Known(Rc<Packed>);
 
 impl Known {
-    pub fn pack(config: &MinionConfig, grains: Dict, pillar: Option<Dict>) -> Result<Packed> {
-        if let Some(pillar) = pillar.as_ref().filter(|_| config.opts.flag("minion_pillar_cache")) {
-            cache_pillar(config, pillar).unwrap_or_else(|problem| log::error!("{problem}"));
-        }
+    pub fn pack(grains: Dict, pillar: Option<Dict>) -> Result<Packed> {
         Packed::from_value(&dict! { "grains" => grains, "pillar" => pillar }.into())
     }
 
@@ -45,7 +42,7 @@ impl Known {
 }
 
 /// Leaves pillar as a tree that `salt-call --local --pillar-root` can read.
-fn cache_pillar(config: &MinionConfig, pillar: &Dict) -> Result<()> {
+pub(crate) fn cache_pillar(config: &MinionConfig, pillar: &Dict) -> Result<()> {
     if pillar.flag("_errors") {
         return Ok(());
     }
@@ -58,19 +55,36 @@ fn cache_pillar(config: &MinionConfig, pillar: &Dict) -> Result<()> {
 
 pub(crate) fn write_yaml(path: &Path, data: Dict) -> Result<()> {
     let text = yaml::dump(&data.into(), &DumpOptions { flow_style: Some(false), ..DumpOptions::default() })?;
-    store::replace(path, text.as_bytes(), 0o600)
+    let is_current = std::fs::read_to_string(path).is_ok_and(|held| held == text);
+    if is_current { Ok(()) } else { store::replace(path, text.as_bytes(), 0o600) }
 }
 
 pub(crate) fn read_grains(config: &MinionConfig) -> Dict {
     Session::new(config.clone()).map(|session| session.grains()).unwrap_or_default()
 }
 
+fn reread(config: &MinionConfig) -> Result<MinionConfig> {
+    MinionConfig::load(&config.conf_dir, &dict! { "id" => &config.id })
+}
+
+/// As in Salt, `grains` is the one option that a refresh reads again. Every copy of the configuration shares it.
+fn reread_grains(config: &MinionConfig) {
+    match reread(config) {
+        Ok(current) => {
+            config.grains.map_mut().clear();
+            config.grains.update(&current.grains);
+        }
+        Err(problem) => log::error!("{}", problem.context("the configuration's grains are left as they were")),
+    }
+}
+
 /// Reads the grains and gets their pillar, which is also how the master learns the grains.
 pub(crate) fn survey(config: &MinionConfig, channel: Option<&Rc<Channel>>) -> Result<Packed> {
+    reread_grains(config);
     let seed = Seed { master: channel.map(Link::over), ..Seed::default() };
     let session = Session::seeded(config.clone(), seed)?;
     let (grains, pillar) = session.fresh_grains_and_pillar();
-    Known::pack(config, grains, pillar)
+    Known::pack(grains, pillar)
 }
 
 pub(crate) struct Home {
@@ -112,8 +126,9 @@ impl Minion for Home {
 
     fn refresh(&self, fresh: &dyn Fn() -> (Dict, Option<Dict>)) {
         let tell = |parent: &Rc<Parent>| {
+            reread_grains(&self.config);
             let (grains, pillar) = fresh();
-            let known = Known::pack(&self.config, grains, pillar).inspect_err(|problem| log::error!("{problem}"));
+            let known = Known::pack(grains, pillar).inspect_err(|problem| log::error!("{problem}"));
             known.is_ok_and(|known| parent.tell(&packed! { "known" => known }))
         };
         if !self.parent.as_ref().is_some_and(tell) {
@@ -144,8 +159,7 @@ impl Minion for Home {
     }
 
     fn saved_schedule(&self) -> Result<Dict> {
-        let config = MinionConfig::load(&self.config.conf_dir, &dict! { "id" => &self.config.id })?;
-        Ok(Saved::of(&config).configured())
+        Ok(Saved::of(&reread(&self.config)?).configured())
     }
 
     fn change_schedule(&self, persist: bool, change: &dyn Fn(&Dict)) -> Result<()> {

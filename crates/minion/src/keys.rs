@@ -71,7 +71,10 @@ pub(crate) fn pinned(link: &LinkConfig) -> Result<Option<PublicKey>> {
 pub(crate) fn finger_mismatch(config: &MinionConfig, link: &LinkConfig, welcome: &Welcome) -> Option<Diagnostic> {
     let algorithm = config.opts.get_str("hash_type").and_then(|name| name.parse().ok()).unwrap_or(Algorithm::Sha256);
     let found = fingerprint(&welcome.master_pem, algorithm);
-    link.master_finger.as_ref().filter(|wanted| !wanted.trim().eq_ignore_ascii_case(&found)).map(|wanted| {
+    // `salt-key` in Salt 3008.4 prints the digest of the whole file, which names the key as surely.
+    let pem = welcome.credentials.master.pem();
+    let forms = [found.replace(':', ""), algorithm.hex(pem.as_bytes()), algorithm.hex(pem.trim_end().as_bytes())];
+    link.master_finger.as_ref().filter(|wanted| !forms.contains(&wanted.trim().replace(':', "").to_lowercase())).map(|wanted| {
         error!("The specified fingerprint in the master configuration file, {wanted}, does not match the master's key, {found}")
             .at(config.opts.span("master_finger"))
             .hint("compare it with `salt-key -F master` on the master")

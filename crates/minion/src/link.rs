@@ -14,7 +14,7 @@ use natron_wire::zmtp::BlockingConnection;
 
 use crate::access::{self, Access, Admission};
 use crate::files::ServedFiles;
-use crate::home::read_grains;
+use crate::home::{cache_pillar, read_grains};
 
 /// A master takes a message above this size only on a connection that has carried a good request.
 pub(crate) const UNPROVEN_LIMIT: usize = 32 << 10;
@@ -171,10 +171,16 @@ impl Channel {
             true => Ok(credentials.open_reply(request, reply)),
             false => credentials.open_pillar(me, request, reply),
         };
-        match self.exchange(&command, &fields.with("ver", "2"), &open)?.view().value()? {
-            Value::Dict(pillar) => Ok(pillar),
-            _ => bail!("the master failed to compile pillar; its log says why"),
+        let Value::Dict(pillar) = self.exchange(&command, &fields.with("ver", "2"), &open)?.view().value()? else {
+            bail!("the master failed to compile pillar; its log says why");
+        };
+        let is_usual = request.overrides.is_none()
+            && request.saltenv == self.config.saltenv
+            && (request.pillarenv == self.config.pillarenv || self.config.pillarenv_from_saltenv);
+        if is_usual && opts.flag("minion_pillar_cache") {
+            cache_pillar(&self.config, &pillar).unwrap_or_else(|problem| log::error!("{problem}"));
         }
+        Ok(pillar)
     }
 }
 

@@ -1,4 +1,4 @@
-//! The `saltutil` functions that mean something without a master.
+//! `saltutil`: its table, and the functions that refresh what a job and its minion know.
 
 use natron_api::{Extra, Job, Module, Rest, function};
 use natron_data::Result;
@@ -7,7 +7,7 @@ use crate::{Session, jobs, sync};
 
 pub(crate) const MODULE: Module<Session> = Module {
     name: "saltutil",
-    doc: "Refresh what a job knows.",
+    doc: "Refresh what the minion knows, and manage its jobs and keys.",
     functions: &[
         jobs::CLEAR_CACHE,
         jobs::FIND_JOB,

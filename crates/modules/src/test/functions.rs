@@ -1,6 +1,7 @@
 use std::time::{Duration, Instant};
 
 use natron_api::{Args, Extra, Rest, function};
+use natron_data::digest::Algorithm;
 use natron_data::{Dict, Result, Value, bail, dict, error};
 use num_bigint::BigInt;
 
@@ -164,6 +165,22 @@ pub(super) fn version(_: &Ctx) -> Result<&'static str> {
 #[function]
 pub(super) fn versions_report(_: &Ctx) -> Result<String> {
     Ok(format!("Salt Version:\n    Salt: {}\n    Natron: {}\n", natron_api::SALT_VERSION, env!("CARGO_PKG_VERSION")))
+}
+
+/// Returns the same versions as data.
+#[function]
+pub(super) fn versions_information(_: &Ctx) -> Result<Dict> {
+    Ok(dict! { "Salt Version" => dict! { "Salt" => natron_api::SALT_VERSION, "Natron" => env!("CARGO_PKG_VERSION") } })
+}
+
+/// Returns the digest of a random number.
+#[function]
+pub(super) fn random_hash(
+    _: &Ctx,
+    #[default(9_999_999_999_i64)] size: u64,
+    #[default("sha256")] hash_type: String,
+) -> Result<String> {
+    Ok(hash_type.parse::<Algorithm>()?.hex(fastrand::u64(..=size).to_string().as_bytes()))
 }
 
 /// Returns a Fibonacci number, and the seconds that it took.
