@@ -103,11 +103,15 @@ impl<'a> Keys<'a> {
         act: &str,
         change: impl Fn(Status, &str) -> Result<()>,
     ) -> Result<Vec<(String, Result<()>)>> {
+        let master = Client::if_running(self.config)?;
+        if master.is_none() && self.config.opts.flag("cluster") {
+            bail!("in a cluster, keys are changed through a running master, and this one is not running");
+        }
         let keys = found.iter().flat_map(|(status, ids)| ids.iter().map(move |id| (*status, id)));
         let outcomes: Vec<_> = keys.map(|(status, id)| (id.clone(), change(status, id))).collect();
         let changed: Vec<_> =
             outcomes.iter().filter(|(_, outcome)| outcome.is_ok()).map(|(id, _)| id.clone()).collect();
-        if let Some(mut master) = Client::if_running(self.config)? {
+        if let Some(mut master) = master {
             master.reread_keys(&changed)?;
             changed.iter().try_for_each(|id| {
                 master.fire("salt/key", packed! { "result" => true, "act" => act, "id" => id }.view())

@@ -4,6 +4,7 @@
 //! the rest.
 
 mod cache;
+mod cluster;
 mod fileserver;
 mod jobs;
 pub mod keys;
@@ -34,6 +35,7 @@ type Module = natron_api::Module<Runner>;
 
 const RUNNERS: &[Module] = &[
     cache::MODULE,
+    cluster::MODULE,
     salt::CONFIG,
     state::EVENT,
     fileserver::MODULE,

@@ -35,6 +35,9 @@ impl Bus {
 impl Master {
     /// Fires an event that does not follow from a stored change.
     pub(super) fn fire(&'static self, tag: &str, data: impl FnOnce() -> Map) {
-        self.bus.tell(tag, true, data);
+        let Some(cluster) = &self.cluster else { return self.bus.tell(tag, true, data) };
+        let data = data();
+        cluster.share_event(tag, &data);
+        self.bus.tell(tag, true, || data);
     }
 }

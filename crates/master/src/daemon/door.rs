@@ -196,6 +196,7 @@ impl Master {
         let door = &self.door;
         loop {
             let (stream, peer) = match listener.accept().await {
+                Ok(_) if self.is_cut_off() => continue,
                 Ok(accepted) => accepted,
                 Err(cause) => {
                     log::warn!("cannot take a connection: {cause}");

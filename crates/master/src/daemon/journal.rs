@@ -3,13 +3,14 @@
 use std::sync::mpsc;
 use std::time::Duration;
 
+use futures_util::future::Either;
 use natron_data::{Result, error};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::sync::oneshot;
 
 use super::Master;
 use crate::clock::Micros;
-use crate::store::{Change, Effect, Writer};
+use crate::store::{Change, Effect, Fact, Writer};
 
 /// The most changes in one transaction.
 const BATCH: usize = 2000;
@@ -112,9 +113,12 @@ fn write(writer: &mut Writer, mut entries: Vec<Entry>, news: &UnboundedSender<Ne
 impl Master {
     /// Stores a change and acts on it, whether or not the outcome is awaited. The outcome says whether it holds.
     pub(super) fn commit(&'static self, change: Change) -> impl Future<Output = Result<bool>> + use<> {
+        if let Some(cluster) = &self.cluster {
+            return Either::Left(cluster.commit(&change));
+        }
         let (done, outcome) = oneshot::channel();
         self.journal.apply(Entry { change, is_own: true, position: None, done: Some(done) });
-        async { outcome.await.unwrap_or_else(|_| Err(error!("the master's store has stopped"))) }
+        Either::Right(async { outcome.await.unwrap_or_else(|_| Err(error!("the master's store has stopped"))) })
     }
 
     /// Stores a change that is made again if it is lost.
@@ -138,7 +142,8 @@ impl Master {
 
     fn act_on(&'static self, Entry { change, is_own, .. }: Entry, Effect { moved, .. }: Effect) {
         match change {
-            Change::Fact { fact, id, value } => self.learn(fact, &id, value, is_own),
+            Change::Fact { fact: Fact::Keys, id, value } => self.mirror_key(&id, value.unwrap_or_default().view()),
+            Change::Fact { fact, id, value } => self.learn(fact, &id, value),
             _ if moved.is_empty() => {}
             Change::Job { job, targets } => self.begin_job(job, &targets, is_own),
             Change::Mark { jid, state, reason, .. } => self.move_job(&jid, &moved, state, reason.as_deref(), is_own),

@@ -12,7 +12,6 @@ use tokio::io::unix::AsyncFd;
 
 use super::Master;
 use crate::pki::Status;
-use crate::store::Fact;
 
 pub(super) struct KeyWatch {
     changes: AsyncFd<OwnedFd>,
@@ -72,25 +71,30 @@ impl KeyWatch {
 impl Master {
     /// Reads an id's files, and acts on any change.
     pub(super) fn read_keys(&'static self, id: &str) -> Result<Keys> {
-        let mut keys = Keys(Default::default());
-        for status in Status::ALL {
-            keys.0[status as usize] = self.folder.read(status, id)?;
-        }
         let was = self.roster.get(id);
-        self.take_keys(id, &keys);
+        let keys = self.take_keys(id)?;
         if was.is_some_and(|minion| minion.is_revoked.get()) {
             self.forget(id);
         }
         Ok(keys)
     }
 
-    fn take_keys(&'static self, id: &str, keys: &Keys) {
+    /// The same, but it leaves what is stored about an old key's holder to the master that changed the key.
+    pub(super) fn take_keys(&'static self, id: &str) -> Result<Keys> {
+        let mut keys = Keys(Default::default());
+        for status in Status::ALL {
+            keys.0[status as usize] = match &self.cluster {
+                Some(cluster) => self.read_shared_key(cluster, status, id)?,
+                None => self.folder.read(status, id)?,
+            };
+        }
         self.set_accepted(id, keys.accepted());
         let mut strangers = self.key_watch.strangers.borrow_mut();
         match keys.accepted().is_none() && keys.0.iter().any(Option::is_some) {
             true => strangers.insert(id.to_owned()),
             false => strangers.remove(id),
         };
+        Ok(keys)
     }
 
     fn folder_times(&self) -> Vec<Option<SystemTime>> {
@@ -115,9 +119,6 @@ impl Master {
             ids.extend(self.folder.list(status)?);
         }
         self.reread_keys(&ids);
-        // A key may have been deleted or replaced while the master was down.
-        let is_gone = |id: &&String| self.roster.get(id).is_none_or(|minion| minion.session().is_none());
-        self.store.ids_with(Fact::Session)?.iter().filter(is_gone).for_each(|id| self.forget(id));
         Ok(())
     }
 

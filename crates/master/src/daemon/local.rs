@@ -122,7 +122,12 @@ impl Master {
             "fire" => {
                 self.fire(request.text("tag").unwrap_or_default(), || Map::without(request.field("data"), &["_stamp"]))
             }
-            "keys" => self.reread_keys(request.field("ids").texts()),
+            "keys" => {
+                self.reread_keys(request.field("ids").texts());
+                if let Some(cluster) = &self.cluster {
+                    cluster.keys_shared().await?;
+                }
+            }
             "commit" => {
                 let changes = request.field("changes").items().map(Change::unpack).collect::<Option<Vec<_>>>();
                 for commit in Vec::from_iter(

@@ -84,6 +84,11 @@ impl Master {
             ("minions_accepted", "Minions with an accepted key.", self.roster.len() as u64),
             ("minions_unaccepted", "Ids whose key is pending or rejected.", self.key_watch.strangers() as u64),
             ("minions_connected", "Accepted minions connected to this master.", connected as u64),
+            (
+                "cluster_peers",
+                "Other masters that this one hears from.",
+                self.cluster.as_ref().map_or(0, |cluster| cluster.others() as u64),
+            ),
             ("connections", "Open connections on both ports.", self.door.open_connections() as u64),
             (
                 "connections_refused_total",

@@ -2,6 +2,7 @@
 //! worker processes.
 
 mod bus;
+mod cluster;
 mod commands;
 mod door;
 mod housekeeping;
@@ -43,6 +44,7 @@ struct Master {
     /// For small reads only, as they hold up every socket.
     store: Reader,
     journal: journal::Journal,
+    cluster: Option<cluster::Cluster>,
     pools: pools::Pools,
     workers: workers::Workers,
     door: door::Door,
@@ -88,7 +90,7 @@ async fn start(config: MasterConfig) -> Result<()> {
     folder.create()?;
     let writer = Writer::open(&config.cachedir)?;
     keep_others_out(&config)?;
-    let is_new = writer.is_new;
+    let (is_new, cluster) = (writer.is_new, cluster::Cluster::connect(&config, &folder).await?);
     let (journal, news) = journal::Journal::start(writer)?;
     let opts = Packed::from_value(&config.opts.clone().into())?;
     let master: &'static Master = Box::leak(Box::new(Master {
@@ -97,6 +99,7 @@ async fn start(config: MasterConfig) -> Result<()> {
         identity: sign_in::Identity::load(&config, &folder)?,
         store: Reader::open(&config.cachedir)?,
         journal,
+        cluster,
         pools: pools::Pools::new(opts.clone()),
         workers: workers::Workers::new(&config, opts),
         door: door::Door::new(),
@@ -112,7 +115,13 @@ async fn start(config: MasterConfig) -> Result<()> {
     master.pools.check().await?;
     master.reopen_jobs()?;
     spawn_local(master.follow_journal(news));
+    if let Some(cluster) = &master.cluster {
+        master.join(cluster).await?;
+    }
     master.scan_keys()?;
+    if master.cluster.is_none() {
+        master.forget_the_departed()?;
+    }
     if is_new {
         master.inherit_minion_data().await?;
     }

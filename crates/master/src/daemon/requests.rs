@@ -57,6 +57,10 @@ pub(super) async fn serve(master: &'static Master, stream: TcpStream, pass: Rc<P
 impl Master {
     /// Every failure looks the same to the sender.
     async fn answer(&'static self, message: Vec<u8>, pass: &Rc<Pass>, connection: &Connection) -> Result<Packed> {
+        if self.is_cut_off() {
+            pass.close();
+            bail!("this master has lost the cluster");
+        }
         let envelope = View::parse(&message)?;
         if envelope.field("version").as_int().is_none_or(|version| version < VERSION) {
             bail!("its protocol version is below {VERSION}");

@@ -150,7 +150,7 @@ impl Master {
             .with_fact(Fact::Session, id, |stored| minion.resume(stored))
             .inspect_err(|problem| log::error!("{problem}"));
         self.roster.minions.borrow_mut().insert(minion.id.clone(), Rc::new(minion));
-        self.subscribers.trust_first(&self.door, id);
+        self.presence_changed(id);
     }
 
     /// Deletes what is stored about the holder of a key that is gone.
@@ -159,6 +159,13 @@ impl Master {
         for fact in &facts[..if self.config.opts.flag("preserve_minion_cache") { 1 } else { facts.len() }] {
             self.note(Change::Fact { fact: *fact, id: id.to_owned(), value: None });
         }
+    }
+
+    /// A key may have been deleted or replaced while the master was down.
+    pub(super) fn forget_the_departed(&'static self) -> Result<()> {
+        let is_gone = |id: &&String| self.roster.get(id).is_none_or(|minion| minion.session().is_none());
+        self.store.ids_with(Fact::Session)?.iter().filter(is_gone).for_each(|id| self.forget(id));
+        Ok(())
     }
 
     /// Its session, which begins now if it has none.
@@ -200,18 +207,21 @@ impl Master {
     }
 
     /// Follows a fact that has been stored.
-    pub(super) fn learn(&'static self, fact: Fact, id: &str, value: Option<Packed>, is_own: bool) {
+    pub(super) fn learn(&'static self, fact: Fact, id: &str, value: Option<Packed>) {
         let Some(minion) = self.roster.get(id) else { return };
         if let Some(hash) = minion.stored_hash(fact) {
             hash.set(value.map(|value| self.roster.hasher.hash_one(&value)));
-        } else if let (Fact::Session, Some(stored), false) = (fact, value, is_own) {
+        } else if let (Fact::Session, Some(stored), Some(_)) = (fact, value, &self.cluster) {
+            // If two masters begin a session at once, the later one in the stream holds on both.
             minion.resume(stored.view());
         }
     }
 
     pub(super) async fn inherit_minion_data(&'static self) -> Result<()> {
         for ids in self.roster.ids().chunks(200) {
-            let changes = ids.iter().flat_map(|id| inherit::minion_data(&self.config.cachedir, id));
+            let is_unknown =
+                |id: &&String| self.store.with_fact(Fact::Grains, id, |_| ()).is_ok_and(|known| known.is_none());
+            let changes = ids.iter().filter(is_unknown).flat_map(|id| inherit::minion_data(&self.config.cachedir, id));
             for commit in changes.map(|change| self.commit(change)).collect::<Vec<_>>() {
                 commit.await?;
             }

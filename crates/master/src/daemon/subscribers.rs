@@ -14,6 +14,7 @@ use tokio::sync::{Semaphore, mpsc};
 use tokio::time::timeout;
 
 use super::Master;
+use super::cluster::Cluster;
 use super::door::{self, Door, Pass, TRANSFER};
 use super::pools::Lane;
 use crate::clock::{self, Micros};
@@ -131,21 +132,28 @@ pub(super) async fn serve(master: &'static Master, stream: TcpStream, pass: Rc<P
 }
 
 impl Master {
-    fn presence_changed(&'static self, id: &str) {
+    pub(super) fn presence_changed(&'static self, id: &str) {
         if self.roster.get(id).is_some() {
+            self.cluster.iter().for_each(Cluster::presence_changed);
             self.subscribers.trust_first(&self.door, id);
             self.check_soon(id);
         }
     }
 
+    /// To this master, or to another of its cluster.
     pub(super) fn is_connected(&self, id: &str) -> bool {
-        self.subscribers.has(id)
+        self.subscribers.has(id) || self.cluster.as_ref().is_some_and(|cluster| cluster.afar(id).is_some())
     }
 
     /// The accepted minions that are connected, and their addresses.
     pub(super) fn connected(&self) -> std::collections::BTreeMap<String, String> {
         let here = self.subscribers.all().into_iter().map(|(id, address)| (id, address.to_string()));
-        here.filter(|(id, _)| self.roster.get(id).is_some()).collect()
+        self.cluster
+            .iter()
+            .flat_map(Cluster::all_afar)
+            .chain(here)
+            .filter(|(id, _)| self.roster.get(id).is_some())
+            .collect()
     }
 
     async fn deliver_all(

@@ -10,7 +10,7 @@ use crate::clock::{Micros, micros};
 /// A kind of thing that is known about a minion.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fact {
-    /// Its key files, by folder. Only a cluster stores them.
+    /// One of its key files, under `folder/id`: the text, or false once it is deleted. Only a cluster stores these.
     Keys,
     Session,
     Grains,

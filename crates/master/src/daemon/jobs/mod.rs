@@ -222,7 +222,8 @@ impl Master {
                 _ => {}
             }
         }
-        self.check_soon(id);
+        self.release_held(id);
+        self.presence_changed(id);
     }
 
     /// Takes a result if it answers one of the master's own questions.

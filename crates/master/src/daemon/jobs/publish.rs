@@ -31,7 +31,13 @@ impl Master {
 
     /// The state in which a job leaves for a minion that is connected.
     pub(super) fn outgoing(&self, id: &str) -> State {
-        if self.roster.get(id).is_some_and(|minion| minion.is_natron.get()) { State::Delivered } else { State::Sent }
+        let afar = self.cluster.as_ref().filter(|_| !self.subscribers.has(id)).and_then(|cluster| cluster.afar(id));
+        if afar.map_or_else(|| self.roster.get(id).is_some_and(|minion| minion.is_natron.get()), |afar| afar.is_natron)
+        {
+            State::Delivered
+        } else {
+            State::Sent
+        }
     }
 
     /// Nothing is sent unless the job has been stored.
@@ -49,6 +55,8 @@ impl Master {
         let fun = order.fun.view();
         if fun.as_str().is_none() && (fun.items().next().is_none() || fun.items().any(|name| name.as_str().is_none())) {
             bail!("a job needs the name of a function, or a list of them");
+        } else if self.is_cut_off() {
+            bail!("the job was not accepted: this master has lost the cluster");
         } else if minions.is_empty() {
             return Ok(Published { jid: String::new(), minions, missing, warnings });
         }
@@ -79,7 +87,7 @@ impl Master {
                 .await;
             self.ledger.drop_followers_if_over(&jid);
             // Otherwise another master of the cluster took this job id first.
-            if stored.map_err(|problem| problem.context("the job was not accepted"))? {
+            if stored.map_err(|problem| problem.context(format_args!("the job {jid} was not accepted")))? {
                 return Ok(Published { jid, minions, missing, warnings });
             }
         }

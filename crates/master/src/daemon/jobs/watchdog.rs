@@ -48,6 +48,9 @@ impl Master {
                 self.ledger.opened.notified().await;
             }
             tokio::time::sleep(TICK).await;
+            if self.cluster.as_ref().is_some_and(|cluster| !cluster.is_level()) {
+                continue;
+            }
             let now = Instant::now();
             for open in self.ledger.open.borrow_mut().values_mut().filter(|open| open.due <= now) {
                 let (left, mut expired) = (time_left(&open.job), Vec::new());
@@ -119,12 +122,15 @@ impl Master {
                 None => Finding::Doubt("Not connected"),
             };
         } else if target.state == State::Waiting {
-            let is_there = self.outgoing(id) == State::Delivered
-                || self.ask(id, "test.ping", [(); 0], job.patience).await.is_some();
-            return match is_there && time_left(job).is_some() {
-                true => Finding::Move(self.outgoing(id), None),
-                false => Finding::Wait(Duration::from_secs(1)),
-            };
+            // The oldest held job asks for all of them, so that they arrive in order.
+            let is_oldest = self.held_for(id).first().is_some_and(|oldest| oldest.jid == job.jid);
+            if is_oldest
+                && (self.outgoing(id) == State::Delivered
+                    || self.ask(id, "test.ping", [(); 0], job.patience).await.is_some())
+            {
+                self.release_held(id);
+            }
+            return Finding::Wait(Duration::from_secs(1));
         }
         match self.ask(id, "saltutil.find_job", [&job.jid], job.patience).await {
             Some(found) if found.view().is_map() && found.view().is_truthy() => Finding::Running,
@@ -139,6 +145,20 @@ impl Master {
                 Finding::Move(State::Skipped, None)
             }
             Some(_) => Finding::Doubt("No response: the minion is not running the job"),
+        }
+    }
+
+    fn held_for(&self, id: &str) -> Vec<Rc<Job>> {
+        let jobs = self.ledger.jobs_of(id).into_iter();
+        jobs.filter(|(job, _, state)| *state == State::Waiting && time_left(job).is_some())
+            .map(|(job, ..)| job)
+            .collect()
+    }
+
+    /// Each is sent once its move is stored.
+    pub(super) fn release_held(&'static self, id: &str) {
+        for job in self.held_for(id).iter().filter(|_| self.subscribers.has(id)) {
+            drop(self.mark(&job.jid, id, self.outgoing(id), None));
         }
     }
 

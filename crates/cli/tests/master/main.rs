@@ -1,0 +1,8 @@
+//! A real master on loopback, beside peers that speak its protocol and do not always keep to it.
+
+mod cluster;
+mod floods;
+mod guards;
+mod jobs;
+mod peer;
+mod site;

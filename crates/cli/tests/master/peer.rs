@@ -1,0 +1,145 @@
+//! A minion's end of the protocol, with every field in the test's hands.
+
+use std::io::{Read, Write};
+use std::net::TcpStream;
+use std::time::Duration;
+
+use natron_data::msgpack::{Map, Packed, Raw, View};
+use natron_data::{Value, fields, packed};
+use natron_master::pki::{KeyFolder, Status};
+use natron_wire::client::{Answer, Credentials, Identity, SignIn};
+use natron_wire::zmtp::BlockingConnection;
+
+use crate::site::{KEYS, Site, eventually};
+
+pub fn dial(port: u16) -> TcpStream {
+    let stream = TcpStream::connect(("127.0.0.1", port)).unwrap();
+    stream.set_read_timeout(Some(Duration::from_secs(60))).unwrap();
+    stream
+}
+
+pub fn connect(site: &Site) -> BlockingConnection {
+    BlockingConnection::open(dial(site.request_port)).unwrap()
+}
+
+pub fn identity(id: &str, key: usize) -> Identity {
+    Identity { extended: false, ..Identity::new(id, KEYS[key].clone()).unwrap() }
+}
+
+pub fn sign_in(site: &Site, me: &Identity) -> Answer {
+    let master = KEYS[0].public();
+    let attempt = SignIn::new(me, Some(&master), None).unwrap();
+    attempt.finish(me, Some(&master), &connect(site).request(attempt.message.bytes()).unwrap()).unwrap()
+}
+
+pub fn is_refusal(reply: &[u8]) -> bool {
+    View::parse(reply).unwrap().as_str() == Some("bad load")
+}
+
+pub fn now() -> i64 {
+    natron_master::clock::now() / 1_000_000
+}
+
+pub struct Peer {
+    pub me: Identity,
+    pub credentials: Credentials,
+    pub connection: BlockingConnection,
+    pub jobs: TcpStream,
+}
+
+impl Peer {
+    /// Accepted, signed in and subscribed, as a stock minion would be.
+    pub fn join(site: &Site, id: &str, key: usize) -> Self {
+        let me = identity(id, key);
+        KeyFolder::new(&site.pki()).write(Status::Accepted, id, &me.key.public().pem()).unwrap();
+        let Answer::Accepted(welcome) = sign_in(site, &me) else { panic!("{id} is not accepted") };
+        Self { credentials: welcome.credentials, connection: connect(site), jobs: subscribe(site, id), me }
+    }
+
+    /// Comes back, to the same master or another, without signing in.
+    pub fn reconnect(&mut self, site: &Site) {
+        (self.connection, self.jobs) = (connect(site), subscribe(site, &self.me.id));
+    }
+
+    pub fn hang_up(&self, site: &Site) {
+        self.jobs.shutdown(std::net::Shutdown::Both).unwrap();
+        eventually(|| !site.client().presence().unwrap().contains_key(&self.me.id));
+    }
+
+    /// `None` if the master refuses it.
+    pub fn try_ask(&mut self, command: &str, fields: Map) -> Option<Value> {
+        let request = self.credentials.request(&self.me, command, fields);
+        let reply = self.connection.request(request.message.bytes()).ok()?;
+        let opened = match command {
+            "_pillar" => self.credentials.open_pillar(&self.me, &request, &reply).unwrap(),
+            _ => self.credentials.open_reply(&request, &reply),
+        };
+        opened.map(|answer| answer.view().value().unwrap())
+    }
+
+    #[track_caller]
+    pub fn ask(&mut self, command: &str, fields: Map) -> Value {
+        self.try_ask(command, fields).expect("the request is refused")
+    }
+
+    /// A sound request for the environments, with some fields of its load and its envelope replaced.
+    pub fn forge(&self, in_load: Map, in_envelope: Map) -> Packed {
+        let over = |usual: Packed, changes: Map| {
+            let changes = changes.finish();
+            let kept = usual.view().entries().filter(|(key, _)| changes.view().get(key.as_str().unwrap()).is_none());
+            kept.chain(changes.view().entries()).collect::<Map>().finish()
+        };
+        let usual = packed! { "cmd" => "_file_envs", "id" => self.me.id, "nonce" => natron_wire::nonce(), "ts" => now(), "tok" => Raw(&self.me.tok) };
+        let sealed = self.credentials.session.seal(b"", over(usual, in_load).view());
+        over(packed! { "enc" => "aes", "version" => 3, "id" => self.me.id, "load" => Raw(&sealed) }, in_envelope)
+    }
+
+    pub fn is_refused(&mut self, message: &Packed) -> bool {
+        is_refusal(&self.connection.request(message.bytes()).unwrap())
+    }
+
+    pub fn next_publish(&mut self) -> Vec<u8> {
+        let mut header = [0; 9];
+        self.jobs.read_exact(&mut header[..2]).unwrap();
+        let size = match header[0] {
+            0 => header[1].into(),
+            _ => self
+                .jobs
+                .read_exact(&mut header[2..])
+                .map(|()| u64::from_be_bytes(header[1..].try_into().unwrap()))
+                .unwrap(),
+        };
+        let mut body = vec![0; size as usize];
+        self.jobs.read_exact(&mut body).map(|()| body).unwrap()
+    }
+
+    /// The next job's function and id.
+    pub fn next_job(&mut self) -> (String, String) {
+        let publish = self.next_publish();
+        let load = self.credentials.open_publish(false, &publish).unwrap().expect("a job is sealed with another key");
+        (load.view().text("fun").unwrap().to_owned(), load.view().text("jid").unwrap().to_owned())
+    }
+
+    /// Whether the master stores it.
+    pub fn answer(&mut self, jid: &str, value: impl natron_data::msgpack::Pack) -> bool {
+        self.ask("_return", fields! { "jid" => jid, "return" => value, "retcode" => 0 }).as_bool().unwrap()
+    }
+
+    /// Says that it is a Natron minion with nothing running.
+    pub fn sync(&mut self) {
+        self.ask("_sync", fields! { "running" => [(); 0] });
+    }
+}
+
+/// Claims an id on the publish port, in ZMTP 2.0.
+pub fn subscribe(site: &Site, id: &str) -> TcpStream {
+    let mut stream = dial(site.publish_port);
+    stream
+        .write_all(
+            &[b"\xff\0\0\0\0\0\0\0\x01\x7f\x01\x02\0", &[id.len() as u8][..], id.as_bytes(), b"\0\x01\x01"].concat(),
+        )
+        .unwrap();
+    stream.read_exact(&mut [0; 14]).unwrap();
+    eventually(|| site.client().presence().unwrap().contains_key(id));
+    stream
+}

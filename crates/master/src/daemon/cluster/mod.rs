@@ -1,0 +1,137 @@
+//! Several masters as one, through NATS.
+//!
+//! JetStream puts every [`Change`] in one order, and each master applies them all to its own store, so there is no
+//! consensus here. Who is connected, and events that are not stored, go by plain NATS messages.
+
+mod follow;
+mod gossip;
+mod keys;
+mod link;
+mod send;
+
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+
+use natron_config::MasterConfig;
+use natron_data::{Result, error};
+use tokio::sync::oneshot;
+use tokio::task::spawn_local;
+
+use self::link::Link;
+use super::Master;
+use super::journal::Done;
+use crate::pki::KeyFolder;
+use crate::store::Change;
+
+/// How often each master writes to each stream, so that silence means that something is wrong.
+const BEAT: Duration = Duration::from_secs(1);
+
+/// After this long without word, a master stops judging jobs.
+const DOUBT: Duration = Duration::from_secs(4);
+
+/// After this long, a change is given up, and the master sends its minions away to another.
+const CUT_OFF: Duration = Duration::from_secs(15);
+
+pub(super) struct Cluster {
+    link: Link,
+    /// Tells this run of this master from all others.
+    me: String,
+    count: Cell<u64>,
+    /// This master's changes that have yet to come back, by their number.
+    awaited: RefCell<HashMap<u64, Done>>,
+    /// The facts, and the jobs.
+    streams: [Stream; 2],
+    gossip: gossip::Gossip,
+    keys: keys::Mirror,
+}
+
+struct Stream {
+    name: String,
+    subject: String,
+    /// What the store files its position under. It differs if the stream is deleted and made again.
+    lineage: String,
+    queue: send::Queue,
+    /// When the store was last level with it.
+    heard: Cell<Option<Instant>>,
+}
+
+impl Cluster {
+    /// Waits until NATS answers. A master without a key pair is given the cluster's.
+    pub async fn connect(config: &MasterConfig, folder: &KeyFolder) -> Result<Option<Self>> {
+        let Some(link) = Link::open(config).await? else { return Ok(None) };
+        let streams = [link.stream("facts", None).await, link.stream("jobs", Some(config.keep_jobs)).await];
+        link.share_identity(&streams[0], folder, config.keysize).await?;
+        let (me, gossip, keys) = (natron_wire::nonce(), gossip::Gossip::new(), keys::Mirror::default());
+        Ok(Some(Self { link, me, count: Cell::new(0), awaited: RefCell::default(), streams, gossip, keys }))
+    }
+
+    fn silence(&self) -> Duration {
+        self.streams
+            .iter()
+            .map(|stream| stream.heard.get().map_or(Duration::MAX, |heard| heard.elapsed()))
+            .max()
+            .unwrap_or_default()
+    }
+
+    /// Whether what this master knows of jobs and minions is current.
+    pub fn is_level(&self) -> bool {
+        self.silence() < DOUBT
+    }
+
+    pub fn is_cut_off(&self) -> bool {
+        self.silence() > CUT_OFF
+    }
+
+    /// Sends a change. The outcome comes when the change has come back and been applied here.
+    pub fn commit(&'static self, change: &Change) -> impl Future<Output = Result<bool>> + use<> {
+        let (done, outcome) = oneshot::channel();
+        self.count.update(|count| count + 1);
+        let number = self.count.get();
+        self.awaited.borrow_mut().insert(number, done);
+        self.streams[usize::from(!matches!(change, Change::Fact { .. }))].queue.push(number, change);
+        async {
+            let outcome = tokio::time::timeout(CUT_OFF, outcome).await.ok().and_then(Result::ok);
+            outcome.unwrap_or_else(|| Err(error!("the cluster did not confirm it in time, and it may yet take effect")))
+        }
+    }
+}
+
+impl Master {
+    /// Returns when the store and the key files are level with the cluster.
+    pub(super) async fn join(&'static self, cluster: &'static Cluster) -> Result<()> {
+        for stream in &cluster.streams {
+            let position = self.store.position(&stream.lineage)?.unwrap_or(0);
+            spawn_local(cluster.send_all(stream));
+            spawn_local(self.follow_stream(cluster, stream, position));
+        }
+        self.start_gossip(cluster).await?;
+        while !cluster.is_level() {
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
+        self.mirror_all_keys(cluster)?;
+        spawn_local(self.watch_cluster(cluster));
+        Ok(())
+    }
+
+    async fn watch_cluster(&'static self, cluster: &'static Cluster) {
+        let mut was_cut_off = false;
+        loop {
+            tokio::time::sleep(BEAT).await;
+            cluster.awaited.borrow_mut().retain(|_, done| !done.is_closed());
+            match (std::mem::replace(&mut was_cut_off, cluster.is_cut_off()), was_cut_off) {
+                (false, true) => {
+                    log::error!("this master has lost the cluster, and serves no minion until it is back");
+                    self.subscribers.all().iter().for_each(|(id, _)| self.subscribers.dismiss(id));
+                }
+                (true, false) => log::warn!("this master is level with the cluster again"),
+                _ => {}
+            }
+        }
+    }
+
+    /// A master that is cut off cannot know which keys are still good.
+    pub(super) fn is_cut_off(&self) -> bool {
+        self.cluster.as_ref().is_some_and(Cluster::is_cut_off)
+    }
+}
