@@ -78,7 +78,7 @@ fn copy(given: &Invocation<'_>) -> Exit {
         false => copy.whole(sources, destination)?,
     }
     if copy.results.is_empty() {
-        return report::nobody();
+        return report::nobody(given);
     }
     given.printer.show(&copy.results.into(), None, false)?;
     Ok(report::verdict(!copy.failed.is_empty()))

@@ -68,7 +68,7 @@ fn call(given: &Invocation<'_>) -> Exit {
         .as_dict()
         .filter(is_wrapped)
         .map_or((value.clone(), None), |wrapper| (Value::from(wrapper.get("data")), wrapper.get_str("outputter")));
-    if !given.options.flag("quiet") && !(name == "state.event" && shown.is_none()) {
+    if !given.options.flag("quiet") {
         given.printer.show(&shown, outputter.as_deref(), false)?;
     }
     // As in a shell, only the low byte of a status counts.

@@ -15,6 +15,8 @@ use natron_master::pki::KeyFolder;
 use natron_wire::PrivateKey;
 use tempfile::TempDir;
 
+const PATIENCE: Duration = Duration::from_secs(90);
+
 /// Making a key is slow, so all tests share a few. The first is the master's.
 pub static KEYS: LazyLock<[PrivateKey; 3]> = LazyLock::new(|| [(); 3].map(|()| PrivateKey::generate(2048).unwrap()));
 
@@ -29,7 +31,7 @@ pub fn free_port() -> u16 {
 pub fn eventually(mut holds: impl FnMut() -> bool) {
     let began = Instant::now();
     while !holds() {
-        assert!(began.elapsed() < Duration::from_secs(90), "it never came to hold");
+        assert!(began.elapsed() < PATIENCE, "it never came to hold");
         std::thread::sleep(Duration::from_millis(30));
     }
 }
@@ -91,10 +93,20 @@ impl Site {
     /// Kills the master without warning, if it runs, and starts it.
     pub fn restart(&mut self) {
         self.master = None;
-        let mut master =
-            Running(self.command("master", &[]).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
+        let mut master = Running(
+            self.command("master", &["--log-file-level=info"])
+                .stdout(Stdio::null())
+                .stderr(Stdio::null())
+                .spawn()
+                .unwrap(),
+        );
+        let began = Instant::now();
         eventually(|| {
-            assert!(master.0.try_wait().unwrap().is_none(), "the master ended: {}", self.log());
+            assert!(
+                master.0.try_wait().unwrap().is_none() && began.elapsed() < PATIENCE / 2,
+                "the master did not start: {}",
+                self.log()
+            );
             TcpStream::connect(("127.0.0.1", self.publish_port)).is_ok() && Client::connect(&self.config()).is_ok()
         });
         self.master = Some(master);

@@ -39,7 +39,7 @@ pub(super) fn run(
     let (pinged, endings) = master.run(&ping(order))?;
     let pinged = warned(pinged);
     if pinged.minions.is_empty() {
-        return report::nobody();
+        return report::nobody(given);
     }
     let meant = endings.into_iter().filter(|ending| ending.state != State::Skipped);
     let (up, down): (Vec<_>, Vec<_>) =

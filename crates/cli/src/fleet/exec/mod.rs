@@ -107,7 +107,7 @@ fn execute(given: &Invocation<'_>) -> Exit {
         None => {
             let published = warned(master.publish_and_follow(&order)?);
             if published.minions.is_empty() {
-                return report::nobody();
+                return report::nobody(given);
             } else if flag("async") {
                 return leave_running(&mut master, &published);
             }

@@ -32,8 +32,9 @@ pub(super) fn no_return() -> Failure {
     Failure::new(2, "ERROR: No return received")
 }
 
-pub(in crate::fleet) fn nobody() -> Exit {
+pub(in crate::fleet) fn nobody(given: &Invocation<'_>) -> Exit {
     stream::print("No minions matched the target. No command was sent, no jid was assigned.")?;
+    given.printer.show(&Dict::new().into(), None, false)?;
     Err(no_return())
 }
 
