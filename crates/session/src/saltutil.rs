@@ -1,5 +1,4 @@
 //! `saltutil`: its table, and the functions that refresh what a job and its minion know.
-//! `saltutil`: refreshing, and calling runners.
 
 use natron_api::{Extra, Ignored, Job, Module, Rest, function};
 use natron_data::{Dict, Result, Value, dict, error};

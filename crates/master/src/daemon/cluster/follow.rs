@@ -46,7 +46,7 @@ impl Master {
             let mut batch =
                 timeout(PATIENCE, consumer.batch().max_messages(BATCH).max_bytes(BATCH_BYTES).expires(BEAT).messages())
                     .await??;
-            let (mut is_level, mut is_changed) = (false, false);
+            let (mut level_at, mut is_changed) = (None, false);
             while let Some(message) = timeout(2 * BEAT, batch.next()).await? {
                 // NATS ends a batch that is full with an error, and one that is broken shows as a gap or as silence.
                 let Ok(message) = message else { break };
@@ -59,22 +59,13 @@ impl Master {
                     is_changed |= self.take_message(cluster, stream, &message.payload, info.stream_sequence).await?;
                     *position = info.stream_sequence;
                 }
-                (is_level, last_word) = (is_level || info.pending < BATCH as u64 / 2, Instant::now());
-                if stream.heard.get().is_none() {
-                    // At first, only the very end will do.
-                    is_level = info.pending == 0;
-                    if is_level {
-                        break;
-                    }
-                }
+                last_word = Instant::now();
+                level_at = cluster.beat_time(&message.payload).or(level_at);
             }
             if is_changed {
                 self.wait_for_store(stream, *position).await;
             }
-            if is_level && stream.heard.replace(Some(Instant::now())).is_none() {
-                // The rest of that batch is still on its way to nobody.
-                return Ok(());
-            }
+            stream.heard.update(|heard| level_at.max(heard));
         }
         Err("it has gone quiet".into())
     }
@@ -120,6 +111,12 @@ impl Master {
 }
 
 impl Cluster {
+    /// When this master sent a beat. Whatever the stream held then has come before it.
+    fn beat_time(&self, bytes: &[u8]) -> Option<Instant> {
+        let beat = View::parse(bytes).ok().filter(|message| message.text("from") == Some(&self.me))?;
+        Some(self.began + Duration::try_from_secs_f64(beat.field("beat").as_float()?).ok()?)
+    }
+
     async fn assemble(&self, stream: &Stream, parts: View<'_>) -> Result<Option<Packed>, Error> {
         let (stream, mut whole) = (self.link.jetstream.get_stream_no_info(&stream.name).await?, Vec::new());
         for position in parts.items().filter_map(View::as_int) {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use async_nats::jetstream::context::PublishErrorKind;
 use async_nats::jetstream::message::PublishMessage;
 use async_nats::jetstream::{self, stream};
-use async_nats::{ConnectErrorKind, ConnectOptions, ServerAddr};
+use async_nats::{ConnectError, ConnectErrorKind, ConnectOptions, ServerAddr};
 use natron_config::MasterConfig;
 use natron_data::{Dict, Result, Value, dict, error};
 use natron_wire::PrivateKey;
@@ -102,6 +102,12 @@ fn options(settings: &Dict, servers: &[ServerAddr]) -> Result<ConnectOptions> {
     }
 }
 
+/// Whether waiting would not mend it. A certificate that is not trusted comes as an I/O error.
+fn is_lasting(cause: &ConnectError) -> bool {
+    use ConnectErrorKind::{Authentication, AuthorizationViolation, Tls};
+    matches!(cause.kind(), Authentication | AuthorizationViolation | Tls) || cause.to_string().contains("certificate")
+}
+
 impl Link {
     pub async fn open(config: &MasterConfig) -> Result<Option<Self>> {
         let Some(settings) = settings(config)? else { return Ok(None) };
@@ -118,16 +124,8 @@ impl Link {
             };
             match options.connect(&servers[..]).await {
                 Ok(client) => Ok(Ok(client)),
-                // Waiting would not mend these.
-                Err(cause)
-                    if matches!(
-                        cause.kind(),
-                        ConnectErrorKind::AuthorizationViolation
-                            | ConnectErrorKind::Authentication
-                            | ConnectErrorKind::Tls
-                    ) =>
-                {
-                    Ok(Err(error!("NATS refuses this master: {cause}")))
+                Err(cause) if is_lasting(&cause) => {
+                    Ok(Err(error!("NATS refuses this master, or is not trusted: {cause}")))
                 }
                 Err(cause) => Err(cause),
             }

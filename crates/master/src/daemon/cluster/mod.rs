@@ -14,6 +14,7 @@ use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use natron_config::MasterConfig;
+use natron_data::digest::Algorithm;
 use natron_data::{Result, error};
 use tokio::sync::oneshot;
 use tokio::task::spawn_local;
@@ -37,6 +38,9 @@ pub(super) struct Cluster {
     link: Link,
     /// Tells this run of this master from all others.
     me: String,
+    /// The same in every run of this master, so that its beats replace one another.
+    seat: String,
+    began: Instant,
     count: Cell<u64>,
     /// This master's changes that have yet to come back, by their number.
     awaited: RefCell<HashMap<u64, Done>>,
@@ -63,7 +67,18 @@ impl Cluster {
         let streams = [link.stream("facts", None).await, link.stream("jobs", Some(config.keep_jobs)).await];
         link.share_identity(&streams[0], folder, config.keysize).await?;
         let (me, gossip, keys) = (natron_wire::nonce(), gossip::Gossip::new(), keys::Mirror::default());
-        Ok(Some(Self { link, me, count: Cell::new(0), awaited: RefCell::default(), streams, gossip, keys }))
+        let seat = Algorithm::Sha1.hex(format!("{} {}", config.id, config.cachedir.display()).as_bytes());
+        Ok(Some(Self {
+            link,
+            me,
+            seat,
+            began: Instant::now(),
+            count: Cell::new(0),
+            awaited: RefCell::default(),
+            streams,
+            gossip,
+            keys,
+        }))
     }
 
     fn silence(&self) -> Duration {
@@ -106,7 +121,11 @@ impl Master {
             spawn_local(self.follow_stream(cluster, stream, position));
         }
         self.start_gossip(cluster).await?;
+        let mut patience = Some(Instant::now() + CUT_OFF);
         while !cluster.is_level() {
+            if patience.take_if(|until| *until < Instant::now()).is_some() {
+                log::warn!("the master is still catching up with the cluster, and listens when it has");
+            }
             tokio::time::sleep(Duration::from_millis(10)).await;
         }
         self.mirror_all_keys(cluster)?;

@@ -55,10 +55,10 @@ impl Cluster {
             stream.queue.waiting.replace(waiting);
             if beat <= tokio::time::Instant::now() {
                 beat = tokio::time::Instant::now() + BEAT;
-                let message = packed! { "from" => self.me }.into_bytes();
+                let message = packed! { "from" => self.me, "beat" => self.began.elapsed().as_secs_f64() }.into_bytes();
                 _ = tokio::time::timeout(
                     BEAT,
-                    self.link.client.publish(format!("{}.change.beat", stream.subject), message.into()),
+                    self.link.client.publish(format!("{}.change.beat.{}", stream.subject, self.seat), message.into()),
                 )
                 .await;
             }
