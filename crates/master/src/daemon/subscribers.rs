@@ -1,6 +1,6 @@
 //! The publish port. A subscriber only claims an id, and gets what is sealed for that id alone.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::io;
 use std::net::IpAddr;
@@ -22,7 +22,7 @@ use crate::clock::{self, Micros};
 /// How many connections may claim one id.
 const MOST_CLAIMS: usize = 8;
 /// How many jobs a subscriber may fall behind before it is cut off.
-const BACKLOG: usize = 1000;
+const BACKLOG: usize = 20_000;
 /// The KiB of sealed jobs that may be on their way at once.
 const SENDING: usize = 128 << 10;
 /// A list of more ids than this is sent to each minion as its own id alone.
@@ -37,6 +37,7 @@ pub(super) struct Subscribers {
 struct Claim {
     pass: Rc<Pass>,
     queue: mpsc::Sender<Rc<Publish>>,
+    is_sending: Rc<Cell<bool>>,
 }
 
 /// A job's load, ready to be sealed for each of its minions.
@@ -63,6 +64,12 @@ impl Subscribers {
 
     pub fn has(&self, id: &str) -> bool {
         self.claims.borrow().contains_key(id)
+    }
+
+    /// Whether the master has yet to hand over something for this id, as when thousands of jobs wait to be signed.
+    pub fn owes(&self, id: &str) -> bool {
+        let is_owed = |claim: &Claim| claim.is_sending.get() || claim.queue.capacity() < BACKLOG;
+        self.claims.borrow().get(id).is_some_and(|claims| claims.iter().all(is_owed))
     }
 
     /// The ids that are claimed, and from where.
@@ -114,9 +121,10 @@ pub(super) async fn serve(master: &'static Master, stream: TcpStream, pass: Rc<P
     connection.set_limit(256);
     let id = String::from_utf8_lossy(connection.peer_identity()).into_owned();
     let ((queue, jobs), minion) = (mpsc::channel(BACKLOG), master.roster.get(&id));
+    let is_sending = Rc::new(Cell::new(false));
     master.subscribers.add(
         &id,
-        Claim { pass: pass.clone(), queue },
+        Claim { pass: pass.clone(), queue, is_sending: is_sending.clone() },
         minion.as_ref().and_then(|minion| minion.address.get()),
     );
     minion.into_iter().for_each(|minion| minion.is_starting.set(clock::now() - master.began > 30_000_000));
@@ -124,7 +132,7 @@ pub(super) async fn serve(master: &'static Master, stream: TcpStream, pass: Rc<P
     let cause = tokio::select! {
         biased;
         cause = pass.closed() => cause,
-        Err(cause) = master.deliver_all(&id, connection, jobs) => cause,
+        Err(cause) = master.deliver_all(&id, connection, jobs, &is_sending) => cause,
     };
     master.subscribers.remove(&id, &pass);
     master.presence_changed(&id);
@@ -161,14 +169,17 @@ impl Master {
         id: &str,
         mut connection: Connection,
         mut jobs: mpsc::Receiver<Rc<Publish>>,
+        is_sending: &Cell<bool>,
     ) -> io::Result<()> {
         loop {
+            is_sending.set(false);
             let publish = tokio::select! {
                 biased;
                 // A subscriber says nothing that matters, but reading shows when it hangs up.
                 subscription = connection.receive() => { subscription?; continue }
                 publish = jobs.recv() => publish.ok_or(io::ErrorKind::ConnectionAborted)?,
             };
+            is_sending.set(true);
             Box::pin(async {
                 let _room = self.subscribers.sending.acquire_many((publish.size >> 10).min(SENDING) as u32).await;
                 match self.seal_publish(id, &publish).await.map_err(io::Error::other)? {

@@ -121,6 +121,8 @@ impl Master {
                 Some(left) => Finding::Wait(left.min(LONGEST_WAIT)),
                 None => Finding::Doubt("Not connected"),
             };
+        } else if self.subscribers.owes(id) {
+            return Finding::Wait(job.timeout);
         } else if target.state == State::Waiting {
             // The oldest held job asks for all of them, so that they arrive in order.
             let is_oldest = self.held_for(id).first().is_some_and(|oldest| oldest.jid == job.jid);
@@ -182,6 +184,11 @@ impl Master {
         let load = packed! { "fun" => function, "arg" => arg, "tgt" => [id], "tgt_type" => "list", "jid" => jid, "ret" => "", "user" => "root" };
         self.ledger.questions.borrow_mut().insert(jid.clone(), (id.to_owned(), asker));
         self.subscribers.send(id, &Publish::new(&load, clock::now()));
+        // The minion's time runs from when the question has left.
+        tokio::task::yield_now().await;
+        while self.subscribers.owes(id) {
+            tokio::time::sleep(4 * TICK).await;
+        }
         let answer = tokio::time::timeout(patience, answer).await;
         self.ledger.questions.borrow_mut().remove(&jid);
         answer.ok()?.ok()
