@@ -27,7 +27,6 @@ const MINION: Role = Role {
         "beacons",
         "cache_jobs",
         "grains_refresh_pre_exec",
-        "master_failback",
         "open_mode",
         "reactor",
         "source_interface_name",

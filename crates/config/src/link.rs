@@ -29,6 +29,8 @@ pub struct LinkConfig {
     pub masters: Vec<MasterName>,
     /// Whether the minion keeps to one master at a time.
     pub failover: bool,
+    /// How often to see whether the first master is back, under `master_failback`.
+    pub failback: Option<Duration>,
     pub random_master: bool,
     /// The port to subscribe on, in place of the one that the master names.
     pub publish_port: Option<u16>,
@@ -78,6 +80,9 @@ impl MinionConfig {
         Ok(LinkConfig {
             masters: masters(&options)?,
             failover: options.value("master_type") == "failover",
+            failback: Some(options.seconds("master_failback_interval")?)
+                .filter(|_| flag("master_failback"))
+                .map(|interval| if interval.is_zero() { USUAL_PATIENCE } else { interval }),
             random_master: flag("random_master") || flag("master_shuffle"),
             publish_port: port(&options, "publish_port")?.filter(|port| *port != USUAL_PUBLISH_PORT),
             source_address: source.map_err(|problem| problem.at(self.opts.span("source_address")))?,

@@ -40,7 +40,7 @@ impl Call {
         call.channel = Channel::new(call.config.clone(), Rc::new(link), routes);
         if let Some(channel) = &call.channel {
             channel.open().map_err(|problem| problem.hint("to run without a master, pass --local"))?;
-            opts.insert("master", channel.master().host);
+            channel.advertise();
         }
         Ok(call)
     }

@@ -219,7 +219,7 @@ fn parse_arguments(packed: View<'_>) -> Result<Args> {
 
 fn explain(session: &Session, function: &str, problem: &Diagnostic) -> Return {
     let text = match problem.kind() {
-        _ if !natron_api::Functions::has_function(session, function) => problem.to_string(),
+        _ if !natron_api::Functions::has_function(session, function) => problem.message().to_owned(),
         Kind::Arguments => format!("ERROR executing '{function}': {problem}"),
         _ => format!("ERROR: {problem}"),
     };

@@ -64,8 +64,13 @@ impl Channel {
         (!routes.is_empty()).then(|| Rc::new(Self { config, link, routes: routes.into(), connection, is_proven }))
     }
 
-    pub fn master(&self) -> MasterName {
-        self.routes.borrow()[0].name.clone()
+    /// Puts the master in use among the options, where templates look for it.
+    pub fn advertise(&self) {
+        let (route, opts) = (&self.routes.borrow()[0], &self.config.opts);
+        opts.insert("master", &route.name.host);
+        if let Some(address) = route.addresses.first() {
+            opts.update(&dict! { "master_ip" => address.ip().to_string(), "master_uri" => format!("tcp://{address}") });
+        }
     }
 
     pub fn ask(&self, command: &str, fields: Map) -> Result<Packed> {

@@ -2,68 +2,65 @@
 
 use std::convert::Infallible;
 use std::rc::Rc;
-use std::time::Duration;
 
 use natron_data::msgpack::{Map, Packed};
 use natron_data::{error, fields};
 use natron_wire::zmtp::{Connection, Role};
 use tokio::time::{Instant, sleep, sleep_until};
 
+use super::backoff::Backoff;
 use super::remote::{Remote, Setback};
 use super::{Daemon, Stopped};
-use crate::access::Admission;
 use crate::job::Job;
 use crate::link::{PROBE, Receipt, event};
-
-/// A connection that lasts this long was a good one, and the next attempt need not wait.
-const STEADY: Duration = Duration::from_secs(5);
-const SHORTEST_WAIT: Duration = Duration::from_millis(100);
 
 type Ended = Result<Infallible, Setback>;
 
 impl Daemon {
     /// Keeps to one master of a group at a time, and moves to the next when it fails.
     pub(super) async fn attend(self: Rc<Self>, mut group: Vec<Rc<Remote>>) -> Stopped {
-        let (link, mut complaints) = (&self.link, Vec::new());
-        let (mut pause, mut acceptance_wait, mut failures) = (link.recon_default, Duration::ZERO, 0);
+        let (mut backoff, favourite) = (Backoff::new(&self.link), group[0].clone());
         loop {
-            let (remote, began) = (group[0].clone(), Instant::now());
-            let Err(setback) = self.stay_with(&remote).await;
-            if remote.is_connected.get() && began.elapsed() >= STEADY.min(link.recon_max) {
-                (pause, acceptance_wait, failures) = (link.recon_default, Duration::ZERO, 0);
-                complaints.clear();
+            let remote = group[0].clone();
+            let ended = tokio::select! {
+                Err(setback) = self.stay_with(&remote) => Some(setback),
+                () = self.await_return(&favourite, &remote) => None,
+            };
+            if remote.is_connected.get() {
+                backoff = Backoff::new(&self.link);
             }
             remote.hang_up();
             // Another master may take the results that were for this one.
             self.wake_masters();
             self.outbox.secure_all();
-            let (complaint, wait) = match setback {
-                Setback::Stop(Stopped::Rejected(problem)) if group.len() > 1 => {
+            let wait = match ended {
+                None => {
+                    group.sort_by_key(|other| !Rc::ptr_eq(other, &favourite));
+                    continue;
+                }
+                Some(Setback::Stop(Stopped::Rejected(problem))) if group.len() > 1 => {
                     log::error!("{problem}");
                     group.remove(0);
                     continue;
                 }
-                Setback::Stop(stopped) => return stopped,
-                Setback::Pending => {
-                    let longest = link.acceptance_wait_time_max.max(link.acceptance_wait_time);
-                    acceptance_wait = (acceptance_wait * 2).clamp(link.acceptance_wait_time, longest);
-                    (Admission::PENDING.to_owned(), acceptance_wait)
-                }
-                // Minions that lose a master together must not come back together.
-                Setback::Trouble(problem) => (problem.to_string(), pause.mul_f64(0.1 + 0.9 * fastrand::f64())),
+                Some(Setback::Stop(stopped)) => return stopped,
+                Some(Setback::Pending) => backoff.after_pending(&remote.label, group.len()),
+                Some(Setback::Trouble(problem)) => backoff.after_trouble(&remote.label, &problem, group.len()),
             };
-            let complaint = format!("The master {} cannot be used: {complaint}", remote.label);
-            if !complaints.contains(&complaint) {
-                log::error!("{complaint}");
-                complaints.truncate(group.len() * 4);
-                complaints.push(complaint);
-            }
             group.rotate_left(1);
-            failures += 1;
-            let has_tried_all = failures % group.len() == 0;
-            sleep(if has_tried_all { wait } else { wait.min(link.recon_default) }.max(SHORTEST_WAIT)).await;
-            if has_tried_all {
-                pause = (pause * 2).min(link.recon_max);
+            sleep(wait).await;
+        }
+    }
+
+    /// Under `master_failback`, ends when the first master answers again while another is in use.
+    async fn await_return(&self, favourite: &Remote, current: &Remote) {
+        let Some(interval) = self.link.failback.filter(|_| !std::ptr::eq(favourite, current)) else {
+            return std::future::pending().await;
+        };
+        loop {
+            sleep(interval).await;
+            if favourite.locate(self).await.is_ok() && favourite.request(self, PROBE, Map::default()).await.is_ok() {
+                return;
             }
         }
     }
@@ -91,6 +88,16 @@ impl Daemon {
         if remote.is_stranger.get() {
             self.refresh(Some(remote)).await;
             remote.is_stranger.set(false);
+        }
+    }
+
+    /// Without its pillar a minion lacks part of its schedule, and nothing else would ask for it again.
+    pub(super) async fn insist_on_pillar(&self) {
+        while !self.known.borrow().pillar().is_map() {
+            sleep(self.link.patience).await;
+            if !self.known.borrow().pillar().is_map() && self.remotes.iter().any(|remote| remote.is_connected.get()) {
+                self.refresh(None).await;
+            }
         }
     }
 

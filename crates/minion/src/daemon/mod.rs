@@ -1,6 +1,7 @@
 //! `salt-minion`: one thread that listens to masters, forks jobs, and sees their results delivered.
 
 mod attend;
+mod backoff;
 mod outbox;
 mod remote;
 mod runner;
@@ -122,7 +123,7 @@ impl Daemon {
             };
             tokio::select! {
                 stopped = self.attend_masters() => Err(stopped),
-                _ = async { tokio::join!(refreshes, reschedules, self.watch_records()) } => Ok(()),
+                _ = async { tokio::join!(refreshes, reschedules, self.watch_records(), self.insist_on_pillar()) } => Ok(()),
             }
         };
         tokio::select! {
@@ -212,10 +213,8 @@ impl Daemon {
         let mut remotes: Vec<_> =
             self.remotes.iter().filter(|remote| self.link.failover || origin.is_none() || is_origin(remote)).collect();
         remotes.sort_by_key(|remote| (!is_origin(remote), !remote.is_connected.get()));
-        if let Some(first) = remotes.first() {
-            self.config.opts.insert("master", &first.name.host);
-        }
-        Channel::new(self.config.clone(), self.link.clone(), remotes.iter().map(|remote| remote.route()).collect())
+        let routes = remotes.iter().map(|remote| remote.route()).collect();
+        Channel::new(self.config.clone(), self.link.clone(), routes).inspect(|channel| channel.advertise())
     }
 
     async fn refresh(&self, origin: Option<&Remote>) {
