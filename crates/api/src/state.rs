@@ -184,11 +184,17 @@ pub struct Schema {
     /// The parameters of a function that is not built in.
     listed: &'static [Param],
     pub extras: fn(&Dict) -> Extras,
+    accepts: fn(&Dict) -> Result<()>,
 }
 
 impl Schema {
     pub fn of_params(listed: &'static [Param], extras: fn(&Dict) -> Extras) -> Self {
-        Self { name: "", doc: "", describe: |_| {}, listed, extras }
+        Self { name: "", doc: "", describe: |_| {}, listed, extras, accepts: |_| Ok(()) }
+    }
+
+    /// Whether the function could read these arguments. It does not look at the machine.
+    pub fn accepts(&self, args: &Dict) -> Result<()> {
+        (self.accepts)(args)
     }
 
     pub fn params(&self) -> Vec<Param> {
@@ -218,6 +224,7 @@ impl<C: ?Sized> StateFunction<C> {
                 describe: |params| S::describe(&Spec::WHOLE, params),
                 listed: &[],
                 extras: S::extras,
+                accepts: |args| bind_state::<S>(args).map(drop),
             },
             body: |context, binder| S::bind(binder, &Spec::WHOLE)?.inspect(context),
         }

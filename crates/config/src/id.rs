@@ -34,7 +34,7 @@ fn kept_or_new(options: &mut Options, root: &Path) -> String {
     let name = host_name();
     let name = if options.flag("minion_id_lowercase") { name.to_lowercase() } else { name };
     let id = without_domain(&name, &options.value("minion_id_remove_domain")).to_owned();
-    if let Some(file) = file {
+    if let Some(file) = file.filter(|_| !options.flag("__read_only")) {
         // Without root this fails, and the name is simply looked up again next time.
         _ = fs::create_dir_all(folder).and_then(|()| fs::write(file, &id));
     }

@@ -14,6 +14,8 @@ pub struct Diagnostic(Box<Details>);
 struct Details {
     severity: Severity,
     kind: Kind,
+    topic: Topic,
+    subject: Option<String>,
     message: String,
     span: Span,
     hint: Option<String>,
@@ -39,6 +41,33 @@ pub enum Kind {
     UnknownFunction,
 }
 
+/// What a mistake in a tree is about, which a checker sorts and weighs it by.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Topic {
+    /// The form of a declaration, or anything else that has no topic of its own.
+    #[default]
+    Form,
+    /// A template cannot be parsed.
+    TemplateSyntax,
+    /// A template fails as it runs.
+    Rendering,
+    /// YAML or JSON cannot be parsed.
+    DataSyntax,
+    UnknownFunction,
+    UnknownArgument,
+    ArgumentValue,
+    MissingSource,
+    MissingSls,
+    MissingRequisite,
+    Cycle,
+    /// Two states want different things of one file.
+    Fight,
+    Target,
+    IgnoredTop,
+    /// Only running the site's own code could tell.
+    Unknowable,
+}
+
 /// A recursive macro leaves a note for every call. The first few say all there is to say.
 const MAX_NOTES: usize = 8;
 const MAX_EXCERPT: usize = 200;
@@ -46,7 +75,8 @@ const MAX_EXCERPT: usize = 200;
 impl Diagnostic {
     pub fn error(message: impl Into<String>) -> Self {
         let (severity, kind, span) = (Severity::Error, Kind::General, Span::default());
-        Self(Box::new(Details { severity, kind, message: message.into(), span, hint: None, notes: Vec::new() }))
+        let (topic, message) = (Topic::default(), message.into());
+        Self(Box::new(Details { severity, kind, topic, subject: None, message, span, hint: None, notes: Vec::new() }))
     }
 
     pub fn warning(message: impl Into<String>) -> Self {
@@ -60,6 +90,20 @@ impl Diagnostic {
 
     pub fn with_kind(mut self, kind: Kind) -> Self {
         self.0.kind = kind;
+        self
+    }
+
+    /// Gives it a topic, unless it has one: the innermost is the most exact.
+    pub fn about(mut self, topic: Topic) -> Self {
+        if self.0.topic == Topic::default() {
+            self.0.topic = topic;
+        }
+        self
+    }
+
+    /// Names what was looked for and not found.
+    pub fn concerning(mut self, subject: &str) -> Self {
+        self.0.subject = Some(subject.to_owned());
         self
     }
 
@@ -108,6 +152,24 @@ impl Diagnostic {
 
     pub fn kind(&self) -> Kind {
         self.0.kind
+    }
+
+    pub fn topic(&self) -> Topic {
+        self.0.topic
+    }
+
+    pub fn subject(&self) -> Option<&str> {
+        self.0.subject.as_deref()
+    }
+
+    /// How to fix it.
+    pub fn advice(&self) -> Option<&str> {
+        self.0.hint.as_deref()
+    }
+
+    /// The related places, each with the words that lead up to it.
+    pub fn notes(&self) -> &[(String, Span)] {
+        &self.0.notes
     }
 
     pub fn is_error(&self) -> bool {

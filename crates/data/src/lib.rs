@@ -32,7 +32,7 @@ pub mod text;
 mod value;
 pub mod yaml;
 
-pub use diagnostic::{Diagnostic, Kind, Result, Severity};
+pub use diagnostic::{Diagnostic, Kind, Result, Severity, Topic};
 pub use dict::{Dict, DictKind, Entry};
 pub use list::List;
 pub use map::{Key, Map};

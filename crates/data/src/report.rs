@@ -44,6 +44,11 @@ impl Report {
         self.diagnostics.iter().filter(|diagnostic| !diagnostic.is_error())
     }
 
+    /// Errors and warnings, in the order met.
+    pub fn into_all(self) -> Vec<Diagnostic> {
+        self.diagnostics
+    }
+
     pub fn warnings_at(&self, span: Span) -> impl Iterator<Item = &Diagnostic> {
         let same_line = self.by_span.get(&span).filter(|_| span.is_known()).into_iter().flatten();
         same_line.map(|index| &self.diagnostics[*index]).filter(|diagnostic| !diagnostic.is_error())

@@ -50,6 +50,11 @@ impl Source {
         self.read(|name, _| name.clone())
     }
 
+    /// The whole file, secrets and all.
+    pub fn text(self) -> Option<Arc<str>> {
+        self.read(|_, text| text.text.clone())
+    }
+
     pub fn is_secret(self) -> bool {
         self.read(|_, text| text.secret).unwrap_or(false)
     }
@@ -78,7 +83,7 @@ impl Span {
 
     /// The line as written, secrets and all.
     pub fn text(self) -> Option<String> {
-        let text = self.source.read(|_, text| text.text.clone())?;
+        let text = self.source.text()?;
         text.lines()
             .nth((self.line as usize).checked_sub(1)?)
             .map(|line| line.trim_start_matches('\u{feff}').to_owned())

@@ -1,5 +1,5 @@
 use natron_api::{Need, Param};
-use natron_data::{Diagnostic, Dict, Result, Span, Str, Value, bail};
+use natron_data::{Diagnostic, Dict, Result, Span, Str, Topic, Value, bail, error};
 
 /// One call of one state function.
 #[derive(Clone, Debug)]
@@ -39,6 +39,13 @@ impl Chunk {
             Some(param) => bail!("Missing parameter {} for state {}.{}", param.spec.name, self.module, self.function),
             None => Ok(()),
         }
+    }
+
+    /// Says that its function takes no such argument.
+    pub(crate) fn refusal(&self, key: &Value, params: &[Param]) -> Diagnostic {
+        let problem = error!("'{key}' is an invalid keyword argument for '{}.{}'", self.module, self.function);
+        let names = params.iter().map(|param| param.spec.name);
+        problem.about(Topic::UnknownArgument).at(self.low.span(key)).suggest(&key.to_str(), names)
     }
 
     /// The same state, calling one of its module's hooks, such as `mod_watch`.

@@ -10,5 +10,5 @@ mod requisite;
 mod run;
 
 pub use chunk::Chunk;
-pub use compile::{Catalog, CompileOptions, Passes, Program, check_shape, compile};
+pub use compile::{Catalog, CompileOptions, Dependency, Passes, Program, check_shape, compile};
 pub use run::{Child, Executor, Ledger, RunOptions, Runner, succeeded};

@@ -18,7 +18,7 @@ pub(crate) fn decode(bytes: &[u8]) -> Cow<'_, str> {
 }
 
 /// The diff of two texts, with no file names. Empty if they are the same.
-pub(crate) fn unified(old: &[u8], new: &[u8]) -> String {
+pub fn unified(old: &[u8], new: &[u8]) -> String {
     pieces(&lines(old), &lines(new), ("", "")).concat()
 }
 

@@ -96,6 +96,8 @@ mod test;
 mod transfer;
 mod words;
 
+pub use diff::unified as unified_diff;
+
 /// Every module, in alphabetical order.
 #[rustfmt::skip]
 pub const MODULES: &[Module] = &[

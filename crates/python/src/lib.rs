@@ -22,7 +22,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use natron_api::{Args, Job};
-use natron_data::{Dict, List, Result, Source, Value, bail, error, list};
+use natron_data::{Dict, List, Result, Source, Value, error, list};
 use natron_host::Host;
 
 use crate::child::{Answer, Child, Reply};
@@ -160,7 +160,8 @@ impl Python<'_> {
 
     fn exchange(&self, request: &str, args: List, usual: Duration) -> Result<Reply> {
         if self.own.is_forbidden() {
-            bail!("this needs the site's own Python, which is not run here");
+            let problem = natron_data::error!("this needs the site's own Python, which is not run here");
+            return Err(problem.about(natron_data::Topic::Unknowable));
         }
         // The grains may need Python themselves, and must not be read in the middle of loading some other module.
         self.site.job().grains();

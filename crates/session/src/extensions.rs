@@ -25,6 +25,7 @@ impl Extensions for Session {
     fn render(&self, stage: Stage<'_>) -> Option<Result<Value>> {
         let (python, variables) = (self.python(), stage.variables);
         match stage.name {
+            "gpg" if self.harness.is_some() => return Some(Ok(stage.input)),
             "gpg" => return Some(self.keyring().decrypt(&stage.input)),
             "py" => return Some(python.script(stage.source, &stage.input.to_str(), variables)),
             _ => {}
@@ -56,6 +57,7 @@ impl Extensions for Session {
 
     fn external_pillar(&self, name: &str, setting: &Value, pillar: &Dict) -> Option<Result<Value>> {
         match name {
+            "gpg" if self.harness.is_some() => return Some(Ok(Value::None)),
             // It changes the pillar in place, so there is nothing to add.
             "gpg" => return Some(self.keyring().decrypt(&pillar.clone().into()).map(|_| Value::None)),
             "cmd_json" | "cmd_yaml" => return None,

@@ -33,7 +33,17 @@ impl Functions for Session {
     }
 
     fn call(&self, name: &str, args: Args) -> Result<Value> {
-        match (self.python().find(Modules, name), registry::function(name)) {
+        let (lookup, built_in) = (self.python().find(Modules, name), registry::function(name));
+        if let Some(harness) = &self.harness {
+            match (&lookup, built_in) {
+                (Lookup::Unknown(_), _) => return Ok(harness.stand_in(name, &args)),
+                (Lookup::Elsewhere, Some(_)) if !harness.permits(name, &args) => {
+                    return Ok(harness.stand_in(name, &args));
+                }
+                _ => {}
+            }
+        }
+        match (lookup, built_in) {
             (Lookup::Found(_) | Lookup::Unknown(_), _) => self.nested(name, || self.python().call(Modules, name, args)),
             (Lookup::Elsewhere, Some(function)) => self.nested(name, || function.call(self, args)),
             (Lookup::Missing(Some(reason)), _) => {

@@ -8,6 +8,7 @@ mod debts;
 mod executor;
 mod extensions;
 mod grains;
+mod harness;
 mod job;
 mod jobs;
 mod link;
@@ -32,6 +33,7 @@ use natron_data::{Diagnostic, Dict, Result, Value};
 use natron_host::Host;
 use natron_tree::Tree;
 
+pub use crate::harness::Harness;
 pub use crate::link::Seed;
 pub use crate::reference::{function_reference, plain_text, reference_page, state_reference};
 
@@ -52,6 +54,7 @@ pub struct Session {
     me: Weak<Session>,
     config: MinionConfig,
     seed: Seed,
+    harness: Option<Rc<dyn Harness>>,
     /// The configuration with the master's options for state trees over it, once a state run has asked for them.
     served_config: OnceCell<MinionConfig>,
     host: Host,
@@ -87,13 +90,23 @@ impl Session {
     pub fn seeded(config: MinionConfig, seed: Seed) -> Result<Rc<Self>> {
         let files = match seed.master.as_ref().and_then(|master| master.files()) {
             Some(served) => served,
-            None => natron_git::file_server(config.file_roots.clone(), &config.opts)?,
+            None => Self::served_by(&config)?,
         };
-        let renderer = Box::new(natron_template::Templates::new());
-        Ok(Rc::new_cyclic(|me| Self {
+        Ok(Self::assemble(config, seed, files, Box::new(natron_template::Templates::new()), None))
+    }
+
+    fn assemble(
+        config: MinionConfig,
+        seed: Seed,
+        files: Rc<dyn Files>,
+        renderer: Box<dyn Renderer>,
+        harness: Option<Rc<dyn Harness>>,
+    ) -> Rc<Self> {
+        Rc::new_cyclic(|me| Self {
             me: me.clone(),
             config,
             seed,
+            harness,
             served_config: OnceCell::new(),
             host: Host::new(),
             spent: Cell::default(),
@@ -111,7 +124,7 @@ impl Session {
             holds_lock: Cell::new(false),
             is_preparing_states: Cell::new(false),
             progress: RefCell::default(),
-        }))
+        })
     }
 
     /// Has `report` called before each state.
@@ -132,11 +145,12 @@ impl Session {
         Scope { files, functions, grains: self.grains(), pillar, opts: self.opts(), secret }
     }
 
-    fn state_tree(&self) -> Tree<'_> {
+    /// The state tree, as one state run sees it.
+    pub fn state_tree(&self) -> Tree<'_> {
         // As in Salt, what SLS files do to `pillar` and `grains` is seen by one another, but not by functions or states.
         let scope =
             Scope { grains: self.grains().deep_copy(), ..self.scope(self.files(), self.pillar().deep_copy(), false) };
-        Tree { config: self.tree_config(), renderer: &*self.renderer, scope }
+        Tree { config: self.tree_config(), renderer: &*self.renderer, scope, on_pillar_file: None }
     }
 
     /// The option `saltenv` or `pillarenv`, which a state run may have changed.

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use natron_api::{Job, PillarRequest};
-use natron_data::{Dict, Report, merge};
+use natron_data::{Dict, Report, Result, merge};
 use natron_tree::{FileRoots, PillarSettings, Tree};
 
 use crate::Session;
@@ -25,10 +25,16 @@ impl Session {
         self.pillar_for(&PillarRequest { overrides, ..PillarRequest::default() })
     }
 
-    pub(crate) fn pillar_for(&self, request: &PillarRequest) -> Dict {
+    /// The `saltenv` and the `pillarenv` that a request comes to.
+    pub(crate) fn pillar_environments(&self, request: &PillarRequest) -> (Option<String>, Option<String>) {
         let saltenv = request.saltenv.clone().or_else(|| self.environment("saltenv"));
         let from_saltenv = || saltenv.clone().filter(|_| self.config.pillarenv_from_saltenv);
         let pillarenv = request.pillarenv.clone().or_else(|| self.environment("pillarenv")).or_else(from_saltenv);
+        (saltenv, pillarenv)
+    }
+
+    pub(crate) fn pillar_for(&self, request: &PillarRequest) -> Dict {
+        let (saltenv, pillarenv) = self.pillar_environments(request);
         let settings = PillarSettings {
             saltenv: saltenv.as_deref(),
             pillarenv: pillarenv.as_deref(),
@@ -36,10 +42,10 @@ impl Session {
         };
         let mut report = Report::default();
         let pillar = match self.served_pillar(settings) {
-            Some(served) => report.check(served),
-            None => self.compile(settings, &mut report),
+            Some(served) => served,
+            None => self.in_pillar_tree(settings, |tree| tree.compile_pillar(settings, &mut report)),
         };
-        let pillar = pillar.unwrap_or_default();
+        let pillar = report.check(pillar).unwrap_or_default();
         if self.config.state_strict {
             report.harden();
         }
@@ -55,20 +61,29 @@ impl Session {
         pillar
     }
 
-    fn compile(&self, settings: PillarSettings<'_>, report: &mut Report) -> Option<Dict> {
-        let files = Rc::new(report.check(FileRoots::new(self.config.pillar_roots.clone(), &self.opts()))?);
+    pub(crate) fn in_pillar_tree<T>(
+        &self,
+        settings: PillarSettings<'_>,
+        body: impl FnOnce(Tree<'_>) -> T,
+    ) -> Result<T> {
+        let files = Rc::new(FileRoots::new(self.config.pillar_roots.clone(), &self.opts())?);
         // Pillar templates see only the pillar being built, so nothing leaks in from another environment's.
         let (building, pillarenv) = (Dict::new(), self.config.opts.get("pillarenv"));
         let earlier = self.set_pillar(Some(building.clone()));
         self.config.opts.insert("pillarenv", settings.pillarenv);
         self.depth.update(|depth| depth + 1);
-        let tree = Tree { config: &self.config, renderer: &*self.renderer, scope: self.scope(files, building, true) };
+        let tree = Tree {
+            config: &self.config,
+            renderer: &*self.renderer,
+            scope: self.scope(files, building, true),
+            on_pillar_file: None,
+        };
         let retcode = self.retcode.get();
-        let pillar = tree.compile_pillar(settings, report);
+        let made = body(tree);
         self.retcode.set(retcode);
         self.depth.update(|depth| depth - 1);
         self.config.opts.insert("pillarenv", pillarenv);
         self.set_pillar(earlier);
-        Some(pillar)
+        Ok(made)
     }
 }

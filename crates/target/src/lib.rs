@@ -4,6 +4,7 @@
 
 mod compound;
 mod nodegroup;
+mod reading;
 mod subdict;
 mod subnet;
 
@@ -12,6 +13,7 @@ use std::collections::HashSet;
 use natron_data::regex::{Flags, Regex};
 use natron_data::{Dict, Result, error, glob, punctuation};
 
+pub use reading::Reading;
 use subdict::{Comparison, Query};
 use subnet::Subnet;
 
@@ -81,14 +83,14 @@ impl Target {
     pub fn may_read(&self, key: &str) -> bool {
         self.test.has(&|test| match test {
             Test::Grain(query) | Test::Pillar(query) => query.may_read(key),
-            Test::Subnet(_) => matches!(key, "ipv4" | "ipv6"),
+            Test::Subnet(..) => matches!(key, "ipv4" | "ipv6"),
             _ => false,
         })
     }
 
     /// Whether matching looks at grains, which are slow to gather.
     pub fn reads_grains(&self) -> bool {
-        self.test.has(&|test| matches!(test, Test::Grain(_) | Test::Subnet(_)))
+        self.test.has(&|test| matches!(test, Test::Grain(_) | Test::Subnet(..)))
     }
 
     /// Whether matching looks at pillar, which is slow to compile.
@@ -99,11 +101,11 @@ impl Target {
 
 enum Test {
     Glob(String),
-    Pcre(Regex),
+    Pcre(Regex, String),
     List(HashSet<String>),
     Grain(Query),
     Pillar(Query),
-    Subnet(Subnet),
+    Subnet(Subnet, String),
     Not(Box<Test>),
     All(Vec<Test>),
     Any(Vec<Test>),
@@ -120,11 +122,11 @@ impl Test {
             |tests: &[Self], usual| tests.iter().map(|test| test.holds(minion)).find(|held| *held != Some(usual));
         Some(match self {
             Self::Glob(pattern) => glob::matches(pattern, minion.id),
-            Self::Pcre(regex) => regex.match_start(minion.id).ok()?.is_some(),
+            Self::Pcre(regex, _) => regex.match_start(minion.id).ok()?.is_some(),
             Self::List(ids) => ids.contains(minion.id),
             Self::Grain(query) => query.matches(minion.grains),
             Self::Pillar(query) => query.matches(minion.pillar),
-            Self::Subnet(subnet) => subnet.matches(minion.grains),
+            Self::Subnet(subnet, _) => subnet.matches(minion.grains),
             Self::Not(test) => !test.holds(minion)?,
             Self::All(tests) => first_other(tests, true).unwrap_or(Some(true))?,
             Self::Any(tests) => first_other(tests, false).unwrap_or(Some(false))?,
@@ -143,7 +145,7 @@ impl Test {
             }
         };
         match self {
-            Self::Grain(_) | Self::Pillar(_) | Self::Subnet(_) | Self::Broken => None,
+            Self::Grain(_) | Self::Pillar(_) | Self::Subnet(..) | Self::Broken => None,
             Self::Not(test) => test.holds_by_id(id).map(|held| !held),
             Self::All(tests) => settled_by(tests, false),
             Self::Any(tests) => settled_by(tests, true),
@@ -182,10 +184,10 @@ impl Parser<'_> {
             "pillar_exact" => query(Test::Pillar, Comparison::Exact),
             "glob" => Ok(Test::Glob(expression.to_owned())),
             "pcre" => Regex::new(expression, Flags::NONE)
-                .map(Test::Pcre)
+                .map(|regex| Test::Pcre(regex, expression.to_owned()))
                 .map_err(|error| error.context(format_args!("the target `{expression}`"))),
             "list" => Ok(self.list(expression)),
-            "ipcidr" => Ok(Subnet::parse(expression).map_or_else(|why| self.never(expression, why), Test::Subnet)),
+            "ipcidr" => Ok(Subnet::parse(expression).map_or_else(|why| self.never(expression, why), |subnet| Test::Subnet(subnet, expression.to_owned()))),
             "compound" | "compound_pillar_exact" => {
                 self.compound(expression, expression.split_whitespace().map(str::to_owned).collect())
             }

@@ -49,8 +49,26 @@ impl Query {
         self.expression.starts_with('*') || self.expression.starts_with(key)
     }
 
+    /// The paths that it may mean, longest first, each with its delimiter.
+    pub fn keys(&self) -> impl Iterator<Item = (&str, &str)> {
+        let keys: Vec<_> = splits(&self.expression, &self.delimiter).map(|(key, _)| (key, &*self.delimiter)).collect();
+        keys.into_iter().rev()
+    }
+
     pub fn matches(&self, data: &Dict) -> bool {
         self.comparison.search(data, &self.expression, &self.delimiter)
+    }
+}
+
+impl std::fmt::Display for Query {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let (key, pattern) = self.expression.rsplit_once(&self.delimiter).unwrap_or_default();
+        let verb = match self.comparison {
+            Comparison::Glob => "matches the glob",
+            Comparison::Regex => "matches the regular expression",
+            Comparison::Exact => "is",
+        };
+        write!(f, "`{key}` {verb} `{pattern}`")
     }
 }
 

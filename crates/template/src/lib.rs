@@ -16,7 +16,7 @@ mod stateconf;
 use std::rc::Rc;
 
 use natron_api::{Input, Pipe, Renderer, Scope, Template};
-use natron_data::{Dict, LineMap, Result, Source, Value, bail, json, yaml};
+use natron_data::{Dict, LineMap, Result, Source, Topic, Value, bail, json, yaml};
 use natron_jinja::{Rendered, Undefined};
 
 use crate::library::{Document, Library};
@@ -32,6 +32,11 @@ pub struct Templates {
 impl Templates {
     pub fn new() -> Self {
         Self::default()
+    }
+
+    /// A renderer for another job, which reuses what any that share with this one have parsed.
+    pub fn share(&self) -> Self {
+        Self { library: self.library.share() }
     }
 }
 
@@ -109,7 +114,9 @@ impl Job<'_> {
                 let (text, lines) = input.text()?;
                 // The first line's break stays, so that line numbers hold.
                 let text = if text.starts_with("#!") { text.trim_start_matches(|c| c != '\n') } else { text };
-                if text.trim().is_empty() { Ok(Dict::new().into()) } else { json::load(text, &lines) }.map(Stream::Data)
+                if text.trim().is_empty() { Ok(Dict::new().into()) } else { json::load(text, &lines) }
+                    .map(Stream::Data)
+                    .map_err(|problem| problem.about(Topic::DataSyntax))
             }
             Stage::Stateconf(options) => stateconf::render(self, options, input).map(Stream::Data),
             Stage::Other(name, options) => self.extension(name, options, input).map(Stream::Data),
@@ -148,7 +155,8 @@ impl Job<'_> {
         variables.update(extra);
         let loader = Loader::new(self, syntax, variables.get_str("tpldir"));
         let undefined = if opts.flag("allow_undefined") { Undefined::IsEmpty } else { Undefined::Fails };
-        let mut rendered = natron_jinja::render(&parsed, variables, &loader, &dialect::SALT, undefined)?;
+        let rendered = natron_jinja::render(&parsed, variables, &loader, &dialect::SALT, undefined);
+        let mut rendered = rendered.map_err(|problem| problem.about(Topic::Rendering))?;
         // Jinja drops the last newline, and Salt puts it back, even if `keep_trailing_newline` has kept it.
         if document.text()?.ends_with('\n') {
             rendered.text.push('\n');

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use natron_api::{Scope, Stamp};
-use natron_data::{Diagnostic, Result, Source, error};
+use natron_data::{Diagnostic, Result, Source, Topic, error};
 use natron_jinja::limits::check_text;
 use natron_jinja::{Syntax, Template};
 
@@ -17,7 +17,9 @@ use crate::dialect::SALT;
 
 #[derive(Default)]
 pub(crate) struct Library {
-    documents: RefCell<Documents>,
+    documents: Rc<RefCell<Documents>>,
+    /// The documents serve many jobs, so none is forgotten.
+    is_shared: bool,
     pub stateconf: crate::stateconf::Settings,
 }
 
@@ -36,6 +38,11 @@ fn stamp_of(path: &Path) -> Result<Stamp> {
 }
 
 impl Library {
+    /// One for another job, with the same documents.
+    pub fn share(&self) -> Self {
+        Self { documents: self.documents.clone(), is_shared: true, stateconf: Default::default() }
+    }
+
     /// A file is read again if it has changed: an earlier state may write to the tree.
     pub fn served(&self, path: &Path, scope: &Scope, keeps_mark: bool) -> Result<Rc<Document>> {
         let stamp = scope.files.just_found(path).map_or_else(|| stamp_of(path), Ok)?;
@@ -50,7 +57,9 @@ impl Library {
     }
 
     pub fn forget(&self, path: &Path) {
-        self.documents.borrow_mut().remove(&(path.into(), false));
+        if !self.is_shared {
+            self.documents.borrow_mut().remove(&(path.into(), false));
+        }
     }
 }
 
@@ -110,7 +119,8 @@ impl Document {
         if let Some((.., template)) = self.parsed.borrow().iter().find(is_wanted) {
             return Ok(template.clone());
         }
-        let template = Rc::new(Template::parse_except(name, self.text()?, header, self.source, syntax, &SALT)?);
+        let template = Template::parse_except(name, self.text()?, header, self.source, syntax, &SALT);
+        let template = Rc::new(template.map_err(|problem| problem.about(Topic::TemplateSyntax))?);
         self.parsed.borrow_mut().push((syntax.clone(), header, template.clone()));
         Ok(template)
     }

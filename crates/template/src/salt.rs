@@ -1,6 +1,6 @@
 //! The `salt` variable: `salt['pillar.get']` and `salt.pillar.get`.
 
-use natron_data::{Object, Result, Value, error};
+use natron_data::{Object, Result, Topic, Value, error};
 use natron_jinja::{Args, Dynamic, Vm, wrap};
 
 pub(crate) struct Salt;
@@ -16,7 +16,8 @@ fn member(vm: &Vm, name: String) -> Value {
     if !name.contains('.') {
         known.iter_mut().for_each(|function| function.truncate(function.find('.').unwrap_or_default()));
     }
-    vm.undefined(error!("Jinja variable is undefined: '{name}' is not available in `salt`").suggest(&name, known))
+    let problem = error!("Jinja variable is undefined: '{name}' is not available in `salt`");
+    vm.undefined(problem.about(Topic::UnknownFunction).suggest(&name, known))
 }
 
 impl Object for Salt {

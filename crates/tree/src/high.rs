@@ -22,6 +22,8 @@ pub struct High {
     pub data: Dict,
     /// Every SLS that was read, with states in it or not.
     pub sls_read: Vec<String>,
+    /// For each of those, its environment and the line of a top file or an `include` that first asked for it.
+    pub asked: Vec<(String, Span)>,
 }
 
 impl High {
@@ -91,13 +93,13 @@ impl<'a> Builder<'a> {
 
     fn want(&mut self, saltenv: &str, pattern: &str, span: Span) {
         for sls in self.report.check(self.tree.expand(saltenv, pattern)).unwrap_or_default() {
-            if let Err(problem) = self.read(saltenv, &sls) {
+            if let Err(problem) = self.read(saltenv, &sls, span) {
                 self.report.push(problem.at(span));
             }
         }
     }
 
-    fn read(&mut self, saltenv: &str, sls: &str) -> Result<()> {
+    fn read(&mut self, saltenv: &str, sls: &str, span: Span) -> Result<()> {
         if self.seen.contains(&(saltenv.to_owned(), sls.to_owned())) {
             return Ok(());
         }
@@ -107,6 +109,7 @@ impl<'a> Builder<'a> {
         }
         self.seen.insert((saltenv.to_owned(), sls.to_owned()));
         self.high.sls_read.push(sls.to_owned());
+        self.high.asked.push((saltenv.to_owned(), span));
         let rendered = self.tree.render(&file, saltenv, sls, &Dict::new());
         let rendered =
             rendered.map_err(|problem| problem.context(format_args!("Rendering SLS '{saltenv}:{sls}' failed")));
@@ -120,16 +123,9 @@ impl<'a> Builder<'a> {
     }
 
     fn missing(&self, saltenv: &str, sls: &str) -> Diagnostic {
-        let problem = match self.includers.last() {
-            Some(includer) => {
-                error!("Specified SLS {sls} in saltenv {saltenv} is not available, and SLS '{includer}' includes it")
-            }
-            None => error!("No matching sls found for '{sls}' in env '{saltenv}'"),
-        };
-        let served = self.tree.scope.files.environments();
-        if served.iter().all(|env| env != saltenv && env != "__env__") {
-            return problem.hint(format!("No matching salt environment: `file_roots` has only {}", served.join(", ")));
-        }
+        let Some(includer) = self.includers.last() else { return self.tree.not_available(saltenv, sls) };
+        let problem =
+            error!("Specified SLS {sls} in saltenv {saltenv} is not available, and SLS '{includer}' includes it");
         self.tree.explain_missing(problem, saltenv, sls)
     }
 

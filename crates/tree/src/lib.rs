@@ -11,12 +11,12 @@ use std::path::PathBuf;
 
 use natron_api::{Input, Pipe, Renderer, Scope, Template};
 use natron_config::MinionConfig;
-use natron_data::{Diagnostic, Dict, Result, Value, glob};
+use natron_data::{Diagnostic, Dict, Result, Topic, Value, glob};
 
 pub use high::{High, Wanted};
 pub use pillar::PillarSettings;
 pub use roots::FileRoots;
-pub use top::TopSettings;
+pub use top::{TopRule, TopSettings};
 
 /// How many files deep includes may go.
 const MAX_INCLUDE_DEPTH: usize = 200;
@@ -26,6 +26,8 @@ pub struct Tree<'a> {
     pub config: &'a MinionConfig,
     pub renderer: &'a dyn Renderer,
     pub scope: Scope,
+    /// Is shown the data of each pillar file, under the keys that its includers put it under.
+    pub on_pillar_file: Option<&'a dyn Fn(Dict)>,
 }
 
 /// An SLS file that was found.
@@ -66,6 +68,15 @@ impl Tree<'_> {
 
     /// Hints at the SLS that a missing one may have meant.
     fn explain_missing(&self, problem: Diagnostic, saltenv: &str, sls: &str) -> Diagnostic {
+        let (problem, served) = (problem.about(Topic::MissingSls).concerning(sls), self.scope.files.environments());
+        match served.iter().any(|env| env == saltenv || env == "__env__") {
+            false if self.scope.secret => return problem.hint("`pillar_roots` has no such environment"),
+            false => {
+                return problem
+                    .hint(format!("No matching salt environment: `file_roots` has only {}", served.join(", ")));
+            }
+            true => {}
+        }
         let listing = self.scope.files.list(saltenv, "").unwrap_or_default();
         let (names, folder) = (listing.sls_names(), sls.replace('.', "/"));
         let has_it = |other: &String| other != saltenv && matches!(self.find_sls(other, sls), Ok(Some(_)));
@@ -73,7 +84,7 @@ impl Tree<'_> {
             problem.hint(format!("leave out the extension: `{stem}`"))
         } else if listing.dirs.contains(&folder) {
             problem.hint(format!("the folder `{folder}` has no `init.sls`"))
-        } else if let Some(other) = self.scope.files.environments().into_iter().find(has_it) {
+        } else if let Some(other) = served.into_iter().find(has_it) {
             problem.hint(format!("the environment `{other}` has it"))
         } else {
             problem.suggest(sls, names)

@@ -3,7 +3,7 @@
 use foldhash::{HashMap, HashSet};
 use natron_api::keywords::{self, GUARD_OPTIONS, OPTIONS, REQUISITES};
 use natron_api::{Extras, Param};
-use natron_data::{Diagnostic, Report, Value, closest, warning};
+use natron_data::{Diagnostic, Report, Topic, Value, closest, warning};
 
 use super::Catalog;
 use crate::Chunk;
@@ -53,7 +53,7 @@ fn unread(chunk: &Chunk, params: &[Param], extras: impl Fn() -> Extras) -> Vec<D
             (Extras::Ignored, _) => ", so it is ignored",
         };
         let slip = warning!("`{}.{}` has no argument `{key}`{consequence}", chunk.module, chunk.function);
-        let slip = slip.at(chunk.low.span(&key).or(chunk.span));
+        let slip = slip.about(Topic::UnknownArgument).at(chunk.low.span(&key).or(chunk.span));
         Some(match meant {
             Some(meant) => slip.hint(format!("did you mean `{meant}`?")),
             None => slip,
@@ -71,7 +71,11 @@ fn guards(chunk: &Chunk) -> Vec<Diagnostic> {
             |entry: &&Value| entry.as_str().is_some() || entry.as_dict().is_some_and(|call| call.contains("fun"));
         let odd = entries.iter().find(|entry| !is_sound(entry))?;
         let slip = warning!("`{keyword}` holds {}, which is no condition and holds nothing back", odd.describe());
-        Some(slip.at(guard.span).hint("write a command in quotes, or a function as `- fun: NAME`"))
+        Some(
+            slip.about(Topic::ArgumentValue)
+                .at(guard.span)
+                .hint("write a command in quotes, or a function as `- fun: NAME`"),
+        )
     };
     ["onlyif", "unless"].into_iter().filter_map(slip).collect()
 }

@@ -3,6 +3,7 @@
 //! The passes are `declare`, `extend`, `exclude`, `reverse`, `expand` and `lint`. Each records its errors and goes
 //! on, so that one run shows them all.
 
+mod audit;
 mod declare;
 mod exclude;
 mod expand;
@@ -13,6 +14,7 @@ mod reverse;
 use natron_api::Schema;
 use natron_data::{Diagnostic, Dict, Report, Value, warning};
 
+pub use self::audit::Dependency;
 use self::declare::High;
 pub(crate) use self::lint::strangers;
 use crate::Chunk;

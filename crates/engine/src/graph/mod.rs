@@ -3,7 +3,7 @@
 mod order;
 
 use foldhash::HashSet;
-use natron_data::{Diagnostic, Report, Span, Value, error};
+use natron_data::{Diagnostic, Report, Span, Topic, Value, error};
 
 use crate::Chunk;
 use crate::requisite::{Index, Reference, Requisite};
@@ -149,6 +149,7 @@ impl Graph {
         let (first, edge) = cycle[0];
         let problem = error!("Recursive requisites were found: {} [{}]", steps.join(" "), label(first))
             .at(edge.span)
+            .about(Topic::Cycle)
             .hint("remove one of these requisites");
         cycle[1..]
             .iter()

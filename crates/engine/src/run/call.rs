@@ -166,9 +166,7 @@ impl<'a> Caller<'a> {
             && (declared.schema.extras)(&chunk.low) == Extras::Refused
             && let Some(key) = strangers(chunk, &declared.params).next()
         {
-            let problem = error!("'{key}' is an invalid keyword argument for '{}.{}'", chunk.module, chunk.function);
-            let names = declared.params.iter().map(|param| param.spec.name);
-            return Err(problem.at(chunk.low.span(&key)).suggest(&key.to_str(), names));
+            return Err(chunk.refusal(&key, &declared.params));
         }
         let Guarded { skip, doubt, warnings } = guard::check(self.executor, chunk, mode)?;
         let guarded = skip.is_some();

@@ -4,7 +4,7 @@ use std::cell::LazyCell;
 
 use indexmap::{IndexMap, IndexSet};
 use natron_api::keywords::REQUISITES;
-use natron_data::{Dict, Severity, Value, dict};
+use natron_data::{Diagnostic, Dict, Severity, Value, dict};
 
 use super::Runner;
 use super::debts::Debtor;
@@ -30,6 +30,12 @@ pub(crate) fn pairs(program: &Program) -> Vec<(usize, usize)> {
         pairs.extend(index.find(&reference).into_iter().map(pair));
     }
     pairs
+}
+
+pub(crate) fn missing_listened(program: &Program) -> Vec<Diagnostic> {
+    let index = LazyCell::new(|| Index::new(&program.chunks, true));
+    let missing = entries(program).filter(|(.., target)| index.find(target).is_empty());
+    missing.map(|(node, keyword, target)| index.not_found(&program.chunks[node], keyword, &target)).collect()
 }
 
 /// Runs `mod_watch` once for each state that listens to one that changed.

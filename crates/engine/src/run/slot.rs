@@ -21,7 +21,7 @@ pub(super) fn fill(executor: &dyn Executor, args: &Dict) -> Result<Dict> {
 }
 
 /// Salt looks in an argument, in its items, and in the values of a dict that is either of those.
-fn has_slot(value: &Value, depth: usize) -> bool {
+pub(crate) fn has_slot(value: &Value, depth: usize) -> bool {
     match value {
         Value::Str(text) => text.starts_with(PREFIX),
         Value::List(items) if depth == 0 => items.items().iter().any(|item| has_slot(item, 1)),

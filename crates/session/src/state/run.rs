@@ -89,7 +89,7 @@ pub(super) fn low(session: &Session, data: Dict, settings: Settings) -> Result<V
 /// Applies states given in the form of `state.show_highstate`.
 #[function]
 pub(super) fn high(session: &Session, data: Dict, settings: Settings) -> Result<Value> {
-    session.work(Intent::Run("state.high"), settings, |work| run_high(work, High { data, sls_read: Vec::new() }))
+    session.work(Intent::Run("state.high"), settings, |work| run_high(work, High { data, ..High::default() }))
 }
 
 /// Applies an SLS file that is on this machine but not in the tree.

@@ -59,8 +59,7 @@ impl Tree<'_> {
         let trees = self.scope.functions.extensions()?.pillar_trees(name, setting, &request, report)?;
         let add = |pillar, PillarTree { saltenv, files }| {
             let tree = Tree { scope: Scope { files, ..self.scope.clone() }, ..*self };
-            let top =
-                tree.pillar_top(PillarSettings { pillarenv: Some(&saltenv), ..settings }, merger.strategy, report);
+            let top = tree.pillar_top(PillarSettings { pillarenv: Some(&saltenv), ..settings }, report);
             merger.merge(pillar, &tree.add_assigned(Dict::new(), top, merger, report))
         };
         Some(trees.into_iter().fold(Dict::new(), add))

@@ -16,11 +16,13 @@ pub(super) struct Reader<'a> {
     /// is what a later `include` of the file gets.
     seen: HashMap<String, (Dict, Dict)>,
     depth: usize,
+    /// The `key` of each `include` that is being read.
+    keys: Vec<String>,
 }
 
 impl<'a> Reader<'a> {
     pub fn new(tree: &'a Tree<'a>, saltenv: &'a str, merger: Merger, report: &'a mut Report) -> Self {
-        Self { tree, saltenv, merger, report, seen: HashMap::default(), depth: 0 }
+        Self { tree, saltenv, merger, report, seen: HashMap::default(), depth: 0, keys: Vec::new() }
     }
 
     pub fn read_wanted(&mut self, wanted: &Wanted, optional: bool) -> Vec<Dict> {
@@ -31,7 +33,7 @@ impl<'a> Reader<'a> {
     fn read(&mut self, sls: &str, variables: &Dict, span: Span, optional: bool) -> Option<Dict> {
         let Some(file) = self.report.check(self.tree.find_sls(self.saltenv, sls))? else {
             if !optional {
-                self.report_missing(sls, span);
+                self.report.push(self.tree.not_available(self.saltenv, sls).at(span));
             }
             return None;
         };
@@ -42,10 +44,9 @@ impl<'a> Reader<'a> {
         let includes = data.entry("include");
         data.remove("include");
         self.seen.insert(sls.to_owned(), (data.deep_copy(), variables.clone()));
-        let mut layers = match includes {
-            None => return Some(data),
-            Some(includes) => self.read_includes(&includes, sls, file.is_init(), variables.clone()),
-        };
+        let read = |includes| self.read_includes(&includes, sls, file.is_init(), variables.clone());
+        let mut layers = includes.map(read).unwrap_or_default();
+        self.show(&data);
         layers.insert(if self.tree.config.pillar_includes_override_sls { 0 } else { layers.len() }, data);
         layers.into_iter().reduce(|merged, layer| self.merger.merge(merged, &layer))
     }
@@ -57,14 +58,11 @@ impl<'a> Reader<'a> {
         expect_dict(self.tree.render(file, self.saltenv, sls, variables)?, "it")
     }
 
-    fn report_missing(&mut self, sls: &str, span: Span) {
-        let problem = error!("Specified SLS '{sls}' in environment '{}' is not available", self.saltenv).at(span);
-        let served = self.tree.scope.files.environments();
-        self.report.push(if served.iter().any(|env| env == self.saltenv || env == "__env__") {
-            self.tree.explain_missing(problem, self.saltenv, sls)
-        } else {
-            problem.hint("`pillar_roots` has no such environment")
-        });
+    /// Shows a file's own data to whoever watches.
+    fn show(&self, data: &Dict) {
+        let Some(watcher) = self.tree.on_pillar_file else { return };
+        let nested = self.keys.iter().rev().fold(data.deep_copy().into(), |inner, key| path::nest(key, ":", inner));
+        nested.as_dict().cloned().into_iter().for_each(watcher);
     }
 
     fn read_includes(
@@ -93,6 +91,8 @@ impl<'a> Reader<'a> {
                 (name, variables) = (inner, options.get_dict("defaults").unwrap_or_default());
                 key = options.get("key").filter(Value::is_truthy);
             }
+            let outer_keys = self.keys.len();
+            self.keys.extend(key.as_ref().map(Value::to_string));
             for other in self.resolve(&name.to_str(), sls, is_init) {
                 let Some(data) = self.include(&other, &variables, span).filter(|data| !data.is_empty()) else {
                     continue;
@@ -101,6 +101,7 @@ impl<'a> Reader<'a> {
                     key.as_ref().and_then(|key| path::nest(&key.to_str(), ":", data.clone().into()).as_dict().cloned());
                 layers.push(nested.unwrap_or(data));
             }
+            self.keys.truncate(outer_keys);
         }
         self.depth -= 1;
         layers
@@ -129,6 +130,7 @@ impl<'a> Reader<'a> {
             let slip = warning!("'{sls}' has been rendered already, so these `defaults` are ignored").at(span);
             self.report.push(slip.hint("make it a macro, and call that with each set of values"));
         }
+        self.show(data);
         Some(data.deep_copy())
     }
 }

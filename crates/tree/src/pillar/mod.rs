@@ -6,10 +6,10 @@ mod include;
 
 use indexmap::IndexMap;
 use natron_data::merge::{self, Strategy};
-use natron_data::{Dict, Report, Severity, Str, Value};
+use natron_data::{Dict, Report, Severity, Span, Str, Value};
 
 use self::include::Reader;
-use crate::top::Rule;
+use crate::top::{Rule, TopFile};
 use crate::{Tree, Wanted};
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -55,7 +55,7 @@ impl Tree<'_> {
             });
         let merger = Merger { strategy, merge_lists: self.config.pillar_merge_lists };
         let overrides = || settings.overrides.map(Dict::deep_copy).unwrap_or_default();
-        let top = self.pillar_top(settings, strategy, report);
+        let top = self.pillar_top(settings, report);
 
         let mut pillar = overrides();
         if self.config.ext_pillar_first {
@@ -88,11 +88,24 @@ impl Tree<'_> {
         pillar
     }
 
-    /// Every top file may speak for any environment, and a later rule replaces one with the same target.
-    fn pillar_top(&self, settings: PillarSettings<'_>, strategy: Strategy, report: &mut Report) -> Top {
+    /// One pillar file with those that it includes, whether or not a top file names it.
+    pub fn read_pillar(&self, saltenv: &str, sls: &str, report: &mut Report) -> Vec<Dict> {
+        let merger = Merger { strategy: Strategy::default(), merge_lists: false };
+        Reader::new(self, saltenv, merger, report)
+            .read_wanted(&Wanted { sls: sls.to_owned(), span: Span::default() }, false)
+    }
+
+    fn pillar_top(&self, settings: PillarSettings<'_>, report: &mut Report) -> Top {
+        self.merge_pillar_tops(&self.pillar_tops(settings, report), settings)
+    }
+
+    /// The top files of each environment that counts.
+    pub(crate) fn pillar_tops(&self, settings: PillarSettings<'_>, report: &mut Report) -> Vec<(String, Vec<TopFile>)> {
         let environments: indexmap::IndexSet<String> = match settings.pillarenv {
             Some(only) => [only.to_owned()].into(),
-            None if strategy == Strategy::None => [settings.saltenv.unwrap_or("base").to_owned()].into(),
+            None if self.config.pillar_source_merging_strategy == "none" => {
+                [settings.saltenv.unwrap_or("base").to_owned()].into()
+            }
             None => {
                 let stand_in =
                     |env: String| if env == "__env__" { settings.saltenv.unwrap_or("base").to_owned() } else { env };
@@ -102,15 +115,18 @@ impl Tree<'_> {
                     .collect()
             }
         };
+        let read = |saltenv: String| (self.read_tops(&saltenv, &self.config.state_top, report), saltenv);
+        environments.into_iter().map(read).map(|(files, saltenv)| (saltenv, files)).collect()
+    }
+
+    /// Every top file may speak for any environment, and a later rule replaces one with the same target.
+    pub(crate) fn merge_pillar_tops(&self, files: &[(String, Vec<TopFile>)], settings: PillarSettings<'_>) -> Top {
         let mut top = IndexMap::<String, IndexMap<Str, Rule>>::new();
-        for saltenv in &environments {
-            let sections =
-                self.read_tops(saltenv, &self.config.state_top, report).into_iter().flat_map(|file| file.sections);
-            for (section, rules) in
-                sections.filter(|(section, _)| settings.pillarenv.is_none_or(|only| only == section))
-            {
-                top.entry(section).or_default().extend(rules.into_iter().map(|rule| (rule.target.clone(), rule)));
-            }
+        let sections = files.iter().flat_map(|(_, files)| files).flat_map(|file| &file.sections);
+        for (section, rules) in sections.filter(|(section, _)| settings.pillarenv.is_none_or(|only| only == section)) {
+            top.entry(section.clone())
+                .or_default()
+                .extend(rules.iter().map(|rule| (rule.target.clone(), rule.clone())));
         }
         let rank = |env: &String| self.config.env_order.iter().position(|own| own == env).unwrap_or(usize::MAX);
         top.sort_by(|a, _, b, _| rank(a).cmp(&rank(b)));

@@ -10,7 +10,7 @@ use super::{Rule, TopFile};
 pub(super) type Top = IndexMap<String, IndexMap<Str, Rule>>;
 
 /// `files` holds the top files that each environment has.
-pub(super) fn merge(files: Vec<(String, Vec<TopFile>)>, config: &MinionConfig, report: &mut Report) -> Top {
+pub(super) fn merge(files: &[(String, Vec<TopFile>)], config: &MinionConfig, report: &mut Report) -> Top {
     let sections_of = |env: &str| {
         let own = files.iter().filter(move |(own, _)| own == env).flat_map(|(_, files)| files);
         own.flat_map(|file| &file.sections).collect::<Vec<_>>()
@@ -23,7 +23,7 @@ pub(super) fn merge(files: Vec<(String, Vec<TopFile>)>, config: &MinionConfig, r
             }
         }
         "same" => {
-            for (env, _) in &files {
+            for (env, _) in files {
                 let own = sections_of(env);
                 let sections = if own.is_empty() { sections_of(&config.default_top) } else { own };
                 sections
@@ -41,7 +41,7 @@ pub(super) fn merge(files: Vec<(String, Vec<TopFile>)>, config: &MinionConfig, r
             }
             // The base top file may speak for any environment. Another speaks only for its own, if none has yet.
             sections_of("base").into_iter().for_each(|section| replace(&mut top, section));
-            for (env, _) in &files {
+            for (env, _) in files {
                 let own = sections_of(env).into_iter().find(|(section, _)| section == env && !top.contains_key(env));
                 own.into_iter().for_each(|section| replace(&mut top, section));
             }

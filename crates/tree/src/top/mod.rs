@@ -1,11 +1,13 @@
 //! Top files: which SLS files a minion gets.
 
+mod audit;
 mod merge;
 mod read;
 
-use natron_data::{Report, Span, Value, warning};
+use natron_data::{Report, Span, Topic, Value, warning};
 use natron_target::{Minion, Target};
 
+pub use self::audit::TopRule;
 pub(crate) use self::read::{Rule, TopFile};
 use crate::{Tree, Wanted};
 
@@ -21,17 +23,21 @@ pub struct TopSettings<'a> {
 impl Tree<'_> {
     /// The SLS files that the top files give this minion, by environment. A matching rule may list none.
     pub fn top_matches(&self, settings: TopSettings<'_>, report: &mut Report) -> Vec<(String, Vec<Wanted>)> {
-        let only = settings.saltenv.or(self.config.state_top_saltenv.as_deref());
-        let environments = only.map_or_else(|| self.state_environments(), |only| vec![only.to_owned()]);
-        let files = environments.into_iter().map(|env| (self.read_tops(&env, settings.path, report), env));
-        let files: Vec<_> = files.map(|(files, env)| (env, files)).collect();
         let mut matches = Matches::default();
-        for (saltenv, rules) in merge::merge(files, self.config, report) {
+        for (saltenv, rules) in merge::merge(&self.state_tops(settings, report), self.config, report) {
             if settings.saltenv.is_none_or(|only| only == saltenv) {
                 rules.values().for_each(|rule| self.collect(&saltenv, rule, &mut matches, report));
             }
         }
         matches.into_iter().collect()
+    }
+
+    /// The top files of each environment that counts.
+    fn state_tops(&self, settings: TopSettings<'_>, report: &mut Report) -> Vec<(String, Vec<TopFile>)> {
+        let only = settings.saltenv.or(self.config.state_top_saltenv.as_deref());
+        let environments = only.map_or_else(|| self.state_environments(), |only| vec![only.to_owned()]);
+        let files = environments.into_iter().map(|env| (self.read_tops(&env, settings.path, report), env));
+        files.map(|(files, env)| (env, files)).collect()
     }
 
     /// `base` first, unless `env_order` says which and in what order.
@@ -46,10 +52,11 @@ impl Tree<'_> {
     }
 
     pub(crate) fn rule_matches(&self, rule: &Rule, report: &mut Report) -> bool {
-        let kind = rule.option("match").map_or_else(|| "compound".into(), |kind| kind.to_str());
-        let parsed = Target::parse(&kind, &rule.target, &self.config.nodegroups);
-        let Some(target) = report.check(parsed.map_err(|problem| problem.at(rule.span))) else { return false };
-        target.warnings().iter().for_each(|text| report.push(warning!("{text}").at(rule.span)));
+        let parsed = Target::parse(&rule.kind(), &rule.target, &self.config.nodegroups);
+        let Some(target) = report.check(parsed.map_err(|problem| problem.about(Topic::Target).at(rule.span))) else {
+            return false;
+        };
+        target.warnings().iter().for_each(|text| report.push(warning!("{text}").about(Topic::Target).at(rule.span)));
         target.matches(&Minion { id: &self.config.id, grains: &self.scope.grains, pillar: &self.scope.pillar })
     }
 

@@ -26,6 +26,11 @@ impl Rule {
         self.items.iter().rev().find_map(|(item, _)| item.as_dict()?.get(name))
     }
 
+    /// The matcher that reads its target.
+    pub fn kind(&self) -> Str {
+        self.option("match").map_or_else(|| "compound".into(), |kind| kind.to_str())
+    }
+
     pub fn read_all(section: &Dict, report: &mut Report) -> Vec<Self> {
         let read = |(target, value, span): (Value, Value, Span)| {
             let mut items = match value {

@@ -1,0 +1,100 @@
+//! How a target was read, in words.
+
+use natron_data::{Value, glob, path};
+
+use crate::{Minion, Target, Test};
+
+/// A part of a target.
+#[derive(Debug)]
+pub struct Reading {
+    /// Such as `all of`, or ``the id matches `web*` ``.
+    pub words: String,
+    /// Whether it holds for the minion that was asked about.
+    pub holds: Option<bool>,
+    /// The value of the grain that it looks at.
+    pub found: Option<Value>,
+    pub parts: Vec<Reading>,
+}
+
+impl Target {
+    pub fn reading(&self, minion: Option<&Minion<'_>>) -> Reading {
+        self.test.reading(minion)
+    }
+
+    /// Globs that look like another kind of target. They may be meant, so only a checker mentions them.
+    pub fn suspicions(&self) -> Vec<String> {
+        let mut found = Vec::new();
+        self.test.globs(&mut |pattern| found.extend(suspicion(pattern)));
+        found
+    }
+}
+
+fn suspicion(pattern: &str) -> Option<String> {
+    let is_network = pattern.split_once('/').is_some_and(|(address, _)| address.parse::<std::net::IpAddr>().is_ok());
+    let advice = match pattern.as_bytes() {
+        [b'G' | b'P' | b'I' | b'J' | b'L' | b'S' | b'E' | b'N', b'@', ..] => {
+            "only the compound matcher reads `@`".into()
+        }
+        [b'g' | b'p' | b'i' | b'j' | b'l' | b's' | b'e' | b'n', b'@', ..] => {
+            "the letter before `@` is a capital".into()
+        }
+        _ if is_network => format!("for a subnet, write `S@{pattern}`"),
+        _ if pattern.contains(['|', '^', '$', '\\']) && !glob::is_pattern(&pattern.replace(['*', '?'], "")) => {
+            format!("for a regular expression, write `E@{pattern}`")
+        }
+        _ if pattern.contains('{') => "a glob has no braces".into(),
+        _ if pattern.contains(',') && !pattern.contains('[') => format!("for a list of ids, write `L@{pattern}`"),
+        // An id may be an IPv6 address or a hardware address.
+        _ if pattern.split_once(':').is_some_and(|(key, _)| !key.bytes().all(|byte| byte.is_ascii_hexdigit())) => {
+            format!("for a grain, write `G@{pattern}`")
+        }
+        _ => return None,
+    };
+    Some(format!("`{pattern}` is matched against the minion's id, as a glob: {advice}"))
+}
+
+impl Test {
+    fn reading(&self, minion: Option<&Minion<'_>>) -> Reading {
+        let (words, parts) = match self {
+            Self::All(tests) | Self::Any(tests) if tests.len() == 1 => return tests[0].reading(minion),
+            Self::Any(tests) if tests.is_empty() => ("nothing".into(), &[][..]),
+            Self::All(tests) => ("all of".into(), &tests[..]),
+            Self::Any(tests) => ("any of".into(), &tests[..]),
+            Self::Not(test) => ("not".into(), std::slice::from_ref(&**test)),
+            leaf => (leaf.words(), &[][..]),
+        };
+        let found = match (self, minion) {
+            (Self::Grain(query), Some(minion)) => {
+                query.keys().find_map(|(key, delimiter)| path::get(&minion.grains.clone().into(), key, delimiter))
+            }
+            (Self::Subnet(..), Some(minion)) => minion.grains.get("ipv4"),
+            _ => None,
+        };
+        let holds = minion.map(|minion| self.holds(minion) == Some(true));
+        Reading { words, holds, found, parts: parts.iter().map(|part| part.reading(minion)).collect() }
+    }
+
+    fn words(&self) -> String {
+        match self {
+            Self::Glob(pattern) => format!("the id matches the glob `{pattern}`"),
+            Self::Pcre(_, pattern) => format!("the id starts with a match of the regular expression `{pattern}`"),
+            Self::List(ids) => {
+                let sorted: std::collections::BTreeSet<_> = ids.iter().map(String::as_str).collect();
+                format!("the id is one of `{}`", Vec::from_iter(sorted).join(","))
+            }
+            Self::Grain(query) => format!("the grain {query}"),
+            Self::Pillar(query) => format!("the pillar key {query}"),
+            Self::Subnet(_, network) => format!("an address is in `{network}`"),
+            _ => "a part that cannot be read".into(),
+        }
+    }
+
+    fn globs(&self, visit: &mut dyn FnMut(&str)) {
+        match self {
+            Self::Glob(pattern) => visit(pattern),
+            Self::Not(test) => test.globs(visit),
+            Self::All(tests) | Self::Any(tests) => tests.iter().for_each(|test| test.globs(visit)),
+            _ => {}
+        }
+    }
+}
