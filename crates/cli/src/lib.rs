@@ -7,6 +7,7 @@ mod against_salt;
 mod call;
 mod daemon;
 mod fleet;
+mod insight;
 mod link;
 mod logging;
 mod manual;
@@ -105,6 +106,9 @@ fn subcommand(words: &[String]) -> Exit {
     if let Some(program) = PROGRAMS.iter().find(|own| own.command == command) {
         return (program.run)(&format!("natron {command}"), rest);
     }
+    if let Some(own) = insight::COMMANDS.iter().find(|own| own.name == command) {
+        return own.start(rest);
+    }
     match (command.as_str(), rest) {
         ("worker", []) => fleet::master::worker(),
         ("help" | "-h" | "--help", _) => show(&help()),
@@ -116,7 +120,11 @@ fn subcommand(words: &[String]) -> Exit {
         }
         ("link" | "manual", _) => Err(Failure::usage("natron", &error!("`{command}` takes one folder"))),
         _ => {
-            let commands = PROGRAMS.iter().map(|program| program.command).chain(["link", "manual"]);
+            let commands = PROGRAMS
+                .iter()
+                .map(|program| program.command)
+                .chain(insight::COMMANDS.map(|own| own.name))
+                .chain(["link", "manual"]);
             let unknown = error!("no such command: {command}").suggest(command, commands);
             let function =
                 command.contains('.').then(|| format!("to run a function, use `natron call --local {command}`"));
@@ -131,6 +139,7 @@ fn help() -> String {
         format!("\n  {:<10}{:<13}{}", own.command, own.name, own.about.split(['.', ':']).next().unwrap_or_default())
     };
     let programs: String = PROGRAMS.iter().map(line).collect();
+    let own: String = insight::COMMANDS.iter().map(|own| format!("\n  {:<10}{}", own.name, own.about)).collect();
     format!(
         "\
 Usage: natron <command> [arguments]
@@ -139,9 +148,8 @@ Natron is Salt in one program. Through a link with one of Salt's names, it is th
 
 Salt's programs:{programs}
 
-Other commands:
-  link DIR    Make those links in a folder
-  manual DIR  Write manual pages and shell completions beneath a folder such as /usr/local/share
+Other commands:{own}
+  link DIR  Make those links in a folder
 
 `natron COMMAND --help` shows a command's options, and `natron --version` the version."
     )

@@ -51,6 +51,8 @@ pub enum Topic {
     TemplateSyntax,
     /// A template fails as it runs.
     Rendering,
+    /// It fails for want of a key, which other grains or pillar might have.
+    MissingKey,
     /// YAML or JSON cannot be parsed.
     DataSyntax,
     UnknownFunction,

@@ -2,7 +2,7 @@
 
 use std::rc::Weak;
 
-use natron_data::{Diagnostic, Object, Result, Str, Value, error};
+use natron_data::{Diagnostic, Object, Result, Str, Topic, Value, error};
 
 use crate::python;
 use crate::vm::Frame;
@@ -45,6 +45,7 @@ impl Missing {
     fn error(&self) -> Diagnostic {
         match &self.cause {
             Cause::Variable { name, frame } => error!("Jinja variable '{name}' is undefined")
+                .concerning(name)
                 .suggest(name, frame.upgrade().map(|frame| frame.visible_names(name)).unwrap_or_default()),
             Cause::Member { owner, key } => missing_member(owner, key),
             Cause::Other(diagnostic) => diagnostic.clone(),
@@ -63,7 +64,10 @@ fn missing_member(owner: &Value, key: &Value) -> Diagnostic {
     let keys = owner.as_dict().map(|dict| dict.keys()).unwrap_or_default();
     let methods = python::method_names(owner);
     let candidates = keys.iter().filter_map(Value::as_str).chain(methods);
-    problem.context("Jinja variable is undefined").suggest(key.as_str().unwrap_or_default(), candidates)
+    problem
+        .context("Jinja variable is undefined")
+        .about(Topic::MissingKey)
+        .suggest(key.as_str().unwrap_or_default(), candidates)
 }
 
 pub fn is_undefined(value: &Value) -> bool {

@@ -187,7 +187,8 @@ impl Parser<'_> {
                 .map(|regex| Test::Pcre(regex, expression.to_owned()))
                 .map_err(|error| error.context(format_args!("the target `{expression}`"))),
             "list" => Ok(self.list(expression)),
-            "ipcidr" => Ok(Subnet::parse(expression).map_or_else(|why| self.never(expression, why), |subnet| Test::Subnet(subnet, expression.to_owned()))),
+            "ipcidr" => Ok(Subnet::parse(expression)
+                .map_or_else(|why| self.never(expression, why), |subnet| Test::Subnet(subnet, expression.to_owned()))),
             "compound" | "compound_pillar_exact" => {
                 self.compound(expression, expression.split_whitespace().map(str::to_owned).collect())
             }

@@ -1,0 +1,128 @@
+//! From a command line to the trees and the minions that it means.
+
+use std::path::{self, Path, PathBuf};
+
+use natron_config::{MasterConfig, MinionConfig, Roots, expand_home};
+use natron_data::{Dict, Result, Value, bail, dict, error};
+use natron_insight::Minion;
+
+/// Where the configuration is. Unlike the options that it came from, it can go from thread to thread.
+#[derive(Clone)]
+pub(super) struct Setting {
+    config_dir: PathBuf,
+    is_master: bool,
+    id: Option<String>,
+    /// In place of the configured folders of `base`.
+    pub file_root: Vec<PathBuf>,
+    pub pillar_root: Vec<PathBuf>,
+}
+
+pub(super) fn config_dir(options: &Dict) -> Result<PathBuf> {
+    match options.get_str("config_dir").map(|folder| expand_home(&folder)) {
+        Some(folder) if !folder.is_dir() => bail!("the configuration folder {} does not exist", folder.display()),
+        named => Ok(named.unwrap_or_else(natron_config::default_dir)),
+    }
+}
+
+/// What a command that only looks lays over a minion's configuration.
+pub(super) fn overrides(id: Option<&str>) -> Dict {
+    let overrides = dict! { "file_client" => "local", "__read_only" => true };
+    id.into_iter().for_each(|id| overrides.insert("id", id));
+    overrides
+}
+
+/// The folders that an option names. A slip in one would otherwise pass for a tree with nothing wrong in it.
+pub(super) fn folders(options: &Dict, option: &str) -> Result<Vec<PathBuf>> {
+    let folder = |name: &Value| {
+        let folder = path::absolute(&*name.to_str()).ok().filter(|folder| folder.is_dir());
+        folder.map(|folder| folder.components().collect()).ok_or_else(|| error!("there is no folder {name}"))
+    };
+    options.get(option).and_then(|names| names.to_vec()).unwrap_or_default().iter().map(folder).collect()
+}
+
+impl Setting {
+    /// With it come the minions that the command is about, of which there is at least one.
+    pub fn read(options: &Dict) -> Result<(Self, Vec<Minion>)> {
+        let mut setting = Self {
+            config_dir: config_dir(options)?,
+            is_master: false,
+            id: options.get_str("id").filter(|id| !id.is_empty()).map(|id| id.to_string()),
+            file_root: folders(options, "file_root")?,
+            pillar_root: folders(options, "pillar_root")?,
+        };
+        let mut known = Vec::new();
+        if !options.flag("local") {
+            known = setting.stored().map_err(|problem| problem.hint("to work without the master, pass --local"))?;
+            let has = |role: &str| setting.config_dir.join(role).is_file();
+            setting.is_master = !known.is_empty() || (has("master") && !has("minion"));
+        }
+        if let Some(file) = options.get_str("grains") {
+            known = listed(Path::new(&*file))?;
+        }
+        if let Some(id) = setting.id.as_ref().filter(|_| !known.is_empty()) {
+            let missing = error!("no minion has the id `{id}`").hint("for this machine under that id, add --local");
+            let missing = missing.suggest(id, known.iter().map(|(own, _)| own));
+            known = vec![known.into_iter().find(|(own, _)| own == id).ok_or(missing)?];
+        }
+        let minions = match &known[..] {
+            [] => vec![Minion::local(&|| setting.configure())?],
+            known => known.iter().map(|(id, grains)| Minion::new(id, grains)).collect::<Result<_>>()?,
+        };
+        Ok((setting, minions))
+    }
+
+    fn stored(&self) -> Result<Vec<(String, Dict)>> {
+        let master = MasterConfig::load(&self.config_dir, &Dict::new())?;
+        if master.pki_dir.join("minions").is_dir() { natron_master::known_minions(&master) } else { Ok(Vec::new()) }
+    }
+
+    pub fn configure(&self) -> Result<MinionConfig> {
+        let mut config = match self.is_master {
+            true => {
+                let master = MasterConfig::load(&self.config_dir, &Dict::new())?;
+                master.for_minion(self.id.as_ref().unwrap_or(&master.id))?
+            }
+            false => MinionConfig::load(&self.config_dir, &overrides(self.id.as_deref()))?,
+        };
+        replace_base(&mut config.file_roots, &self.file_root);
+        replace_base(&mut config.pillar_roots, &self.pillar_root);
+        let backends = config.opts.get("fileserver_backend").and_then(|names| names.to_vec()).unwrap_or_default();
+        if !self.file_root.is_empty() && !backends.contains(&"roots".into()) {
+            config.opts.insert("fileserver_backend", vec!["roots"]);
+        }
+        Ok(with_roots_in_opts(config))
+    }
+}
+
+fn replace_base(roots: &mut Roots, folders: &[PathBuf]) {
+    match roots.iter_mut().find(|(saltenv, _)| saltenv == "base") {
+        _ if folders.is_empty() => {}
+        Some((_, own)) => *own = folders.to_vec(),
+        None => roots.insert(0, ("base".into(), folders.to_vec())),
+    }
+}
+
+/// Templates and functions read the roots from `opts`.
+pub(super) fn with_roots_in_opts(config: MinionConfig) -> MinionConfig {
+    for (option, roots) in [("file_roots", &config.file_roots), ("pillar_roots", &config.pillar_roots)] {
+        let names = |folders: &[PathBuf]| folders.iter().map(|folder| folder.display().to_string()).collect::<Vec<_>>();
+        config.opts.insert(option, roots.iter().map(|(saltenv, folders)| (saltenv, names(folders))).collect::<Dict>());
+    }
+    config
+}
+
+/// The minions of a YAML or JSON file that has each one's grains under its id, as `salt '*' grains.items` prints.
+fn listed(file: &Path) -> Result<Vec<(String, Dict)>> {
+    let all = natron_config::read_file(file)?.ok_or_else(|| error!("there is no file {}", file.display()))?;
+    let minion = |(id, grains, span): (Value, Value, _)| match grains {
+        Value::Dict(grains) => Ok((id.to_string(), grains)),
+        Value::None => Ok((id.to_string(), Dict::new())),
+        other => Err(error!("`{id}` is followed by {}, not by grains", other.describe())
+            .at(span)
+            .hint("write each minion's id, and its grains indented below it")),
+    };
+    if all.is_empty() {
+        bail!("{} lists no minions", file.display());
+    }
+    all.spanned().into_iter().map(minion).collect()
+}

@@ -1,0 +1,258 @@
+//! `natron check`: the mistakes in a site's trees.
+//!
+//! Each minion's pillar and highstate are compiled, and then each file that none of those read is compiled alone.
+//! What comes of that is evidence, which `judge` weighs: a mistake that other grains or pillar might cure is no finding.
+
+mod fights;
+mod judge;
+mod report;
+
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use foldhash::HashSet;
+use natron_api::{Files, Job as _};
+use natron_data::{Diagnostic, Dict, Report, Result, Source, Topic, warning};
+use natron_engine::{Catalog, Program};
+use natron_tree::{High, TopRule, Tree};
+
+use self::judge::{Evidence, Footing};
+pub use self::report::Checked;
+use crate::fleet::share_out;
+use crate::job::{Job, Site};
+use crate::{Configure, Minion, Progress, sources};
+
+/// Checks the trees for some minions. The files that none of them reads are checked as the first would read them.
+pub fn check(configure: Configure<'_>, minions: &[Minion], progress: Progress<'_>) -> Result<Checked> {
+    let gathered = share_out(minions, progress, |queue| {
+        let (site, mut evidence) = (Site::open(configure)?, Evidence::default());
+        queue.for_each(|(_, minion)| Checker::new(&site, minion, &mut evidence).highstate(minion));
+        Ok(evidence)
+    })?;
+    let mut evidence = gathered.into_iter().fold(Evidence::default(), Evidence::join);
+    if let Some(first) = minions.first() {
+        Checker::new(&Site::open(configure)?, first, &mut evidence).the_rest()?;
+    }
+    Ok(evidence.judge())
+}
+
+struct Checker<'a> {
+    job: Job<'a>,
+    evidence: &'a mut Evidence,
+    /// Its pillar has errors, or needs a live minion.
+    is_pillar_doubtful: bool,
+}
+
+impl<'a> Checker<'a> {
+    fn new(site: &'a Site, minion: &Minion, evidence: &'a mut Evidence) -> Self {
+        let (job, mut report, read) = (site.job(minion), Report::default(), RefCell::new(Vec::new()));
+        let note = |data: Dict| read.borrow_mut().extend(data.map().values().map(|entry| entry.span.source));
+        job.load_pillar(Some(&note), &mut report);
+        evidence.pillar_read.extend(read.take());
+        let has_errors = report.has_errors();
+        let mut checker = Self { job, evidence, is_pillar_doubtful: false };
+        let footing = checker.weigh(report, if minion.is_local { Footing::Local } else { Footing::Sure });
+        checker.is_pillar_doubtful = has_errors || footing == Footing::Alone;
+        checker
+    }
+
+    /// Adds a report to the evidence. Returns its footing, which is less sure if a live minion was needed.
+    fn weigh(&mut self, report: Report, footing: Footing) -> Footing {
+        let unknowns = self.job.take_unknowns();
+        let footing = if unknowns.is_empty() && !self.is_pillar_doubtful { footing } else { Footing::Alone };
+        self.evidence.unknowns.extend(unknowns);
+        report.into_all().into_iter().for_each(|problem| self.evidence.add(problem, footing));
+        footing
+    }
+
+    fn highstate(mut self, minion: &Minion) {
+        let footing = match (minion.is_local, self.job.session.pillar().is_empty()) {
+            (false, _) => Footing::Sure,
+            (true, false) => Footing::Local,
+            (true, true) => Footing::Bare,
+        };
+        let mut report = Report::default();
+        let high = self.job.render_top(&mut report);
+        self.states(high, report, footing);
+    }
+
+    fn states(&mut self, high: High, rendering: Report, footing: Footing) {
+        let is_whole = !rendering.has_errors();
+        let footing = self.weigh(rendering, footing);
+        let mut report = Report::default();
+        let compiled = self.job.compile(high, &mut report);
+        self.evidence.read.extend(compiled.read.into_iter().map(|(saltenv, sls, _)| (saltenv, sls)));
+        self.evidence.declare(&compiled.program, footing > Footing::Alone && is_whole);
+        compiled.program.missing_listened().into_iter().for_each(|problem| report.push(problem));
+        fights::find(&compiled.program).into_iter().for_each(|fight| report.push(fight));
+        for problem in report.into_all() {
+            // A file that did not render may hold what a requisite names.
+            let is_unsure = !is_whole && problem.topic() == Topic::MissingRequisite;
+            self.evidence.add(problem, if is_unsure { Footing::Alone } else { footing });
+        }
+        self.arguments(&compiled.program, footing);
+    }
+
+    fn arguments(&mut self, program: &Program, footing: Footing) {
+        let (mut report, mut rendered) = (Report::default(), HashSet::default());
+        for chunk in program.declared().iter().filter(|chunk| !chunk.low.get("fun").unwrap_or_default().is_none()) {
+            chunk.mistakes(&*self.job.session).into_iter().for_each(|mistake| report.push(mistake));
+            let mut templates = Report::default();
+            for need in sources::needs(chunk) {
+                let files = report.check(self.job.meet(chunk, &need)).unwrap_or_default();
+                // Once is enough for the states of one loop.
+                for file in
+                    files.iter().filter(|file| file.is_template && rendered.insert((need.span, file.local.clone())))
+                {
+                    templates
+                        .check(self.job.content(chunk, file).map_err(|problem| problem.note("used at", need.span)));
+                }
+            }
+            self.job.own_content(chunk).into_iter().for_each(|content| drop(templates.check(content)));
+            // An accumulator is filled as a run goes.
+            let is_early = templates.errors().any(|problem| problem.subject() == Some("accumulator"));
+            self.weigh(if is_early { Report::default() } else { templates }, footing);
+        }
+        self.weigh(report, footing);
+    }
+
+    /// The top files whole, and the files that no minion has read.
+    fn the_rest(mut self) -> Result<()> {
+        let (session, mut report) = (self.job.session.clone(), Report::default());
+        let (tops, pillar_files) = session.with_pillar_tree(|tree, settings| {
+            let tops = self.top_rules(&tree, tree.pillar_rules(settings, &mut report), &mut report);
+            (tops, self.unread(&*tree.scope.files))
+        })?;
+        self.weigh(report, Footing::Alone);
+        let mut pillar_paths = HashSet::default();
+        for Lone { saltenv, sls, local } in pillar_files? {
+            let is_at = |source: &Source| source.name().is_some_and(|name| *name == *local);
+            if !tops.iter().chain(&self.evidence.pillar_read).any(is_at) {
+                let mut report = Report::default();
+                session.with_pillar_tree(|tree, _| tree.read_pillar(&saltenv, &sls, &mut report))?;
+                self.weigh(report, Footing::Alone);
+            }
+            pillar_paths.insert(local);
+        }
+        let (tree, mut report) = (session.state_tree(), Report::default());
+        let tops = self.top_rules(&tree, tree.top_rules(self.job.top_settings(), &mut report), &mut report);
+        self.weigh(report, Footing::Alone);
+        for file in self.unread(&*self.job.site.shelf)? {
+            let is_top = tops.iter().any(|source| source.name().is_some_and(|name| *name == *file.local));
+            let is_read = self.evidence.read.contains(&(file.saltenv.clone(), file.sls.clone()));
+            if !is_top && !is_read && !pillar_paths.contains(&file.local) {
+                self.alone(&file);
+            }
+        }
+        Ok(())
+    }
+
+    /// Reports what is wrong with each rule, whomever it matches. Returns the files that hold them.
+    fn top_rules(&self, tree: &Tree<'_>, rules: Vec<TopRule>, report: &mut Report) -> BTreeSet<Source> {
+        let served = tree.scope.files.environments();
+        for rule in &rules {
+            let about_target = |words: &String| warning!("{words}").about(Topic::Target).at(rule.span);
+            if let Some(target) = report.check(tree.parse_target(rule).map_err(|problem| problem.about(Topic::Target)))
+            {
+                target
+                    .warnings()
+                    .iter()
+                    .chain(&target.suspicions())
+                    .map(about_target)
+                    .for_each(|slip| report.push(slip));
+                if target.reads_pillar() && tree.scope.secret && !tree.config.ext_pillar_first {
+                    let slip = about_target(&"a pillar top file is matched before there is any pillar to match".into());
+                    report.push(slip.hint("match on the id or on grains"));
+                }
+            }
+            if let Some(reason) = &rule.ignored {
+                let slip = warning!("the target '{}' of '{}' is ignored: {reason}", rule.target, rule.saltenv);
+                let hint = "move it to the top file that counts, or give it a target of its own";
+                report.push(slip.about(Topic::IgnoredTop).at(rule.span).hint(hint));
+            } else if served.iter().any(|env| *env == rule.saltenv || env == "__env__") {
+                tree.missing_from(rule).into_iter().for_each(|missing| report.push(missing));
+            } else {
+                // It may be served elsewhere, unless it is nearly the name of one that is served here.
+                let slip = warning!("there is no environment '{}' here", rule.saltenv).at(rule.span);
+                let slip = slip.suggest(&rule.saltenv, &served);
+                let topic = if slip.advice().is_some() { Topic::IgnoredTop } else { Topic::Unknowable };
+                report.push(slip.about(topic));
+            }
+        }
+        rules.iter().map(|rule| rule.span.source).collect()
+    }
+
+    /// Every SLS file that has a name to be read by, other than the top files.
+    fn unread(&mut self, files: &dyn Files) -> Result<Vec<Lone>> {
+        let (mut found, top) = (Vec::new(), self.job.site.config.state_top.trim_start_matches("salt://"));
+        for saltenv in files.environments().into_iter().filter(|env| env != "__env__") {
+            for path in &files.list(&saltenv, "")?.files {
+                let Some(stem) = path.strip_suffix(".sls") else { continue };
+                let Some(local) = files.find(&saltenv, path)?.map(|local| local.to_string_lossy().into_owned()) else {
+                    continue;
+                };
+                self.evidence.files.insert(local.clone());
+                let name = stem.strip_suffix("/init").unwrap_or(stem);
+                if name.contains('.') {
+                    self.evidence.excuse(&local, "its path has a dot in it, so no SLS name leads to it");
+                } else if name != stem && files.find(&saltenv, &format!("{name}.sls"))?.is_some() {
+                    self.evidence.excuse(&local, &format!("{name}.sls is read in its place"));
+                } else if path != top {
+                    found.push(Lone { saltenv: saltenv.clone(), sls: name.replace('/', "."), local });
+                }
+            }
+        }
+        // A file comes before those below it, which it often includes.
+        found.sort_by(|a, b| (&a.saltenv, &a.sls).cmp(&(&b.saltenv, &b.sls)));
+        Ok(found)
+    }
+
+    fn alone(&mut self, file: &Lone) {
+        let mut report = Report::default();
+        let high = self.job.render_sls(&file.saltenv, std::slice::from_ref(&file.sls), &mut report);
+        let text = std::fs::read_to_string(Path::new(&file.local)).unwrap_or_default();
+        if holds_states(&text, &high, &*self.job.session) {
+            return self.states(high, report, Footing::Alone);
+        }
+        let mut syntax = Report::default();
+        let is_syntax = |problem: &Diagnostic| matches!(problem.topic(), Topic::TemplateSyntax | Topic::DataSyntax);
+        if !high.data.is_empty() || report.errors().any(|problem| !is_syntax(problem)) {
+            self.evidence
+                .excuse(&file.local, "it names no state function, so it may be data, a reactor or an orchestration");
+        }
+        report.into_all().into_iter().filter(is_syntax).for_each(|problem| syntax.push(problem));
+        self.weigh(syntax, Footing::Alone);
+    }
+}
+
+/// An SLS file.
+struct Lone {
+    saltenv: String,
+    sls: String,
+    local: String,
+}
+
+/// Whether a file is meant as states, and not as example pillar, data to import or a reactor.
+fn holds_states(text: &str, high: &High, catalog: &dyn Catalog) -> bool {
+    let names = catalog.state_names();
+    let is_function = |word: &str| {
+        let Some((module, function)) = word.split_once('.') else { return false };
+        let shares_a_half = |name: &String| name.split_once('.').is_some_and(|(m, f)| m == module || f == function);
+        word.bytes().all(|byte| byte.is_ascii_lowercase() || b"._".contains(&byte)) && names.iter().any(shares_a_half)
+    };
+    let names_one = |line: &str| {
+        let after_id = line.split_once(": ").filter(|_| !line.starts_with([' ', '-'])).map(|(_, rest)| rest);
+        let first = line.trim_start_matches([' ', '\t', '-']).split([':', ' ', '\u{ff1a}']).next();
+        first.into_iter().chain(after_id).any(|word| is_function(word.trim()))
+    };
+    let is_long_form = |(module, items): (natron_data::Value, natron_data::Value)| {
+        items.to_vec().iter().flatten().any(|item| catalog.schema(&module.to_str(), &item.to_str()).is_some())
+    };
+    let bodies = high.data.values();
+    let only_includes =
+        || bodies.is_empty() && text.lines().any(|line| line.trim_end() == "include:" || line.starts_with("include: "));
+    text.lines().any(names_one)
+        || bodies.iter().filter_map(|body| body.as_dict()).flat_map(Dict::items).any(is_long_form)
+        || only_includes()
+}

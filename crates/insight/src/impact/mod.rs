@@ -1,0 +1,100 @@
+//! `natron impact`: what a change to the trees would do to each minion.
+
+mod compare;
+mod outlook;
+mod report;
+mod revision;
+
+use std::collections::BTreeSet;
+
+use natron_api::Files;
+use natron_data::Result;
+use natron_target::Target;
+
+use self::compare::{Effect, Verdict};
+use self::outlook::{Outlook, Pillar};
+use self::report::Groups;
+pub use self::revision::Revision;
+use crate::fleet::share_out;
+use crate::job::Site;
+use crate::secrets::Secrets;
+use crate::{Answer, Configure, Minion, Progress};
+
+/// What to compare, and for whom.
+pub struct Proposal<'a> {
+    pub present: Configure<'a>,
+    pub proposed: Configure<'a>,
+    pub minions: &'a [Minion],
+    /// A compound target, which is matched as things are at present.
+    pub target: Option<&'a str>,
+    /// Show what looks like a secret too.
+    pub unmask: bool,
+}
+
+pub fn impact(proposal: &Proposal<'_>, progress: Progress<'_>) -> Result<Answer> {
+    let parts = share_out(proposal.minions, progress, |queue| {
+        let (pair, mut groups) = (Pair::open(proposal)?, Groups::default());
+        let parse = |target| Target::parse("compound", target, &pair.present.config.nodegroups);
+        let target = proposal.target.map(parse).transpose()?;
+        for (index, minion) in queue {
+            if target.as_ref().is_none_or(|target| pair.present.judge(target, minion, |it| target.matches(it))) {
+                groups.add(index, &minion.id, pair.effect(minion));
+            }
+        }
+        Ok(groups)
+    })?;
+    let python = Pair::open(proposal)?.changed_python()?;
+    parts.into_iter().fold(Groups::default(), Groups::join).answer(proposal.minions, &python)
+}
+
+struct Pair {
+    present: Site,
+    proposed: Site,
+    unmask: bool,
+}
+
+impl Pair {
+    fn open(Proposal { present, proposed, unmask, .. }: &Proposal<'_>) -> Result<Self> {
+        Ok(Self { present: Site::open(*present)?, proposed: Site::open(*proposed)?, unmask: *unmask })
+    }
+
+    fn effect(&self, minion: &Minion) -> Effect {
+        let first = self.compare(minion, false);
+        // A change may be in the branch that a stand-in did not take.
+        let second = (first.verdict == Verdict::Unknown).then(|| self.compare(minion, true));
+        second.filter(|second| second.verdict == Verdict::Changes).unwrap_or(first)
+    }
+
+    fn compare(&self, minion: &Minion, supposes_nothing: bool) -> Effect {
+        let job = |site| Site::job(site, minion).supposing_nothing(supposes_nothing);
+        let old_job = job(&self.present);
+        self.present.shelf.asked.take();
+        let old_pillar = Pillar::of(&old_job);
+        let has_own_pillar = self.present.config.pillar_roots != self.proposed.config.pillar_roots;
+        let own_pillar = has_own_pillar.then(|| job(&self.proposed)).map(|job| (Pillar::of(&job), job));
+        let old = Outlook::of(&old_job, &old_pillar);
+        // With the same pillar, and the same text in every file that was read, nothing can differ.
+        let has_same_pillar = own_pillar.as_ref().is_none_or(|(new, _)| new.is_surely(&old_pillar));
+        if has_same_pillar && self.present.shelf.agrees(&self.proposed.shelf, &self.present.shelf.asked.take()) {
+            return Effect::of_no_change(&old);
+        }
+        let (new_pillar, new_job) = own_pillar.unwrap_or_else(|| (old_pillar.clone(), job(&self.proposed)));
+        let new = Outlook::of(&new_job, &new_pillar);
+        let secrets = (!self.unmask).then(|| Secrets::likely(&[&old_pillar.data, &new_pillar.data]));
+        Effect::between(&old, &new, secrets.as_ref())
+    }
+
+    /// The site's own modules that differ. What they do is not known, as they are not run.
+    fn changed_python(&self) -> Result<BTreeSet<String>> {
+        let (mut changed, shelves) = (BTreeSet::new(), [&self.present.shelf, &self.proposed.shelf]);
+        for shelf in shelves {
+            for saltenv in shelf.environments() {
+                for path in shelf.list(&saltenv, "_")?.files.iter().filter(|path| path.ends_with(".py")) {
+                    let [old, new] = shelves.map(|shelf| shelf.read(&saltenv, path));
+                    changed.extend((old? != new?).then(|| path.clone()));
+                }
+            }
+        }
+        Ok(changed)
+    }
+}
