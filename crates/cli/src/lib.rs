@@ -139,7 +139,7 @@ fn help() -> String {
         format!("\n  {:<10}{:<13}{}", own.command, own.name, own.about.split(['.', ':']).next().unwrap_or_default())
     };
     let programs: String = PROGRAMS.iter().map(line).collect();
-    let own: String = insight::COMMANDS.iter().map(|own| format!("\n  {:<10}{}", own.name, own.about)).collect();
+    let own: String = insight::COMMANDS.iter().map(|own| format!("\n  {:<12}{}", own.name, own.about)).collect();
     format!(
         "\
 Usage: natron <command> [arguments]
@@ -149,7 +149,8 @@ Natron is Salt in one program. Through a link with one of Salt's names, it is th
 Salt's programs:{programs}
 
 Other commands:{own}
-  link DIR  Make those links in a folder
+  link DIR    Make those links in a folder
+  manual DIR  Write manual pages and shell completions beneath a folder such as /usr/local/share
 
 `natron COMMAND --help` shows a command's options, and `natron --version` the version."
     )

@@ -41,6 +41,13 @@ impl Chunk {
         }
     }
 
+    /// The line that names its function, which may be below that of its ID or its module.
+    pub(crate) fn function_span(&self) -> Span {
+        let names_it = |span: &Span| span.text().is_some_and(|line| line.contains(&*self.function));
+        let mut lines = (0..3).map(|below| Span { line: self.span.line.saturating_add(below), ..self.span });
+        lines.find(names_it).unwrap_or(self.span)
+    }
+
     /// Says that its function takes no such argument.
     pub(crate) fn refusal(&self, key: &Value, params: &[Param]) -> Diagnostic {
         let problem = error!("'{key}' is an invalid keyword argument for '{}.{}'", self.module, self.function);

@@ -51,8 +51,10 @@ impl Chunk {
     pub fn mistakes(&self, catalog: &dyn Catalog) -> Vec<Diagnostic> {
         let name = || format!("{}.{}", self.module, self.function);
         let Some(schema) = catalog.schema(&self.module, &self.function) else {
-            let problem = error!("Natron has no state function `{}`", name()).about(Topic::UnknownFunction);
-            return vec![problem.at(self.span).suggest(&name(), catalog.state_names())];
+            let problem = error!("Natron has no state function `{}`", name())
+                .about(Topic::UnknownFunction)
+                .hint("`sys.list_state_functions` lists those that it has");
+            return vec![problem.at(self.function_span()).suggest(&name(), catalog.state_names())];
         };
         let mut mistakes = Vec::new();
         if (schema.extras)(&self.low) == Extras::Refused {
@@ -66,6 +68,8 @@ impl Chunk {
             let blamed = args.items().into_iter().find(|(key, _)| key.as_str().is_some_and(quotes));
             let is_slot = blamed.as_ref().is_some_and(|(_, value)| crate::run::has_slot(value, 0));
             if !is_slot && (blamed.is_some() || args.is(&self.low)) {
+                let hint = format!("`salt-call --local sys.state_doc {}` describes its arguments", name());
+                let problem = if problem.advice().is_some() { problem } else { problem.hint(hint) };
                 mistakes.push(problem.context(name()).at(self.span).about(Topic::ArgumentValue));
             }
             let Some((key, _)) = blamed else { break };

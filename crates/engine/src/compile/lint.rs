@@ -49,11 +49,13 @@ fn unread(chunk: &Chunk, params: &[Param], extras: impl Fn() -> Extras) -> Vec<D
         let meant = closest(&key.to_str(), names.filter(|name| !chunk.low.contains(*name)));
         let consequence = match (extras(), meant) {
             (Extras::Refused | Extras::Unknown, _) | (Extras::Read, None) => return None,
+            // `match` is no slip for `watch`.
+            (Extras::Read, Some(meant)) if meant.chars().next() != key.to_str().chars().next() => return None,
             (Extras::Read, Some(_)) => "",
             (Extras::Ignored, _) => ", so it is ignored",
         };
         let slip = warning!("`{}.{}` has no argument `{key}`{consequence}", chunk.module, chunk.function);
-        let slip = slip.about(Topic::UnknownArgument).at(chunk.low.span(&key).or(chunk.span));
+        let slip = slip.about(Topic::UnknownArgument).concerning(&key.to_str()).at(chunk.low.span(&key).or(chunk.span));
         Some(match meant {
             Some(meant) => slip.hint(format!("did you mean `{meant}`?")),
             None => slip,

@@ -37,6 +37,7 @@ pub(super) struct Evidence {
     labels: HashSet<String>,
     /// The files whose states are all known.
     settled: HashSet<Source>,
+    pub has_nodegroups: bool,
     excused: BTreeMap<String, String>,
 }
 
@@ -110,13 +111,18 @@ impl Judge<'_> {
         match (problem.topic(), footing) {
             (Topic::Unknowable, _) => false,
             (Topic::TemplateSyntax | Topic::Cycle, _) | (_, Footing::Sure) => true,
+            // Without the master's configuration, no nodegroup is defined.
+            (Topic::Target, _) if !self.evidence.has_nodegroups && problem.message().contains("nodegroup") => false,
             (Topic::MissingKey, Footing::Local) => !line.contains("grains"),
+            (Topic::Rendering, Footing::Local) => problem.subject().is_none_or(|name| self.is_never_set(name, span)),
             (_, Footing::Local) => true,
             (Topic::MissingKey, _) => false,
-            (Topic::Rendering, Footing::Bare) => problem.subject().is_some(),
-            (Topic::Rendering, _) => problem.subject().is_some_and(|name| self.is_never_set(name, span)),
+            (Topic::Rendering, _) => {
+                (footing == Footing::Bare || self.is_sls(span))
+                    && problem.subject().is_some_and(|name| self.is_never_set(name, span))
+            }
             (Topic::Form | Topic::DataSyntax, _) => is_plain_around(span),
-            (Topic::ArgumentValue, _) => is_plain(&line) && (!line.trim_end().ends_with(':') || is_plain_around(span)),
+            (Topic::ArgumentValue, _) => is_plain(&line) && is_plain_block(span),
             (_, Footing::Bare) => true,
             (Topic::MissingRequisite, _) => {
                 is_plain(&line) && problem.subject().is_some_and(|name| self.is_nowhere(name))
@@ -128,12 +134,7 @@ impl Judge<'_> {
             (Topic::UnknownFunction | Topic::MissingSource, _) if line.contains("{%") || line.contains("salt[") => {
                 !line.contains(['~', '+']) && !line.contains("format") && line.contains(['\'', '"'])
             }
-            _ => {
-                is_plain(&line)
-                    && (!line.trim_end().ends_with(':')
-                        || problem.topic() != Topic::MissingSource
-                        || is_plain_block(span))
-            }
+            _ => is_plain(&line) && (problem.topic() != Topic::MissingSource || is_plain_block(span)),
         }
     }
 
@@ -142,12 +143,21 @@ impl Judge<'_> {
         self.texts.get_or_init(|| self.evidence.files.iter().map(String::as_str).map(read).collect())
     }
 
-    /// Whether a variable of an SLS file is so rare that no importer or includer can be giving it.
+    /// Whether nothing could give a variable its value, with any grains or pillar.
     fn is_never_set(&self, name: &str, span: Span) -> bool {
-        let uses =
-            |text: &String| text.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| *word == name).count();
-        let is_sls = span.source.name().is_some_and(|file| self.texts().contains_key(&*file));
-        is_sls && !matches!(name, "data" | "tag") && self.texts().values().map(uses).sum::<usize>() == 1
+        let sets = |line: &str| {
+            has_word(line, name) && (line.contains("{%") || line.contains(&format!("{name}:")) || line.contains('='))
+        };
+        let own = span.source.text().unwrap_or_default();
+        let elsewhere =
+            own.lines().enumerate().filter(|(index, _)| index + 1 != span.line as usize).map(|(_, line)| line);
+        let others = self.texts().iter().filter(|(file, _)| span.source.name().is_none_or(|own| *own != ***file));
+        // A reactor is given these.
+        !matches!(name, "data" | "tag") && !elsewhere.chain(others.flat_map(|(_, text)| text.lines())).any(sets)
+    }
+
+    fn is_sls(&self, span: Span) -> bool {
+        span.source.name().is_some_and(|file| self.evidence.files.contains(&*file))
     }
 
     /// Whether no file of the tree declares an ID or a name, or could with other grains or pillar.
@@ -160,6 +170,10 @@ impl Judge<'_> {
                 declared_by(line).is_some_and(|shape| glob::is_pattern(label) || glob::matches(&shape, label))
             })
     }
+}
+
+pub(super) fn has_word(line: &str, word: &str) -> bool {
+    line.split(|c: char| !c.is_alphanumeric() && c != '_').any(|own| own == word)
 }
 
 /// A glob of the IDs or names that a line may declare.
@@ -212,8 +226,12 @@ fn is_plain_around(span: Span) -> bool {
 /// Whether all that is indented under a line is plain.
 fn is_plain_block(span: Span) -> bool {
     let indent = |line: &str| line.len() - line.trim_start().len();
-    let own = span.text().map_or(0, |line| indent(&line));
-    lines_from(span, 1).take_while(|line| indent(line) > own || !is_plain(line)).all(|line| is_plain(&line))
+    let Some(own) = span.text().filter(|line| line.trim_end().ends_with(':')).map(|line| indent(&line)) else {
+        return true;
+    };
+    lines_from(span, 1)
+        .take_while(|line| indent(line) > own || line.trim_start().starts_with("{%"))
+        .all(|line| is_plain(&line))
 }
 
 fn is_plain_file(span: Span) -> bool {

@@ -14,7 +14,7 @@ use std::path::Path;
 use foldhash::HashSet;
 use natron_api::{Files, Job as _};
 use natron_data::{Diagnostic, Dict, Report, Result, Source, Topic, warning};
-use natron_engine::{Catalog, Program};
+use natron_engine::{Catalog, Chunk, Program};
 use natron_tree::{High, TopRule, Tree};
 
 use self::judge::{Evidence, Footing};
@@ -87,11 +87,27 @@ impl<'a> Checker<'a> {
         compiled.program.missing_listened().into_iter().for_each(|problem| report.push(problem));
         fights::find(&compiled.program).into_iter().for_each(|fight| report.push(fight));
         for problem in report.into_all() {
+            if problem.topic() == Topic::UnknownArgument && self.is_template_variable(&compiled.program, &problem) {
+                continue;
+            }
             // A file that did not render may hold what a requisite names.
             let is_unsure = !is_whole && problem.topic() == Topic::MissingRequisite;
             self.evidence.add(problem, if is_unsure { Footing::Alone } else { footing });
         }
         self.arguments(&compiled.program, footing);
+    }
+
+    /// Whether an argument that looks like a slip is one that the state's template reads.
+    fn is_template_variable(&self, program: &Program, problem: &Diagnostic) -> bool {
+        let name = problem.subject().unwrap_or_default();
+        let has_it = |chunk: &&Chunk| chunk.low.flag("template") && chunk.low.span(name) == problem.span();
+        let Some(chunk) = program.declared().iter().find(has_it) else { return false };
+        let read = |need| self.job.meet(chunk, need).unwrap_or_default();
+        let needs = sources::needs(chunk);
+        let texts = needs.iter().flat_map(read).filter_map(|file| self.job.site.shelf.content(&file.local).ok());
+        let own = chunk.low.get("contents").map(|contents| contents.to_string());
+        let mut texts = texts.map(|text| String::from_utf8_lossy(&text).into_owned()).chain(own);
+        texts.any(|text| text.lines().any(|line| line.contains('{') && judge::has_word(line, name)))
     }
 
     fn arguments(&mut self, program: &Program, footing: Footing) {
@@ -119,6 +135,7 @@ impl<'a> Checker<'a> {
 
     /// The top files whole, and the files that no minion has read.
     fn the_rest(mut self) -> Result<()> {
+        self.evidence.has_nodegroups = !self.job.site.config.nodegroups.is_empty();
         let (session, mut report) = (self.job.session.clone(), Report::default());
         let (tops, pillar_files) = session.with_pillar_tree(|tree, settings| {
             let tops = self.top_rules(&tree, tree.pillar_rules(settings, &mut report), &mut report);
@@ -239,12 +256,17 @@ fn holds_states(text: &str, high: &High, catalog: &dyn Catalog) -> bool {
     let is_function = |word: &str| {
         let Some((module, function)) = word.split_once('.') else { return false };
         let shares_a_half = |name: &String| name.split_once('.').is_some_and(|(m, f)| m == module || f == function);
-        word.bytes().all(|byte| byte.is_ascii_lowercase() || b"._".contains(&byte)) && names.iter().any(shares_a_half)
+        word.bytes().all(|byte| byte.is_ascii_lowercase() || b"._".contains(&byte))
+            && !function.contains('.')
+            && names.iter().any(shares_a_half)
     };
+    // It stands alone on its line, or follows an ID.
     let names_one = |line: &str| {
+        let line = line.split(" #").next().unwrap_or_default().trim_end();
         let after_id = line.split_once(": ").filter(|_| !line.starts_with([' ', '-'])).map(|(_, rest)| rest);
-        let first = line.trim_start_matches([' ', '\t', '-']).split([':', ' ', '\u{ff1a}']).next();
-        first.into_iter().chain(after_id).any(|word| is_function(word.trim()))
+        let alone = line.trim_start_matches([' ', '\t']).trim_end_matches(" []").trim_end_matches([':', '\u{ff1a}']);
+        let is_misplaced = line.starts_with("  - ") && names.iter().any(|name| name == alone.trim_start_matches("- "));
+        is_misplaced || [alone].into_iter().chain(after_id).any(is_function)
     };
     let is_long_form = |(module, items): (natron_data::Value, natron_data::Value)| {
         items.to_vec().iter().flatten().any(|item| catalog.schema(&module.to_str(), &item.to_str()).is_some())
