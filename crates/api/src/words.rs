@@ -3,6 +3,14 @@
 use natron_data::yaml::{self, Dialect};
 use natron_data::{LineMap, Value};
 
+/// A list of names, or names with commas between them.
+pub fn list(given: &Value) -> Vec<String> {
+    match given.to_vec() {
+        Some(names) => names.iter().map(Value::to_string).collect(),
+        None => given.to_str().split(',').map(|name| name.trim().to_owned()).collect(),
+    }
+}
+
 /// The two halves of `name=value`.
 pub fn named(word: &str) -> Option<(&str, &str)> {
     let (name, value) = word.split_once('=')?;

@@ -15,13 +15,14 @@ pub(crate) struct Program {
     pub run: fn(&str, &[String]) -> Exit,
 }
 
-pub(crate) const PROGRAMS: [Program; 7] = [
+pub(crate) const PROGRAMS: [Program; 8] = [
     call::PROGRAM,
     fleet::exec::PROGRAM,
     fleet::run::PROGRAM,
     fleet::key::PROGRAM,
     fleet::cp::PROGRAM,
     fleet::master::PROGRAM,
+    fleet::api::PROGRAM,
     minion::PROGRAM,
 ];
 

@@ -22,14 +22,23 @@ pub(crate) fn minion_id(options: &mut Options, root: &Path) -> Result<String> {
     })
 }
 
+/// The name that a master's own id is made from. It is never written down.
+pub(crate) fn of_machine(root: &Path) -> String {
+    kept(&paths::under_root(root, Path::new(DEFAULT_DIR)).join("minion_id")).unwrap_or_else(host_name)
+}
+
+fn kept(file: &Path) -> Option<String> {
+    let text = fs::read_to_string(file).ok()?;
+    let id = text.trim_start_matches('\u{feff}').lines().next()?.trim();
+    (!matches!(id, "" | "localhost")).then(|| id.to_owned())
+}
+
 fn kept_or_new(options: &mut Options, root: &Path) -> String {
     // Salt keeps it here whatever the configuration folder is.
     let folder = paths::under_root(root, Path::new(DEFAULT_DIR));
     let file = options.flag("minion_id_caching").then(|| folder.join("minion_id"));
-    let text = file.as_ref().and_then(|file| fs::read_to_string(file).ok()).unwrap_or_default();
-    let kept = text.trim_start_matches('\u{feff}').lines().next().unwrap_or_default().trim();
-    if !matches!(kept, "" | "localhost") {
-        return kept.to_owned();
+    if let Some(id) = file.as_deref().and_then(kept) {
+        return id;
     }
     let name = host_name();
     let name = if options.flag("minion_id_lowercase") { name.to_lowercase() } else { name };

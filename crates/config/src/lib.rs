@@ -21,7 +21,7 @@ pub use link::{LinkConfig, MasterName};
 pub use master::MasterConfig;
 pub use minion::MinionConfig;
 pub use output::{LogConfig, OutputConfig};
-pub use paths::{Roots, expand_home};
+pub use paths::{Roots, expand_home, glob};
 
 const DEFAULT_DIR: &str = "/etc/salt";
 const MINION_DEFAULTS: &str = include_str!("minion-defaults.json");

@@ -8,7 +8,7 @@ use natron_data::{Diagnostic, Dict, LineMap, Result, error, json};
 
 use crate::minion::absolute;
 use crate::options::Options;
-use crate::{DEFAULT_DIR, LogConfig, MinionConfig, OutputConfig, files, paths, unsupported};
+use crate::{DEFAULT_DIR, LogConfig, MinionConfig, OutputConfig, files, id, paths, unsupported};
 
 /// The typed fields have Salt's names and meanings.
 #[derive(Clone, Debug)]
@@ -76,8 +76,10 @@ impl MasterConfig {
             options.set("keep_jobs_seconds", options.seconds("keep_jobs")?.as_secs_f64() * 3600.0);
         }
         if options.optional_text("id")?.is_none() {
-            let host = std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default();
-            options.set("id", format!("{}_master", host.trim()));
+            // The name may take a look-up, which the commands that never show it are spared.
+            let is_unused = matches!(overrides.get_str("__cli").as_deref(), Some("salt" | "salt-cp" | "salt-key"));
+            options
+                .set("id", format!("{}_master", if is_unused { "salt".to_owned() } else { id::of_machine(&root_dir) }));
         }
         // Salt also takes nodegroups as a list of one-entry dictionaries.
         if let Some(groups) = options.value("nodegroups").to_vec() {
@@ -95,6 +97,18 @@ impl MasterConfig {
         options.set_path("config_dir", &conf_dir);
         unsupported::report(&mut options)?;
         Self::typed(options)
+    }
+
+    /// The same for `salt-api`, whose log file and pid file are `api_logfile` and `api_pidfile`.
+    pub fn load_for_api(config_dir: &Path, overrides: &Dict) -> Result<Self> {
+        let config = Self::load(config_dir, overrides)?;
+        let own =
+            [("log_file", "api_logfile", "/var/log/salt/api"), ("pidfile", "api_pidfile", "/var/run/salt-api.pid")];
+        for (option, own, usual) in own.into_iter().filter(|(option, ..)| !overrides.contains(*option)) {
+            let path = config.opts.get_str(own).unwrap_or_else(|| usual.into());
+            config.opts.insert(option, &*paths::under_root(&config.root_dir, Path::new(&*path)).to_string_lossy());
+        }
+        Self::from_opts(config.opts)
     }
 
     /// The same configuration from its `opts`, on another thread or in another process.

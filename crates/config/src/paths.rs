@@ -16,7 +16,7 @@ pub fn expand_home(path: &str) -> PathBuf {
 }
 
 /// The paths that exist and match a pattern, sorted. Only a pattern that starts with a dot matches hidden names.
-pub(crate) fn glob(base: &Path, pattern: &Path) -> Vec<PathBuf> {
+pub fn glob(base: &Path, pattern: &Path) -> Vec<PathBuf> {
     let mut found = vec![base.to_owned()];
     for part in pattern {
         found = match part.to_str().filter(|part| glob::is_pattern(part)) {

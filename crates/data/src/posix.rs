@@ -36,6 +36,23 @@ pub fn url_quote(bytes: &[u8], in_query: bool) -> String {
     bytes.iter().map(escape).collect()
 }
 
+/// Python's `urllib.parse.unquote`.
+pub fn url_unquote(text: &str) -> String {
+    let mut parts = text.split('%');
+    let mut bytes = parts.next().unwrap_or_default().as_bytes().to_vec();
+    for part in parts {
+        match part
+            .get(..2)
+            .filter(|digits| !digits.starts_with('+'))
+            .and_then(|digits| u8::from_str_radix(digits, 16).ok())
+        {
+            Some(byte) => bytes.extend([byte].iter().chain(&part.as_bytes()[2..])),
+            None => bytes.extend(format!("%{part}").as_bytes()),
+        }
+    }
+    String::from_utf8_lossy(&bytes).into_owned()
+}
+
 /// Salt's guess from the start of a file: it holds a NUL, or three tenths of it is not text.
 pub fn is_binary(head: &[u8]) -> bool {
     let is_utf8 = std::str::from_utf8(head).map_or_else(|problem| problem.error_len().is_none(), |_| true);

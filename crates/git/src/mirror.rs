@@ -6,6 +6,7 @@
 //! | `references` | A line of `COMMIT NAME` for each branch and tag. It is replaced whole, after a good fetch |
 //! | `checkouts/COMMIT` | That commit's files. Whoever reads them holds a shared lock on the folder |
 //! | `lock` | Locked during a fetch. The kernel releases it, however its holder ends |
+//! | `tried` | Nothing. It is there once a fetch has ended, well or not |
 
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, Write};
@@ -91,23 +92,28 @@ impl Mirror {
 
     /// Fetches a remote that nobody has tried to, or waits for a first fetch that is under way.
     pub fn await_first_fetch(&self) -> Result<()> {
-        match File::open(self.folder.join("lock")) {
-            Ok(lock) => attempt("lock", &self.folder, |_| lock.lock_shared()),
-            Err(_) => self.fetch().map(drop),
-        }
+        let is_tried = || self.folder.join("tried").exists();
+        if is_tried() { Ok(()) } else { self.fetch_unless(&is_tried).map(drop) }
     }
 
     /// Returns whether anything changed.
     pub fn fetch(&self) -> Result<bool> {
-        self.fetch_locked().map_err(|problem| problem.context(format_args!("cannot fetch {}", self.transport.url)))
+        self.fetch_unless(&|| false)
     }
 
-    fn fetch_locked(&self) -> Result<bool> {
+    /// `is_needless` is asked once any other fetch has ended.
+    fn fetch_unless(&self, is_needless: &dyn Fn() -> bool) -> Result<bool> {
         attempt("create", &self.folder.join("checkouts"), |path| {
             DirBuilder::new().recursive(true).mode(0o700).create(path)
         })?;
         let lock = attempt("create", &self.folder.join("lock"), |path| File::create(path))?;
         attempt("lock", &self.folder, |_| lock.lock())?;
+        let fetched = if is_needless() { Ok(false) } else { self.fetch_locked() };
+        attempt("create", &self.folder.join("tried"), |path| File::create(path))?;
+        fetched.map_err(|problem| problem.context(format_args!("cannot fetch {}", self.transport.url)))
+    }
+
+    fn fetch_locked(&self) -> Result<bool> {
         self.prepare()?;
         // This comes first, so that a checkout outlives its reference by one round.
         self.remove_unused_checkouts();

@@ -5,6 +5,7 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
 use natron_data::Result;
+use natron_data::posix::url_unquote;
 use natron_host::{Command, failure};
 
 use crate::misconfigured;
@@ -33,22 +34,10 @@ impl Address {
             let (account, _) = rest.split('/').next()?.rsplit_once('@')?;
             let (user, password) = account.split_once(':').unwrap_or((account, ""));
             let url = format!("{scheme}://{}", &rest[account.len() + 1..]);
-            Some(Self { url, user: Some(unescape(user)), password: Some(unescape(password)) })
+            Some(Self { url, user: Some(url_unquote(user)), password: Some(url_unquote(password)) })
         };
         split().unwrap_or_else(|| Self { url: written.to_owned(), user: None, password: None })
     }
-}
-
-fn unescape(text: &str) -> String {
-    let mut parts = text.split('%');
-    let mut bytes = parts.next().unwrap_or_default().as_bytes().to_vec();
-    for part in parts {
-        match part.get(..2).and_then(|digits| u8::from_str_radix(digits, 16).ok()) {
-            Some(byte) => bytes.extend([byte].iter().chain(&part.as_bytes()[2..])),
-            None => bytes.extend(format!("%{part}").as_bytes()),
-        }
-    }
-    String::from_utf8_lossy(&bytes).into_owned()
 }
 
 /// All that a fetch needs, in a form that can go to another thread.

@@ -3,6 +3,7 @@
 //! It does not know about terminals, and runs no template: pillar and runners go to [worker](local::serve_tasks)
 //! processes.
 
+pub mod access;
 pub mod acl;
 mod autosign;
 pub mod clock;

@@ -78,6 +78,7 @@ mod minion;
 mod module;
 mod monitor;
 mod network;
+mod orchestrate;
 mod pillar;
 mod pkg;
 mod pkgrepo;
@@ -97,6 +98,7 @@ mod transfer;
 mod words;
 
 pub use diff::unified as unified_diff;
+pub use orchestrate::ask_own_master;
 
 /// Every module, in alphabetical order.
 #[rustfmt::skip]
@@ -145,6 +147,7 @@ pub const MODULES: &[Module] = &[
     network::MODULE,
     network::dns::DIG,
     network::dns::DNSUTIL,
+    orchestrate::MODULE,
     pillar::MODULE,
     pkg::MODULE,
     pkgrepo::MODULE,

@@ -4,19 +4,18 @@ use std::rc::Rc;
 
 use natron_api::{Files, Ignored, Listing, Params, Unsupported, function};
 use natron_data::{Dict, Result};
-use natron_tree::FileRoots;
 
-use crate::{Module, Runner};
+use crate::{Module, Runner, site};
 
 pub(crate) const MODULE: Module = Module {
     name: "fileserver",
-    doc: "List what the master serves.",
-    functions: &[CLEAR_FILE_LIST_CACHE, DIR_LIST, EMPTY_DIR_LIST, ENVS, FILE_LIST, SYMLINK_LIST],
+    doc: "List and update what the master serves.",
+    functions: &[CLEAR_FILE_LIST_CACHE, DIR_LIST, EMPTY_DIR_LIST, ENVS, FILE_LIST, SYMLINK_LIST, site::UPDATE],
     states: &[],
 };
 
-fn files(runner: &Runner) -> Result<impl Files> {
-    FileRoots::new(runner.config.for_minion(&runner.config.id)?.file_roots, &runner.config.opts)
+pub(crate) fn files(runner: &Runner) -> Result<Rc<dyn Files>> {
+    natron_git::file_server(runner.config.for_minion(&runner.config.id)?.file_roots, &runner.config.opts)
 }
 
 #[derive(Params)]

@@ -10,8 +10,12 @@ mod jobs;
 pub mod keys;
 mod manage;
 mod mine;
+mod orchestrate;
+mod password;
 mod pillar;
+mod react;
 mod salt;
+mod site;
 mod state;
 mod wheel;
 mod worker;
@@ -23,7 +27,7 @@ use std::time::Duration;
 use natron_api::{Args, Function, Params};
 use natron_config::MasterConfig;
 use natron_data::msgpack::Packed;
-use natron_data::{Diagnostic, Kind, Result, Value, error, fields, packed};
+use natron_data::{Diagnostic, Dict, Kind, Result, Value, dict, error, fields, packed};
 use natron_master::clock;
 use natron_master::local::{Client, Order};
 use natron_master::pki::{KeyFolder, Status};
@@ -39,11 +43,13 @@ const RUNNERS: &[Module] = &[
     salt::CONFIG,
     state::EVENT,
     fileserver::MODULE,
+    site::GIT_PILLAR,
     jobs::MODULE,
     manage::MODULE,
     mine::MODULE,
     pillar::MODULE,
     salt::MODULE,
+    site::SALTUTIL,
     state::MODULE,
     salt::TEST,
 ];
@@ -146,6 +152,21 @@ impl Runner {
         });
         told.unwrap_or_else(|problem| log::warn!("the result of {name} is not on record: {problem}"));
         outcome
+    }
+
+    /// Runs a function as a job, and gives what its last event says. A failure's message is its `return` and its `error`.
+    fn report(&self, family: Family, name: &str, args: Args) -> Dict {
+        let prefix = if family == Family::Runner { "runner" } else { "wheel" };
+        let report = dict! { "fun" => format!("{prefix}.{name}"), "jid" => &self.jid, "user" => &self.user, "fun_args" => Order::arguments(&args) };
+        let value = self.run(family, name, args).unwrap_or_else(|problem| {
+            self.retcode.set(1);
+            report.insert("error", problem.to_string());
+            explain(family, name, &problem).into()
+        });
+        report.update(
+            &dict! { "return" => value, "success" => self.retcode.get() == 0, "retcode" => self.retcode.get() },
+        );
+        report
     }
 
     fn keep(&self, result: &Packed) -> Result<()> {

@@ -10,7 +10,7 @@ use natron_data::{Dict, Result, Value, bail, dict, path};
 use natron_master::local::Order;
 use natron_session::{Seed, Session};
 
-use crate::{Family, Module, Runner, aim, mine, seconds};
+use crate::{Family, Module, Runner, aim, mine, orchestrate, seconds, worker};
 
 pub(crate) const MODULE: Module =
     Module { name: "salt", doc: "Call execution functions.", functions: &[CMD, EXECUTE], states: &[] };
@@ -21,17 +21,28 @@ pub(crate) const TEST: Module = Module { name: "test", doc: "Try runners out.", 
 /// What functions that run on the master's own machine can ask of it.
 struct ThisMaster(Runner);
 
+impl ThisMaster {
+    /// Runs a function as a job of its own, in the caller's environment unless it is given another.
+    fn call(&self, family: Family, name: &str, fields: &Dict) -> Result<Value> {
+        let args = worker::arguments(fields.get("arg").unwrap_or_default());
+        args.named.update(&fields.get_dict("kwarg").unwrap_or_default());
+        let place = family.find(name)?.params().iter().position(|param| param.answers_to("saltenv"));
+        if place.is_some_and(|place| place >= args.positional.len()) && !args.named.contains("saltenv") {
+            fields.get("saltenv").into_iter().for_each(|saltenv| args.named.insert("saltenv", saltenv));
+        }
+        Ok(Runner::new(self.0.config.clone(), &self.0.user).report(family, name, args).into())
+    }
+}
+
 impl Master for ThisMaster {
     fn request(&self, command: &str, fields: Dict) -> Result<Value> {
         let text = |name| fields.get(name).unwrap_or_default().to_string();
-        let call = |family| {
-            let positional = fields.get("arg").and_then(|arg| arg.to_vec()).unwrap_or_default();
-            self.0.call(family, &text("fun"), Args { positional, named: fields.get_dict("kwarg").unwrap_or_default() })
-        };
         match command {
             "_mine_get" => mine::query(&self.0, fields),
-            "_runner" => call(Family::Runner),
-            "_wheel" => call(Family::Wheel),
+            "_runner" => self.call(Family::Runner, &text("fun"), &fields),
+            "_wheel" => self.call(Family::Wheel, &text("fun"), &fields),
+            "_gather" => orchestrate::gather(&self.0, fields),
+            "_await_events" => orchestrate::await_events(&self.0, fields),
             "_minion_event" => self
                 .0
                 .master()?

@@ -1,13 +1,26 @@
-//! The event bus.
+//! `state.*` and `event.*`.
 
 use natron_api::{Ignored, Unsupported, function};
 use natron_data::msgpack::Packed;
 use natron_data::{Dict, Result, Value, json};
 
+use crate::orchestrate::{ORCHESTRATE, ORCHESTRATE_SHOW_SLS, ORCHESTRATE_SINGLE};
 use crate::{Module, Runner};
 
-pub(crate) const MODULE: Module =
-    Module { name: "state", doc: "Follow events.", functions: &[WATCH.named("event")], states: &[] };
+pub(crate) const MODULE: Module = Module {
+    name: "state",
+    doc: "Orchestrate minions, and follow events.",
+    functions: &[
+        WATCH.named("event"),
+        ORCHESTRATE.named("orch"),
+        ORCHESTRATE_SHOW_SLS.named("orch_show_sls"),
+        ORCHESTRATE,
+        ORCHESTRATE_SHOW_SLS,
+        ORCHESTRATE_SINGLE,
+        ORCHESTRATE.named("sls"),
+    ],
+    states: &[],
+};
 pub(crate) const EVENT: Module = Module { name: "event", doc: "Fire events.", functions: &[SEND], states: &[] };
 
 /// Prints each event's tag and data as it happens.

@@ -5,7 +5,7 @@ use natron_config::MasterConfig;
 use natron_data::msgpack::{Packed, View};
 use natron_data::{Dict, Result, Value, bail};
 
-use crate::{Family, Runner, explain, pillar};
+use crate::{Family, Runner, explain, password, pillar, react};
 
 pub fn work(config: &MasterConfig, task: View<'_>) -> Result<Packed> {
     let text = |name| task.field(name).value().ok().filter(Value::is_truthy).map(|value| value.to_string());
@@ -22,20 +22,35 @@ pub fn work(config: &MasterConfig, task: View<'_>) -> Result<Packed> {
             pillar.into()
         }
         "runner" => {
-            let (name, args) = (text("fun").unwrap_or_default(), arguments(task.field("arg"))?);
+            let (name, args) = (text("fun").unwrap_or_default(), arguments(task.field("arg").value()?));
             runner
                 .run(Family::Runner, &name, args)
                 .unwrap_or_else(|problem| explain(Family::Runner, &name, &problem).into())
+        }
+        "call" => {
+            let family = match task.text("family") {
+                Some("runner") => Family::Runner,
+                Some("wheel") => Family::Wheel,
+                _ => bail!("a call is to a runner or to a wheel function"),
+            };
+            let runner =
+                Runner { jid: text("jid").unwrap_or_default(), is_kept: task.field("keep").is_truthy(), ..runner };
+            runner.report(family, &text("fun").unwrap_or_default(), arguments(task.field("arg").value()?)).into()
+        }
+        "react" => react::react(&runner, task)?,
+        "password" => {
+            let [eauth, name, given] = ["eauth", "username", "password"].map(|key| task.text(key).unwrap_or_default());
+            password::check(config, eauth, name, given)?.into()
         }
         other => bail!("a worker cannot do `{other}`"),
     };
     Packed::from_value(&value)
 }
 
-/// A minion sends arguments as they travel, or as words.
-fn arguments(arg: View<'_>) -> Result<Args> {
+/// Arguments come as they travel, or as words.
+pub(crate) fn arguments(arg: Value) -> Args {
     let mut args = Args::default();
-    for item in arg.value()?.to_vec().unwrap_or_default() {
+    for item in arg.to_vec().unwrap_or_default() {
         match (
             item.as_dict().filter(|named| named.remove("__kwarg__").is_some()),
             item.as_str().and_then(natron_api::words::named),
@@ -45,7 +60,7 @@ fn arguments(arg: View<'_>) -> Result<Args> {
             _ => args.positional.push(item.clone()),
         }
     }
-    Ok(args)
+    args
 }
 
 /// An error may quote a file that holds other minions' secrets. The master's log has all of it.

@@ -13,6 +13,7 @@ mod job;
 mod jobs;
 mod link;
 mod lock;
+mod on_master;
 mod parallel;
 mod pillar;
 mod reference;

@@ -3,7 +3,7 @@
 use natron_api::{Extra, Ignored, Job, Module, Rest, function};
 use natron_data::{Dict, Result, Value, dict, error};
 
-use crate::{Session, jobs, sync};
+use crate::{Session, jobs, on_master, sync};
 
 pub(crate) const MODULE: Module<Session> = Module {
     name: "saltutil",
@@ -20,6 +20,9 @@ pub(crate) const MODULE: Module<Session> = Module {
         jobs::SIGNAL_JOB,
         jobs::TERM_ALL_JOBS,
         jobs::TERM_JOB,
+        on_master::CMD,
+        on_master::RUNNER,
+        on_master::WHEEL,
         REFRESH_GRAINS,
         REFRESH_MODULES,
         REFRESH_PILLAR,

@@ -1,6 +1,6 @@
 //! `saltutil.sync_*`: brings a tree's Python to where it is loaded from.
 
-use natron_api::{Function, Ignored, Job, Params, function};
+use natron_api::{Function, Ignored, Job, Params, function, words};
 use natron_data::{Dict, Report, Result, Value, bail};
 use natron_host::Host;
 use natron_python::{Kind, Synced, Syncing};
@@ -77,15 +77,10 @@ pub(crate) fn list_extmods(session: &Session) -> Result<Dict> {
     Ok(session.synced_folders().into_iter().filter_map(|folder| Some((folder, stems(folder)?))).collect())
 }
 
-fn names(given: &Value) -> Vec<String> {
-    let listed = given.to_vec().unwrap_or_else(|| given.to_str().split(',').map(|name| name.trim().into()).collect());
-    listed.iter().map(Value::to_string).collect()
-}
-
 impl Request {
     fn run(&self, session: &Session, folders: &[&str]) -> Result<Dict> {
         let environments = match &self.saltenv {
-            Some(given) => names(given),
+            Some(given) => words::list(given),
             None => session.top_environments()?,
         };
         let (files, opts) = (session.files(), session.opts());
@@ -136,7 +131,7 @@ impl Session {
 
     /// What a highstate does once it has read the top file, and `state.sls` does for its argument `sync_mods`.
     pub(crate) fn sync_for_states(&self, environments: &[String], kinds: Option<&Value>) -> Result<()> {
-        let kinds = kinds.filter(|kinds| kinds.as_bool().is_none()).map(names);
+        let kinds = kinds.filter(|kinds| kinds.as_bool().is_none()).map(words::list);
         let mut folders = self.synced_folders();
         if let Some(kinds) = kinds.filter(|kinds| kinds.iter().all(|kind| kind != "all")) {
             if let Some(unknown) = kinds.iter().find(|kind| !folders.contains(&kind.as_str())) {

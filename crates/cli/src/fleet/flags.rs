@@ -27,7 +27,10 @@ pub(super) const ARGUMENTS: &[Flag] = &[
     flag("-d, --doc, --documentation", "doc", Nothing, "Describe the functions whose names start with a word"),
     flag("--no-parse", "no_parse", Text("NAME,..."), "Pass these named arguments as text, not YAML"),
     flag("--args-stdin", "args_stdin", Nothing, "Read more options and arguments from standard input, one a line"),
-    lacked("-a, --auth, --eauth, --external-auth, -T, --make-token, --username, --password"),
+    flag("-a, --auth, --eauth, --external-auth", "eauth", Text("BACKEND"), "Sign in through `external_auth`, as with pam"),
+    flag("--username", "username", Text("NAME"), "The name to sign in with, which is otherwise asked for"),
+    flag("--password", "password", Text("TEXT"), "The password, which is otherwise asked for"),
+    flag("-T, --make-token", "mktoken", Nothing, "Keep a token in ~/.salt_token, for later commands"),
 ];
 
 #[rustfmt::skip]

@@ -1,11 +1,13 @@
-//! The programs of a master's machine: `salt`, `salt-key`, `salt-run`, `salt-cp` and `salt-master`.
+//! The programs of a master's machine: `salt`, `salt-key`, `salt-run`, `salt-cp`, `salt-master` and `salt-api`.
 
+pub(crate) mod api;
 pub(crate) mod cp;
 pub(crate) mod exec;
 mod flags;
 pub(crate) mod key;
 pub(crate) mod master;
 pub(crate) mod run;
+mod sign_in;
 
 use std::time::Duration;
 

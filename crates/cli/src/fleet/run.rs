@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use natron_data::{Dict, Value, error};
+use natron_master::local::{Client, Order};
 use natron_runner::{Family, Runner};
 
 use super::{Invocation, flags, invoke, user};
@@ -35,7 +36,15 @@ fn call(given: &Invocation<'_>) -> Exit {
         Some((name, words)) if !given.options.flag("doc") => (name, words),
         named => return document(named.map_or("", |(start, _)| start)),
     };
-    daemon::become_master(&given.config)?;
+    if let Some(master) = given.signed_in()? {
+        return through_master(given, master, name, words);
+    }
+    match daemon::become_master(&given.config) {
+        Err(_) if given.config.opts.flag("publisher_acl") => {
+            return through_master(given, Client::connect(&given.config)?, name, words);
+        }
+        outcome => outcome?,
+    }
     let mut runner = Runner::new(given.config.clone(), &user());
     runner.jid = given.text("jid").unwrap_or(runner.jid);
     if natron_master::clock::time_of(&runner.jid).is_none() {
@@ -59,10 +68,32 @@ fn call(given: &Invocation<'_>) -> Exit {
     let value = runner.run(Family::Runner, name, given.args(words));
     let value = value
         .map_err(|problem| Failure::new(status::FAILED, natron_runner::explain(Family::Runner, name, &problem)))?;
+    print(given, &value)?;
+    // As in a shell, only the low byte of a status counts.
+    Ok(runner.retcode.get() as u8)
+}
+
+/// For one who has only grants, the master runs it.
+fn through_master(given: &Invocation<'_>, mut master: Client, name: &str, words: &[String]) -> Exit {
+    let waits = !given.options.flag("async");
+    let report = master.call("runner", name, &Order::arguments(&given.args(words)), waits)?.view().dict();
+    let [jid, value] = ["jid", "return"].map(|key| report.get(key).unwrap_or_default());
+    if !waits {
+        return show(&format!("jid: {jid}"));
+    } else if report.contains("error") {
+        return Err(Failure::new(status::FAILED, value));
+    }
+    print(given, &value)?;
+    Ok(report.get("retcode").and_then(|status| status.as_int()).unwrap_or_default() as u8)
+}
+
+fn print(given: &Invocation<'_>, value: &Value) -> Result<(), Failure> {
+    // As in Salt, scripts get an orchestration's `retcode` beside its `data`.
+    let is_for_scripts = given.config.opts.get_str("output").is_some_and(|name| &*name != "highstate");
     let is_wrapped = |wrapper: &&Dict| {
         wrapper.contains("outputter")
             && wrapper.contains("data")
-            && wrapper.len() <= 2 + usize::from(wrapper.contains("retcode"))
+            && wrapper.len() <= 2 + usize::from(wrapper.contains("retcode") && !is_for_scripts)
     };
     let (shown, outputter) = value
         .as_dict()
@@ -71,8 +102,7 @@ fn call(given: &Invocation<'_>) -> Exit {
     if !given.options.flag("quiet") {
         given.printer.show(&shown, outputter.as_deref(), false)?;
     }
-    // As in a shell, only the low byte of a status counts.
-    Ok(runner.retcode.get() as u8)
+    Ok(())
 }
 
 fn document(start: &str) -> Exit {

@@ -6,7 +6,7 @@
 mod pack;
 mod view;
 
-pub use pack::{Map, Pack, Packed, Raw};
+pub use pack::{Binary, Map, Pack, Packed, Raw};
 pub use view::View;
 
 use crate::{Result, Value};

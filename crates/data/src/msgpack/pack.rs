@@ -85,6 +85,15 @@ pub trait Pack {
 /// Binary, packed as text, which is how Salt's ports carry it.
 pub struct Raw<'a>(pub &'a [u8]);
 
+/// Binary, packed as such.
+pub struct Binary<'a>(pub &'a [u8]);
+
+impl Pack for Binary<'_> {
+    fn pack(&self, out: &mut Vec<u8>) {
+        _ = encode::write_bin(out, self.0);
+    }
+}
+
 macro_rules! packs {
     ($($type:ty => |$value:ident, $out:ident| $write:expr),* $(,)?) => {$(
         impl Pack for $type {

@@ -32,6 +32,7 @@ impl Master {
             if last_round.elapsed() >= interval {
                 last_round = Instant::now();
                 self.scan_keys_if_changed();
+                self.gate.tokens.remove_expired();
                 if self.config.opts.flag("presence_events") {
                     present = self.tell_presence(&present);
                 }

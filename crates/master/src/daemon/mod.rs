@@ -1,10 +1,14 @@
 //! The running master. One thread holds all its state and serves every socket; slow work goes to other threads and to
 //! worker processes.
 
+mod audience;
 mod bus;
+mod caller;
+mod calls;
 mod cluster;
 mod commands;
 mod door;
+mod event_sockets;
 mod housekeeping;
 mod jobs;
 mod journal;
@@ -13,11 +17,13 @@ mod local;
 mod metrics;
 mod outbox;
 mod pools;
+mod reactor;
 mod repeats;
 mod requests;
 mod roster;
 mod sign_in;
 mod subscribers;
+mod upstreams;
 mod workers;
 
 use std::fs::{File, TryLockError};
@@ -29,6 +35,7 @@ use natron_data::{Result, error};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::{LocalSet, spawn_local};
 
+use crate::access::Tokens;
 use crate::cannot;
 use crate::clock::{self, Micros, Rising};
 use crate::pki::KeyFolder;
@@ -53,6 +60,8 @@ struct Master {
     subscribers: subscribers::Subscribers,
     ledger: jobs::Ledger,
     bus: bus::Bus,
+    gate: caller::Gate,
+    calls: calls::Calls,
     counters: metrics::Counters,
 }
 
@@ -108,6 +117,8 @@ async fn start(config: MasterConfig) -> Result<()> {
         subscribers: subscribers::Subscribers::new(),
         ledger: jobs::Ledger::default(),
         bus: bus::Bus::default(),
+        gate: caller::Gate::new(Tokens::new(&config.cachedir)),
+        calls: calls::Calls::default(),
         counters: metrics::Counters::default(),
         folder,
         config,
@@ -129,6 +140,9 @@ async fn start(config: MasterConfig) -> Result<()> {
     let requests = door::listen(&master.config, master.config.ret_port)?;
     let publishes = door::listen(&master.config, master.config.publish_port)?;
     master.serve_local()?;
+    master.serve_events()?;
+    master.start_reactor()?;
+    master.follow_upstreams()?;
     master.serve_metrics();
     spawn_local(master.admit(requests, requests::serve));
     spawn_local(master.admit(publishes, subscribers::serve));

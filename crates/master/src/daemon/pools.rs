@@ -8,7 +8,6 @@ use natron_api::Files;
 use natron_config::MasterConfig;
 use natron_data::msgpack::Packed;
 use natron_data::{Result, error};
-use natron_tree::FileRoots;
 use tokio::sync::Semaphore;
 
 use crate::store::Reader;
@@ -45,7 +44,7 @@ pub(super) struct Site {
 impl Site {
     fn new(opts: &Packed) -> Result<Self> {
         let config = MasterConfig::from_opts(opts.view().dict())?;
-        let files = Rc::new(FileRoots::new(config.for_minion(&config.id)?.file_roots, &config.opts)?);
+        let files = natron_git::file_server(config.for_minion(&config.id)?.file_roots, &config.opts)?;
         Ok(Self { store: Reader::open(&config.cachedir)?, config, files })
     }
 }

@@ -105,7 +105,8 @@ impl Workers {
         self.run(task, None).await
     }
 
-    async fn run(&self, task: &Packed, patience: Option<Duration>) -> Result<Packed> {
+    /// The caller limits how many of these run at once.
+    pub async fn run(&self, task: &Packed, patience: Option<Duration>) -> Result<Packed> {
         let rested = std::iter::from_fn(|| self.idle.borrow_mut().pop())
             .find_map(|(mut worker, _)| worker.is_alive().then_some(worker));
         let mut worker = match rested {

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use natron_config::MasterConfig;
 use natron_data::msgpack::{Map, Packed, View};
-use natron_data::{Diagnostic, Result, error, fields};
+use natron_data::{Diagnostic, Kind, Result, error, fields};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use super::{Order, Published, VERSION, at_own_socket, frame, outcome, read_frame};
@@ -41,7 +41,7 @@ fn is_absent(cause: &io::Error) -> bool {
 }
 
 fn gone(cause: io::Error) -> Diagnostic {
-    error!("the connection to the master broke: {cause}")
+    error!("the connection to the master broke: {cause}").with_kind(Kind::Missing)
 }
 
 impl Client {

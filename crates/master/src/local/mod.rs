@@ -4,7 +4,9 @@
 //! of the jobs that the caller follows, and each `event` if it listens.
 
 mod client;
+mod gather;
 mod order;
+mod sign_in;
 
 use std::fs::File;
 use std::io::{self, ErrorKind, Read, Write};
@@ -13,18 +15,20 @@ use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 
 pub use client::{Client, Presence};
+pub use gather::{Pace, batch_width};
 use natron_config::MasterConfig;
 use natron_data::msgpack::{Packed, View};
 use natron_data::{Result, error, packed};
 pub use order::{Order, Published};
+pub use sign_in::Password;
 use tokio::io::{AsyncRead, AsyncReadExt};
 
-const SOCKET: &str = "natron.sock";
+pub(crate) const SOCKET: &str = "natron.sock";
 
 /// The version of these messages. The two ends differ when the program is upgraded and the master not restarted.
 pub(crate) const VERSION: i64 = 1;
 
-const MAX_FRAME: usize = 2 * natron_wire::MAX_MESSAGE;
+pub(crate) const MAX_FRAME: usize = 2 * natron_wire::MAX_MESSAGE;
 
 /// Binds or connects by a path that is short enough for a socket, however deep `sock_dir` is.
 pub fn at_socket<T>(folder: &Path, name: &str, open: impl FnOnce(PathBuf) -> io::Result<T>) -> io::Result<T> {
@@ -35,7 +39,7 @@ pub fn at_socket<T>(folder: &Path, name: &str, open: impl FnOnce(PathBuf) -> io:
     open(format!("/proc/self/fd/{}/{name}", folder.as_raw_fd()).into())
 }
 
-pub(crate) fn at_own_socket<T>(sock_dir: &Path, open: impl FnOnce(PathBuf) -> io::Result<T>) -> io::Result<T> {
+fn at_own_socket<T>(sock_dir: &Path, open: impl FnOnce(PathBuf) -> io::Result<T>) -> io::Result<T> {
     at_socket(sock_dir, SOCKET, open)
 }
 
@@ -72,9 +76,13 @@ fn read_frame(stream: &mut impl Read) -> io::Result<Packed> {
 }
 
 pub(crate) async fn receive_frame(stream: &mut (impl AsyncRead + Unpin)) -> io::Result<Packed> {
+    receive_within(stream, MAX_FRAME).await
+}
+
+pub(crate) async fn receive_within(stream: &mut (impl AsyncRead + Unpin), limit: usize) -> io::Result<Packed> {
     let (mut header, mut body) = ([0; 4], Vec::new());
     stream.read_exact(&mut header).await?;
-    let size = size(header, MAX_FRAME)?;
+    let size = size(header, limit)?;
     stream.take(size).read_to_end(&mut body).await?;
     whole(body, size)
 }

@@ -5,27 +5,14 @@ use std::time::Instant;
 
 use natron_data::error;
 use natron_data::msgpack::Packed;
-use natron_master::local::{Client, Order};
+use natron_master::local::{Client, Order, batch_width};
 use natron_master::select::Aim;
 use natron_master::store::State;
 
 use super::report::{self, Report};
-use super::{ping, warned};
+use super::warned;
 use crate::Exit;
 use crate::fleet::Invocation;
-
-/// How many of some minions a size such as `3` or `10%` means.
-fn width(size: &str, minions: usize) -> Option<usize> {
-    match size.contains('%') {
-        true => size
-            .trim_matches('%')
-            .parse::<f64>()
-            .ok()
-            .filter(|share| *share > 0.0)
-            .map(|share| ((share * minions as f64 / 100.0) as usize).max(1)),
-        false => size.parse().ok().filter(|count| *count > 0),
-    }
-}
 
 pub(super) fn run(
     given: &Invocation<'_>,
@@ -34,9 +21,10 @@ pub(super) fn run(
     size: &str,
     mut report: Report<'_>,
 ) -> Exit {
-    width(size, 1).ok_or_else(|| given.misuse(&error!("a batch size is a number or a share, such as 3 or 10%")))?;
+    batch_width(size, 1)
+        .ok_or_else(|| given.misuse(&error!("a batch size is a number or a share, such as 3 or 10%")))?;
     let pause = given.duration("batch_wait")?.unwrap_or_default();
-    let (pinged, endings) = master.run(&ping(order))?;
+    let (pinged, endings) = master.run(&order.ping())?;
     let pinged = warned(pinged);
     if pinged.minions.is_empty() {
         return report::nobody(given);
@@ -52,7 +40,8 @@ pub(super) fn run(
     let mut waiting: VecDeque<_> = up.into_iter().map(|ending| ending.id).collect();
     report.expect(waiting.len());
     // When each place that no minion holds becomes free.
-    let mut places = VecDeque::from(vec![Instant::now(); width(size, waiting.len()).unwrap_or(1).min(waiting.len())]);
+    let mut places =
+        VecDeque::from(vec![Instant::now(); batch_width(size, waiting.len()).unwrap_or(1).min(waiting.len())]);
     while master.is_following() || !waiting.is_empty() {
         let free = places.iter().take_while(|from| **from <= Instant::now()).count().min(waiting.len());
         if free > 0 {
@@ -79,15 +68,4 @@ pub(super) fn run(
         }
     }
     report.finish()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::width;
-
-    #[test]
-    fn a_share_rounds_down_but_never_to_nothing() {
-        assert_eq!(["3", "25%", "%50", "1%"].map(|size| width(size, 10)), [3, 2, 5, 1].map(Some));
-        assert_eq!(["0", "-1", "0%", "x", ""].map(|size| width(size, 10)), [None; 5]);
-    }
 }

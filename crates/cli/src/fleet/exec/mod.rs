@@ -77,7 +77,8 @@ fn execute(given: &Invocation<'_>) -> Exit {
         }
     };
     let mut order = order(given, given.aim(target)?, function, words)?;
-    let mut master = Client::connect(&given.config).map_err(|problem| Failure::new(NO_MASTER, problem))?;
+    let connect = || Client::connect(&given.config).map_err(|problem| Failure::new(NO_MASTER, problem));
+    let mut master = given.signed_in()?.map_or_else(connect, Ok)?;
     if flag("preview_target") {
         let found = warned(master.select(&order.aim)?).minions;
         given.printer.show(&found.clone().into(), None, false)?;
@@ -172,20 +173,9 @@ fn split(words: &[String], separator: &str, functions: usize) -> Result<Vec<Vec<
     }
 }
 
-/// The same target, pinged. It shows who is there, and who agrees that the target means it.
-fn ping(order: &Order) -> Order {
-    Order {
-        fun: Packed::of("test.ping"),
-        arg: Packed::of([(); 0]),
-        extra: Packed::default(),
-        deliver_within: None,
-        ..order.clone()
-    }
-}
-
 /// Some of the minions that answer. If none does, they are all left to be reported.
 fn choose(master: &mut Client, order: &Order, count: usize) -> Result<Option<Vec<String>>> {
-    let (_, endings) = master.run(&ping(order))?;
+    let (_, endings) = master.run(&order.ping())?;
     let up: Vec<Value> =
         endings.into_iter().filter(|ending| ending.state == State::Done).map(|ending| ending.id.into()).collect();
     let chosen = random::sample(&up, count.min(up.len()), None)?;

@@ -215,7 +215,15 @@ impl<'a> Report<'a> {
 
     fn changes(&self, changes: &Value) -> String {
         let mut text = String::new();
-        if changes.is_truthy() {
+        // An orchestration's changes are its minions' own runs.
+        let runs = changes.as_dict().filter(|own| own.get_str("out").as_deref() == Some("highstate"));
+        if let Some(runs) = runs.and_then(|own| own.get_dict("ret")) {
+            let mut inner = String::new();
+            for (id, run) in runs.items() {
+                Report { out: &mut inner, printer: self.printer }.minion(&id.to_str(), &run);
+            }
+            inner.lines().for_each(|line| text.extend(["\n", MARGIN, line]));
+        } else if changes.is_truthy() {
             text.push('\n');
             nested::write(&mut text, self.printer, changes, MARGIN.len(), false);
             text.truncate(text.trim_end().len());

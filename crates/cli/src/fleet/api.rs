@@ -1,0 +1,29 @@
+//! `salt-api`.
+
+use natron_config::MasterConfig;
+use natron_rest::Server;
+
+use crate::daemon::{self, Service};
+use crate::program::Program;
+use crate::{Exit, Failure, logging};
+
+pub(crate) const PROGRAM: Program = Program {
+    name: "salt-api",
+    command: "api",
+    usage: "[options]",
+    about: "Serves the master's HTTP API. It reads `rest_cherrypy` in the master's options.",
+    flags: &[daemon::FLAGS],
+    run,
+};
+
+fn run(name: &str, line: &[String]) -> Exit {
+    daemon::run(&PROGRAM, name, line, |folder, options| {
+        options.insert("__cli", PROGRAM.name);
+        let config = MasterConfig::load_for_api(&folder, &options)?;
+        logging::start(&config.log).map_err(|problem| Failure::usage(name, &problem))?;
+        let server = Server::bind(&config)?;
+        let service = Service::start(&config.opts)?;
+        service.ready();
+        server.run()
+    })
+}

@@ -1,0 +1,116 @@
+//! What people may do: the grants of `external_auth` and `publisher_acl`, and the tokens of those who have signed in.
+
+mod attempts;
+mod token;
+
+use natron_config::MasterConfig;
+use natron_data::{Diagnostic, Value, error, glob};
+
+pub(crate) use self::attempts::Attempts;
+pub use self::token::Account;
+pub(crate) use self::token::Tokens;
+use crate::{acl, fits};
+
+/// How the tags of webhooks begin. They are the only events that one who has signed in may fire.
+pub const HOOK: &str = "salt/netapi/hook";
+
+/// Why the master said no. It travels as the start of an error's message, in Salt's words.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Refusal {
+    /// The password or the token is no good.
+    Unknown,
+    NotGranted,
+    TooManyAttempts,
+}
+
+impl Refusal {
+    fn words(self) -> &'static str {
+        match self {
+            Self::Unknown => "Authentication failure",
+            Self::NotGranted => "Authorization error occurred",
+            Self::TooManyAttempts => "Too many attempts to sign in",
+        }
+    }
+
+    pub(crate) fn because(self, reason: impl std::fmt::Display) -> Diagnostic {
+        error!("{}: {reason}", self.words())
+    }
+
+    pub fn of(problem: &Diagnostic) -> Option<Self> {
+        [Self::Unknown, Self::NotGranted, Self::TooManyAttempts]
+            .into_iter()
+            .find(|own| problem.message().starts_with(own.words()))
+    }
+}
+
+/// The lists under an option's keys that are wanted, as one list.
+fn gathered(lists: &[(Value, Value)], is_wanted: impl Fn(&str) -> bool) -> Vec<Value> {
+    let wanted = lists.iter().filter(|(key, _)| is_wanted(&key.to_str()));
+    wanted.flat_map(|(_, grants)| grants.to_vec().unwrap_or_default()).collect()
+}
+
+/// What `external_auth` grants by name and by group. `*` is for those who are not named, unless `permissive_acl` is set.
+pub fn account_grants(config: &MasterConfig, account: &Account) -> Vec<Value> {
+    let backend = config.opts.get_dict("external_auth").and_then(|all| all.get_dict(&account.eauth));
+    let lists = backend.unwrap_or_default().items();
+    let names_it =
+        |key: &str| key != "*" && !key.starts_with('^') && !key.ends_with('%') && glob::matches(key, &account.name);
+    let is_open = config.opts.flag("permissive_acl") || !lists.iter().any(|(key, _)| names_it(&key.to_str()));
+    gathered(&lists, |key| match key.strip_suffix('%') {
+        Some(group) => account.groups.iter().any(|own| own == group),
+        None => names_it(key) || (key == "*" && is_open),
+    })
+}
+
+/// What `publisher_acl` grants a user of the master's machine.
+pub(crate) fn local_grants(config: &MasterConfig, name: &str) -> Vec<Value> {
+    gathered(&config.opts.get_dict("publisher_acl").unwrap_or_default().items(), |pattern| fits(pattern, name))
+}
+
+/// Whether `publisher_acl_blacklist` lists one of its `users` or `modules`.
+pub(crate) fn is_blacklisted(config: &MasterConfig, kind: &str, name: &str) -> bool {
+    let lists = config.opts.get_dict("publisher_acl_blacklist").unwrap_or_default().items();
+    gathered(&lists, |key| key == kind).iter().any(|pattern| fits(&pattern.to_str(), name))
+}
+
+/// Whether grants allow a function of the `runner` or the `wheel` family. They name the family or the module after `@`.
+pub(crate) fn allows_on_master(grants: &[Value], family: &str, function: &str, arg: &[Value]) -> bool {
+    let Some((module, short)) = function.split_once('.') else { return false };
+    // What a scope's own list calls the function.
+    let called = |scope: &Value| match scope.as_str()?.strip_prefix('@')? {
+        scope if scope == module => Some(short),
+        scope => (scope == family || scope.strip_suffix('s') == Some(family)).then_some(function),
+    };
+    let lists = |(scope, listed): (Value, Value)| {
+        called(&scope).is_some_and(|name| acl::allows_call(&listed.to_vec().unwrap_or_else(|| vec![listed]), name, arg))
+    };
+    grants
+        .iter()
+        .any(|grant| called(grant).is_some() || grant.as_dict().is_some_and(|own| own.items().into_iter().any(lists)))
+}
+
+/// The targets that grants are limited to.
+pub(crate) fn targets(grants: &[Value]) -> Vec<String> {
+    let keys = grants.iter().filter_map(Value::as_dict).flat_map(|limited| limited.keys());
+    keys.map(|key| key.to_string()).filter(|key| !key.starts_with('@')).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use natron_data::{LineMap, json};
+
+    use super::*;
+
+    #[test]
+    fn a_scope_grants_only_its_own_functions() {
+        let list = r#"[".*", "@jobs", {"@wheel": ["key.list.*"]}, {"@manage": ["up"]}, {"*": ["cache.*"]}]"#;
+        let grants = json::load(list, &LineMap::NONE).unwrap().to_vec().unwrap();
+        let allowed = |family, function| allows_on_master(&grants, family, function, &[]);
+        assert!(allowed("runner", "jobs.active") && allowed("wheel", "key.list_all") && allowed("runner", "manage.up"));
+        for (family, function) in
+            [("runner", "salt.cmd"), ("wheel", "key.accept"), ("runner", "key.list"), ("runner", "cache.pillar")]
+        {
+            assert!(!allowed(family, function), "{function}");
+        }
+    }
+}

@@ -1,0 +1,30 @@
+//! The `salt.*` states, with which an orchestration on the master directs the minions.
+
+mod master;
+mod minions;
+
+use natron_api::StateFunction;
+use natron_data::{Dict, Result, Value, error};
+
+use crate::{Ctx, Module, own_master};
+
+pub(crate) const MODULE: Module = Module {
+    name: "salt",
+    doc: "Direct minions, runners and wheel functions from `salt-run state.orchestrate`.",
+    functions: &[],
+    states: &[
+        StateFunction::of::<minions::Function>("function"),
+        StateFunction::of::<master::Runner>("runner"),
+        StateFunction::of::<minions::States>("state"),
+        StateFunction::of::<master::WaitForEvent>("wait_for_event"),
+        StateFunction::of::<master::Wheel>("wheel"),
+    ],
+};
+
+/// Asks the master for what only a job on its own machine may.
+pub fn ask_own_master(ctx: &Ctx, command: &str, fields: Dict) -> Result<Value> {
+    if ctx.opts().get_str("__role").as_deref() != Some("master") {
+        return Err(error!("this works only on the master").hint("run it with `salt-run state.orchestrate`"));
+    }
+    own_master(ctx)?.request(command, fields)
+}

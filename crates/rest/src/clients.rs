@@ -1,0 +1,123 @@
+//! Runs one command, which Salt calls a lowstate, through the client that it names.
+
+use std::time::Duration;
+
+use natron_api::{Args, Params, Unsupported};
+use natron_data::msgpack::Packed;
+use natron_data::{Dict, Result, Value, dict};
+use natron_master::local::{Client, Order, Pace};
+use natron_master::select::Aim;
+
+pub(crate) const CLIENTS: [&str; 8] =
+    ["local", "local_async", "local_batch", "local_subset", "runner", "runner_async", "wheel", "wheel_async"];
+
+/// A command for minions. As in Salt, other fields mean nothing.
+#[derive(Params)]
+struct Local {
+    tgt: Value,
+    /// A name, or a list of them with a list of arguments for each.
+    fun: Value,
+    arg: Vec<Value>,
+    kwarg: Option<Dict>,
+    #[default("glob")]
+    #[alias("expr_form")]
+    tgt_type: String,
+    #[default(":")]
+    delimiter: String,
+    timeout: Option<f64>,
+    gather_job_timeout: Option<f64>,
+    #[default(false)]
+    full_return: bool,
+    metadata: Option<Value>,
+    pace: Pace,
+    _ret: Unsupported,
+    _jid: Unsupported,
+    _raw: Unsupported,
+    _module_executors: Unsupported,
+    _executor_opts: Unsupported,
+}
+
+/// The master has been signed in to, and the command has had its `client` and its credentials taken out.
+pub(crate) fn run(master: &mut Client, client: &str, command: Dict) -> Result<Vec<Value>> {
+    let command = Args { positional: Vec::new(), named: command };
+    match client.split_once('_').unwrap_or((client, "")) {
+        ("local", manner) => command.bind::<Local>()?.run(master, manner),
+        (family, manner) => on_master(master, family, command.bind()?, manner != "async").map(|result| vec![result]),
+    }
+}
+
+impl Local {
+    fn order(&self) -> Result<Order> {
+        let aim = Aim { delimiter: self.delimiter.clone(), ..Aim::new(Packed::from_value(&self.tgt)?, &self.tgt_type) };
+        let args = Args { positional: self.arg.clone(), named: self.kwarg.clone().unwrap_or_default() };
+        let seconds = |given: Option<f64>| Duration::try_from_secs_f64(given?).ok();
+        Ok(Order {
+            fun: Packed::from_value(&self.fun)?,
+            extra: Packed::from_value(&self.metadata.as_ref().map(|metadata| dict! { "metadata" => metadata }).into())?,
+            timeout: seconds(self.timeout),
+            gather_job_timeout: seconds(self.gather_job_timeout),
+            ..Order::new(aim, "", &args)?
+        })
+    }
+
+    fn run(self, master: &mut Client, manner: &str) -> Result<Vec<Value>> {
+        let order = self.order()?;
+        let pace = match manner {
+            "async" => {
+                let job = master.publish(&order)?;
+                let started = if job.minions.is_empty() {
+                    Dict::new()
+                } else {
+                    dict! { "jid" => job.jid, "minions" => job.minions }
+                };
+                return Ok(vec![started.into()]);
+            }
+            "batch" => Pace { batch: self.pace.batch.or(Some("10%".to_owned())), subset: None, ..self.pace },
+            "subset" => Pace { subset: self.pace.subset.or(Some(3)), batch: None, ..self.pace },
+            // Salt would send it to every minion at once.
+            _ => self.pace,
+        };
+        // A minion that did not answer is False.
+        let result = |report: &Value| match report.as_dict().and_then(|report| report.get("ret")) {
+            Some(_) if self.full_return => report.clone(),
+            value => value.unwrap_or_else(|| false.into()),
+        };
+        let results = master.gather(&order, &pace)?.map_values(result);
+        Ok(match manner {
+            "batch" => results.items().into_iter().map(|(id, result)| dict! { id => result }.into()).collect(),
+            _ => vec![results.into()],
+        })
+    }
+}
+
+/// A runner or a wheel function. Other fields are its arguments.
+#[derive(Params)]
+struct Call {
+    fun: String,
+    arg: Vec<Value>,
+    kwarg: Option<Dict>,
+    #[default(false)]
+    full_return: bool,
+    /// For the call itself, in Salt. Here it runs to its end.
+    _timeout: natron_api::Ignored,
+    kwargs: natron_api::Extra,
+}
+
+fn on_master(master: &mut Client, family: &str, call: Call, wait: bool) -> Result<Value> {
+    let named = call.kwarg.unwrap_or_default();
+    named.update(&call.kwargs.0);
+    let arg = Order::arguments(&Args { positional: call.arg, named });
+    let report = master.call(family, &call.fun, &arg, wait)?.view().dict();
+    let jid = report.get("jid").unwrap_or_default();
+    let tag = format!("salt/{}/{jid}", if family == "runner" { "run" } else { family });
+    report.remove("error");
+    Ok(match family {
+        _ if !wait => dict! { "tag" => tag, "jid" => jid }.into(),
+        "runner" if call.full_return => report.into(),
+        "runner" => report.get("return").unwrap_or_default(),
+        _ => {
+            report.update(&dict! { "tag" => &tag, "_stamp" => natron_master::clock::stamp() });
+            dict! { "tag" => tag, "data" => report }.into()
+        }
+    })
+}

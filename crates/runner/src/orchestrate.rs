@@ -1,0 +1,125 @@
+//! Runs states on the master's own machine, where the `salt.*` states reach the minions.
+
+use std::cell::Cell;
+use std::time::{Duration, Instant};
+
+use natron_api::{Args, Extra, Ignored, Params, Unsupported, function};
+use natron_data::{Dict, Result, Value, bail, dict, glob};
+use natron_master::local::{Order, Pace};
+use natron_session::{Return, Seed};
+
+use crate::{Runner, aim, salt, seconds};
+
+/// How deeply orchestrations may start one another.
+const MAX_DEPTH: usize = 20;
+
+#[derive(Params)]
+pub(crate) struct Settings {
+    #[default("base")]
+    saltenv: String,
+    /// Show what would change, and change nothing.
+    test: Option<Value>,
+    /// SLS names to leave out.
+    exclude: Option<Value>,
+    /// Merged over the master's own pillar.
+    pillar: Option<Value>,
+    pillarenv: Option<String>,
+    _pillar_enc: Unsupported,
+    _orchestration_jid: Ignored,
+}
+
+impl Settings {
+    fn run(self, runner: &Runner, function: &str, args: Args) -> Result<Return> {
+        thread_local!(static DEPTH: Cell<usize> = const { Cell::new(0) });
+        if DEPTH.get() >= MAX_DEPTH {
+            bail!("orchestrations start one another deeper than the limit of {MAX_DEPTH} levels");
+        }
+        // Several may run at once, and one may start another.
+        let args = args.with("saltenv", self.saltenv).with("concurrent", true);
+        let given = [
+            ("test", self.test),
+            ("exclude", self.exclude),
+            ("pillar", self.pillar),
+            ("pillarenv", self.pillarenv.map(Value::from)),
+        ];
+        args.named.update(&given.into_iter().filter_map(|(name, value)| Some((name, value?))).collect());
+        let session = salt::session(runner, runner.config.for_minion(&runner.config.id)?, Seed::default())?;
+        DEPTH.set(DEPTH.get() + 1);
+        let returned = session.run(function, args);
+        DEPTH.set(DEPTH.get() - 1);
+        returned.inspect(|returned| runner.retcode.set((returned.retcode != 0).into()))
+    }
+}
+
+/// Applies SLS files on the master, whose `salt.state`, `salt.function` and `salt.runner` states direct the minions.
+#[function]
+pub(crate) fn orchestrate(runner: &Runner, mods: Value, settings: Settings) -> Result<Dict> {
+    let results = settings.run(runner, "state.sls", Args::of([mods]))?.value;
+    Ok(
+        dict! { "data" => dict! { &runner.config.id => results }, "outputter" => "highstate", "retcode" => runner.retcode.get() },
+    )
+}
+
+/// Applies one state on the master.
+#[function]
+pub(crate) fn orchestrate_single(
+    runner: &Runner,
+    fun: String,
+    name: Value,
+    settings: Settings,
+    kwargs: Extra,
+) -> Result<Dict> {
+    let args = Args { positional: vec![fun.into(), name], named: kwargs.0 };
+    Ok(dict! { &runner.config.id => settings.run(runner, "state.single", args)?.value })
+}
+
+/// Shows an orchestration's states, and runs none.
+#[function]
+pub(crate) fn orchestrate_show_sls(runner: &Runner, mods: Value, settings: Settings) -> Result<Dict> {
+    Ok(dict! { &runner.config.id => settings.run(runner, "state.show_sls", Args::of([mods]))?.value })
+}
+
+/// A job that a state or a function on the master asks for.
+#[derive(Params)]
+struct Job {
+    tgt: Value,
+    #[default("glob")]
+    tgt_type: String,
+    fun: String,
+    arg: Vec<Value>,
+    kwarg: Option<Dict>,
+    timeout: Option<f64>,
+    pace: Pace,
+}
+
+pub(crate) fn gather(runner: &Runner, fields: Dict) -> Result<Value> {
+    let job: Job = Args { positional: Vec::new(), named: fields }.bind()?;
+    let args = Args { positional: job.arg, named: job.kwarg.unwrap_or_default() };
+    let order =
+        Order { timeout: seconds(job.timeout), ..runner.order(aim(&job.tgt, &job.tgt_type)?, &job.fun, &args)? };
+    runner.master()?.gather(&order, &job.pace).map(Value::from)
+}
+
+#[derive(Params)]
+struct Awaited {
+    tag: String,
+    ids: Vec<Value>,
+    /// The field of an event that holds an id, or several.
+    event_id: String,
+    timeout: f64,
+}
+
+/// The ids that events named in time, in the order that they came.
+pub(crate) fn await_events(runner: &Runner, fields: Dict) -> Result<Value> {
+    let Awaited { tag, mut ids, event_id, timeout } = Args { positional: Vec::new(), named: fields }.bind()?;
+    let until = Instant::now().checked_add(seconds(Some(timeout)).unwrap_or(Duration::ZERO));
+    let (mut master, mut seen) = (runner.master()?, Vec::new());
+    master.listen()?;
+    while !ids.is_empty() && until.is_none_or(|until| Instant::now() < until) {
+        let Some((_, data)) = master.next_event(until)?.filter(|(own, _)| glob::matches(&tag, own)) else { continue };
+        let named = data.view().get(&event_id).unwrap_or_else(|| data.view().field("data").field(&event_id)).value()?;
+        let named = named.to_vec().unwrap_or_else(|| vec![named]);
+        seen.extend(ids.extract_if(.., |id| named.contains(id)));
+    }
+    Ok(seen.into())
+}

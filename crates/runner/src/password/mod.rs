@@ -1,0 +1,32 @@
+//! The backends of `external_auth`. They run in a worker, so a PAM module cannot hang the master or crash it.
+
+mod file;
+mod library;
+mod pam;
+
+use std::ffi::CString;
+
+use natron_config::MasterConfig;
+use natron_data::{Result, bail};
+use nix::unistd::{self, Group, User};
+
+/// The user's groups, if the password is theirs.
+pub(crate) fn check(config: &MasterConfig, eauth: &str, name: &str, password: &str) -> Result<Option<Vec<String>>> {
+    let (Ok(c_name), Ok(c_password)) = (CString::new(name), CString::new(password)) else { return Ok(None) };
+    match eauth {
+        "pam" => {
+            let service = config.opts.get_str("auth.pam.service").unwrap_or_else(|| "login".into());
+            Ok(pam::check(&service, &c_name, &c_password)?.then(|| groups(name, &c_name)))
+        }
+        "file" => {
+            let options = config.opts.get_dict("external_auth").and_then(|backends| backends.get_dict("file"));
+            Ok(file::check(&options.unwrap_or_default(), name, password)?.then(Vec::new))
+        }
+        other => bail!("Natron has no `{other}` in `external_auth`; it has `pam` and `file`"),
+    }
+}
+
+fn groups(name: &str, c_name: &CString) -> Vec<String> {
+    let ids = User::from_name(name).ok().flatten().and_then(|user| unistd::getgrouplist(c_name, user.gid).ok());
+    ids.into_iter().flatten().filter_map(|id| Some(Group::from_gid(id).ok()??.name)).collect()
+}

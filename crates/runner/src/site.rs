@@ -1,0 +1,119 @@
+//! Brings in what a site keeps outside the master: its git remotes, and the Python in its tree.
+
+use natron_api::{Params, function, words};
+use natron_data::{Dict, Result, Value, bail};
+use natron_git::Upstream;
+use natron_python::Syncing;
+
+use crate::{Module, Runner, fileserver};
+
+pub(crate) const GIT_PILLAR: Module = Module {
+    name: "git_pillar",
+    doc: "Update pillar that is kept in git.",
+    functions: &[UPDATE_PILLAR.named("update")],
+    states: &[],
+};
+pub(crate) const SALTUTIL: Module = Module {
+    name: "saltutil",
+    doc: "Give the master the Python in its tree.",
+    functions: &[SYNC_ALL, SYNC_GRAINS, SYNC_MODULES, SYNC_PILLAR, SYNC_RENDERERS, SYNC_STATES, SYNC_UTILS],
+    states: &[],
+};
+
+/// The folders that Salt syncs to a master.
+const FOLDERS: &str = "clouds modules states grains renderers returners output proxymodules runners wheel engines thorium \
+    queues pillar utils sdb cache fileserver tops tokens serializers executors wrapper roster";
+
+/// Fetches one remote, and says whether it changed. One that fails is logged, and sets the exit status.
+fn fetch(runner: &Runner, upstream: &Upstream) -> Option<bool> {
+    let failed = |problem: &_| {
+        log::error!("{problem}");
+        runner.retcode.set(1);
+    };
+    upstream.fetch().inspect_err(failed).ok()
+}
+
+/// Fetches the `gitfs` remotes now. Gives False if one could not be, whose last good copy then stays in service.
+#[function]
+pub(crate) fn update(
+    runner: &Runner,
+    backend: Option<Value>,
+    /** Fetches only these, by address or by name. */
+    remotes: Option<Value>,
+) -> Result<bool> {
+    let names = |given: &Option<Value>| given.as_ref().map(words::list);
+    let (backends, remotes) = (names(&backend), names(&remotes));
+    let is_git = |name: &str| matches!(name, "git" | "gitfs");
+    // A name after a minus sign leaves that backend out.
+    let wants_git = backends.is_none_or(|names| match names.iter().all(|name| name.starts_with('-')) {
+        true => !names.iter().any(|name| is_git(&name[1..])),
+        false => names.iter().any(|name| is_git(name)),
+    });
+    let is_named = |own: &&Upstream| {
+        remotes.as_ref().is_none_or(|names| names.iter().any(|name| *name == own.id || Some(name) == own.name.as_ref()))
+    };
+    let upstreams = if wants_git { Upstream::of_file_server(&runner.config.opts)? } else { Vec::new() };
+    Ok(upstreams.iter().filter(is_named).filter(|upstream| fetch(runner, upstream).is_none()).count() == 0)
+}
+
+/// Fetches the `git_pillar` remotes now. Each gives True if it changed, None if it did not, and False if it failed.
+#[function]
+fn update_pillar(
+    runner: &Runner,
+    branch: Option<String>,
+    /** An address or a name. */
+    repo: Option<String>,
+) -> Result<Dict> {
+    let is_wanted = |upstream: &Upstream| {
+        let (own_branch, url) = upstream.id.split_once(' ').unwrap_or(("master", &upstream.id));
+        branch.as_deref().is_none_or(|branch| branch == own_branch)
+            && repo.as_deref().is_none_or(|repo| repo == url || Some(repo) == upstream.name.as_deref())
+    };
+    let wanted = Vec::from_iter(Upstream::of_pillar(&runner.config.opts)?.into_iter().filter(is_wanted));
+    if wanted.is_empty() {
+        bail!("no git_pillar remote of that branch and address is configured");
+    }
+    let verdict = |upstream| fetch(runner, upstream).map_or(Some(false), |has_changed| has_changed.then_some(true));
+    Ok(wanted.iter().map(|upstream| (&upstream.id, verdict(upstream))).collect())
+}
+
+#[derive(Params)]
+struct Request {
+    #[default("base")]
+    saltenv: Value,
+    extmod_whitelist: Option<Value>,
+    extmod_blacklist: Option<Value>,
+}
+
+impl Request {
+    fn run(&self, runner: &Runner, folders: &[&str]) -> Result<Dict> {
+        let syncing = Syncing {
+            files: &*fileserver::files(runner)?,
+            opts: &runner.config.opts,
+            environments: &words::list(&self.saltenv),
+            only: self.extmod_whitelist.as_ref(),
+            except: self.extmod_blacklist.as_ref(),
+        };
+        Ok(syncing.run(folders)?.copied)
+    }
+}
+
+/// Copies the tree's Python modules of every kind to the master, and lists those that changed.
+#[function]
+fn sync_all(runner: &Runner, request: Request) -> Result<Dict> {
+    request.run(runner, &Vec::from_iter(FOLDERS.split(' ')))
+}
+
+macro_rules! sync_one {
+    ($($function:ident: $folder:literal),*) => {
+        $(
+            /// As `saltutil.sync_all`, for one kind of module.
+            #[function]
+            fn $function(runner: &Runner, request: Request) -> Result<Value> {
+                Ok(request.run(runner, &[$folder])?.get($folder).unwrap_or_default())
+            }
+        )*
+    };
+}
+
+sync_one!(sync_grains: "grains", sync_modules: "modules", sync_pillar: "pillar", sync_renderers: "renderers", sync_states: "states", sync_utils: "utils");

@@ -1,0 +1,65 @@
+//! The `saltutil` functions for pillar, orchestrations and reactors, which are rendered on the master.
+
+use natron_api::{Extra, Rest, Unsupported, function};
+use natron_data::{Dict, Result, Value, dict, error};
+use natron_modules::ask_own_master;
+
+use crate::Session;
+
+/// Calls a runner. It works only on the master.
+#[function]
+pub(crate) fn runner(
+    session: &Session,
+    name: String,
+    arg: Vec<Value>,
+    kwarg: Option<Dict>,
+    /** Give the job's details too. */
+    #[default(false)]
+    full_return: bool,
+    #[default("base")] saltenv: String,
+    kwargs: Extra,
+) -> Result<Value> {
+    kwargs.0.update(&kwarg.unwrap_or_default());
+    let report = ask_own_master(
+        session,
+        "_runner",
+        dict! { "fun" => name, "arg" => arg, "kwarg" => kwargs.0, "saltenv" => saltenv },
+    )?;
+    let field = |key| report.as_dict().and_then(|report| report.get(key));
+    match field("error") {
+        _ if full_return => Ok(report),
+        // Salt gives the message as if it were the result, which then ends up in pillar.
+        Some(problem) => Err(error!("{problem}")),
+        None => Ok(field("return").unwrap_or_default()),
+    }
+}
+
+/// Calls a wheel function, and gives its result under `return`. It works only on the master.
+#[function]
+pub(crate) fn wheel(session: &Session, name: String, args: Rest, kwargs: Extra) -> Result<Value> {
+    ask_own_master(session, "_wheel", dict! { "fun" => name, "arg" => args.0, "kwarg" => kwargs.0 })
+}
+
+/// Runs a function on minions, and gives each one's result under `ret`. It works only on the master.
+#[function]
+pub(crate) fn cmd(
+    session: &Session,
+    tgt: Value,
+    fun: String,
+    arg: Vec<Value>,
+    timeout: Option<f64>,
+    #[default("glob")] tgt_type: String,
+    _ret: Unsupported,
+    kwarg: Option<Dict>,
+    _ssh: Unsupported,
+    batch: Option<String>,
+    subset: Option<usize>,
+) -> Result<Dict> {
+    let fields = dict! { "tgt" => tgt, "tgt_type" => tgt_type, "fun" => fun, "arg" => arg, "kwarg" => kwarg };
+    fields.update(&dict! { "timeout" => timeout, "batch" => batch, "subset" => subset });
+    let reports = ask_own_master(session, "_gather", fields)?.as_dict().map(Dict::items).unwrap_or_default();
+    Ok(reports
+        .into_iter()
+        .filter(|(_, report)| report.as_dict().is_some_and(|report| report.contains("ret")))
+        .collect())
+}
