@@ -20,6 +20,8 @@ use super::Master;
 
 /// How many connections may be unproven, beyond two for each accepted minion.
 const LOBBY: usize = 8192;
+/// With more unproven connections than this, they are what is using up the descriptors.
+const CROWD: usize = 1024;
 /// The descriptors left for files, workers and local programs.
 const SPARE_DESCRIPTORS: usize = 256;
 const HANDSHAKE: Duration = Duration::from_secs(15);
@@ -40,6 +42,8 @@ pub(super) struct Door {
     count: Cell<u64>,
     /// Unproven connections, from the oldest.
     lobby: RefCell<BTreeMap<u64, Rc<Pass>>>,
+    /// Connections that await their next request, from the one that has waited longest.
+    resting: RefCell<BTreeMap<u64, Rc<Pass>>>,
     /// Connections with a large request, from the one that began first.
     holders: RefCell<BTreeMap<u64, Rc<Pass>>>,
     held: Cell<usize>,
@@ -78,6 +82,24 @@ impl Drop for Leaving {
     }
 }
 
+/// A connection's place among those that rest, which it leaves when a request begins.
+struct Resting<'a>(&'a Door, u64);
+
+impl<'a> Resting<'a> {
+    /// One that has yet to prove itself has its place in the lobby.
+    fn begin(door: &'a Door, pass: &Rc<Pass>) -> Option<Self> {
+        let place = (!door.lobby.borrow().contains_key(&pass.number)).then(|| door.next_number())?;
+        door.resting.borrow_mut().insert(place, pass.clone());
+        Some(Self(door, place))
+    }
+}
+
+impl Drop for Resting<'_> {
+    fn drop(&mut self) {
+        self.0.resting.borrow_mut().remove(&self.1);
+    }
+}
+
 pub(super) fn listen(config: &MasterConfig, port: u16) -> Result<TcpListener> {
     let host = config.interface.trim_matches(['[', ']']);
     let host = if host == "0.0.0.0" && config.opts.flag("ipv6") { "::" } else { host };
@@ -106,6 +128,7 @@ impl Door {
             open: Cell::new(0),
             count: Cell::new(0),
             lobby: RefCell::default(),
+            resting: RefCell::default(),
             holders: RefCell::default(),
             held: Cell::new(0),
         }
@@ -118,6 +141,14 @@ impl Door {
     fn next_number(&self) -> u64 {
         self.count.update(|count| count + 1);
         self.count.get()
+    }
+
+    /// The connection that makes way for a new one. A minion redials a resting one when it has something to ask, so a
+    /// fleet fits in little more than one descriptor each.
+    fn least_needed(&self) -> Option<Rc<Pass>> {
+        let (mut lobby, mut resting) = (self.lobby.borrow_mut(), self.resting.borrow_mut());
+        let oldest = if lobby.len() > CROWD || resting.is_empty() { lobby.pop_first() } else { resting.pop_first() };
+        oldest.map(|(_, pass)| pass)
     }
 
     /// Stops counting a connection among those that give way to new ones.
@@ -163,6 +194,7 @@ impl Door {
             self.hold(pass, connection.buffered());
             if connection.buffered() == 0 {
                 deadline = None;
+                let _resting = Resting::begin(self, pass);
                 connection.fill().await?;
                 continue;
             }
@@ -206,7 +238,7 @@ impl Master {
             };
             if door.open.get() >= door.most || door.lobby.borrow().len() >= LOBBY + 2 * self.roster.len() {
                 self.counters.refused_connections.update(|count| count + 1);
-                let Some((_, oldest)) = door.lobby.borrow_mut().pop_first() else { continue };
+                let Some(oldest) = door.least_needed() else { continue };
                 oldest.close();
                 tokio::task::yield_now().await;
             }
