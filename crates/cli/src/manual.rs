@@ -89,7 +89,12 @@ fn bash(program: &Program) -> String {
 }
 
 fn bash_overview() -> String {
-    let commands: Vec<_> = PROGRAMS.iter().map(|program| program.command).chain(["link", "manual"]).collect();
+    let commands: Vec<_> = PROGRAMS
+        .iter()
+        .map(|program| program.command)
+        .chain(crate::insight::COMMANDS.map(|own| own.name))
+        .chain(["link", "manual"])
+        .collect();
     let cases: String =
         PROGRAMS.iter().map(|own| format!("    {}) words='{}' ;;\n", own.command, option_words(own))).collect();
     format!(

@@ -52,7 +52,11 @@ impl Chunk {
     pub(crate) fn refusal(&self, key: &Value, params: &[Param]) -> Diagnostic {
         let problem = error!("'{key}' is an invalid keyword argument for '{}.{}'", self.module, self.function);
         let names = params.iter().map(|param| param.spec.name);
-        problem.about(Topic::UnknownArgument).at(self.low.span(key)).suggest(&key.to_str(), names)
+        problem
+            .about(Topic::UnknownArgument)
+            .concerning(&key.to_str())
+            .at(self.low.span(key))
+            .suggest(&key.to_str(), names)
     }
 
     /// The same state, calling one of its module's hooks, such as `mod_watch`.

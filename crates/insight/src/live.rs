@@ -5,7 +5,7 @@ use natron_data::digest::Algorithm;
 use natron_data::{Dict, Value, dict, list};
 
 /// How a stand-in starts.
-const MARK: &str = "UNKNOWN(";
+pub(crate) const MARK: &str = "UNKNOWN(";
 
 /// The functions that look at nothing but their arguments, the trees, grains, pillar and options, by module. A module
 /// with none listed has no other kind.

@@ -17,7 +17,7 @@ fn member(vm: &Vm, name: String) -> Value {
         known.iter_mut().for_each(|function| function.truncate(function.find('.').unwrap_or_default()));
     }
     let problem = error!("Jinja variable is undefined: '{name}' is not available in `salt`");
-    vm.undefined(problem.about(Topic::UnknownFunction).suggest(&name, known))
+    vm.undefined(problem.about(Topic::UnknownFunction).concerning(&name).suggest(&name, known))
 }
 
 impl Object for Salt {

@@ -9,6 +9,7 @@ use natron_engine::Program;
 
 use super::Checked;
 use crate::job::Unknown;
+use crate::live;
 
 /// How much was known when a problem was met.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -108,9 +109,11 @@ impl Judge<'_> {
     fn is_mistake(&self, problem: &Diagnostic, footing: Footing) -> bool {
         let span = problem.span();
         let line = span.text().unwrap_or_default();
+        let spans = || [span].into_iter().chain(problem.notes().iter().map(|(_, other)| *other));
         match (problem.topic(), footing) {
             (Topic::Unknowable, _) => false,
-            (Topic::TemplateSyntax | Topic::Cycle, _) | (_, Footing::Sure) => true,
+            _ if problem.message().contains(live::MARK) => false,
+            (Topic::TemplateSyntax, _) | (_, Footing::Sure) => true,
             // Without the master's configuration, no nodegroup is defined.
             (Topic::Target, _) if !self.evidence.has_nodegroups && problem.message().contains("nodegroup") => false,
             (Topic::MissingKey, Footing::Local) => !line.contains("grains"),
@@ -127,13 +130,14 @@ impl Judge<'_> {
             (Topic::MissingRequisite, _) => {
                 is_plain(&line) && problem.subject().is_some_and(|name| self.is_nowhere(name))
             }
-            (Topic::Fight, _) => {
-                [span].iter().chain(problem.notes().iter().map(|(_, other)| other)).all(|span| is_plain_file(*span))
+            (Topic::Fight, _) => spans().all(is_plain_file),
+            (Topic::MissingSource, _) if line.trim_start().starts_with("{%") => is_spelt_out(&line),
+            (Topic::UnknownFunction | Topic::UnknownArgument, _)
+                if problem.subject().is_some_and(|name| line.contains(name)) =>
+            {
+                true
             }
-            // It is in a tag, and the name may be put together there.
-            (Topic::UnknownFunction | Topic::MissingSource, _) if line.contains("{%") || line.contains("salt[") => {
-                !line.contains(['~', '+']) && !line.contains("format") && line.contains(['\'', '"'])
-            }
+            (Topic::Cycle, _) => spans().all(|span| is_plain(&span.text().unwrap_or_default())),
             _ => is_plain(&line) && (problem.topic() != Topic::MissingSource || is_plain_block(span)),
         }
     }
@@ -207,6 +211,11 @@ fn is_plain(line: &str) -> bool {
         matches!(name, "sls" | "slspath" | "tpldir" | "slsdotpath")
     };
     !line.contains("{%") && line.split("{{").skip(1).all(is_own_place)
+}
+
+/// Whether a tag's quoted names are whole, and not put together.
+fn is_spelt_out(line: &str) -> bool {
+    !line.contains(['~', '+']) && !line.contains("format") && line.contains(['\'', '"'])
 }
 
 /// The lines from one on, or back from it, that have something on them.

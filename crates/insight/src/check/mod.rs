@@ -233,7 +233,9 @@ impl<'a> Checker<'a> {
             return self.states(high, report, Footing::Alone);
         }
         let mut syntax = Report::default();
-        let is_syntax = |problem: &Diagnostic| matches!(problem.topic(), Topic::TemplateSyntax | Topic::DataSyntax);
+        let is_syntax = |problem: &Diagnostic| {
+            matches!(problem.topic(), Topic::TemplateSyntax | Topic::DataSyntax | Topic::Unknowable)
+        };
         if !high.data.is_empty() || report.errors().any(|problem| !is_syntax(problem)) {
             self.evidence
                 .excuse(&file.local, "it names no state function, so it may be data, a reactor or an orchestration");
@@ -266,7 +268,9 @@ fn holds_states(text: &str, high: &High, catalog: &dyn Catalog) -> bool {
         let after_id = line.split_once(": ").filter(|_| !line.starts_with([' ', '-'])).map(|(_, rest)| rest);
         let alone = line.trim_start_matches([' ', '\t']).trim_end_matches(" []").trim_end_matches([':', '\u{ff1a}']);
         let is_misplaced = line.starts_with("  - ") && names.iter().any(|name| name == alone.trim_start_matches("- "));
-        is_misplaced || [alone].into_iter().chain(after_id).any(is_function)
+        // Deeper down, it would be a key of some data.
+        let alone = Some(alone).filter(|alone| !line.starts_with("     ") || names.iter().any(|name| name == alone));
+        is_misplaced || alone.into_iter().chain(after_id).any(is_function)
     };
     let is_long_form = |(module, items): (natron_data::Value, natron_data::Value)| {
         items.to_vec().iter().flatten().any(|item| catalog.schema(&module.to_str(), &item.to_str()).is_some())

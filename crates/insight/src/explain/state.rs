@@ -131,11 +131,14 @@ impl Story<'_> {
         let is_written = |(key, _, span): &(Value, Value, Span)| match &*key.to_str() {
             "name" => *span != chunk.low.span("__id__"),
             "state" | "fun" => false,
+            // Unless it is written, it is the state's place in its file.
+            "order" => is_among(&own, key, *span) || is_among(&extended, key, *span),
             name => span.is_known() && !name.starts_with("__") && !REQUISITES.contains(&name),
         };
         let mut rows = Vec::new();
         for (key, value, span) in chunk.low.spanned().into_iter().filter(is_written) {
-            let replaced = own.iter().chain(&extended).filter(|(own, _, at)| *own == key && *at != span);
+            let replaced =
+                own.iter().chain(&extended).filter(|(own, _, at)| *own == key && at.is_known() && *at != span);
             rows.extend(replaced.map(|(_, old, at)| self.argument(&key, old, *at, Some("overridden"))));
             let remark = match is_among(&extended, &key, span) {
                 true => Some("through extend"),

@@ -226,7 +226,7 @@ impl<'s> Lexer<'s, '_> {
             Opening::Print => (Token::PrintStart, Token::PrintEnd, &self.syntax.variable_end_string),
             _ => (Token::TagStart, Token::TagEnd, &self.syntax.block_end_string),
         };
-        let first_line = self.line;
+        let (first_line, inside) = (self.line, self.at);
         self.tokens.push((start, first_line));
         let mut open = Vec::new();
         loop {
@@ -239,7 +239,14 @@ impl<'s> Lexer<'s, '_> {
                 None => return Err(self.fail(first_line, error!("this tag is never closed with `{delimiter}`"))),
                 Some(first) if is_space(first) => self.skip_space(),
                 Some(first) => {
-                    let (token, length) = self.token(first).map_err(|problem| self.fail(line, problem))?;
+                    let (token, length) = self.token(first).map_err(|problem| {
+                        // Having run on into other tags, it is this one that is at fault.
+                        let mut later = self.text[inside..self.at].lines().skip(1);
+                        match later.any(|line| line.trim_start().starts_with(&self.syntax.block_start_string)) {
+                            true => self.fail(first_line, error!("this tag is never closed with `{delimiter}`")),
+                            false => self.fail(line, problem),
+                        }
+                    })?;
                     self.balance(&token, &mut open, (delimiter, first_line))?;
                     self.tokens.push((token, line));
                     self.advance(length);
