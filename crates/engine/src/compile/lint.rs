@@ -49,8 +49,7 @@ fn unread(chunk: &Chunk, params: &[Param], extras: impl Fn() -> Extras) -> Vec<D
         let meant = closest(&key.to_str(), names.filter(|name| !chunk.low.contains(*name)));
         let consequence = match (extras(), meant) {
             (Extras::Refused | Extras::Unknown, _) | (Extras::Read, None) => return None,
-            // `match` is no slip for `watch`.
-            (Extras::Read, Some(meant)) if meant.chars().next() != key.to_str().chars().next() => return None,
+            (Extras::Read, Some(meant)) if !is_likely_slip(&key.to_str(), meant) => return None,
             (Extras::Read, Some(_)) => "",
             (Extras::Ignored, _) => ", so it is ignored",
         };
@@ -62,6 +61,11 @@ fn unread(chunk: &Chunk, params: &[Param], extras: impl Fn() -> Extras) -> Vec<D
         })
     };
     strangers(chunk, params).filter_map(slip).collect()
+}
+
+/// Among arguments that have a use, `match` is no slip for `watch`, nor `user` for `use`.
+fn is_likely_slip(key: &str, meant: &str) -> bool {
+    key.chars().next() == meant.chars().next() && (meant.len() > 4 || meant.len() == key.len())
 }
 
 /// `onlyif: false` is a boolean, not the command `false`, and Salt runs the state regardless.

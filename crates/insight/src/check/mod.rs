@@ -5,6 +5,7 @@
 
 mod fights;
 mod judge;
+mod purpose;
 mod report;
 
 use std::cell::RefCell;
@@ -14,7 +15,7 @@ use std::path::Path;
 use foldhash::HashSet;
 use natron_api::{Files, Job as _};
 use natron_data::{Diagnostic, Dict, Report, Result, Source, Topic, warning};
-use natron_engine::{Catalog, Chunk, Program};
+use natron_engine::{Chunk, Program};
 use natron_tree::{High, TopRule, Tree};
 
 use self::judge::{Evidence, Footing};
@@ -229,7 +230,7 @@ impl<'a> Checker<'a> {
         let mut report = Report::default();
         let high = self.job.render_sls(&file.saltenv, std::slice::from_ref(&file.sls), &mut report);
         let text = std::fs::read_to_string(Path::new(&file.local)).unwrap_or_default();
-        if holds_states(&text, &high, &*self.job.session) {
+        if purpose::holds_states(&text, &high, &*self.job.session) {
             return self.states(high, report, Footing::Alone);
         }
         let mut syntax = Report::default();
@@ -250,35 +251,4 @@ struct Lone {
     saltenv: String,
     sls: String,
     local: String,
-}
-
-/// Whether a file is meant as states, and not as example pillar, data to import or a reactor.
-fn holds_states(text: &str, high: &High, catalog: &dyn Catalog) -> bool {
-    let names = catalog.state_names();
-    let is_function = |word: &str| {
-        let Some((module, function)) = word.split_once('.') else { return false };
-        let shares_a_half = |name: &String| name.split_once('.').is_some_and(|(m, f)| m == module || f == function);
-        word.bytes().all(|byte| byte.is_ascii_lowercase() || b"._".contains(&byte))
-            && !function.contains('.')
-            && names.iter().any(shares_a_half)
-    };
-    // It stands alone on its line, or follows an ID.
-    let names_one = |line: &str| {
-        let line = line.split(" #").next().unwrap_or_default().trim_end();
-        let after_id = line.split_once(": ").filter(|_| !line.starts_with([' ', '-'])).map(|(_, rest)| rest);
-        let alone = line.trim_start_matches([' ', '\t']).trim_end_matches(" []").trim_end_matches([':', '\u{ff1a}']);
-        let is_misplaced = line.starts_with("  - ") && names.iter().any(|name| name == alone.trim_start_matches("- "));
-        // Deeper down, it would be a key of some data.
-        let alone = Some(alone).filter(|alone| !line.starts_with("     ") || names.iter().any(|name| name == alone));
-        is_misplaced || alone.into_iter().chain(after_id).any(is_function)
-    };
-    let is_long_form = |(module, items): (natron_data::Value, natron_data::Value)| {
-        items.to_vec().iter().flatten().any(|item| catalog.schema(&module.to_str(), &item.to_str()).is_some())
-    };
-    let bodies = high.data.values();
-    let only_includes =
-        || bodies.is_empty() && text.lines().any(|line| line.trim_end() == "include:" || line.starts_with("include: "));
-    text.lines().any(names_one)
-        || bodies.iter().filter_map(|body| body.as_dict()).flat_map(Dict::items).any(is_long_form)
-        || only_includes()
 }
