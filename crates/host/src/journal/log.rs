@@ -160,16 +160,24 @@ impl Writer<'_> {
         self.bytes(path.as_os_str().as_bytes())
     }
 
-    fn number(&mut self, number: impl std::fmt::Display) -> &mut Self {
-        _ = write!(self.0, "\t{number}");
+    /// A first run writes thousands, and `write!` would be most of the journal's cost.
+    fn number(&mut self, number: impl Into<u64>) -> &mut Self {
+        let (mut left, start) = (number.into(), self.0.len() + 1);
+        self.0.push(b'\t');
+        while left > 0 || self.0.len() == start {
+            self.0.push(b'0' + (left % 10) as u8);
+            left /= 10;
+        }
+        self.0[start..].reverse();
         self
     }
 
     /// In nanoseconds from 1970.
     fn time(&mut self, time: SystemTime) -> &mut Self {
-        match time.duration_since(SystemTime::UNIX_EPOCH) {
-            Ok(after) => self.number(after.as_nanos()),
-            Err(before) => self.number(format_args!("-{}", before.duration().as_nanos())),
+        match time.duration_since(SystemTime::UNIX_EPOCH).map(|after| after.as_nanos()) {
+            Ok(after) if after <= u64::MAX.into() => self.number(after as u64),
+            Ok(after) => self.text(&after.to_string()),
+            Err(before) => self.text(&format!("-{}", before.duration().as_nanos())),
         }
     }
 
@@ -178,7 +186,7 @@ impl Writer<'_> {
             snapshot;
         self.text(snapshot.kind_name());
         [*mode, *uid, *gid].into_iter().flatten().chain([device.0, device.1]).fold(&mut *self, Self::number);
-        self.number(size).time(*modified).number(inode).path(target)
+        self.number(*size).time(*modified).number(*inode).path(target)
     }
 }
 
