@@ -163,7 +163,11 @@ impl Channel {
         let opts = &self.config.opts;
         let wanted = opts.get("pass_to_ext_pillars").map(|names| names.to_vec().unwrap_or_else(|| vec![names]));
         let extra: Dict = wanted.iter().flatten().filter_map(|name| Some((name, opts.get(name)?))).collect();
+        let is_usual = request.overrides.is_none()
+            && request.saltenv == self.config.saltenv
+            && (request.pillarenv == self.config.pillarenv || self.config.pillarenv_from_saltenv);
         let fields = packed_fields(dict! {
+            "usual" => is_usual,
             "grains" => grains,
             "saltenv" => request.saltenv.clone(),
             "pillarenv" => request.pillarenv.clone(),
@@ -179,9 +183,6 @@ impl Channel {
         let Value::Dict(pillar) = self.exchange(&command, &fields.with("ver", "2"), &open)?.view().value()? else {
             bail!("the master failed to compile pillar; its log says why");
         };
-        let is_usual = request.overrides.is_none()
-            && request.saltenv == self.config.saltenv
-            && (request.pillarenv == self.config.pillarenv || self.config.pillarenv_from_saltenv);
         if is_usual && opts.flag("minion_pillar_cache") {
             cache_pillar(&self.config, &pillar).unwrap_or_else(|problem| log::error!("{problem}"));
         }

@@ -123,6 +123,23 @@ fn a_minion_of_unknown_grains_decides_for_itself() {
 }
 
 #[test]
+fn a_jobs_own_pillar_does_not_replace_the_one_that_targets_use() {
+    let site = Site::start("");
+    site.write("pillar/top.sls", "base:\n  '*': [all]\n");
+    site.write("pillar/all.sls", "tier: gold\n");
+    let mut web = Peer::join(&site, "web", 1);
+    let overridden = fields! { "pillar_override" => packed! { "tier" => "tin" } };
+    for request in
+        [fields! {}, overridden, fields! { "pillarenv" => "dev" }, fields! { "usual" => false, "saltenv" => "dev" }]
+    {
+        web.ask("_pillar", request);
+        assert_eq!(site.runner(&["cache.pillar", "web"]), data(r#"{"web": {"tier": "gold"}}"#));
+    }
+    web.ask("_own_pillar", fields! { "usual" => true, "pillarenv" => "dev" });
+    assert_eq!(site.runner(&["cache.pillar", "web"]), data(r#"{"web": {}}"#));
+}
+
+#[test]
 fn finished_jobs_expire() {
     let site = Site::start("keep_jobs_seconds: 1\ntimeout: 1");
     let mut web = Peer::join(&site, "web", 1);

@@ -52,13 +52,21 @@ impl Master {
         Ok(pillar)
     }
 
-    async fn keep_for_targeting(&'static self, request: &Request<'_>, grains: Packed, pillar: &Packed) -> Result<()> {
-        let Request { minion, load, .. } = *request;
-        // A job's own `pillar=` or `pillarenv=` does not change the pillar that the minion matches targets against.
+    /// Whether this is the pillar that the minion matches targets against, and not one for a job's own `pillar=` or
+    /// `pillarenv=`. A Natron minion says so. A stock one shows its configured `pillarenv` just after it connects.
+    fn is_usual(&self, Request { minion, load, .. }: &Request<'_>) -> Result<bool> {
         let (pillarenv, is_starting) = (load.text("pillarenv"), minion.is_starting.take());
         let is_same = || self.store.with_fact(Fact::Pillar, &minion.id, |stored| stored.text("pillarenv") == pillarenv);
-        let is_its_own = !load.field("pillar_override").is_truthy()
-            && (pillarenv.is_none() || is_starting || is_same()? != Some(false));
+        Ok(match load.field("usual").as_bool() {
+            Some(is_usual) => is_usual,
+            None if load.field("pillar_override").is_truthy() => false,
+            None => pillarenv.is_none() || is_starting || is_same()? != Some(false),
+        })
+    }
+
+    async fn keep_for_targeting(&'static self, request: &Request<'_>, grains: Packed, pillar: &Packed) -> Result<()> {
+        let Request { minion, load, .. } = *request;
+        let (pillarenv, is_its_own) = (load.text("pillarenv"), self.is_usual(request)?);
         let keep_pillar = async {
             match is_its_own {
                 true => {
