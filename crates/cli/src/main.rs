@@ -1,4 +1,5 @@
 mod heap;
+mod image;
 
 use std::process::ExitCode;
 
@@ -6,6 +7,7 @@ use std::process::ExitCode;
 static HEAP: heap::Heap = heap::Heap;
 
 fn main() -> ExitCode {
+    image::release_relocations();
     let words: Vec<_> = std::env::args_os().collect();
     if !natron::is_threaded(&words) {
         heap::use_lists();
