@@ -32,7 +32,6 @@ struct Entry {
     origin: Option<String>,
     /// A result that is not in a record, because there was no room for it or no job to write it.
     held: Option<Packed>,
-    refused_by: Vec<String>,
     failures: u32,
     not_before: Option<Instant>,
     is_travelling: bool,
@@ -77,10 +76,7 @@ impl Outbox {
         let (mut waiting, now) = (self.waiting.borrow_mut(), Instant::now());
         let is_due = |entry: &Entry| {
             let is_wanted = entry.origin.as_ref().is_none_or(|origin| *origin == remote.label || may_stand_in(origin));
-            is_wanted
-                && !entry.is_travelling
-                && !entry.refused_by.contains(&remote.label)
-                && entry.not_before.is_none_or(|time| time <= now)
+            is_wanted && !entry.is_travelling && entry.not_before.is_none_or(|time| time <= now)
         };
         let (name, entry) = waiting.iter_mut().find(|(_, entry)| is_due(entry))?;
         entry.is_travelling = true;
@@ -127,28 +123,22 @@ impl Parcel<'_> {
         let mut waiting = self.outbox.waiting.borrow_mut();
         let Some(entry) = waiting.get_mut(&self.name) else { return };
         entry.failures += 1;
-        match receipt {
-            Receipt::Stored => {}
-            Receipt::Later if remote.is_natron() || entry.failures < STOCK_TRIES => {
-                let wait = Duration::from_secs(1 << (entry.failures - 1).min(5)).min(LONGEST_WAIT);
-                entry.not_before = Some(Instant::now() + wait.mul_f64(0.5 + fastrand::f64() / 2.0));
-                drop(waiting);
-                return self.outbox.secure_all();
-            }
-            // Its own master may yet come back.
-            Receipt::Refused
-                if entry
-                    .origin
-                    .as_ref()
-                    .is_some_and(|origin| *origin != remote.label && self.outbox.masters.contains(origin)) =>
-            {
-                return entry.refused_by.push(remote.label.clone());
-            }
-            _ => log::warn!(
-                "The master {} will not take the result of job {}, so it is dropped",
-                remote.label,
-                self.name
-            ),
+        let may_pass = match receipt {
+            Receipt::Stored => false,
+            Receipt::Later => remote.is_natron() || entry.failures < STOCK_TRIES,
+            // The job's own master may yet come back, or this one may yet hear of the job from their cluster.
+            Receipt::Refused => entry
+                .origin
+                .as_ref()
+                .is_some_and(|origin| *origin != remote.label && self.outbox.masters.contains(origin)),
+        };
+        if may_pass {
+            let wait = Duration::from_secs(1 << (entry.failures - 1).min(5)).min(LONGEST_WAIT);
+            entry.not_before = Some(Instant::now() + wait.mul_f64(0.5 + fastrand::f64() / 2.0));
+            drop(waiting);
+            return self.outbox.secure_all();
+        } else if receipt != Receipt::Stored {
+            log::warn!("The master {} will not take the result of job {}, so it is dropped", remote.label, self.name);
         }
         self.outbox.records.remove(&self.name);
         waiting.remove(&self.name);
