@@ -40,7 +40,7 @@ impl Keyring {
     fn replace(&self, text: &str, span: Span, plain: &HashMap<String, Result<Vec<u8>>>) -> Result<Option<Value>> {
         let (mut out, mut done) = (Vec::new(), 0);
         for place in messages(text) {
-            out.extend(text[done..place.start].as_bytes());
+            out.extend(&text.as_bytes()[done..place.start]);
             done = place.end;
             let message = armour(&text[place]);
             match &plain[&message] {
@@ -55,7 +55,7 @@ impl Keyring {
         if done == 0 {
             return Ok(None);
         }
-        out.extend(text[done..].as_bytes());
+        out.extend(&text.as_bytes()[done..]);
         // Salt drops the newline that ends a YAML block, and with it the secret's own.
         while out.pop_if(|last| *last == b'\n').is_some() {}
         Ok(Some(Value::from_bytes(&out)))

@@ -43,7 +43,9 @@ fn as_list(value: &Value) -> Vec<Value> {
 }
 
 fn fit_arguments(rule: &Dict, arg: &[Value]) -> bool {
-    let is_named = |item: &&Value| item.as_dict().is_some_and(|dict| dict.contains("__kwarg__"));
+    let is_named = |item: &&Value| {
+        item.as_dict().is_some_and(|dict| dict.get("__kwarg__").is_some_and(|mark| mark.as_bool() == Some(true)))
+    };
     let (named, positional): (Vec<_>, Vec<_>) = arg.iter().partition(is_named);
     let named: Dict = named.into_iter().filter_map(Value::as_dict).flat_map(Dict::items).collect();
     let fit = |pattern: &Value, given: Option<&Value>| {

@@ -1,7 +1,7 @@
 //! `saltutil`: its table, and the functions that refresh what a job and its minion know.
 
-use natron_api::{Extra, Ignored, Job, Module, Rest, function};
-use natron_data::{Dict, Result, Value, dict, error};
+use natron_api::{Extra, Job, Module, Rest, function};
+use natron_data::Result;
 
 use crate::{Session, jobs, on_master, sync};
 
@@ -27,8 +27,6 @@ pub(crate) const MODULE: Module<Session> = Module {
         REFRESH_MODULES,
         REFRESH_PILLAR,
         REFRESH_PILLAR.named("pillar_refresh"),
-        RUNNER,
-        WHEEL,
         sync::LIST_EXTMODS,
         sync::SYNC_ALL,
         sync::SYNC_BEACONS,
@@ -69,30 +67,4 @@ fn refresh_modules(session: &Session, _kwargs: Extra) -> Result<bool> {
     session.host.forget();
     session.python.forget();
     Ok(true)
-}
-
-/// Calls a runner. It works where the master renders: in pillar, orchestrations and reactors.
-#[function]
-fn runner(
-    session: &Session,
-    name: String,
-    arg: Option<Vec<Value>>,
-    kwarg: Option<Dict>,
-    _saltenv: Ignored,
-    kwargs: Extra,
-) -> Result<Value> {
-    kwargs.0.update(&kwarg.unwrap_or_default());
-    on_master(session, "_runner", dict! { "fun" => name, "arg" => arg, "kwarg" => kwargs.0 })
-}
-
-/// Calls a wheel function, in the same places.
-#[function]
-fn wheel(session: &Session, name: String, args: Rest, kwargs: Extra) -> Result<Value> {
-    on_master(session, "_wheel", dict! { "fun" => name, "arg" => args.0, "kwarg" => kwargs.0 })
-}
-
-fn on_master(session: &Session, command: &str, call: Dict) -> Result<Value> {
-    let is_master = session.opts().get("__role").is_some_and(|role| role == "master");
-    let refusal = || error!("this works only on the master").hint("from a minion, use `publish.runner`");
-    session.master().filter(|_| is_master).ok_or_else(refusal)?.request(command, call)
 }

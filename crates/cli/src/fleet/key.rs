@@ -80,8 +80,7 @@ fn act(given: &Invocation<'_>) -> Exit {
     if action != "gen_keys" {
         daemon::become_master(&given.config)?;
     }
-    let (keys, globs) =
-        (Keys::new(&given.config), given.options.get_str(action).map_or_else(|| "*".into(), |globs| globs));
+    let (keys, globs) = (Keys::new(&given.config), given.options.get_str(action).unwrap_or_else(|| "*".into()));
     let listing = match action.trim_end_matches("_all") {
         "list" => to_dict(
             &keys.listed(if action == "list" { &globs } else { "all" }).map_err(|problem| given.misuse(&problem))?,

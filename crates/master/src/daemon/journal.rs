@@ -28,7 +28,7 @@ pub(super) struct Entry {
 }
 
 enum Task {
-    Apply(Entry),
+    Apply(Box<Entry>),
     Expire { before: Micros },
 }
 
@@ -48,7 +48,7 @@ impl Journal {
     }
 
     pub fn apply(&self, entry: Entry) {
-        _ = self.0.send(Task::Apply(entry));
+        _ = self.0.send(Task::Apply(Box::new(entry)));
     }
 
     pub fn expire(&self, before: Micros) {
@@ -63,7 +63,7 @@ fn write_all(mut writer: Writer, inbox: &mpsc::Receiver<Task>, news: &UnboundedS
         let mut entries = Vec::new();
         for task in first.into_iter().chain(inbox.try_iter()).take(BATCH) {
             match task {
-                Task::Apply(entry) => entries.push(entry),
+                Task::Apply(entry) => entries.push(*entry),
                 Task::Expire { before } => expiry = Some(before),
             }
         }

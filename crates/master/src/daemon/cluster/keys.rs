@@ -119,13 +119,11 @@ impl Master {
     /// Follows a key's fact, unless a change made here is about to replace it.
     pub(in crate::daemon) fn mirror_key(&'static self, path: &str, value: View<'_>) {
         let Some(Cluster { keys: mirror, .. }) = &self.cluster else { return };
-        if let Some((_, id)) =
-            parts(path).filter(|_| mirror.is_live.get() && !mirror.unshared.borrow().contains_key(path))
-        {
-            if mirror.known.borrow().get(path).copied() != value.as_str().map(|pem| mirror.hasher.hash_one(pem)) {
-                self.write_shared_key(mirror, path, value.as_str());
-                _ = self.take_keys(id).inspect_err(|problem| log::error!("{problem}"));
-            }
+        let is_due = mirror.is_live.get() && !mirror.unshared.borrow().contains_key(path);
+        let is_news = mirror.known.borrow().get(path).copied() != value.as_str().map(|pem| mirror.hasher.hash_one(pem));
+        if let Some((_, id)) = parts(path).filter(|_| is_due && is_news) {
+            self.write_shared_key(mirror, path, value.as_str());
+            _ = self.take_keys(id).inspect_err(|problem| log::error!("{problem}"));
         }
     }
 
