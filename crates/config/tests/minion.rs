@@ -68,8 +68,8 @@ fn roots_keep_their_order_and_expand_globs() {
 #[test]
 fn doubtful_options_are_warned_of_at_their_lines() {
     for (text, phrase) in [
-        ("fileserver_backend: [roots, gitfs]", "`gitfs`"),
-        ("decrypt_pillar: [a]", "`decrypt_pillar`"),
+        ("fileserver_backend: [roots, s3fs]", "`s3fs`"),
+        ("id_function: a.b", "`id_function`"),
         ("test: 'false'", "counts as true"),
         ("environment: dev", "now called `saltenv`"),
         ("file_roots: {base: /srv}", "should be in a list"),
