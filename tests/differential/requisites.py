@@ -65,7 +65,8 @@ def main() -> int:
             high, _ = engine.render_state(f"t{number}", "base", set(), None)
             engine.iorder, engine.state.pre = 10000, {}
             stock = summary(engine.state.call_high(high))
-            call = [natron, "call", "-c", folder, "--out=json", "state.sls", f"t{number}"]
+            # The trees share IDs, so with one cache a reaction that one of them owed would be made in the next.
+            call = [natron, "call", "-c", folder, f"--cachedir={folder}/cache{number}", "--out=json", "state.sls", f"t{number}"]
             ours = summary(json.loads(subprocess.run(call, capture_output=True, check=False).stdout)["local"])
             if ours != stock:
                 failed += 1
