@@ -21,6 +21,14 @@ pub(super) fn holds_states(text: &str, high: &High, catalog: &dyn Catalog) -> bo
         let is_called = |item: &Value| item.as_str().is_some_and(|function| is_function(&format!("{key}.{function}")));
         is_function(&key.to_str()) || items.to_vec().iter().flatten().any(is_called)
     };
+    // A top file has the same shape, and a target or an SLS in it may be called what a module or a function is.
+    let is_exact = |(key, items): &(Value, Value)| {
+        let is_called = |item: &Value| names.contains(&format!("{key}.{item}"));
+        is_function(&key.to_str()) || items.to_vec().iter().flatten().any(is_called)
+    };
+    if high.data.get_dict("base").is_some_and(|rules| high.data.len() == 1 && !rules.items().iter().any(is_exact)) {
+        return false;
+    }
     // The mine's keys are functions too, but not those of states.
     let bodies = high.data.items().into_iter().filter(|(id, _)| *id != "mine_functions");
     let mut blocks = bodies.filter_map(|(_, body)| body.as_dict().map(Dict::items)).flatten();
