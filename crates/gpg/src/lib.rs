@@ -1,14 +1,17 @@
 //! Decrypts the PGP messages in text and data, with `gpg` and a site's own keyring. It does not know about pillar.
 //!
-//! One `gpg` decrypts all of a file's secrets, and the process remembers them, so a master pays once for a whole fleet.
+//! One `gpg` decrypts all of a file's secrets, and they are remembered, so a master pays once for a whole fleet.
 
 mod cache;
+mod memory;
 mod program;
 
 use std::collections::HashMap;
 use std::ops::Range;
 use std::path::PathBuf;
 
+pub use cache::Cache;
+pub use memory::{Memory, remember_in};
 use natron_data::{Result, Span, Value};
 
 const BEGIN: &str = "-----BEGIN PGP MESSAGE-----";
@@ -32,7 +35,7 @@ impl Keyring {
         })?;
         wanted.sort_unstable();
         wanted.dedup();
-        let plain = cache::decrypt(&self.home, &wanted)?;
+        let plain = memory::decrypt(&self.home, &wanted)?;
         let plain: HashMap<_, _> = wanted.into_iter().zip(plain).collect();
         change_texts(data, Span::default(), &mut |text, span| self.replace(text, span, &plain))
     }

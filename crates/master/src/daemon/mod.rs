@@ -21,6 +21,7 @@ mod reactor;
 mod repeats;
 mod requests;
 mod roster;
+mod secrets;
 mod sign_in;
 mod subscribers;
 mod upstreams;

@@ -15,6 +15,7 @@ use tokio::io::AsyncWriteExt;
 use tokio::net::UnixStream;
 use tokio::sync::Semaphore;
 
+use super::secrets::Secrets;
 use crate::local::{frame, outcome, receive_frame};
 
 /// How long a worker stays without work. The last one stays for good, with its caches.
@@ -30,6 +31,7 @@ pub(super) struct Workers {
     /// A runner may wait on a job that waits on pillar, so they do not share turns.
     runner_turns: Semaphore,
     idle: RefCell<Vec<(Worker, Instant)>>,
+    secrets: Secrets,
 }
 
 struct Worker {
@@ -51,6 +53,18 @@ impl Worker {
             .spawn()?;
         let mut worker = Self { child: Some(child), stream: UnixStream::from_std(ours)?, first_size: None };
         worker.stream.write_all(&frame(opts)).await.map(|()| worker)
+    }
+
+    async fn perform(&mut self, task: &Packed, secrets: &Secrets) -> io::Result<Packed> {
+        let (mut sending, mut turn) = (frame(task), None);
+        loop {
+            self.stream.write_all(&sending).await?;
+            let message = receive_frame(&mut self.stream).await?;
+            match secrets.answer(message.view(), &mut turn).await {
+                Some(answer) => sending = frame(&answer),
+                None => return Ok(message),
+            }
+        }
     }
 
     fn is_alive(&mut self) -> bool {
@@ -92,6 +106,7 @@ impl Workers {
             pillar_turns: turns(),
             runner_turns: turns(),
             idle: RefCell::default(),
+            secrets: Secrets::default(),
         }
     }
 
@@ -113,12 +128,8 @@ impl Workers {
             Some(worker) => worker,
             None => Worker::start(&self.opts).await.map_err(|cause| error!("cannot start a worker: {cause}"))?,
         };
-        let exchange = async {
-            worker.stream.write_all(&frame(task)).await?;
-            receive_frame(&mut worker.stream).await
-        };
         let patience = patience.unwrap_or(Duration::MAX);
-        let problem = match tokio::time::timeout(patience, exchange).await {
+        let problem = match tokio::time::timeout(patience, worker.perform(task, &self.secrets)).await {
             Ok(Ok(answer)) => {
                 if !worker.has_grown() {
                     self.idle.borrow_mut().push((worker, Instant::now()));

@@ -7,21 +7,21 @@ mod client;
 mod gather;
 mod order;
 mod sign_in;
+mod worker;
 
 use std::fs::File;
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{self, ErrorKind, Read};
 use std::os::fd::AsRawFd;
-use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 
 pub use client::{Client, Presence};
 pub use gather::{Pace, batch_width};
-use natron_config::MasterConfig;
 use natron_data::msgpack::{Packed, View};
 use natron_data::{Result, error, packed};
 pub use order::{Order, Published};
 pub use sign_in::Password;
 use tokio::io::{AsyncRead, AsyncReadExt};
+pub use worker::serve_tasks;
 
 pub(crate) const SOCKET: &str = "natron.sock";
 
@@ -95,21 +95,4 @@ pub(crate) fn answer(outcome: Result<Packed>) -> Packed {
 pub(crate) fn outcome(message: View<'_>) -> Option<Result<Packed>> {
     let failure = || Some(Err(error!("{}", message.text("error")?)));
     message.get("ok").map(|value| Ok(value.to_packed())).or_else(failure)
-}
-
-/// The life of a worker process: `start` takes the master's options, and then `work` takes each task in turn.
-pub fn serve_tasks(
-    mut master: UnixStream,
-    start: impl FnOnce(&MasterConfig) -> Result<()>,
-    work: impl Fn(&MasterConfig, View<'_>) -> Result<Packed>,
-) -> Result<()> {
-    let opts = read_frame(&mut master).map_err(|cause| error!("only a master starts a worker: {cause}"))?;
-    let config = MasterConfig::from_opts(opts.view().dict())?;
-    start(&config)?;
-    while let Ok(task) = read_frame(&mut master) {
-        if master.write_all(&frame(&answer(work(&config, task.view())))).is_err() {
-            break;
-        }
-    }
-    Ok(())
 }
