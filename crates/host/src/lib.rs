@@ -68,6 +68,15 @@ impl Host {
     }
 }
 
+/// Gives the system back what a daemon has freed. The C library would keep it for the next burst.
+pub fn release_memory() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: it only returns free pages.
+    unsafe {
+        nix::libc::malloc_trim(0)
+    };
+}
+
 /// Runs `body` and then `restore`, even if `body` panics.
 fn restoring<T>(body: impl FnOnce() -> T, restore: impl FnOnce()) -> T {
     struct Guard<F: FnOnce()>(Option<F>);

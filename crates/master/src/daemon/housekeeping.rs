@@ -27,7 +27,7 @@ impl Master {
             self.workers.dismiss_idle();
             requests = [requests[1], self.counters.requests.get()];
             if requests[0] != requests[1] {
-                give_back_memory();
+                natron_host::release_memory();
             }
             if last_round.elapsed() >= interval {
                 last_round = Instant::now();
@@ -49,13 +49,4 @@ impl Master {
         self.bus.tell("salt/presence/present", true, || fields! { "present" => Vec::from_iter(&now) });
         now
     }
-}
-
-/// glibc keeps what a burst freed, unless it is asked.
-fn give_back_memory() {
-    #[cfg(target_env = "gnu")]
-    // SAFETY: it touches only memory that is free.
-    unsafe {
-        nix::libc::malloc_trim(0)
-    };
 }

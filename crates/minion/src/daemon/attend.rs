@@ -203,7 +203,7 @@ impl Daemon {
         drop(result);
         let reply = remote.request(self, "_return", fields).await;
         if is_large {
-            super::release_memory();
+            natron_host::release_memory();
         }
         Ok(Receipt::of(reply?.view()))
     }

@@ -227,18 +227,9 @@ impl Daemon {
     fn learn(&self, fresh: View<'_>) {
         self.known.replace_with(|known| known.updated(fresh));
         self.reschedule.notify_one();
-        release_memory();
+        natron_host::release_memory();
         release_code();
     }
-}
-
-/// Gives the system back what large messages took. The C library would keep it for the next one.
-fn release_memory() {
-    #[cfg(target_env = "gnu")]
-    // SAFETY: it only returns free pages.
-    unsafe {
-        nix::libc::malloc_trim(0)
-    };
 }
 
 /// Unmaps the code that has run so far, most of which was for starting. What is still needed faults back in.

@@ -65,7 +65,7 @@ impl Daemon {
             tokio::select! { () = daemon.supervise(&job, origin.as_deref()) => {}, () = tell_running => {} }
             if job.0.bytes().len() > 32 << 10 {
                 drop(job);
-                super::release_memory();
+                natron_host::release_memory();
             }
         });
     }
