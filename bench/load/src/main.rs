@@ -93,7 +93,7 @@ impl Fleet {
 }
 
 fn identities(settings: &Settings) -> Result<Vec<Identity>> {
-    let shared = (0..settings.keys.max(1)).map(|_| Identity::new("", PrivateKey::generate(2048)?));
+    let shared = (0..settings.keys.max(1)).map(|_| Identity::new("", PrivateKey::generate(2048)?.for_many_uses()));
     let shared = shared.collect::<Result<Vec<_>>>()?;
     let named = |(number, shared): (usize, &Identity)| {
         let me = Identity { id: format!("load-{number:05}"), extended: !settings.is_stock, ..shared.clone() };

@@ -55,7 +55,7 @@ impl Identity {
         };
         Ok(Self {
             announced: pki::announced(&key.public()),
-            key: Arc::new(key),
+            key: Arc::new(key.for_many_uses()),
             hash,
             pub_sig,
             strangers_waiting: Cell::new(0),

@@ -1,10 +1,14 @@
 //! RSA identities: wrapping keys, signatures and fingerprints.
 
+mod aws_lc;
+
+use std::sync::Arc;
+
 use getrandom::SysRng;
 use natron_data::digest::{self, Algorithm};
-use natron_data::{Result, error};
+use natron_data::{Diagnostic, Result, error};
 use rsa::pkcs1::{DecodeRsaPrivateKey, DecodeRsaPublicKey, EncodeRsaPrivateKey};
-use rsa::pkcs8::{DecodePrivateKey, DecodePublicKey, EncodePublicKey, LineEnding};
+use rsa::pkcs8::{DecodePrivateKey, DecodePublicKey, EncodePrivateKey, EncodePublicKey, LineEnding};
 use rsa::traits::PublicKeyParts;
 use rsa::{BoxedUint, hazmat};
 use sha1::Sha1;
@@ -37,7 +41,10 @@ impl Hash {
 }
 
 #[derive(Clone)]
-pub struct PrivateKey(rsa::PrivateKey);
+pub struct PrivateKey {
+    parts: rsa::PrivateKey,
+    quick: Option<Arc<aws_lc::Key>>,
+}
 
 #[derive(Clone, PartialEq, Eq)]
 pub struct PublicKey(rsa::PublicKey);
@@ -55,58 +62,81 @@ pub fn fingerprint(pem: &str, algorithm: Algorithm) -> String {
 }
 
 /// ANSI X9.31's block around a message, with no hash or hash id, which is how Salt calls OpenSSL.
-fn x931_block(message: &[u8], key: &impl PublicKeyParts) -> Option<BoxedUint> {
+fn x931_block(message: &[u8], key: &impl PublicKeyParts) -> Option<Vec<u8>> {
     let filler = key.size().checked_sub(message.len() + 3)?;
-    let block = [&[0x6b], &vec![0xbb; filler][..], &[0xba], message, &[0xcc]].concat();
-    BoxedUint::from_be_slice(&block, key.n_bits_precision()).ok()
+    Some([&[0x6b], &vec![0xbb; filler][..], &[0xba], message, &[0xcc]].concat())
+}
+
+fn number(bytes: &[u8], key: &impl PublicKeyParts) -> Option<BoxedUint> {
+    BoxedUint::from_be_slice(bytes, key.n_bits_precision()).ok()
 }
 
 impl PrivateKey {
+    fn new(parts: rsa::PrivateKey) -> Self {
+        Self { parts, quick: None }
+    }
+
+    /// The same key, several times as quick to use. Its first use takes 50 ms, in which the library gathers entropy.
+    pub fn for_many_uses(self) -> Self {
+        let der = self.parts.to_pkcs8_der().ok();
+        let quick = der.and_then(|der| aws_lc::Key::from_pkcs8(der.as_bytes(), self.parts.size()));
+        Self { quick: quick.map(Arc::new), ..self }
+    }
+
     pub fn generate(bits: usize) -> Result<Self> {
         let key = rsa::PrivateKey::new(&mut SysRng, bits);
-        key.map(Self).map_err(|problem| error!("cannot make a key of {bits} bits: {problem}"))
+        key.map(Self::new).map_err(|problem| error!("cannot make a key of {bits} bits: {problem}"))
     }
 
     pub fn parse(pem: &str) -> Result<Self> {
         let pem = tidy(pem);
         let key = rsa::PrivateKey::from_pkcs1_pem(&pem).ok().or_else(|| rsa::PrivateKey::from_pkcs8_pem(&pem).ok());
-        key.map(Self).ok_or_else(|| match pem.contains("ENCRYPTED") {
+        key.map(Self::new).ok_or_else(|| match pem.contains("ENCRYPTED") {
             true => error!("it is a key with a passphrase, which Natron does not support"),
             false => error!("it is not an RSA private key in PEM form"),
         })
     }
 
     pub fn pem(&self) -> String {
-        self.0.to_pkcs1_pem(LineEnding::LF).expect("a key with two primes has a PEM form").to_string()
+        self.parts.to_pkcs1_pem(LineEnding::LF).expect("a key with two primes has a PEM form").to_string()
     }
 
     pub fn public(&self) -> PublicKey {
-        PublicKey(self.0.to_public_key())
+        PublicKey(self.parts.to_public_key())
     }
 
     pub fn unwrap_key(&self, hash: Hash, wrapped: &[u8]) -> Option<Vec<u8>> {
-        match hash {
-            Hash::Sha1 => self.0.oaep_decrypt::<Sha1>(wrapped).ok(),
-            Hash::Sha224 => self.0.oaep_decrypt::<Sha224>(wrapped).ok(),
+        match (&self.quick, hash) {
+            (Some(quick), _) => quick.decrypt(hash, wrapped),
+            (None, Hash::Sha1) => self.parts.oaep_decrypt::<Sha1>(wrapped).ok(),
+            (None, Hash::Sha224) => self.parts.oaep_decrypt::<Sha224>(wrapped).ok(),
         }
     }
 
     pub fn sign(&self, hash: Hash, message: &[u8]) -> Result<Vec<u8>> {
-        match hash {
-            Hash::Sha1 => self.0.pkcs1v15_sign::<Sha1>(message),
-            Hash::Sha224 => self.0.pkcs1v15_sign::<Sha224>(message),
+        match (&self.quick, hash) {
+            (Some(quick), _) => quick.sign(hash, message),
+            (None, Hash::Sha1) => self.parts.pkcs1v15_sign::<Sha1>(message).ok(),
+            (None, Hash::Sha224) => self.parts.pkcs1v15_sign::<Sha224>(message).ok(),
         }
-        .map_err(|problem| error!("cannot sign: {problem}"))
+        .ok_or_else(cannot_sign)
     }
 
     /// Signs the message itself and not its hash, so it must never be one that a peer chose.
     pub fn sign_x931(&self, message: &[u8]) -> Result<Vec<u8>> {
-        let block = x931_block(message, &self.0).ok_or_else(|| error!("the key is too small to sign with"))?;
-        let signature = hazmat::rsa_decrypt_and_check(&self.0, Some(&mut SysRng), &block)
-            .map_err(|problem| error!("cannot sign: {problem}"))?;
-        let bytes = self.0.n().wrapping_sub(&signature).min(signature).to_be_bytes();
-        Ok(bytes[bytes.len() - self.0.size()..].to_vec())
+        let key = &self.parts;
+        let sign = |block: Vec<u8>| match &self.quick {
+            Some(quick) => number(&quick.sign_block(&block)?, key),
+            None => hazmat::rsa_decrypt_and_check(key, Some(&mut SysRng), &number(&block, key)?).ok(),
+        };
+        let signature = x931_block(message, key).and_then(sign).ok_or_else(cannot_sign)?;
+        let bytes = key.n().wrapping_sub(&signature).min(signature).to_be_bytes();
+        Ok(bytes[bytes.len() - key.size()..].to_vec())
     }
+}
+
+fn cannot_sign() -> Diagnostic {
+    error!("cannot sign: the key is too small, or damaged")
 }
 
 impl PublicKey {
@@ -137,9 +167,9 @@ impl PublicKey {
 
     pub fn verify_x931(&self, message: &[u8], signature: &[u8]) -> bool {
         let check = || {
-            let signature = BoxedUint::from_be_slice(signature, self.0.n_bits_precision()).ok()?;
+            let signature = number(signature, &self.0)?;
             let opened = hazmat::rsa_encrypt(&self.0, Some(&signature).filter(|own| *own < &**self.0.n())?).ok()?;
-            let block = x931_block(message, &self.0)?;
+            let block = number(&x931_block(message, &self.0)?, &self.0)?;
             Some(opened == block || self.0.n().wrapping_sub(&opened) == block)
         };
         check().unwrap_or(false)
@@ -157,14 +187,21 @@ mod tests {
         let saved = format!("\u{feff}{}\r\n", made.public().pem().replace('\n', "\r\n"));
         let public = PublicKey::parse(&saved).unwrap();
         assert_eq!(fingerprint(&saved, Algorithm::Sha256), fingerprint(&public.pem(), Algorithm::Sha256));
-        for hash in [Hash::Sha1, Hash::Sha224] {
-            assert_eq!(key.unwrap_key(hash, &public.wrap_key(hash, b"key").unwrap()).unwrap(), b"key");
-            let signature = key.sign(hash, b"text").unwrap();
-            assert!(public.verify(hash, b"text", &signature) && !public.verify(hash, b"other", &signature));
-        }
-        for message in 0..8 {
-            let signature = key.sign_x931(&[message]).unwrap();
-            assert!(public.verify_x931(&[message], &signature) && !public.verify_x931(b"other", &signature));
+        let quick = made.for_many_uses();
+        assert!(quick.quick.is_some());
+        for key in [key, quick] {
+            for hash in [Hash::Sha1, Hash::Sha224] {
+                assert_eq!(key.unwrap_key(hash, &public.wrap_key(hash, b"key").unwrap()).unwrap(), b"key");
+                for bad in [&[][..], &[7; 256], &[0xff; 256], &[7; 900]] {
+                    assert_eq!(key.unwrap_key(hash, bad), None);
+                }
+                let signature = key.sign(hash, b"text").unwrap();
+                assert!(public.verify(hash, b"text", &signature) && !public.verify(hash, b"other", &signature));
+            }
+            for message in 0..8 {
+                let signature = key.sign_x931(&[message]).unwrap();
+                assert!(public.verify_x931(&[message], &signature) && !public.verify_x931(b"other", &signature));
+            }
         }
         assert!(!public.verify_x931(b"salt", &[0xff; 256]) && !public.verify_x931(b"salt", &[1; 900]));
     }
