@@ -7,54 +7,42 @@ use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixDatagram};
 use std::path::{self, PathBuf};
 
-use natron_config::{MasterConfig, expand_home};
+use natron_config::MasterConfig;
 use natron_data::{Dict, Result, error};
 use nix::unistd::{self, ForkResult, User};
 
 use crate::optparse::Takes::{Nothing, Text};
-use crate::optparse::{Flag, Parsed, flag, lacked};
-use crate::program::Program;
-use crate::{Exit, Failure, show, status, version};
+use crate::optparse::{Flag, Parsed, flag};
+use crate::program::{self, Program};
+use crate::{Exit, Failure, status};
 
 #[rustfmt::skip]
-pub(crate) const FLAGS: &[Flag] = &[
-    flag("-h, --help", "help", Nothing, "Show this help"),
-    flag("--version, -V, --versions-report", "version", Nothing, "Show the version"),
-    flag("-c, --config-dir", "config_dir", Text("DIR"), "Read the configuration here, not in /etc/salt"),
+const OWN_FLAGS: &[Flag] = &[
     flag("-d, --daemon", "daemon", Nothing, "Leave the terminal, and run in the background"),
     flag("-u, --user", "user", Text("USER"), "Run as this user"),
     flag("--pid-file", "pidfile", Text("FILE"), "Write the process id here"),
-    flag("-l, --log-level", "log_level", Text("LEVEL"), "Log from trace, debug, info, warning or error up, or be quiet"),
-    flag("--log-file", "log_file", Text("FILE"), "Log here, not under /var/log/salt"),
-    flag("--log-file-level", "log_level_logfile", Text("LEVEL"), "The level for that file"),
     // It is for a program that something else restarts, which is how Natron's always run.
     flag("--disable-keepalive", "disable_keepalive", Nothing, ""),
-    lacked("--saltfile"),
 ];
+
+pub(crate) const FLAGS: &[&[Flag]] = &[program::COMMON, program::LOG_LEVEL, OWN_FLAGS];
 
 /// Reads a daemon's command line, and has `serve` run with its configuration folder and its options.
 pub(crate) fn run(program: &Program, name: &str, line: &[String], serve: impl FnOnce(PathBuf, Dict) -> Exit) -> Exit {
-    let (mut parsed, misuse) = (Parsed::default(), |problem| Failure::usage(name, &problem));
-    parsed.read(FLAGS, line).map_err(misuse)?;
-    let Parsed { options, words } = parsed;
-    if options.flag("help") {
-        return show(&program.help(name));
-    } else if options.flag("version") {
-        return show(&version(program.name));
-    } else if let Some(word) = words.first() {
-        return Err(misuse(error!("it takes no arguments, and was given `{word}`")));
-    }
-    // A daemon leaves its working folder.
-    for (name, path) in ["pidfile", "log_file"].into_iter().filter_map(|name| Some((name, options.get_str(name)?))) {
-        let whole = path::absolute(&*path).ok().filter(|_| !path.contains("://"));
-        whole.inspect(|whole| options.insert(name, &*whole.to_string_lossy()));
-    }
-    let folder = options.remove("config_dir").map(|folder| expand_home(&folder.to_str()));
-    // Going on with the defaults would look for a master that the user never named.
-    if let Some(missing) = folder.as_ref().filter(|folder| !folder.is_dir()) {
-        return Err(misuse(error!("the configuration folder {} does not exist", missing.display())));
-    }
-    serve(folder.unwrap_or_else(natron_config::default_dir), options)
+    program.start(name, line, |Parsed { options, words }| {
+        let misuse = |problem| Failure::usage(name, &problem);
+        if let Some(word) = words.first() {
+            return Err(misuse(error!("it takes no arguments, and was given `{word}`")));
+        }
+        // A daemon leaves its working folder.
+        for (name, path) in ["pidfile", "log_file"].into_iter().filter_map(|name| Some((name, options.get_str(name)?)))
+        {
+            let whole = path::absolute(&*path).ok().filter(|_| !path.contains("://"));
+            whole.inspect(|whole| options.insert(name, &*whole.to_string_lossy()));
+        }
+        // Going on with the defaults would look for a master that the user never named.
+        serve(program::existing_config_dir(&options).map_err(misuse)?, options)
+    })
 }
 
 /// A running daemon. Dropping it removes the pid file.
@@ -88,7 +76,7 @@ impl Service {
             self.write_pid().unwrap_or_else(|problem| log::info!("{problem}"));
         }
         self.notify("READY=1");
-        self.launcher.take().into_iter().for_each(release);
+        self.launcher.take().into_iter().for_each(|launcher| release(launcher, status::OK));
     }
 
     /// The living process that the pid file names.
@@ -136,7 +124,9 @@ fn detach() -> Result<PipeWriter> {
     match unsafe { unistd::fork() }.map_err(|cause| failure(&cause))? {
         ForkResult::Parent { .. } => {
             drop(writer);
-            std::process::exit(if reader.read_exact(&mut [0]).is_ok() { status::OK } else { status::FAILED }.into())
+            let mut told = [status::FAILED];
+            _ = reader.read_exact(&mut told);
+            std::process::exit(told[0].into())
         }
         ForkResult::Child => {
             rustix::process::umask(rustix::fs::Mode::from_raw_mode(0o022));
@@ -145,16 +135,16 @@ fn detach() -> Result<PipeWriter> {
     }
 }
 
-/// Goes on in the background at once, and lets the command that the user ran succeed.
-pub(crate) fn go_on_alone() -> Result<()> {
-    detach().map(release)
+/// Goes on in the background at once, and has the command that the user ran exit with a status.
+pub(crate) fn go_on_alone(status: u8) -> Result<()> {
+    detach().map(|launcher| release(launcher, status))
 }
 
-fn release(mut launcher: PipeWriter) {
+fn release(mut launcher: PipeWriter, status: u8) {
     if let Ok(nowhere) = File::options().read(true).write(true).open("/dev/null") {
         _ = (unistd::dup2_stdin(&nowhere), unistd::dup2_stdout(&nowhere), unistd::dup2_stderr(&nowhere));
     }
-    _ = launcher.write_all(b"+");
+    _ = launcher.write_all(&[status]);
 }
 
 /// Root becomes the master's user, so that the master can read whatever files are made.

@@ -12,7 +12,7 @@ pub(crate) const PROGRAM: Program = Program {
     command: "minion",
     usage: "[options]",
     about: "Connects to a master, and runs the jobs that it sends.",
-    flags: &[daemon::FLAGS],
+    flags: daemon::FLAGS,
     run,
 };
 
@@ -22,7 +22,6 @@ const REJECTED: u8 = 77;
 
 fn run(program: &str, line: &[String]) -> Exit {
     daemon::run(&PROGRAM, program, line, |folder, options| {
-        options.insert("__cli", "salt-minion");
         let config = MinionConfig::load(&folder, &options)?;
         // Salt puts the file under `root_dir` only if the configuration names it.
         options.get("pidfile").inspect(|path| config.opts.insert("pidfile", path));

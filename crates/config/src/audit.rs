@@ -22,7 +22,7 @@ const BOTH: Role = Role {
 };
 
 const MINION: Role = Role {
-    protections: &["minion_sign_messages", "sudo_user"],
+    protections: &["sudo_user"],
     features: &[
         "beacons",
         "cache_jobs",
@@ -41,10 +41,8 @@ const MASTER: Role = Role {
         "cluster_id",
         "cluster_key_pass",
         "cluster_secret",
-        "drop_messages_signature_fail",
         "eauth_acl_module",
         "key_pass",
-        "require_minion_sign_messages",
         "signing_key_pass",
     ],
     features: &["enable_ssh_minions", "event_return", "order_masters", "schedule", "syndic_master", "zmq_filtering"],

@@ -112,6 +112,12 @@ impl MinionConfig {
         for name in ["state_aggregate", "state_events"].into_iter().filter(|name| !self.opts.flag(name)) {
             served.get(name).into_iter().for_each(|value| options.set(name, value));
         }
+        // Only what was written in a file has a place.
+        if let Some(server) =
+            served.get("range_server").filter(|_| self.opts.span("range_server") == Default::default())
+        {
+            options.set("range_server", server);
+        }
         Self::typed(options, self.conf_dir.clone(), self.root_dir.clone())
     }
 

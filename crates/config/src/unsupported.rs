@@ -8,7 +8,6 @@ use crate::options::Options;
 const OPTIONS: &[&str] = &[
     "disable_modules",
     "id_function",
-    "master_tops",
     "module_executors",
     "providers",
     "return",

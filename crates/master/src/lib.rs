@@ -12,7 +12,6 @@ mod inherit;
 pub mod local;
 pub mod mine;
 pub mod pki;
-mod range;
 pub mod select;
 pub mod store;
 

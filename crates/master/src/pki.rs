@@ -37,7 +37,7 @@ impl Status {
 pub struct KeyFolder(PathBuf);
 
 /// Makes a folder that only its owner can enter, and any that lead to it.
-pub(crate) fn private_folder(path: &Path) -> Result<()> {
+pub fn private_folder(path: &Path) -> Result<()> {
     path.parent().map_or(Ok(()), fs::create_dir_all).map_err(cannot("make", path))?;
     DirBuilder::new().recursive(true).mode(0o700).create(path).map_err(cannot("make", path))
 }
@@ -51,10 +51,10 @@ fn read_if_exists(path: &Path) -> Result<Option<String>> {
 }
 
 /// Replaces a file whole. The name that it is written under starts with a dot, so it is never taken for a key.
-fn write_whole(path: &Path, text: &str, mode: u32, must_last: bool) -> Result<()> {
+pub fn write_whole(path: &Path, content: impl AsRef<[u8]>, mode: u32, must_last: bool) -> Result<()> {
     let write = || {
         let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
-        file.write_all(text.as_bytes())?;
+        file.write_all(content.as_ref())?;
         file.as_file().set_permissions(Permissions::from_mode(mode))?;
         if must_last {
             file.as_file().sync_all()?;

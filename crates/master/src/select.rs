@@ -5,9 +5,8 @@ use std::collections::HashSet;
 use natron_config::MasterConfig;
 use natron_data::msgpack::{Map, Packed, View};
 use natron_data::{Dict, Result, bail, fields};
-use natron_target::{Minion, Target};
+use natron_target::{Minion, Target, range_hosts};
 
-use crate::range;
 use crate::store::{Fact, Reader};
 
 /// A target as it travels.
@@ -68,7 +67,7 @@ impl Aim {
     fn expanded(&self, config: &MasterConfig, warnings: &mut Vec<String>) -> Result<Self> {
         let parts = self.parts()?;
         let hosts =
-            |expression: &str| range::hosts(&config.opts.get("range_server").unwrap_or_default().to_str(), expression);
+            |expression: &str| range_hosts(&config.opts.get("range_server").unwrap_or_default().to_str(), expression);
         let words: Vec<String> = match self.tgt_type.as_str() {
             "range" => return Ok(Self::new(Packed::of(hosts(&parts.join(","))?), "list")),
             "list" => {
@@ -123,6 +122,8 @@ pub fn select(
     let mut minions = Vec::new();
     for id in accepted.iter().filter(|id| target.may_match(id)) {
         let known = |is_read: bool, fact| match is_read {
+            // Whatever was stored before the option was turned off is out of date.
+            true if !config.opts.flag("minion_data_cache") => Ok(None),
             true => store.with_fact(fact, id, |data| relevant(data, fact, &target)),
             false => Ok(Some(Dict::new())),
         };

@@ -98,9 +98,8 @@ impl Job {
             true => target.items().map(text).collect::<Vec<_>>().join(" "),
             false => text(target),
         };
-        let (delimiter, nodegroups) = (self.field("delimiter").as_str(), session.opts().get_dict("nodegroups"));
         let target =
-            Target::parse_delimited(kind, &expression, delimiter.unwrap_or(":"), &nodegroups.unwrap_or_default())?;
+            Target::resolve(kind, &expression, self.field("delimiter").as_str().unwrap_or(":"), &session.opts())?;
         let grains = if target.reads_grains() { session.grains() } else { Dict::new() };
         let pillar = if target.reads_pillar() { session.pillar() } else { Dict::new() };
         Ok(target.matches(&Minion { id, grains: &grains, pillar: &pillar }))

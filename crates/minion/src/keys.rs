@@ -53,7 +53,8 @@ pub(crate) fn identity(config: &MinionConfig, link: &LinkConfig) -> Result<Ident
     };
     let (wrapping, signing) =
         (hash("encryption_algorithm", Hash::for_wrapping)?, hash("signing_algorithm", Hash::for_signing)?);
-    Ok(Identity { wrapping, signing, ..Identity::new(&config.id, own_key(link)?)? })
+    let signs_results = config.opts.flag("minion_sign_messages");
+    Ok(Identity { wrapping, signing, signs_results, ..Identity::new(&config.id, own_key(link)?)? })
 }
 
 pub(crate) fn renew(link: &LinkConfig) -> Result<()> {

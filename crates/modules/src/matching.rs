@@ -32,8 +32,7 @@ fn holds(ctx: &Ctx, kind: &str, target: &Value, delimiter: &str, minion_id: Opti
         items.iter().map(Value::to_string).collect::<Vec<_>>().join(if kind == "list" { "," } else { " " })
     };
     let (expression, opts) = (target.to_vec().map_or_else(|| target.to_string(), joined), ctx.opts());
-    let parsed =
-        Target::parse_delimited(kind, &expression, delimiter, &opts.get_dict("nodegroups").unwrap_or_default());
+    let parsed = Target::resolve(kind, &expression, delimiter, &opts);
     let Ok(target) = parsed.inspect_err(|problem| ctx.warn(Diagnostic::warning(problem.message()))) else {
         return false;
     };

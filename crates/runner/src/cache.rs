@@ -1,18 +1,38 @@
 //! `cache.*`.
 
-use natron_api::{Extra, Params, function};
+use natron_api::{Extra, Ignored, Params, function};
 use natron_data::msgpack::{Map, Packed};
 use natron_data::{Dict, Result, Value};
 use natron_master::store::{Change, Fact};
 
-use crate::{Module, Runner, aim};
+use crate::{Module, Runner, aim, banks};
 
 pub(crate) const MODULE: Module = Module {
     name: "cache",
-    doc: "Read and clear what the master last heard of each minion.",
-    functions: &[CLEAR_ALL, CLEAR_GRAINS, CLEAR_MINE, CLEAR_MINE_FUNC, CLEAR_PILLAR, GRAINS, MINE, PILLAR],
+    doc: "Read and clear what the master last heard of each minion, and keep data of your own.",
+    functions: &[
+        CLEAR_ALL,
+        CLEAR_GIT_LOCK,
+        CLEAR_GRAINS,
+        CLEAR_MINE,
+        CLEAR_MINE_FUNC,
+        CLEAR_PILLAR,
+        banks::FETCH,
+        banks::FLUSH,
+        GRAINS,
+        banks::LIST,
+        MINE,
+        PILLAR,
+        banks::STORE,
+    ],
     states: &[],
 };
+
+pub(crate) fn stored(runner: &Runner, fact: Fact, id: &str) -> Result<Option<Dict>> {
+    runner
+        .store()?
+        .with_fact(fact, id, |stored| if fact == Fact::Pillar { stored.field("pillar") } else { stored }.dict())
+}
 
 #[derive(Params)]
 struct Whose {
@@ -23,14 +43,12 @@ struct Whose {
 
 impl Whose {
     fn read(&self, runner: &Runner, fact: Fact) -> Result<Dict> {
-        let store = runner.store()?;
-        let read = |id: String| {
-            let value = store.with_fact(fact, &id, |stored| {
-                if fact == Fact::Pillar { stored.field("pillar") } else { stored }.dict()
-            })?;
-            Ok((id, value.unwrap_or_default()))
+        // With no target, the minions of which nothing is known are left out.
+        let ids = match &self.tgt {
+            Some(tgt) => runner.select(&aim(tgt, &self.tgt_type)?)?,
+            None => runner.store()?.ids_with(Fact::Grains)?,
         };
-        runner.select(&aim(self.tgt.as_ref().unwrap_or(&"*".into()), &self.tgt_type)?)?.into_iter().map(read).collect()
+        ids.iter().map(|id| Ok((id, stored(runner, fact, id)?.unwrap_or_default()))).collect()
     }
 
     /// With no target, nothing is changed.
@@ -98,4 +116,10 @@ fn clear_mine_func(runner: &Runner, whose: Whose, clear_mine_func_flag: String) 
         runner.store()?.with_fact(Fact::Mine, id, |mine| Map::without(mine, &[&clear_mine_func_flag]).finish())
     };
     whose.change(runner, &[Fact::Mine], without)
+}
+
+/// Says that there were no locks. None outlasts the process that took it.
+#[function]
+fn clear_git_lock(_runner: &Runner, _role: Ignored, _remote: Ignored, _others: Extra) -> Result<&'static str> {
+    Ok("No locks were removed")
 }

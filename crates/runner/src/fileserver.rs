@@ -2,39 +2,73 @@
 
 use std::rc::Rc;
 
-use natron_api::{Files, Ignored, Listing, Params, Unsupported, function};
-use natron_data::{Dict, Result};
+use natron_api::{Files, Ignored, Listing, Params, function, words};
+use natron_data::{Dict, Result, Value, bail};
 
 use crate::{Module, Runner, site};
 
 pub(crate) const MODULE: Module = Module {
     name: "fileserver",
-    doc: "List and update what the master serves.",
-    functions: &[CLEAR_FILE_LIST_CACHE, DIR_LIST, EMPTY_DIR_LIST, ENVS, FILE_LIST, SYMLINK_LIST, site::UPDATE],
+    doc: "List and update what the master serves. A `backend` keeps to those named, or with a minus sign leaves them out.",
+    functions: &[
+        CLEAR_CACHE,
+        CLEAR_FILE_LIST_CACHE,
+        CLEAR_LOCK,
+        DIR_LIST,
+        EMPTY_DIR_LIST,
+        ENVS,
+        FILE_LIST,
+        LOCK,
+        SYMLINK_LIST,
+        site::UPDATE,
+    ],
     states: &[],
 };
 
+/// Those of `fileserver_backend` that a `backend` argument means.
+pub(crate) fn backends(runner: &Runner, backend: Option<&Value>) -> Vec<String> {
+    let proper = |name: &str| if name == "git" { "gitfs" } else { name }.to_owned();
+    let named = backend.map(words::list).unwrap_or_default();
+    let subtracts = named.iter().all(|name| name.starts_with('-'));
+    let is_named = |own: &String| named.iter().any(|name| proper(name.trim_start_matches('-')) == *own);
+    let configured = words::list(&runner.config.opts.get("fileserver_backend").unwrap_or_default());
+    configured.iter().map(|name| proper(name)).filter(|own| is_named(own) != subtracts).collect()
+}
+
+fn served_by(runner: &Runner, backends: Vec<String>) -> Result<Rc<dyn Files>> {
+    let config = runner.config.for_minion(&runner.config.id)?;
+    config.opts.insert("fileserver_backend", backends);
+    natron_git::file_server(config.file_roots, &config.opts)
+}
+
 pub(crate) fn files(runner: &Runner) -> Result<Rc<dyn Files>> {
-    natron_git::file_server(runner.config.for_minion(&runner.config.id)?.file_roots, &runner.config.opts)
+    served_by(runner, backends(runner, None))
 }
 
 #[derive(Params)]
 struct Place {
     #[default("base")]
     saltenv: String,
-    _backend: Unsupported,
+    backend: Option<Value>,
 }
 
 impl Place {
     fn list(&self, runner: &Runner) -> Result<Rc<Listing>> {
-        files(runner)?.list(&self.saltenv, "")
+        served_by(runner, backends(runner, self.backend.as_ref()))?.list(&self.saltenv, "")
     }
 }
 
 /// The environments, sorted.
 #[function]
-fn envs(runner: &Runner, _backend: Unsupported, _sources: Unsupported) -> Result<Vec<String>> {
-    let mut names = files(runner)?.environments();
+fn envs(
+    runner: &Runner,
+    backend: Option<Value>,
+    /** Lists the backends instead, as Salt does. */
+    #[default(false)]
+    sources: bool,
+) -> Result<Vec<String>> {
+    let backends = backends(runner, backend.as_ref());
+    let mut names = if sources { backends } else { served_by(runner, backends)?.environments() };
     names.sort();
     Ok(names)
 }
@@ -67,4 +101,25 @@ fn symlink_list(runner: &Runner, place: Place) -> Result<Dict> {
 #[function]
 fn clear_file_list_cache(_runner: &Runner, _saltenv: Ignored, _backend: Ignored) -> Result<Dict> {
     Ok(Dict::new())
+}
+
+/// Says that nothing was cleared. A copy of a git remote never goes stale, as `fileserver.update` replaces it.
+#[function]
+fn clear_cache(_runner: &Runner, _backend: Ignored) -> Result<&'static str> {
+    Ok("No cache was cleared")
+}
+
+/// Says that there were no locks. None outlasts the process that took it.
+#[function]
+fn clear_lock(_runner: &Runner, _backend: Ignored, _remote: Ignored) -> Result<&'static str> {
+    Ok("No locks were removed")
+}
+
+/// Fails for `gitfs`, whose updates cannot be held back. Other backends have nothing to lock.
+#[function]
+fn lock(runner: &Runner, backend: Option<Value>, _remote: Ignored) -> Result<&'static str> {
+    if backends(runner, backend.as_ref()).iter().any(|name| name == "gitfs") {
+        bail!("Natron cannot hold back the updates of a git remote");
+    }
+    Ok("No locks were set")
 }

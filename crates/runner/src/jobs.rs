@@ -2,9 +2,11 @@
 
 use jiff::civil::DateTime;
 use natron_api::{Args, Ignored, Params, Unsupported, function};
+use natron_data::msgpack::Packed;
 use natron_data::{Dict, Result, Value, bail, dict, error, glob};
 use natron_master::clock;
-use natron_master::store::{Job, State};
+use natron_master::local::{BATCH, retcode};
+use natron_master::store::{Job, Progress, State};
 
 use crate::{Module, Runner, aim};
 
@@ -34,8 +36,33 @@ fn describe_job(job: &Job) -> Dict {
     describe(&job.jid, &job.load.view().dict())
 }
 
+/// The id of a job, and those of the later jobs of its batch.
+fn parts(runner: &Runner, jid: &str) -> Result<Vec<String>> {
+    let (store, mut parts) = (runner.store()?, vec![jid.to_owned()]);
+    let Some(first) = store.job(jid)?.filter(|job| job.load.view().field(BATCH).as_bool() == Some(true)) else {
+        return Ok(parts);
+    };
+    let follows = |job: &Job| {
+        job.load.view().text(BATCH) == Some(jid) && job.load.view().text("user") == first.load.view().text("user")
+    };
+    for later in store.jids()?.into_iter().filter(|later| later.as_str() > jid) {
+        parts.extend(store.job(&later)?.filter(follows).map(|job| job.jid));
+    }
+    Ok(parts)
+}
+
+/// Where a job stands on each of its minions.
+fn states(runner: &Runner, jid: &str) -> Result<Vec<Progress>> {
+    Ok(parts(runner, jid)?.iter().map(|part| runner.store()?.states(part)).collect::<Result<Vec<_>>>()?.concat())
+}
+
+/// Each minion's whole answer.
+fn answers(runner: &Runner, jid: &str) -> Result<Vec<(String, Packed)>> {
+    Ok(parts(runner, jid)?.iter().map(|part| runner.store()?.results(part)).collect::<Result<Vec<_>>>()?.concat())
+}
+
 fn results(runner: &Runner, jid: &str) -> Result<Dict> {
-    let results = runner.store()?.results(jid)?.into_iter().map(|(id, result)| {
+    let results = answers(runner, jid)?.into_iter().map(|(id, result)| {
         let kept = ["return", "retcode", "success", "out"]
             .into_iter()
             .filter_map(|name| Some((name, result.view().get(name)?)));
@@ -46,7 +73,12 @@ fn results(runner: &Runner, jid: &str) -> Result<Dict> {
 
 /// The minions that a job was for.
 fn minions(runner: &Runner, jid: &str) -> Result<Vec<String>> {
-    Ok(runner.store()?.states(jid)?.into_iter().filter(|own| own.state != State::Skipped).map(|own| own.id).collect())
+    Ok(states(runner, jid)?.into_iter().filter(|own| own.state != State::Skipped).map(|own| own.id).collect())
+}
+
+/// A job as it is listed. The later jobs of a batch are not.
+fn listed(runner: &Runner, jid: &str) -> Result<Option<Dict>> {
+    Ok(runner.store()?.job(jid)?.filter(|job| job.load.view().text(BATCH).is_none()).map(|job| describe_job(&job)))
 }
 
 fn with_outputter(value: Value, outputter: Option<Value>) -> Value {
@@ -98,9 +130,9 @@ fn whole(runner: &Runner, jid: &str) -> Result<Dict> {
 /// A job, its minions and their results.
 #[function]
 fn list_job(runner: &Runner, jid: String, _ext_source: Unsupported, _display_progress: Ignored) -> Result<Dict> {
-    let listed = dict! { "jid" => &jid };
-    listed.update(&whole(runner, &jid)?);
-    Ok(listed)
+    let job = dict! { "jid" => &jid };
+    job.update(&whole(runner, &jid)?);
+    Ok(job)
 }
 
 /// The same, under the job's id.
@@ -112,12 +144,9 @@ fn print_job(runner: &Runner, jid: String, _ext_source: Unsupported) -> Result<D
 /// Where a job stands on each of its minions, and why: waiting, delivered, running, done, expired, lost or skipped.
 #[function]
 fn status(runner: &Runner, jid: String) -> Result<Dict> {
-    let store = runner.store()?;
-    store
-        .job(&jid)?
+    (runner.store()?.job(&jid)?)
         .ok_or_else(|| error!("the master has no job {jid}").hint("jobs are kept for `keep_jobs_seconds`"))?;
-    Ok(store
-        .states(&jid)?
+    Ok(states(runner, &jid)?
         .into_iter()
         .map(|own| (own.id, dict! { "state" => own.state.name(), "reason" => own.reason }))
         .collect())
@@ -126,13 +155,11 @@ fn status(runner: &Runner, jid: String) -> Result<Dict> {
 /// Whether each of a job's minions returned a true value and did not fail.
 #[function]
 fn exit_success(runner: &Runner, jid: String, _ext_source: Unsupported) -> Result<Dict> {
-    let results = results(runner, &jid)?;
-    let succeeded = |id: &str| {
-        results.get_dict(id).is_some_and(|result| {
-            result.flag("return") && result.get("retcode").and_then(|code| code.as_int()).unwrap_or(0) == 0
-        })
-    };
-    Ok(minions(runner, &jid)?.iter().map(|id| (id, succeeded(id))).collect())
+    let verdicts = Dict::from_iter(minions(runner, &jid)?.into_iter().map(|id| (id, false)));
+    for (id, answer) in answers(runner, &jid)? {
+        verdicts.insert(id, answer.view().field("return").is_truthy() && retcode(answer.view()) == 0);
+    }
+    Ok(verdicts)
 }
 
 #[derive(Params)]
@@ -182,8 +209,7 @@ impl Search {
         let mut found = Vec::new();
         for jid in store.jids()?.into_iter().filter(|jid| *jid >= first && last.as_ref().is_none_or(|last| jid <= last))
         {
-            let job = store.job(&jid)?.map(|job| describe_job(&job));
-            let job = job.filter(|job| {
+            let job = listed(runner, &jid)?.filter(|job| {
                 fits(&self.search_function, job.get("Function"))
                     && fits(&self.search_target, job.get("Target"))
                     && has_metadata(job)
@@ -221,9 +247,9 @@ fn list_jobs_filter(
         if newest.len() == count {
             break;
         }
-        let job =
-            store.job(jid)?.filter(|job| !filter_find_job || job.load.view().text("fun") != Some("saltutil.find_job"));
-        newest.extend(job.map(|job| describe_job(&job)).inspect(|job| job.insert("JID", jid)));
+        let is_wanted =
+            |job: &Dict| !filter_find_job || job.get_str("Function").as_deref() != Some("saltutil.find_job");
+        newest.extend(listed(runner, jid)?.filter(is_wanted).inspect(|job| job.insert("JID", jid)));
     }
     newest.reverse();
     Ok(with_outputter(newest.into(), outputter))

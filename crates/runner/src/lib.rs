@@ -3,6 +3,7 @@
 //! It does not know about terminals. It reads the master's store and keys directly, and asks the running master for
 //! the rest.
 
+mod banks;
 mod cache;
 mod cluster;
 mod fileserver;
@@ -17,6 +18,7 @@ mod react;
 mod salt;
 mod site;
 mod state;
+mod survey;
 mod wheel;
 mod worker;
 
@@ -46,11 +48,13 @@ const RUNNERS: &[Module] = &[
     site::GIT_PILLAR,
     jobs::MODULE,
     manage::MODULE,
+    survey::MATCH,
     mine::MODULE,
     pillar::MODULE,
     salt::MODULE,
     site::SALTUTIL,
     state::MODULE,
+    survey::MODULE,
     salt::TEST,
 ];
 

@@ -1,18 +1,33 @@
 //! Pillar, as the master compiles it for a minion.
 
-use natron_api::{Extra, Job, PillarRequest, function};
-use natron_data::{Dict, Result, dict};
+use std::rc::Rc;
+
+use natron_api::{Extra, Ignored, Job, PillarRequest, function};
+use natron_data::{Dict, Report, Result, Value, dict};
 use natron_master::store::Fact;
-use natron_session::Seed;
+use natron_session::{Seed, Session};
 
 use crate::{Module, Runner, salt};
 
-pub(crate) const MODULE: Module =
-    Module { name: "pillar", doc: "Compile pillar on the master.", functions: &[SHOW_PILLAR], states: &[] };
+pub(crate) const MODULE: Module = Module {
+    name: "pillar",
+    doc: "Compile pillar on the master.",
+    functions: &[CLEAR_PILLAR_CACHE, SHOW_PILLAR, SHOW_TOP],
+    states: &[],
+};
+
+/// A job on the master that speaks for a minion.
+pub(crate) fn session(runner: &Runner, id: &str, grains: Dict, pillar: Option<Dict>) -> Result<Rc<Session>> {
+    salt::session(runner, runner.config.for_minion(id)?, Seed { grains: Some(grains), pillar, ..Seed::default() })
+}
 
 pub(crate) fn compile(runner: &Runner, id: &str, grains: Dict, request: &PillarRequest) -> Result<Dict> {
-    let config = runner.config.for_minion(id)?;
-    Ok(salt::session(runner, config, Seed { grains: Some(grains), ..Seed::default() })?.compile_pillar(request))
+    Ok(session(runner, id, grains, None)?.compile_pillar(request))
+}
+
+fn stored_grains(runner: &Runner, id: &str) -> Result<Dict> {
+    let stored = runner.store()?.with_fact(Fact::Grains, id, |stored| stored.dict())?;
+    Ok(stored.unwrap_or_else(|| dict! { "fqdn" => id, "id" => id }))
 }
 
 /// The pillar that a minion would get, from its stored grains. It is not masked.
@@ -25,11 +40,34 @@ fn show_pillar(
     /** Grains to put over the stored ones. */
     grains: Extra,
 ) -> Result<Dict> {
-    let stored = runner.store()?.with_fact(Fact::Grains, &minion, |stored| stored.dict())?;
-    let known = stored.unwrap_or_else(|| dict! { "fqdn" => &minion, "id" => &minion });
+    let known = stored_grains(runner, &minion)?;
     known.update(&grains.0);
     let pillar =
         compile(runner, &minion, known, &PillarRequest { saltenv: Some(saltenv), pillarenv, overrides: None })?;
     runner.retcode.set(pillar.contains("_errors").into());
     Ok(pillar)
+}
+
+/// The pillar's top files as they render for a minion, with every target. It gives the errors if there are any.
+#[function]
+fn show_top(
+    runner: &Runner,
+    /** By default, the first whose grains are stored. */
+    minion: Option<String>,
+    #[default("base")] saltenv: String,
+) -> Result<Value> {
+    let any = runner.store()?.ids_with(Fact::Grains)?.into_iter().min();
+    let id = minion.or(any).unwrap_or_else(|| runner.config.id.clone());
+    let (session, mut report) = (session(runner, &id, stored_grains(runner, &id)?, None)?, Report::default());
+    session.opts().insert("saltenv", saltenv);
+    let top = session.with_pillar_tree(|tree, settings| tree.show_pillar_top(settings, &mut report))?;
+    let errors = Vec::from_iter(report.errors().map(ToString::to_string));
+    runner.retcode.set((!errors.is_empty()).into());
+    Ok(if errors.is_empty() { top.into() } else { errors.into() })
+}
+
+/// Gives True. The master compiles pillar for every request, so there is nothing to clear.
+#[function]
+fn clear_pillar_cache(_runner: &Runner, _minion: Ignored, _others: Extra) -> Result<bool> {
+    Ok(true)
 }

@@ -41,14 +41,8 @@ pub(crate) fn update(
     /** Fetches only these, by address or by name. */
     remotes: Option<Value>,
 ) -> Result<bool> {
-    let names = |given: &Option<Value>| given.as_ref().map(words::list);
-    let (backends, remotes) = (names(&backend), names(&remotes));
-    let is_git = |name: &str| matches!(name, "git" | "gitfs");
-    // A name after a minus sign leaves that backend out.
-    let wants_git = backends.is_none_or(|names| match names.iter().all(|name| name.starts_with('-')) {
-        true => !names.iter().any(|name| is_git(&name[1..])),
-        false => names.iter().any(|name| is_git(name)),
-    });
+    let wants_git = fileserver::backends(runner, backend.as_ref()).iter().any(|name| name == "gitfs");
+    let remotes = remotes.as_ref().map(words::list);
     let is_named = |own: &&Upstream| {
         remotes.as_ref().is_none_or(|names| names.iter().any(|name| *name == own.id || Some(name) == own.name.as_ref()))
     };

@@ -21,6 +21,9 @@ pub fn work(config: &MasterConfig, task: View<'_>) -> Result<Packed> {
             }
             pillar.into()
         }
+        "tops" => pillar::session(&runner, &text("id").unwrap_or_default(), Dict::new(), Some(Dict::new()))?
+            .master_tops()?
+            .into(),
         "runner" => {
             let (name, args) = (text("fun").unwrap_or_default(), arguments(task.field("arg").value()?));
             runner

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::fs;
 
-use natron_api::{Job, Minion, function};
+use natron_api::{Ignored, Job, Minion, function};
 use natron_data::{Dict, Result, Value, dict, error, glob};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
@@ -102,6 +102,12 @@ pub(crate) fn clear_cache(session: &Session) -> Result<bool> {
     for name in names.iter().filter(|name| KEPT.iter().all(|kept| name != kept)) {
         host.remove_tree(folder.join(name))?;
     }
+    Ok(true)
+}
+
+/// Gives True. A minion keeps no result once its master has it, so there is none to clear.
+#[function]
+pub(crate) fn clear_job_cache(_session: &Session, _hours: Ignored) -> Result<bool> {
     Ok(true)
 }
 

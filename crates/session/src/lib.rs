@@ -23,6 +23,7 @@ mod site;
 mod state;
 mod sync;
 mod sys;
+mod tops;
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::{Rc, Weak};

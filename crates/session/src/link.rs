@@ -4,8 +4,8 @@ use std::rc::Rc;
 
 use natron_api::{Job, Master, Minion, PillarRequest};
 use natron_config::MinionConfig;
-use natron_data::{Dict, Result, Span, Value, dict, error};
-use natron_tree::{PillarSettings, Wanted};
+use natron_data::{Dict, Result, error};
+use natron_tree::PillarSettings;
 
 use crate::Session;
 
@@ -25,7 +25,7 @@ impl Session {
         self.seed.grains.clone().or_else(|| self.minion()?.grains())
     }
 
-    fn file_server(&self) -> Option<&dyn Master> {
+    pub(crate) fn file_server(&self) -> Option<&dyn Master> {
         self.master().filter(|master| master.files().is_some())
     }
 
@@ -41,30 +41,6 @@ impl Session {
         let served = served.ok_or_else(|| error!("the master did not give its options for state trees"))?;
         let config = self.config.under_master(served).map_err(|problem| problem.context("the master's options"))?;
         self.served_config.get_or_init(|| config);
-        Ok(())
-    }
-
-    /// Adds what the master's `master_tops` gives this minion to what the top files give it.
-    pub(crate) fn add_master_tops(&self, matches: &mut Vec<(String, Vec<Wanted>)>) -> Result<()> {
-        let Some(master) = self.file_server() else { return Ok(()) };
-        // Salt sends every option, passwords included. These are the ones that a master reads.
-        let opts =
-            dict! { "id" => &self.config.id, "grains" => self.grains(), "saltenv" => self.environment("saltenv") };
-        let reply = master.request("_master_tops", dict! { "opts" => opts })?;
-        let tops = reply.as_dict().ok_or_else(|| error!("the master failed to work out its `master_tops`"))?;
-        for (saltenv, names) in tops.items() {
-            let place = matches.iter().position(|(own, _)| saltenv == own.as_str()).unwrap_or_else(|| {
-                matches.push((saltenv.to_string(), Vec::new()));
-                matches.len() - 1
-            });
-            let wanted = |name: &Value| Wanted { sls: name.to_string(), span: Span::default() };
-            let (first, mut second) = (&mut matches[place].1, names.to_vec().iter().flatten().map(wanted).collect());
-            if self.config.opts.flag("master_tops_first") {
-                std::mem::swap(first, &mut second);
-            }
-            second.retain(|later| first.iter().all(|earlier| earlier.sls != later.sls));
-            first.append(&mut second);
-        }
         Ok(())
     }
 

@@ -10,6 +10,7 @@ pub(crate) const MODULE: Module<Session> = Module {
     doc: "Refresh what the minion knows, and manage its jobs and keys.",
     functions: &[
         jobs::CLEAR_CACHE,
+        jobs::CLEAR_JOB_CACHE,
         jobs::FIND_JOB,
         jobs::IS_RUNNING,
         jobs::KILL_ALL_JOBS,
@@ -24,6 +25,8 @@ pub(crate) const MODULE: Module<Session> = Module {
         on_master::RUNNER,
         on_master::WHEEL,
         REFRESH_GRAINS,
+        REFRESH_MATCHERS,
+        REFRESH_MATCHERS.named("refresh_beacons"),
         REFRESH_MODULES,
         REFRESH_PILLAR,
         REFRESH_PILLAR.named("pillar_refresh"),
@@ -31,11 +34,15 @@ pub(crate) const MODULE: Module<Session> = Module {
         sync::SYNC_ALL,
         sync::SYNC_BEACONS,
         sync::SYNC_ENGINES,
+        sync::SYNC_EXECUTORS,
         sync::SYNC_GRAINS,
+        sync::SYNC_LOG_HANDLERS,
+        sync::SYNC_MATCHERS,
         sync::SYNC_MODULES,
         sync::SYNC_OUTPUT,
         sync::SYNC_OUTPUTTERS,
         sync::SYNC_PILLAR,
+        sync::SYNC_PROXYMODULES,
         sync::SYNC_RENDERERS,
         sync::SYNC_RETURNERS,
         sync::SYNC_SDB,
@@ -66,5 +73,11 @@ fn refresh_pillar(session: &Session, _args: Rest, _kwargs: Extra) -> Result<bool
 fn refresh_modules(session: &Session, _kwargs: Extra) -> Result<bool> {
     session.host.forget();
     session.python.forget();
+    Ok(true)
+}
+
+/// Gives True. Natron loads no matchers or beacons, so there are none to load again.
+#[function]
+fn refresh_matchers(_session: &Session) -> Result<bool> {
     Ok(true)
 }

@@ -4,6 +4,7 @@
 
 mod compound;
 mod nodegroup;
+mod range;
 mod reading;
 mod subdict;
 mod subnet;
@@ -13,12 +14,13 @@ use std::collections::HashSet;
 use natron_data::regex::{Flags, Regex};
 use natron_data::{Dict, Result, error, glob, punctuation};
 
+pub use range::range_hosts;
 pub use reading::Reading;
 use subdict::{Comparison, Query};
 use subnet::Subnet;
 
 /// The names that a top file's `match:` may give.
-const KINDS: [&str; 11] = [
+const KINDS: [&str; 12] = [
     "compound",
     "glob",
     "pcre",
@@ -30,6 +32,7 @@ const KINDS: [&str; 11] = [
     "pillar_exact",
     "ipcidr",
     "nodegroup",
+    "range",
 ];
 
 /// What a target is matched against.
@@ -53,15 +56,19 @@ impl Target {
 
     /// As [`Target::parse`], with another separator between the keys of a grain or pillar target.
     pub fn parse_delimited(kind: &str, expression: &str, delimiter: &str, nodegroups: &Dict) -> Result<Self> {
-        let mut parser = Parser { nodegroups, exact_pillar: kind == "compound_pillar_exact", warnings: Vec::new() };
-        let test = parser.test(kind, expression, delimiter)?;
-        parser.warnings.extend(punctuation::hint(expression));
-        Ok(Self { test, warnings: parser.warnings })
+        Parser::new(nodegroups, None).target(kind, expression, delimiter)
+    }
+
+    /// As [`Target::parse_delimited`], with the `nodegroups` and the `range_server` of a configuration. The server is
+    /// asked about each range now.
+    pub fn resolve(kind: &str, expression: &str, delimiter: &str, opts: &Dict) -> Result<Self> {
+        let (nodegroups, server) = (opts.get_dict("nodegroups").unwrap_or_default(), opts.get_str("range_server"));
+        Parser::new(&nodegroups, server.as_deref()).target(kind, expression, delimiter)
     }
 
     /// The words of a compound expression with its nodegroups pasted in, and the warnings about them.
     pub fn expand_nodegroups(words: &[String], nodegroups: &Dict) -> Result<(Vec<String>, Vec<String>)> {
-        let mut parser = Parser { nodegroups, exact_pillar: false, warnings: Vec::new() };
+        let mut parser = Parser::new(nodegroups, None);
         Ok((parser.expand_nodegroups(words)?, parser.warnings))
     }
 
@@ -83,6 +90,7 @@ impl Target {
     pub fn may_read(&self, key: &str) -> bool {
         self.test.has(&|test| match test {
             Test::Grain(query) | Test::Pillar(query) => query.may_read(key),
+            Test::Range(..) => key == "fqdn",
             Test::Subnet(..) => matches!(key, "ipv4" | "ipv6"),
             _ => false,
         })
@@ -90,7 +98,7 @@ impl Target {
 
     /// Whether matching looks at grains, which are slow to gather.
     pub fn reads_grains(&self) -> bool {
-        self.test.has(&|test| matches!(test, Test::Grain(_) | Test::Subnet(..)))
+        self.test.has(&|test| matches!(test, Test::Grain(_) | Test::Subnet(..) | Test::Range(..)))
     }
 
     /// Whether matching looks at pillar, which is slow to compile.
@@ -103,6 +111,8 @@ enum Test {
     Glob(String),
     Pcre(Regex, String),
     List(HashSet<String>),
+    /// The hosts that an expression means.
+    Range(HashSet<String>, String),
     Grain(Query),
     Pillar(Query),
     Subnet(Subnet, String),
@@ -124,6 +134,9 @@ impl Test {
             Self::Glob(pattern) => glob::matches(pattern, minion.id),
             Self::Pcre(regex, _) => regex.match_start(minion.id).ok()?.is_some(),
             Self::List(ids) => ids.contains(minion.id),
+            Self::Range(hosts, _) => {
+                hosts.contains(minion.id) || minion.grains.get_str("fqdn").is_some_and(|name| hosts.contains(&*name))
+            }
             Self::Grain(query) => query.matches(minion.grains),
             Self::Pillar(query) => query.matches(minion.pillar),
             Self::Subnet(subnet, _) => subnet.matches(minion.grains),
@@ -145,7 +158,7 @@ impl Test {
             }
         };
         match self {
-            Self::Grain(_) | Self::Pillar(_) | Self::Subnet(..) | Self::Broken => None,
+            Self::Grain(_) | Self::Pillar(_) | Self::Subnet(..) | Self::Range(..) | Self::Broken => None,
             Self::Not(test) => test.holds_by_id(id).map(|held| !held),
             Self::All(tests) => settled_by(tests, false),
             Self::Any(tests) => settled_by(tests, true),
@@ -164,12 +177,24 @@ impl Test {
 
 struct Parser<'a> {
     nodegroups: &'a Dict,
+    range_server: Option<&'a str>,
     /// Patterns would let a minion guess another's pillar a letter at a time.
     exact_pillar: bool,
     warnings: Vec<String>,
 }
 
-impl Parser<'_> {
+impl<'a> Parser<'a> {
+    fn new(nodegroups: &'a Dict, range_server: Option<&'a str>) -> Self {
+        Self { nodegroups, range_server, exact_pillar: false, warnings: Vec::new() }
+    }
+
+    fn target(mut self, kind: &str, expression: &str, delimiter: &str) -> Result<Target> {
+        self.exact_pillar = kind == "compound_pillar_exact";
+        let test = self.test(kind, expression, delimiter)?;
+        self.warnings.extend(punctuation::hint(expression));
+        Ok(Target { test, warnings: self.warnings })
+    }
+
     fn test(&mut self, kind: &str, expression: &str, delimiter: &str) -> Result<Test> {
         let mut query = |source: fn(Query) -> Test, comparison| {
             let query = Query::parse(expression, delimiter, comparison, &mut self.warnings)?;
@@ -187,6 +212,11 @@ impl Parser<'_> {
                 .map(|regex| Test::Pcre(regex, expression.to_owned()))
                 .map_err(|error| error.context(format_args!("the target `{expression}`"))),
             "list" => Ok(self.list(expression)),
+            "range" => {
+                let server =
+                    self.range_server.ok_or_else(|| error!("the range `{expression}` cannot be looked up here"))?;
+                Ok(Test::Range(range_hosts(server, expression)?.into_iter().collect(), expression.to_owned()))
+            }
             "ipcidr" => Ok(Subnet::parse(expression)
                 .map_or_else(|why| self.never(expression, why), |subnet| Test::Subnet(subnet, expression.to_owned()))),
             "compound" | "compound_pillar_exact" => {

@@ -82,6 +82,7 @@ impl Test {
                 let sorted: std::collections::BTreeSet<_> = ids.iter().map(String::as_str).collect();
                 format!("the id is one of `{}`", Vec::from_iter(sorted).join(","))
             }
+            Self::Range(_, range) => format!("the id or the grain `fqdn` is in the range `{range}`"),
             Self::Grain(query) => format!("the grain {query}"),
             Self::Pillar(query) => format!("the pillar key {query}"),
             Self::Subnet(_, network) => format!("an address is in `{network}`"),

@@ -8,6 +8,7 @@ mod secret;
 pub mod zmtp;
 
 pub use keys::{Hash, PrivateKey, PublicKey, fingerprint};
+use natron_data::msgpack;
 pub use secret::{Secret, nonce};
 
 /// The version of Salt's sign-in and request envelopes. Earlier ones do not prove who is asking.
@@ -29,4 +30,9 @@ pub const TOK_TEXT: &[u8] = b"salt";
 pub fn is_valid_id(id: &str) -> bool {
     let is_odd = |letter: char| letter.is_control() || matches!(letter, '/' | '\\');
     (1..=255).contains(&id.len()) && !id.starts_with('.') && !id.contains(is_odd)
+}
+
+/// What the signature of a result covers: its load as Python packs it again, less the fields that vary in transit.
+pub fn signed_part(load: msgpack::View<'_>) -> natron_data::Result<Vec<u8>> {
+    msgpack::dump(&msgpack::Map::without(load, &["nonce", "tok", "sig"]).finish().view().value()?)
 }

@@ -5,37 +5,24 @@ mod flags;
 mod job;
 pub(crate) mod settings;
 
-use natron_api::SALT_VERSION;
 use natron_data::{Result, bail};
 
-use crate::optparse::{self, Parsed};
+use crate::optparse::Parsed;
 use crate::output::{self, Printer};
-use crate::program::Program;
-use crate::{Exit, Failure, daemon, logging, show, version};
+use crate::program::{self, Program};
+use crate::{Exit, Failure, daemon, logging};
 
 pub(crate) const PROGRAM: Program = Program {
     name: "salt-call",
     command: "call",
     usage: "[options] <function> [arguments]",
     about: "Runs a function on this machine. An argument is read as YAML, and name=value names it.",
-    flags: &[flags::FLAGS, output::FLAGS],
-    run,
+    flags: &[program::COMMON, program::LOG_LEVEL, program::ARGUMENTS, flags::FLAGS, output::FLAGS],
+    run: |name, line| PROGRAM.start(name, line, |parsed| run(name, parsed)),
 };
 
-fn run(program: &str, line: &[String]) -> Exit {
-    let (flags, misuse) = (PROGRAM.flags(), |problem| Failure::usage(program, &problem));
-    let Parsed { options, words } = optparse::parse(&flags, line).map_err(misuse)?;
-    if options.flag("help") {
-        return show(&PROGRAM.help(program));
-    } else if options.flag("version") {
-        return show(&version("salt-call"));
-    } else if options.flag("versions_report") {
-        return show(&format!(
-            "Salt Version:\n          Salt: {SALT_VERSION}\n        Natron: {}",
-            env!("CARGO_PKG_VERSION")
-        ));
-    }
-    settings::apply_saltfile(PROGRAM.name, &flags, &options).map_err(misuse)?;
+fn run(name: &str, Parsed { options, words }: Parsed) -> Exit {
+    let misuse = |problem| Failure::usage(name, &problem);
     let request = Request::of(&options, &words).map_err(misuse)?;
 
     let config = settings::load(&options)?;

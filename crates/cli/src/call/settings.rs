@@ -1,31 +1,11 @@
-//! From the options on the command line and in a Saltfile to the configuration of a run.
+//! From the options on the command line to the configuration of a run.
 
-use std::path::{self, Path, PathBuf};
+use std::path::{self, Path};
 
 use natron_config::{MinionConfig, expand_home};
 use natron_data::{Dict, Result, Value, dict, error};
 
-use crate::optparse::Flag;
 use crate::stream;
-
-/// Gives options that the command line left out the values in a program's section of a Saltfile.
-pub(crate) fn apply_saltfile(program: &str, flags: &[Flag], options: &Dict) -> Result<()> {
-    let named = options.get_str("saltfile").map(|path| PathBuf::from(&*path));
-    let named = named.or_else(|| std::env::var_os("SALT_SALTFILE").map(PathBuf::from));
-    let usual = || [PathBuf::from("Saltfile"), expand_home("~/.salt/Saltfile")].into_iter().find(|path| path.is_file());
-    let Some(path) = named.or_else(usual).filter(|path| !path.as_os_str().is_empty()) else { return Ok(()) };
-    let file =
-        natron_config::read_file(&path)?.ok_or_else(|| error!("the Saltfile {} does not exist", path.display()))?;
-    for (key, value, span) in file.get_dict(program).unwrap_or_default().spanned() {
-        if !flags.iter().any(|flag| key == flag.key) {
-            let unknown = error!("the Saltfile's option `{key}` is ignored").at(span);
-            stream::note(&format!("[WARNING ] {}", unknown.suggest(&key.to_str(), flags.iter().map(|flag| flag.key))));
-        } else if !options.contains(&key) {
-            options.insert_at(key, value, span);
-        }
-    }
-    Ok(())
-}
 
 pub(super) fn load(options: &Dict) -> Result<MinionConfig> {
     let named = options.get("config_dir").map(|folder| expand_home(&folder.to_str()));
@@ -33,7 +13,6 @@ pub(super) fn load(options: &Dict) -> Result<MinionConfig> {
         stream::note(&format!("WARNING: CONFIG '{}' directory does not exist.", folder.display()));
     }
     let overrides = options.shallow_copy();
-    overrides.insert("__cli", "salt-call");
     overrides.insert("caller", true);
     if options.flag("local") {
         overrides.insert("file_client", "local");
@@ -53,9 +32,6 @@ pub(super) fn load(options: &Dict) -> Result<MinionConfig> {
     }
     if let Some(folder) = options.get("cachedir") {
         overrides.insert("cachedir", absolute(&folder)?);
-    }
-    if let Some(verbose) = options.get_str("state_verbose") {
-        overrides.insert("state_verbose", super::arguments::typed(&verbose));
     }
     if !options.flag("id") {
         overrides.remove("id");

@@ -12,13 +12,12 @@ pub(crate) const PROGRAM: Program = Program {
     command: "api",
     usage: "[options]",
     about: "Serves the master's HTTP API. It reads `rest_cherrypy` in the master's options.",
-    flags: &[daemon::FLAGS],
+    flags: daemon::FLAGS,
     run,
 };
 
 fn run(name: &str, line: &[String]) -> Exit {
     daemon::run(&PROGRAM, name, line, |folder, options| {
-        options.insert("__cli", PROGRAM.name);
         let config = MasterConfig::load_for_api(&folder, &options)?;
         logging::start(&config.log).map_err(|problem| Failure::usage(name, &problem))?;
         let server = Server::bind(&config)?;

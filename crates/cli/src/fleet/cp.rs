@@ -16,7 +16,7 @@ use super::exec::report::{self, absence};
 use super::{Invocation, flags, invoke, user};
 use crate::optparse::Takes::{Nothing, Text};
 use crate::optparse::{Flag, flag};
-use crate::program::Program;
+use crate::program::{self, Program};
 use crate::{Exit, Failure, output};
 
 /// Salt's status for a source that does not exist.
@@ -35,7 +35,7 @@ pub(crate) const PROGRAM: Program = Program {
     command: "cp",
     usage: "[options] '<target>' SOURCE... DESTINATION",
     about: "Copies files to minions.",
-    flags: &[flags::COMMON, FLAGS, flags::TARGET, output::FLAGS, flags::LOG_LEVEL],
+    flags: &[program::COMMON, FLAGS, flags::TARGET, output::FLAGS, program::LOG_LEVEL],
     run: |name, line| invoke(&PROGRAM, name, line, copy),
 };
 

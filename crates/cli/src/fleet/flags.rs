@@ -4,29 +4,7 @@ use crate::optparse::Takes::{Nothing, Text};
 use crate::optparse::{Flag, flag, lacked};
 
 #[rustfmt::skip]
-pub(super) const COMMON: &[Flag] = &[
-    flag("-h, --help", "help", Nothing, "Show this help"),
-    flag("--version, -V, --versions-report", "version", Nothing, "Show the version"),
-    flag("-c, --config-dir", "config_dir", Text("DIR"), "Read the master's configuration here, not in /etc/salt"),
-    flag("--saltfile", "saltfile", Text("FILE"), "Take default options from this Saltfile"),
-    flag("--log-file", "log_file", Text("FILE"), "Log to this file too"),
-    flag("--log-file-level", "log_level_logfile", Text("LEVEL"), "The level for that file"),
-    // There is no traceback to show.
-    flag("--hard-crash", "hard_crash", Nothing, ""),
-];
-
-pub(super) const LOG_LEVEL: &[Flag] = &[flag(
-    "-l, --log-level",
-    "log_level",
-    Text("LEVEL"),
-    "Log from trace, debug, info, warning or error up, or be quiet",
-)];
-
-#[rustfmt::skip]
-pub(super) const ARGUMENTS: &[Flag] = &[
-    flag("-d, --doc, --documentation", "doc", Nothing, "Describe the functions whose names start with a word"),
-    flag("--no-parse", "no_parse", Text("NAME,..."), "Pass these named arguments as text, not YAML"),
-    flag("--args-stdin", "args_stdin", Nothing, "Read more options and arguments from standard input, one a line"),
+pub(super) const SIGN_IN: &[Flag] = &[
     flag("-a, --auth, --eauth, --external-auth", "eauth", Text("BACKEND"), "Sign in through `external_auth`, as with pam"),
     flag("--username", "username", Text("NAME"), "The name to sign in with, which is otherwise asked for"),
     flag("--password", "password", Text("TEXT"), "The password, which is otherwise asked for"),

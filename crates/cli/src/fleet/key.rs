@@ -7,10 +7,10 @@ use natron_master::pki::{self, KeyFolder, Status};
 use natron_runner::keys::{Found, Keys, to_dict};
 use natron_wire::{Hash, PrivateKey, PublicKey};
 
-use super::{Invocation, flags, invoke};
+use super::{Invocation, invoke};
 use crate::optparse::Takes::{Nothing, Number, Text};
 use crate::optparse::{Flag, flag, lacked};
-use crate::program::Program;
+use crate::program::{self, Program};
 use crate::{Exit, daemon, output, status, stream};
 
 #[rustfmt::skip]
@@ -58,7 +58,7 @@ pub(crate) const PROGRAM: Program = Program {
     command: "key",
     usage: "[options]",
     about: "Lists, accepts, rejects and deletes the keys of minions.",
-    flags: &[flags::COMMON, ACTIONS, FLAGS, output::FLAGS],
+    flags: &[program::COMMON, ACTIONS, FLAGS, output::FLAGS],
     run: |name, line| invoke(&PROGRAM, name, line, act),
 };
 

@@ -15,13 +15,12 @@ pub(crate) const PROGRAM: Program = Program {
     command: "master",
     usage: "[options]",
     about: "Serves files and pillar to minions, sends them jobs, and keeps the results.",
-    flags: &[daemon::FLAGS],
+    flags: daemon::FLAGS,
     run,
 };
 
 fn run(name: &str, line: &[String]) -> Exit {
     daemon::run(&PROGRAM, name, line, |folder, options| {
-        options.insert("__cli", PROGRAM.name);
         let config = MasterConfig::load(&folder, &options)?;
         logging::start(&config.log).map_err(|problem| Failure::usage(name, &problem))?;
         config.audit()?.iter().for_each(|warning| log::warn!("{warning}"));

@@ -11,17 +11,17 @@ mod sign_in;
 
 use std::time::Duration;
 
-use natron_config::{MasterConfig, expand_home};
+use natron_config::MasterConfig;
 use natron_data::msgpack::Packed;
 use natron_data::{Dict, Result, bail, error};
 use natron_master::select::Aim;
 use nix::unistd::{self, User};
 
-use crate::call::{arguments, settings};
-use crate::optparse::{self, Parsed};
+use crate::call::arguments;
+use crate::optparse::Parsed;
 use crate::output::Printer;
-use crate::program::Program;
-use crate::{Exit, Failure, logging, show, version};
+use crate::program::{self, Program};
+use crate::{Exit, Failure, logging};
 
 /// A command line that has been read, with the master's configuration.
 struct Invocation<'a> {
@@ -34,27 +34,16 @@ struct Invocation<'a> {
 
 /// Does what all these programs do first, and then the rest.
 fn invoke(program: &Program, name: &str, line: &[String], rest: impl FnOnce(&Invocation<'_>) -> Exit) -> Exit {
-    let (flags, misuse) = (program.flags(), |problem| Failure::usage(name, &problem));
-    let Parsed { options, words } = optparse::parse(&flags, line).map_err(misuse)?;
-    if options.flag("help") {
-        return show(&program.help(name));
-    } else if options.flag("version") {
-        return show(&version(program.name));
-    }
-    settings::apply_saltfile(program.name, &flags, &options).map_err(misuse)?;
-    let folder = options.get("config_dir").map(|folder| expand_home(&folder.to_str()));
-    if let Some(missing) = folder.as_ref().filter(|folder| !folder.is_dir()) {
-        return Err(misuse(error!("the configuration folder {} does not exist", missing.display())));
-    }
-    let overrides = options.shallow_copy();
-    overrides.insert("__cli", program.name);
-    options.get_str("state_verbose").inspect(|verbose| overrides.insert("state_verbose", arguments::typed(verbose)));
-    let mut config = MasterConfig::load(&folder.unwrap_or_else(natron_config::default_dir), &overrides)?;
-    // The configured level and file are the daemon's.
-    config.log.log_file.take_if(|_| !options.contains("log_file"));
-    config.log.log_level = options.get_str("log_level").map_or_else(|| "warning".to_owned(), |level| level.to_string());
-    logging::start(&config.log).map_err(misuse)?;
-    rest(&Invocation { name, printer: Printer::new(&config.output)?, options, words, config })
+    program.start(name, line, |Parsed { options, words }| {
+        let misuse = |problem| Failure::usage(name, &problem);
+        let mut config = MasterConfig::load(&program::existing_config_dir(&options).map_err(misuse)?, &options)?;
+        // The configured level and file are the daemon's.
+        config.log.log_file.take_if(|_| !options.contains("log_file"));
+        config.log.log_level =
+            options.get_str("log_level").map_or_else(|| "warning".to_owned(), |level| level.to_string());
+        logging::start(&config.log).map_err(misuse)?;
+        rest(&Invocation { name, printer: Printer::new(&config.output)?, options, words, config })
+    })
 }
 
 impl Invocation<'_> {

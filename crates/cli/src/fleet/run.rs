@@ -9,7 +9,7 @@ use natron_runner::{Family, Runner};
 use super::{Invocation, flags, invoke, user};
 use crate::optparse::Takes::{Nothing, Text};
 use crate::optparse::{Flag, flag, lacked};
-use crate::program::Program;
+use crate::program::{self, Program};
 use crate::{Exit, Failure, daemon, output, show, status, stream};
 
 #[rustfmt::skip]
@@ -27,7 +27,7 @@ pub(crate) const PROGRAM: Program = Program {
     command: "run",
     usage: "[options] <function> [arguments]",
     about: "Runs a function on the master: to look up jobs, see which minions are up, or follow events.",
-    flags: &[flags::COMMON, FLAGS, flags::ARGUMENTS, output::FLAGS, flags::LOG_LEVEL],
+    flags: &[program::COMMON, FLAGS, program::ARGUMENTS, flags::SIGN_IN, output::FLAGS, program::LOG_LEVEL],
     run: |name, line| invoke(&PROGRAM, name, line, call),
 };
 
@@ -61,7 +61,7 @@ fn call(given: &Invocation<'_>) -> Exit {
             "Running in asynchronous mode. Results of this execution may be collected with `salt-run jobs.lookup_jid {}`",
             runner.jid
         );
-        daemon::go_on_alone()?;
+        daemon::go_on_alone(status::OK)?;
     } else if given.config.opts.flag("show_jid") {
         stream::print(&format!("jid: {}", runner.jid))?;
     }

@@ -14,7 +14,7 @@ use super::Master;
 use super::pools::Lane;
 use crate::access::{self, Account, Attempts, Refusal, Tokens};
 use crate::acl;
-use crate::local::Order;
+use crate::local::{BATCH, Order};
 use crate::select::{Aim, Asker};
 
 /// How long a backend may take over a password.
@@ -181,16 +181,27 @@ impl Master {
         }
     }
 
-    /// Every function must be granted, with its arguments, on every minion that would get it.
+    /// Of the fields that an order may add to a job, a grant covers only those that change nothing in how it runs.
     pub(super) async fn check_order(&self, grantee: &Grantee, order: &Order, minions: &[String]) -> Result<()> {
-        if order.extra.view().entries().any(|(key, _)| key.as_str() != Some("metadata")) {
+        if order.extra.view().entries().any(|(key, _)| !matches!(key.as_str(), Some("metadata" | BATCH))) {
             return Err(grantee.refusal("add fields to a job"));
         }
+        self.check_calls(Lane::Local, grantee, order, minions).await
+    }
+
+    /// Every function must be granted, with its arguments, on every minion that would get it.
+    pub(super) async fn check_calls(
+        &self,
+        lane: Lane,
+        grantee: &Grantee,
+        order: &Order,
+        minions: &[String],
+    ) -> Result<()> {
         let only = order.only.as_ref().map(HashSet::<&String>::from_iter);
         let reached = Vec::from_iter(minions.iter().filter(|id| only.as_ref().is_none_or(|only| only.contains(id))));
         let mut covering = Vec::new();
         for target in access::targets(&grantee.grants) {
-            let granted = self.select(Lane::Local, Aim::new(Packed::of(&target), "compound"), Asker::Rule).await;
+            let granted = self.select(lane, Aim::new(Packed::of(&target), "compound"), Asker::Rule).await;
             let granted = HashSet::<String>::from_iter(granted.map(|found| found.minions).unwrap_or_default());
             covering.extend(reached.iter().all(|id| granted.contains(*id)).then_some(target));
         }

@@ -43,6 +43,8 @@ pub(super) struct Minion {
     pub repeats: RefCell<Repeats>,
     /// Whether its next pillar shows which `pillarenv` it is configured with.
     pub is_starting: Cell<bool>,
+    /// When its grains last came.
+    pub refreshed: Cell<Micros>,
     /// Held while its stored mine is read and rewritten.
     pub mine: tokio::sync::Mutex<()>,
     session: RefCell<Option<Session>>,
@@ -139,6 +141,7 @@ impl Master {
             address: Cell::new(None),
             tok: RefCell::default(),
             repeats: RefCell::new(Repeats::since(self.began)),
+            refreshed: Cell::new(0),
             is_starting: Cell::new(false),
             mine: tokio::sync::Mutex::default(),
             session: RefCell::default(),

@@ -6,6 +6,7 @@
 mod client;
 mod gather;
 mod order;
+mod rollout;
 mod sign_in;
 mod worker;
 
@@ -15,10 +16,10 @@ use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
 
 pub use client::{Client, Presence};
-pub use gather::{Pace, batch_width};
 use natron_data::msgpack::{Packed, View};
 use natron_data::{Result, error, packed};
 pub use order::{Order, Published};
+pub use rollout::{BATCH, News, Omission, Pace, Rollout, batch_width, retcode};
 pub use sign_in::Password;
 use tokio::io::{AsyncRead, AsyncReadExt};
 pub use worker::serve_tasks;

@@ -114,6 +114,7 @@ impl Daemon {
             let refreshes = async {
                 while refresh.recv().await.is_some() {
                     self.refresh(None).await;
+                    self.spread(None);
                 }
             };
             let reschedules = async {
@@ -222,6 +223,15 @@ impl Daemon {
             Ok(fresh) => self.learn(fresh.view()),
             Err(problem) => log::error!("{}", problem.context("cannot refresh grains and pillar")),
         }
+    }
+
+    /// After a refresh, has each master that may have missed it told of the grains, now or when it is next connected.
+    fn spread(&self, told: Option<&Remote>) {
+        let is_told = |remote: &Remote| {
+            remote.is_connected.get() && told.map_or(self.remotes.len() == 1, |told| std::ptr::eq(told, remote))
+        };
+        self.remotes.iter().filter(|remote| !is_told(remote)).for_each(|remote| remote.is_stranger.set(true));
+        self.wake_masters();
     }
 
     fn learn(&self, fresh: View<'_>) {

@@ -83,6 +83,7 @@ impl Daemon {
             let message = message.view();
             if let Some(fresh) = message.get("known") {
                 self.learn(fresh);
+                self.spread(origin);
                 continue;
             }
             has_ended = true;

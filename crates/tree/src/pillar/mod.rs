@@ -95,6 +95,17 @@ impl Tree<'_> {
             .read_wanted(&Wanted { sls: sls.to_owned(), span: Span::default() }, false)
     }
 
+    /// The top files as one, with every target and its options.
+    pub fn show_pillar_top(&self, settings: PillarSettings<'_>, report: &mut Report) -> Dict {
+        let show = |rule: Rule| {
+            let mut items = Vec::from_iter(rule.items.into_iter().map(|(item, _)| item));
+            items.sort_by_key(|item| item.as_dict().is_none());
+            (rule.target, items)
+        };
+        let top = self.pillar_top(settings, report).into_iter();
+        top.map(|(saltenv, rules)| (saltenv, rules.into_iter().map(show).collect::<Dict>())).collect()
+    }
+
     fn pillar_top(&self, settings: PillarSettings<'_>, report: &mut Report) -> Top {
         self.merge_pillar_tops(&self.pillar_tops(settings, report), settings)
     }

@@ -102,7 +102,7 @@ impl Tree<'_> {
     }
 
     pub fn parse_target(&self, rule: &TopRule) -> Result<Target> {
-        Target::parse(&rule.kind, &rule.target, &self.config.nodegroups).map_err(|problem| problem.at(rule.span))
+        Target::resolve(&rule.kind, &rule.target, ":", &self.config.opts).map_err(|problem| problem.at(rule.span))
     }
 
     /// The errors that a minion which matched the rule would get, for SLS files that are not there.

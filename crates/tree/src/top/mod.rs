@@ -52,7 +52,7 @@ impl Tree<'_> {
     }
 
     pub(crate) fn rule_matches(&self, rule: &Rule, report: &mut Report) -> bool {
-        let parsed = Target::parse(&rule.kind(), &rule.target, &self.config.nodegroups);
+        let parsed = Target::resolve(&rule.kind(), &rule.target, ":", &self.config.opts);
         let Some(target) = report.check(parsed.map_err(|problem| problem.about(Topic::Target).at(rule.span))) else {
             return false;
         };

@@ -20,11 +20,13 @@ pub struct Identity {
     pub signing: Hash,
     /// Whether to offer Natron's additions to the protocol.
     pub extended: bool,
+    /// Whether results carry a signature, as under `minion_sign_messages`.
+    pub signs_results: bool,
 }
 
 impl Identity {
     pub fn new(id: &str, key: PrivateKey) -> Result<Self> {
         let (tok, hash) = (key.sign_x931(TOK_TEXT)?, Hash::default());
-        Ok(Self { id: id.to_owned(), key, tok, wrapping: hash, signing: hash, extended: true })
+        Ok(Self { id: id.to_owned(), key, tok, wrapping: hash, signing: hash, extended: true, signs_results: false })
     }
 }

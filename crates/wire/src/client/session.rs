@@ -28,6 +28,10 @@ impl Credentials {
     pub fn request(&self, me: &Identity, command: &str, fields: Map) -> Request {
         let (nonce, now) = (nonce(), SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs());
         let load = fields.with("cmd", command).with("id", &me.id).with("nonce", &nonce).with("ts", now);
+        let sign = || me.key.sign(me.signing, &crate::signed_part(load.clone().finish().view())?);
+        // A master that needs the signature refuses a result that has none.
+        let signature = (me.signs_results && command == "_return").then(sign).and_then(Result::ok);
+        let load = load.with_some("sig", signature.as_deref().map(Raw));
         let message = packed! {
             "enc" => "aes",
             "version" => VERSION,

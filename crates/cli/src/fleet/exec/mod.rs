@@ -1,14 +1,13 @@
 //! `salt`: runs a function on minions, and prints the results as they come.
 
-mod batch;
 pub(super) mod report;
 
 use std::time::Instant;
 
 use natron_api::Args;
 use natron_data::msgpack::Packed;
-use natron_data::{Result, Value, bail, dict, error, random};
-use natron_master::local::{Client, Order, Published};
+use natron_data::{Result, bail, dict, error};
+use natron_master::local::{Client, News, Order, Pace, Rollout, batch_width};
 use natron_master::select::Aim;
 use natron_master::store::State;
 
@@ -17,8 +16,8 @@ use super::{Invocation, flags, invoke, user};
 use crate::call::arguments::typed;
 use crate::optparse::Takes::{Nothing, Number, Text};
 use crate::optparse::{Flag, flag, lacked};
-use crate::program::Program;
-use crate::{Exit, Failure, output, status, stream};
+use crate::program::{self, Program};
+use crate::{Exit, Failure, daemon, output, status, stream};
 
 /// Salt's statuses.
 const NO_MASTER: u8 = 2;
@@ -55,13 +54,14 @@ pub(crate) const PROGRAM: Program = Program {
     usage: "[options] '<target>' <function> [arguments]",
     about: "Runs a function on minions. An argument is read as YAML, and name=value names it.",
     flags: &[
-        flags::COMMON,
+        program::COMMON,
         flags::TARGET,
         flags::MORE_TARGETS,
         FLAGS,
-        flags::ARGUMENTS,
+        program::ARGUMENTS,
+        flags::SIGN_IN,
         output::FLAGS,
-        flags::LOG_LEVEL,
+        program::LOG_LEVEL,
     ],
     run: |name, line| invoke(&PROGRAM, name, line, execute),
 };
@@ -76,54 +76,47 @@ fn execute(given: &Invocation<'_>) -> Exit {
             return Err(given.misuse(&error!("it takes a target and a function, as in `{} '*' test.ping`", given.name)));
         }
     };
-    let mut order = order(given, given.aim(target)?, function, words)?;
+    let order = order(given, given.aim(target)?, function, words)?;
     let connect = || Client::connect(&given.config).map_err(|problem| Failure::new(NO_MASTER, problem));
     let mut master = given.signed_in()?.map_or_else(connect, Ok)?;
     if flag("preview_target") {
-        let found = warned(master.select(&order.aim)?).minions;
-        given.printer.show(&found.clone().into(), None, false)?;
-        return if found.is_empty() { Err(report::no_return()) } else { Ok(status::OK) };
+        let found = master.select(&order.aim)?;
+        found.warnings.iter().for_each(|warning| log::warn!("{warning}"));
+        given.printer.show(&found.minions.clone().into(), None, false)?;
+        return if found.minions.is_empty() { Err(report::no_return()) } else { Ok(status::OK) };
     }
-
-    let mut size = given.text("batch");
-    let limit = given.config.opts.get("batch_safe_limit").and_then(|limit| limit.as_int()).filter(|limit| *limit > 1);
-    if size.is_none()
-        && let Some(limit) = limit
-        && master.select(&order.aim)?.minions.len() as i64 >= limit
-    {
-        stream::print("\nNOTICE: Too many minions targeted, switching to batch execution.")?;
-        size = Some(given.config.opts.get("batch_safe_size").map_or_else(|| "8".to_owned(), |size| size.to_string()));
-    }
-    if let Some(count) = given.options.get("subset").and_then(|count| count.as_int()) {
-        let count = usize::try_from(count)
-            .ok()
-            .filter(|count| *count > 0)
-            .ok_or_else(|| given.misuse(&error!("--subset takes a number above 0")))?;
-        order.only = choose(&mut master, &order, count)?;
-    }
-    let mut report = Report::new(given, function, size.is_some());
-    match size {
-        Some(_) if flag("async") => Err(given.misuse(&error!("Natron does not support a batch with --async"))),
-        Some(size) => batch::run(given, &mut master, &order, &size, report),
-        None => {
-            let published = warned(master.publish_and_follow(&order)?);
-            if published.minions.is_empty() {
-                return report::nobody(given);
-            } else if flag("async") {
-                return leave_running(&mut master, &published);
-            }
-            report.begin(&published)?;
-            while master.is_following() {
-                report.next(&mut master, None)?;
-            }
-            report.finish()
-        }
+    let pace = pace(given, &mut master, &order.aim)?;
+    let mut rollout = master.roll_out(&order, &pace)?;
+    match (rollout.has_matched, flag("async")) {
+        (false, _) => report::nobody(given),
+        (true, true) => leave_running(&mut rollout, pace.batch.is_some()),
+        (true, false) => Report::new(given, function, pace.batch.is_some()).follow(&mut rollout),
     }
 }
 
-fn warned(published: Published) -> Published {
-    published.warnings.iter().for_each(|warning| log::warn!("{warning}"));
-    published
+fn pace(given: &Invocation<'_>, master: &mut Client, aim: &Aim) -> Result<Pace, Failure> {
+    let opts = &given.config.opts;
+    let mut batch = given.text("batch");
+    let limit = opts.get("batch_safe_limit").and_then(|limit| limit.as_int()).filter(|limit| *limit > 1);
+    if let (None, Some(limit)) = (&batch, limit)
+        && master.select(aim)?.minions.len() as i64 >= limit
+    {
+        stream::print("\nNOTICE: Too many minions targeted, switching to batch execution.")?;
+        batch = Some(opts.get("batch_safe_size").map_or_else(|| "8".to_owned(), |size| size.to_string()));
+    }
+    batch.iter().try_for_each(|size| batch_width(size, 1).map(drop)).map_err(|problem| given.misuse(&problem))?;
+    let subset = given.options.get("subset").and_then(|count| count.as_int()).map(|count| {
+        usize::try_from(count)
+            .ok()
+            .filter(|count| *count > 0)
+            .ok_or_else(|| given.misuse(&error!("--subset takes a number above 0")))
+    });
+    Ok(Pace {
+        batch,
+        batch_wait: given.duration("batch_wait")?.map(|wait| wait.as_secs_f64()),
+        subset: subset.transpose()?,
+        failhard: given.options.flag("failhard_batch") || opts.flag("failhard"),
+    })
 }
 
 fn order(given: &Invocation<'_>, aim: Aim, function: &str, words: &[String]) -> Result<Order, Failure> {
@@ -173,27 +166,30 @@ fn split(words: &[String], separator: &str, functions: usize) -> Result<Vec<Vec<
     }
 }
 
-/// Some of the minions that answer. If none does, they are all left to be reported.
-fn choose(master: &mut Client, order: &Order, count: usize) -> Result<Option<Vec<String>>> {
-    let (_, endings) = master.run(&order.ping())?;
-    let up: Vec<Value> =
-        endings.into_iter().filter(|ending| ending.state == State::Done).map(|ending| ending.id.into()).collect();
-    let chosen = random::sample(&up, count.min(up.len()), None)?;
-    Ok((!chosen.is_empty()).then(|| chosen.iter().map(Value::to_string).collect()))
-}
-
 /// With `--async`, only the minions that will never get the job are known to have failed.
-fn leave_running(master: &mut Client, published: &Published) -> Exit {
-    stream::print(&format!("Executed command with job ID: {}", published.jid))?;
-    let mut absent: Vec<_> = published.missing.iter().map(|id| format!("{id}: {}", report::NO_KEY)).collect();
-    let now = Instant::now();
-    while let Some(progress) = master.next_progress(Some(now))? {
-        absent.extend(
-            (progress.state == State::Expired).then(|| format!("{}: {}", progress.id, report::absence(&progress))),
-        );
+fn leave_running(rollout: &mut Rollout<'_>, is_batch: bool) -> Exit {
+    if !rollout.jid.is_empty() {
+        stream::print(&format!(
+            "Executed {}command with job ID: {}",
+            if is_batch { "batch " } else { "" },
+            rollout.jid
+        ))?;
+    }
+    let (now, mut absent) = (Instant::now(), Vec::new());
+    while let Some(news) = rollout.next(Some(now))? {
+        absent.extend(match news {
+            News::Moved(own) if own.state == State::Expired => Some(format!("{}: {}", own.id, report::absence(&own))),
+            News::LeftOut(id, why) => Some(report::omission(&id, &why)),
+            _ => None,
+        });
     }
     absent.iter().for_each(|line| stream::note(line));
-    Ok(report::verdict(!absent.is_empty()))
+    let status = report::verdict(!absent.is_empty());
+    if is_batch {
+        daemon::go_on_alone(status)?;
+        while rollout.next(None)?.is_some() {}
+    }
+    Ok(status)
 }
 
 #[cfg(test)]

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use natron_data::msgpack::View;
 use natron_data::{Dict, Result, Value, dict};
-use natron_master::local::{Client, Published};
+use natron_master::local::{News, Omission, Rollout, retcode};
 use natron_master::store::{Progress, State};
 
 use crate::fleet::Invocation;
@@ -28,6 +28,15 @@ pub(in crate::fleet) fn absence(ending: &Progress) -> String {
     }
 }
 
+pub(super) fn omission(id: &str, why: &Omission) -> String {
+    let why = match why {
+        Omission::NoKey => "has no accepted key",
+        Omission::Silent(_) => "did not respond",
+        Omission::Halted => "is left out, because another failed",
+    };
+    format!("Minion {id} {why}. No job will be sent.")
+}
+
 pub(super) fn no_return() -> Failure {
     Failure::new(2, "ERROR: No return received")
 }
@@ -45,14 +54,6 @@ pub(in crate::fleet) fn verdict(has_failed: bool) -> u8 {
     has_failed.into()
 }
 
-/// With several functions there is one for each, and any failure counts.
-fn retcode(result: View<'_>) -> i64 {
-    let (retcode, success) = (result.field("retcode"), result.field("success"));
-    let each = retcode.entries().map(|(_, own)| own).chain(retcode.items()).chain([retcode]);
-    let worst = each.filter_map(View::as_int).max_by_key(|code| code.unsigned_abs()).unwrap_or(0);
-    if worst == 0 && retcode.is_nil() && success.as_bool() == Some(false) { 1 } else { worst }
-}
-
 pub(super) struct Report<'a> {
     given: &'a Invocation<'a>,
     is_batch: bool,
@@ -61,7 +62,6 @@ pub(super) struct Report<'a> {
     /// The results that are printed at the end.
     held: Dict,
     line: Line,
-    expected: usize,
     /// The minions that are at a stage other than `delivered`.
     stages: HashMap<String, State>,
     returned: usize,
@@ -80,7 +80,6 @@ impl<'a> Report<'a> {
             is_doc: function == "sys.doc",
             held: Dict::new(),
             line: Line::new(),
-            expected: 0,
             stages: HashMap::new(),
             returned: 0,
             skipped: 0,
@@ -101,11 +100,25 @@ impl<'a> Report<'a> {
         if self.flag("static") { Ok(()) } else { stream::print(text) }
     }
 
-    pub fn expect(&mut self, minions: usize) {
-        self.expected = minions;
+    /// Prints the news as it comes, and then what is kept for the end.
+    pub fn follow(mut self, rollout: &mut Rollout<'_>) -> Exit {
+        while !rollout.is_over() {
+            let redraw = self.line.is_watched().then(|| Instant::now() + Duration::from_millis(100));
+            match rollout.next(redraw)? {
+                Some(News::Started(ids)) => self.announce(&rollout.jid, ids)?,
+                Some(News::Moved(progress)) => self.take(&progress)?,
+                Some(News::LeftOut(id, why)) => self.leave_out(id, &why)?,
+                None => {}
+            }
+            self.line.update(|| counts(&self.stages, rollout.expected));
+        }
+        self.finish()
     }
 
-    fn announce(&self, jid: &str) -> Result<()> {
+    fn announce(&self, jid: &str, ids: Vec<String>) -> Result<()> {
+        if self.is_batch {
+            return self.say(&format!("\nExecuting run on {}\n", Value::from(ids)));
+        }
         let heading = format!("Executing job with jid {jid}");
         match (self.flag("verbose"), self.flag("show_jid")) {
             (true, _) => self.say(&format!("{heading}\n{}\n", "-".repeat(heading.len()))),
@@ -114,66 +127,36 @@ impl<'a> Report<'a> {
         }
     }
 
-    pub fn begin(&mut self, published: &Published) -> Result<()> {
-        self.expect(published.minions.len() + published.missing.len());
-        self.announce(&published.jid)?;
-        self.not_connected.extend_from_slice(&published.missing);
-        published.missing.iter().try_for_each(|id| self.show_absence(id, NO_KEY))
-    }
-
-    pub fn begin_batch(&self, published: &Published) -> Result<()> {
-        self.say(&format!("\nExecuting run on {}\n", Value::from(published.minions.clone())))?;
-        self.announce(&published.jid)
-    }
-
-    /// Counts as missing some minions that a batch will not reach.
-    pub fn leave_out(&mut self, ids: impl Iterator<Item = String>, why: &str) -> Result<()> {
-        for id in ids {
-            let text = format!("Minion {id} {why}");
-            if self.flag("static") {
-                stream::note(&text)
-            } else {
-                self.say(&text)?
-            }
-            self.not_connected.push(id);
+    fn leave_out(&mut self, id: String, why: &Omission) -> Result<()> {
+        match (self.is_batch, self.flag("static")) {
+            (false, _) => self.show_absence(&id, NO_KEY)?,
+            (true, true) => stream::note(&omission(&id, why)),
+            (true, false) => self.say(&omission(&id, why))?,
         }
+        self.not_connected.push(id);
         Ok(())
     }
 
-    /// Waits for news, and prints it. If a minion has ended its job, it gives whether that failed.
-    pub fn next(&mut self, master: &mut Client, until: Option<Instant>) -> Result<Option<bool>> {
-        let redraw = self.line.is_watched().then(|| Instant::now() + Duration::from_millis(100));
-        let progress = master.next_progress(until.into_iter().chain(redraw).min())?;
-        let ended = progress.map(|progress| self.take(progress)).transpose()?.flatten();
-        self.line.update(|| counts(&self.stages, self.expected));
-        Ok(ended)
-    }
-
-    fn take(&mut self, progress: Progress) -> Result<Option<bool>> {
-        self.stages.insert(progress.id.clone(), progress.state);
+    fn take(&mut self, progress: &Progress) -> Result<()> {
+        let id = &progress.id;
+        self.stages.insert(id.clone(), progress.state);
         match (&progress.result, progress.state) {
             (Some(result), _) => {
                 let retcode = retcode(result.view());
                 self.returned += 1;
-                self.worst = self.worst.max(retcode.abs());
-                self.failed.extend((retcode != 0).then(|| progress.id.clone()));
-                self.show_result(&progress, result.view(), retcode).map(|()| Some(retcode != 0))
+                self.worst = self.worst.max(retcode.saturating_abs());
+                self.failed.extend((retcode != 0).then(|| id.clone()));
+                self.show_result(progress, result.view(), retcode)?;
             }
-            (None, State::Skipped) => {
-                self.skipped += 1;
-                Ok(Some(false))
-            }
-            (None, state) if state.is_open() => Ok(None),
+            (None, State::Skipped) => self.skipped += 1,
+            (None, state) if state.is_open() => {}
             (None, _) => {
-                let list = if progress.reason.starts_with("Not connected") {
-                    &mut self.not_connected
-                } else {
-                    &mut self.silent
-                };
-                list.push(progress.id.clone());
-                self.show_absence(&progress.id, &absence(&progress)).map(|()| Some(true))
+                let is_away = progress.reason.starts_with("Not connected");
+                if is_away { &mut self.not_connected } else { &mut self.silent }.push(id.clone());
+                self.show_absence(id, &absence(progress))?;
             }
         }
+        Ok(())
     }
 
     fn show_result(&self, progress: &Progress, result: View<'_>, retcode: i64) -> Result<()> {
@@ -188,13 +171,12 @@ impl<'a> Report<'a> {
             return Ok(());
         }
         let outputter = result.text("out");
-        let is_plain = outputter.is_none() || self.given.config.output.output.is_some();
+        let shown = Dict::new();
         // A batch shows these beside each result, as in Salt.
-        let shown = if self.is_batch && is_plain {
-            dict! { "retcode" => retcode, "jid" => &progress.jid }
-        } else {
-            Dict::new()
-        };
+        if self.is_batch {
+            let status = result.field("retcode").value().ok().filter(|status| !status.is_none());
+            shown.update(&dict! { "retcode" => status.unwrap_or(retcode.into()), "jid" => &progress.jid });
+        }
         shown.insert(&progress.id, value);
         self.line.erase();
         // What one minion sends must not keep the others' results from being printed.
@@ -214,7 +196,7 @@ impl<'a> Report<'a> {
         Ok(())
     }
 
-    pub fn finish(self) -> Exit {
+    fn finish(self) -> Exit {
         self.line.erase();
         if self.is_doc {
             self.show_docs()?;

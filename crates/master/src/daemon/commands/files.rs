@@ -16,7 +16,7 @@ use crate::daemon::pools::Site;
 use crate::{cannot, clock};
 
 /// The options that a master settles for its minions. The first three are all that `env_only` gives.
-const SHARED_OPTIONS: [&str; 15] = [
+const SHARED_OPTIONS: [&str; 16] = [
     "top_file_merging_strategy",
     "env_order",
     "default_top",
@@ -25,6 +25,7 @@ const SHARED_OPTIONS: [&str; 15] = [
     "state_top",
     "state_top_saltenv",
     "nodegroups",
+    "range_server",
     "state_auto_order",
     "state_events",
     "state_aggregate",

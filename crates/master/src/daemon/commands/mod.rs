@@ -42,8 +42,11 @@ impl Master {
             "pub_ret" => self.results_for_peer(request).await,
             "minion_runner" => self.run_for_peer(request).await,
             "revoke_auth" => self.revoke(request),
-            // The master has no tops of its own, and keeps no resources.
-            "_master_tops" | "_ext_nodes" => Ok(packed! {}),
+            "_master_tops" | "_ext_nodes" if !self.config.opts.flag("master_tops") => Ok(packed! {}),
+            "_master_tops" | "_ext_nodes" => {
+                self.workers.compile_pillar(&packed! { "do" => "tops", "id" => request.minion.id }).await
+            }
+            // The master keeps no resources.
             "_register_resources" => Ok(Packed::of(!request.load.field("resources").is_truthy())),
             _ => {
                 log::warn!(

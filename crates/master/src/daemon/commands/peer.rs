@@ -9,61 +9,37 @@ use natron_data::{Result, packed};
 
 use crate::acl;
 use crate::daemon::Master;
+use crate::daemon::caller::Grantee;
 use crate::daemon::outbox::Outbox;
 use crate::daemon::pools::Lane;
 use crate::daemon::requests::Request;
 use crate::local::Order;
-use crate::select::{Aim, Asker, Selection, select};
+use crate::select::Asker;
 use crate::store::Progress;
 
 impl Master {
-    /// The minions that an order means, if a permission list allows every call of it on all of them.
-    pub(in crate::daemon) async fn select_if_allowed(
-        &self,
-        order: &Order,
-        grants: Packed,
-        asker: Asker,
-    ) -> Result<Option<Selection>> {
-        let (order, ids) = (order.clone(), self.roster.ids());
-        let lane = if asker == Asker::Minion { Lane::Minions } else { Lane::Local };
-        let decide = move |site: &crate::daemon::pools::Site| {
-            let selection = select(&site.config, &site.store, &ids, &order.aim, asker)?;
-            let covers = |target: &str| {
-                let covered = select(
-                    &site.config,
-                    &site.store,
-                    &selection.minions,
-                    &Aim::new(Packed::of(target), "compound"),
-                    Asker::Rule,
-                );
-                covered.is_ok_and(|covered| covered.minions.len() == selection.minions.len())
-            };
-            let grants = grants.view().value()?.to_vec().unwrap_or_default();
-            let is_allowed = order.calls()?.iter().all(|(function, arg)| acl::allows(&grants, function, arg, &covers));
-            Ok(is_allowed.then_some(selection))
-        };
-        self.pools.with_site(lane, decide).await
-    }
-
     /// Gives the job's id and minions, or with `waits` its results.
     pub(super) async fn publish_for_peer(&'static self, request: &Request<'_>, waits: bool) -> Result<Packed> {
         let Request { minion, load, .. } = *request;
         let function = load.text("fun").unwrap_or_default();
-        let grants = acl::minion_grants(&self.config, "peer", &minion.id);
+        let grantee = Grantee {
+            name: format!("minion:{}", minion.id),
+            grants: acl::minion_grants(&self.config, "peer", &minion.id),
+        };
         let asked = packed! { "tgt" => load.field("tgt"), "tgt_type" => load.field("tgt_type"), "fun" => function, "arg" => load.field("arg"), "timeout" => load.field("tmo") };
         let order = Order {
-            user: Some(format!("minion:{}", minion.id)),
+            user: Some(grantee.name.clone()),
             extra: packed! { "id" => minion.id },
             ..Order::read(asked.view())
         };
-        let selection = match grants.is_empty() || function.starts_with("publish") {
-            true => None,
-            false => self.select_if_allowed(&order, Packed::from_value(&grants.into())?, Asker::Minion).await?,
-        };
-        let Some(selection) = selection else {
-            log::warn!("`peer` does not let {} run `{:.100}` there", minion.id, function.escape_debug().to_string());
+        if grantee.grants.is_empty() || function.starts_with("publish") {
+            log::warn!("`peer` does not let {} run `{:.100}`", minion.id, function.escape_debug().to_string());
             return Ok(packed! {});
-        };
+        }
+        let selection = self.select(Lane::Minions, order.aim.clone(), Asker::Minion).await?;
+        if self.check_calls(Lane::Minions, &grantee, &order, &selection.minions).await.is_err() {
+            return Ok(packed! {});
+        }
         let outbox = Rc::new(Outbox::default());
         let published = self.publish(&order, selection, waits.then_some(&outbox)).await?;
         if !waits {

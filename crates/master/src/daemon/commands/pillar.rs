@@ -1,16 +1,39 @@
 //! Compiles a minion's pillar, and keeps it and the grains for targeting.
 
-use natron_data::msgpack::{Map, Packed, Raw};
+use std::time::{Duration, Instant};
+
+use natron_data::msgpack::{Map, Packed, Raw, View};
 use natron_data::{Result, error, fields, packed};
 use natron_wire::{PublicKey, Secret};
 
+use crate::clock;
 use crate::daemon::Master;
 use crate::daemon::pools::Lane;
 use crate::daemon::requests::Request;
+use crate::local::retcode;
 use crate::store::Fact;
 
 /// The most grains that a minion may send, in bytes.
 const MAX_GRAINS: usize = 4 << 20;
+
+/// How the functions start that have a minion read its grains or its pillar again.
+const REFRESHING: [&str; 7] = [
+    "grains.append",
+    "grains.del",
+    "grains.remove",
+    "grains.set",
+    "saltutil.pillar_refresh",
+    "saltutil.refresh_",
+    "saltutil.sync_",
+];
+
+/// How long a stock minion is given to do that.
+const REFRESH_TIME: Duration = Duration::from_secs(3);
+
+/// A minion cannot choose its `id` grain.
+fn with_id(grains: View<'_>, id: &str) -> Packed {
+    Map::without(grains, &["id"]).with("id", id).finish()
+}
 
 impl Master {
     pub(super) async fn pillar_for(&'static self, request: &Request<'_>, is_stock: bool) -> Result<Packed> {
@@ -18,7 +41,7 @@ impl Master {
         if is_stock && !request.is_repeat {
             minion.is_natron.set(false);
         }
-        let grains = Map::without(load.field("grains"), &["id"]).with("id", &minion.id).finish();
+        let grains = with_id(load.field("grains"), &minion.id);
         let task = packed! {
             "do" => "pillar",
             "id" => minion.id,
@@ -38,18 +61,38 @@ impl Master {
             }
             () => self.workers.compile_pillar(&task).await,
         };
-        let pillar = match compiled {
-            Ok(pillar) => pillar,
-            Err(problem) => {
-                log::error!("Pillar failed to render for {}: {problem}", minion.id);
-                return Ok(packed! { "_errors" => [problem.message()] });
-            }
-        };
-        if self.config.opts.flag("minion_data_cache") && !request.is_repeat {
+        if self.config.opts.flag("minion_data_cache") && !request.is_repeat && grains.bytes().len() <= MAX_GRAINS {
             // The minion still gets its pillar if the store is full, which has been logged.
-            _ = self.keep_for_targeting(request, grains, &pillar).await;
+            _ = self.keep_for_targeting(request, grains, compiled.as_ref().ok()).await;
+            minion.refreshed.set(clock::now());
         }
-        Ok(pillar)
+        Ok(compiled.unwrap_or_else(|problem| {
+            log::error!("Pillar failed to render for {}: {problem}", minion.id);
+            packed! { "_errors" => [problem.message()] }
+        }))
+    }
+
+    /// A stock minion answers a job that changes its grains or pillar before it tells its master of them. The answer is
+    /// held until it has, or until it has been asked, so that the user's next target finds it.
+    pub(super) async fn await_refresh(&'static self, Request { minion, load, .. }: &Request<'_>) {
+        let is_awaited = !minion.is_natron.get()
+            && load.text("fun").is_some_and(|function| REFRESHING.iter().any(|start| function.starts_with(start)))
+            && retcode(*load) == 0
+            && self.config.opts.flag("minion_data_cache");
+        let Some(began) = load.text("jid").and_then(clock::time_of).filter(|_| is_awaited) else { return };
+        let deadline = Instant::now() + REFRESH_TIME;
+        while minion.refreshed.get() < began && Instant::now() < deadline {
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
+        if let Some(minion) = self.roster.get(&minion.id).filter(|minion| minion.refreshed.get() < began) {
+            // Its answer would queue behind this request, so it is not waited for.
+            tokio::task::spawn_local(async move {
+                let grains = self.ask(&minion.id, "grains.items", [(); 0], self.config.gather_job_timeout).await;
+                if let Some(grains) = grains.filter(|own| own.view().is_map() && own.bytes().len() <= MAX_GRAINS) {
+                    _ = self.remember(&minion, Fact::Grains, with_id(grains.view(), &minion.id)).await;
+                }
+            });
+        }
     }
 
     /// Whether this is the pillar that the minion matches targets against, and not one for a job's own `pillar=` or
@@ -64,16 +107,17 @@ impl Master {
         })
     }
 
-    async fn keep_for_targeting(&'static self, request: &Request<'_>, grains: Packed, pillar: &Packed) -> Result<()> {
+    async fn keep_for_targeting(
+        &'static self,
+        request: &Request<'_>,
+        grains: Packed,
+        pillar: Option<&Packed>,
+    ) -> Result<()> {
         let Request { minion, load, .. } = *request;
         let (pillarenv, is_its_own) = (load.text("pillarenv"), self.is_usual(request)?);
         let keep_pillar = async {
-            match is_its_own {
-                true => {
-                    self.remember(minion, Fact::Pillar, packed! { "pillarenv" => pillarenv, "pillar" => pillar }).await
-                }
-                false => Ok(()),
-            }
+            let Some(pillar) = pillar.filter(|_| is_its_own) else { return Ok(()) };
+            self.remember(minion, Fact::Pillar, packed! { "pillarenv" => pillarenv, "pillar" => pillar }).await
         };
         tokio::try_join!(self.remember(minion, Fact::Grains, grains), keep_pillar)?;
         if self.config.opts.flag("minion_data_cache_events") {

@@ -4,9 +4,11 @@ use std::time::Duration;
 
 use natron_data::msgpack::{Map, Packed};
 use natron_data::{Result, fields, packed};
+use natron_wire::{PublicKey, signed_part};
 
 use crate::clock;
 use crate::daemon::Master;
+use crate::daemon::pools::Lane;
 use crate::daemon::requests::Request;
 use crate::store::{Change, Job, State};
 
@@ -15,6 +17,10 @@ impl Master {
     pub(super) async fn take_result(&'static self, request: &Request<'_>) -> Result<Packed> {
         let (load, id) = (request.load, request.minion.id.to_string());
         let jid = load.text("jid").unwrap_or_default();
+        if let Some(fault) = self.signature_fault(request).await? {
+            log::warn!("a result from {id} is refused: {fault}");
+            return Ok(Packed::of(false));
+        }
         let result = |jid: &str| {
             let fields =
                 Map::without(load, &["id", "jid", "tok", "nonce", "ts", "sig", "once", "arg", "tgt", "tgt_type"]);
@@ -34,6 +40,7 @@ impl Master {
                 }
             }
         } else {
+            self.await_refresh(request).await;
             self.take_answer(jid, &id, || load.field("return").to_packed())
                 || clock::time_of(jid).is_some()
                     && self.commit(Change::Result { jid: jid.to_owned(), id: id.clone(), result: result(jid) }).await?
@@ -46,6 +53,22 @@ impl Master {
             );
         }
         Ok(Packed::of(is_stored))
+    }
+
+    /// As in Salt, a wrong signature counts only under `drop_messages_signature_fail`.
+    async fn signature_fault(&self, request: &Request<'_>) -> Result<Option<&'static str>> {
+        let opts = &self.config.opts;
+        if request.load.get("sig").is_none() {
+            return Ok(opts.flag("require_minion_sign_messages").then_some("it is not signed"));
+        } else if !opts.flag("drop_messages_signature_fail") {
+            return Ok(None);
+        }
+        let (load, pem, hash) = (request.load.to_packed(), request.minion.pem.clone(), request.signing);
+        let check = move || {
+            let signature = load.view().field("sig").as_bytes().unwrap_or_default();
+            Ok(PublicKey::parse(&pem)?.verify(hash, &signed_part(load.view())?, signature))
+        };
+        Ok((!self.pools.run(Lane::Signing, check).await?).then_some("its signature is wrong"))
     }
 
     fn job_begun_by(&self, request: &Request<'_>) -> Job {

@@ -179,7 +179,13 @@ impl Master {
     }
 
     /// Runs a function on a minion for the master's own use.
-    async fn ask(&'static self, id: &str, function: &str, arg: impl Pack, patience: Duration) -> Option<Packed> {
+    pub(in crate::daemon) async fn ask(
+        &'static self,
+        id: &str,
+        function: &str,
+        arg: impl Pack,
+        patience: Duration,
+    ) -> Option<Packed> {
         let (jid, (asker, answer)) = (clock::jid_at(self.clock.next()), oneshot::channel());
         let load = packed! { "fun" => function, "arg" => arg, "tgt" => [id], "tgt_type" => "list", "jid" => jid, "ret" => "", "user" => "root" };
         self.ledger.questions.borrow_mut().insert(jid.clone(), (id.to_owned(), asker));

@@ -6,7 +6,7 @@ use natron_data::{Result, bail, error};
 
 const PATIENCE: Duration = Duration::from_secs(10);
 
-pub(crate) fn hosts(server: &str, expression: &str) -> Result<Vec<String>> {
+pub fn range_hosts(server: &str, expression: &str) -> Result<Vec<String>> {
     let failed = |cause: ureq::Error| error!("the range server {server} did not expand `{expression}`: {cause}");
     let agent =
         ureq::Agent::config_builder().timeout_global(Some(PATIENCE)).proxy(None).max_redirects(0).build().new_agent();

@@ -1,0 +1,114 @@
+//! The banks of `cache.*`. `grains`, `pillar` and `mine` are the master's store, by minion. Any other is a folder of
+//! `cachedir` with a file for each key, as in Salt.
+
+use std::fs;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use natron_api::{Unsupported, function};
+use natron_data::{Dict, Result, Value, bail, error, msgpack};
+use natron_master::pki::{private_folder, write_whole};
+use natron_master::store::{Change, Fact};
+use natron_wire::is_valid_id;
+
+use crate::{Runner, cache};
+
+enum Bank {
+    Facts(Fact),
+    Folder(PathBuf),
+}
+
+impl Bank {
+    fn named(runner: &Runner, name: &str) -> Result<Self> {
+        if let Some(fact) = [Fact::Grains, Fact::Pillar, Fact::Mine].into_iter().find(|fact| fact.name() == name) {
+            return Ok(Self::Facts(fact));
+        } else if !name.split('/').all(is_valid_id) {
+            bail!("`{name}` cannot be the name of a bank");
+        }
+        Ok(Self::Folder(runner.config.cachedir.join(name)))
+    }
+}
+
+fn file(folder: &Path, key: &str) -> Result<PathBuf> {
+    if is_valid_id(key) { Ok(folder.join(format!("{key}.p"))) } else { bail!("`{key}` cannot be a key") }
+}
+
+/// What is absent gives `None`.
+fn if_present<T>(path: &Path, outcome: std::io::Result<T>) -> Result<Option<T>> {
+    match outcome {
+        Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(None),
+        outcome => outcome.map(Some).map_err(|cause| error!("cannot use {}: {cause}", path.display())),
+    }
+}
+
+fn names(folder: &Path) -> Result<Vec<String>> {
+    let entries = if_present(folder, fs::read_dir(folder))?.into_iter().flatten().flatten();
+    Ok(entries.filter_map(|entry| entry.file_name().into_string().ok()).collect())
+}
+
+/// Removes a bank's keys and those of the banks in it. Other files are not its own, and stay.
+fn empty(folder: &Path) -> Result<()> {
+    for path in names(folder)?.iter().map(|name| folder.join(name)) {
+        if path.is_dir() && !path.is_symlink() {
+            empty(&path)?;
+        } else if path.extension().is_some_and(|ending| ending == "p") {
+            if_present(&path, fs::remove_file(&path))?;
+        }
+    }
+    _ = fs::remove_dir(folder);
+    Ok(())
+}
+
+/// Keeps a value under a key of a bank.
+#[function]
+pub(crate) fn store(runner: &Runner, bank: String, key: String, data: Value, _cachedir: Unsupported) -> Result<()> {
+    let Bank::Folder(folder) = Bank::named(runner, &bank)? else { bail!("only minions write to the bank `{bank}`") };
+    private_folder(&folder)?;
+    write_whole(&file(&folder, &key)?, msgpack::dump(&data)?, 0o600, true)
+}
+
+/// The value under a key of a bank, or an empty dictionary.
+#[function]
+pub(crate) fn fetch(runner: &Runner, bank: String, key: String, _cachedir: Unsupported) -> Result<Value> {
+    let found = match Bank::named(runner, &bank)? {
+        Bank::Facts(fact) => cache::stored(runner, fact, &key)?.map(Value::from),
+        Bank::Folder(folder) => {
+            let path = file(&folder, &key)?;
+            if_present(&path, fs::read(&path))?.map(|bytes| msgpack::load(&bytes)).transpose()?
+        }
+    };
+    Ok(found.unwrap_or_else(|| Dict::new().into()))
+}
+
+/// The keys of a bank, and the banks in it.
+#[function]
+pub(crate) fn list(runner: &Runner, bank: String, _cachedir: Unsupported) -> Result<Vec<String>> {
+    let mut keys = match Bank::named(runner, &bank)? {
+        Bank::Facts(fact) => runner.store()?.ids_with(fact)?,
+        Bank::Folder(folder) => {
+            names(&folder)?.iter().map(|name| name.strip_suffix(".p").unwrap_or(name).to_owned()).collect()
+        }
+    };
+    keys.sort();
+    Ok(keys)
+}
+
+/// Removes one key of a bank, or all of it. Gives whether there was such a thing.
+#[function]
+pub(crate) fn flush(runner: &Runner, bank: String, key: Option<String>, _cachedir: Unsupported) -> Result<bool> {
+    match (Bank::named(runner, &bank)?, key) {
+        (Bank::Facts(fact), key) => {
+            let ids = runner.store()?.ids_with(fact)?.into_iter().filter(|id| key.as_ref().is_none_or(|key| key == id));
+            let changes = Vec::from_iter(ids.map(|id| Change::Fact { fact, id, value: None }));
+            runner.master()?.commit(&changes).map(|()| !changes.is_empty())
+        }
+        (Bank::Folder(folder), Some(key)) => {
+            let path = file(&folder, &key)?;
+            Ok(if_present(&path, fs::remove_file(&path))?.is_some())
+        }
+        (Bank::Folder(folder), None) => {
+            let existed = folder.is_dir();
+            empty(&folder).map(|()| existed)
+        }
+    }
+}

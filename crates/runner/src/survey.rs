@@ -1,0 +1,41 @@
+//! `survey.*` and `match.*`: questions about the fleet as a whole.
+
+use natron_api::{Args, Extra, Rest, function};
+use natron_data::{Dict, Result, Value, dict};
+use natron_master::select::{Asker, select};
+
+use crate::{Module, Runner, aim, salt};
+
+pub(crate) const MODULE: Module =
+    Module { name: "survey", doc: "Compare what minions answer.", functions: &[HASH], states: &[] };
+pub(crate) const MATCH: Module =
+    Module { name: "match", doc: "Test targets on the master.", functions: &[COMPOUND_MATCHES], states: &[] };
+
+/// Runs a function on the minions of a compound target, and groups them by result, from the largest group.
+/// `survey_sort=up` starts from the smallest.
+#[function]
+fn hash(runner: &Runner, tgt: Value, fun: String, args: Rest, kwargs: Extra) -> Result<Vec<Dict>> {
+    let [sort, tgt_type] = ["survey_sort", "tgt_type"].map(|name| kwargs.0.remove(name).map(|own| own.to_string()));
+    let aim = aim(&tgt, tgt_type.as_deref().unwrap_or("compound"))?;
+    let order = runner.order(aim, &fun, &Args { positional: args.0, named: kwargs.0 })?;
+    let mut pools = Vec::<(String, Vec<Value>)>::new();
+    for (id, result) in salt::returns(runner, &order)?.items() {
+        let result = result.to_string();
+        match pools.iter_mut().find(|(own, _)| *own == result) {
+            Some((_, pool)) => pool.push(id),
+            None => pools.push((result, vec![id])),
+        }
+    }
+    pools.sort_by_key(|(_, pool)| pool.len() as isize * if sort.as_deref() == Some("up") { 1 } else { -1 });
+    Ok(pools.into_iter().map(|(result, pool)| dict! { "pool" => pool, "result" => result }).collect())
+}
+
+/// Gives the minion's id under `res` if its stored data matches a compound target, and False there if not.
+#[function]
+fn compound_matches(runner: &Runner, expr: Value, minion_id: String) -> Result<Dict> {
+    // Minions call this through `peer_run`, so they must not guess at another's pillar with patterns.
+    let (aim, ids) =
+        (aim(&expr, "compound")?, Vec::from_iter(runner.accepted()?.into_iter().filter(|id| *id == minion_id)));
+    let found = select(&runner.config, runner.store()?, &ids, &aim, Asker::Minion)?.minions.pop();
+    Ok(dict! { "res" => found.map_or(Value::Bool(false), Value::from) })
+}
