@@ -10,40 +10,41 @@ use std::os::unix::fs::{OpenOptionsExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use rustix::buffer::{SpareCapacity, spare_capacity};
 use rustix::fs::{AtFlags, CWD, FallocateFlags, Mode, OFlags, XattrFlags};
 use rustix::io::Errno;
 
+use super::extended::{ACLS, Extended};
 use super::{Attributes, Content, Metadata, disk};
-
-/// The kernel's limit on an extended attribute, and on a file's list of them.
-const MAX_XATTR: usize = 64 << 10;
-const ACCESS_ACL: &str = "system.posix_acl_access";
-/// These vouch for the old content, and the kernel makes new ones.
-const SIGNATURES: [&[u8]; 2] = [b"security.ima", b"security.evm"];
 
 pub(super) fn write(path: &Path, content: Content<'_>, wanted: Attributes) -> io::Result<()> {
     let old = match fs::symlink_metadata(path).map(Metadata::from) {
         Ok(old) if old.is_dir() => return Err(Errno::ISDIR.into()),
-        Ok(old) if old.is_symlink() => None,
-        Ok(old) if old.is_file() => Some(old),
+        Ok(old) if old.is_symlink() => return create(path, content, wanted),
+        Ok(old) if old.is_file() => old,
         Ok(_) => return fill(&mut OpenOptions::new().write(true).open(path)?, content),
-        Err(error) if error.kind() == ErrorKind::NotFound => None,
+        Err(error) if error.kind() == ErrorKind::NotFound => return create(path, content, wanted),
         Err(error) => return Err(error),
     };
-    let attributes = old.map_or(wanted, |old| wanted.or(old.attributes()));
+    let attributes = wanted.or(old.attributes());
     let mut draft = match Draft::new(path, attributes, true) {
-        Err(error) if old.is_some() && forbids_replacing(&error) => return overwrite(path, content, wanted),
+        Err(error) if forbids_replacing(&error) => return overwrite(path, content, wanted),
         draft => draft?,
     };
     fill(&mut draft.file, content)?;
-    match draft.publish(path, attributes, old.is_some()) {
-        Err(error) if old.is_some() && forbids_replacing(&error) => {
+    match draft.publish(path, attributes, true) {
+        Err(error) if forbids_replacing(&error) => {
             draft.file.rewind()?;
             overwrite(path, Content::Stream(&mut draft.file), wanted)
         }
         published => published,
     }
+}
+
+/// As [`write`], where there is no file to take after.
+pub(super) fn create(path: &Path, content: Content<'_>, attributes: Attributes) -> io::Result<()> {
+    let mut draft = Draft::new(path, attributes, true)?;
+    fill(&mut draft.file, content)?;
+    draft.publish(path, attributes, false)
 }
 
 /// Whether a file that may well be writable cannot be swapped for another: it is a mount point, is in `/proc` or a
@@ -92,28 +93,35 @@ struct Draft {
 
 impl Draft {
     fn new(path: &Path, attributes: Attributes, nameless: bool) -> io::Result<Self> {
-        let mode = if attributes.mode.is_some() { 0o600 } else { 0o666 };
         if nameless {
             let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
             let flags = OFlags::TMPFILE | OFlags::RDWR | OFlags::CLOEXEC;
-            match rustix::fs::open(folder, flags, Mode::from_raw_mode(mode)) {
+            // Nobody else can open it yet, so it need not start private.
+            match rustix::fs::open(folder, flags, Mode::from_raw_mode(attributes.mode.unwrap_or(0o666) & 0o777)) {
                 Err(Errno::OPNOTSUPP | Errno::ISDIR | Errno::INVAL) => {}
                 opened => return Ok(Self { file: opened?.into(), name: None }),
             }
         }
+        let mode = if attributes.mode.is_some() { 0o600 } else { 0o666 };
         let create = |name: &Path| OpenOptions::new().read(true).write(true).create_new(true).mode(mode).open(name);
         let (name, file) = make_spare(path, create)?;
         Ok(Self { file, name: Some(name) })
     }
 
     fn publish(&mut self, path: &Path, attributes: Attributes, replacing: bool) -> io::Result<()> {
-        if attributes.has_owner() {
-            self.set_owner(attributes)?;
+        // Some file systems refuse `chown` even when it would change nothing.
+        let Attributes { mode, uid, gid } = match attributes == Attributes::default() {
+            true => attributes,
+            false => attributes.lacking_in(&self.file.metadata()?.into()),
+        };
+        if uid.or(gid).is_some() {
+            fchown(&self.file, uid, gid)?;
         }
         if replacing {
             self.copy_extended_attributes(path)?;
         }
-        if let Some(mode) = attributes.mode {
+        // An ACL that was copied has set the mode too.
+        if let Some(mode) = if replacing { attributes.mode } else { mode } {
             self.file.set_permissions(Permissions::from_mode(mode))?;
         }
         // Flushing is most of the cost of a write, and only a file that replaces another has anything to lose.
@@ -137,30 +145,10 @@ impl Draft {
         }
     }
 
-    /// Some file systems refuse `chown` even when it would change nothing.
-    fn set_owner(&self, Attributes { uid, gid, .. }: Attributes) -> io::Result<()> {
-        fchown(&self.file, uid, gid).or_else(|error| {
-            let now = Metadata::from(self.file.metadata()?);
-            if (uid.unwrap_or(now.uid), gid.unwrap_or(now.gid)) == (now.uid, now.gid) { Ok(()) } else { Err(error) }
-        })
-    }
-
     fn copy_extended_attributes(&self, from: &Path) -> io::Result<()> {
-        let names = match read_sized(|buffer| rustix::fs::llistxattr(from, buffer)) {
-            Err(Errno::OPNOTSUPP) => return Ok(()),
-            names => names?,
-        };
         // The folder's default ACL gave the draft one, which the old file may have lacked. Most have none to remove.
-        let _ = rustix::fs::fremovexattr(&self.file, ACCESS_ACL);
-        for name in names.split(|byte| *byte == 0).filter(|name| !name.is_empty() && !SIGNATURES.contains(name)) {
-            let value = read_sized(|buffer| rustix::fs::lgetxattr(from, name, buffer))?;
-            match rustix::fs::fsetxattr(&self.file, name, &value, XattrFlags::empty()) {
-                // A label that comes from the mount's options can be read but not set.
-                Err(Errno::OPNOTSUPP) => {}
-                set => set?,
-            }
-        }
-        Ok(())
+        _ = rustix::fs::fremovexattr(&self.file, ACLS[0]);
+        Extended::of(from)?.give(|name, value| rustix::fs::fsetxattr(&self.file, name, value, XattrFlags::empty()))
     }
 
     fn link(&self, name: &Path) -> io::Result<()> {
@@ -181,12 +169,6 @@ impl Drop for Draft {
             let _ = fs::remove_file(name);
         }
     }
-}
-
-fn read_sized(read: impl Fn(SpareCapacity<'_, u8>) -> Result<usize, Errno>) -> Result<Vec<u8>, Errno> {
-    let mut buffer = Vec::with_capacity(MAX_XATTR);
-    read(spare_capacity(&mut buffer))?;
-    Ok(buffer)
 }
 
 /// Has `make` create the path, or if something is there, a spare name that is then renamed over it.

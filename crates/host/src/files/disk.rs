@@ -13,6 +13,16 @@ use super::{Attributes, Change, FileKind, FileSystem, Metadata, Reader, atomic};
 
 pub(super) struct Disk;
 
+impl Disk {
+    /// As [`FileSystem::change`], at a path that was just seen to have nothing.
+    pub(super) fn make(&mut self, path: &Path, change: Change<'_>) -> io::Result<()> {
+        match change {
+            Change::Write(content, attributes) => atomic::create(path, content, attributes),
+            change => self.change(path, change),
+        }
+    }
+}
+
 impl FileSystem for Disk {
     fn stat(&self, path: &Path, follow: bool) -> io::Result<Metadata> {
         if follow { fs::metadata(path) } else { fs::symlink_metadata(path) }.map(Metadata::from)
@@ -82,15 +92,18 @@ fn make_node(path: &Path, kind: FileKind, (major, minor): (u32, u32), attributes
 
 /// The owner goes first, since changing it clears the setuid and setgid bits.
 pub(super) fn set_attributes(path: &Path, attributes: Attributes) -> io::Result<()> {
-    if attributes.has_owner() {
-        lchown(path, attributes.uid, attributes.gid)?;
+    if attributes == Attributes::default() {
+        return Ok(());
     }
-    match attributes.mode {
-        Some(mode) if !fs::symlink_metadata(path)?.is_symlink() => {
-            fs::set_permissions(path, Permissions::from_mode(mode))
-        }
-        _ => Ok(()),
+    let found = Metadata::from(fs::symlink_metadata(path)?);
+    let lacking = attributes.lacking_in(&found);
+    if lacking.has_owner() {
+        lchown(path, lacking.uid, lacking.gid)?;
     }
+    lacking
+        .mode
+        .filter(|_| !found.is_symlink())
+        .map_or(Ok(()), |mode| fs::set_permissions(path, Permissions::from_mode(mode)))
 }
 
 fn timespec(time: SystemTime) -> io::Result<Timespec> {

@@ -98,6 +98,12 @@ impl Attributes {
         Self { mode: self.mode.or(other.mode), uid: self.uid.or(other.uid), gid: self.gid.or(other.gid) }
     }
 
+    /// What is left to set on a file. A change of owner may clear bits of the mode, so that is then set again.
+    pub(crate) fn lacking_in(self, file: &Metadata) -> Self {
+        let (uid, gid) = (self.uid.filter(|uid| *uid != file.uid), self.gid.filter(|gid| *gid != file.gid));
+        Self { mode: self.mode.filter(|mode| *mode != file.mode || uid.or(gid).is_some()), uid, gid }
+    }
+
     pub(crate) fn has_owner(self) -> bool {
         self.uid.is_some() || self.gid.is_some()
     }

@@ -2,6 +2,7 @@
 
 mod atomic;
 mod disk;
+mod extended;
 mod metadata;
 mod overlay;
 mod tree;
@@ -11,6 +12,7 @@ use std::io::{self, ErrorKind, Read, Seek};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+pub(crate) use extended::Extended;
 pub use metadata::{Attributes, FileKind, Metadata};
 use natron_data::{Diagnostic, Kind, Result, error};
 pub(crate) use overlay::Overlay;
@@ -296,7 +298,10 @@ impl Host {
         if holds_accounts(path) || matches!(change, Change::RenameTo(to) if holds_accounts(to)) {
             self.forget_accounts();
         }
-        self.journaled(path, change, |change| disk::Disk.change(path, change))
+        self.journaled(path, change, |change, is_vacant| match is_vacant {
+            true => disk::Disk.make(path, change),
+            false => disk::Disk.change(path, change),
+        })
     }
 }
 

@@ -4,7 +4,7 @@ use std::path::{Component, Path, PathBuf};
 
 use natron_data::{Result, bail};
 
-use super::{Attributes, Content, FileKind, MAX_LINKS, Metadata, failure};
+use super::{Attributes, Content, Extended, FileKind, MAX_LINKS, Metadata, failure};
 use crate::Host;
 
 impl Host {
@@ -41,7 +41,7 @@ impl Host {
         Ok(found)
     }
 
-    /// Copies a file, a link or a whole folder, with modes and times, and with owners if asked.
+    /// Copies a file, a link or a whole folder, with modes and times, and with owners and ACLs if asked.
     pub fn copy_tree(&self, from: impl AsRef<Path>, to: impl AsRef<Path>, keep_owners: bool) -> Result<()> {
         let (from, to) = (from.as_ref(), to.as_ref());
         let top = self.lstat(from)?.map_or_else(|| self.require(from), Ok)?;
@@ -66,8 +66,13 @@ impl Host {
             }
         }
         // A folder gets its mode and times last: it may be read-only, and filling it changes its times.
-        for (_, copy, metadata) in copies.iter().rev() {
+        for (path, copy, metadata) in copies.iter().rev() {
             self.set_attributes(copy, attributes(metadata))?;
+            if keep_owners && !self.is_preview() {
+                Extended::of(path)
+                    .and_then(|own| own.give_anew(copy))
+                    .map_err(|error| failure("write", copy, &error))?;
+            }
             self.set_times(copy, metadata.accessed, metadata.modified)?;
         }
         Ok(())

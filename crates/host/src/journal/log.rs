@@ -11,6 +11,7 @@ use std::time::{Duration, SystemTime};
 
 use natron_data::Result;
 
+use crate::files::Extended;
 use crate::{Attributes, FileKind, Host, Metadata};
 
 /// The first line.
@@ -80,6 +81,8 @@ pub(super) enum Event {
     Reported(bool),
     /// A path is about to change.
     Before { path: PathBuf, effect: Effect, was: Option<Snapshot> },
+    /// It had these extended attributes.
+    Had(Extended),
     /// The latest change left this. One that leaves nothing has no such event.
     After(Snapshot),
     /// The latest change failed, and left the path as it was.
@@ -107,6 +110,7 @@ impl Event {
                 };
                 was.iter().fold(&mut line, Writer::snapshot)
             }
+            Self::Had(had) => had.0.iter().fold(line.text("had"), |line, (name, value)| line.bytes(name).bytes(value)),
             Self::After(now) => line.text("after").snapshot(now),
             Self::Cancelled => line.text("cancelled"),
             Self::Ended(well) => line.text("ended").number(u8::from(*well)),
@@ -127,6 +131,7 @@ impl Event {
                 let (path, effect) = (line.path()?, line.effect()?);
                 Self::Before { path, effect, was: if line.0.peek().is_some() { Some(line.snapshot()?) } else { None } }
             }
+            "had" => Self::Had(Extended(std::iter::from_fn(|| line.bytes().zip(line.bytes())).collect())),
             "after" => Self::After(line.snapshot()?),
             "cancelled" => Self::Cancelled,
             "ended" => Self::Ended(line.number::<u8>()? == 1),
@@ -280,6 +285,10 @@ mod tests {
             event.write(9, &mut line);
             assert_eq!(line.iter().position(|byte| *byte == b'\n'), Some(line.len() - 1));
             assert_eq!(Event::read(&line[..line.len() - 1]), Some((9, event.clone())));
+            let (had, mut own) =
+                (Event::Had(Extended(vec![(b"user.a".into(), line.clone()), (b"b".into(), vec![])])), vec![]);
+            had.write(9, &mut own);
+            assert_eq!(Event::read(&own[..own.len() - 1]), Some((9, had)));
             let cut = random.usize(..line.len() / 2);
             assert!(Event::read(&line[..cut]).is_none_or(|(_, partial)| partial != event));
         }

@@ -9,6 +9,7 @@ use natron_data::{Result, bail, error};
 
 use super::log::{Effect, Event, HEADER, Snapshot};
 use super::{Journal, LOG};
+use crate::files::Extended;
 use crate::{FileKind, failure};
 
 /// A run that changed something.
@@ -47,6 +48,7 @@ pub(super) struct Change {
     pub path: PathBuf,
     pub effect: Effect,
     pub was: Option<Snapshot>,
+    pub had: Extended,
     pub now: Option<Snapshot>,
 }
 
@@ -130,8 +132,9 @@ impl Run {
                 process.steps.last().into_iter().for_each(|step| self.steps[*step].writes += 1);
                 process.latest = Some(self.changes.len());
                 let was = was.filter(|_| !matches!(effect, Effect::Arrives(_)));
-                self.changes.push(Change { path, effect, was, now: None });
+                self.changes.push(Change { path, effect, was, had: Extended::default(), now: None });
             }
+            Event::Had(had) => process.latest.into_iter().for_each(|it| self.changes[it].had = had.clone()),
             Event::After(now) => {
                 process.latest.take().into_iter().for_each(|it| self.changes[it].now = Some(now.clone()))
             }

@@ -8,7 +8,7 @@ use std::time::SystemTime;
 
 use super::log::{Effect, Event, HEADER, Snapshot};
 use super::{BLOCK, Journal, LOG};
-use crate::files::Change;
+use crate::files::{Change, Extended};
 use crate::{FileKind, Host};
 
 /// A write to one of these is an order to the kernel.
@@ -100,16 +100,16 @@ impl Host {
         self.recorder.borrow_mut().as_mut().map(record);
     }
 
-    /// Makes a change with `make`, and records it.
+    /// Makes a change with `make`, and records it. That is told whether the path was just seen to have nothing.
     pub(crate) fn journaled(
         &self,
         path: &Path,
         change: Change<'_>,
-        make: impl FnOnce(Change<'_>) -> io::Result<()>,
+        make: impl FnOnce(Change<'_>, bool) -> io::Result<()>,
     ) -> io::Result<()> {
         let mut watched = None;
         self.record(|recorder| watched = recorder.before(self, path, &change));
-        let made = make(change);
+        let made = make(change, matches!(watched, Some((_, None))));
         if let Some((path, was)) = watched {
             self.record(|recorder| recorder.after(self, &path, was, made.is_ok()));
         }
@@ -143,14 +143,21 @@ impl Recorder {
         let effect = match source {
             Some(source) if effect != Effect::Destroys => {
                 if was.is_some() {
-                    self.note(&Event::Before { path: path.clone(), effect, was: was.clone() });
+                    self.note_before(&path, effect, was.as_ref());
                 }
                 Effect::Arrives(source)
             }
             _ => effect,
         };
-        self.write(&Event::Before { path: path.clone(), effect, was: was.clone() });
+        self.note_before(&path, effect, was.as_ref());
+        self.flush();
         Some((path, was))
+    }
+
+    fn note_before(&mut self, path: &Path, effect: Effect, was: Option<&Snapshot>) {
+        self.note(&Event::Before { path: path.to_owned(), effect, was: was.cloned() });
+        let had = was.and_then(|_| Extended::of(path).ok()).filter(|had| !had.0.is_empty());
+        had.into_iter().for_each(|had| self.note(&Event::Had(had)));
     }
 
     fn after(&mut self, host: &Host, path: &Path, was: Option<Snapshot>, succeeded: bool) {
@@ -172,7 +179,7 @@ impl Recorder {
         for (path, found) in contents.into_iter().rev() {
             let Ok(was) = Snapshot::of(host, &path, &found) else { continue };
             let effect = self.keep(&path, Some(&was));
-            self.note(&Event::Before { path, effect, was: Some(was) });
+            self.note_before(&path, effect, Some(&was));
         }
         Effect::Replaces(String::new())
     }

@@ -8,7 +8,7 @@ use natron_data::{Diagnostic, Result, bail};
 use super::Run;
 use super::log::{Effect, Snapshot};
 use super::read::Change;
-use crate::{Attributes, Content, FileKind, Host, restoring};
+use crate::{Attributes, Content, FileKind, Host, failure, restoring};
 
 /// What came of undoing a run.
 #[derive(Debug, Default)]
@@ -61,7 +61,7 @@ fn is_alike(a: Option<&Snapshot>, b: Option<&Snapshot>, effect: &Effect) -> bool
 }
 
 impl Undo<'_> {
-    fn reverse(&mut self, Change { path, effect, was, now }: &Change) -> Result<()> {
+    fn reverse(&mut self, Change { path, effect, was, had, now }: &Change) -> Result<()> {
         if path.ancestors().any(|path| self.done.lost.contains(path)) {
             return Ok(());
         }
@@ -87,13 +87,19 @@ impl Undo<'_> {
         match (effect, was) {
             (Effect::Replaces(copy), Some(was)) => {
                 let in_place = is_as_left && now.as_ref().is_some_and(|now| now.inode == was.inode);
-                self.put_back(path, was, copy, found.map(|found| found.kind), in_place)?
+                self.put_back(path, was, copy, found.as_ref().map(|found| found.kind), in_place)?
             }
             (_, Some(was)) => self.reset(path, was, now.as_ref(), found.as_ref())?,
             (_, None) => self.host.remove(path)?,
         }
         self.settle(path, was.is_some());
-        Ok(())
+        // What stayed in place has kept its ACLs, with any later edits to them.
+        let given = match was.as_ref().filter(|_| !self.host.is_preview()) {
+            Some(was) if found.is_some_and(|found| found.kind == was.kind) => had.give_capability(path),
+            Some(_) => had.give_anew(path),
+            None => Ok(()),
+        };
+        given.map_err(|error| failure("restore the extended attributes of", path, &error))
     }
 
     fn settle(&mut self, path: &Path, exists: bool) {

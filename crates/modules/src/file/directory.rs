@@ -113,7 +113,7 @@ impl Directory {
     fn create(self, ctx: &Ctx, path: PathBuf, obstacle: Option<Metadata>) -> Result<Inspection<'_>> {
         let (host, name) = (ctx.host(), text(&path));
         let (predicted, changes) = (Dict::new(), Dict::new());
-        let kind = if host.is_file(&path) { "File" } else { "Symlink" };
+        let kind = if obstacle.is_some() && host.is_file(&path) { "File" } else { "Symlink" };
         match (obstacle, &self.backupname) {
             (None, _) => {}
             (Some(_), Some(backup)) => {
