@@ -113,8 +113,7 @@ fn on_master(master: &mut Client, family: &str, call: Call, wait: bool) -> Resul
     report.remove("error");
     Ok(match family {
         _ if !wait => dict! { "tag" => tag, "jid" => jid }.into(),
-        "runner" if call.full_return => report.into(),
-        "runner" => report.get("return").unwrap_or_default(),
+        "runner" if !call.full_return => report.get("return").unwrap_or_default(),
         _ => {
             report.update(&dict! { "tag" => &tag, "_stamp" => natron_master::clock::stamp() });
             dict! { "tag" => tag, "data" => report }.into()

@@ -4,7 +4,7 @@ mod attempts;
 mod token;
 
 use natron_config::MasterConfig;
-use natron_data::{Diagnostic, Value, error, glob};
+use natron_data::{Diagnostic, Value, error};
 
 pub(crate) use self::attempts::Attempts;
 pub use self::token::Account;
@@ -50,11 +50,11 @@ fn gathered(lists: &[(Value, Value)], is_wanted: impl Fn(&str) -> bool) -> Vec<V
 }
 
 /// What `external_auth` grants by name and by group. `*` is for those who are not named, unless `permissive_acl` is set.
+/// No other name is a pattern: in Salt `dev*` grants nothing, and a change of master must not widen anyone's rights.
 pub fn account_grants(config: &MasterConfig, account: &Account) -> Vec<Value> {
     let backend = config.opts.get_dict("external_auth").and_then(|all| all.get_dict(&account.eauth));
     let lists = backend.unwrap_or_default().items();
-    let names_it =
-        |key: &str| key != "*" && !key.starts_with('^') && !key.ends_with('%') && glob::matches(key, &account.name);
+    let names_it = |key: &str| key != "*" && !key.starts_with('^') && !key.ends_with('%') && key == account.name;
     let is_open = config.opts.flag("permissive_acl") || !lists.iter().any(|(key, _)| names_it(&key.to_str()));
     gathered(&lists, |key| match key.strip_suffix('%') {
         Some(group) => account.groups.iter().any(|own| own == group),
