@@ -57,7 +57,7 @@ pub use function::{Function, Functions, Module};
 pub use job::{Caches, CurrentState, Job, PillarRequest, Progress};
 pub use link::{Master, Minion};
 pub use natron_macros::{Params, function};
-pub use render::{Extensions, Input, PillarTree, Pipe, Renderer, Scope, Stage, Template};
+pub use render::{Extensions, Input, PillarTree, Pipe, Renderer, Scope, Stage, Template, decrypt, given_pillar};
 pub use state::{Extras, Inspection, Outcome, Plan, Schema, State, StateFunction, bind_state};
 
 /// The release of Salt whose behaviour Natron has.

@@ -3,9 +3,9 @@
 use std::path::Path;
 use std::rc::Rc;
 
-use natron_data::{Dict, Report, Result, Source, Value};
+use natron_data::{Dict, Report, Result, Source, Value, bail, error};
 
-use crate::{Files, Functions, PillarRequest};
+use crate::{Files, Functions, Job, PillarRequest};
 
 /// Turns a template into text or data. One lives for a whole job, so that each file is parsed once.
 ///
@@ -33,6 +33,25 @@ pub trait Extensions {
         request: &PillarRequest,
         report: &mut Report,
     ) -> Option<Vec<PillarTree>>;
+}
+
+/// Passes data through one of the `decrypt_pillar_renderers`, which may change it in place.
+pub fn decrypt(functions: &dyn Functions, opts: &Dict, renderer: &str, input: Value) -> Result<Value> {
+    let allowed = opts.get("decrypt_pillar_renderers").filter(Value::is_truthy).unwrap_or_else(|| "gpg".into());
+    if !allowed.to_vec().unwrap_or_else(|| vec![allowed]).contains(&renderer.into()) {
+        bail!("'{renderer}' is not a valid decryption renderer");
+    }
+    let stage = Stage { name: renderer, options: "", input, source: Source::NONE, variables: Dict::new() };
+    let decrypted = functions.extensions().and_then(|extensions| extensions.render(stage));
+    decrypted.unwrap_or_else(|| bail!("Decryption renderer '{renderer}' is not available"))
+}
+
+/// The `pillar=` of a call, decrypted as its `pillar_enc=` says.
+pub fn given_pillar(job: &dyn Job, pillar: &Dict, renderer: Option<&str>) -> Result<Dict> {
+    let Some(renderer) = renderer.filter(|name| !name.is_empty()) else { return Ok(pillar.clone()) };
+    let plain = decrypt(job, &job.opts(), renderer, pillar.deep_copy().into());
+    let plain = plain.map_err(|problem| problem.context("Failed to decrypt pillar override"))?;
+    plain.as_dict().cloned().ok_or_else(|| error!("the renderer '{renderer}' did not give a dictionary"))
 }
 
 /// A pillar tree that speaks for one environment.

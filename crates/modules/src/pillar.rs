@@ -1,6 +1,6 @@
 //! Reading pillar. What goes straight to the user is masked, and what goes to a template or a state is not.
 
-use natron_api::{Given, Ignored, Params, PillarRequest, Rest, Unsupported, function};
+use natron_api::{Given, Ignored, Params, PillarRequest, Rest, function};
 use natron_data::{Dict, Result, Value, bail, error, path};
 
 use crate::lookup::{self, Fallbacks};
@@ -130,7 +130,8 @@ struct Query {
     keys: Rest,
     /// Merged over the result.
     pillar: Option<Dict>,
-    _pillar_enc: Unsupported,
+    /// The renderer that decrypts `pillar`, such as `gpg`.
+    pillar_enc: Option<String>,
     view: View,
 }
 
@@ -141,7 +142,8 @@ fn items(ctx: &Ctx, query: Query) -> Result<Value> {
         return item(ctx, query.keys, None, ":".into(), query.view);
     }
     let masks = ctx.is_outermost() && ctx.opts().get("pillar_mask_output").is_none_or(|option| option.is_truthy());
-    Ok(query.view.show(query.view.compile(ctx, query.pillar).into(), masks))
+    let overrides = query.pillar.map(|own| natron_api::given_pillar(ctx, &own, query.pillar_enc.as_deref()));
+    Ok(query.view.show(query.view.compile(ctx, overrides.transpose()?).into(), masks))
 }
 
 /// As `pillar.items`, with each value's type in its place.

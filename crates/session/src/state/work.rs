@@ -45,7 +45,8 @@ pub(super) struct Settings {
     sync_mods: Option<Value>,
     _cache_name: Ignored,
     _cache: Unsupported,
-    _pillar_enc: Unsupported,
+    /// The renderer that decrypts `pillar`, such as `gpg`.
+    pillar_enc: Option<String>,
     _localconfig: Unsupported,
     pub kwargs: Extra,
 }
@@ -145,7 +146,10 @@ impl<'a> Work<'a> {
         self.choose_environments()?;
         session.adopt_master_options()?;
         match &self.settings.pillar {
-            Some(Value::Dict(overrides)) => drop(session.pillar_overrides.replace(Some(overrides.clone()))),
+            Some(Value::Dict(overrides)) => {
+                let overrides = natron_api::given_pillar(session, overrides, self.settings.pillar_enc.as_deref())?;
+                session.pillar_overrides.replace(Some(overrides));
+            }
             Some(_) => {
                 let problem = error!("Pillar data must be formatted as a dictionary");
                 return Err(problem.hint("write it as pillar='{\"key\": \"value\"}'").into());

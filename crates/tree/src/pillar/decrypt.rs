@@ -1,7 +1,7 @@
 //! `decrypt_pillar`: the parts of the finished pillar that go through a renderer such as `gpg`.
 
-use natron_api::Stage;
-use natron_data::{Dict, Report, Result, Source, Value, bail, error};
+use natron_api::decrypt;
+use natron_data::{Dict, Report, Result, Value};
 
 use crate::Tree;
 
@@ -27,15 +27,7 @@ impl Tree<'_> {
         };
         let Some(entry) = parent.entry(last) else { return Ok(()) };
         let renderer = if renderer.is_truthy() { renderer } else { option("decrypt_pillar_default", "gpg") };
-        let allowed = option("decrypt_pillar_renderers", "gpg");
-        if !allowed.to_vec().unwrap_or_else(|| vec![allowed]).contains(&renderer) {
-            bail!("'{renderer}' is not a valid decryption renderer");
-        }
-        let name = renderer.to_str();
-        let stage =
-            Stage { name: &name, options: "", input: entry.value, source: Source::NONE, variables: Dict::new() };
-        let decrypted = self.scope.functions.extensions().and_then(|extensions| extensions.render(stage));
-        let decrypted = decrypted.unwrap_or_else(|| Err(error!("Decryption renderer '{name}' is not available")));
+        let decrypted = decrypt(&*self.scope.functions, &self.config.opts, &renderer.to_str(), entry.value);
         parent.insert_at(last, decrypted.map_err(|problem| problem.at(entry.span))?, entry.span);
         Ok(())
     }
