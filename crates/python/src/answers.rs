@@ -28,6 +28,9 @@ impl Python<'_> {
             ("state", [Value::Str(name), positional, Value::Dict(named), test]) => {
                 self.site.run_built_in(name, call_args(positional, named), test.is_truthy())?.into()
             }
+            ("master", [Value::Str(command), Value::Dict(fields)]) => {
+                self.site.ask_own_master(command, fields.clone())?
+            }
             ("owner", [of, Value::Str(name)]) => match self.find(kind(of)?, name) {
                 Lookup::Found(_) | Lookup::Unknown(_) => "python".into(),
                 Lookup::Elsewhere if name.contains('.') && self.site.has_built_in(kind(of)?, name) => "natron".into(),

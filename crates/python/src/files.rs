@@ -15,23 +15,31 @@ pub enum Kind {
     Pillar,
     Renderers,
     Utils,
+    Runners,
 }
 
 impl Kind {
-    pub const ALL: [Self; 6] = [Self::Modules, Self::States, Self::Grains, Self::Pillar, Self::Renderers, Self::Utils];
+    pub const ALL: [Self; 7] =
+        [Self::Modules, Self::States, Self::Grains, Self::Pillar, Self::Renderers, Self::Utils, Self::Runners];
 
     /// Its folder's name, which in a state tree has an underscore before it.
     pub fn folder(self) -> &'static str {
-        ["modules", "states", "grains", "pillar", "renderers", "utils"][self as usize]
+        ["modules", "states", "grains", "pillar", "renderers", "utils", "runners"][self as usize]
     }
 
     /// The option that lists more folders of them.
     fn option(self) -> &'static str {
-        ["module_dirs", "states_dirs", "grains_dirs", "pillar_dirs", "render_dirs", "utils_dirs"][self as usize]
+        ["module_dirs", "states_dirs", "grains_dirs", "pillar_dirs", "render_dirs", "utils_dirs", "runner_dirs"]
+            [self as usize]
     }
 
     pub(crate) fn of_folder(name: &str) -> Option<Self> {
         Self::ALL.into_iter().find(|kind| kind.folder() == name)
+    }
+
+    /// Whether one of the site's files may load as this module. It does not start Python.
+    pub fn is_claimed(self, opts: &Dict, module: &str) -> bool {
+        scan(&self.folders(opts)).iter().any(|file| file.claims(module))
     }
 
     /// Where its modules are looked for, in Salt's order.

@@ -1,4 +1,4 @@
-//! A site's own Python: its modules, states, grains, pillars, renderers and `#!py` files, and Salt extensions.
+//! A site's own Python: its modules, states, grains, pillars, renderers, runners and `#!py` files, and Salt extensions.
 //!
 //! They run in one `python3` child for each job, which starts only when a name is wanted that may be theirs. The child
 //! runs the files under `runtime`, and calls back for built-in functions. This crate does not know what those are, or
@@ -53,6 +53,9 @@ pub trait Site {
 
     /// Runs a built-in state, and returns its `name`, `result`, `changes` and `comment`.
     fn run_built_in(&self, name: &str, args: Args, test: bool) -> Result<Dict>;
+
+    /// Asks the master for what only a job on its own machine may.
+    fn ask_own_master(&self, command: &str, fields: Dict) -> Result<Value>;
 }
 
 type Modules = BTreeMap<(Kind, String), Result<Rc<lookup::Module>>>;

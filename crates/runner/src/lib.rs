@@ -5,6 +5,7 @@
 
 mod banks;
 mod cache;
+mod callable;
 mod cluster;
 mod fileserver;
 mod jobs;
@@ -29,7 +30,7 @@ use std::time::Duration;
 use natron_api::{Args, Function, Params};
 use natron_config::MasterConfig;
 use natron_data::msgpack::Packed;
-use natron_data::{Diagnostic, Dict, Kind, Result, Value, dict, error, fields, packed};
+use natron_data::{Diagnostic, Dict, Kind, Result, Value, dict, fields, packed};
 use natron_master::clock;
 use natron_master::local::{Client, Order};
 use natron_master::pki::{KeyFolder, Status};
@@ -51,6 +52,7 @@ const RUNNERS: &[Module] = &[
     survey::MATCH,
     mine::MODULE,
     pillar::MODULE,
+    state::REACTOR,
     salt::MODULE,
     site::SALTUTIL,
     state::MODULE,
@@ -58,7 +60,7 @@ const RUNNERS: &[Module] = &[
     salt::TEST,
 ];
 
-const WHEELS: &[Module] = &[wheel::KEY];
+const WHEELS: &[Module] = &[wheel::KEY, manage::MINIONS];
 
 /// The two sets of functions, which permissions and events tell apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -79,16 +81,6 @@ impl Family {
         let mut functions: Vec<_> = self.modules().iter().flat_map(of).collect();
         functions.sort_by(|(a, _), (b, _)| a.cmp(b));
         functions
-    }
-
-    fn find(self, name: &str) -> Result<&'static Function<Runner>> {
-        let functions = self.functions();
-        let unknown = || {
-            error!("'{name}' is not available.")
-                .with_kind(Kind::UnknownFunction)
-                .suggest(name, functions.iter().map(|(name, _)| name))
-        };
-        functions.iter().find(|(own, _)| own == name).map(|(_, function)| *function).ok_or_else(unknown)
     }
 }
 
@@ -125,12 +117,12 @@ impl Runner {
 
     /// Calls a function, and tells nobody.
     pub fn call(&self, family: Family, name: &str, args: Args) -> Result<Value> {
-        family.find(name)?.call(self, args)
+        self.find(family, name)?.call(self, name, args)
     }
 
     /// Calls a function as a job, with Salt's events before and after it if the master is running.
     pub fn run(&self, family: Family, name: &str, args: Args) -> Result<Value> {
-        let function = family.find(name)?;
+        let function = self.find(family, name)?;
         let (space, prefix) = if family == Family::Runner { ("run", "runner") } else { ("wheel", "wheel") };
         let arg = Packed::from_value(&Order::arguments(&args))?;
         let about =
@@ -141,7 +133,7 @@ impl Runner {
         };
         fire("new", &about.clone().finish())?;
 
-        let outcome = function.call(self, args);
+        let outcome = function.call(self, name, args);
         let value = outcome.clone().unwrap_or_else(|problem| problem.to_string().into());
         let retcode = if outcome.is_ok() { self.retcode.get() } else { 1 };
         // Pillar and new private keys are for the caller alone.
@@ -165,12 +157,23 @@ impl Runner {
         let value = self.run(family, name, args).unwrap_or_else(|problem| {
             self.retcode.set(1);
             report.insert("error", problem.to_string());
-            explain(family, name, &problem).into()
+            self.explain(family, name, &problem).into()
         });
         report.update(
             &dict! { "return" => value, "success" => self.retcode.get() == 0, "retcode" => self.retcode.get() },
         );
         report
+    }
+
+    /// The text of an error from a function, with its usage if it was called wrongly.
+    pub fn explain(&self, family: Family, name: &str, problem: &Diagnostic) -> String {
+        match problem.kind() {
+            Kind::UnknownFunction => problem.to_string(),
+            Kind::Arguments if let Ok(function) = self.find(family, name) => {
+                format!("Passed invalid arguments: {problem}\n\nUsage:\n{}", function.manual())
+            }
+            _ => format!("Error running '{name}': {problem}"),
+        }
     }
 
     fn keep(&self, result: &Packed) -> Result<()> {
@@ -239,21 +242,6 @@ fn seconds(given: Option<f64>) -> Option<Duration> {
     Duration::try_from_secs_f64(given?).ok()
 }
 
-/// The text of an error about how a function was called, with its usage.
-pub fn explain(family: Family, name: &str, problem: &Diagnostic) -> String {
-    match (problem.kind(), family.find(name)) {
-        (Kind::UnknownFunction, _) => problem.to_string(),
-        (Kind::Arguments, Ok(function)) => {
-            format!("Passed invalid arguments: {problem}\n\nUsage:\n{}", describe(function))
-        }
-        _ => format!("Error running '{name}': {problem}"),
-    }
-}
-
-pub fn describe(function: &Function<Runner>) -> String {
-    natron_session::plain_text(function.doc, &function.params())
-}
-
 /// `docs/reference/runners.md`.
 pub fn reference() -> String {
     let modules = || RUNNERS.iter().chain(WHEELS);
@@ -264,7 +252,7 @@ pub fn reference() -> String {
     let about = |name: &str| modules().find(|module| module.name == name).map_or("", |module| module.doc);
     natron_session::reference_page(
         "Runners",
-        "Call these with `salt-run`. The last module, `key`, holds the wheel functions.",
+        "Call these with `salt-run`. The last modules, `key` and `minions`, hold the wheel functions.",
         entries,
         about,
     )

@@ -94,6 +94,13 @@ fn present(
     Ok(if show_ip { Dict::from_iter(present).into() } else { Vec::from_iter(present.map(|(id, _)| id)).into() })
 }
 
+pub(crate) const MINIONS: Module = Module {
+    name: "minions",
+    doc: "See the minions from the wheel.",
+    functions: &[PRESENT.named("connected")],
+    states: &[],
+};
+
 /// The accepted minions that are not connected.
 #[function]
 fn not_present(runner: &Runner, subset: Option<Value>, _show_ip: Ignored) -> Result<Vec<String>> {

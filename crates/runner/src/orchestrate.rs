@@ -1,17 +1,13 @@
 //! Runs states on the master's own machine, where the `salt.*` states reach the minions.
 
-use std::cell::Cell;
 use std::time::{Duration, Instant};
 
-use natron_api::{Args, Extra, Ignored, Params, Unsupported, function};
-use natron_data::{Dict, Result, Value, bail, dict, glob};
+use natron_api::{Args, Extra, Ignored, Params, function};
+use natron_data::{Dict, Result, Value, dict, glob};
 use natron_master::local::{Order, Pace};
 use natron_session::{Return, Seed};
 
 use crate::{Runner, aim, salt, seconds};
-
-/// How deeply orchestrations may start one another.
-const MAX_DEPTH: usize = 20;
 
 #[derive(Params)]
 pub(crate) struct Settings {
@@ -24,30 +20,25 @@ pub(crate) struct Settings {
     /// Merged over the master's own pillar.
     pillar: Option<Value>,
     pillarenv: Option<String>,
-    _pillar_enc: Unsupported,
+    /// The renderer that decrypts `pillar`, such as `gpg`.
+    pillar_enc: Option<String>,
     _orchestration_jid: Ignored,
 }
 
 impl Settings {
     fn run(self, runner: &Runner, function: &str, args: Args) -> Result<Return> {
-        thread_local!(static DEPTH: Cell<usize> = const { Cell::new(0) });
-        if DEPTH.get() >= MAX_DEPTH {
-            bail!("orchestrations start one another deeper than the limit of {MAX_DEPTH} levels");
-        }
         // Several may run at once, and one may start another.
         let args = args.with("saltenv", self.saltenv).with("concurrent", true);
         let given = [
             ("test", self.test),
             ("exclude", self.exclude),
             ("pillar", self.pillar),
+            ("pillar_enc", self.pillar_enc.map(Value::from)),
             ("pillarenv", self.pillarenv.map(Value::from)),
         ];
         args.named.update(&given.into_iter().filter_map(|(name, value)| Some((name, value?))).collect());
         let session = salt::session(runner, runner.config.for_minion(&runner.config.id)?, Seed::default())?;
-        DEPTH.set(DEPTH.get() + 1);
-        let returned = session.run(function, args);
-        DEPTH.set(DEPTH.get() - 1);
-        returned.inspect(|returned| runner.retcode.set((returned.retcode != 0).into()))
+        session.run(function, args).inspect(|returned| runner.retcode.set((returned.retcode != 0).into()))
     }
 }
 
@@ -71,6 +62,12 @@ pub(crate) fn orchestrate_single(
 ) -> Result<Dict> {
     let args = Args { positional: vec![fun.into(), name], named: kwargs.0 };
     Ok(dict! { &runner.config.id => settings.run(runner, "state.single", args)?.value })
+}
+
+/// Applies states that are given as data, on the master.
+#[function]
+pub(crate) fn orchestrate_high(runner: &Runner, data: Value, settings: Settings) -> Result<Dict> {
+    Ok(dict! { &runner.config.id => settings.run(runner, "state.high", Args::of([data]))?.value })
 }
 
 /// Shows an orchestration's states, and runs none.

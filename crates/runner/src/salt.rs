@@ -7,7 +7,7 @@ use natron_api::{Args, Extra, Master, Rest, Unsupported, function};
 use natron_config::MinionConfig;
 use natron_data::msgpack::Packed;
 use natron_data::{Dict, Result, Value, bail, dict, path};
-use natron_master::local::Order;
+use natron_master::local::{Client, Order};
 use natron_session::{Seed, Session};
 
 use crate::{Family, Module, Runner, aim, mine, orchestrate, seconds, worker};
@@ -26,7 +26,7 @@ impl ThisMaster {
     fn call(&self, family: Family, name: &str, fields: &Dict) -> Result<Value> {
         let args = worker::arguments(fields.get("arg").unwrap_or_default());
         args.named.update(&fields.get_dict("kwarg").unwrap_or_default());
-        let place = family.find(name)?.params().iter().position(|param| param.answers_to("saltenv"));
+        let place = self.0.find(family, name)?.params().iter().position(|param| param.answers_to("saltenv"));
         if place.is_some_and(|place| place >= args.positional.len()) && !args.named.contains("saltenv") {
             fields.get("saltenv").into_iter().for_each(|saltenv| args.named.insert("saltenv", saltenv));
         }
@@ -40,6 +40,8 @@ impl Master for ThisMaster {
         match command {
             "_mine_get" => mine::query(&self.0, fields),
             "_runner" => self.call(Family::Runner, &text("fun"), &fields),
+            "_runner_names" => Ok(Vec::from_iter(Family::Runner.functions().into_iter().map(|(name, _)| name)).into()),
+            "_runner_event" => self.0.tell(&text("tag"), &fields.get("data").unwrap_or_default()).map(|()| Value::None),
             "_wheel" => self.call(Family::Wheel, &text("fun"), &fields),
             "_gather" => orchestrate::gather(&self.0, fields),
             "_await_events" => orchestrate::await_events(&self.0, fields),
@@ -53,9 +55,20 @@ impl Master for ThisMaster {
     }
 }
 
+impl Runner {
+    /// Fires an event of this job's, and shows its progress to whoever is watching.
+    fn tell(&self, tag: &str, data: &Value) -> Result<()> {
+        let message = data.as_dict().and_then(|data| data.get("message")).filter(|_| tag == "progress");
+        self.sink.iter().zip(message).try_for_each(|(sink, message)| sink(&message.to_str()))?;
+        let Some(mut master) = Client::if_running(&self.config)? else { return Ok(()) };
+        master.fire(&format!("salt/run/{}/{tag}", self.jid), Packed::from_value(data)?.view())
+    }
+}
+
 /// A session on the master's machine, which can reach the mine and the runners.
 pub(crate) fn session(runner: &Runner, config: MinionConfig, seed: Seed) -> Result<Rc<Session>> {
-    let master = Rc::new(ThisMaster(Runner::new(runner.config.clone(), &runner.user)));
+    let own = Runner::new(runner.config.clone(), &runner.user);
+    let master = Rc::new(ThisMaster(Runner { jid: runner.jid.clone(), sink: runner.sink.clone(), ..own }));
     Session::seeded(config, Seed { master: Some(master), ..seed })
 }
 

@@ -16,7 +16,16 @@ pub(crate) const GIT_PILLAR: Module = Module {
 pub(crate) const SALTUTIL: Module = Module {
     name: "saltutil",
     doc: "Give the master the Python in its tree.",
-    functions: &[SYNC_ALL, SYNC_GRAINS, SYNC_MODULES, SYNC_PILLAR, SYNC_RENDERERS, SYNC_STATES, SYNC_UTILS],
+    functions: &[
+        SYNC_ALL,
+        SYNC_GRAINS,
+        SYNC_MODULES,
+        SYNC_PILLAR,
+        SYNC_RENDERERS,
+        SYNC_RUNNERS,
+        SYNC_STATES,
+        SYNC_UTILS,
+    ],
     states: &[],
 };
 
@@ -110,4 +119,4 @@ macro_rules! sync_one {
     };
 }
 
-sync_one!(sync_grains: "grains", sync_modules: "modules", sync_pillar: "pillar", sync_renderers: "renderers", sync_states: "states", sync_utils: "utils");
+sync_one!(sync_grains: "grains", sync_modules: "modules", sync_pillar: "pillar", sync_renderers: "renderers", sync_runners: "runners", sync_states: "states", sync_utils: "utils");

@@ -4,7 +4,7 @@ use natron_api::{Ignored, Unsupported, function};
 use natron_data::msgpack::Packed;
 use natron_data::{Dict, Result, Value, json};
 
-use crate::orchestrate::{ORCHESTRATE, ORCHESTRATE_SHOW_SLS, ORCHESTRATE_SINGLE};
+use crate::orchestrate::{ORCHESTRATE, ORCHESTRATE_HIGH, ORCHESTRATE_SHOW_SLS, ORCHESTRATE_SINGLE};
 use crate::{Module, Runner};
 
 pub(crate) const MODULE: Module = Module {
@@ -15,6 +15,7 @@ pub(crate) const MODULE: Module = Module {
         ORCHESTRATE.named("orch"),
         ORCHESTRATE_SHOW_SLS.named("orch_show_sls"),
         ORCHESTRATE,
+        ORCHESTRATE_HIGH,
         ORCHESTRATE_SHOW_SLS,
         ORCHESTRATE_SINGLE,
         ORCHESTRATE.named("sls"),
@@ -22,6 +23,18 @@ pub(crate) const MODULE: Module = Module {
     states: &[],
 };
 pub(crate) const EVENT: Module = Module { name: "event", doc: "Fire events.", functions: &[SEND], states: &[] };
+pub(crate) const REACTOR: Module = Module {
+    name: "reactor",
+    doc: "See how the master answers events.",
+    functions: &[RULES.named("list")],
+    states: &[],
+};
+
+/// The tags and their files, as they are configured.
+#[function]
+fn rules(runner: &Runner, _saltenv: Ignored, _test: Ignored) -> Result<Value> {
+    Ok(runner.config.opts.get("reactor").filter(Value::is_truthy).unwrap_or_else(|| Vec::<Value>::new().into()))
+}
 
 /// Prints each event's tag and data as it happens.
 #[function]

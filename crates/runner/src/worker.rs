@@ -5,7 +5,7 @@ use natron_config::MasterConfig;
 use natron_data::msgpack::{Packed, View};
 use natron_data::{Dict, Result, Value, bail};
 
-use crate::{Family, Runner, explain, password, pillar, react};
+use crate::{Family, Runner, password, pillar, react};
 
 pub fn work(config: &MasterConfig, task: View<'_>) -> Result<Packed> {
     let text = |name| task.field(name).value().ok().filter(Value::is_truthy).map(|value| value.to_string());
@@ -28,7 +28,7 @@ pub fn work(config: &MasterConfig, task: View<'_>) -> Result<Packed> {
             let (name, args) = (text("fun").unwrap_or_default(), arguments(task.field("arg").value()?));
             runner
                 .run(Family::Runner, &name, args)
-                .unwrap_or_else(|problem| explain(Family::Runner, &name, &problem).into())
+                .unwrap_or_else(|problem| runner.explain(Family::Runner, &name, &problem).into())
         }
         "call" => {
             let family = match task.text("family") {

@@ -8,7 +8,7 @@ use natron_engine::Catalog;
 use natron_host::Host;
 use natron_python::{Kind, Lookup, Python, Site};
 
-use crate::{Session, registry};
+use crate::{Return, Session, registry};
 
 impl Session {
     /// Keeps the site's Python from running, and from being synced. A function or state that one of the tree's modules
@@ -17,7 +17,13 @@ impl Session {
         self.python.forbid();
     }
 
-    pub(crate) fn python(&self) -> Python<'_> {
+    /// Calls one of the site's own runners as a job.
+    pub fn run_site_runner(&self, name: &str, args: Args) -> Result<Return> {
+        let value = self.python().call(Kind::Runners, name, args)?;
+        Ok(Return { value, retcode: self.retcode.get(), outputter: None })
+    }
+
+    pub fn python(&self) -> Python<'_> {
         self.python.with(self)
     }
 
@@ -29,6 +35,11 @@ impl Session {
         names.sort();
         names.dedup();
         names
+    }
+
+    fn built_in_runners(&self) -> impl Iterator<Item = String> {
+        let names = self.ask_own_master("_runner_names", Dict::new()).ok().and_then(|names| names.to_vec());
+        names.into_iter().flatten().map(|name| name.to_string())
     }
 
     fn settle(&self, module: &str, function: &str, args: &Dict, test: bool) -> Result<Outcome> {
@@ -57,12 +68,22 @@ impl Site for Session {
             (Kind::Modules, None) => registry::has_functions(name),
             (Kind::States, Some((module, function))) => registry::state(module, function).is_some(),
             (Kind::States, None) => registry::has_states(name),
+            (Kind::Runners, Some(_)) => self.built_in_runners().any(|own| own == name),
+            (Kind::Runners, None) => self.built_in_runners().any(|own| own.split('.').next() == Some(name)),
             _ => false,
         }
     }
 
     fn all_names(&self, kind: Kind) -> Vec<String> {
-        if kind == Kind::States { self.state_names() } else { self.function_names() }
+        match kind {
+            Kind::States => self.state_names(),
+            Kind::Runners => self.with_site_names(kind, self.built_in_runners()),
+            _ => self.function_names(),
+        }
+    }
+
+    fn ask_own_master(&self, command: &str, fields: Dict) -> Result<Value> {
+        natron_modules::ask_own_master(self, command, fields)
     }
 
     fn call_built_in(&self, name: &str, args: Args) -> Result<Value> {

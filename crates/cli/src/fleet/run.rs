@@ -34,7 +34,7 @@ pub(crate) const PROGRAM: Program = Program {
 fn call(given: &Invocation<'_>) -> Exit {
     let (name, words) = match given.words.split_first() {
         Some((name, words)) if !given.options.flag("doc") => (name, words),
-        named => return document(named.map_or("", |(start, _)| start)),
+        named => return document(given, named.map_or("", |(start, _)| start)),
     };
     if let Some(master) = given.signed_in()? {
         return through_master(given, master, name, words);
@@ -66,8 +66,8 @@ fn call(given: &Invocation<'_>) -> Exit {
         stream::print(&format!("jid: {}", runner.jid))?;
     }
     let value = runner.run(Family::Runner, name, given.args(words));
-    let value = value
-        .map_err(|problem| Failure::new(status::FAILED, natron_runner::explain(Family::Runner, name, &problem)))?;
+    let value =
+        value.map_err(|problem| Failure::new(status::FAILED, runner.explain(Family::Runner, name, &problem)))?;
     print(given, &value)?;
     // As in a shell, only the low byte of a status counts.
     Ok(runner.retcode.get() as u8)
@@ -105,10 +105,9 @@ fn print(given: &Invocation<'_>, value: &Value) -> Result<(), Failure> {
     Ok(())
 }
 
-fn document(start: &str) -> Exit {
-    let functions = Family::Runner.functions().into_iter().filter(|(name, _)| name.starts_with(start));
-    let entries: Vec<_> =
-        functions.map(|(name, function)| format!("{name}:\n{}\n", natron_runner::describe(function))).collect();
+fn document(given: &Invocation<'_>, start: &str) -> Exit {
+    let manuals = Runner::new(given.config.clone(), &user()).manuals(start)?;
+    let entries = Vec::from_iter(manuals.into_iter().map(|(name, manual)| format!("{name}:\n{manual}\n")));
     if entries.is_empty() {
         Err(error!("no runner's name starts with `{start}`").into())
     } else {

@@ -19,12 +19,14 @@ log = logging.getLogger(__name__)
 Functions = dict[str, Callable[..., Any]]
 # What each module starts with, and the options that its `__init__` is given.
 GLOBALS: dict[str, Any] = {}
+# What the modules of one kind have in place of those.
+OF_KIND: dict[str, dict[str, object]] = {}
 
 
-def execute(path: str, name: str, source: str | None = None) -> ModuleType:
+def execute(path: str, name: str, source: str | None = None, kind: str = "") -> ModuleType:
     """Runs a file as a new module, which may import the files beside it."""
     module = sys.modules[name] = ModuleType(name)
-    vars(module).update(GLOBALS, __file__=path)
+    vars(module).update({**GLOBALS, **OF_KIND.get(kind, {})}, __file__=path)
     folder = os.path.dirname(path)
     if os.path.basename(path) == "__init__.py":
         module.__path__, module.__package__, folder = [folder], name, os.path.dirname(folder)
@@ -57,7 +59,7 @@ class File:
             return
         self.is_tried = True
         try:
-            module = execute(self.path, f"natron_loaded_{self.kind}_{self.stem}")
+            module = execute(self.path, f"natron_loaded_{self.kind}_{self.stem}", kind=self.kind)
             if "__init__" in vars(module):
                 vars(module)["__init__"](GLOBALS["__opts__"])
             self.names = self._names(module)

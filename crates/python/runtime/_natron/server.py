@@ -181,6 +181,7 @@ def _log_to_parent() -> None:
 
 def serve() -> None:
     loader.GLOBALS.update(shared.GLOBALS)
+    loader.OF_KIND["runners"] = {"__salt__": shared.RUNNERS, "__jid_event__": shared.JobEvents()}
     _log_to_parent()
     loader.forget()
     PARENT.send(b'["ok", null]\n')

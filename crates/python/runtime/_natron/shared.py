@@ -73,11 +73,24 @@ def built_in(kind: str, name: str) -> Function:
         try:
             if kind == "states":
                 return ask("state", name, args, kwargs, bool(OPTS.get("test")))
+            if kind == "runners":
+                return ask("call", "saltutil.runner", [name], {"arg": args, "kwarg": kwargs})
             return ask("call", name, args, kwargs)
         finally:
             expire()
 
     call.__name__ = call.__qualname__ = name.partition(".")[2]
+    return call
+
+
+def jinja_filter(name: str) -> Function:
+    """Many of Salt's helpers are its template filters too, which the parent has."""
+    template = '{{ {"value": given[0] | %s(*given[1:], **named)} | tojson }}' % name  # noqa: UP031
+
+    def call(*args: object, **kwargs: object) -> Any:
+        render = built_in("modules", "slsutil.renderer")
+        return render(string=template, default_renderer="jinja|json", given=args, named=kwargs)["value"]
+
     return call
 
 
@@ -142,8 +155,15 @@ class Utilities(Table):
         return len(loader.of("utils").everything())
 
 
+class JobEvents:
+    """A runner's `__jid_event__`."""
+
+    def fire_event(self, data: object, tag: str) -> None:
+        ask("master", "_runner_event", {"tag": tag, "data": data})
+
+
 CONTEXT: dict[Any, Any] = {}
-FUNCTIONS, STATES, UTILITIES = Table("modules"), Table("states"), Utilities("utils")
+FUNCTIONS, STATES, UTILITIES, RUNNERS = Table("modules"), Table("states"), Utilities("utils"), Table("runners")
 GLOBALS: dict[str, object] = {
     "__salt__": FUNCTIONS,
     "__states__": STATES,

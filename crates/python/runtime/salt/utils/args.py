@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -17,6 +18,10 @@ def invalid_kwargs(invalid_kwargs: Any, raise_exc: bool = True) -> str:
     if raise_exc:
         raise SaltInvocationError(message)
     return message
+
+
+def shlex_split(s: Any, **kwargs: Any) -> Any:
+    return shlex.split(s, **kwargs) if isinstance(s, str) else s
 
 
 def split_input(val: Any, mapper: Callable[[Any], Any] = lambda item: item) -> list[Any]:

@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
+from _natron import shared
 from _natron.channel import ask
+
+compare_lists, flatten, json_query, sorted_ignorecase = map(
+    shared.jinja_filter, ("compare_lists", "flatten", "json_query", "sorted_ignorecase")
+)
 
 
 def _walk(data: Any, change: Callable[[Any], Any], preserve_tuples: bool) -> Any:
@@ -37,6 +42,7 @@ def encode(data: Any, encoding: str | None = None, errors: str = "strict", **opt
 
 
 decode_dict = decode_list = decode
+encode_dict = encode_list = encode
 
 
 def is_true(value: Any = None) -> bool:
@@ -48,6 +54,14 @@ def is_true(value: Any = None) -> bool:
 
 def is_list(value: object) -> bool:
     return isinstance(value, list)
+
+
+def is_iter(thing: object, ignore: Any = str) -> bool:
+    return isinstance(thing, Iterable) and not (ignore and isinstance(thing, ignore))
+
+
+def stringify(data: Iterable[object]) -> list[str]:
+    return [str(item) for item in data]
 
 
 def is_dictlist(data: object) -> bool:

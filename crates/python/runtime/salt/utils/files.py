@@ -10,7 +10,11 @@ import tempfile
 from collections.abc import Iterator
 from typing import IO, Any
 
+from _natron import shared
+
 TEMPFILE_PREFIX = "__salt.tmp."
+is_text, is_binary, is_empty = map(shared.jinja_filter, ("is_text_file", "is_bin_file", "is_empty"))
+rename = os.replace
 
 
 def fopen(file: Any, mode: str = "r", *args: Any, **kwargs: Any) -> IO[Any]:
@@ -56,6 +60,16 @@ def set_umask(mask: int | None) -> Iterator[None]:
     finally:
         if earlier is not None:
             os.umask(earlier)
+
+
+def get_umask() -> int:
+    mask = os.umask(0o077)
+    os.umask(mask)
+    return mask
+
+
+def st_mode_to_octal(mode: int) -> str:
+    return f"{mode & 0o7777:04o}"
 
 
 def normalize_mode(mode: object) -> str | None:

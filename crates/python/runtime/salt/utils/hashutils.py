@@ -6,7 +6,11 @@ import base64
 import functools
 import hashlib
 
+from _natron import shared
+
 from salt.utils.stringutils import to_bytes
+
+hmac_signature, hmac_compute, random_hash = map(shared.jinja_filter, ("hmac", "hmac_compute", "random_hash"))
 
 
 def _digest(form: str, instr: str | bytes) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ipaddress
+import socket
 from typing import Any
 
 from _natron import shared
@@ -33,6 +34,24 @@ def is_ipv4(ip_addr: object) -> bool:
 
 def is_ipv6(ip_addr: object) -> bool:
     return _version(ip_addr) == 6
+
+
+def is_loopback(addr: str) -> bool:
+    return ipaddress.ip_address(addr).is_loopback
+
+
+def host_to_ips(host: str) -> list[str] | None:
+    try:
+        return list(dict.fromkeys(str(found[4][0]) for found in socket.getaddrinfo(host, 0, type=socket.SOCK_STREAM)))
+    except OSError:
+        return None
+
+
+def ip_to_host(ip: str) -> str | None:
+    try:
+        return socket.gethostbyaddr(ip)[0]
+    except OSError:
+        return None
 
 
 def is_subnet(cidr: str) -> bool:

@@ -6,6 +6,8 @@ import os
 import shutil
 from collections.abc import Iterable
 
+from salt.exceptions import CommandNotFoundError
+
 SYSTEM_PATH = ("/sbin", "/bin", "/usr/sbin", "/usr/bin", "/usr/local/sbin", "/usr/local/bin")
 islink, readlink, os_walk = os.path.islink, os.readlink, os.walk
 
@@ -16,6 +18,11 @@ def which(exe: str | None = None) -> str | None:
 
 def which_bin(exes: Iterable[str]) -> str | None:
     return next(filter(None, map(which, exes)), None)
+
+
+def check_or_die(command: str | None) -> None:
+    if not which(command):
+        raise CommandNotFoundError(f"'{command}' is not in the path")
 
 
 def join(*parts: str, **kwargs: object) -> str:

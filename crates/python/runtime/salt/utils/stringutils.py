@@ -8,6 +8,13 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from _natron import shared
+
+camel_to_snake_case, snake_to_camel_case, check_whitelist_blacklist, contains_whitespace, human_to_bytes, is_hex = map(
+    shared.jinja_filter,
+    ("to_snake_case", "to_camelcase", "check_whitelist_blacklist", "contains_whitespace", "human_to_bytes", "is_hex"),
+)
+
 
 def to_str(s: object, encoding: str | None = None, errors: str = "strict", normalize: bool = False) -> str:
     if isinstance(s, (bytes, bytearray)):
