@@ -74,6 +74,18 @@ impl Shelf {
     }
 }
 
+impl Questions {
+    /// All that can be asked of a tree.
+    pub fn whole(tree: &Shelf) -> Result<Self> {
+        let mut all = Self::default();
+        for saltenv in &tree.environments {
+            all.files.extend(tree.list(saltenv, "")?.files.iter().map(|path| (saltenv.clone(), path.clone())));
+            all.listings.insert((saltenv.clone(), String::new()));
+        }
+        Ok(all)
+    }
+}
+
 /// The answer that is known, or else the one that `ask` gives.
 fn remember<T: Clone>(
     known: &RefCell<HashMap<Address, T>>,

@@ -66,7 +66,7 @@ fn tell_rule(rule: &TopRule, target: &Target, minion: &natron_target::Minion<'_>
 /// How a target of some kind is read, and which of the minions it selects.
 pub fn target(configure: Configure<'_>, minions: &[Minion], kind: &str, expression: &str) -> Result<Answer> {
     let site = Site::open(configure)?;
-    let target = Target::parse(kind, expression, &site.config.nodegroups)?;
+    let target = Target::resolve(kind, expression, ":", &site.config.opts)?;
     let mut lines = vec![format!("'{expression}' is read as:")];
     let reading = match minions {
         [only] => site.judge(&target, only, |subject| target.reading(Some(subject))),

@@ -38,12 +38,15 @@ pub(super) struct Effect {
     pub differences: Vec<Difference>,
     pub errors: Vec<String>,
     pub unknowns: BTreeSet<String>,
+    /// Something stood in for a live answer, whether or not that bears on the verdict.
+    pub has_supposed: bool,
 }
 
 impl Effect {
     fn of(verdict: Verdict, outlook: &Outlook) -> Self {
         let errors = outlook.trouble.errors.iter().map(ToString::to_string).collect();
-        Self { verdict, differences: Vec::new(), errors, unknowns: BTreeSet::new() }
+        let has_supposed = !outlook.trouble.unknowns.is_empty();
+        Self { verdict, differences: Vec::new(), errors, unknowns: BTreeSet::new(), has_supposed }
     }
 
     pub fn of_no_change(outlook: &Outlook) -> Self {
@@ -69,7 +72,7 @@ impl Effect {
             some if some.iter().any(|difference| difference.change == "fails") => Verdict::Breaks,
             _ => Verdict::Changes,
         };
-        Self { verdict, differences, errors: Vec::new(), unknowns }
+        Self { verdict, differences, errors: Vec::new(), has_supposed: !unknowns.is_empty(), unknowns }
     }
 }
 

@@ -5,6 +5,7 @@ mod outlook;
 mod report;
 mod revision;
 
+use std::cell::OnceCell;
 use std::collections::BTreeSet;
 
 use natron_api::Files;
@@ -15,6 +16,7 @@ use self::compare::{Effect, Verdict};
 use self::outlook::{Outlook, Pillar};
 use self::report::Groups;
 pub use self::revision::Revision;
+use crate::files::Questions;
 use crate::fleet::share_out;
 use crate::job::Site;
 use crate::secrets::Secrets;
@@ -34,7 +36,7 @@ pub struct Proposal<'a> {
 pub fn impact(proposal: &Proposal<'_>, progress: Progress<'_>) -> Result<Answer> {
     let parts = share_out(proposal.minions, progress, |queue| {
         let (pair, mut groups) = (Pair::open(proposal)?, Groups::default());
-        let parse = |target| Target::parse("compound", target, &pair.present.config.nodegroups);
+        let parse = |target| Target::resolve("compound", target, ":", &pair.present.config.opts);
         let target = proposal.target.map(parse).transpose()?;
         for (index, minion) in queue {
             if target.as_ref().is_none_or(|target| pair.present.judge(target, minion, |it| target.matches(it))) {
@@ -51,18 +53,29 @@ struct Pair {
     present: Site,
     proposed: Site,
     unmask: bool,
+    are_alike: OnceCell<bool>,
 }
 
 impl Pair {
     fn open(Proposal { present, proposed, unmask, .. }: &Proposal<'_>) -> Result<Self> {
-        Ok(Self { present: Site::open(*present)?, proposed: Site::open(*proposed)?, unmask: *unmask })
+        let (present, proposed) = (Site::open(*present)?, Site::open(*proposed)?);
+        Ok(Self { present, proposed, unmask: *unmask, are_alike: OnceCell::new() })
+    }
+
+    /// Whether the state trees are the same in every file.
+    fn are_alike(&self) -> bool {
+        let (ours, theirs) = (&self.present.shelf, &self.proposed.shelf);
+        *self.are_alike.get_or_init(|| Questions::whole(ours).is_ok_and(|all| ours.agrees(theirs, &all)))
     }
 
     fn effect(&self, minion: &Minion) -> Effect {
         let first = self.compare(minion, false);
         // A change may be in the branch that a stand-in did not take.
-        let second = (first.verdict == Verdict::Unknown).then(|| self.compare(minion, true));
-        second.filter(|second| second.verdict == Verdict::Changes).unwrap_or(first)
+        let is_open = matches!(first.verdict, Verdict::Unknown | Verdict::Same) && first.has_supposed;
+        let tells_more = |second: &Effect| {
+            second.verdict == Verdict::Changes || second.verdict == Verdict::Unknown && first.verdict == Verdict::Same
+        };
+        is_open.then(|| self.compare(minion, true)).filter(tells_more).unwrap_or(first)
     }
 
     fn compare(&self, minion: &Minion, supposes_nothing: bool) -> Effect {
@@ -75,7 +88,12 @@ impl Pair {
         let old = Outlook::of(&old_job, &old_pillar);
         // With the same pillar, and the same text in every file that was read, nothing can differ.
         let has_same_pillar = own_pillar.as_ref().is_none_or(|(new, _)| new.is_surely(&old_pillar));
-        if has_same_pillar && self.present.shelf.agrees(&self.proposed.shelf, &self.present.shelf.asked.take()) {
+        let reads_the_same = || match old.trouble.is_partial {
+            // A live minion would go on to read more.
+            true => self.are_alike(),
+            false => self.present.shelf.agrees(&self.proposed.shelf, &self.present.shelf.asked.take()),
+        };
+        if has_same_pillar && reads_the_same() {
             return Effect::of_no_change(&old);
         }
         let (new_pillar, new_job) = own_pillar.unwrap_or_else(|| (old_pillar.clone(), job(&self.proposed)));

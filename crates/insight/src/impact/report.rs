@@ -116,7 +116,7 @@ impl Group {
     }
 
     fn lines(&self, minions: &[Minion]) -> Vec<String> {
-        let (ids, Effect { verdict, differences, errors, unknowns }) = (self.ids(minions), &self.effect);
+        let (ids, Effect { verdict, differences, errors, unknowns, .. }) = (self.ids(minions), &self.effect);
         let more = (ids.len() > NAMED).then(|| format!(" and {} more", ids.len() - NAMED));
         let names = ids[..ids.len().min(NAMED)].join(", ") + &more.unwrap_or_default();
         let mut lines = vec![format!("{} {}: {names}", count(ids.len(), "minion"), verdict.words().1)];
@@ -132,7 +132,7 @@ impl Group {
     }
 
     fn data(&self, minions: &[Minion]) -> Dict {
-        let Effect { verdict, differences, errors, unknowns } = &self.effect;
+        let Effect { verdict, differences, errors, unknowns, .. } = &self.effect;
         let difference = |Difference { kind, name, change, diff }: &Difference| {
             dict! { "kind" => *kind, "name" => name, "change" => *change, "diff" => diff }
         };
