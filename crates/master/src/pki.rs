@@ -149,8 +149,8 @@ impl KeyFolder {
 
     /// Writes `NAME.pem` and `NAME.pub`.
     pub fn write_pair(&self, name: &str, key: &PrivateKey) -> Result<()> {
-        write_whole(&self.0.join(format!("{name}.pub")), &key.public().pem(), 0o644, true)?;
-        write_whole(&self.0.join(format!("{name}.pem")), &key.pem(), 0o400, true)
+        write_whole(&self.0.join(format!("{name}.pub")), key.public().pem(), 0o644, true)?;
+        write_whole(&self.0.join(format!("{name}.pem")), key.pem(), 0o400, true)
     }
 
     pub fn pair_or_new(&self, name: &str, bits: usize) -> Result<PrivateKey> {

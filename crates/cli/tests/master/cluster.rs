@@ -9,14 +9,14 @@ use tempfile::TempDir;
 use crate::peer::{Peer, dial, identity, sign_in};
 use crate::site::{Running, Site, data, eventually, finish, free_port};
 
-struct Nats {
+pub struct Nats {
     servers: Vec<Running>,
     ports: Vec<u16>,
     _folder: TempDir,
 }
 
 impl Nats {
-    fn start(count: usize, flags: &[&str]) -> Self {
+    pub fn start(count: usize, flags: &[&str]) -> Self {
         let (folder, [ports, routes]) =
             (TempDir::new().unwrap(), [(); 2].map(|()| Vec::from_iter((0..count).map(|_| free_port()))));
         let route = |port: &u16| format!("nats://127.0.0.1:{port}");
@@ -40,6 +40,10 @@ impl Nats {
         let servers = (0..count).map(start).collect();
         eventually(|| ports.iter().all(|port| std::net::TcpStream::connect(("127.0.0.1", *port)).is_ok()));
         Self { servers, ports, _folder: folder }
+    }
+
+    pub fn address(&self) -> String {
+        format!("127.0.0.1:{}", self.ports[0])
     }
 
     fn option(&self) -> String {
@@ -153,35 +157,4 @@ fn one_server_of_three_may_die_but_a_master_without_a_cluster_serves_nobody() {
     eventually(|| std::io::Read::read(&mut dial(two.request_port), &mut [0]).is_ok_and(|size| size == 0));
     let (status, text) = finish(two.salt(&["web", "test.ping"]));
     assert!(status == 1 && text.contains("not accepted"), "{text}");
-}
-
-#[test]
-#[ignore = "needs nats-server"]
-fn the_link_takes_tls_and_credentials() {
-    let folder = TempDir::new().unwrap();
-    let [cert, key] = ["cert.pem", "key.pem"].map(|name| folder.path().join(name).to_string_lossy().into_owned());
-    let request = "req -x509 -newkey rsa:2048 -nodes -subj /CN=nats -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=critical,CA:FALSE";
-    assert!(
-        Command::new("openssl")
-            .args(request.split(' '))
-            .args(["-out", &cert, "-keyout", &key])
-            .output()
-            .unwrap()
-            .status
-            .success()
-    );
-    let nats = Nats::start(1, &["--tls", "--tlscert", &cert, "--tlskey", &key, "--user", "salt", "--pass", "hunter2"]);
-    let address = format!("127.0.0.1:{}", nats.ports[0]);
-
-    for refused in
-        [format!("{{servers: 'tls://salt:hunter3@{address}', ca: {cert}}}"), format!("tls://salt:hunter2@{address}")]
-    {
-        let output = Site::new(&format!("cluster: {refused}")).command("master", &[]).output().unwrap();
-        let said = String::from_utf8_lossy(&output.stderr);
-        assert!(!output.status.success() && said.contains("NATS refuses") && !said.contains("hunter"), "{said}");
-    }
-    let site =
-        Site::start(&format!("cluster: {{servers: ['nats://{address}'], ca: {cert}, user: salt, password: hunter2}}"));
-    let mut web = Peer::join(&site, "web", 1);
-    assert!(web.answer(&site.send(&["web", "test.ping"]), true));
 }

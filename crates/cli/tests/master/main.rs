@@ -4,5 +4,6 @@ mod cluster;
 mod floods;
 mod guards;
 mod jobs;
+mod link;
 mod peer;
 mod site;

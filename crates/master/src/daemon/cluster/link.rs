@@ -102,10 +102,11 @@ fn options(settings: &Dict, servers: &[ServerAddr]) -> Result<ConnectOptions> {
     }
 }
 
-/// Whether waiting would not mend it. A certificate that is not trusted comes as an I/O error.
+/// Whether waiting would not mend it. A certificate that either side does not trust comes as an I/O error.
 fn is_lasting(cause: &ConnectError) -> bool {
     use ConnectErrorKind::{Authentication, AuthorizationViolation, Tls};
-    matches!(cause.kind(), Authentication | AuthorizationViolation | Tls) || cause.to_string().contains("certificate")
+    matches!(cause.kind(), Authentication | AuthorizationViolation | Tls)
+        || ["certificate", "fatal alert"].iter().any(|words| cause.to_string().contains(words))
 }
 
 impl Link {
