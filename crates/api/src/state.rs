@@ -12,6 +12,12 @@ pub trait State<C: ?Sized>: Bind {
     /// parent folder or the like, where the predicted changes can be known without it.
     fn inspect(self, context: &C) -> Result<Inspection<'_>>;
 
+    /// Refuses arguments that `inspect` would refuse on any machine, so that a checker can. The error names one, as in
+    /// ``the argument `mode` ``.
+    fn vet(&self) -> Result<()> {
+        Ok(())
+    }
+
     /// What becomes of arguments that no parameter names, given all of the state's arguments.
     fn extras(_args: &Dict) -> Extras {
         Extras::Ignored
@@ -224,7 +230,7 @@ impl<C: ?Sized> StateFunction<C> {
                 describe: |params| S::describe(&Spec::WHOLE, params),
                 listed: &[],
                 extras: S::extras,
-                accepts: |args| bind_state::<S>(args).map(drop),
+                accepts: |args| bind_state::<S>(args)?.vet(),
             },
             body: |context, binder| S::bind(binder, &Spec::WHOLE)?.inspect(context),
         }

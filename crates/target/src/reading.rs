@@ -21,20 +21,35 @@ impl Target {
         self.test.reading(minion)
     }
 
-    /// Globs that look like another kind of target. They may be meant, so only a checker mentions them.
+    /// Parts that look like another kind of target. They may be meant, so only a checker mentions them.
     pub fn suspicions(&self) -> Vec<String> {
         let mut found = Vec::new();
-        self.test.globs(&mut |pattern| found.extend(suspicion(pattern)));
+        self.test.leaves(&mut |test| {
+            found.extend(match test {
+                Test::Glob(pattern) => as_compound(pattern).or_else(|| suspicion(pattern)),
+                Test::Pcre(_, pattern) => as_compound(pattern),
+                Test::Grain(query) | Test::Pillar(query) => as_compound(&query.expression),
+                _ => None,
+            })
+        });
         found
     }
+}
+
+/// For a compound target that was given to another matcher. A grain's value may have an `and` of its own.
+fn as_compound(text: &str) -> Option<String> {
+    let is_prefixed =
+        |word: &str| matches!(word.as_bytes(), [b'G' | b'P' | b'I' | b'J' | b'L' | b'S' | b'E' | b'N', b'@', ..]);
+    let words = Vec::from_iter(text.split_whitespace());
+    let joins = |pair: &[&str]| matches!(pair[0], "and" | "or" | "not") && pair[1].contains([':', '*']);
+    (words.iter().any(|word| is_prefixed(word)) || words.windows(2).any(joins)).then(|| {
+        format!("`{text}` is matched as one pattern: only the compound matcher reads `@`, `and`, `or` and `not`")
+    })
 }
 
 fn suspicion(pattern: &str) -> Option<String> {
     let is_network = pattern.split_once('/').is_some_and(|(address, _)| address.parse::<std::net::IpAddr>().is_ok());
     let advice = match pattern.as_bytes() {
-        [b'G' | b'P' | b'I' | b'J' | b'L' | b'S' | b'E' | b'N', b'@', ..] => {
-            "only the compound matcher reads `@`".into()
-        }
         [b'g' | b'p' | b'i' | b'j' | b'l' | b's' | b'e' | b'n', b'@', ..] => {
             "the letter before `@` is a capital".into()
         }
@@ -90,12 +105,11 @@ impl Test {
         }
     }
 
-    fn globs(&self, visit: &mut dyn FnMut(&str)) {
+    fn leaves(&self, visit: &mut dyn FnMut(&Self)) {
         match self {
-            Self::Glob(pattern) => visit(pattern),
-            Self::Not(test) => test.globs(visit),
-            Self::All(tests) | Self::Any(tests) => tests.iter().for_each(|test| test.globs(visit)),
-            _ => {}
+            Self::Not(test) => test.leaves(visit),
+            Self::All(tests) | Self::Any(tests) => tests.iter().for_each(|test| test.leaves(visit)),
+            leaf => visit(leaf),
         }
     }
 }

@@ -16,7 +16,7 @@ pub(crate) enum Comparison {
 }
 
 pub(crate) struct Query {
-    expression: String,
+    pub expression: String,
     delimiter: String,
     comparison: Comparison,
 }

@@ -73,7 +73,8 @@ fn surprises_keep_salts_result_and_are_explained() {
 
 #[test]
 fn what_cannot_be_matched_is_an_error() {
-    for (expression, phrase) in [("E@*", "nothing to repeat"), ("R@%a", "`range`"), (&"( ".repeat(10_000), "limit")] {
+    for (expression, phrase) in [("E@*", "nothing to repeat"), ("R@%a", "range `%a`"), (&"( ".repeat(10_000), "limit")]
+    {
         assert!(parse(expression).err().unwrap().to_string().contains(phrase), "{phrase}");
     }
     assert!(Target::parse("grains", "a:b", &Dict::new()).err().unwrap().to_string().contains("did you mean `grain`"));

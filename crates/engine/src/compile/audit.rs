@@ -70,7 +70,8 @@ impl Chunk {
             if !is_slot && (blamed.is_some() || args.is(&self.low)) {
                 let hint = format!("`salt-call --local sys.state_doc {}` describes its arguments", name());
                 let problem = if problem.advice().is_some() { problem } else { problem.hint(hint) };
-                mistakes.push(problem.context(name()).at(self.span).about(Topic::ArgumentValue));
+                let line = blamed.as_ref().map(|(key, _)| self.low.span(key)).unwrap_or_default();
+                mistakes.push(problem.context(name()).at(line).at(self.span).about(Topic::ArgumentValue));
             }
             let Some((key, _)) = blamed else { break };
             args = args.shallow_copy();

@@ -13,8 +13,8 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use foldhash::HashSet;
-use natron_api::{Files, Job as _};
-use natron_data::{Diagnostic, Dict, Report, Result, Source, Topic, warning};
+use natron_api::{Files, Functions, Job as _};
+use natron_data::{Diagnostic, Dict, Report, Result, Source, Span, Topic, Value, error, warning};
 use natron_engine::{Chunk, Program};
 use natron_tree::{High, TopRule, Tree};
 
@@ -115,6 +115,7 @@ impl<'a> Checker<'a> {
         let (mut report, mut rendered) = (Report::default(), HashSet::default());
         for chunk in program.declared().iter().filter(|chunk| !chunk.low.get("fun").unwrap_or_default().is_none()) {
             chunk.mistakes(&*self.job.session).into_iter().for_each(|mistake| report.push(mistake));
+            self.missing_calls(chunk).into_iter().for_each(|mistake| report.push(mistake));
             let mut templates = Report::default();
             for need in sources::needs(chunk) {
                 let files = report.check(self.job.meet(chunk, &need)).unwrap_or_default();
@@ -132,6 +133,22 @@ impl<'a> Checker<'a> {
             self.weigh(if is_early { Report::default() } else { templates }, footing);
         }
         self.weigh(report, footing);
+    }
+
+    /// The functions that a `module.run` lists, and that do not exist.
+    fn missing_calls(&self, chunk: &Chunk) -> Vec<Diagnostic> {
+        let session = &self.job.session;
+        let missing = |(label, _, span): (Value, Value, Span)| {
+            let label = label.to_str();
+            let name = label.split(':').next().filter(|name| name.contains('.') && !session.has_function(name))?;
+            let problem = error!("Natron has no function `{name}`").about(Topic::UnknownFunction).at(span);
+            Some(problem.suggest(name, session.function_names()))
+        };
+        if &*chunk.module == "module" {
+            chunk.low.spanned().into_iter().filter_map(missing).collect()
+        } else {
+            Vec::new()
+        }
     }
 
     /// The top files whole, and the files that no minion has read.

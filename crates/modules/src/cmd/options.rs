@@ -228,11 +228,15 @@ impl Options {
         if let Some(input) = self.stdin.as_ref().map(Value::to_string) {
             command = command.stdin(if self.stdin_raw_newlines { input } else { input.replace("\\n", "\n") });
         }
-        if let Some(seconds) = self.timeout.as_ref().filter(|seconds| seconds.is_truthy()) {
-            let timeout = f64::from_value(seconds).ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-            command = command.timeout(timeout.ok_or_else(|| error!("`timeout` must be a number of seconds"))?);
-        }
-        Ok(command)
+        Ok(self.time_limit()?.into_iter().fold(command, Command::timeout))
+    }
+
+    pub fn time_limit(&self) -> Result<Option<Duration>> {
+        let read = |seconds| {
+            let limit = f64::from_value(seconds).ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+            limit.ok_or_else(|| error!("the argument `timeout` must be a number of seconds"))
+        };
+        self.timeout.as_ref().filter(|seconds| seconds.is_truthy()).map(read).transpose()
     }
 
     fn decode(&self, bytes: &[u8]) -> String {

@@ -85,6 +85,10 @@ pub(super) struct Run {
 }
 
 impl State<Ctx> for Run {
+    fn vet(&self) -> Result<()> {
+        self.common.options.time_limit().map(drop)
+    }
+
     fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
         let Self { name, root, mut common } = self;
         common.prepare(ctx);
@@ -131,6 +135,10 @@ pub(super) struct RunScript {
 }
 
 impl State<Ctx> for RunScript {
+    fn vet(&self) -> Result<()> {
+        self.common.options.time_limit().map(drop)
+    }
+
     fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
         let Self { name, source, args, mut common, variables, more } = self;
         common.prepare(ctx);

@@ -6,7 +6,7 @@ use natron_host::{Host, Metadata};
 
 use super::access::{Account, Mode, Ownership};
 use super::clean;
-use super::paths::{Patterns, absolute, normalize, provide_parent, text};
+use super::paths::{Patterns, absolute, normalize, provide_parent, text, vet_name};
 use super::wanted::Windows;
 use crate::Ctx;
 
@@ -93,6 +93,10 @@ struct Repair {
 }
 
 impl State<Ctx> for Directory {
+    fn vet(&self) -> Result<()> {
+        vet_name(&self.name)
+    }
+
     fn inspect(mut self, ctx: &Ctx) -> Result<Inspection<'_>> {
         let host = ctx.host();
         let path = absolute(host, self.name.strip_suffix('/').filter(|name| !name.is_empty()).unwrap_or(&self.name))?;

@@ -6,7 +6,7 @@ use natron_host::{Host, Metadata};
 
 use super::access::{Mode, Ownership, group_name, user_name};
 use super::moving::move_over;
-use super::paths::{absolute, missing, normalize, parent, provide_parent, text};
+use super::paths::{absolute, missing, normalize, parent, provide_parent, text, vet_name};
 use super::wanted::Windows;
 use crate::Ctx;
 
@@ -42,6 +42,10 @@ pub(super) struct Symlink {
 }
 
 impl State<Ctx> for Symlink {
+    fn vet(&self) -> Result<()> {
+        vet_name(&self.name)
+    }
+
     fn inspect(mut self, ctx: &Ctx) -> Result<Inspection<'_>> {
         let host = ctx.host();
         let path = absolute(host, &self.name)?.components().as_path().to_owned();

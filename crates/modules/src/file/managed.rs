@@ -5,7 +5,7 @@ use natron_data::{Dict, Result, Value, bail, dict, error, path, text::split_line
 
 use super::access::{Mode, ModeOrKeep, Ownership, octal};
 use super::accumulated;
-use super::paths::{absolute, text};
+use super::paths::{absolute, text, vet_name};
 use super::payload::Payload;
 use super::wanted::{Existing, Wanted, Writing};
 use crate::Ctx;
@@ -86,6 +86,16 @@ impl Encoded {
 }
 
 impl State<Ctx> for Managed {
+    fn vet(&self) -> Result<()> {
+        let Contents { contents, contents_pillar, contents_grains, .. } = &self.contents;
+        if self.source.as_ref().is_some_and(Value::is_truthy)
+            && [contents, contents_pillar, contents_grains].iter().any(|own| own.is_some())
+        {
+            return Err(error!("the argument `source` cannot be given with contents").hint("keep one of them"));
+        }
+        vet_name(&self.name)
+    }
+
     fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
         let Self { name, source, mode, create, contents, settings } = self;
         let (name, source) = (absolute(ctx.host(), &name)?, source.filter(Value::is_truthy));

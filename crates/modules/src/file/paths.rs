@@ -27,6 +27,17 @@ pub(crate) fn absolute(host: &Host, name: &str) -> Result<PathBuf> {
     }
 }
 
+/// Refuses a `name` that [`absolute`] would refuse on any machine.
+pub(crate) fn vet_name(name: &str) -> Result<()> {
+    match name.starts_with(['/', '~']) {
+        true => Ok(()),
+        false => {
+            Err(error!("the argument `name` is not an absolute path")
+                .hint("without a `name`, the state's ID is its path"))
+        }
+    }
+}
+
 pub(crate) fn text(path: &Path) -> String {
     path.to_string_lossy().into_owned()
 }

@@ -8,7 +8,7 @@ use natron_data::{Dict, Result, Value, bail, dict, error};
 use natron_host::{Attributes, FileKind, Host};
 
 use super::access::{Mode, Ownership};
-use super::paths::{absolute, expand, missing, normalize, provide_parent, text};
+use super::paths::{absolute, expand, missing, normalize, provide_parent, text, vet_name};
 use crate::Ctx;
 
 /// Removes a file, a link, or a folder with all that it holds.
@@ -19,6 +19,10 @@ pub(super) struct Absent {
 }
 
 impl State<Ctx> for Absent {
+    fn vet(&self) -> Result<()> {
+        vet_name(&self.name)
+    }
+
     fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
         let (host, path) = (ctx.host(), absolute(ctx.host(), &self.name)?);
         let name = text(&path);

@@ -9,7 +9,7 @@ use super::clean;
 use super::directory::Directory;
 use super::links::Symlink;
 use super::managed::{Managed, Settings};
-use super::paths::{Patterns, absolute, normalize, parent, text};
+use super::paths::{Patterns, absolute, normalize, parent, text, vet_name};
 use crate::Ctx;
 
 /// Copies a folder of the state tree, managing each file as `file.managed` does.
@@ -150,6 +150,10 @@ enum Step<'a> {
 }
 
 impl State<Ctx> for Recurse {
+    fn vet(&self) -> Result<()> {
+        vet_name(&self.selection.name)
+    }
+
     fn inspect(mut self, ctx: &Ctx) -> Result<Inspection<'_>> {
         if self.mode.is_some() {
             bail!("'mode' is not allowed in 'file.recurse'. Please use 'file_mode' and 'dir_mode'.");

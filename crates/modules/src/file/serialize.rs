@@ -4,7 +4,7 @@ use natron_data::{Dict, LineMap, Result, Source, Value, bail, dict, error, path}
 
 use super::access::{Mode, Ownership};
 use super::managed::Encoded;
-use super::paths::absolute;
+use super::paths::{absolute, vet_name};
 use super::wanted::{Wanted, Writing};
 use crate::Ctx;
 use crate::serializers::Format;
@@ -40,6 +40,10 @@ pub(super) struct Serialize {
 }
 
 impl State<Ctx> for Serialize {
+    fn vet(&self) -> Result<()> {
+        vet_name(&self.name)
+    }
+
     fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
         let name = absolute(ctx.host(), &self.name)?;
         let existing = self.writing.look_at(ctx, &name)?;
