@@ -191,6 +191,8 @@ impl Mirror {
         let git = self.git().env("GIT_INDEX_FILE", scratch.path().join("index")).arg("--work-tree").arg(&files);
         run(&git.args(["read-tree", "--reset", "-u", commit]))
             .map_err(|problem| problem.context(format_args!("cannot check out {commit} of {}", self.transport.url)))?;
+        // A checkout is never looked at again, so a loss of power must not leave empty files in it.
+        attempt("write", &files, |path| Ok(rustix::fs::syncfs(File::open(path)?)?))?;
         // Another reader may have been quicker.
         attempt("create", path, |path| {
             fs::rename(&files, path).or_else(|cause| if path.is_dir() { Ok(()) } else { Err(cause) })
