@@ -12,7 +12,7 @@ use std::path::PathBuf;
 
 pub use cache::Cache;
 pub use memory::{Memory, remember_in};
-use natron_data::{Result, Span, Value};
+use natron_data::{Result, Span, Value, error};
 
 const BEGIN: &str = "-----BEGIN PGP MESSAGE-----";
 const END: &str = "-----END PGP MESSAGE-----";
@@ -55,7 +55,9 @@ impl Keyring {
                 }
             }
         }
-        if done == 0 {
+        if self.must_succeed && text[done..].trim_start().starts_with(BEGIN) {
+            return Err(error!("Could not decrypt cipher: the message has no line `{END}`").at(span));
+        } else if done == 0 {
             return Ok(None);
         }
         out.extend(&text.as_bytes()[done..]);
