@@ -93,7 +93,7 @@ pub(super) fn undo(
             (undone, succeeded)
         })?;
     }
-    let (result, comment) = match (is_refused, undone.failures.is_empty(), test) {
+    let (result, comment) = match (is_refused, undone.failures.is_empty() && undone.lost.is_empty(), test) {
         (true, ..) => (Some(false), "has later edits, so nothing is undone without force"),
         (_, false, true) => (Some(false), "could be undone only in part"),
         (_, false, false) => (Some(false), "is undone only in part"),

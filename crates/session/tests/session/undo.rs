@@ -136,7 +136,9 @@ fn the_journal_stays_within_its_size() {
 
     fs::write(&large, vec![0; 2 << 20]).unwrap();
     machine.apply(vec![("managed", dict! { "name" => &large, "contents" => "new" })]);
-    assert_eq!(machine.undo(Args::default()).get("not_kept").unwrap(), Value::from(vec![&large]));
+    let report = machine.undo(Args::default());
+    assert_eq!(report.get("not_kept").unwrap(), Value::from(vec![&large]));
+    assert_eq!(report.get("outcome").unwrap(), "failed");
     assert_eq!(fs::read_to_string(&large).unwrap(), "new\n");
 }
 
