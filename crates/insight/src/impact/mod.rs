@@ -72,9 +72,7 @@ impl Pair {
         let first = self.compare(minion, false);
         // A change may be in the branch that a stand-in did not take.
         let is_open = matches!(first.verdict, Verdict::Unknown | Verdict::Same) && first.has_supposed;
-        let tells_more = |second: &Effect| {
-            second.verdict == Verdict::Changes || second.verdict == Verdict::Unknown && first.verdict == Verdict::Same
-        };
+        let tells_more = |second: &Effect| second.verdict < first.verdict.min(Verdict::StaysBroken);
         is_open.then(|| self.compare(minion, true)).filter(tells_more).unwrap_or(first)
     }
 
