@@ -110,18 +110,18 @@ impl Draft {
 
     fn publish(&mut self, path: &Path, attributes: Attributes, replacing: bool) -> io::Result<()> {
         // Some file systems refuse `chown` even when it would change nothing.
-        let Attributes { mode, uid, gid } = match attributes == Attributes::default() {
+        let lacking = match attributes == Attributes::default() {
             true => attributes,
             false => attributes.lacking_in(&self.file.metadata()?.into()),
         };
-        if uid.or(gid).is_some() {
-            fchown(&self.file, uid, gid)?;
+        if lacking.has_owner() {
+            fchown(&self.file, lacking.uid, lacking.gid)?;
         }
         if replacing {
             self.copy_extended_attributes(path)?;
         }
         // An ACL that was copied has set the mode too.
-        if let Some(mode) = if replacing { attributes.mode } else { mode } {
+        if let Some(mode) = if replacing { attributes.mode } else { lacking.mode } {
             self.file.set_permissions(Permissions::from_mode(mode))?;
         }
         // Flushing is most of the cost of a write, and only a file that replaces another has anything to lose.

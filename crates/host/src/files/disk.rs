@@ -46,7 +46,7 @@ impl FileSystem for Disk {
             Change::Overwrite(content) => atomic::overwrite(path, content, Attributes::default()),
             Change::MakeDir(attributes) => {
                 DirBuilder::new().mode(attributes.mode.unwrap_or(0o777) & 0o777).create(path)?;
-                set_attributes(path, attributes)
+                set_attributes(path, attributes.lacking_in(&self.stat(path, false)?))
             }
             Change::MakeNode(kind, device, attributes) => make_node(path, kind, device, attributes),
             Change::Symlink(target) => atomic::place(path, |name| symlink(target, name)),
@@ -92,18 +92,15 @@ fn make_node(path: &Path, kind: FileKind, (major, minor): (u32, u32), attributes
 
 /// The owner goes first, since changing it clears the setuid and setgid bits.
 pub(super) fn set_attributes(path: &Path, attributes: Attributes) -> io::Result<()> {
-    if attributes == Attributes::default() {
-        return Ok(());
+    if attributes.has_owner() {
+        lchown(path, attributes.uid, attributes.gid)?;
     }
-    let found = Metadata::from(fs::symlink_metadata(path)?);
-    let lacking = attributes.lacking_in(&found);
-    if lacking.has_owner() {
-        lchown(path, lacking.uid, lacking.gid)?;
+    match attributes.mode {
+        Some(mode) if !fs::symlink_metadata(path)?.is_symlink() => {
+            fs::set_permissions(path, Permissions::from_mode(mode))
+        }
+        _ => Ok(()),
     }
-    lacking
-        .mode
-        .filter(|_| !found.is_symlink())
-        .map_or(Ok(()), |mode| fs::set_permissions(path, Permissions::from_mode(mode)))
 }
 
 fn timespec(time: SystemTime) -> io::Result<Timespec> {
