@@ -52,7 +52,9 @@ class LocalClient:
     def cmd_batch(
         self, tgt: object, fun: str, arg: Sequence[object] = (), tgt_type: str = "glob", batch: object = "10%", **more: Any
     ) -> Iterator[dict[str, Any]]:
-        return self.cmd_iter(tgt, fun, arg, tgt_type=tgt_type, batch=str(batch), **more)
+        """Unlike `cmd_iter`, it gives bare results."""
+        found = self.cmd_iter(tgt, fun, arg, tgt_type=tgt_type, batch=str(batch), **more)
+        return ({name: report["ret"]} for one in found for name, report in one.items())
 
 
 get_local_client = LocalClient
