@@ -21,6 +21,11 @@ pub(crate) enum Callable {
 
 impl Runner {
     pub(crate) fn find(&self, family: Family, name: &str) -> Result<Callable> {
+        self.find_with(family, name, || self.site())
+    }
+
+    /// `site` is asked for only if the name may be Python's.
+    fn find_with(&self, family: Family, name: &str, site: impl FnOnce() -> Result<Rc<Session>>) -> Result<Callable> {
         let built_in = family.functions().into_iter().find(|(own, _)| own == name).map(|(_, function)| function);
         let module = name.split('.').next().unwrap_or(name);
         let unknown = || {
@@ -30,7 +35,7 @@ impl Runner {
         if family == Family::Wheel || (built_in.is_some() && !Runners.is_claimed(&self.config.opts, module)) {
             return built_in.map(Callable::BuiltIn).ok_or_else(unknown);
         }
-        let session = self.site()?;
+        let session = site()?;
         match session.python().find(Runners, name) {
             Lookup::Found(declaration) => Ok(Callable::Site(session, declaration)),
             Lookup::Elsewhere => built_in.map(Callable::BuiltIn).ok_or_else(unknown),
@@ -43,16 +48,20 @@ impl Runner {
 
     /// The name and the manual of each runner whose name starts so.
     pub fn manuals(&self, start: &str) -> Result<Vec<(String, String)>> {
-        let own = self.site()?.python().names(Runners);
+        let site = self.site()?;
+        let own = site.python().names(Runners);
         let mut names = Vec::from_iter(Family::Runner.functions().into_iter().map(|(name, _)| name).chain(own));
         names.retain(|name| name.starts_with(start));
         names.sort();
         names.dedup();
-        let manual = |name: String| self.find(Family::Runner, &name).ok().map(|found| (name, found.manual()));
+        let manual = |name: String| {
+            self.find_with(Family::Runner, &name, || Ok(site.clone())).ok().map(|found| (name, found.manual()))
+        };
         Ok(names.into_iter().filter_map(manual).collect())
     }
 
-    fn site(&self) -> Result<Rc<Session>> {
+    /// A job on the master that has no pillar.
+    pub(crate) fn site(&self) -> Result<Rc<Session>> {
         let seed = Seed { pillar: Some(Dict::new()), ..Seed::default() };
         salt::session(self, self.config.for_minion(&self.config.id)?, seed)
     }

@@ -115,23 +115,21 @@ impl Runner {
         }
     }
 
-    /// Calls a function, and tells nobody.
-    pub fn call(&self, family: Family, name: &str, args: Args) -> Result<Value> {
-        self.find(family, name)?.call(self, name, args)
+    /// Fires one of this job's events, if the master is running.
+    fn fire(&self, family: Family, suffix: &str, data: &Packed) -> Result<()> {
+        let Some(mut master) = Client::if_running(&self.config)? else { return Ok(()) };
+        let space = if family == Family::Runner { "run" } else { "wheel" };
+        master.fire(&format!("salt/{space}/{}/{suffix}", self.jid), data.view())
     }
 
     /// Calls a function as a job, with Salt's events before and after it if the master is running.
     pub fn run(&self, family: Family, name: &str, args: Args) -> Result<Value> {
         let function = self.find(family, name)?;
-        let (space, prefix) = if family == Family::Runner { ("run", "runner") } else { ("wheel", "wheel") };
+        let prefix = if family == Family::Runner { "runner" } else { "wheel" };
         let arg = Packed::from_value(&Order::arguments(&args))?;
         let about =
             fields! { "fun" => format!("{prefix}.{name}"), "jid" => self.jid, "user" => self.user, "fun_args" => arg };
-        let fire = |suffix: &str, data: &Packed| match Client::if_running(&self.config)? {
-            Some(mut master) => master.fire(&format!("salt/{space}/{}/{suffix}", self.jid), data.view()),
-            None => Ok(()),
-        };
-        fire("new", &about.clone().finish())?;
+        self.fire(family, "new", &about.clone().finish())?;
 
         let outcome = function.call(self, name, args);
         let value = outcome.clone().unwrap_or_else(|problem| problem.to_string().into());
@@ -144,7 +142,7 @@ impl Runner {
             if self.is_kept {
                 self.keep(&result)?;
             }
-            fire("ret", &result)
+            self.fire(family, "ret", &result)
         });
         told.unwrap_or_else(|problem| log::warn!("the result of {name} is not on record: {problem}"));
         outcome

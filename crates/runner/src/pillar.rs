@@ -7,7 +7,7 @@ use natron_data::{Dict, Report, Result, Value, dict};
 use natron_master::store::Fact;
 use natron_session::{Seed, Session};
 
-use crate::{Module, Runner, salt};
+use crate::{Module, Runner, cache, salt};
 
 pub(crate) const MODULE: Module = Module {
     name: "pillar",
@@ -26,8 +26,7 @@ pub(crate) fn compile(runner: &Runner, id: &str, grains: Dict, request: &PillarR
 }
 
 fn stored_grains(runner: &Runner, id: &str) -> Result<Dict> {
-    let stored = runner.store()?.with_fact(Fact::Grains, id, |stored| stored.dict())?;
-    Ok(stored.unwrap_or_else(|| dict! { "fqdn" => id, "id" => id }))
+    Ok(cache::stored(runner, Fact::Grains, id)?.unwrap_or_else(|| dict! { "fqdn" => id, "id" => id }))
 }
 
 /// The pillar that a minion would get, from its stored grains. It is not masked.

@@ -6,9 +6,9 @@ use natron_api::{Args, Ignored, Input, Job, Params, Pipe, SaltUrl, Template};
 use natron_data::msgpack::{Packed, View};
 use natron_data::{Dict, Result, Span, Value, bail, dict, error};
 use natron_master::local::Order;
-use natron_session::{Seed, Session};
+use natron_session::Session;
 
-use crate::{Runner, aim, salt, seconds};
+use crate::{Runner, aim, seconds};
 
 /// One entry of a reactor file, such as `local.cmd.run` with its arguments.
 struct Action {
@@ -22,8 +22,7 @@ struct Action {
 
 /// Starts the jobs, and gives back the runners and wheel functions for the master to start.
 pub(crate) fn react(runner: &Runner, task: View<'_>) -> Result<Value> {
-    let config = runner.config.for_minion(&runner.config.id)?;
-    let session = salt::session(runner, config, Seed { pillar: Some(Dict::new()), ..Seed::default() })?;
+    let session = runner.site()?;
     let tag = task.text("tag").unwrap_or_default();
     let complain =
         |problem: natron_data::Diagnostic| log::error!("{}", problem.context(format_args!("the reaction to {tag}")));

@@ -7,7 +7,7 @@ use natron_api::{Args, Extra, Master, Rest, Unsupported, function};
 use natron_config::MinionConfig;
 use natron_data::msgpack::Packed;
 use natron_data::{Dict, Result, Value, bail, dict, path};
-use natron_master::local::{Client, Order};
+use natron_master::local::Order;
 use natron_session::{Seed, Session};
 
 use crate::{Family, Module, Runner, aim, mine, orchestrate, seconds, worker};
@@ -60,8 +60,7 @@ impl Runner {
     fn tell(&self, tag: &str, data: &Value) -> Result<()> {
         let message = data.as_dict().and_then(|data| data.get("message")).filter(|_| tag == "progress");
         self.sink.iter().zip(message).try_for_each(|(sink, message)| sink(&message.to_str()))?;
-        let Some(mut master) = Client::if_running(&self.config)? else { return Ok(()) };
-        master.fire(&format!("salt/run/{}/{tag}", self.jid), Packed::from_value(data)?.view())
+        self.fire(Family::Runner, tag, &Packed::from_value(data)?)
     }
 }
 
