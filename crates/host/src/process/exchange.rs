@@ -1,52 +1,45 @@
 //! Feeding a command and collecting what it prints, on one thread.
 
-use std::io::{self, ErrorKind, PipeReader, Read, Write};
-use std::os::unix::process::ExitStatusExt;
-use std::process::{self, Child, ChildStdin, Stdio};
+use std::io::{self, ErrorKind, PipeReader, PipeWriter, Write};
 use std::time::{Duration, Instant};
 
+use rustix::buffer::spare_capacity;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::io::Errno;
-use rustix::process::{Pid, Signal, kill_process_group};
+use rustix::io::{Errno, retry_on_intr};
 
+use super::child::Child;
+use super::spawn::Launch;
 use super::{Command, Output};
 
-pub(super) fn run(mut process: process::Command, command: &Command) -> io::Result<Output> {
-    let (stdout, writer) = io::pipe()?;
-    let stderr = if command.merge_stderr {
-        process.stderr(writer.try_clone()?);
-        None
-    } else {
-        let (stderr, writer) = io::pipe()?;
-        process.stderr(writer);
-        Some(stderr)
+pub(super) fn run(mut launch: Launch<'_>, command: &Command) -> io::Result<Output> {
+    let (stdout, their_stdout) = io::pipe()?;
+    let (stderr, their_stderr) = match command.merge_stderr {
+        true => (None, their_stdout.try_clone()?),
+        false => io::pipe().map(|(ours, theirs)| (Some(ours), theirs))?,
     };
-    if command.stdin.is_some() {
-        process.stdin(Stdio::piped());
-    }
-    let mut child = process.stdout(writer).spawn()?;
-    // It holds our copies of the writing ends, which would keep the pipes open for ever.
-    drop(process);
+    let (their_stdin, stdin) = command.stdin.as_ref().map(|_| io::pipe()).transpose()?.unzip();
+    let their_stdin = their_stdin.map(Into::into).or(launch.streams[0].take());
+    launch.streams = [their_stdin, Some(their_stdout.into()), Some(their_stderr.into())];
+    let mut child = launch.spawn()?;
 
     let deadline = command.timeout.and_then(|timeout| Instant::now().checked_add(timeout));
     let mut pipes = Pipes {
-        stdin: child.stdin.take(),
+        stdin,
         input: command.stdin.as_deref().unwrap_or_default(),
         outputs: [(Some(stdout), Vec::new()), (stderr, Vec::new())],
     };
     let timed_out = !(pipes.drain(deadline)? && ends_by(&mut child, deadline)?);
     if timed_out {
-        kill_process_group(Pid::from_child(&child), Signal::KILL).or_else(|_| child.kill())?;
+        child.kill()?;
     }
-    let status = child.wait()?;
-    let code = status.code().or(status.signal().map(|signal| -signal)).unwrap_or(1);
+    let code = child.wait()?;
     let [(_, stdout), (_, stderr)] = pipes.outputs;
     Ok(Output { pid: child.id(), code, timed_out, stdout, stderr, ..Output::default() })
 }
 
 /// Our ends of the pipes. Each becomes `None` when it is done with.
 struct Pipes<'a> {
-    stdin: Option<ChildStdin>,
+    stdin: Option<PipeWriter>,
     input: &'a [u8],
     outputs: [(Option<PipeReader>, Vec<u8>); 2],
 }
@@ -74,10 +67,15 @@ impl Pipes<'_> {
                 Ok(_) | Err(Errno::INTR) => {}
                 Err(error) => return Err(error.into()),
             }
-            let ready: Vec<bool> = waiting.iter().map(|pipe| !pipe.revents().is_empty()).collect();
+            let events: Vec<PollFlags> = waiting.iter().map(PollFd::revents).collect();
             let open = self.outputs.iter_mut().filter(|(pipe, _)| pipe.is_some());
-            for ((pipe, collected), _) in open.zip(ready).filter(|(_, ready)| *ready) {
-                collect(pipe, collected)?;
+            for ((pipe, collected), events) in open.zip(events) {
+                match events {
+                    // It is closed, and empty.
+                    PollFlags::HUP => *pipe = None,
+                    _ if events.is_empty() => {}
+                    _ => collect(pipe, collected)?,
+                }
             }
         }
     }
@@ -95,10 +93,9 @@ impl Pipes<'_> {
 
 fn collect(pipe: &mut Option<PipeReader>, collected: &mut Vec<u8>) -> io::Result<()> {
     let Some(reader) = pipe else { return Ok(()) };
-    let mut buffer = [0; 16 << 10];
-    match reader.read(&mut buffer)? {
-        0 => *pipe = None,
-        length => collected.extend_from_slice(&buffer[..length]),
+    collected.reserve(4096);
+    if retry_on_intr(|| rustix::io::read(&*reader, spare_capacity(collected)))? == 0 {
+        *pipe = None;
     }
     Ok(())
 }
@@ -107,7 +104,7 @@ fn collect(pipe: &mut Option<PipeReader>, collected: &mut Vec<u8>) -> io::Result
 fn ends_by(child: &mut Child, deadline: Option<Instant>) -> io::Result<bool> {
     let Some(deadline) = deadline else { return Ok(true) };
     let mut pause = Duration::from_micros(100);
-    while child.try_wait()?.is_none() {
+    while !child.has_ended()? {
         if Instant::now() >= deadline {
             return Ok(false);
         }
