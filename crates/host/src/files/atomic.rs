@@ -19,10 +19,10 @@ use super::{Attributes, Content, Metadata, disk};
 pub(super) fn write(path: &Path, content: Content<'_>, wanted: Attributes) -> io::Result<()> {
     let old = match fs::symlink_metadata(path).map(Metadata::from) {
         Ok(old) if old.is_dir() => return Err(Errno::ISDIR.into()),
-        Ok(old) if old.is_symlink() => return create(path, content, wanted),
+        Ok(old) if old.is_symlink() => return create(path, content, wanted).map(drop),
         Ok(old) if old.is_file() => old,
         Ok(_) => return fill(&mut OpenOptions::new().write(true).open(path)?, content),
-        Err(error) if error.kind() == ErrorKind::NotFound => return create(path, content, wanted),
+        Err(error) if error.kind() == ErrorKind::NotFound => return create(path, content, wanted).map(drop),
         Err(error) => return Err(error),
     };
     let attributes = wanted.or(old.attributes());
@@ -36,12 +36,12 @@ pub(super) fn write(path: &Path, content: Content<'_>, wanted: Attributes) -> io
             draft.file.rewind()?;
             overwrite(path, Content::Stream(&mut draft.file), wanted)
         }
-        published => published,
+        published => published.map(drop),
     }
 }
 
-/// As [`write`], where there is no file to take after.
-pub(super) fn create(path: &Path, content: Content<'_>, attributes: Attributes) -> io::Result<()> {
+/// As [`write`], where there is no file to take after. Returns what it made, if it saw that on the way.
+pub(super) fn create(path: &Path, content: Content<'_>, attributes: Attributes) -> io::Result<Option<Metadata>> {
     let mut draft = Draft::new(path, attributes, true)?;
     fill(&mut draft.file, content)?;
     draft.publish(path, attributes, false)
@@ -108,12 +108,10 @@ impl Draft {
         Ok(Self { file, name: Some(name) })
     }
 
-    fn publish(&mut self, path: &Path, attributes: Attributes, replacing: bool) -> io::Result<()> {
+    fn publish(&mut self, path: &Path, attributes: Attributes, replacing: bool) -> io::Result<Option<Metadata>> {
         // Some file systems refuse `chown` even when it would change nothing.
-        let lacking = match attributes == Attributes::default() {
-            true => attributes,
-            false => attributes.lacking_in(&self.file.metadata()?.into()),
-        };
+        let found = Metadata::from(self.file.metadata()?);
+        let lacking = attributes.lacking_in(&found);
         if lacking.has_owner() {
             fchown(&self.file, lacking.uid, lacking.gid)?;
         }
@@ -131,7 +129,7 @@ impl Draft {
         if let Some(name) = &self.name {
             fs::rename(name, path)?;
             self.name = None;
-            return Ok(());
+            return Ok(None);
         }
         match place(path, |name| self.link(name)) {
             // Without /proc, an ordinary user may have no way to name the file.
@@ -141,7 +139,7 @@ impl Draft {
                 fill(&mut named.file, Content::Stream(&mut self.file))?;
                 named.publish(path, attributes, replacing)
             }
-            placed => placed,
+            placed => placed.map(|()| (!replacing && lacking == Attributes::default()).then_some(found)),
         }
     }
 

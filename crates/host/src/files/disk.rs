@@ -14,11 +14,13 @@ use super::{Attributes, Change, FileKind, FileSystem, Metadata, Reader, atomic};
 pub(super) struct Disk;
 
 impl Disk {
-    /// As [`FileSystem::change`], at a path that was just seen to have nothing.
-    pub(super) fn make(&mut self, path: &Path, change: Change<'_>) -> io::Result<()> {
+    /// As [`FileSystem::change`], at a path that was just seen to have nothing. Returns what it made, if it saw
+    /// that on the way.
+    pub(super) fn make(&mut self, path: &Path, change: Change<'_>) -> io::Result<Option<Metadata>> {
         match change {
             Change::Write(content, attributes) => atomic::create(path, content, attributes),
-            change => self.change(path, change),
+            Change::MakeDir(attributes) => make_dir(path, attributes),
+            change => self.change(path, change).map(|()| None),
         }
     }
 }
@@ -44,10 +46,7 @@ impl FileSystem for Disk {
         match change {
             Change::Write(content, attributes) => atomic::write(path, content, attributes),
             Change::Overwrite(content) => atomic::overwrite(path, content, Attributes::default()),
-            Change::MakeDir(attributes) => {
-                DirBuilder::new().mode(attributes.mode.unwrap_or(0o777) & 0o777).create(path)?;
-                set_attributes(path, attributes.lacking_in(&self.stat(path, false)?))
-            }
+            Change::MakeDir(attributes) => make_dir(path, attributes).map(drop),
             Change::MakeNode(kind, device, attributes) => make_node(path, kind, device, attributes),
             Change::Symlink(target) => atomic::place(path, |name| symlink(target, name)),
             Change::HardLink(target) => {
@@ -75,6 +74,14 @@ fn remove(path: &Path, remove_folder: impl FnOnce(&Path) -> io::Result<()>) -> i
         Err(error) if error.kind() == ErrorKind::IsADirectory => remove_folder(path),
         removed => removed,
     }
+}
+
+fn make_dir(path: &Path, attributes: Attributes) -> io::Result<Option<Metadata>> {
+    DirBuilder::new().mode(attributes.mode.unwrap_or(0o777) & 0o777).create(path)?;
+    let found = fs::symlink_metadata(path)?.into();
+    let lacking = attributes.lacking_in(&found);
+    set_attributes(path, lacking)?;
+    Ok((lacking == Attributes::default()).then_some(found))
 }
 
 fn make_node(path: &Path, kind: FileKind, (major, minor): (u32, u32), attributes: Attributes) -> io::Result<()> {

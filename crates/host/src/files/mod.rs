@@ -300,7 +300,7 @@ impl Host {
         }
         self.journaled(path, change, |change, is_vacant| match is_vacant {
             true => disk::Disk.make(path, change),
-            false => disk::Disk.change(path, change),
+            false => disk::Disk.change(path, change).map(|()| None),
         })
     }
 }

@@ -9,7 +9,7 @@ use std::time::SystemTime;
 use super::log::{Effect, Event, HEADER, Snapshot};
 use super::{BLOCK, Journal, LOG};
 use crate::files::{Change, Extended};
-use crate::{FileKind, Host};
+use crate::{FileKind, Host, Metadata};
 
 /// A write to one of these is an order to the kernel.
 const KERNEL: [&str; 2] = ["/proc", "/sys"];
@@ -100,20 +100,21 @@ impl Host {
         self.recorder.borrow_mut().as_mut().map(record);
     }
 
-    /// Makes a change with `make`, and records it. That is told whether the path was just seen to have nothing.
+    /// Makes a change with `make`, and records it. That is told whether the path was just seen to have nothing,
+    /// and may say what it left there.
     pub(crate) fn journaled(
         &self,
         path: &Path,
         change: Change<'_>,
-        make: impl FnOnce(Change<'_>, bool) -> io::Result<()>,
+        make: impl FnOnce(Change<'_>, bool) -> io::Result<Option<Metadata>>,
     ) -> io::Result<()> {
         let mut watched = None;
         self.record(|recorder| watched = recorder.before(self, path, &change));
         let made = make(change, matches!(watched, Some((_, None))));
         if let Some((path, was)) = watched {
-            self.record(|recorder| recorder.after(self, &path, was, made.is_ok()));
+            self.record(|recorder| recorder.after(self, &path, was, &made));
         }
-        made
+        made.map(drop)
     }
 }
 
@@ -160,9 +161,13 @@ impl Recorder {
         had.into_iter().for_each(|had| self.note(&Event::Had(had)));
     }
 
-    fn after(&mut self, host: &Host, path: &Path, was: Option<Snapshot>, succeeded: bool) {
-        match Snapshot::take(host, path) {
-            Ok(now) if !succeeded && now == was => return self.write(&Event::Cancelled),
+    fn after(&mut self, host: &Host, path: &Path, was: Option<Snapshot>, made: &io::Result<Option<Metadata>>) {
+        let now = match made {
+            Ok(Some(left)) => Snapshot::of(host, path, left).map(Some),
+            _ => Snapshot::take(host, path),
+        };
+        match now {
+            Ok(now) if made.is_err() && now == was => return self.write(&Event::Cancelled),
             Ok(Some(now)) => self.write(&Event::After(now)),
             Ok(None) | Err(_) => {}
         }

@@ -157,10 +157,25 @@ impl Ownership {
 
     /// With no user, it is the one running Natron, and with no group, the user's own.
     pub(super) fn or_ours(mut self, host: &Host) -> Self {
-        let user = self.user.0.get_or_insert_with(|| user_name(host, host.ids().0));
-        let account =
-            user.as_str().map_or_else(|| host.user_by_id(u32::from_value(user).ok()?), |name| host.user(name));
-        self.group.0.get_or_insert_with(|| group_name(host, account.map_or(host.ids().1, |user| user.gid)));
+        if self.group.0.is_none() {
+            self.group.0 = Some(group_name(host, self.users_group(host)));
+        }
+        self.user.0.get_or_insert_with(|| user_name(host, host.ids().0));
         self
+    }
+
+    /// The attributes of [`Ownership::or_ours`], without looking up names and then their ids again.
+    pub(super) fn attributes_or_ours(&self, host: &Host, mode: Mode) -> Result<Attributes> {
+        let Attributes { mode, uid, gid } = self.attributes(host, mode)?;
+        Ok(Attributes { mode, uid: uid.or(Some(host.ids().0)), gid: gid.or_else(|| Some(self.users_group(host))) })
+    }
+
+    fn users_group(&self, host: &Host) -> u32 {
+        let account = match &self.user.0 {
+            Some(Value::Str(name)) => host.user(name),
+            Some(id) => u32::from_value(id).ok().and_then(|id| host.user_by_id(id)),
+            None => host.user_by_id(host.ids().0),
+        };
+        account.map_or(host.ids().1, |user| user.gid)
     }
 }

@@ -55,7 +55,6 @@ impl State<Ctx> for Symlink {
             self.ownership.user.0.get_or_insert_with(|| user_name(host, link.uid));
             self.ownership.group.0.get_or_insert_with(|| group_name(host, link.gid));
         }
-        self.ownership = self.ownership.or_ours(host);
         let target = &self.target;
         let (comment, predicted) = match (found, link) {
             (_, Some(link)) if normalize(&text(&host.read_link(&path)?)) == normalize(target) => {
@@ -79,7 +78,8 @@ impl State<Ctx> for Symlink {
 }
 
 impl Symlink {
-    fn fix_owner(self, host: &Host, path: PathBuf, link: Metadata) -> Inspection<'_> {
+    fn fix_owner(mut self, host: &Host, path: PathBuf, link: Metadata) -> Inspection<'_> {
+        self.ownership = self.ownership.or_ours(host);
         let Ownership { user, group } = self.ownership.clone();
         let (name, owner) = (text(&path), format!("{}:{}", Value::from(user.0), Value::from(group.0)));
         if self.ownership.differences(host, Mode(None), &link).is_empty() {
@@ -96,14 +96,15 @@ impl Symlink {
     }
 
     fn create(&self, host: &Host, path: &Path, found: Option<Metadata>) -> Result<Outcome> {
-        let attributes = self.ownership.attributes(host, self.mode)?;
+        let attributes = self.ownership.attributes_or_ours(host, self.mode)?;
         match (found.filter(|found| !found.is_symlink()), &self.backupname) {
             (Some(found), Some(backup)) => self.back_up(host, path, &found, backup)?,
-
             _ => provide_parent(host, path, self.makedirs, attributes)?,
         }
         host.symlink(&self.target, path)?;
-        host.set_attributes(path, attributes)?;
+        if host.lstat(path)?.is_none_or(|link| (Some(link.uid), Some(link.gid)) != (attributes.uid, attributes.gid)) {
+            host.set_attributes(path, attributes)?;
+        }
         let comment = format!("Created new symlink {} -> {}", path.display(), self.target);
         Ok(Outcome::changed(comment, dict! { "new" => text(path) }))
     }
@@ -169,7 +170,7 @@ impl State<Ctx> for Hardlink {
         changes.insert("new", &name);
         let comment = format!("Hard link {name} to {shown} is set for creation");
         let apply = move || {
-            provide_parent(host, &path, self.makedirs, self.ownership.or_ours(host).attributes(host, self.dir_mode)?)?;
+            provide_parent(host, &path, self.makedirs, self.ownership.attributes_or_ours(host, self.dir_mode)?)?;
             host.hard_link(host.follow(target)?, path)?;
             Ok(Outcome::changed(format!("Created new hard link {name} -> {shown}"), changes))
         };

@@ -214,11 +214,13 @@ impl Wanted {
         if replaces && (backup == "minion" || backup == "both") {
             backup::save(ctx, path)?;
         }
-        if !replaces {
-            let folders = Attributes { mode: dir_mode.or(self.mode.for_folder()).0, ..attributes };
-            provide_parent(ctx.host(), path, *makedirs, folders)?;
+        let folders = Attributes { mode: dir_mode.or(self.mode.for_folder()).0, ..attributes };
+        let provide_parent = || provide_parent(ctx.host(), path, *makedirs, folders);
+        if *makedirs && !replaces {
+            provide_parent()?;
         }
-        ctx.host().write_over(path, payload.content(), attributes)
+        // A missing folder is the better explanation of a failure.
+        ctx.host().write_over(path, payload.content(), attributes).or_else(|problem| provide_parent().and(Err(problem)))
     }
 
     /// Salt makes a new file as itself, privately if it has a mode or a source, and reports each change from that.
