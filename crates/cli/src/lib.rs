@@ -6,7 +6,6 @@
 mod against_salt;
 mod call;
 mod daemon;
-mod descriptors;
 mod fleet;
 mod insight;
 mod link;
@@ -74,7 +73,6 @@ pub fn main(words: Vec<OsString>) -> u8 {
     unsafe {
         nix::libc::mallopt(nix::libc::M_ARENA_MAX, 1)
     };
-    descriptors::withhold();
     let outcome = match thread::Builder::new().stack_size(STACK_SIZE).spawn(|| dispatch(words)) {
         Ok(job) => {
             job.join().unwrap_or_else(|_| Err(Failure::new(status::INTERNAL, "Natron stopped on a bug of its own.")))

@@ -2,6 +2,7 @@
 
 mod child;
 mod command;
+mod descriptors;
 mod environment;
 mod exchange;
 mod spawn;

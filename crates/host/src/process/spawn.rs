@@ -1,7 +1,7 @@
 //! Starting a process.
 //!
-//! The standard library sorts and copies the environment twice, maps a stack and makes 130 system calls for each
-//! process, which is a tenth of what a short command costs.
+//! The standard library's way copies the environment twice, maps a stack and makes 130 system calls for each process.
+//! To close the descriptors that we inherited, it would have to fork as well.
 
 use std::ffi::{OsStr, c_char, c_int, c_void};
 use std::io;
@@ -16,6 +16,7 @@ use rustix::mm::{MapFlags, ProtFlags};
 use rustix::process::{Gid, Pid, Uid};
 
 use super::child::Child;
+use super::descriptors::Others;
 use super::texts::Texts;
 
 /// The child only makes system calls.
@@ -49,6 +50,7 @@ struct Orders<'a> {
     folder: *const c_char,
     args: Vec<*const c_char>,
     variables: Vec<*const c_char>,
+    others: Others,
     mask: MaybeUninit<libc::sigset_t>,
     /// Where it leaves the reason that it could not start.
     error: &'a AtomicI32,
@@ -68,6 +70,7 @@ impl Launch<'_> {
             folder: path_addresses[1],
             args: self.args.addresses()?,
             variables: self.variables.addresses()?,
+            others: Others::find(),
             mask: MaybeUninit::zeroed(),
             error: shared.as_ref().map_or(&own, SharedNumber::get),
         };
@@ -118,6 +121,7 @@ impl Orders<'_> {
             for (number, stream) in (0..).zip(&self.launch.streams) {
                 stream.iter().try_for_each(|stream| check(libc::dup2(stream.as_raw_fd(), number)))?;
             }
+            self.others.close();
             if self.launch.has_own_group {
                 check(libc::setpgid(0, 0))?;
             }

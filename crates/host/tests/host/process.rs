@@ -48,3 +48,36 @@ fn a_preview_only_probes() {
     host.run_for_user(&Command::new("true")).unwrap();
     assert_eq!(host.generation(), 1);
 }
+
+#[test]
+fn a_program_that_cannot_start_says_why() {
+    let (host, folder) = (Host::new(), tempfile::tempdir().unwrap());
+    let reason = |command: &Command| host.run(command).unwrap_err().message().to_owned();
+    assert!(reason(&Command::new(folder.path().join("gone"))).ends_with("No such file or directory"));
+    assert!(reason(&Command::new(folder.path()).background(true)).ends_with("Permission denied"));
+    for command in [sh("echo a\0b"), sh("true").env("A", "a\0B=b")] {
+        assert!(reason(&command).ends_with("holds a zero byte"));
+    }
+}
+
+#[test]
+fn a_variable_that_is_changed_is_given_once() {
+    let output = Host::new().run(&Command::new("/usr/bin/env").arg("-0").env("PATH", "/文")).unwrap();
+    let text = output.stdout_text();
+    assert_eq!(text.split('\0').filter(|entry| entry.starts_with("PATH=")).collect::<Vec<_>>(), ["PATH=/文"]);
+}
+
+#[test]
+fn many_threads_start_commands_at_once() {
+    std::thread::scope(|scope| {
+        for thread in 0..8 {
+            scope.spawn(move || {
+                for round in 0..20 {
+                    let output =
+                        Host::new().run(&sh(&format!("cat; exit {round}")).stdin(format!("{thread}"))).unwrap();
+                    assert_eq!((output.code, output.stdout), (round, format!("{thread}").into_bytes()));
+                }
+            });
+        }
+    });
+}
