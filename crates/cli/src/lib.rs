@@ -7,6 +7,7 @@ mod against_salt;
 mod call;
 mod daemon;
 mod fleet;
+mod inheritance;
 mod insight;
 mod link;
 mod logging;
@@ -73,6 +74,8 @@ pub fn main(words: Vec<OsString>) -> u8 {
     unsafe {
         nix::libc::mallopt(nix::libc::M_ARENA_MAX, 1)
     };
+    // SAFETY: no other thread runs yet.
+    unsafe { inheritance::mend() };
     let outcome = match thread::Builder::new().stack_size(STACK_SIZE).spawn(|| dispatch(words)) {
         Ok(job) => {
             job.join().unwrap_or_else(|_| Err(Failure::new(status::INTERNAL, "Natron stopped on a bug of its own.")))

@@ -85,6 +85,7 @@ mod pkgrepo;
 mod publish;
 mod python;
 mod random;
+mod saltutil;
 mod schedule;
 mod scratch;
 mod serializers;
@@ -155,6 +156,7 @@ pub const MODULES: &[Module] = &[
     python::pip::MODULE,
     python::virtualenv::MODULE,
     random::MODULE,
+    saltutil::MODULE,
     schedule::MODULE,
     service::MODULE,
     slsutil::MODULE,

@@ -17,7 +17,7 @@ pub(crate) fn file(
     content: &mut dyn Read,
     attributes: Attributes,
 ) -> Result<TempPath> {
-    let folder = folder.map_or_else(std::env::temp_dir, Path::to_owned);
+    let folder = folder.map_or_else(tempfile::env::temp_dir, Path::to_owned);
     let failed = |error| failure("write a temporary file in", &folder, &error);
     let mut file =
         tempfile::Builder::new().prefix("__natron.tmp.").suffix(suffix).tempfile_in(&folder).map_err(failed)?;

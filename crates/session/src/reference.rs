@@ -22,7 +22,7 @@ pub fn state_reference() -> String {
         "State functions",
         "Any state also takes the [requisites and options](../states.md).",
         entries,
-        registry::module_doc,
+        registry::state_module_doc,
     )
 }
 

@@ -86,11 +86,11 @@ pub(crate) fn states() -> Vec<(String, &'static StateFunction<Ctx>)> {
 }
 
 pub(crate) fn module_doc(name: &str) -> &'static str {
-    let plain = MODULES.iter().map(|module| (module.name, module.doc));
-    plain
-        .chain(OWN.iter().map(|module| (module.name, module.doc)))
-        .find(|(own, _)| *own == name)
-        .map_or("", |(_, doc)| doc)
+    OWN.iter().find(|own| own.name == name).map_or_else(|| state_module_doc(name), |own| own.doc)
+}
+
+pub(crate) fn state_module_doc(name: &str) -> &'static str {
+    MODULES.iter().find(|own| own.name == name).map_or("", |own| own.doc)
 }
 
 pub(crate) fn unknown_function(name: &str) -> Diagnostic {
@@ -124,8 +124,7 @@ mod tests {
         states().iter().for_each(|(name, state)| check(name, state.schema.doc, &state.schema.params()));
         assert_eq!(functions().windows(2).find(|pair| pair[0].0 == pair[1].0).map(|pair| pair[0].0.clone()), None);
         assert_eq!(states().windows(2).find(|pair| pair[0].0 == pair[1].0).map(|pair| pair[0].0.clone()), None);
-        let mut modules: Vec<_> =
-            MODULES.iter().map(|module| module.name).chain(OWN.iter().map(|module| module.name)).collect();
+        let mut modules: Vec<_> = MODULES.iter().map(|module| module.name).collect();
         modules.sort_unstable();
         assert_eq!(modules.windows(2).find(|pair| pair[0] == pair[1]), None);
     }

@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use natron_data::Result;
+use natron_data::{Result, bail};
 
 use super::Command;
 use super::texts::Texts;
@@ -76,6 +76,9 @@ impl Host {
         if let Some(user) = user {
             let login = self.login_environment(user, command.login_shell.as_deref())?;
             login.iter().for_each(|(name, value)| set(name, value));
+        }
+        if command.env.iter().any(|(name, _)| name.as_bytes().contains(&b'=')) {
+            bail!("the name of an environment variable cannot hold `=`");
         }
         command.env.iter().for_each(|(name, value)| set(name, value));
         if let Some(user) = user {

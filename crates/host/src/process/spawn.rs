@@ -113,8 +113,9 @@ impl Orders<'_> {
             for signal in SIGNALS {
                 let mut action: libc::sigaction = std::mem::zeroed();
                 libc::sigaction(signal, null(), &mut action);
-                // What is ignored stays so, as under `nohup`. It was Rust that ignored SIGPIPE.
-                if signal == libc::SIGPIPE || !matches!(action.sa_sigaction, libc::SIG_DFL | libc::SIG_IGN) {
+                // What is ignored stays so, as under `nohup`. These two we ignored for our own sake.
+                let is_ours = matches!(signal, libc::SIGPIPE | libc::SIGXFSZ);
+                if is_ours || !matches!(action.sa_sigaction, libc::SIG_DFL | libc::SIG_IGN) {
                     libc::signal(signal, libc::SIG_DFL);
                 }
             }

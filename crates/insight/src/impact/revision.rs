@@ -34,7 +34,7 @@ impl Revision {
         let tree = tree.map_err(|_| error!("the repository at {origin} has no revision `{name}`"))?;
         // Pillar may be among the files.
         let scratch = tempfile::Builder::new().prefix("natron-").permissions(Permissions::from_mode(0o700)).tempdir();
-        let scratch = scratch.map_err(|cause| failure("make a folder in", &std::env::temp_dir(), &cause))?;
+        let scratch = scratch.map_err(|cause| failure("make a folder in", &tempfile::env::temp_dir(), &cause))?;
         let revision = Self { name: name.to_owned(), origin: origin.into(), scratch };
         let git = || git(&revision.origin).env("GIT_INDEX_FILE", revision.scratch.path().join("index"));
         let prefix = OsString::from_iter([OsStr::new("--prefix="), revision.root().as_ref(), "/".as_ref()]);

@@ -1,6 +1,7 @@
 //! `state.*`: compile a tree, and run it or show it.
 
 mod history;
+mod request;
 mod run;
 mod show;
 mod switch;
@@ -9,6 +10,7 @@ mod work;
 use natron_api::Module;
 
 use self::history::*;
+use self::request::*;
 use self::run::*;
 use self::show::*;
 use self::switch::*;
@@ -19,6 +21,9 @@ pub(crate) const MODULE: Module<Session> = Module {
     doc: "Apply states, and show what they compile to.",
     functions: &[
         APPLY,
+        CHECK_REQUEST,
+        CLEAR_CACHE,
+        CLEAR_REQUEST,
         DISABLE,
         ENABLE,
         GRAPH,
@@ -29,6 +34,8 @@ pub(crate) const MODULE: Module<Session> = Module {
         ID_EXISTS,
         LIST_DISABLED,
         LOW,
+        REQUEST,
+        RUN_REQUEST,
         RUNNING,
         SHOW_HIGHSTATE,
         SHOW_LOW_SLS,
@@ -51,5 +58,16 @@ pub(crate) const MODULE: Module<Session> = Module {
 };
 
 /// The functions whose results the highstate outputter shows.
-pub(crate) const RUNS: &[&str] =
-    &["apply", "highstate", "single", "sls", "sls_id", "template", "template_str", "test", "top"];
+pub(crate) const RUNS: &[&str] = &[
+    "apply",
+    "highstate",
+    "request",
+    "run_request",
+    "single",
+    "sls",
+    "sls_id",
+    "template",
+    "template_str",
+    "test",
+    "top",
+];

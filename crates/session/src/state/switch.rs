@@ -1,7 +1,8 @@
-//! Switching state runs off and on, and seeing whether one is going on.
+//! Looking after state runs: switching them off and on, seeing whether one is going on, and clearing what they left.
 
 use natron_api::{Args, Functions, Job, function};
 use natron_data::{Dict, Result, Value, dict};
+use natron_host::Host;
 
 use super::work::split_names;
 use crate::Session;
@@ -60,4 +61,13 @@ pub(super) fn list_disabled(session: &Session) -> Result<Value> {
 #[function]
 pub(super) fn running(session: &Session, #[default(false)] concurrent: bool) -> Result<Vec<String>> {
     Ok(session.other_run().filter(|_| !concurrent).into_iter().collect())
+}
+
+/// Removes the compiled states that Salt keeps for `cache=True`, and lists them.
+#[function]
+pub(super) fn clear_cache(session: &Session) -> Result<Vec<String>> {
+    let (host, folder) = (Host::new(), &session.config.cachedir);
+    let names = host.read_dir(folder).unwrap_or_default().into_iter().filter_map(|name| name.into_string().ok());
+    let caches = names.filter(|name| name.ends_with(".cache.p") && host.is_file(folder.join(name)));
+    caches.map(|name| host.remove(folder.join(&name)).map(|()| name)).collect()
 }

@@ -1,0 +1,31 @@
+//! What the program inherits from whatever started it.
+
+use nix::libc;
+use nix::unistd::{AccessFlags, Uid, User, access};
+
+/// Makes up for what a service manager or a wrapper may have left wrong.
+///
+/// # Safety
+///
+/// No other thread may be running.
+pub(crate) unsafe fn mend() {
+    // systemd and cloud-init give no `HOME`. Salt sets it, and `git` and `pip` need it.
+    if std::env::var_os("HOME").is_none()
+        && let Ok(Some(user)) = User::from_uid(Uid::current())
+    {
+        // SAFETY: the caller's promise.
+        unsafe { std::env::set_var("HOME", user.dir) };
+    }
+    // A `TMPDIR` may outlive its folder, or be another user's.
+    if std::env::var_os("TMPDIR").is_some_and(|folder| access(&*folder, AccessFlags::W_OK | AccessFlags::X_OK).is_err())
+    {
+        _ = tempfile::env::override_temp_dir("/tmp".as_ref());
+    }
+    // SAFETY: neither action runs our code.
+    unsafe {
+        // Were it ignored, the kernel would discard each command's exit status.
+        libc::signal(libc::SIGCHLD, libc::SIG_DFL);
+        // A write past `ulimit -f` then fails its state, and does not end the run.
+        libc::signal(libc::SIGXFSZ, libc::SIG_IGN);
+    }
+}
