@@ -8,6 +8,7 @@ use natron_engine::{Catalog, Child, Chunk, Executor};
 use natron_python::Kind::States;
 use natron_python::Lookup;
 
+use crate::pillar::Pass;
 use crate::{Session, parallel, registry};
 
 impl Catalog for Session {
@@ -114,7 +115,7 @@ impl Executor for Session {
             self.reload_grains().unwrap_or_else(|problem| log::error!("{}", problem.at(chunk.span)));
         }
         if chunk.low.flag("reload_pillar") {
-            self.refresh_pillar();
+            self.renew_pillar(Pass::Second(None));
         }
     }
 

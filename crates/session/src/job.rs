@@ -11,6 +11,7 @@ use natron_modules::Context;
 use natron_python::Kind::Modules;
 use natron_python::Lookup;
 
+use crate::pillar::Pass;
 use crate::{Session, registry};
 
 /// How deeply functions may call each other, as when a template renders itself with `slsutil.renderer`.
@@ -114,22 +115,19 @@ impl Job for Session {
     fn pillar(&self) -> Dict {
         let known = self.pillar.borrow().clone();
         known.unwrap_or_else(|| {
-            let pillar = self.minion().and_then(Minion::pillar).unwrap_or_else(|| self.own_pillar());
+            let pillar = self.minion().and_then(Minion::pillar).unwrap_or_else(|| self.own_pillar(Pass::First));
             self.set_pillar(Some(pillar.clone()));
             pillar
         })
     }
 
     fn compile_pillar(&self, request: &PillarRequest) -> Dict {
-        self.pillar_for(request)
+        let outer = self.pillar_overrides.borrow().clone();
+        self.pillar_for(request, Pass::Second(outer))
     }
 
     fn refresh_pillar(&self) {
-        let known = self.pillar.borrow().clone();
-        if let Some(pillar) = known {
-            refill(&pillar, &self.own_pillar());
-        }
-        self.refresh_minion();
+        self.renew_pillar(Pass::First);
     }
 
     fn files(&self) -> Rc<dyn Files> {
@@ -187,7 +185,7 @@ impl Context for Session {
 }
 
 /// Replaces a dict's contents, so that all who share it see the change.
-fn refill(shared: &Dict, fresh: &Dict) {
+pub(crate) fn refill(shared: &Dict, fresh: &Dict) {
     shared.map_mut().clear();
     shared.update(fresh);
 }

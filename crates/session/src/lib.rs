@@ -78,6 +78,7 @@ pub struct Session {
     holds_lock: Cell<bool>,
     /// A state function is compiling pillar, and will show its errors.
     is_preparing_states: Cell<bool>,
+    is_compiling_pillar: Cell<bool>,
     progress: RefCell<Option<ProgressSink>>,
     /// The last run's states. Freeing them takes time, which a process that is about to end can save.
     spent: Cell<Option<natron_engine::Program>>,
@@ -125,6 +126,7 @@ impl Session {
             retcode: Cell::new(0),
             holds_lock: Cell::new(false),
             is_preparing_states: Cell::new(false),
+            is_compiling_pillar: Cell::new(false),
             progress: RefCell::default(),
         })
     }

@@ -8,6 +8,7 @@ use natron_data::{Dict, Result, error};
 use natron_tree::PillarSettings;
 
 use crate::Session;
+use crate::pillar::Pass;
 
 /// What a session starts from. Whatever is left out, it finds on this machine.
 #[derive(Default)]
@@ -62,7 +63,7 @@ impl Session {
         let request = PillarRequest { saltenv, pillarenv, overrides: None };
         let pillar = match self.master().and_then(|master| master.pillar(&grains, &request)) {
             Some(served) => served.inspect_err(|problem| log::error!("Pillar is left as it was: {problem}")).ok(),
-            None => Some(self.pillar_for(&request)),
+            None => Some(self.pillar_for(&request, Pass::First)),
         };
         (grains, pillar)
     }

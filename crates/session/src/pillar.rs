@@ -7,6 +7,15 @@ use natron_data::{Dict, Report, Result, merge};
 use natron_tree::{FileRoots, PillarSettings, Tree};
 
 use crate::Session;
+use crate::job::refill;
+
+/// A masterless Salt compiles pillar as it starts, and often again. The second time, a pillar file that reads `pillar`
+/// finds the result of the first, and the new keys are merged over that. Trees have come to rely on both.
+pub(crate) enum Pass {
+    First,
+    /// With the `pillar=` of the state run that it is made inside, which counts as part of the first.
+    Second(Option<Dict>),
+}
 
 impl Session {
     /// Returns the one before. With none, pillar is compiled when next it is needed.
@@ -15,14 +24,14 @@ impl Session {
         self.pillar.replace(pillar)
     }
 
-    pub(crate) fn own_pillar(&self) -> Dict {
+    pub(crate) fn own_pillar(&self, pass: Pass) -> Dict {
         let overrides = self.pillar_overrides.borrow().clone();
         if let Some(given) = &self.seed.pillar {
             let pillar = given.deep_copy();
             overrides.inspect(|overrides| merge::update(&pillar, overrides, self.config.pillar_merge_lists));
             return pillar;
         }
-        self.pillar_for(&PillarRequest { overrides, ..PillarRequest::default() })
+        self.pillar_for(&PillarRequest { overrides, ..PillarRequest::default() }, pass)
     }
 
     /// The `saltenv` and the `pillarenv` that a request comes to.
@@ -33,7 +42,7 @@ impl Session {
         (saltenv, pillarenv)
     }
 
-    pub(crate) fn pillar_for(&self, request: &PillarRequest) -> Dict {
+    pub(crate) fn pillar_for(&self, request: &PillarRequest, pass: Pass) -> Dict {
         let (saltenv, pillarenv) = self.pillar_environments(request);
         let settings = PillarSettings {
             saltenv: saltenv.as_deref(),
@@ -43,7 +52,7 @@ impl Session {
         let mut report = Report::default();
         let pillar = match self.served_pillar(settings) {
             Some(served) => served,
-            None => self.in_pillar_tree(settings, |tree| tree.compile_pillar(settings, &mut report)),
+            None => self.local_pillar(settings, pass, &mut report),
         };
         let pillar = report.check(pillar).unwrap_or_default();
         if self.config.state_strict {
@@ -61,21 +70,51 @@ impl Session {
         pillar
     }
 
+    /// A second pass makes its own first, in the same environment, so that nothing leaks in from another.
+    fn local_pillar(&self, settings: PillarSettings<'_>, pass: Pass, report: &mut Report) -> Result<Dict> {
+        let compile = |settings, seen, report: &mut Report| {
+            self.in_pillar_tree(settings, seen, |tree| tree.compile_pillar(settings, report))
+        };
+        let is_this_machines = self.seed.grains.is_none();
+        let (Pass::Second(outer), true) = (pass, is_this_machines && !self.is_compiling_pillar.get()) else {
+            return compile(settings, Dict::new(), report);
+        };
+        let mut earlier = Report::default();
+        let first = compile(PillarSettings { overrides: None, ..settings }, Dict::new(), &mut earlier)?;
+        outer.inspect(|outer| merge::update(&first, &outer.deep_copy(), self.config.pillar_merge_lists));
+        let second = compile(settings, first, report);
+        // As in Salt, a file that renders only the second time is an error still.
+        if !report.has_errors() {
+            earlier.errors().for_each(|problem| report.push(problem.clone()));
+        }
+        second
+    }
+
+    /// Compiles pillar again in the middle of a job, in place, so that whatever holds it sees the change.
+    pub(crate) fn renew_pillar(&self, pass: Pass) {
+        let known = self.pillar.borrow().clone();
+        if let Some(pillar) = known {
+            refill(&pillar, &self.own_pillar(pass));
+        }
+        self.refresh_minion();
+    }
+
+    /// `seen` is what the templates have as `pillar`.
     pub(crate) fn in_pillar_tree<T>(
         &self,
         settings: PillarSettings<'_>,
+        seen: Dict,
         body: impl FnOnce(Tree<'_>) -> T,
     ) -> Result<T> {
         let files = Rc::new(FileRoots::new(self.config.pillar_roots.clone(), &self.opts())?);
-        // Pillar templates see only the pillar being built, so nothing leaks in from another environment's.
-        let (building, pillarenv) = (Dict::new(), self.config.opts.get("pillarenv"));
-        let earlier = self.set_pillar(Some(building.clone()));
+        let (pillarenv, was_compiling) = (self.config.opts.get("pillarenv"), self.is_compiling_pillar.replace(true));
+        let earlier = self.set_pillar(Some(seen.clone()));
         self.config.opts.insert("pillarenv", settings.pillarenv);
         self.depth.update(|depth| depth + 1);
         let tree = Tree {
             config: &self.config,
             renderer: &*self.renderer,
-            scope: self.scope(files, building, true),
+            scope: self.scope(files, seen, true),
             on_pillar_file: None,
         };
         let retcode = self.retcode.get();
@@ -84,6 +123,7 @@ impl Session {
         self.depth.update(|depth| depth - 1);
         self.config.opts.insert("pillarenv", pillarenv);
         self.set_pillar(earlier);
+        self.is_compiling_pillar.set(was_compiling);
         Ok(made)
     }
 }

@@ -7,6 +7,7 @@ use natron_tree::{High, TopSettings, Wanted};
 
 use crate::Session;
 use crate::lock::{RunLock, Turn};
+use crate::pillar::Pass;
 
 /// Salt's statuses for `--retcode-passthrough`.
 pub(super) const COMPILE_FAILED: i32 = 1;
@@ -103,7 +104,7 @@ impl Session {
         let title = if let Intent::Run(function) = intent { function.to_owned() } else { String::new() };
         let mut work = Work { session: self, settings, report: Report::default(), test: false, title };
         let done = work.take_turn(intent).and_then(|_lock| {
-            work.prepare(intent)?;
+            work.prepare(intent, overrides.clone())?;
             body(&mut work)
         });
         saved.into_iter().for_each(|(option, value)| opts.insert(option, value));
@@ -141,8 +142,10 @@ impl<'a> Work<'a> {
         }
     }
 
-    fn prepare(&mut self, intent: Intent) -> Step<()> {
+    /// `inherited` is the `pillar=` of a run that this one is inside.
+    fn prepare(&mut self, intent: Intent, inherited: Option<Dict>) -> Step<()> {
         let (session, opts) = (self.session, self.session.opts());
+        let usual_pillarenv = session.environment("pillarenv");
         self.choose_environments()?;
         session.adopt_master_options()?;
         match &self.settings.pillar {
@@ -156,9 +159,20 @@ impl<'a> Work<'a> {
             }
             None => {}
         }
+        let is_changed = session.environment("pillarenv") != usual_pillarenv
+            || self.settings.pillar.as_ref().is_some_and(Value::is_truthy);
+        let pass = match inherited {
+            _ if is_changed => Pass::Second(inherited),
+            // A minion compiles pillar afresh for each run, where `salt-call` goes on with the one that it has.
+            Some(given) if opts.get("__cli").is_some_and(|program| program == "salt-call") => {
+                session.pillar_overrides.replace(Some(given));
+                Pass::Second(None)
+            }
+            _ => Pass::First,
+        };
         let outer = session.is_preparing_states.replace(!self.settings.force);
         // The minion's own may be stale, and has none of this run's settings.
-        session.set_pillar(Some(session.own_pillar()));
+        session.set_pillar(Some(session.own_pillar(pass)));
         let errors = session.pillar().get("_errors").filter(|errors| errors.is_truthy() && !self.settings.force);
         session.is_preparing_states.set(outer);
         if let Some(errors) = errors {

@@ -41,8 +41,8 @@ type Top = IndexMap<String, Vec<Rule>>;
 type Assigned = (Wanted, bool);
 
 impl Tree<'_> {
-    /// The tree's files are the pillar roots, and its scope's pillar is what pillar templates see: it starts empty,
-    /// and gets the external pillars if they come first.
+    /// The tree's files are the pillar roots, and its scope's pillar is what pillar templates see, and what the result
+    /// is merged over. It gets the external pillars if they come first.
     pub fn compile_pillar(&self, settings: PillarSettings<'_>, report: &mut Report) -> Dict {
         let strategy =
             self.config.pillar_source_merging_strategy.parse().unwrap_or_else(|problem: natron_data::Diagnostic| {
@@ -55,6 +55,7 @@ impl Tree<'_> {
             });
         let merger = Merger { strategy, merge_lists: self.config.pillar_merge_lists };
         let overrides = || settings.overrides.map(Dict::deep_copy).unwrap_or_default();
+        let earlier = self.scope.pillar.deep_copy();
         let top = self.pillar_top(settings, report);
 
         let mut pillar = overrides();
@@ -71,7 +72,7 @@ impl Tree<'_> {
         }
         let pillar = merger.merge(pillar, &overrides());
         self.decrypt(&pillar, report);
-        pillar
+        if earlier.is_empty() { pillar } else { merger.merge(earlier, &pillar) }
     }
 
     /// Merges in the SLS files that the top files give this minion.
