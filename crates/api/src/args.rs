@@ -179,6 +179,18 @@ pub struct Rest(pub Vec<Value>);
 #[derive(Clone, Debug, Default)]
 pub struct Extra(pub Dict);
 
+/// All named arguments, whichever parameters take them. It takes none itself, and is not listed as a parameter.
+#[derive(Clone, Debug, Default)]
+pub struct Named(pub Dict);
+
+impl Bind for Named {
+    fn bind(binder: &mut Binder<'_>, _: &Spec) -> Result<Self> {
+        Ok(Self(binder.named.clone()))
+    }
+
+    fn describe(_: &Spec, _: &mut Vec<Param>) {}
+}
+
 /// An argument whose absence differs from None.
 #[derive(Clone, Debug, Default)]
 pub struct Given(pub Option<Value>);

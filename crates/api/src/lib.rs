@@ -36,8 +36,8 @@
 //! ```
 //!
 //! Parameters bind in the order written, by position or by name. One may be any [`FromValue`] type, a struct that
-//! derives `Params` (a shared group), [`Rest`], [`Extra`], [`Given`], [`Ignored`] or [`Unsupported`]. Underscores
-//! around a name are dropped, so `type_` is `type`.
+//! derives `Params` (a shared group), [`Rest`], [`Extra`], [`Named`], [`Given`], [`Ignored`] or [`Unsupported`].
+//! Underscores around a name are dropped, so `type_` is `type`.
 
 mod args;
 mod convert;
@@ -50,7 +50,7 @@ mod render;
 mod state;
 pub mod words;
 
-pub use args::{Args, Bind, Binder, Extra, Given, Ignored, Need, Param, Rest, Spec, Unsupported};
+pub use args::{Args, Bind, Binder, Extra, Given, Ignored, Named, Need, Param, Rest, Spec, Unsupported};
 pub use convert::FromValue;
 pub use files::{Files, Listing, SaltUrl, Stamp};
 pub use function::{Function, Functions, Module};

@@ -98,6 +98,7 @@ impl State<Ctx> for Managed {
 
     fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
         let Self { name, source, mode, create, contents, settings } = self;
+        let lists_no_source = source.as_ref().and_then(Value::as_list).is_some_and(|sources| sources.is_empty());
         let (name, source) = (absolute(ctx.host(), &name)?, source.filter(Value::is_truthy));
         let value = contents.value(ctx)?;
         if value.is_some() && source.is_some() {
@@ -117,6 +118,9 @@ impl State<Ctx> for Managed {
             return settings.inspect_source(ctx, name, &source, mode);
         }
         let existing = settings.writing.look_at(ctx, &name)?;
+        if lists_no_source && value.is_none() && existing.file.is_none() {
+            bail!("none of the specified sources were found: `source` is an empty list");
+        }
         let payload = value.map(|value| contents.payload(ctx, &value, &settings)).transpose()?;
         let payload = payload.filter(|_| settings.replace || existing.file.is_none());
         settings.wanted(name, payload, mode.mode, false).inspect(ctx, existing)

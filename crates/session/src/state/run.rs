@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use natron_api::{Input, function};
+use natron_api::{Input, Named, function};
 use natron_data::{Dict, Result, Span, Value, dict, error, glob};
 use natron_engine::{Catalog, Chunk, CompileOptions, Passes, Program};
 use natron_tree::High;
@@ -66,7 +66,9 @@ pub(super) fn sls_id(session: &Session, #[alias("id_")] id: String, mods: Value,
 
 /// Applies one state function, with its arguments given by name.
 #[function]
-pub(super) fn single(session: &Session, fun: String, name: Value, settings: Settings) -> Result<Value> {
+pub(super) fn single(session: &Session, fun: String, name: Value, all: Named, mut settings: Settings) -> Result<Value> {
+    let schema = fun.split_once('.').and_then(|(module, function)| session.schema(module, function));
+    schema.into_iter().for_each(|schema| settings.share_with(schema, &all.0));
     session.work(Intent::Run("state.single"), settings, |work| {
         let (module, function) =
             fun.split_once('.').ok_or(Stop::Answer("Invalid function passed".into(), COMPILE_FAILED))?;

@@ -1,6 +1,6 @@
 //! The steps that the `state.*` functions share.
 
-use natron_api::{Args, Extra, Functions, Given, Ignored, Job, Params, Unsupported};
+use natron_api::{Args, Extra, Extras, Functions, Given, Ignored, Job, Params, Schema, Unsupported};
 use natron_data::{Diagnostic, Dict, Report, Span, Value, error, warning};
 use natron_engine::{CompileOptions, Passes, Program, RunOptions, Runner};
 use natron_tree::{High, TopSettings, Wanted};
@@ -55,6 +55,22 @@ pub(super) struct Settings {
 impl Settings {
     pub fn previewing(self) -> Self {
         Self { test: Some(true.into()), ..self }
+    }
+
+    /// Hands to the one state of a run those of the arguments that it has too, such as `force` and `exclude`.
+    pub fn share_with(&mut self, state: Schema, given: &Dict) {
+        let (params, reads_any) = (state.params(), (state.extras)(given) == Extras::Unknown);
+        for (key, value) in given.items() {
+            let is_the_states = match &*key.to_str() {
+                "fun" | "name" | "test" | "queue" => false,
+                "force" | "exclude" if reads_any => true,
+                key => params.iter().any(|param| param.answers_to(key)),
+            };
+            if is_the_states {
+                self.kwargs.0.insert(key, value);
+            }
+        }
+        self.force &= !self.kwargs.0.contains("force");
     }
 }
 
