@@ -21,6 +21,21 @@ impl Args {
         self
     }
 
+    /// Gives the positional arguments these names.
+    pub(crate) fn named_as(self, names: &[&str]) -> Result<Self> {
+        if self.positional.len() > names.len() {
+            return Err(too_many(self.positional.len() - names.len()));
+        }
+        let named = self.named.shallow_copy();
+        for (name, value) in names.iter().zip(self.positional) {
+            if named.contains(*name) {
+                return Err(given_twice(name));
+            }
+            named.insert(*name, value);
+        }
+        Ok(Self { positional: Vec::new(), named })
+    }
+
     /// Reads a group of parameters from the arguments, and passes over the rest.
     pub fn bind<T: Bind>(&self) -> Result<T> {
         T::bind(&mut Binder::new(&self.positional, &self.named, false, |_| {}), &Spec::WHOLE)
@@ -97,6 +112,14 @@ fn misuse(problem: Diagnostic) -> Diagnostic {
     problem.with_kind(Kind::Arguments)
 }
 
+fn too_many(excess: usize) -> Diagnostic {
+    misuse(error!("it was given {excess} more positional arguments than it takes"))
+}
+
+fn given_twice(name: &str) -> Diagnostic {
+    misuse(error!("`{name}` is given twice, by position and by name"))
+}
+
 impl<'a> Binder<'a> {
     pub(crate) fn new(positional: &'a [Value], named: &'a Dict, is_state: bool, describe: fn(&mut Vec<Param>)) -> Self {
         Self { positional: positional.iter(), named, taken: vec![false; named.len()], is_state, describe }
@@ -112,9 +135,7 @@ impl<'a> Binder<'a> {
         let aliased = spec.alias.and_then(&mut find);
         let named = find(spec.name).or(aliased);
         match self.positional.next() {
-            Some(_) if named.is_some() => {
-                Err(misuse(error!("`{}` is given twice, by position and by name", spec.name)))
-            }
+            Some(_) if named.is_some() => Err(given_twice(spec.name)),
             Some(value) => Ok(Some((value.clone(), Span::default()))),
             None => Ok(named),
         }
@@ -134,10 +155,7 @@ impl<'a> Binder<'a> {
     /// Refuses the arguments that no parameter took.
     pub fn finish(&mut self) -> Result<()> {
         if self.positional.len() > 0 {
-            return Err(misuse(error!(
-                "it was given {} more positional arguments than it takes",
-                self.positional.len()
-            )));
+            return Err(too_many(self.positional.len()));
         }
         if self.taken.iter().all(|taken| *taken) {
             return Ok(());

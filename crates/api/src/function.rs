@@ -26,6 +26,8 @@ pub trait Functions {
 pub struct Function<C: ?Sized> {
     pub name: &'static str,
     pub doc: &'static str,
+    /// The names that positional arguments take, where that is not the order of the parameters.
+    pub order: Option<&'static str>,
     pub describe: fn(&mut Vec<Param>),
     pub body: fn(&C, &mut Binder<'_>) -> Result<Value>,
 }
@@ -36,13 +38,33 @@ impl<C: ?Sized> Function<C> {
         Self { name, ..self }
     }
 
+    /// Those that may be given by position come first, in that order.
     pub fn params(&self) -> Vec<Param> {
+        let mut params = self.declared();
+        if let Some(names) = self.positional_names() {
+            params.sort_by_key(|param| names.iter().position(|name| param.answers_to(name)).unwrap_or(usize::MAX));
+        }
+        params
+    }
+
+    fn declared(&self) -> Vec<Param> {
         let mut params = Vec::new();
         (self.describe)(&mut params);
         params
     }
 
-    pub fn call(&self, context: &C, args: Args) -> Result<Value> {
+    fn positional_names(&self) -> Option<Vec<&'static str>> {
+        let order = self.order?;
+        let Some(rest) = order.strip_prefix(".. ") else { return Some(order.split_whitespace().collect()) };
+        let first = rest.split_whitespace().next();
+        let earlier = self.declared().into_iter().map(|param| param.spec.name).take_while(|name| Some(*name) != first);
+        Some(earlier.chain(rest.split_whitespace()).collect())
+    }
+
+    pub fn call(&self, context: &C, mut args: Args) -> Result<Value> {
+        if let Some(names) = self.positional_names() {
+            args = args.named_as(&names)?;
+        }
         (self.body)(context, &mut Binder::new(&args.positional, &args.named, false, self.describe))
     }
 }

@@ -38,6 +38,9 @@
 //! Parameters bind in the order written, by position or by name. One may be any [`FromValue`] type, a struct that
 //! derives `Params` (a shared group), [`Rest`], [`Extra`], [`Named`], [`Given`], [`Ignored`] or [`Unsupported`].
 //! Underscores around a name are dropped, so `type_` is `type`.
+//!
+//! Where a shared group is not in Salt's order, `#[function("name refresh pkgs")]` lists all that may be given by
+//! position. In `#[function(".. cwd runas")]`, the dots stand for the parameters that are written before `cwd`.
 
 mod args;
 mod convert;

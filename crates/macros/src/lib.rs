@@ -7,8 +7,9 @@ use syn::ext::IdentExt;
 use syn::{Attribute, Error, Expr, FnArg, Ident, ItemFn, ItemStruct, LitStr, Meta, Pat, Result, Type};
 
 #[proc_macro_attribute]
-pub fn function(_options: TokenStream, item: TokenStream) -> TokenStream {
-    syn::parse(item).and_then(expand_function).unwrap_or_else(Error::into_compile_error).into()
+pub fn function(order: TokenStream, item: TokenStream) -> TokenStream {
+    let expand = || expand_function(syn::parse(item)?, syn::parse(order)?);
+    expand().unwrap_or_else(Error::into_compile_error).into()
 }
 
 #[proc_macro_derive(Params, attributes(default, alias))]
@@ -56,7 +57,8 @@ fn doc(attributes: &[Attribute]) -> String {
     lines.map(|line| line.strip_prefix(' ').unwrap_or(&line).to_owned()).collect::<Vec<_>>().join("\n")
 }
 
-fn expand_function(mut item: ItemFn) -> Result<Tokens> {
+fn expand_function(mut item: ItemFn, order: Option<LitStr>) -> Result<Tokens> {
+    let order = order.map_or(quote!(None), |order| quote!(Some(#order)));
     let ident = item.sig.ident.clone();
     let (mut context, mut parameters) = (None, Vec::new());
     for input in &mut item.sig.inputs {
@@ -80,6 +82,7 @@ fn expand_function(mut item: ItemFn) -> Result<Tokens> {
         #visibility const #constant: ::natron_api::Function<#context> = ::natron_api::Function {
             name: #name,
             doc: #doc,
+            order: #order,
             describe: |params| { #(#describes)* },
             body: |__context, binder| {
                 #(let #values = #binds;)*

@@ -52,7 +52,7 @@ pub(crate) fn orchestrate(runner: &Runner, mods: Value, settings: Settings) -> R
 }
 
 /// Applies one state on the master.
-#[function]
+#[function("fun name test")]
 pub(crate) fn orchestrate_single(
     runner: &Runner,
     fun: String,
@@ -65,13 +65,13 @@ pub(crate) fn orchestrate_single(
 }
 
 /// Applies states that are given as data, on the master.
-#[function]
+#[function("data test")]
 pub(crate) fn orchestrate_high(runner: &Runner, data: Value, settings: Settings) -> Result<Dict> {
     Ok(dict! { &runner.config.id => settings.run(runner, "state.high", Args::of([data]))?.value })
 }
 
 /// Shows an orchestration's states, and runs none.
-#[function]
+#[function(".. test")]
 pub(crate) fn orchestrate_show_sls(runner: &Runner, mods: Value, settings: Settings) -> Result<Dict> {
     Ok(dict! { &runner.config.id => settings.run(runner, "state.show_sls", Args::of([mods]))?.value })
 }

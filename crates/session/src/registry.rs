@@ -119,6 +119,19 @@ mod tests {
     }
 
     #[test]
+    fn an_order_of_arguments_names_only_parameters() {
+        for (name, function) in functions() {
+            let order = match function {
+                AnyFunction::Plain(function) => function.order,
+                AnyFunction::Own(function) => function.order,
+            };
+            for word in order.unwrap_or_default().split_whitespace().filter(|word| *word != "..") {
+                assert!(function.params().iter().any(|param| param.answers_to(word)), "{name} has no `{word}`");
+            }
+        }
+    }
+
+    #[test]
     fn every_function_is_declared_once_and_documented() {
         functions().iter().for_each(|(name, function)| check(name, function.doc(), &function.params()));
         states().iter().for_each(|(name, state)| check(name, state.schema.doc, &state.schema.params()));

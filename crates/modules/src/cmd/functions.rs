@@ -10,7 +10,7 @@ use crate::Ctx;
 use crate::source::Variables;
 
 /// Runs a command and returns its output, with standard error mixed in.
-#[function]
+#[function(".. password")]
 pub(super) fn run(
     ctx: &Ctx,
     /** A line of text, or a list of arguments. */
@@ -30,7 +30,7 @@ pub(super) fn run(
 }
 
 /// As `cmd.run`, but always through the shell.
-#[function]
+#[function(".. shell env clean_env template rstrip umask")]
 pub(super) fn shell(
     ctx: &Ctx,
     cmd: Value,
@@ -43,39 +43,39 @@ pub(super) fn shell(
 }
 
 /// Runs a command and returns its standard output.
-#[function]
+#[function(".. use_vt password")]
 pub(super) fn run_stdout(ctx: &Ctx, cmd: Value, options: Options, _more: Extra) -> Result<String> {
     Ok(options.run(ctx, &cmd)?.stdout)
 }
 
 /// Runs a command and returns its standard error.
-#[function]
+#[function(".. use_vt password")]
 pub(super) fn run_stderr(ctx: &Ctx, cmd: Value, options: Options, _more: Extra) -> Result<String> {
     Ok(options.run(ctx, &cmd)?.stderr)
 }
 
 /// Runs a command and returns its `pid`, `retcode`, `stdout` and `stderr`.
-#[function]
+#[function(".. redirect_stderr password")]
 pub(super) fn run_all(ctx: &Ctx, cmd: Value, options: Options, _more: Extra) -> Result<Dict> {
     Ok(options.run(ctx, &cmd)?.to_dict())
 }
 
 /// Runs a command and returns its exit status.
-#[function]
+#[function(".. template umask output_encoding output_loglevel log_callback timeout")]
 pub(super) fn retcode(ctx: &Ctx, cmd: Value, mut options: Options, _more: Extra) -> Result<Option<i32>> {
     options.redirect_stderr = Some(true);
     Ok(options.run(ctx, &cmd)?.retcode)
 }
 
 /// Starts a command and returns its `pid`.
-#[function]
+#[function(".. cwd runas group shell python_shell env clean_env template umask timeout")]
 pub(super) fn run_bg(ctx: &Ctx, cmd: Value, mut options: Options, _more: Extra) -> Result<Dict> {
     options.bg = true;
     Ok(dict! { "pid" => options.run(ctx, &cmd)?.pid })
 }
 
 /// As `cmd.run_all`, with another folder as the root.
-#[function]
+#[function(".. python_shell binds env clean_env template rstrip umask")]
 pub(super) fn run_chroot(
     ctx: &Ctx,
     root: PathBuf,
@@ -94,7 +94,7 @@ pub(super) fn cache_error() -> Dict {
 }
 
 /// Fetches a script and runs it. Returns what `cmd.run_all` does.
-#[function]
+#[function(".. env template umask")]
 pub(super) fn script(
     ctx: &Ctx,
     source: String,
@@ -115,7 +115,7 @@ pub(super) fn script(
 }
 
 /// Fetches a script, renders it with Jinja, runs it and returns its exit status.
-#[function]
+#[function(".. env template umask timeout")]
 pub(super) fn script_retcode(
     ctx: &Ctx,
     source: String,
@@ -134,13 +134,13 @@ fn interpret(ctx: &Ctx, lang: &str, code: &str, args: Vec<String>, options: &Opt
 }
 
 /// Has an interpreter run some code, and returns its standard output.
-#[function]
+#[function(".. cwd args")]
 pub(super) fn exec_code(ctx: &Ctx, lang: String, code: String, options: Options, args: Vec<String>) -> Result<String> {
     Ok(interpret(ctx, &lang, &code, args, &options)?.stdout)
 }
 
 /// Has an interpreter run some code, and returns what `cmd.run_all` does.
-#[function]
+#[function(".. cwd args")]
 pub(super) fn exec_code_all(
     ctx: &Ctx,
     lang: String,

@@ -47,7 +47,7 @@ impl Config<'_> {
 }
 
 /// A setting's value, or None. With `all`, a list of its values.
-#[function]
+#[function("key cwd user password ignore_retcode")]
 pub(super) fn config_get(ctx: &Ctx, key: Word, scope: Scope, #[default(false)] all: bool) -> Result<Value> {
     let mut values = scope.open(ctx)?.query(&["--get-all", &key])?;
     Ok(if all && !values.is_empty() { values.into() } else { values.pop().into() })

@@ -26,13 +26,13 @@ pub(crate) const MODULE: Module = Module {
 };
 
 /// The branch that is checked out, or `HEAD` if there is none.
-#[function]
+#[function(".. user password ignore_retcode")]
 fn current_branch(ctx: &Ctx, cwd: String, access: Access) -> Result<String> {
     Git::new(ctx, &cwd, access)?.ask(&["rev-parse", "--abbrev-ref", "HEAD"])
 }
 
 /// The commit that a revision names.
-#[function]
+#[function(".. user password ignore_retcode")]
 fn revision(
     ctx: &Ctx,
     cwd: String,
@@ -44,13 +44,13 @@ fn revision(
 }
 
 /// A revision's name, from the nearest tag.
-#[function]
+#[function(".. user password ignore_retcode")]
 fn describe(ctx: &Ctx, cwd: String, #[default("HEAD")] rev: program::Word, access: Access) -> Result<String> {
     Git::new(ctx, &cwd, access)?.ask(&["describe", "--always", &rev])
 }
 
 /// Git's version.
-#[function]
+#[function("")]
 fn version(ctx: &Ctx, access: Access) -> Result<Option<String>> {
     Ok(Git::new(ctx, "/", access)?.ask(&["--version"])?.split(' ').nth(2).map(str::to_owned))
 }

@@ -20,7 +20,7 @@ fn wanted(mut selection: Selection, packages: &Packages<'_>) -> Result<Vec<Wante
 }
 
 /// Installs or upgrades packages, and returns what changed.
-#[function]
+#[function("name refresh fromrepo skip_verify")]
 pub(super) fn install(
     ctx: &Ctx,
     selection: Selection,
@@ -55,13 +55,13 @@ fn uninstall(ctx: &Ctx, selection: Selection, sourcing: &Sourcing, purge: bool) 
 }
 
 /// Removes packages, which may be named by globs.
-#[function]
+#[function("name pkgs")]
 pub(super) fn remove(ctx: &Ctx, selection: Selection, sourcing: Sourcing, _kwargs: Extra) -> Result<Dict> {
     uninstall(ctx, selection, &sourcing, false)
 }
 
 /// Removes packages and their configuration files.
-#[function]
+#[function("name pkgs")]
 pub(super) fn purge(ctx: &Ctx, selection: Selection, sourcing: Sourcing, _kwargs: Extra) -> Result<Dict> {
     uninstall(ctx, selection, &sourcing, true)
 }
@@ -78,7 +78,7 @@ pub(super) fn autoremove(
 }
 
 /// Fetches the lists, and upgrades every package or those named.
-#[function]
+#[function("refresh dist_upgrade")]
 pub(super) fn upgrade(
     ctx: &Ctx,
     sourcing: Sourcing,
@@ -99,7 +99,7 @@ pub(super) fn upgrade(
 
 /// Fetches the repositories' lists. On apt it returns, for each, whether it was new (`True`), unchanged (`None`) or
 /// failed (`False`).
-#[function]
+#[function("cache_valid_time failhard")]
 pub(super) fn refresh_db(
     ctx: &Ctx,
     #[default(false)] failhard: bool,
@@ -134,13 +134,13 @@ fn set_holds(ctx: &Ctx, selection: Selection, sources: &[Value], hold: bool) -> 
 }
 
 /// Holds packages at the versions that they have.
-#[function]
+#[function("name pkgs sources")]
 pub(super) fn hold(ctx: &Ctx, selection: Selection, sources: Vec<Value>, _kwargs: Extra) -> Result<Dict> {
     set_holds(ctx, selection, &sources, true)
 }
 
 /// Lets held packages be upgraded again.
-#[function]
+#[function("name pkgs sources")]
 pub(super) fn unhold(ctx: &Ctx, selection: Selection, sources: Vec<Value>, _kwargs: Extra) -> Result<Dict> {
     set_holds(ctx, selection, &sources, false)
 }

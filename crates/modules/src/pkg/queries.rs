@@ -28,7 +28,7 @@ fn offers(
 }
 
 /// Returns the version of each installed package.
-#[function]
+#[function(".. removed")]
 pub(super) fn list_pkgs(
     ctx: &Ctx,
     #[default(false)] versions_as_list: bool,
@@ -97,7 +97,7 @@ pub(super) fn upgrade_available(ctx: &Ctx, name: String, sourcing: Sourcing, kwa
 }
 
 /// Fetches the lists, and returns the newer version of each package that has one.
-#[function]
+#[function("refresh dist_upgrade")]
 pub(super) fn list_upgrades(
     ctx: &Ctx,
     sourcing: Sourcing,

@@ -153,7 +153,7 @@ fn list(ctx: &Ctx, prefix: Option<String>, pip: Pip) -> Result<Dict> {
 }
 
 /// The installed packages, as lines of a requirements file.
-#[function]
+#[function(".. cwd use_vt env_vars")]
 fn freeze(ctx: &Ctx, pip: Pip) -> Result<Vec<String>> {
     pip.freeze(ctx)
 }
@@ -168,19 +168,19 @@ fn list_upgrades(ctx: &Ctx, pip: Pip) -> Result<Dict> {
 }
 
 /// Pip's own version.
-#[function]
+#[function("bin_env cwd user")]
 fn version(ctx: &Ctx, pip: Pip) -> Result<Option<String>> {
     Ok(pip.ask(ctx, "--version", &[])?.split(' ').nth(1).map(str::to_owned))
 }
 
 /// Installs packages, and returns what `cmd.run_all` does.
-#[function]
+#[function("pkgs requirements bin_env use_wheel no_use_wheel log proxy timeout editable find_links")]
 fn install(ctx: &Ctx, pkgs: Lines, pip: Pip, options: Options) -> Result<Dict> {
     Ok(cmd::report(&Installation::new(pip, options, &pkgs.0)?.run(ctx)?))
 }
 
 /// Removes packages, and returns what `cmd.run_all` does.
-#[function]
+#[function("pkgs")]
 fn uninstall(ctx: &Ctx, pkgs: Lines, pip: Pip) -> Result<Dict> {
     Ok(cmd::report(&ctx.host().run(&pip.command(ctx, "uninstall")?.args(["--yes", "--"]).args(pkgs.0))?))
 }

@@ -78,7 +78,7 @@ impl Creation {
 }
 
 /// Makes a virtual environment, and returns what `cmd.run_all` does.
-#[function]
+#[function(".. system_site_packages distribute clear python extra_search_dir never_download prompt")]
 fn create(ctx: &Ctx, path: String, creation: Creation, user: Option<String>) -> Result<Dict> {
     Ok(cmd::report(&creation.run(ctx, &absolute(ctx.host(), &path)?, user.as_deref())?))
 }

@@ -120,7 +120,7 @@ pub(super) fn enable(ctx: &Ctx, name: String, manner: Manner, _root: Unsupported
 }
 
 /// Keeps a service from starting at boot.
-#[function]
+#[function("name")]
 pub(super) fn disable(ctx: &Ctx, name: String, _root: Unsupported, _kwargs: Extra) -> Result<bool> {
     Ok(report(ctx, services(ctx)?.set_enabled(&name, false)))
 }

@@ -31,7 +31,7 @@ pub(super) fn test(session: &Session, mods: Option<Value>, settings: Settings) -
 }
 
 /// Applies what the top files give this minion. `whitelist=a,b` keeps only those SLS files.
-#[function]
+#[function("test queue state_events")]
 pub(super) fn highstate(session: &Session, settings: Settings) -> Result<Value> {
     session.work(Intent::Run("state.highstate"), settings, |work| run_top(work, None))
 }
@@ -43,13 +43,13 @@ pub(super) fn top(session: &Session, topfn: String, settings: Settings) -> Resul
 }
 
 /// Applies some SLS files, without reading a top file.
-#[function]
+#[function("mods test exclude queue sync_mods state_events")]
 pub(super) fn sls(session: &Session, mods: Value, settings: Settings) -> Result<Value> {
     session.work(Intent::Run("state.sls"), settings, |work| run_sls(work, &mods))
 }
 
 /// Applies one ID of some SLS files, and what it requires.
-#[function]
+#[function(".. queue state_events")]
 pub(super) fn sls_id(session: &Session, #[alias("id_")] id: String, mods: Value, settings: Settings) -> Result<Value> {
     session.work(Intent::Run("state.sls_id"), settings, |work| {
         let high = work.render_sls(&mods);
@@ -80,7 +80,7 @@ pub(super) fn single(session: &Session, fun: String, name: Value, all: Named, mu
 }
 
 /// Applies one state, given in the form of `state.show_lowstate`, and returns its result alone.
-#[function]
+#[function("data queue")]
 pub(super) fn low(session: &Session, data: Dict, settings: Settings) -> Result<Value> {
     let low = dict! { "__id__" => data.get("name") };
     low.update(&data);
@@ -95,14 +95,14 @@ pub(super) fn high(session: &Session, data: Dict, settings: Settings) -> Result<
 }
 
 /// Applies an SLS file that is on this machine but not in the tree.
-#[function]
+#[function("tem queue")]
 pub(super) fn template(session: &Session, tem: String, settings: Settings) -> Result<Value> {
     let path = if tem.ends_with(".sls") { tem } else { tem + ".sls" };
     session.work(Intent::Run("state.template"), settings, |work| run_loose(work, Input::Local(Path::new(&path)), &path))
 }
 
 /// Applies the text of an SLS file.
-#[function]
+#[function("tem queue")]
 pub(super) fn template_str(session: &Session, tem: String, settings: Settings) -> Result<Value> {
     session.work(Intent::Run("state.template_str"), settings, |work| run_loose(work, Input::Text(&tem), ""))
 }

@@ -9,7 +9,7 @@ use super::work::{Intent, Settings, Step, Work, split_names};
 use crate::Session;
 
 /// Returns the SLS names that the top files give this minion, by environment.
-#[function]
+#[function("queue")]
 pub(super) fn show_top(session: &Session, settings: Settings) -> Result<Value> {
     session.work(Intent::Show, settings, |work| {
         let matches = work.top_matches(None);
@@ -21,7 +21,7 @@ pub(super) fn show_top(session: &Session, settings: Settings) -> Result<Value> {
 }
 
 /// Returns the declarations of a highstate, before `extend` and the requisites are worked out.
-#[function]
+#[function("queue")]
 pub(super) fn show_highstate(session: &Session, settings: Settings) -> Result<Value> {
     session.work(Intent::Show, settings, |work| {
         let high = work.render_top();
@@ -57,7 +57,7 @@ fn checked_sls(work: &mut Work<'_>, mods: &Value) -> Step<High> {
 }
 
 /// Returns the calls that a highstate would make, in order.
-#[function]
+#[function("queue")]
 pub(super) fn show_lowstate(session: &Session, settings: Settings) -> Result<Value> {
     session.work(Intent::Show, settings, |work| {
         let high = work.render_top();
@@ -76,7 +76,7 @@ pub(super) fn show_low_sls(session: &Session, mods: Value, settings: Settings) -
 }
 
 /// Returns the SLS files whose states a highstate would run.
-#[function]
+#[function("queue")]
 pub(super) fn show_states(session: &Session, settings: Settings) -> Result<Value> {
     session.work(Intent::Show, settings, |work| {
         let high = work.render_top();
@@ -86,7 +86,7 @@ pub(super) fn show_states(session: &Session, settings: Settings) -> Result<Value
 }
 
 /// Returns which SLS files of each environment the top files name for this minion, and which they do not.
-#[function]
+#[function("queue")]
 pub(super) fn show_state_usage(session: &Session, settings: Settings) -> Result<Value> {
     session.work(Intent::Show, settings, |work| {
         let matches = work.top_matches(None);
@@ -119,7 +119,7 @@ pub(super) fn graph(session: &Session, mods: Value, settings: Settings) -> Resul
 }
 
 /// Returns the requisite graph of a highstate, for Graphviz.
-#[function]
+#[function("queue")]
 pub(super) fn graph_highstate(session: &Session, settings: Settings) -> Result<Value> {
     session.work(Intent::Show, settings, |work| {
         let high = work.render_top();

@@ -136,7 +136,7 @@ impl State<Ctx> for BlockReplace {
 }
 
 /// Replaces the lines between two markers in a file, and returns the diff.
-#[function]
+#[function(".. backup dry_run show_changes append_newline insert_before_match insert_after_match")]
 pub(crate) fn blockreplace(
     ctx: &Ctx,
     path: String,

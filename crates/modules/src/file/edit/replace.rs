@@ -135,7 +135,7 @@ impl State<Ctx> for Replace {
 }
 
 /// Replaces the matches of a regular expression in a file, and returns the diff.
-#[function]
+#[function(".. backup dry_run search_only show_changes ignore_if_missing preserve_inode")]
 pub(crate) fn replace(
     ctx: &Ctx,
     path: String,

@@ -42,7 +42,7 @@ pub(crate) fn check_hash(ctx: &Ctx, path: String, file_hash: String) -> Result<b
 }
 
 /// The `hash_type` and `hsum` that a `source_hash` gives for a source.
-#[function]
+#[function(".. source_hash_name")]
 pub(crate) fn get_source_sum(
     ctx: &Ctx,
     #[default("")] file_name: String,

@@ -115,7 +115,7 @@ pub(super) fn remount(ctx: &Ctx, mounting: Mounting) -> Result<Value> {
 }
 
 /// Unmounts a folder. Returns `True`, or why it could not.
-#[function]
+#[function(".. user")]
 pub(super) fn umount(
     ctx: &Ctx,
     name: String,
