@@ -52,6 +52,8 @@ pub struct MinionConfig {
     pub nodegroups: Dict,
     pub grains: Dict,
 
+    /// What a masterless minion's pillar starts from. In `opts`, a job replaces it with the compiled one.
+    pub pillar: Dict,
     pub pillar_roots: Roots,
     pub pillarenv: Option<String>,
     pub pillarenv_from_saltenv: bool,
@@ -99,7 +101,7 @@ impl MinionConfig {
         options.set_path("conf_file", &conf_file);
         options.set_path("config_dir", &conf_dir);
         unsupported::report(&mut options)?;
-        Self::typed(options, conf_dir, root_dir)
+        Ok(Self { pillar: written.get_dict("pillar").unwrap_or_default(), ..Self::typed(options, conf_dir, root_dir)? })
     }
 
     /// This configuration with a master's options for state trees over it, as its `_master_opts` gives them. The two
@@ -141,6 +143,7 @@ impl MinionConfig {
             top_file_merging_strategy: options.text("top_file_merging_strategy")?,
             nodegroups: options.dict("nodegroups")?,
             grains: options.dict("grains")?,
+            pillar: Dict::new(),
             pillar_roots: options.roots("pillar_roots", "/srv/pillar")?,
             pillarenv: options.optional_text("pillarenv")?,
             pillarenv_from_saltenv: options.flag("pillarenv_from_saltenv"),

@@ -42,7 +42,7 @@ impl Session {
     pub fn with_pillar_tree<T>(&self, body: impl FnOnce(Tree<'_>, PillarSettings<'_>) -> T) -> Result<T> {
         let (saltenv, pillarenv) = self.pillar_environments(&PillarRequest::default());
         let settings = PillarSettings { saltenv: saltenv.as_deref(), pillarenv: pillarenv.as_deref(), overrides: None };
-        self.in_pillar_tree(settings, Dict::new(), |tree| body(tree, settings))
+        self.in_pillar_tree(settings, self.config.pillar.deep_copy(), |tree| body(tree, settings))
     }
 
     /// Makes this the job's pillar.

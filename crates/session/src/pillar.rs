@@ -9,7 +9,7 @@ use natron_tree::{FileRoots, PillarSettings, Tree};
 use crate::Session;
 use crate::job::refill;
 
-/// A masterless Salt compiles pillar as it starts, and often again. The second time, a pillar file that reads `pillar`
+/// A masterless `salt-call` compiles pillar as it starts, and often again. The second time, a pillar file that reads `pillar`
 /// finds the result of the first, and the new keys are merged over that. Trees have come to rely on both.
 pub(crate) enum Pass {
     First,
@@ -70,17 +70,21 @@ impl Session {
         pillar
     }
 
+    pub(crate) fn is_salt_call(&self) -> bool {
+        self.config.opts.get("__cli").is_some_and(|program| program == "salt-call")
+    }
+
     /// A second pass makes its own first, in the same environment, so that nothing leaks in from another.
     fn local_pillar(&self, settings: PillarSettings<'_>, pass: Pass, report: &mut Report) -> Result<Dict> {
         let compile = |settings, seen, report: &mut Report| {
             self.in_pillar_tree(settings, seen, |tree| tree.compile_pillar(settings, report))
         };
-        let is_this_machines = self.seed.grains.is_none();
-        let (Pass::Second(outer), true) = (pass, is_this_machines && !self.is_compiling_pillar.get()) else {
-            return compile(settings, Dict::new(), report);
+        let configured = self.config.pillar.deep_copy();
+        let (Pass::Second(outer), true) = (pass, self.is_salt_call() && !self.is_compiling_pillar.get()) else {
+            return compile(settings, configured, report);
         };
         let mut earlier = Report::default();
-        let first = compile(PillarSettings { overrides: None, ..settings }, Dict::new(), &mut earlier)?;
+        let first = compile(PillarSettings { overrides: None, ..settings }, configured, &mut earlier)?;
         outer.inspect(|outer| merge::update(&first, &outer.deep_copy(), self.config.pillar_merge_lists));
         let second = compile(settings, first, report);
         // As in Salt, a file that renders only the second time is an error still.

@@ -1,6 +1,6 @@
 //! The execution functions that change packages.
 
-use natron_api::{Extra, Ignored, function};
+use natron_api::{Args, Extra, Ignored, function};
 use natron_data::{Dict, Result, Value};
 use natron_host::packages::{Options, Packages};
 
@@ -20,7 +20,7 @@ fn wanted(mut selection: Selection, packages: &Packages<'_>) -> Result<Vec<Wante
 }
 
 /// Installs or upgrades packages, and returns what changed.
-#[function("name refresh fromrepo skip_verify")]
+#[function("name refresh fromrepo skip_verify debconf pkgs sources")]
 pub(super) fn install(
     ctx: &Ctx,
     selection: Selection,
@@ -29,10 +29,15 @@ pub(super) fn install(
     #[default(false)] reinstall: bool,
     #[default(false)] downloadonly: bool,
     #[default(false)] update_holds: bool,
+    /// On apt, a file of answers to set before installing.
+    debconf: Option<String>,
     sourcing: Sourcing,
     _kwargs: Extra,
 ) -> Result<Dict> {
     let packages = packages(ctx)?;
+    if let Some(answers) = debconf.filter(|answers| !answers.is_empty() && packages.rpm().is_none()) {
+        ctx.call("debconf.set_file", Args::of([answers]))?;
+    }
     let wanted = if sources.is_empty() { wanted(selection, &packages)? } else { from_files(ctx, &packages, &sources)? };
     let planned = Transaction::plan(ctx, &packages, &wanted, &sourcing, Some(false))?;
     let mut transaction = if reinstall { planned } else { planned.without_reinstalls() };

@@ -28,7 +28,7 @@ fn offers(
 }
 
 /// Returns the version of each installed package.
-#[function(".. removed")]
+#[function(".. removed purge_desired")]
 pub(super) fn list_pkgs(
     ctx: &Ctx,
     #[default(false)] versions_as_list: bool,
@@ -36,6 +36,7 @@ pub(super) fn list_pkgs(
     #[default(false)]
     removed: bool,
     _attr: Unsupported,
+    _purge_desired: Unsupported,
     _kwargs: Extra,
 ) -> Result<Dict> {
     let database = packages(ctx)?.database()?;
@@ -169,7 +170,13 @@ pub(super) fn file_list(ctx: &Ctx, names: Rest, _kwargs: Extra) -> Result<Dict> 
 
 /// Returns the name and version of installed packages.
 #[function]
-pub(super) fn info_installed(ctx: &Ctx, names: Rest, #[default(true)] failhard: bool, _kwargs: Extra) -> Result<Dict> {
+pub(super) fn info_installed(
+    ctx: &Ctx,
+    names: Rest,
+    #[default(true)] failhard: bool,
+    _all_versions: Unsupported,
+    _kwargs: Extra,
+) -> Result<Dict> {
     let (packages, names) = (packages(ctx)?, texts(&names));
     let database = packages.database()?;
     if let Some(name) = names.iter().find(|name| failhard && !database.installed.contains_key(*name)) {
@@ -187,7 +194,7 @@ pub(super) fn info_installed(ctx: &Ctx, names: Rest, #[default(true)] failhard: 
 
 /// Lists the held packages.
 #[function]
-pub(super) fn list_holds(ctx: &Ctx, _kwargs: Extra) -> Result<Vec<String>> {
+pub(super) fn list_holds(ctx: &Ctx, _pattern: Unsupported, _kwargs: Extra) -> Result<Vec<String>> {
     Ok(packages(ctx)?.holds()?.into_iter().collect())
 }
 

@@ -129,13 +129,13 @@ fn apply(inspection: Inspection<'_>) -> Result<Outcome> {
 
 /// Returns every repository: by address on apt, and by ID on dnf.
 #[function]
-pub(crate) fn list_repos(ctx: &Ctx, _kwargs: Extra) -> Result<Dict> {
+pub(crate) fn list_repos(ctx: &Ctx, _basedir: Unsupported, _kwargs: Extra) -> Result<Dict> {
     if packages(ctx)?.rpm().is_some() { yum::list(ctx) } else { apt::list(ctx) }
 }
 
 /// Returns a repository's settings. They are empty if there is no such repository.
 #[function]
-pub(crate) fn get_repo(ctx: &Ctx, repo: String, _kwargs: Extra) -> Result<Dict> {
+pub(crate) fn get_repo(ctx: &Ctx, repo: String, _basedir: Unsupported, _kwargs: Extra) -> Result<Dict> {
     if packages(ctx)?.rpm().is_some() { yum::get(ctx, &repo) } else { apt::get(ctx, &repo) }
 }
 
@@ -146,12 +146,12 @@ pub(crate) fn mod_repo(ctx: &Ctx, repo: String, kwargs: Extra) -> Result<Dict> {
     args.remove("name").into_iter().for_each(|name| args.insert("humanname", name));
     args.insert("name", &repo);
     apply(natron_api::bind_state::<Managed>(&args)?.inspect(ctx)?)?;
-    Ok(dict! { &repo => get_repo(ctx, repo.clone(), Extra::default())? })
+    Ok(dict! { &repo => get_repo(ctx, repo.clone(), Unsupported, Extra::default())? })
 }
 
 /// Removes a repository.
 #[function]
-pub(crate) fn del_repo(ctx: &Ctx, repo: String, _kwargs: Extra) -> Result<String> {
+pub(crate) fn del_repo(ctx: &Ctx, repo: String, _basedir: Unsupported, _kwargs: Extra) -> Result<String> {
     let outcome = apply(natron_api::bind_state::<Absent>(&dict! { "name" => &repo })?.inspect(ctx)?)?;
     if outcome.changes.is_empty() {
         bail!("Repo {} doesn't exist", without_password(&repo))

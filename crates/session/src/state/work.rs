@@ -180,7 +180,7 @@ impl<'a> Work<'a> {
         let pass = match inherited {
             _ if is_changed => Pass::Second(inherited),
             // A minion compiles pillar afresh for each run, where `salt-call` goes on with the one that it has.
-            Some(given) if opts.get("__cli").is_some_and(|program| program == "salt-call") => {
+            Some(given) if session.is_salt_call() => {
                 session.pillar_overrides.replace(Some(given));
                 Pass::Second(None)
             }
