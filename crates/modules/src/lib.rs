@@ -54,6 +54,7 @@ mod archive;
 mod cmd;
 mod config;
 mod cp;
+mod datastore;
 mod debconf;
 mod defaults;
 mod diff;
@@ -111,6 +112,7 @@ pub const MODULES: &[Module] = &[
     cmd::MODULE,
     config::MODULE,
     cp::MODULE,
+    datastore::MODULE,
     debconf::MODULE,
     defaults::MODULE,
     environ::MODULE,

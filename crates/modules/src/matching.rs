@@ -11,6 +11,7 @@ pub(crate) const MODULE: Module = Module {
     doc: "Test targets against this minion.",
     functions: &[
         COMPOUND,
+        DATA,
         FILTER_BY,
         GLOB,
         GRAIN,
@@ -87,6 +88,13 @@ by_data! {
     pillar;
     /// Tests a pillar value against a regular expression.
     pillar_pcre;
+}
+
+/// Tests a value that `data.update` kept against a glob, as in `role:web*`.
+#[function]
+fn data(ctx: &Ctx, tgt: String) -> Result<bool> {
+    let (id, kept) = (ctx.opts().get_str("id").unwrap_or_default(), crate::datastore::load(ctx)?);
+    Ok(Target::parse("grain", &tgt, &Dict::new())?.matches(&Minion { id: &id, grains: &kept, pillar: &Dict::new() }))
 }
 
 /// Tests whether the minion has an address, or one in a network.

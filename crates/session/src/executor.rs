@@ -90,6 +90,10 @@ impl Executor for Session {
         parallel::spawn(&|| (work(), self.host.flush_journal()).0)
     }
 
+    fn may_start(&self, chunk: &Chunk) -> bool {
+        self.may_reach(&chunk.id)
+    }
+
     fn starting(&self, progress: &Progress<'_>) {
         let report = self.progress.borrow().clone();
         report.inspect(|report| report(progress));

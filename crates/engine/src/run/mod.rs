@@ -43,6 +43,9 @@ pub trait Executor: Catalog + Ledger {
     /// Starts `work` in a process of its own.
     fn spawn(&self, work: &dyn Fn() -> Dict) -> Result<Box<dyn Child>>;
 
+    /// Waits while the run is paused at this state. False if the run is to stop here.
+    fn may_start(&self, chunk: &Chunk) -> bool;
+
     /// Called before each state.
     fn starting(&self, progress: &Progress<'_>);
 
@@ -176,6 +179,9 @@ impl<'a> Runner<'a> {
 
     fn step(&mut self, node: usize) {
         let (index, chunk) = (self.program.graph.nodes[node].chunk, self.chunk(node));
+        if !self.stopped && !self.program.graph.is_check(node) {
+            self.stopped = !self.caller.executor.may_start(chunk);
+        }
         // A `prereq` check may have found already that the state will not run.
         if self.stopped || self.records[index].is_some() {
             return;

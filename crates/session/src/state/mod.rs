@@ -1,6 +1,7 @@
 //! `state.*`: compile a tree, and run it or show it.
 
 mod history;
+mod pause;
 mod request;
 mod run;
 mod show;
@@ -10,6 +11,7 @@ mod work;
 use natron_api::Module;
 
 use self::history::*;
+use self::pause::*;
 use self::request::*;
 use self::run::*;
 use self::show::*;
@@ -26,6 +28,7 @@ pub(crate) const MODULE: Module<Session> = Module {
         CLEAR_REQUEST,
         DISABLE,
         ENABLE,
+        GET_PAUSES,
         GRAPH,
         GRAPH_HIGHSTATE,
         HIGH,
@@ -34,7 +37,9 @@ pub(crate) const MODULE: Module<Session> = Module {
         ID_EXISTS,
         LIST_DISABLED,
         LOW,
+        PAUSE,
         REQUEST,
+        RESUME,
         RUN_REQUEST,
         RUNNING,
         SHOW_HIGHSTATE,
@@ -48,6 +53,7 @@ pub(crate) const MODULE: Module<Session> = Module {
         SLS,
         SLS_EXISTS,
         SLS_ID,
+        SOFT_KILL,
         TEMPLATE,
         TEMPLATE_STR,
         TEST,
