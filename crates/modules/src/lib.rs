@@ -100,6 +100,7 @@ mod transfer;
 mod words;
 
 pub use diff::unified as unified_diff;
+pub use file::paths::shown as shown_file_name;
 pub use orchestrate::ask_own_master;
 
 /// Every module, in alphabetical order.

@@ -70,6 +70,10 @@ impl Executor for Session {
             .inspect(self, args)
     }
 
+    fn shown(&self, chunk: &Chunk, name: Value) -> Value {
+        if &*chunk.module == "file" { natron_modules::shown_file_name(&self.host, &chunk.function, name) } else { name }
+    }
+
     fn ask(&self, function: &str, args: Args) -> Result<(Value, i32)> {
         let earlier = self.retcode.replace(0);
         let value = self.host.on_real_machine(|| self.call(function, args));

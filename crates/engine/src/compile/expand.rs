@@ -1,11 +1,12 @@
 //! Makes a chunk of each block, or one for each of its `names`.
 
-use foldhash::HashSet;
-use natron_data::{Dict, Report, Span, Value, error, warning};
+use foldhash::{HashMap, HashSet};
+use natron_data::{Dict, Entry, Report, Span, Value, error, warning};
 
 use super::Catalog;
 use super::declare::{Arg, Block, Declaration, High};
 use crate::Chunk;
+use crate::requisite::Requisite;
 
 pub(super) fn chunks(high: High, catalog: &dyn Catalog, report: &mut Report) -> Vec<Chunk> {
     let mut chunks = Vec::with_capacity(high.states.len());
@@ -15,23 +16,16 @@ pub(super) fn chunks(high: High, catalog: &dyn Catalog, report: &mut Report) -> 
             std::mem::take(&mut state.blocks).into_iter().filter(|block| block.function.is_some() || block.broken)
         {
             let low = arguments(&state, &mut block, report);
-            let names = names(&block);
-            let mut add = |low: Dict| {
+            let mut lows = named(&low, &mut block, report);
+            if lows.is_empty() {
+                lows.push(low);
+            }
+            for low in lows {
                 low.insert_at("fun", block.function.clone(), block.span);
                 if !catalog.reacts_to_watch(&block.module) {
                     watch_as_require(&low);
                 }
                 chunks.push(Chunk { warnings: block.warnings.clone(), ..Chunk::from_low(low, block.span) });
-            };
-            if names.is_empty() {
-                add(low);
-                continue;
-            }
-            for (place, (entry, span)) in names.into_iter().enumerate() {
-                let named = low.shallow_copy();
-                set_name(&named, entry, span.or(block.span), report);
-                named.insert("name_order", place + 1);
-                add(named);
             }
         }
     }
@@ -68,7 +62,33 @@ fn arguments(state: &Declaration, block: &mut Block, report: &mut Report) -> Dic
     low
 }
 
-/// The entries of `names`, without repeats.
+/// The arguments for each of `names`. A name is one state, however often it comes: as in Salt, that has the arguments
+/// of its last entry, and the requisites of them all.
+fn named(low: &Dict, block: &mut Block, report: &mut Report) -> Vec<Dict> {
+    let (mut all, mut places) = (Vec::<Option<Dict>>::new(), HashMap::default());
+    for (place, (entry, span)) in names(block).into_iter().enumerate() {
+        if let Some((_, _, at)) = entry.as_dict().and_then(|pairs| pairs.spanned().into_iter().nth(1)) {
+            let slip = warning!("this name shares an entry of `names` with another, and is ignored");
+            block.warn(slip.at(at).hint("begin it with a dash of its own"), report);
+        }
+        let named = low.shallow_copy();
+        set_name(&named, entry, span.or(block.span), report);
+        named.insert("name_order", place + 1);
+        let name = named.get("name").unwrap_or_default().to_str();
+        if let Some(earlier) = places.insert(name, place).and_then(|place| all[place].take()) {
+            let slip = warning!("`names` has this name more than once, and only the last entry's arguments count");
+            block.warn(slip.at(named.span("name")).note("an earlier one is at", earlier.span("name")), report);
+            for keyword in Requisite::ALL.map(Requisite::keyword) {
+                let is_new = |entry: &Entry| named.get(keyword).is_none_or(|own| own != entry.value);
+                earlier.entry(keyword).filter(is_new).into_iter().for_each(|more| extend(&named, keyword, more));
+            }
+        }
+        all.push(Some(named));
+    }
+    all.into_iter().flatten().collect()
+}
+
+/// The entries of `names`, without exact repeats.
 fn names(block: &Block) -> Vec<(Value, Span)> {
     let lists = block.args.iter().filter(|arg| arg.key == "names").filter_map(|arg| arg.value.as_list());
     let mut seen = HashSet::default();
@@ -95,10 +115,15 @@ fn watch_as_require(low: &Dict) {
     for (watch, require) in [("watch", "require"), ("watch_any", "require_any")] {
         let Some(watched) = low.entry(watch) else { continue };
         low.remove(watch);
-        let entries = low.get(require).and_then(|old| Some(old.as_list()?.shallow_copy())).unwrap_or_default();
-        for (entry, span) in watched.value.as_list().map(|list| list.spanned()).unwrap_or_default() {
-            entries.push_at(entry, span);
-        }
-        low.insert_at(require, entries, low.span(require).or(watched.span));
+        extend(low, require, watched);
     }
+}
+
+/// Adds to a requisite's list, which other chunks may share.
+fn extend(low: &Dict, keyword: &str, more: Entry) {
+    let entries = low.get(keyword).and_then(|old| Some(old.as_list()?.shallow_copy())).unwrap_or_default();
+    for (entry, span) in more.value.as_list().map(|list| list.spanned()).unwrap_or_default() {
+        entries.push_at(entry, span);
+    }
+    low.insert_at(keyword, entries, low.span(keyword).or(more.span));
 }

@@ -205,7 +205,8 @@ impl<'a> Caller<'a> {
         }
         let (mut predicted, mut filled_name) = (Dict::new(), None);
         let outcome = slot::fill(self.executor, &chunk.low).and_then(|args| {
-            filled_name = args.get("name").filter(|name| *name != chunk.name);
+            filled_name =
+                args.get("name").map(|name| self.executor.shown(chunk, name)).filter(|name| *name != chunk.name);
             match self.executor.inspect(&chunk.module, &chunk.function, &args)? {
                 // A site's Python has no plan, and has made its changes by now.
                 Inspection::Done(outcome) if mode == Mode::Apply && !outcome.changes.is_empty() => {

@@ -31,6 +31,9 @@ pub trait Executor: Catalog + Ledger {
 
     fn inspect(&self, module: &str, function: &str, args: &Dict) -> Result<Inspection<'_>>;
 
+    /// The state's `name`, as its result gives it.
+    fn shown(&self, chunk: &Chunk, name: Value) -> Value;
+
     /// Calls an execution function on the real machine, even in a preview. Returns its value and its status.
     fn ask(&self, function: &str, args: Args) -> Result<(Value, i32)>;
 

@@ -16,6 +16,15 @@ pub(crate) fn expand(host: &Host, name: &str) -> PathBuf {
     home.map_or_else(|| name.into(), |home| format!("{}{rest}", text(&home).trim_end_matches('/')).into())
 }
 
+/// The `name` in a state's result. In Salt, all but a few of the states expand it there too.
+pub fn shown(host: &Host, function: &str, name: Value) -> Value {
+    const AS_WRITTEN: [&str; 7] = ["accumulated", "append", "cached", "decode", "not_cached", "patch", "recurse"];
+    match name.as_str() {
+        Some(path) if path.starts_with('~') && !AS_WRITTEN.contains(&function) => text(&expand(host, path)).into(),
+        _ => name,
+    }
+}
+
 /// As [`expand`], and refuses a relative path.
 pub(crate) fn absolute(host: &Host, name: &str) -> Result<PathBuf> {
     let path = expand(host, name);
