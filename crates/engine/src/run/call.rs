@@ -93,12 +93,14 @@ impl<'a> Caller<'a> {
     }
 
     pub fn call(&self, chunk: &Chunk, triggers: Vec<Dict>, mode: Mode) -> Record {
-        let (declared, umask) = match self.verify(chunk) {
+        let verified = self.verify(chunk).and_then(|found| Ok((found, slot::fill_runas(self.executor, chunk)?)));
+        let ((declared, umask), filled) = match verified {
             Ok(verified) => verified,
             Err(problem) => {
                 return Record { outcome: problem.at(chunk.span).into(), ran: true, guarded: false, timing: None };
             }
         };
+        let chunk = filled.as_ref().unwrap_or(chunk);
         let (start, clock) = (self.executor.time_of_day(), Instant::now());
         log::info!("Running state [{}] {}.{}", chunk.id, chunk.module, chunk.function);
         let own_env = chunk.low.get("saltenv").filter(|env| !env.is_none() && !self.options.lock_saltenv);

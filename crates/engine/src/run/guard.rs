@@ -2,7 +2,7 @@
 
 use natron_api::keywords::GUARD_OPTIONS;
 use natron_api::{Args, Outcome};
-use natron_data::{Dict, Kind, Result, Span, Value, path, warning};
+use natron_data::{Dict, Kind, Result, Span, Value, error, path, warning};
 
 use super::call::{Mode, entries};
 use super::{Executor, slot};
@@ -45,9 +45,17 @@ impl Guard<'_> {
         let mut all = None;
         for entry in entries(guard.value) {
             all = match entry {
+                Value::Str(line) if line.trim().is_empty() => {
+                    return Err(error!("`{keyword}` holds an empty command").at(guard.span));
+                }
                 Value::Str(_) => self.command(keyword, entry, guard.span),
                 Value::Dict(call) if call.contains("fun") => {
                     Some(self.function(&call).map_err(|problem| problem.context(keyword).at(guard.span))?)
+                }
+                // Salt goes on to the next condition of `unless`, though not of `onlyif`.
+                _ if keyword == "unless" && entry.as_dict().is_none() => {
+                    all = None;
+                    continue;
                 }
                 _ => None,
             };

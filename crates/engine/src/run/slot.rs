@@ -4,12 +4,14 @@ use natron_api::{Args, keywords};
 use natron_data::{Dict, Result, Value, bail, error, path};
 
 use super::Executor;
+use crate::Chunk;
 
 const PREFIX: &str = "__slot__:";
 
 /// The arguments with their slots filled. They are copied only if they have any.
 pub(super) fn fill(executor: &dyn Executor, args: &Dict) -> Result<Dict> {
-    let is_own = |key: &Value| !key.as_str().is_some_and(keywords::is_reserved);
+    // The `check_cmd` of a file state is its function's own.
+    let is_own = |key: &Value| *key == "check_cmd" || !key.as_str().is_some_and(keywords::is_reserved);
     if !args.map().iter().any(|(key, entry)| has_slot(&entry.value, 0) && is_own(key)) {
         return Ok(args.clone());
     }
@@ -18,6 +20,19 @@ pub(super) fn fill(executor: &dyn Executor, args: &Dict) -> Result<Dict> {
         filled.insert_at(key, fill_value(executor, &value, 0).map_err(|problem| problem.at(span))?, span);
     }
     Ok(filled)
+}
+
+/// A copy of the chunk with its `runas` filled, if that is a slot. It goes first, since the guards run as that user too.
+pub(super) fn fill_runas(executor: &dyn Executor, chunk: &Chunk) -> Result<Option<Chunk>> {
+    let Some(runas) = chunk.low.entry("runas").filter(|runas| has_slot(&runas.value, 2)) else { return Ok(None) };
+    let user = fill_value(executor, &runas.value, 2).map_err(|problem| problem.at(runas.span))?;
+    // With no `runas`, the state would run as root.
+    if !user.is_truthy() {
+        return Err(error!("the slot in `runas` gave no user").at(runas.span));
+    }
+    let low = chunk.low.shallow_copy();
+    low.insert_at("runas", user, runas.span);
+    Ok(Some(Chunk { low, ..chunk.clone() }))
 }
 
 /// Salt looks in an argument, in its items, and in the values of a dict that is either of those.

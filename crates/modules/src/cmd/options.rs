@@ -169,7 +169,10 @@ impl Options {
             None if through_shell => vec![line.to_string()],
             None => words::split(&line.to_str())?,
         };
-        let Some((first, rest)) = words.split_first() else { bail!("the command is empty") };
+        // A shell would run nothing, and call it a success.
+        let Some((first, rest)) = words.split_first().filter(|(first, _)| !first.trim().is_empty()) else {
+            bail!("the command is empty")
+        };
         let command = if through_shell { Command::shell(self.shell(ctx), first) } else { Command::new(first) };
         self.execute(ctx, command.args(rest), &if through_shell { line } else { words.clone().into() })
     }
@@ -199,9 +202,7 @@ impl Options {
             || says(&stdout, &self.success_stdout)
             || says(&stderr, &self.success_stderr);
         let code = if is_success { 0 } else { code };
-        if code != 0 && !self.ignore_retcode {
-            self.note_failure(ctx, shown, code);
-        }
+        self.note_status(ctx, shown, if self.ignore_retcode { 0 } else { code });
         let [stdout, stderr] = [stdout, stderr].map(|text| if self.hide_output { String::new() } else { text });
         Ok(Finished { pid, retcode: (!self.bg).then_some(code), stdout, stderr, timed_out })
     }
@@ -247,11 +248,12 @@ impl Options {
         text
     }
 
-    fn note_failure(&self, ctx: &Ctx, command: &Value, code: i32) {
-        if ctx.is_outermost() {
+    fn note_status(&self, ctx: &Ctx, command: &Value, code: i32) {
+        // In a state, it is a guard's `fun` that goes by it.
+        if ctx.is_outermost() || ctx.current_state().is_some() {
             ctx.set_retcode(code);
         }
-        if self.output_loglevel.as_deref() != Some("quiet") {
+        if code != 0 && self.output_loglevel.as_deref() != Some("quiet") {
             // Its arguments, and the variables set before it, may be secret.
             let text = command.to_vec().and_then(|words| words.first().cloned()).unwrap_or(command.clone()).to_string();
             let program = text.split_whitespace().next().and_then(|word| word.split('=').next()).unwrap_or_default();
