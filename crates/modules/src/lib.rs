@@ -27,6 +27,19 @@ fn own_master(ctx: &Ctx) -> natron_data::Result<&dyn natron_api::Master> {
     ctx.master().ok_or_else(|| natron_data::error!("it needs a master, and this job has none"))
 }
 
+/// It is the job's status, or in a state, what a guard's `fun` goes by. A call from an SLS's template has no say.
+fn set_status(ctx: &Ctx, status: i32) {
+    if ctx.is_outermost() || ctx.current_state().is_some() {
+        ctx.set_retcode(status);
+    }
+}
+
+/// For a function that answers with a sentence when it fails.
+fn failed_with(ctx: &Ctx, sentence: &str) -> natron_data::Value {
+    set_status(ctx, 1);
+    sentence.into()
+}
+
 /// A plan for a state that both applies and foresees itself from its own arguments.
 fn plan_with<'a, S: 'a>(
     state: S,

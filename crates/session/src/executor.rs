@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use natron_api::{Args, CurrentState, Extras, Functions, Inspection, Job, Progress, Schema};
+use natron_api::{Args, CurrentState, Extras, Inspection, Job, Progress, Schema};
 use natron_data::{Diagnostic, Dict, Result, Value, error};
 use natron_engine::{Catalog, Child, Chunk, Executor};
 use natron_python::Kind::States;
@@ -75,10 +75,7 @@ impl Executor for Session {
     }
 
     fn ask(&self, function: &str, args: Args) -> Result<(Value, i32)> {
-        let earlier = self.retcode.replace(0);
-        let value = self.host.on_real_machine(|| self.call(function, args));
-        let status = self.retcode.replace(earlier);
-        Ok((value?, status))
+        self.host.on_real_machine(|| self.call_for_status(function, args))
     }
 
     fn exists(&self, path: &str) -> bool {

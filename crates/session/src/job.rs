@@ -163,6 +163,7 @@ impl Job for Session {
     }
 
     fn set_retcode(&self, retcode: i32) {
+        self.host.replace_status(0);
         self.retcode.set(retcode);
     }
 

@@ -138,10 +138,18 @@ impl Session {
 
     /// Runs the function that a user named.
     pub fn run(&self, function: &str, args: Args) -> Result<Return> {
-        self.retcode.set(0);
-        let value = self.call(function, args)?;
+        let (value, retcode) = self.call_for_status(function, args)?;
         let outputter = function.strip_prefix("state.").filter(|name| state::RUNS.contains(name)).map(|_| "highstate");
-        Ok(Return { value, retcode: self.retcode.get(), outputter })
+        Ok(Return { value, retcode, outputter })
+    }
+
+    /// A function's value and status. Many only return `False` or a sentence when their program fails, so as in Salt,
+    /// one that has set no status since has that program's.
+    fn call_for_status(&self, function: &str, args: Args) -> Result<(Value, i32)> {
+        let earlier = (self.retcode.replace(0), self.host.replace_status(0));
+        let value = self.call(function, args);
+        let (own, programs) = (self.retcode.replace(earlier.0), self.host.replace_status(earlier.1));
+        Ok((value?, if own != 0 { own } else { programs }))
     }
 
     fn scope(&self, files: Rc<dyn Files>, pillar: Dict, secret: bool) -> Scope {

@@ -33,6 +33,7 @@ pub(crate) struct Settings {
     runas: Option<String>,
     /// Commands left running, to be reaped once they end.
     background: Vec<Child>,
+    last_status: i32,
 }
 
 impl Host {
@@ -41,7 +42,12 @@ impl Host {
         if self.is_preview() {
             bail!("{} would change the machine, so a preview cannot run it", command.program.display());
         }
-        self.run_for_user(command)
+        self.run_for_user(command).inspect(|output| _ = self.replace_status(output.code))
+    }
+
+    /// Gives the exit status of the last command of [`Host::run`], and puts another in its place.
+    pub fn replace_status(&self, status: i32) -> i32 {
+        std::mem::replace(&mut self.processes.borrow_mut().last_status, status)
     }
 
     /// Runs a command that the user wrote in a guard or a template. Salt runs those in a preview too, and they may

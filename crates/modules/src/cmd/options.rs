@@ -9,7 +9,7 @@ use natron_host::{Command, Output};
 
 use crate::encoding::Encoding;
 use crate::file::Mode;
-use crate::{Ctx, source, words};
+use crate::{Ctx, set_status, source, words};
 
 /// Variables, given as a dict or as a list of dicts.
 #[derive(Clone, Default)]
@@ -145,6 +145,12 @@ pub(crate) fn report(output: &Output) -> Dict {
     dict! { "pid" => output.pid, "retcode" => output.code, "stdout" => stdout, "stderr" => stderr }
 }
 
+/// As [`report`], for a function whose status is its program's.
+pub(crate) fn conclude(ctx: &Ctx, output: &Output) -> Dict {
+    set_status(ctx, output.code);
+    report(output)
+}
+
 /// Formulas pass empty text for what they do not want to set.
 pub(super) fn given(text: &Option<String>) -> Option<&str> {
     text.as_deref().filter(|text| !text.is_empty())
@@ -249,10 +255,7 @@ impl Options {
     }
 
     fn note_status(&self, ctx: &Ctx, command: &Value, code: i32) {
-        // In a state, it is a guard's `fun` that goes by it.
-        if ctx.is_outermost() || ctx.current_state().is_some() {
-            ctx.set_retcode(code);
-        }
+        set_status(ctx, code);
         if code != 0 && self.output_loglevel.as_deref() != Some("quiet") {
             // Its arguments, and the variables set before it, may be secret.
             let text = command.to_vec().and_then(|words| words.first().cloned()).unwrap_or(command.clone()).to_string();

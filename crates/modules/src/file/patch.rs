@@ -149,5 +149,5 @@ pub(super) fn patch(
     let (host, mut options) = (ctx.host(), words::split(&options)?);
     options.extend(dry_run.then(|| "--dry-run".to_owned()));
     let command = command(host, &expand(host, &originalfile), &expand(host, &patchfile), &options);
-    Ok(cmd::report(&if dry_run { host.probe(&command) } else { host.run(&command) }?))
+    Ok(cmd::conclude(ctx, &if dry_run { host.probe(&command) } else { host.run(&command) }?))
 }

@@ -50,6 +50,7 @@ impl Config<'_> {
 #[function("key cwd user password ignore_retcode")]
 pub(super) fn config_get(ctx: &Ctx, key: Word, scope: Scope, #[default(false)] all: bool) -> Result<Value> {
     let mut values = scope.open(ctx)?.query(&["--get-all", &key])?;
+    crate::set_status(ctx, values.is_empty().into());
     Ok(if all && !values.is_empty() { values.into() } else { values.pop().into() })
 }
 

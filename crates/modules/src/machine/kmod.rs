@@ -8,7 +8,7 @@ use natron_data::{Diagnostic, Dict, Kind, Result, Value, dict, error};
 use natron_host::{Attributes, Command, Host};
 
 use super::{check_word, note, noted, read, with_line};
-use crate::{Ctx, Module, state};
+use crate::{Ctx, Module, failed_with, state};
 
 pub(crate) const MODULE: Module = Module {
     name: "kmod",
@@ -123,9 +123,9 @@ fn first_words(text: &str) -> Names {
         .collect()
 }
 
-fn names_or_error(outcome: Result<Names>, verb: &str, module: &str) -> Value {
+fn names_or_error(ctx: &Ctx, outcome: Result<Names>, verb: &str, module: &str) -> Value {
     outcome.map_or_else(
-        |problem| format!("Error {verb} module {module}: {problem}").into(),
+        |problem| failed_with(ctx, &format!("Error {verb} module {module}: {problem}")),
         |names| Vec::from_iter(names).into(),
     )
 }
@@ -175,13 +175,13 @@ fn load(
     #[default(false)]
     persist: bool,
 ) -> Result<Value> {
-    Ok(names_or_error(Kernel(ctx).load(&mod_, persist), "loading", &mod_))
+    Ok(names_or_error(ctx, Kernel(ctx).load(&mod_, persist), "loading", &mod_))
 }
 
 /// Removes a module, and lists what went.
 #[function]
 fn remove(ctx: &Ctx, mod_: String, #[default(false)] persist: bool, #[default(true)] comment: bool) -> Result<Value> {
-    Ok(names_or_error(Kernel(ctx).remove(&mod_, persist, comment), "removing", &mod_))
+    Ok(names_or_error(ctx, Kernel(ctx).remove(&mod_, persist, comment), "removing", &mod_))
 }
 
 /// A plan to change each module in turn. One that fails does not stop the rest.

@@ -7,7 +7,7 @@ use natron_data::{Dict, Kind, Result, Value, bail, dict, error};
 use natron_host::{Attributes, Command, Host};
 
 use super::{check_line, check_word, note, noted, runs_systemd, terminated};
-use crate::{Ctx, Module, state};
+use crate::{Ctx, Module, failed_with, state};
 
 pub(crate) const MODULE: Module = Module {
     name: "sysctl",
@@ -164,8 +164,8 @@ fn show(ctx: &Ctx, config_file: Option<Value>) -> Result<Value> {
 
 /// Returns a parameter's running value, or a sentence that says why it has none.
 #[function]
-fn get(ctx: &Ctx, name: String) -> Result<String> {
-    Ok(running_value(ctx.host(), &name).unwrap_or_else(|problem| problem.message().to_owned()))
+fn get(ctx: &Ctx, name: String) -> Result<Value> {
+    Ok(running_value(ctx.host(), &name).map_or_else(|problem| failed_with(ctx, problem.message()), Value::from))
 }
 
 /// Sets a parameter until the next boot.

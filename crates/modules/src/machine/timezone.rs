@@ -7,7 +7,7 @@ use natron_data::{Dict, Kind, Result, Value, bail, error};
 use natron_host::{Command, Host};
 
 use super::{is_debian, read, runs_systemd, with_line};
-use crate::{Ctx, Module, state};
+use crate::{Ctx, Module, failed_with, state};
 
 pub(crate) const MODULE: Module = Module {
     name: "timezone",
@@ -111,7 +111,7 @@ fn zone_compare(ctx: &Ctx, timezone: String) -> Result<bool> {
 fn set_zone(ctx: &Ctx, timezone: String) -> Result<Value> {
     match zone_file(ctx.host(), &timezone) {
         Ok(_) => change_zone(ctx.host(), &timezone).map(|()| true.into()),
-        Err(problem) => Ok(problem.message().into()),
+        Err(problem) => Ok(failed_with(ctx, problem.message())),
     }
 }
 

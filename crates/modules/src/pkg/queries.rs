@@ -150,8 +150,12 @@ pub(super) fn normalize_name(ctx: &Ctx, name: String) -> Result<String> {
 #[function]
 pub(super) fn owner(ctx: &Ctx, paths: Rest, _kwargs: Extra) -> Result<Value> {
     let packages = packages(ctx)?;
-    let owners =
-        texts(&paths).into_iter().map(|path| packages.owner(&path).map(|owner| (path, owner.unwrap_or_default())));
+    let find = |path: String| {
+        let owner = packages.owner(&path)?;
+        crate::set_status(ctx, owner.is_none().into());
+        Ok((path, owner.unwrap_or_default()))
+    };
+    let owners = texts(&paths).into_iter().map(find);
     Ok(if paths.0.is_empty() { "".into() } else { one_or_all(owners.collect::<Result<_>>()?) })
 }
 
@@ -165,6 +169,7 @@ pub(super) fn file_list(ctx: &Ctx, names: Rest, _kwargs: Extra) -> Result<Dict> 
             Err(problem) => errors.push(problem.message()),
         }
     }
+    crate::set_status(ctx, (!errors.is_empty()).into());
     Ok(dict! { "errors" => errors, "files" => files })
 }
 

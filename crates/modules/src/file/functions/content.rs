@@ -132,7 +132,10 @@ pub(crate) fn grep(
     let files =
         Some(matching(ctx.host(), &path)).filter(|files| !files.is_empty()).unwrap_or_else(|| vec![path.into()]);
     let options = opts.0.iter().map(|option| option.to_string().trim().to_owned());
-    Ok(cmd::report(&ctx.host().probe(&Command::new("grep").args(options).args(["-e", &pattern, "--"]).args(files))?))
+    Ok(cmd::conclude(
+        ctx,
+        &ctx.host().probe(&Command::new("grep").args(options).args(["-e", &pattern, "--"]).args(files))?,
+    ))
 }
 
 /// Some bytes of a file.
