@@ -121,7 +121,12 @@ impl<'a> Reader<'a> {
             found
                 .extend(names.into_iter().filter(|name| matches!(self.tree.find_sls(self.saltenv, name), Ok(Some(_)))));
         }
-        if found.is_empty() { vec![beside.unwrap_or(from_top)] } else { found.into_iter().collect() }
+        // Salt takes a full name twice, so a file that is itself included overrides its own includes after all.
+        let times = if self.tree.config.pillar_includes_override_sls && beside.is_none() { 2 } else { 1 };
+        match found.len() {
+            0 => vec![beside.unwrap_or(from_top)],
+            count => found.iter().cycle().take(count * times).cloned().collect(),
+        }
     }
 
     fn include(&mut self, sls: &str, variables: &Dict, span: Span) -> Option<Dict> {
