@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use natron_api::function;
-use natron_data::{Dict, Result, Value, error, msgpack};
+use natron_data::{Dict, Result, Value, msgpack};
 use natron_host::Attributes;
 
 use crate::{Ctx, Module};
@@ -22,12 +22,7 @@ fn file(ctx: &Ctx) -> PathBuf {
 /// All that is kept.
 #[function]
 pub(crate) fn load(ctx: &Ctx) -> Result<Dict> {
-    let (host, path) = (ctx.host(), file(ctx));
-    if !host.is_file(&path) {
-        return Ok(Dict::new());
-    }
-    let store = msgpack::load(&host.read(&path)?).ok().and_then(|store| store.as_dict().cloned());
-    store.ok_or_else(|| error!("{} is damaged", path.display()).hint("`data.clear` removes it"))
+    ctx.host().read_packed_dict(file(ctx), "`data.clear` removes it")
 }
 
 /// Replaces all that is kept.
@@ -98,5 +93,5 @@ fn keys(ctx: &Ctx) -> Result<Vec<Value>> {
 /// The values.
 #[function]
 fn values(ctx: &Ctx) -> Result<Vec<Value>> {
-    Ok(load(ctx)?.items().into_iter().map(|(_, value)| value).collect())
+    Ok(load(ctx)?.values())
 }

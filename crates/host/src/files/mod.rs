@@ -14,7 +14,7 @@ use std::time::SystemTime;
 
 pub(crate) use extended::Extended;
 pub use metadata::{Attributes, FileKind, Metadata};
-use natron_data::{Diagnostic, Kind, Result, error};
+use natron_data::{Diagnostic, Dict, Kind, Result, error, msgpack};
 pub(crate) use overlay::Overlay;
 
 use crate::Host;
@@ -127,6 +127,16 @@ impl Host {
             Err(error) if error.kind() == Kind::Missing => Ok(None),
             read => read.map(Some),
         }
+    }
+
+    /// The dict in a MessagePack file, or an empty one if there is no file. `remedy` is the hint for a damaged one.
+    pub fn read_packed_dict(&self, path: impl AsRef<Path>, remedy: &str) -> Result<Dict> {
+        let path = path.as_ref();
+        if !self.is_file(path) {
+            return Ok(Dict::new());
+        }
+        let dict = msgpack::load(&self.read(path)?).ok().and_then(|value| value.as_dict().cloned());
+        dict.ok_or_else(|| error!("{} is damaged", path.display()).hint(remedy))
     }
 
     /// The names in a folder, sorted.

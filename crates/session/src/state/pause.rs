@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use natron_api::{Job, function};
-use natron_data::{Dict, Result, Value, bail, error, msgpack};
+use natron_data::{Dict, Result, Value, bail, msgpack};
 use natron_host::{Attributes, Host};
 
 use crate::Session;
@@ -29,12 +29,7 @@ impl Orders {
     }
 
     fn read(&self) -> Result<Dict> {
-        let (host, path) = (Host::new(), &self.0);
-        if !host.is_file(path) {
-            return Ok(Dict::new());
-        }
-        let orders = msgpack::load(&host.read(path)?).ok().and_then(|all| all.as_dict().cloned());
-        orders.ok_or_else(|| error!("{} is damaged", path.display()).hint("`state.resume` of that job removes it"))
+        Host::new().read_packed_dict(&self.0, "`state.resume` of that job removes it")
     }
 
     fn keep(&self, orders: Dict) -> Result<()> {

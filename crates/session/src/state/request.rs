@@ -16,12 +16,7 @@ impl Session {
     }
 
     fn requests(&self) -> Result<Dict> {
-        let (host, path) = (Host::new(), self.requests_file());
-        if !host.is_file(&path) {
-            return Ok(Dict::new());
-        }
-        let requests = msgpack::load(&host.read(&path)?).ok().and_then(|all| all.as_dict().cloned());
-        requests.ok_or_else(|| error!("{} is damaged", path.display()).hint("`state.clear_request` removes it"))
+        Host::new().read_packed_dict(self.requests_file(), "`state.clear_request` removes it")
     }
 
     /// The file is private, since a request holds its `pillar=` and its diffs.
