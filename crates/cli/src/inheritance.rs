@@ -21,11 +21,13 @@ pub(crate) unsafe fn mend() {
     {
         _ = tempfile::env::override_temp_dir("/tmp".as_ref());
     }
-    // SAFETY: neither action runs our code.
+    // SAFETY: the one handler does nothing.
     unsafe {
         // Were it ignored, the kernel would discard each command's exit status.
         libc::signal(libc::SIGCHLD, libc::SIG_DFL);
-        // A write past `ulimit -f` then fails its state, and does not end the run.
-        libc::signal(libc::SIGXFSZ, libc::SIG_IGN);
+        // A write past `ulimit -f` then fails its state, and does not end the run. Commands would inherit `SIG_IGN`.
+        libc::signal(libc::SIGXFSZ, do_nothing as *const () as libc::sighandler_t);
     }
 }
+
+extern "C" fn do_nothing(_signal: libc::c_int) {}

@@ -159,13 +159,6 @@ Other commands:{own}
     )
 }
 
-/// Whether a command line starts a program that lives long and passes memory between threads.
-pub fn is_threaded(words: &[OsString]) -> bool {
-    let (name, command) = (words.first().and_then(|path| Path::new(path).file_name()), words.get(1));
-    let master = &fleet::master::PROGRAM;
-    name.is_some_and(|name| name == master.name) || command.is_some_and(|command| command == master.command)
-}
-
 /// Tools read Salt's version from the second word.
 fn version(program: &str) -> String {
     format!("{program} {SALT_VERSION} (natron {})", env!("CARGO_PKG_VERSION"))

@@ -9,7 +9,6 @@ use std::time::Duration;
 use natron_data::{Result, bail};
 
 use super::Command;
-use super::texts::Texts;
 use crate::{Host, User, restoring};
 
 type Variables = BTreeMap<OsString, OsString>;
@@ -111,19 +110,6 @@ impl Host {
         };
         Ok(entries.skip(1).filter_map(variable).collect())
     }
-}
-
-/// What a command inherits, with the changes, as `NAME=value`.
-pub(super) fn all_variables(command: &Command, changes: &Changes) -> Texts {
-    let mut all = Texts::default();
-    let mut add = |name: &OsStr, value: &OsStr| all.push(&[name, "=".as_ref(), value]);
-    if !command.clean_env {
-        std::env::vars_os()
-            .filter(|(name, _)| !changes.contains_key(name))
-            .for_each(|(name, value)| add(&name, &value));
-    }
-    changes.iter().for_each(|(name, value)| value.iter().for_each(|value| add(name, value)));
-    all
 }
 
 /// The `PATH` that a command gets.

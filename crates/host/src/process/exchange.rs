@@ -1,26 +1,32 @@
 //! Feeding a command and collecting what it prints, on one thread.
 
 use std::io::{self, ErrorKind, PipeReader, PipeWriter, Write};
+use std::os::unix::process::ExitStatusExt;
+use std::process::{self, Child};
 use std::time::{Duration, Instant};
 
 use rustix::buffer::spare_capacity;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::{Errno, retry_on_intr};
+use rustix::process::{Pid, Signal, kill_process_group};
 
-use super::child::Child;
-use super::spawn::Launch;
 use super::{Command, Output};
 
-pub(super) fn run(mut launch: Launch<'_>, command: &Command) -> io::Result<Output> {
+pub(super) fn run(mut process: process::Command, command: &Command) -> io::Result<Output> {
     let (stdout, their_stdout) = io::pipe()?;
     let (stderr, their_stderr) = match command.merge_stderr {
         true => (None, their_stdout.try_clone()?),
         false => io::pipe().map(|(ours, theirs)| (Some(ours), theirs))?,
     };
-    let (their_stdin, stdin) = command.stdin.as_ref().map(|_| io::pipe()).transpose()?.unzip();
-    let their_stdin = their_stdin.map(Into::into).or(launch.streams[0].take());
-    launch.streams = [their_stdin, Some(their_stdout.into()), Some(their_stderr.into())];
-    let mut child = launch.spawn()?;
+    let mut stdin = None;
+    if command.stdin.is_some() {
+        let (theirs, ours) = io::pipe()?;
+        process.stdin(theirs);
+        stdin = Some(ours);
+    }
+    let mut child = process.stdout(their_stdout).stderr(their_stderr).spawn()?;
+    // It holds our copies of the child's ends, which would keep the pipes open.
+    drop(process);
 
     let deadline = command.timeout.and_then(|timeout| Instant::now().checked_add(timeout));
     let mut pipes = Pipes {
@@ -29,10 +35,11 @@ pub(super) fn run(mut launch: Launch<'_>, command: &Command) -> io::Result<Outpu
         outputs: [(Some(stdout), Vec::new()), (stderr, Vec::new())],
     };
     let timed_out = !(pipes.drain(deadline)? && ends_by(&mut child, deadline)?);
-    if timed_out {
+    if timed_out && kill_process_group(Pid::from_child(&child), Signal::KILL).is_err() {
         child.kill()?;
     }
-    let code = child.wait()?;
+    let status = child.wait()?;
+    let code = status.code().or(status.signal().map(|signal| -signal)).unwrap_or(1);
     let [(_, stdout), (_, stderr)] = pipes.outputs;
     Ok(Output { pid: child.id(), code, timed_out, stdout, stderr, ..Output::default() })
 }
@@ -104,7 +111,7 @@ fn collect(pipe: &mut Option<PipeReader>, collected: &mut Vec<u8>) -> io::Result
 fn ends_by(child: &mut Child, deadline: Option<Instant>) -> io::Result<bool> {
     let Some(deadline) = deadline else { return Ok(true) };
     let mut pause = Duration::from_micros(100);
-    while !child.has_ended()? {
+    while child.try_wait()?.is_none() {
         if Instant::now() >= deadline {
             return Ok(false);
         }

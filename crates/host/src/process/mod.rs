@@ -1,26 +1,22 @@
 //! Running programs.
 
-mod child;
 mod command;
-mod descriptors;
 mod environment;
 mod exchange;
 mod spawn;
-mod texts;
 
 use std::ffi::OsStr;
-use std::fs::File;
 use std::io::{self, IsTerminal};
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
+use std::process::{self, Child, Stdio};
 
 pub use command::{Command, Output};
 use natron_data::{Kind, Result, bail, error};
-use nix::unistd;
+use nix::unistd::{self, Gid, Uid};
 use rustix::fs::Mode;
-use rustix::process::{Gid, Uid};
 
-use self::child::Child;
-use self::spawn::{Account, Launch};
+use self::spawn::Account;
 use crate::{Host, User, failure, restoring};
 
 /// Searched after `PATH`, which lacks them under cron.
@@ -109,18 +105,20 @@ impl Host {
                 self.search(name, path.as_deref()).ok_or_else(|| not_installed(name))?
             }
         };
-        let folder = self.working_folder(command, user.as_deref())?;
-        let launch = Launch {
-            program: program.as_os_str(),
-            folder: folder.as_os_str(),
-            args: [&command.program].into_iter().chain(&command.args).collect(),
-            variables: environment::all_variables(command, &env),
-            account: self.account_for(user.as_deref(), command.group.as_deref())?,
-            // That puts a command out of reach of Ctrl-C, and stops it if it reads from the terminal.
-            has_own_group: command.background || command.timeout.is_some(),
-            streams: Default::default(),
-        };
-        let start = || self.start(launch, command);
+        let mut process = process::Command::new(&program);
+        process.arg0(&command.program).args(&command.args);
+        process.current_dir(self.working_folder(command, user.as_deref())?);
+        if command.clean_env {
+            process.env_clear();
+        }
+        for (name, value) in &env {
+            match value {
+                Some(value) => process.env(name, value),
+                None => process.env_remove(name),
+            };
+        }
+        spawn::prepare(&mut process, self.account_for(user.as_deref(), command.group.as_deref())?);
+        let start = || self.start(process, command);
         let output = match command.umask {
             Some(mask) => self.with_umask(mask, start),
             None => start(),
@@ -149,26 +147,29 @@ impl Host {
         let user = user.filter(|user| user.uid != unistd::geteuid().as_raw());
         let group = group.map(|name| self.require_group(name)).transpose()?;
         let Some(gid) = group.map(|group| group.gid).or(user.map(|user| user.gid)) else { return Ok(None) };
-        let groups = |user| self.group_ids(user).into_iter().map(Gid::from_raw_unchecked).collect();
-        let user = user.map(|user| (Uid::from_raw_unchecked(user.uid), groups(user)));
-        Ok(Some(Account { gid: Gid::from_raw_unchecked(gid), user }))
+        let groups = |user| self.group_ids(user).into_iter().map(Gid::from_raw).collect();
+        let user = user.map(|user| (Uid::from_raw(user.uid), groups(user)));
+        Ok(Some(Account { gid: Gid::from_raw(gid), user }))
     }
 
-    fn start(&self, mut launch: Launch<'_>, command: &Command) -> io::Result<Output> {
-        let nothing = || File::options().read(true).write(true).open("/dev/null").map(|file| Some(file.into()));
+    fn start(&self, mut process: process::Command, command: &Command) -> io::Result<Output> {
         let background = &mut self.processes.borrow_mut().background;
-        background.retain_mut(|child| matches!(child.has_ended(), Ok(false)));
+        background.retain_mut(|child| matches!(child.try_wait(), Ok(None)));
         if command.background {
-            launch.streams = [nothing()?, nothing()?, nothing()?];
-            let child = launch.spawn()?;
+            process.process_group(0).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+            let child = process.spawn()?;
             let pid = child.id();
             background.push(child);
             return Ok(Output { pid, ..Output::default() });
         }
-        if launch.has_own_group && io::stdin().is_terminal() {
-            launch.streams[0] = nothing()?;
+        if command.timeout.is_some() {
+            process.process_group(0);
+            // Outside the terminal's own group, a command is stopped if it reads from the terminal.
+            if io::stdin().is_terminal() {
+                process.stdin(Stdio::null());
+            }
         }
-        exchange::run(launch, command)
+        exchange::run(process, command)
     }
 }
 

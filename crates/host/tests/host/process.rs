@@ -56,7 +56,7 @@ fn a_program_that_cannot_start_says_why() {
     assert!(reason(&Command::new(folder.path().join("gone"))).ends_with("No such file or directory"));
     assert!(reason(&Command::new(folder.path()).background(true)).ends_with("Permission denied"));
     for command in [sh("echo a\0b"), sh("true").env("A", "a\0B=b")] {
-        assert!(reason(&command).ends_with("holds a zero byte"));
+        assert!(reason(&command).contains("nul byte"));
     }
 }
 

@@ -238,21 +238,5 @@ impl Daemon {
         self.known.replace_with(|known| known.updated(fresh));
         self.reschedule.notify_one();
         natron_host::release_memory();
-        release_code();
-    }
-}
-
-/// Unmaps the code that has run so far, most of which was for starting. What is still needed faults back in.
-fn release_code() {
-    let maps = std::fs::read_to_string("/proc/self/maps").unwrap_or_default();
-    let address = |digits| usize::from_str_radix(digits, 16).ok();
-    for line in maps.lines().filter(|line| line.contains(" /")) {
-        let range = line.split_once(" r-xp ").and_then(|(range, _)| range.split_once('-'));
-        if let Some((start, end)) = range.and_then(|(start, end)| address(start).zip(address(end))) {
-            // SAFETY: the pages are a file's, and were never writable, so they come back with the same bytes.
-            unsafe {
-                nix::libc::madvise(std::ptr::without_provenance_mut(start), end - start, nix::libc::MADV_DONTNEED)
-            };
-        }
     }
 }
