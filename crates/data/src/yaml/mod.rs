@@ -3,9 +3,11 @@
 mod dump;
 mod load;
 mod mistakes;
+mod outline;
 mod plain;
 mod scalar;
 mod sys;
 
 pub use dump::{DumpOptions, dump};
 pub use load::{Dialect, load, load_as};
+pub use outline::{Node, NodeKind, outline};

@@ -3,6 +3,7 @@
 use std::ffi::{CStr, c_void};
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
+use std::ops::Range;
 use std::{ptr, slice};
 
 use libyaml_rs as c;
@@ -79,6 +80,8 @@ pub(super) struct Parser<'text> {
     parser: *mut c::yaml_parser_t,
     /// The last event, or zeroes, which libyaml reads as no event.
     event: MaybeUninit<c::yaml_event_t>,
+    /// The bytes of the last event.
+    pub range: Range<usize>,
     text: PhantomData<&'text str>,
 }
 
@@ -91,7 +94,7 @@ impl<'text> Parser<'text> {
             c::yaml_parser_set_encoding(parser, c::YAML_UTF8_ENCODING);
             c::yaml_parser_set_input_string(parser, text.as_ptr(), text.len() as u64);
         }
-        Self { parser, event: MaybeUninit::zeroed(), text: PhantomData }
+        Self { parser, event: MaybeUninit::zeroed(), range: 0..0, text: PhantomData }
     }
 
     /// The next event, and the line that it starts on.
@@ -103,7 +106,8 @@ impl<'text> Parser<'text> {
             if c::yaml_parser_parse(self.parser, self.event.as_mut_ptr()).fail {
                 return Err(self.error());
             }
-            let c::yaml_event_t { type_, data, start_mark, .. } = self.event.assume_init_ref();
+            let c::yaml_event_t { type_, data, start_mark, end_mark, .. } = self.event.assume_init_ref();
+            self.range = start_mark.index as usize..end_mark.index as usize;
             let start = |anchor, tag, mapping| Event::Start { anchor: c_text(anchor), tag: c_text(tag), mapping };
             let event = match *type_ {
                 c::YAML_SCALAR_EVENT => Event::Scalar {
