@@ -13,7 +13,6 @@ use crate::{Host, accounts, restoring};
 pub(crate) struct Preview {
     pub files: Overlay,
     pub accounts: accounts::Planned,
-    doubt: Option<String>,
     /// What is not in files or accounts, by its kind and name.
     facts: BTreeMap<&'static str, BTreeMap<String, Value>>,
 }
@@ -47,13 +46,24 @@ impl Host {
     /// Outside a preview it does nothing.
     pub fn doubt(&self, reason: &str) {
         if let Some(mut preview) = self.preview() {
-            preview.doubt = Some(reason.to_owned());
+            preview.files.doubt = Some(reason.to_owned());
         }
     }
 
     /// The latest reason given to [`Host::doubt`] in this preview.
     pub fn doubts(&self) -> Option<String> {
-        self.preview()?.doubt.clone()
+        self.preview()?.files.doubt.clone()
+    }
+
+    /// Says whether a preview may go on as if something that is missing were there, because an earlier state may
+    /// supply it. If so, the running state is uncertain, and so is any later one that uses what it writes.
+    pub fn assume(&self, what: &str) -> bool {
+        self.preview().is_some_and(|preview| preview.files.assume(what))
+    }
+
+    /// What has been assumed, or read on the strength of an assumption, since this was last called.
+    pub fn take_assumption(&self) -> Option<String> {
+        self.preview()?.files.take_assumption()
     }
 
     /// Records something that would be so, such as a package's version. Outside a preview it does nothing.

@@ -86,6 +86,10 @@ impl Executor for Session {
         self.host.doubts()
     }
 
+    fn take_assumption(&self) -> Option<String> {
+        self.host.take_assumption()
+    }
+
     fn spawn(&self, work: &dyn Fn() -> Dict) -> Result<Box<dyn Child>> {
         self.host.flush_journal();
         parallel::spawn(&|| (work(), self.host.flush_journal()).0)

@@ -170,6 +170,8 @@ impl<'a> Caller<'a> {
         {
             return Err(chunk.refusal(&key, &declared.params));
         }
+        // What was assumed before now belongs to another state.
+        self.executor.take_assumption();
         let Guarded { skip, doubt, warnings } = guard::check(self.executor, chunk, mode)?;
         let guarded = skip.is_some();
         let mut outcome = match skip {
@@ -177,7 +179,7 @@ impl<'a> Caller<'a> {
             None => self.call_function(chunk, mode),
         };
         outcome.warnings.extend(warnings);
-        if let Some(doubt) = doubt {
+        if let Some(doubt) = doubt.or(self.executor.take_assumption()) {
             outcome.comment = uncertain(&outcome.comment, &doubt);
         }
         // A prediction cannot be checked before it has come true.

@@ -43,6 +43,9 @@ pub trait Executor: Catalog + Ledger {
     /// In a preview: why the machine may differ from what the overlay shows.
     fn doubts(&self) -> Option<String>;
 
+    /// In a preview: a guess that anything has relied on since this was last asked.
+    fn take_assumption(&self) -> Option<String>;
+
     /// Starts `work` in a process of its own.
     fn spawn(&self, work: &dyn Fn() -> Dict) -> Result<Box<dyn Child>>;
 

@@ -1,7 +1,7 @@
 //! Owners and modes, as states give them.
 
 use natron_api::{Args, FromValue, Params};
-use natron_data::{Dict, Result, Value, error};
+use natron_data::{Dict, Kind, Result, Value, error};
 use natron_host::{Attributes, Host, Metadata};
 
 /// Permission bits, written in octal as text or as a number: `'0644'` or `644`.
@@ -121,7 +121,15 @@ pub(crate) struct Ownership {
 impl Ownership {
     /// Fails if an account does not exist. A state leaves that to its plan, since an earlier state may yet make it.
     pub fn attributes(&self, host: &Host, mode: Mode) -> Result<Attributes> {
-        Ok(Attributes { mode: mode.0, uid: self.user.uid(host)?, gid: self.group.gid(host)? })
+        let or_assumed = |id: Result<Option<u32>>, kind: &str, account: &Account| match (id, &account.0) {
+            (Err(error), Some(name)) if error.kind() == Kind::Missing && host.assume(&format!("the {kind} {name}")) => {
+                Ok(None)
+            }
+            (id, _) => id,
+        };
+        let uid = or_assumed(self.user.uid(host), "user", &self.user)?;
+        let gid = or_assumed(self.group.gid(host), "group", &self.group)?;
+        Ok(Attributes { mode: mode.0, uid, gid })
     }
 
     /// The `user`, `group` and `mode` that a file lacks. A link has no mode to lack.

@@ -64,6 +64,8 @@ pub(crate) fn provide_parent(host: &Host, path: &Path, makedirs: bool, attribute
     match parent(path) {
         folder if makedirs => host.make_dirs(folder, attributes),
         folder if host.is_dir(folder) => Ok(()),
+        // The preview makes it when something is written there.
+        folder if host.assume(&format!("the directory {}", folder.display())) => Ok(()),
         folder => Err(missing(format!("Parent directory not present: {}", folder.display()))
             .hint("add `makedirs: True` to make it")),
     }

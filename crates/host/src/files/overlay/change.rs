@@ -68,6 +68,19 @@ impl Overlay {
         }
     }
 
+    /// Makes the missing directories above a path, if an earlier state may supply them.
+    pub(super) fn assume_parent(&mut self, path: &Path) -> io::Result<()> {
+        let Some(parent) = path.parent().filter(|_| self.doubt.is_some() && path.has_root()) else { return Ok(()) };
+        let is_missing =
+            |directory: &&Path| self.find(directory, false).is_err_and(|error| error.kind() == io::ErrorKind::NotFound);
+        let missing: Vec<&Path> = parent.ancestors().take_while(is_missing).collect();
+        for directory in missing.into_iter().rev() {
+            self.assume(&format!("the directory {}", directory.display()));
+            self.apply(directory, Change::MakeDir(Attributes::default()))?;
+        }
+        Ok(())
+    }
+
     /// Looks a path up, and holds every inode on the way.
     fn slot(&mut self, path: &Path) -> io::Result<Slot> {
         let detach = |(name, found): (OsString, Found<'_>)| (name, found.index.ok_or_else(|| found.inode.into_owned()));
@@ -172,7 +185,8 @@ impl Overlay {
         };
         set_attributes(&mut metadata, wanted)?;
         self.put(slot, Some(index))?;
-        self.inodes.push(Inode { metadata, body, entries: BTreeMap::new() });
+        let assumption = self.assumption.borrow().clone();
+        self.inodes.push(Inode { metadata, body, entries: BTreeMap::new(), assumption });
         Ok(&mut self.inodes[index].metadata)
     }
 

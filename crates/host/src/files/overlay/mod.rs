@@ -6,6 +6,7 @@
 mod change;
 
 use std::borrow::Cow;
+use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap};
 use std::ffi::{OsStr, OsString};
 use std::io::{self, Cursor, ErrorKind};
@@ -25,6 +26,10 @@ pub(crate) struct Overlay {
     inodes: Vec<Inode>,
     /// The real files that are held, by identity, so that their hard links change with them.
     held: HashMap<(u64, u64), usize>,
+    /// The latest thing that may have changed the machine in ways that are not held here.
+    pub doubt: Option<String>,
+    /// The guess that the running state relies on.
+    assumption: RefCell<Option<Rc<str>>>,
 }
 
 #[derive(Clone)]
@@ -33,6 +38,8 @@ struct Inode {
     body: Body,
     /// A folder's changed names. `None` is one that was removed.
     entries: BTreeMap<OsString, Option<usize>>,
+    /// The guess that its making relied on.
+    assumption: Option<Rc<str>>,
 }
 
 #[derive(Clone)]
@@ -62,7 +69,7 @@ impl Inode {
     fn real(path: PathBuf) -> io::Result<Self> {
         let metadata = Disk.stat(&path, false)?;
         let body = if metadata.is_symlink() { Body::Link(Disk.read_link(&path)?) } else { Body::Real(path) };
-        Ok(Self { metadata, body, entries: BTreeMap::new() })
+        Ok(Self { metadata, body, entries: BTreeMap::new(), assumption: None })
     }
 
     fn names(&self) -> io::Result<Vec<OsString>> {
@@ -81,7 +88,20 @@ impl Overlay {
         self.inodes.is_empty()
     }
 
+    pub fn assume(&self, what: &str) -> bool {
+        let Some(doubt) = &self.doubt else { return false };
+        self.assumption.replace(Some(format!("{doubt} may supply {what}").into()));
+        true
+    }
+
+    pub fn take_assumption(&self) -> Option<String> {
+        self.assumption.take().map(|assumption| assumption.to_string())
+    }
+
     fn at(&self, index: usize) -> Found<'_> {
+        if let Some(assumption) = &self.inodes[index].assumption {
+            self.assumption.borrow_mut().get_or_insert_with(|| assumption.clone());
+        }
         Found { inode: Cow::Borrowed(&self.inodes[index]), index: Some(index) }
     }
 
@@ -187,6 +207,12 @@ impl FileSystem for Overlay {
     fn change(&mut self, path: &Path, change: Change<'_>) -> io::Result<()> {
         if self.is_empty() {
             self.inodes.push(Inode::real("/".into())?);
+        }
+        match change {
+            Change::Write(..) | Change::MakeDir(_) | Change::MakeNode(..) => self.assume_parent(path)?,
+            Change::Symlink(_) | Change::HardLink(_) => self.assume_parent(path)?,
+            Change::RenameTo(to) => self.assume_parent(to)?,
+            _ => {}
         }
         self.apply(path, change)
     }
