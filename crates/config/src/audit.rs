@@ -1,7 +1,6 @@
-//! What a daemon says of its configuration before it starts: options that nobody knows, features that Natron lacks,
-//! and protections that it lacks, without which it must not run.
+//! What a daemon says of its configuration before it starts: options that nobody knows, and features that Natron lacks.
 
-use natron_data::{Diagnostic, Dict, LineMap, Result, Value, error, json, warning};
+use natron_data::{Diagnostic, Dict, LineMap, Result, Value, json, warning};
 
 use crate::{MasterConfig, MinionConfig};
 
@@ -9,70 +8,48 @@ use crate::{MasterConfig, MinionConfig};
 /// stands for all that start so.
 const OTHER_NAMES: &str = include_str!("other-options.txt");
 
-struct Role {
-    /// Options that restrict what a peer may do, or protect what travels.
-    protections: &'static [&'static str],
-    /// Options that turn on something which Natron would not do.
-    features: &'static [&'static str],
-}
+/// Options that turn on something which Natron would not do.
+const FEATURES: &[&str] =
+    &["discovery", "engines", "ext_job_cache", "log_granular_levels", "log_handlers", "log_rotate_max_bytes"];
 
-const BOTH: Role = Role {
-    protections: &["disable_modules", "fips_mode", "ssl", "whitelist_modules", "whitelist_state_modules"],
-    features: &["discovery", "engines", "ext_job_cache", "log_granular_levels", "log_handlers", "log_rotate_max_bytes"],
-};
+const MINION_FEATURES: &[&str] = &[
+    "beacons",
+    "cache_jobs",
+    "grains_refresh_pre_exec",
+    "minion_memory_headroom",
+    "open_mode",
+    "reactor",
+    "source_interface_name",
+    "source_publish_port",
+    "source_ret_port",
+    "state_events",
+];
 
-const MINION: Role = Role {
-    protections: &["sudo_user"],
-    features: &[
-        "beacons",
-        "cache_jobs",
-        "grains_refresh_pre_exec",
-        "open_mode",
-        "reactor",
-        "source_interface_name",
-        "source_publish_port",
-        "source_ret_port",
-        "state_events",
-    ],
-};
-
-const MASTER: Role = Role {
-    protections: &[
-        "cluster_id",
-        "cluster_key_pass",
-        "cluster_secret",
-        "eauth_acl_module",
-        "key_pass",
-        "signing_key_pass",
-    ],
-    features: &["enable_ssh_minions", "event_return", "order_masters", "schedule", "syndic_master", "zmq_filtering"],
-};
+const MASTER_FEATURES: &[&str] =
+    &["enable_ssh_minions", "event_return", "order_masters", "schedule", "syndic_master", "zmq_filtering"];
 
 impl MinionConfig {
     /// Every warning about the configuration, or the reason why the daemon must not start.
     pub fn audit(&self) -> Result<Vec<Diagnostic>> {
-        audit(&self.opts, &MINION, &self.warnings)
+        self.check_link_safety()?;
+        audit(&self.opts, MINION_FEATURES, &self.warnings)
     }
 }
 
 impl MasterConfig {
     /// Every warning about the configuration, or the reason why the daemon must not start.
     pub fn audit(&self) -> Result<Vec<Diagnostic>> {
-        audit(&self.opts, &MASTER, &self.warnings)
+        self.check_safety()?;
+        audit(&self.opts, MASTER_FEATURES, &self.warnings)
     }
 }
 
-fn audit(opts: &Dict, role: &Role, earlier: &[Diagnostic]) -> Result<Vec<Diagnostic>> {
-    let set = |names: [&'static [&'static str]; 2]| names.concat().into_iter().filter(|name| opts.flag(name));
-    if let Some(name) = set([BOTH.protections, role.protections]).next() {
-        let lack = error!("Natron does not support the security option `{name}`, so it will not start");
-        return Err(lack.at(opts.span(name)).hint("remove the option if the site can do without what it protects"));
-    } else if opts.get("transport").is_some_and(|transport| transport != "zeromq") {
-        let lack = error!("Natron speaks only Salt's `zeromq` transport, so it will not start");
-        return Err(lack.at(opts.span("transport")).hint("remove the option `transport`, here and on every peer"));
-    }
-    let lacks = set([BOTH.features, role.features])
-        .map(|name| warning!("Natron does not support the option `{name}`, and ignores it").at(opts.span(name)));
+fn audit(opts: &Dict, features: &[&str], earlier: &[Diagnostic]) -> Result<Vec<Diagnostic>> {
+    let lacks = FEATURES
+        .iter()
+        .chain(features)
+        .filter(|name| opts.flag(name))
+        .map(|name| warning!("Natron does not support the option `{name}`, and ignores it").at(opts.span(*name)));
     Ok(earlier.iter().cloned().chain(lacks).chain(unknown(opts)?).collect())
 }
 

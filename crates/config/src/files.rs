@@ -32,16 +32,22 @@ pub fn read_file(path: &Path) -> Result<Option<Dict>> {
     Err(problem.context("Error parsing configuration file"))
 }
 
+/// The option that lists why included files were left out. It is one so that it goes wherever the options go.
+pub(crate) const BROKEN_INCLUDES: &str = "__broken_includes";
+
 /// The options of a role's main file, then those of `default_include` over them, then those of `include`.
 pub(crate) fn read_all(main: &Path, defaults: &Dict, warnings: &mut Vec<Diagnostic>) -> Result<Dict> {
     let options = read_file(main)?.unwrap_or_default();
     let (default_include, include) = (options.entry("default_include"), options.entry("include"));
-    let mut includer = Includer { warnings, open: vec![identity(main)], files_read: 0 };
+    let mut includer = Includer { warnings, open: vec![identity(main)], files_read: 0, broken: Vec::new() };
     if let Some(entry) = default_include.or_else(|| defaults.entry("default_include")) {
         options.update(&includer.include(&entry.value, main, None)?);
     }
     if let Some(entry) = include {
         options.update(&includer.include(&entry.value, main, Some(entry.span))?);
+    }
+    if !includer.broken.is_empty() {
+        options.insert(BROKEN_INCLUDES, includer.broken);
     }
     Ok(options)
 }
@@ -53,6 +59,7 @@ struct Includer<'a> {
     /// The files whose includes are being read.
     open: Vec<PathBuf>,
     files_read: usize,
+    broken: Vec<String>,
 }
 
 fn identity(path: &Path) -> PathBuf {
@@ -88,12 +95,19 @@ impl Includer<'_> {
                 error!("{} includes itself, or is past the limit of {MAX_FILES} included files", path.display());
             return Err(problem.at(written_at.unwrap_or_default()));
         }
-        // Salt goes on without an included file that is broken.
-        let options = read_file(path).unwrap_or_else(|problem| {
-            self.warnings.push(problem.context("an included file is left out").with_severity(Severity::Warning));
-            None
-        });
-        let options = options.unwrap_or_default();
+        let read = match read_file(path) {
+            Ok(None) if path.is_symlink() => Err(error!("{} is a link to a file that does not exist", path.display())),
+            read => read,
+        };
+        // As in Salt, a query can do without it. What must not is stopped by `check_safety`.
+        let options = match read {
+            Ok(options) => options.unwrap_or_default(),
+            Err(problem) => {
+                self.broken.push(problem.to_string());
+                self.warnings.push(problem.context("an included file is left out").with_severity(Severity::Warning));
+                Dict::new()
+            }
+        };
         if let Some(entry) = options.entry("include") {
             self.open.push(identity);
             options.update(&self.include(&entry.value, path, Some(entry.span))?);

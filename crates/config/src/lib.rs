@@ -12,6 +12,7 @@ mod minion;
 mod options;
 mod output;
 mod paths;
+mod safety;
 mod unsupported;
 
 use std::path::PathBuf;

@@ -5,18 +5,8 @@ use natron_data::{Result, warning};
 use crate::options::Options;
 
 /// Each is reported when it is given a true value.
-const OPTIONS: &[&str] = &[
-    "disable_modules",
-    "id_function",
-    "module_executors",
-    "providers",
-    "return",
-    "snapper_states",
-    "sudo_user",
-    "use_yamlloader_old",
-    "whitelist_modules",
-    "whitelist_state_modules",
-];
+const OPTIONS: &[&str] =
+    &["id_function", "module_executors", "providers", "return", "snapper_states", "use_yamlloader_old"];
 
 pub(crate) fn report(options: &mut Options) -> Result<()> {
     for name in OPTIONS {

@@ -30,6 +30,7 @@ fn run(name: &str, Parsed { options, words }: Parsed) -> Exit {
     config.warnings.iter().for_each(|warning| log::warn!("{warning}"));
     daemon::become_user(config.user.as_deref(), &config.opts)?;
     if let Request::Call { function, words } = request {
+        config.check_restrictions()?;
         config.opts.insert("fun", function);
         config.opts.insert("arg", words.to_vec());
     }

@@ -20,6 +20,7 @@ fn run(name: &str, line: &[String]) -> Exit {
     daemon::run(&PROGRAM, name, line, |folder, options| {
         let config = MasterConfig::load_for_api(&folder, &options)?;
         logging::start(&config.log).map_err(|problem| Failure::usage(name, &problem))?;
+        config.check_safety()?;
         let server = Server::bind(&config)?;
         let service = Service::start(&config.opts)?;
         service.ready();

@@ -114,6 +114,9 @@ impl Session {
         settings: Settings,
         body: impl FnOnce(&mut Work<'_>) -> Step<Value>,
     ) -> natron_data::Result<Value> {
+        if matches!(intent, Intent::Run(_)) {
+            self.config.check_safety()?;
+        }
         let opts = self.opts();
         let saved = ["saltenv", "pillarenv", "test"].map(|option| (option, opts.get(option)));
         let (pillar, overrides) = (self.set_pillar(None), self.pillar_overrides.take());
