@@ -10,7 +10,7 @@ use natron_target::{Minion, Target};
 
 use crate::home::Known;
 
-/// The largest result, packed, with the arguments that go back with it. The rest of a message is for its envelope.
+/// The largest result, packed. The rest of a message is for its envelope.
 const MAX_RESULT: usize = natron_wire::MAX_MESSAGE - (64 << 10);
 
 /// Functions that change nothing. Running one again after a loss of power is harmless, so they wait for no disk.
@@ -156,16 +156,33 @@ impl Job {
 
     /// The fields of `_return`.
     fn wrap(&self, outcome: Dict) -> Packed {
-        let packed = Packed::from_value(&outcome.into()).and_then(|outcome| {
-            match outcome.bytes().len() + self.field("arg").packed_bytes().len() {
-                size if size > MAX_RESULT => bail!("it is {size} bytes, past the limit of {MAX_RESULT}"),
-                _ => Ok(outcome),
+        let packed = match Packed::from_value(&outcome.into()) {
+            Ok(packed) => packed,
+            Err(problem) => {
+                return self.failure(&format!("The job ran, but its result cannot be sent: {problem}")).finish();
             }
-        });
-        match packed {
-            Ok(outcome) => self.label(Map::without(outcome.view(), &[])).with("fun_args", self.field("arg")).finish(),
-            Err(problem) => self.failure(&format!("The job ran, but its result cannot be sent: {problem}")).finish(),
-        }
+        };
+        let outcome = packed.view();
+        let arguments = self.field("arg");
+        let fields = match natron_wire::cut_to_fit(outcome.field("return"), MAX_RESULT) {
+            None if packed.bytes().len() + arguments.packed_bytes().len() <= MAX_RESULT => {
+                return self.label(Map::without(outcome, &[])).with("fun_args", arguments).finish();
+            }
+            None => Map::without(outcome, &[]),
+            // A state run's status says how its states went. Any other function's result is now not what it gave.
+            Some(cut) if outcome.text("out") == Some("highstate") => {
+                Map::without(outcome, &["return"]).with("return", cut)
+            }
+            Some(cut) => Map::without(outcome, &["return", "retcode", "success"])
+                .with("return", cut)
+                .with("retcode", 1)
+                .with("success", false),
+        };
+        self.label(fields).with_some("fun_args", self.brief_arguments()).finish()
+    }
+
+    fn brief_arguments(&self) -> Option<View<'_>> {
+        Some(self.field("arg")).filter(|arguments| arguments.packed_bytes().len() < 32 << 10)
     }
 
     fn label(&self, outcome: Map) -> Map {
@@ -179,9 +196,8 @@ impl Job {
 
     /// The result of a job that has none of its own.
     pub fn failure(&self, sentence: &str) -> Map {
-        let arguments = Some(self.field("arg")).filter(|arguments| arguments.packed_bytes().len() < 1 << 20);
         let outcome = fields! { "return" => sentence, "retcode" => 1, "success" => false, "out" => "nested" };
-        self.label(outcome).with_some("fun_args", arguments)
+        self.label(outcome).with_some("fun_args", self.brief_arguments())
     }
 
     pub fn interrupted(&self, why: &str) -> Packed {

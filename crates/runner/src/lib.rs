@@ -136,7 +136,7 @@ impl Runner {
         let retcode = if outcome.is_ok() { self.retcode.get() } else { 1 };
         // Pillar and new private keys are for the caller alone.
         let is_secret = name.contains("pillar") || name.starts_with("key.gen");
-        let value = if is_secret && outcome.is_ok() { Ok(Packed::default()) } else { Packed::from_value(&value) };
+        let value = if is_secret && outcome.is_ok() { Ok(Packed::default()) } else { pack_result(&value) };
         let told = value.and_then(|value| {
             let result = about.with("return", value).with("success", retcode == 0).with("retcode", retcode).finish();
             if self.is_kept {
@@ -212,6 +212,12 @@ impl Runner {
     pub fn order(&self, aim: Aim, function: &str, args: &Args) -> Result<Order> {
         Ok(Order { user: Some(self.user.clone()), ..Order::new(aim, function, args)? })
     }
+}
+
+/// A runner's result, with room left in a message for its arguments.
+fn pack_result(value: &Value) -> Result<Packed> {
+    let packed = Packed::from_value(value)?;
+    Ok(natron_wire::cut_to_fit(packed.view(), natron_wire::MAX_MESSAGE - (4 << 20)).unwrap_or(packed))
 }
 
 fn aim(tgt: &Value, tgt_type: &str) -> Result<Aim> {

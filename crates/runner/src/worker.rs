@@ -38,7 +38,8 @@ pub fn work(config: &MasterConfig, task: View<'_>) -> Result<Packed> {
             };
             let runner =
                 Runner { jid: text("jid").unwrap_or_default(), is_kept: task.field("keep").is_truthy(), ..runner };
-            runner.report(family, &text("fun").unwrap_or_default(), arguments(task.field("arg").value()?)).into()
+            let report = runner.report(family, &text("fun").unwrap_or_default(), arguments(task.field("arg").value()?));
+            return crate::pack_result(&report.into());
         }
         "react" => react::react(&runner, task)?,
         "password" => {

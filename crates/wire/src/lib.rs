@@ -3,10 +3,12 @@
 //! It does not know what a job is, and reads no configuration.
 
 pub mod client;
+mod cut;
 mod keys;
 mod secret;
 pub mod zmtp;
 
+pub use cut::cut_to_fit;
 pub use keys::{Hash, PrivateKey, PublicKey, fingerprint};
 use natron_data::msgpack;
 pub use secret::{Secret, nonce};
