@@ -38,7 +38,7 @@ pub fn allows_call(grants: &[Value], function: &str, arg: &[Value]) -> bool {
     names_function(grants, function) || grants.iter().filter_map(Value::as_dict).flat_map(Dict::items).any(conditional)
 }
 
-fn as_list(value: &Value) -> Vec<Value> {
+pub(crate) fn as_list(value: &Value) -> Vec<Value> {
     value.to_vec().unwrap_or_else(|| vec![value.clone()])
 }
 

@@ -13,13 +13,20 @@ fn media_type(header: &str) -> String {
     header.split(';').next().unwrap_or_default().trim().to_ascii_lowercase()
 }
 
-/// The parser's own message is left out, as it may quote a password.
 pub(crate) fn read(request: &Request) -> Result<Value, Refused> {
-    let text = match str::from_utf8(&request.body) {
-        Ok("") => return Ok(Value::None),
-        Ok(text) => text.trim_start_matches('\u{feff}'),
-        Err(_) => return refuse(400, "the body is not UTF-8"),
-    };
+    parse(request, text(request)?)
+}
+
+pub(crate) fn text(request: &Request) -> Result<&str, Refused> {
+    str::from_utf8(&request.body).or_else(|_| refuse(400, "the body is not UTF-8"))
+}
+
+/// Reads text as the request's `Content-Type`. The parser's own message is left out, as it may quote a password.
+pub(crate) fn parse(request: &Request, text: &str) -> Result<Value, Refused> {
+    if text.is_empty() {
+        return Ok(Value::None);
+    }
+    let text = text.trim_start_matches('\u{feff}');
     let as_json = || json::load(text, &LineMap::NONE);
     let data = match media_type(request.header("Content-Type").unwrap_or_default()).as_str() {
         JSON => as_json().or_else(|_| refuse(400, "Invalid JSON document"))?,

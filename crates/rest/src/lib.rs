@@ -5,6 +5,7 @@
 
 mod body;
 mod clients;
+mod hook;
 mod http;
 mod routes;
 mod settings;
@@ -45,7 +46,7 @@ struct Shared {
 impl Server {
     pub fn bind(config: &MasterConfig) -> Result<Self> {
         let settings = Settings::read(config)?;
-        settings.warn_of_unsupported();
+        settings.check_unsupported()?;
         let (tls, place) = (settings.tls()?, (settings.host.as_str(), settings.port));
         let listener =
             TcpListener::bind(place).map_err(|cause| error!("cannot listen on {}:{}: {cause}", place.0, place.1))?;

@@ -14,6 +14,7 @@ use rustix::net::{RecvFlags, recv};
 
 use crate::body::{self, Format};
 use crate::clients::{self, CLIENTS};
+use crate::hook;
 use crate::http::{Refused, Request, Response, refuse, write_chunk};
 use crate::settings::Settings;
 
@@ -266,12 +267,8 @@ impl Exchange<'_> {
         if tag.contains(char::is_control) {
             return refuse(400, "a tag cannot hold control characters");
         }
-        // Whoever hears the event must not get the sender's session with it.
-        let shown = self.request.headers.iter().filter(|(name, _)| !matches!(name.as_str(), "X-Auth-Token" | "Cookie"));
-        let headers: Dict = shown.cloned().chain([("Remote-Addr".to_owned(), self.peer.to_string())]).collect();
-        let post = Some(body::read(self.request)?).filter(Value::is_truthy).unwrap_or_else(|| Dict::new().into());
+        let event = hook::event(self.request, self.peer)?;
         let format = Format::wanted(self.request)?;
-        let event = dict! { "body" => Value::from_bytes(&self.request.body), "post" => post, "headers" => headers };
         master.fire(&tag, Packed::from_value(&event.into())?.view())?;
         format.respond(200, dict! { "success" => true })
     }

@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use natron_api::{Args, Extra, Ignored, Params};
 use natron_config::MasterConfig;
-use natron_data::{Dict, Result, Value, error};
+use natron_data::{Dict, Result, Value, bail, error};
 use rustls::ServerConfig;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::sign::{CertifiedKey, SingleCertAndKey};
 
 #[derive(Params)]
 pub(crate) struct Settings {
@@ -49,10 +50,17 @@ impl Settings {
         Args { positional: Vec::new(), named }.bind().map_err(|problem| problem.context("`rest_cherrypy`"))
     }
 
-    pub fn warn_of_unsupported(&self) {
+    /// An option of TLS that is unknown may be one that demands a client's certificate.
+    pub fn check_unsupported(&self) -> Result<()> {
         for option in self.unsupported.0.keys() {
+            if option.to_str().starts_with("ssl_") {
+                bail!(
+                    "Natron does not support the security option `{option}` of `rest_cherrypy`, so it will not start"
+                );
+            }
             log::warn!("Natron does not support the option `{option}` of `rest_cherrypy`, and ignores it");
         }
+        Ok(())
     }
 
     pub fn tls(&self) -> Result<Option<Arc<ServerConfig>>> {
@@ -69,10 +77,20 @@ impl Settings {
         }
         let secret =
             PrivateKeyDer::from_pem_file(key).map_err(|cause| error!("cannot read the key in {key}: {cause}"))?;
-        let config = ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into())
-            .with_safe_default_protocol_versions()
-            .and_then(|builder| builder.with_no_client_auth().with_single_cert(chain, secret));
-        config.map(|config| Some(config.into())).map_err(|cause| error!("cannot use {certificate} with {key}: {cause}"))
+        let unusable = |cause: &dyn std::fmt::Display| error!("cannot use {certificate} with {key}: {cause}");
+        let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
+        let signer = provider.key_provider.load_private_key(secret).map_err(|cause| unusable(&cause))?;
+        // rustls would compare them by parsing the certificate, and it parses none of version 1.
+        let is_its_key = chain
+            .first()
+            .zip(signer.public_key())
+            .is_some_and(|(first, public)| first.windows(public.len()).any(|bytes| bytes == &*public));
+        if !is_its_key {
+            return Err(unusable(&"the first certificate is not that key's"));
+        }
+        let builder = ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
+        let resolver = Arc::new(SingleCertAndKey::from(CertifiedKey::new(chain, signer)));
+        Ok(Some(builder.map_err(|cause| unusable(&cause))?.with_no_client_auth().with_cert_resolver(resolver).into()))
     }
 
     pub fn admits(&self, peer: IpAddr) -> bool {

@@ -1,12 +1,15 @@
 //! What people may do: the grants of `external_auth` and `publisher_acl`, and the tokens of those who have signed in.
 
 mod attempts;
+mod credentials;
 mod token;
 
 use natron_config::MasterConfig;
 use natron_data::{Diagnostic, Value, error};
 
 pub(crate) use self::attempts::Attempts;
+pub use self::credentials::MASK;
+pub(crate) use self::credentials::without_credentials;
 pub use self::token::Account;
 pub(crate) use self::token::Tokens;
 use crate::{acl, fits};
@@ -70,7 +73,14 @@ pub(crate) fn local_grants(config: &MasterConfig, name: &str) -> Vec<Value> {
 /// Whether `publisher_acl_blacklist` lists one of its `users` or `modules`.
 pub(crate) fn is_blacklisted(config: &MasterConfig, kind: &str, name: &str) -> bool {
     let lists = config.opts.get_dict("publisher_acl_blacklist").unwrap_or_default().items();
-    gathered(&lists, |key| key == kind).iter().any(|pattern| fits(&pattern.to_str(), name))
+    // One name that is not in a list is still meant to be refused.
+    let patterns = lists.into_iter().filter(|(key, _)| key == kind).flat_map(|(_, listed)| acl::as_list(&listed));
+    patterns.into_iter().any(|pattern| fits(&pattern.to_str(), name))
+}
+
+/// Whether grants have `@events`, alone or as a key.
+pub(crate) fn allows_events(grants: &[Value]) -> bool {
+    grants.iter().any(|grant| grant == "@events" || grant.as_dict().is_some_and(|scopes| scopes.contains("@events")))
 }
 
 /// Whether grants allow a function of the `runner` or the `wheel` family. They name the family or the module after `@`.

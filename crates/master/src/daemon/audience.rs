@@ -1,4 +1,5 @@
-//! Events for a listener who has only grants: nothing about others' jobs, and nothing once the token has ended.
+//! Events for a listener who has only grants: without `@events` only those of their own calls, and none once the token has
+//! ended.
 
 use std::rc::Rc;
 use std::time::Duration;
@@ -36,13 +37,15 @@ impl Master {
     fn may_hear(&self, grantee: &Grantee, event: View<'_>) -> bool {
         let tag = event.text("event").unwrap_or_default();
         let may_call = |function| access::allows_on_master(&grantee.grants, "runner", function, &[]);
+        let has_grant = access::allows_events(&grantee.grants) || self.config.opts.flag("events_insecure_auth");
+        let may_hear_job = |jid| if has_grant { self.may_see_job(grantee, jid) } else { self.is_own_job(grantee, jid) };
         match *tag.splitn(4, '/').collect::<Vec<_>>() {
-            ["salt", "job", jid, ..] => self.may_see_job(grantee, jid),
-            [jid] if clock::time_of(jid).is_some() => self.may_see_job(grantee, jid),
+            ["salt", "job", jid, ..] => may_hear_job(jid),
+            [jid] if clock::time_of(jid).is_some() => may_hear_job(jid),
             // A runner's result can hold anything that the master knows, and a state's does not say whose job it was.
             ["salt", "run" | "wheel", ..] if event.field("data").text("user") == Some(&grantee.name) => true,
-            ["salt", "run" | "wheel" | "state_result", ..] => may_call("state.event"),
-            _ => true,
+            ["salt", "run" | "wheel" | "state_result", ..] => has_grant && may_call("state.event"),
+            _ => has_grant,
         }
     }
 }

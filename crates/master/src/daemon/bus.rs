@@ -8,26 +8,46 @@ use natron_data::packed;
 
 use super::Master;
 use super::outbox::Outbox;
+use crate::access::without_credentials;
 use crate::clock;
 
 #[derive(Default)]
-pub(super) struct Bus(RefCell<Vec<Rc<Outbox>>>);
+pub(super) struct Bus {
+    listeners: RefCell<Vec<Rc<Outbox>>>,
+    /// It alone hears credentials, as it may have to check the secret of a webhook.
+    reactor: RefCell<Option<Rc<Outbox>>>,
+}
 
 impl Bus {
-    /// Each message has the tag under `event`, its `data`, and `own`: whether it began on this master.
+    /// Each message has the tag under `event`, and its `data`.
     pub fn listen(&self, outbox: &Rc<Outbox>) {
-        self.0.borrow_mut().retain(|other| !other.is_closed() && !Rc::ptr_eq(other, outbox));
-        self.0.borrow_mut().push(outbox.clone());
+        let mut listeners = self.listeners.borrow_mut();
+        listeners.retain(|other| !other.is_closed() && !Rc::ptr_eq(other, outbox));
+        listeners.push(outbox.clone());
+    }
+
+    /// In a cluster, an event is answered where it began, so the reactor hears only this master's.
+    pub fn listen_as_reactor(&self, outbox: &Rc<Outbox>) {
+        self.reactor.replace(Some(outbox.clone()));
     }
 
     /// Tells this master's listeners. `data` must have no `_stamp`, and is made only if there are any.
     pub fn tell(&self, tag: &str, is_own: bool, data: impl FnOnce() -> Map) {
-        let mut listeners = self.0.borrow_mut();
+        let mut listeners = self.listeners.borrow_mut();
         listeners.retain(|outbox| !outbox.is_closed());
+        let reactor = self.reactor.borrow().clone().filter(|_| is_own);
+        if listeners.is_empty() && reactor.is_none() {
+            return;
+        }
+        let data = data().with("_stamp", clock::stamp()).finish();
         if !listeners.is_empty() {
-            let event =
-                Rc::new(packed! { "event" => tag, "data" => data().with("_stamp", clock::stamp()), "own" => is_own });
-            listeners.iter().for_each(|outbox| outbox.push(event.clone()));
+            let event = Rc::new(packed! { "event" => tag, "data" => without_credentials(data.view()) });
+            for outbox in listeners.iter() {
+                outbox.push(event.clone());
+            }
+        }
+        if let Some(reactor) = reactor {
+            reactor.push(Rc::new(packed! { "event" => tag, "data" => data }));
         }
     }
 }
@@ -37,7 +57,7 @@ impl Master {
     pub(super) fn fire(&'static self, tag: &str, data: impl FnOnce() -> Map) {
         let Some(cluster) = &self.cluster else { return self.bus.tell(tag, true, data) };
         let data = data();
-        cluster.share_event(tag, &data);
+        cluster.share_event(tag, &without_credentials(data.clone().finish().view()));
         self.bus.tell(tag, true, || data);
     }
 }

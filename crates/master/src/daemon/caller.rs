@@ -216,9 +216,10 @@ impl Master {
 
     /// A job's results are for whoever started it, and for those who may look up any job.
     pub(super) fn may_see_job(&self, grantee: &Grantee, jid: &str) -> bool {
-        let is_own = || {
-            self.store.job(jid).ok().flatten().is_some_and(|job| job.load.view().text("user") == Some(&grantee.name))
-        };
-        access::allows_on_master(&grantee.grants, "runner", "jobs.list_job", &[]) || is_own()
+        access::allows_on_master(&grantee.grants, "runner", "jobs.list_job", &[]) || self.is_own_job(grantee, jid)
+    }
+
+    pub(super) fn is_own_job(&self, grantee: &Grantee, jid: &str) -> bool {
+        self.store.job(jid).ok().flatten().is_some_and(|job| job.load.view().text("user") == Some(&grantee.name))
     }
 }

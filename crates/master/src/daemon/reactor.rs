@@ -39,12 +39,12 @@ fn rules(opts: &Dict) -> Result<Rules> {
     Ok(entries.into_iter().flat_map(Dict::items).map(rule).collect())
 }
 
-/// What a worker is to do about an event, if anything. In a cluster, an event is answered where it began.
+/// What a worker is to do about an event, if anything.
 fn task(rules: &Rules, event: View<'_>) -> Option<Packed> {
     let (tag, data) = (event.text("event")?, event.field("data"));
     let files =
         Vec::from_iter(rules.iter().filter(|(pattern, _)| glob::matches(pattern, tag)).flat_map(|(_, files)| files));
-    let is_due = !files.is_empty() && event.field("own").is_truthy() && data.text("user") != Some(USER);
+    let is_due = !files.is_empty() && data.text("user") != Some(USER);
     is_due.then(|| packed! { "do" => "react", "tag" => tag, "data" => data, "files" => files })
 }
 
@@ -60,7 +60,7 @@ impl Master {
         };
         let (events, backlog) = (Rc::new(Outbox::default()), count("reactor_worker_hwm", 10_000));
         let (queue, tasks) = mpsc::channel(backlog);
-        self.bus.listen(&events);
+        self.bus.listen_as_reactor(&events);
         spawn_local(self.react(tasks, count("reactor_worker_threads", 10), backlog));
         spawn_local(async move {
             let mut events = events;
@@ -68,7 +68,7 @@ impl Master {
                 let Some(taken) = events.take().await else {
                     log::error!("the reactor fell behind, and has missed some events");
                     events = Rc::new(Outbox::default());
-                    self.bus.listen(&events);
+                    self.bus.listen_as_reactor(&events);
                     continue;
                 };
                 for task in taken.iter().filter_map(|event| task(&rules, event.view())) {
