@@ -1,29 +1,29 @@
 //! The rules by which a new key is accepted or rejected without `salt-key`.
 
 use std::fs;
+use std::io::ErrorKind;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use natron_config::MasterConfig;
-use natron_data::Value;
 use natron_data::msgpack::View;
+use natron_data::{Result, Value};
 
-use crate::fits;
+use crate::{cannot, fits};
 
-pub(crate) fn rejects(config: &MasterConfig, id: &str) -> bool {
-    is_listed(config, "autoreject_file", id)
+/// Whoever can write to the list can only keep keys out, so its mode does not matter.
+pub(crate) fn rejects(config: &MasterConfig, id: &str) -> Result<bool> {
+    let Some(path) = config.opts.get_str("autoreject_file") else { return Ok(false) };
+    Ok(entries(Path::new(&*path))?.iter().any(|pattern| fits(pattern, id)))
 }
 
 pub(crate) fn accepts(config: &MasterConfig, id: &str, grains: View<'_>) -> bool {
-    config.opts.flag("auto_accept")
-        || is_listed(config, "autosign_file", id)
-        || has_grain(config, grains)
-        || takes_ticket(config, id)
+    config.opts.flag("auto_accept") || is_listed(config, id) || has_grain(config, grains) || takes_ticket(config, id)
 }
 
-fn is_listed(config: &MasterConfig, option: &str, id: &str) -> bool {
-    let path = config.opts.get_str(option);
-    path.is_some_and(|path| entries(config, Path::new(&*path)).iter().any(|pattern| fits(pattern, id)))
+fn is_listed(config: &MasterConfig, id: &str) -> bool {
+    let path = config.opts.get_str("autosign_file");
+    path.is_some_and(|path| trusted_entries(config, Path::new(&*path)).iter().any(|pattern| fits(pattern, id)))
 }
 
 /// Whether a grain that the minion sent is among the lines of the file of that name in `autosign_grains_dir`.
@@ -31,7 +31,7 @@ fn has_grain(config: &MasterConfig, grains: View<'_>) -> bool {
     let Some(folder) = config.opts.get_str("autosign_grains_dir") else { return false };
     fs::read_dir(&*folder).into_iter().flatten().flatten().any(|file| {
         let sent = grains.field(&file.file_name().to_string_lossy()).value().unwrap_or_default();
-        !sent.is_none() && entries(config, &file.path()).contains(&sent.to_string())
+        !sent.is_none() && trusted_entries(config, &file.path()).contains(&sent.to_string())
     })
 }
 
@@ -45,7 +45,7 @@ fn takes_ticket(config: &MasterConfig, id: &str) -> bool {
 }
 
 /// The lines of a list, unless others than its owner could have written them.
-fn entries(config: &MasterConfig, path: &Path) -> Vec<String> {
+fn trusted_entries(config: &MasterConfig, path: &Path) -> Vec<String> {
     let Ok(metadata) = fs::metadata(path) else { return Vec::new() };
     let is_our_group = || {
         nix::unistd::getgroups()
@@ -59,8 +59,15 @@ fn entries(config: &MasterConfig, path: &Path) -> Vec<String> {
         log::warn!("{} is ignored, because others than its owner may write to it", path.display());
         return Vec::new();
     }
-    let text = fs::read_to_string(path).inspect_err(|cause| log::error!("cannot read {}: {cause}", path.display()));
-    let text = text.unwrap_or_default();
+    entries(path).inspect_err(|problem| log::error!("{problem}")).unwrap_or_default()
+}
+
+fn entries(path: &Path) -> Result<Vec<String>> {
+    let bytes = match fs::read(path) {
+        Err(cause) if cause.kind() == ErrorKind::NotFound && !path.is_symlink() => Vec::new(),
+        read => read.map_err(cannot("read", path))?,
+    };
+    let text = String::from_utf8_lossy(&bytes);
     let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim);
-    lines.filter(|line| !line.is_empty() && !line.starts_with('#')).map(str::to_owned).collect()
+    Ok(lines.filter(|line| !line.is_empty() && !line.starts_with('#')).map(str::to_owned).collect())
 }

@@ -1,6 +1,6 @@
 //! Answers `_auth`. It proves nothing about the caller, so it changes nothing about an accepted minion.
 
-use std::cell::Cell;
+use std::cell::{Cell, LazyCell};
 use std::sync::Arc;
 
 use natron_config::MasterConfig;
@@ -166,20 +166,25 @@ impl Master {
         let is_new = Status::ALL.iter().all(|status| keys.get(*status).is_none());
         let is_crowded = is_new && self.key_watch.strangers() >= config.max_pending_keys;
         let is_full = config.max_minions > 0 && !self.is_connected(id) && self.connected().len() >= config.max_minions;
+        // While the list of keys to refuse cannot be read, none is accepted by a rule.
+        let is_refused =
+            LazyCell::new(|| autosign::rejects(config, id).inspect_err(|problem| log::error!("{problem}")).ok());
         let verdict = match (is_offered(Status::Accepted), is_offered(Status::Pending)) {
             _ if is_full => Verdict::Full,
             _ if keys.get(Status::Rejected).is_some() => Verdict::Reject,
             _ if config.opts.flag("open_mode") => Verdict::Accept,
             (Some(true), _) => Verdict::Accept,
             (Some(false), _) | (None, Some(false)) => Verdict::Deny,
-            _ if autosign::rejects(config, id) => {
+            _ if *is_refused == Some(true) => {
                 if is_crowded {
                     Verdict::Full
                 } else {
                     Verdict::Reject
                 }
             }
-            _ if autosign::accepts(config, id, load.field("autosign_grains")) => Verdict::Accept,
+            _ if is_refused.is_some() && autosign::accepts(config, id, load.field("autosign_grains")) => {
+                Verdict::Accept
+            }
             _ if is_crowded => Verdict::Full,
             _ => Verdict::Pend,
         };
