@@ -1,6 +1,7 @@
 //! What a job can reach beyond its machine and its own process: a master, and the minion that it belongs to.
 
 use std::rc::Rc;
+use std::time::Duration;
 
 use natron_data::{Dict, Result, Value};
 
@@ -35,6 +36,12 @@ pub trait Minion {
     /// for them.
     fn refresh(&self, fresh: &dyn Fn() -> (Dict, Option<Dict>));
 
+    /// Waits until a running daemon has the pillar of the last refresh. It fails if the daemon could not get it in time.
+    fn await_refresh(&self, timeout: Duration) -> Result<()>;
+
+    /// Sets variables in a running daemon, for its later jobs. None removes one.
+    fn set_environment(&self, variables: &Dict) -> Result<()>;
+
     /// The other jobs that are running, each with its `pid`.
     fn running(&self) -> Result<Vec<Dict>>;
 
@@ -47,7 +54,10 @@ pub trait Minion {
     /// The scheduled jobs that are not from pillar, by name.
     fn schedule(&self) -> Result<Dict>;
 
-    /// Those of them that the configuration files hold now.
+    /// The scheduled jobs that the options ask for, such as updating the mine. Their names start with two underscores.
+    fn upkeep(&self, pillar_has_mine: bool) -> Result<Dict>;
+
+    /// Those of `schedule` that the configuration files hold now.
     fn saved_schedule(&self) -> Result<Dict>;
 
     /// Changes them. With `persist`, the change outlasts a restart.

@@ -57,6 +57,7 @@ pub(crate) struct Service {
 impl Service {
     /// Acts on the options `daemon`, `pidfile` and `user`. Call it before any thread is started.
     pub fn start(opts: &Dict) -> Result<Self, Failure> {
+        natron_host::survive_signals();
         let launcher = opts.flag("daemon").then(detach).transpose()?;
         let supervisor = std::env::var_os("NOTIFY_SOCKET");
         // SAFETY: the only other thread is the main one, which is waiting for this one to end.

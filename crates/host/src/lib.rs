@@ -77,6 +77,16 @@ pub fn release_memory() {
     };
 }
 
+/// Keeps this process alive through the signals that Salt's daemons survive. Commands that it starts still end on them.
+pub fn survive_signals() {
+    use nix::libc;
+    extern "C" fn do_nothing(_: libc::c_int) {}
+    for signal in [libc::SIGHUP, libc::SIGUSR1, libc::SIGUSR2] {
+        // SAFETY: the handler touches nothing.
+        unsafe { libc::signal(signal, do_nothing as extern "C" fn(libc::c_int) as libc::sighandler_t) };
+    }
+}
+
 /// Runs `body` and then `restore`, even if `body` panics.
 fn restoring<T>(body: impl FnOnce() -> T, restore: impl FnOnce()) -> T {
     struct Guard<F: FnOnce()>(Option<F>);

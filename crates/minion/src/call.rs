@@ -32,6 +32,7 @@ impl Call {
         if opts.flag("local") || (call.config.file_client == "local" && !opts.flag("use_master_when_local")) {
             return Ok(call);
         }
+        call.config.check_link_safety()?;
         let mut link = call.config.link()?;
         if link.random_master {
             fastrand::shuffle(&mut link.masters);
@@ -46,7 +47,7 @@ impl Call {
     }
 
     pub fn session(&self) -> Result<Rc<Session>> {
-        let home = Home { config: self.config.clone(), known: Known::default(), queued: Vec::new(), parent: None };
+        let home = Home::new(self.config.clone(), Known::default(), Vec::new(), None);
         let session = home.session(self.channel.as_ref())?;
         // Pillar is otherwise fetched only if the function reads it.
         if self.channel.is_some() && self.config.opts.flag("minion_pillar_cache") {
@@ -79,6 +80,7 @@ impl Call {
         match channel.ask("_return", Map::without(result.view(), &[])).map(|reply| Receipt::of(reply.view())) {
             Ok(Receipt::Stored | Receipt::Refused) => record.into_iter().for_each(Record::discard),
             _ if record.is_some() => {
+                Store::of(&self.config).records().secure(&job.name());
                 log::warn!("The master did not take the result, so salt-minion will send it later")
             }
             _ => log::warn!("The master did not take the result"),

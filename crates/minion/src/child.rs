@@ -15,8 +15,6 @@ use nix::sys::wait::{WaitStatus, waitpid};
 use nix::unistd::{ForkResult, Pid, fork};
 use tokio::io::AsyncReadExt;
 
-use crate::store;
-
 /// The child's end.
 pub(crate) struct Parent(UnixStream);
 
@@ -71,10 +69,11 @@ impl Child {
 
 /// Drops the daemon's signal handlers and sockets. A job that kept them would hide the daemon's death from the master.
 fn leave_daemon(kept: RawFd) {
-    for signal in [Signal::SIGTERM, Signal::SIGINT, store::REFRESH, store::RESCHEDULE] {
+    for signal in [Signal::SIGTERM, Signal::SIGINT] {
         // SAFETY: the default action runs none of our code.
         _ = unsafe { signal::signal(signal, SigHandler::SigDfl) };
     }
+    natron_host::survive_signals();
     let open = std::fs::read_dir("/proc/self/fd").into_iter().flatten().flatten();
     let open: Vec<RawFd> = open.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
     for descriptor in open.into_iter().filter(|descriptor| *descriptor > 2 && *descriptor != kept) {

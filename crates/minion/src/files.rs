@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::fs::{self, File, Permissions};
 use std::io::{Seek, Write};
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
@@ -115,7 +115,9 @@ impl ServedFiles {
             fs::remove_dir_all(copy).map_err(|cause| failure("remove", copy, &cause))?;
         }
         private_folder(&self.cache)?;
-        private_folder(folder).map(|()| folder)
+        // A copy can be fetched again, so nothing here is synced.
+        let made = fs::DirBuilder::new().recursive(true).mode(0o700).create(folder);
+        made.map(|()| folder).map_err(|cause| failure("make", folder, &cause))
     }
 
     fn download(&self, place: &Map, take: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()> {

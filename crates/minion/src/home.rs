@@ -1,20 +1,23 @@
 //! The minion as its jobs see it.
 
+use std::cell::Cell;
 use std::path::Path;
 use std::rc::Rc;
+use std::time::Duration;
 
 use natron_api::{Job as _, Minion};
 use natron_config::MinionConfig;
 use natron_data::msgpack::{Map, Packed, View};
 use natron_data::yaml::{self, DumpOptions};
-use natron_data::{Dict, Result, Value, bail, dict, packed};
+use natron_data::{Dict, Result, Value, bail, dict, error, packed};
 use natron_session::{Seed, Session};
 
 use crate::child::Parent;
+use crate::control::{self, Pending};
 use crate::job::Job;
 use crate::keys;
 use crate::link::{Channel, Link};
-use crate::schedule::{Saved, Timing};
+use crate::schedule::{self, Saved, Timing};
 use crate::store::{self, Store};
 
 /// The grains and the pillar that jobs start from. They stay packed in the daemon.
@@ -64,7 +67,9 @@ pub(crate) fn read_grains(config: &MinionConfig) -> Dict {
 }
 
 fn reread(config: &MinionConfig) -> Result<MinionConfig> {
-    MinionConfig::load(&config.conf_dir, &dict! { "id" => &config.id })
+    let current = MinionConfig::load(&config.conf_dir, &dict! { "id" => &config.id })?;
+    current.check_includes()?;
+    Ok(current)
 }
 
 /// As in Salt, `grains` is the one option that a refresh reads again. Every copy of the configuration shares it.
@@ -88,15 +93,24 @@ pub(crate) fn survey(config: &MinionConfig, channel: Option<&Rc<Channel>>) -> Re
 }
 
 pub(crate) struct Home {
-    pub config: Rc<MinionConfig>,
-    pub known: Known,
+    config: Rc<MinionConfig>,
+    known: Known,
     /// The jobs that the daemon has yet to start.
-    pub queued: Vec<Job>,
+    queued: Vec<Job>,
     /// The daemon that forked this job. `salt-call` has none.
-    pub parent: Option<Rc<Parent>>,
+    parent: Option<Rc<Parent>>,
+    /// What became of the last refresh: it is over, it failed, or the daemon has yet to answer.
+    last_refresh: Cell<Result<Option<Pending>>>,
 }
 
+/// How long the daemon has to take a change of its environment.
+const CONTROL_TIMEOUT: Duration = Duration::from_secs(30);
+
 impl Home {
+    pub fn new(config: Rc<MinionConfig>, known: Known, queued: Vec<Job>, parent: Option<Rc<Parent>>) -> Self {
+        Self { config, known, queued, parent, last_refresh: Cell::new(Ok(None)) }
+    }
+
     pub fn session(self, channel: Option<&Rc<Channel>>) -> Result<Rc<Session>> {
         let config = MinionConfig::clone(&self.config);
         Session::seeded(
@@ -125,15 +139,29 @@ impl Minion for Home {
     }
 
     fn refresh(&self, fresh: &dyn Fn() -> (Dict, Option<Dict>)) {
-        let tell = |parent: &Rc<Parent>| {
+        if let Some(parent) = &self.parent {
             reread_grains(&self.config);
             let (grains, pillar) = fresh();
+            let outcome = match pillar {
+                Some(_) => Ok(None),
+                None => Err(error!("the minion could not get its pillar; its log says why")),
+            };
             let known = Known::pack(grains, pillar).inspect_err(|problem| log::error!("{problem}"));
-            known.is_ok_and(|known| parent.tell(&packed! { "known" => known }))
-        };
-        if !self.parent.as_ref().is_some_and(tell) {
-            self.store().signal(store::REFRESH);
+            if known.is_ok_and(|known| parent.tell(&packed! { "known" => known })) {
+                return self.last_refresh.set(outcome);
+            }
         }
+        let sent = control::send(&self.store(), &packed! { "do" => "refresh" });
+        self.last_refresh.set(sent.inspect_err(|problem| log::warn!("{problem}")));
+    }
+
+    fn await_refresh(&self, timeout: Duration) -> Result<()> {
+        self.last_refresh.replace(Ok(None))?.map_or(Ok(()), |pending| pending.wait(timeout))
+    }
+
+    fn set_environment(&self, variables: &Dict) -> Result<()> {
+        let request = packed! { "do" => "environment", "variables" => Packed::from_value(&variables.clone().into())? };
+        control::send(&self.store(), &request)?.map_or(Ok(()), |pending| pending.wait(CONTROL_TIMEOUT))
     }
 
     fn running(&self) -> Result<Vec<Dict>> {
@@ -156,6 +184,10 @@ impl Minion for Home {
 
     fn schedule(&self) -> Result<Dict> {
         Saved::of(&self.config).jobs()
+    }
+
+    fn upkeep(&self, pillar_has_mine: bool) -> Result<Dict> {
+        Ok(schedule::upkeep(&self.config.opts, &self.config.link()?, pillar_has_mine))
     }
 
     fn saved_schedule(&self) -> Result<Dict> {

@@ -6,6 +6,7 @@
 mod access;
 mod call;
 mod child;
+mod control;
 mod daemon;
 mod files;
 mod home;

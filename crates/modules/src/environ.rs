@@ -49,7 +49,10 @@ struct Options {
     /// Treat every other variable as if it were given as `False`.
     #[default(false)]
     clear_all: bool,
-    _update_minion: Ignored,
+    /// Also set them in a running `salt-minion`, for its later jobs.
+    #[default(false)]
+    update_minion: bool,
+    /// It is for the registry of Windows.
     _permanent: Ignored,
 }
 
@@ -69,15 +72,23 @@ impl Options {
     }
 }
 
-fn assign(ctx: &Ctx, values: Dict) -> Dict {
-    values.items().iter().for_each(|(name, value)| ctx.host().set_env(&*name.to_str(), value.as_str()));
-    values
+fn assign(ctx: &Ctx, values: Dict, update_minion: bool) -> Result<Dict> {
+    for (name, value) in values.items() {
+        ctx.host().set_env(&*name.to_str(), value.as_str());
+    }
+    if let Some(minion) = ctx.minion().filter(|_| update_minion && !ctx.host().is_preview()) {
+        minion.set_environment(&values)?;
+    }
+    Ok(values)
 }
 
 /// Sets some variables for the rest of the job. It gives `False` if a value is neither text nor `False`.
 #[function]
 fn setenv(ctx: &Ctx, environ: Dict, options: Options) -> Result<Value> {
-    Ok(options.resolve(ctx, &environ)?.map_or(false.into(), |values| assign(ctx, values).into()))
+    match options.resolve(ctx, &environ)? {
+        Some(values) => Ok(assign(ctx, values, options.update_minion)?.into()),
+        None => Ok(false.into()),
+    }
 }
 
 /// Sets one variable for the rest of the job.
@@ -87,9 +98,10 @@ fn setval(
     key: String,
     val: Value,
     #[default(false)] false_unsets: bool,
+    /// It is for the registry of Windows.
     permanent: Ignored,
 ) -> Result<Value> {
-    let options = Options { false_unsets, clear_all: false, _update_minion: Ignored, _permanent: permanent };
+    let options = Options { false_unsets, clear_all: false, update_minion: false, _permanent: permanent };
     let set = setenv(ctx, dict! { &key => val }, options)?;
     Ok(set.as_dict().and_then(|values| values.get(&*key)).unwrap_or(set))
 }
@@ -118,7 +130,8 @@ impl State<Ctx> for Setenv {
         if changes.is_empty() {
             return Ok(Outcome::unchanged("Environ values were already set with the correct values").into());
         }
-        let apply = move || Ok(Outcome::changed("Environ values were set", assign(ctx, values)));
+        let update_minion = self.options.update_minion;
+        let apply = move || Ok(Outcome::changed("Environ values were set", assign(ctx, values, update_minion)?));
         let mut plan = Plan::new("Environ values will be changed", changes, apply);
         // Salt predicts success here, and not a change.
         plan.prediction.result = Some(true);

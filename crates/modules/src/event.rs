@@ -71,6 +71,7 @@ struct Sent {
     /// Report the event as a change.
     #[default(true)]
     show_changed: bool,
+    /// Salt passes it to a reaction, and does not read it.
     _sfun: Ignored,
     kwargs: Extra,
 }

@@ -107,7 +107,11 @@ pub(crate) fn clear_cache(session: &Session) -> Result<bool> {
 
 /// Gives True. A minion keeps no result once its master has it, so there is none to clear.
 #[function]
-pub(crate) fn clear_job_cache(_session: &Session, _hours: Ignored) -> Result<bool> {
+pub(crate) fn clear_job_cache(
+    _session: &Session,
+    /// There is no result of any age to choose.
+    _hours: Ignored,
+) -> Result<bool> {
     Ok(true)
 }
 

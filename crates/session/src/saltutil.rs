@@ -1,6 +1,8 @@
 //! `saltutil`: its table, and the functions that refresh what a job and its minion know.
 
-use natron_api::{Extra, Job, Module, Rest, function};
+use std::time::Duration;
+
+use natron_api::{Extra, Ignored, Job, Module, function};
 use natron_data::Result;
 
 use crate::{Session, jobs, on_master, sync};
@@ -63,8 +65,22 @@ fn refresh_grains(session: &Session, _kwargs: Extra) -> Result<bool> {
 
 /// Compiles pillar again.
 #[function]
-fn refresh_pillar(session: &Session, _args: Rest, _kwargs: Extra) -> Result<bool> {
+fn refresh_pillar(
+    session: &Session,
+    /// Return only when a running `salt-minion` has the new pillar, and fail if it does not get it.
+    #[default(false)]
+    wait: bool,
+    /// The seconds to wait.
+    #[default(30)]
+    timeout: f64,
+    /// Pillar is never cached for a compile, so there is nothing to clean.
+    _clean_cache: Ignored,
+    _kwargs: Extra,
+) -> Result<bool> {
     session.refresh_pillar();
+    if let Some(minion) = session.minion().filter(|_| wait) {
+        minion.await_refresh(Duration::from_secs_f64(timeout.max(0.001).min(86400.0)))?;
+    }
     Ok(true)
 }
 

@@ -24,6 +24,7 @@ pub(crate) struct Request {
     extmod_whitelist: Option<Value>,
     /// Do not sync these modules.
     extmod_blacklist: Option<Value>,
+    /// Pillar is never cached for a compile, so there is nothing to clean.
     _clean_pillar_cache: Ignored,
 }
 

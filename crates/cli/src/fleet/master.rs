@@ -32,6 +32,7 @@ fn run(name: &str, line: &[String]) -> Exit {
 
 /// The master's socket comes as standard input, where the commands that templates run must not find it.
 pub(crate) fn worker() -> Exit {
+    natron_host::survive_signals();
     let take_socket = || {
         let socket = std::io::stdin().as_fd().try_clone_to_owned()?;
         nix::unistd::dup2_stdin(File::open("/dev/null")?)?;

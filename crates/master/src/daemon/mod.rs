@@ -78,7 +78,6 @@ pub fn serve(config: MasterConfig, ready: impl FnOnce()) -> Result<()> {
     let outcome = tasks.block_on(&runtime, async {
         let listen = |kind| signal(kind).map_err(|cause| error!("cannot listen for signals: {cause}"));
         let (mut terminate, mut interrupt) = (listen(SignalKind::terminate())?, listen(SignalKind::interrupt())?);
-        let _hang_up = listen(SignalKind::hangup())?;
         let life = async {
             start(config).await?;
             ready();

@@ -2,6 +2,7 @@
 
 mod attend;
 mod backoff;
+mod control;
 mod outbox;
 mod remote;
 mod runner;
@@ -17,6 +18,7 @@ use natron_config::{LinkConfig, MinionConfig};
 use natron_data::msgpack::{Map, Packed, View};
 use natron_data::{Diagnostic, Result, bail, error};
 use nix::sys::signal::Signal;
+use tokio::net::UnixListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{Notify, Semaphore};
 use tokio::task::{JoinSet, LocalSet, spawn_local};
@@ -63,6 +65,7 @@ struct Daemon {
     outbox: Outbox,
     has_started: Cell<bool>,
     reschedule: Notify,
+    refreshes: control::Refreshes,
 }
 
 /// Runs the minion until SIGTERM or SIGINT. Its jobs outlive it, and the next daemon delivers their results.
@@ -99,6 +102,7 @@ impl Daemon {
             running: RefCell::default(),
             has_started: Cell::new(false),
             reschedule: Notify::new(),
+            refreshes: control::Refreshes::default(),
         })
     }
 
@@ -107,16 +111,10 @@ impl Daemon {
             signal(SignalKind::from_raw(kind as i32)).map_err(|cause| error!("cannot hear {kind}: {cause}"))
         };
         let (mut terminate, mut interrupt) = (hear(Signal::SIGTERM)?, hear(Signal::SIGINT)?);
-        let (mut refresh, mut reschedule) = (hear(store::REFRESH)?, hear(store::RESCHEDULE)?);
+        let (refresh, mut reschedule) = (hear(store::REFRESH)?, hear(store::RESCHEDULE)?);
         let work = async {
-            let _claim = self.settle_in().await?;
+            let (_claim, listener) = self.settle_in().await?;
             ready();
-            let refreshes = async {
-                while refresh.recv().await.is_some() {
-                    self.refresh(None).await;
-                    self.spread(None);
-                }
-            };
             let reschedules = async {
                 while reschedule.recv().await.is_some() {
                     self.reschedule.notify_one();
@@ -124,7 +122,7 @@ impl Daemon {
             };
             tokio::select! {
                 stopped = self.attend_masters() => Err(stopped),
-                _ = async { tokio::join!(refreshes, reschedules, self.watch_records(), self.insist_on_pillar()) } => Ok(()),
+                _ = async { tokio::join!(self.refresh_when_asked(refresh), self.serve_control(listener), reschedules, self.watch_records(), self.insist_on_pillar()) } => Ok(()),
             }
         };
         tokio::select! {
@@ -138,7 +136,7 @@ impl Daemon {
     }
 
     /// Becomes this id's one daemon, for as long as the file is open.
-    async fn settle_in(&self) -> Result<File> {
+    async fn settle_in(&self) -> Result<(File, UnixListener)> {
         self.store.prepare()?;
         let deadline = tokio::time::Instant::now() + HANDOVER;
         let claim = loop {
@@ -152,13 +150,14 @@ impl Daemon {
                 ),
             }
         };
+        let listener = crate::control::listen(&self.store)?;
         self.store.ledger()?;
         Saved::of(&self.config).reset();
         if !self.remotes.is_empty() {
             child::ask(|| keys::identity(&self.config, &self.link).map(|_| Packed::default())).await?;
         }
         self.adopt_records();
-        Ok(claim)
+        Ok((claim, listener))
     }
 
     /// Ends only when no master is left to try.
@@ -218,10 +217,17 @@ impl Daemon {
         Channel::new(self.config.clone(), self.link.clone(), routes).inspect(|channel| channel.advertise())
     }
 
-    async fn refresh(&self, origin: Option<&Remote>) {
+    /// Says whether it got pillar.
+    async fn refresh(&self, origin: Option<&Remote>) -> bool {
         match child::ask(|| home::survey(&self.config, self.channel(origin).as_ref())).await {
-            Ok(fresh) => self.learn(fresh.view()),
-            Err(problem) => log::error!("{}", problem.context("cannot refresh grains and pillar")),
+            Ok(fresh) => {
+                self.learn(fresh.view());
+                fresh.view().field("pillar").is_map()
+            }
+            Err(problem) => {
+                log::error!("{}", problem.context("cannot refresh grains and pillar"));
+                false
+            }
         }
     }
 

@@ -142,7 +142,7 @@ impl Daemon {
     fn try_work(&self, job: &Job, origin: Option<&Remote>, parent: &Rc<Parent>) -> Result<Packed> {
         let known = self.known.borrow().clone();
         let queued = self.running.borrow().values().filter_map(|running| running.queued.clone()).collect();
-        let home = Home { config: self.config.clone(), known: known.clone(), queued, parent: Some(parent.clone()) };
+        let home = Home::new(self.config.clone(), known.clone(), queued, Some(parent.clone()));
         // The process ends with the job, so nothing is gained by freeing it piece by piece.
         let session = std::mem::ManuallyDrop::new(home.session(self.channel(origin).as_ref())?);
         let is_for_us =
@@ -177,6 +177,9 @@ impl Daemon {
             Seen::TooOld => bail!("it is older than jobs that this minion has forgotten, so it may have run already"),
             Seen::Never => {
                 let record = record();
+                if let Some(record) = record.as_ref().filter(|_| !job.is_harmless()) {
+                    record.sync();
+                }
                 ledger.enter(job.jid(), job.serial(), !job.is_harmless()).map(|()| Turn::Granted(record))
             }
         }

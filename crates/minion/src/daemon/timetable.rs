@@ -6,12 +6,12 @@ use std::time::Duration;
 
 use jiff::Zoned;
 use natron_data::msgpack::Packed;
-use natron_data::{Dict, Result, Value, dict, fields};
+use natron_data::{Dict, Result, Value, fields};
 use tokio::time::sleep;
 
 use super::Daemon;
 use crate::job::Job;
-use crate::schedule::{Saved, Timing};
+use crate::schedule::{Saved, Timing, upkeep};
 
 /// The clock may be set while the daemon sleeps.
 const LONGEST_SLEEP: Duration = Duration::from_secs(30);
@@ -104,17 +104,10 @@ impl Daemon {
 
     /// Pillar's jobs, then the minion's own over them, then the upkeep that options ask for.
     fn whole_schedule(&self, own: &Dict) -> Dict {
-        let (known, link, opts) = (self.known.borrow(), &self.link, &self.config.opts);
+        let known = self.known.borrow();
         let schedule = known.pillar().field("schedule").dict();
         schedule.update(own);
-        let upkeep = |name: &str, function: &str, interval: Duration, at_once: bool, reports: bool| {
-            let job = dict! { "function" => function, "seconds" => interval.as_secs_f64(), "run_on_start" => at_once, "return_job" => reports };
-            (!interval.is_zero()).then(|| schedule.insert(name, job));
-        };
-        if opts.flag("mine_functions") || known.pillar().field("mine_functions").is_truthy() {
-            upkeep("__mine_interval", "mine.update", link.mine_interval, true, opts.flag("mine_return_job"));
-        }
-        upkeep("__update_grains", "saltutil.refresh_grains", link.grains_refresh_every, false, false);
+        schedule.update(&upkeep(&self.config.opts, &self.link, known.pillar().field("mine_functions").is_truthy()));
         schedule
     }
 
@@ -144,6 +137,7 @@ impl Daemon {
 #[cfg(test)]
 mod tests {
     use jiff::ToSpan;
+    use natron_data::dict;
 
     use super::*;
 

@@ -5,7 +5,8 @@ mod moment;
 mod saved;
 
 use jiff::{SignedDuration, Zoned};
-use natron_data::{Dict, Result, Value, bail, error};
+use natron_config::LinkConfig;
+use natron_data::{Dict, Result, Value, bail, dict, error};
 pub(crate) use saved::Saved;
 
 use self::cron::Cron;
@@ -60,6 +61,23 @@ pub(crate) struct Timing {
     /// The least and the most seconds to wait beyond each time.
     splay: (f64, f64),
     windows: Vec<Window>,
+}
+
+/// The jobs that options ask for.
+pub(crate) fn upkeep(opts: &Dict, link: &LinkConfig, pillar_has_mine: bool) -> Dict {
+    let jobs = Dict::new();
+    let add = |name: &str, function: &str, interval: std::time::Duration, at_once: bool, reports: bool| {
+        if !interval.is_zero() {
+            let job = dict! { "function" => function, "seconds" => interval.as_secs_f64(), "enabled" => true };
+            job.update(&dict! { "run_on_start" => at_once, "return_job" => reports });
+            jobs.insert(name, job);
+        }
+    };
+    if opts.flag("mine_functions") || pillar_has_mine {
+        add("__mine_interval", "mine.update", link.mine_interval, true, opts.flag("mine_return_job"));
+    }
+    add("__update_grains", "saltutil.refresh_grains", link.grains_refresh_every, false, false);
+    jobs
 }
 
 fn seconds(key: &str, value: &Value) -> Result<f64> {
@@ -191,8 +209,6 @@ impl Window {
 
 #[cfg(test)]
 mod tests {
-    use natron_data::dict;
-
     use super::*;
 
     fn timing(job: Dict) -> Result<Timing> {

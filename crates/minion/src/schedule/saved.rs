@@ -81,7 +81,10 @@ impl<'a> Saved<'a> {
     fn persist(&self, jobs: &Dict) -> Result<()> {
         let pattern = self.config.opts.get_str("default_include").unwrap_or_default();
         let folder = self.config.conf_file.with_file_name(Path::new(&*pattern).parent().unwrap_or("minion.d".as_ref()));
-        fs::create_dir_all(&folder).map_err(|cause| failure("make", &folder, &cause))?;
+        if !folder.is_dir() {
+            let made = fs::create_dir_all(&folder).and_then(|()| store::sync_parent(&folder));
+            made.map_err(|cause| failure("make", &folder, &cause))?;
+        }
         write_yaml(&folder.join("_schedule.conf"), dict! { "schedule" => jobs })
     }
 

@@ -42,6 +42,11 @@ fn number(bytes: &[u8]) -> u64 {
     bytes.first_chunk().copied().map_or(0, u64::from_le_bytes)
 }
 
+/// A serial that is not below the newest job's is damage, and as a floor would refuse every later job.
+fn forgotten_serial(slot: &[u8; SLOT], newest: Option<u64>) -> u64 {
+    Some(number(&slot[16..])).filter(|serial| newest.is_some_and(|newest| *serial < newest)).unwrap_or(0)
+}
+
 fn offset(slot: u64) -> u64 {
     (slot + 1) * SLOT as u64
 }
@@ -54,13 +59,21 @@ impl Ledger {
             if file.metadata()?.len() < offset(SLOTS) {
                 let space = rustix::fs::fallocate(&file, rustix::fs::FallocateFlags::empty(), 0, offset(SLOTS));
                 space.or_else(|_| file.set_len(offset(SLOTS)))?;
+                super::sync_parent(path)?;
             }
             file.read_exact_at(&mut header, 0)
         };
         read().map_err(|cause| failure("read", path, &cause))?;
-        if header != [0; SLOT] && !header.starts_with(FORMAT) {
-            let unknown = error!("{} is damaged, or is from a later release", path.display());
+        let (name, version) = (&header[..6], header[6]);
+        if name == b"ledger" && (b'2'..=b'9').contains(&version) {
+            let unknown = error!("{} is from a later release", path.display());
             return Err(unknown.hint("remove it; a job that is delivered again may then run again"));
+        }
+        let is_sound = header == [0; SLOT] || (header.starts_with(FORMAT) && number(&header[8..]) < u64::MAX / 2);
+        if !is_sound {
+            // Every slot is then searched, so the jobs in those that are intact still do not run twice.
+            log::error!("{} is damaged; a job that was in the damaged part may run again", path.display());
+            return Ok(Self { file, path: path.to_owned(), entered: SLOTS, floor: 0 });
         }
         Ok(Self { file, path: path.to_owned(), entered: number(&header[8..]), floor: number(&header[16..]) })
     }
@@ -84,7 +97,8 @@ impl Ledger {
         let (at, mut forgotten) = (offset(self.entered % SLOTS), [0; SLOT]);
         let mut write = || {
             self.file.read_exact_at(&mut forgotten, at)?;
-            let floor = if self.entered < SLOTS { self.floor } else { self.floor.max(number(&forgotten[16..])) };
+            let floor =
+                if self.entered < SLOTS { self.floor } else { self.floor.max(forgotten_serial(&forgotten, serial)) };
             self.file.write_all_at(&[*FORMAT, (self.entered + 1).to_le_bytes(), floor.to_le_bytes()].concat(), 0)?;
             self.file.write_all_at(&[digest(jid), serial.unwrap_or(0).to_le_bytes().into()].concat(), at)?;
             self.file.unlock()?;
@@ -115,6 +129,19 @@ mod tests {
         assert_eq!(seen("2", Some(20)), Seen::TooOld);
         assert_eq!(seen("late but new", Some(21)), Seen::Never);
         assert_eq!(seen("from a stock master", None), Seen::Never);
+    }
+
+    #[test]
+    fn a_damaged_ledger_keeps_what_it_can_and_takes_new_jobs() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let open = || Ledger::open(file.path()).unwrap();
+        for job in ["1", "2", "3"] {
+            open().enter(job, Some(10), false).unwrap();
+        }
+        file.as_file().write_all_at(&[0xee; 2 * SLOT], 0).unwrap();
+        open().enter("4", Some(40), false).unwrap();
+        let seen = ["3", "4", "5"].map(|job| open().look_up(job, Some(50)).unwrap());
+        assert_eq!(seen, [Seen::Before, Seen::Before, Seen::Never]);
     }
 
     #[test]

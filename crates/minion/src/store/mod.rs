@@ -80,9 +80,11 @@ fn open_private(path: &Path) -> Result<File> {
 
 /// Makes a folder for this user alone. Those above it get the usual mode, and one that exists is left as it is.
 pub(crate) fn private_folder(path: &Path) -> Result<()> {
+    let missing: Vec<_> = path.ancestors().take_while(|directory| !directory.exists()).collect();
     let above = path.parent().map_or(Ok(()), std::fs::create_dir_all);
     let made = above.and_then(|()| DirBuilder::new().recursive(true).mode(0o700).create(path));
-    made.map_err(|cause| failure("make", path, &cause))
+    let synced = made.and_then(|()| missing.into_iter().try_for_each(sync_parent));
+    synced.map_err(|cause| failure("make", path, &cause))
 }
 
 /// Waits for its turn at a file or a folder, which lasts until the result is dropped.
@@ -90,14 +92,20 @@ pub(crate) fn lock(path: &Path) -> Result<File> {
     File::open(path).and_then(|file| file.lock().map(|()| file)).map_err(|cause| failure("lock", path, &cause))
 }
 
-/// Writes a file so that neither a reader nor a crash finds half of it.
+/// Makes a file's name survive a loss of power.
+pub(crate) fn sync_parent(path: &Path) -> std::io::Result<()> {
+    File::open(path.parent().unwrap_or(path))?.sync_all()
+}
+
+/// Writes a file so that neither a reader nor a crash finds half of it, and a loss of power does not undo it.
 pub(crate) fn replace(path: &Path, bytes: &[u8], mode: u32) -> Result<()> {
     let write = || {
         let mut draft = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
         draft.write_all(bytes)?;
         draft.as_file().set_permissions(Permissions::from_mode(mode))?;
         draft.as_file().sync_all()?;
-        draft.persist(path).map(drop).map_err(|failed| failed.error)
+        draft.persist(path).map_err(|failed| failed.error)?;
+        sync_parent(path)
     };
     write().map_err(|cause| failure("write", path, &cause))
 }

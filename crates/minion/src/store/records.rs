@@ -102,6 +102,13 @@ impl Record {
         write_part(&self.file, result).map_err(|cause| failure("write", &self.path, &cause))
     }
 
+    /// Lets a job that a loss of power cuts short be reported as interrupted.
+    pub fn sync(&self) {
+        if let Err(cause) = self.file.sync_data().and_then(|()| super::sync_parent(&self.path)) {
+            log::warn!("{}", failure("sync", &self.path, &cause));
+        }
+    }
+
     /// Leaves the record to the daemon. A forked state that outlives the job would otherwise keep it locked.
     pub fn release(self) {
         _ = self.file.unlock();

@@ -1,6 +1,6 @@
 //! The states that run on the master itself.
 
-use natron_api::{Extra, Extras, Ignored, Inspection, Outcome, Params, Plan, State};
+use natron_api::{Extra, Extras, Inspection, Outcome, Params, Plan, State};
 use natron_data::{Dict, Result, Value, dict};
 
 use super::ask_own_master;
@@ -77,11 +77,16 @@ pub(super) struct WaitForEvent {
     /// In seconds.
     #[default(300)]
     timeout: f64,
-    _node: Ignored,
+    /// Only `master`, as a minion has no event bus.
+    #[default("master")]
+    node: String,
 }
 
 impl State<Ctx> for WaitForEvent {
     fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
+        if self.node != "master" {
+            natron_data::bail!("Natron does not support `node` other than `master`: a minion has no event bus");
+        }
         let comment = format!("Orchestration would wait for event '{}'", self.name);
         let wait = move || {
             let mut ids = self.id_list.to_vec().unwrap_or_else(|| vec![self.id_list]);

@@ -95,6 +95,7 @@ fn with_jid(outcome: Outcome, answers: &[Answer]) -> Outcome {
 /// Applies states on minions. In a preview, they preview too.
 #[derive(Params)]
 pub(super) struct States {
+    /// Only a label, as in Salt.
     _name: Ignored,
     reach: Reach,
     #[default(false)]
@@ -118,7 +119,7 @@ pub(super) struct States {
     concurrent: bool,
     #[default(false)]
     queue: bool,
-    _orchestration_jid: Ignored,
+    _orchestration_jid: Unsupported,
 }
 
 impl State<Ctx> for States {

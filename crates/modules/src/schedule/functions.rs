@@ -35,16 +35,22 @@ fn missing(name: &str) -> Dict {
 #[function]
 pub(super) fn list(
     ctx: &Ctx,
-    _show_all: Ignored,
+    /// Also the jobs that options ask for, such as `__mine_interval`.
+    #[default(false)]
+    show_all: bool,
     #[default(true)] show_disabled: bool,
     /// Only those in `opts`, or in `pillar`.
     where_: Option<String>,
     /// Give YAML text, in which `saved` says whether a job is in the configuration.
     #[default(true)]
     return_yaml: bool,
+    /// It works whether or not `salt-minion` is running, so it need not be told.
     _offline: Ignored,
 ) -> Result<Value> {
     let all = current(ctx, where_.as_deref())?;
+    if show_all && where_.as_deref() != Some("pillar") {
+        all.update(&own_minion(ctx)?.upkeep(ctx.pillar().flag("mine_functions"))?);
+    }
     all.map_mut().retain(|_, job| show_disabled || job.value.as_dict().is_none_or(|job| job.flag("enabled")));
     if !return_yaml {
         return Ok(all.into());

@@ -38,6 +38,7 @@ struct Keeping {
     /// Keep the change when the minion restarts, in `minion.d/_schedule.conf`.
     #[default(true)]
     persist: bool,
+    /// It works whether or not `salt-minion` is running, so it need not be told.
     _offline: Ignored,
 }
 
