@@ -41,7 +41,7 @@ fn names(flag: &Flag) -> impl Iterator<Item = &'static str> + use<> {
 /// The word for what follows an option.
 fn operand(flag: &Flag) -> Option<&'static str> {
     match flag.takes {
-        Takes::Text(word) | Takes::Number(word) | Takes::Many(word) => Some(word),
+        Takes::Text(word) | Takes::Number(word) | Takes::Many(word) | Takes::Items(word) => Some(word),
         Takes::Nothing | Takes::Unsupported => None,
     }
 }

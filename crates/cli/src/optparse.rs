@@ -26,6 +26,8 @@ pub(crate) enum Takes {
     Number(&'static str),
     /// Text, collected in a list each time that the option is given.
     Many(&'static str),
+    /// Items with commas between them, to which each use of the option adds.
+    Items(&'static str),
     /// An option of Salt's that Natron lacks, and refuses by name.
     Unsupported,
 }
@@ -111,14 +113,23 @@ impl Parsed {
             Takes::Nothing => Value::Bool(true),
             Takes::Text(_) => argument()?.into(),
             Takes::Number(_) => {
-                Value::Int(argument()?.parse().map_err(|_| error!("option {name}: invalid integer value"))?)
+                Value::Int(argument()?.trim().parse().map_err(|_| error!("option {name}: invalid integer value"))?)
             }
             Takes::Many(_) => {
                 let mut values = self.options.get(flag.key).and_then(|earlier| earlier.to_vec()).unwrap_or_default();
                 values.push(argument()?.into());
                 values.into()
             }
+            Takes::Items(_) => match self.options.get(flag.key) {
+                Some(earlier) => format!("{earlier},{}", argument()?).into(),
+                None => argument()?.into(),
+            },
         };
+        // Wrapper scripts rely on the last one counting, as it does in Salt.
+        let takes_one = matches!(flag.takes, Takes::Text(_) | Takes::Number(_));
+        if takes_one && self.options.get(flag.key).is_some_and(|earlier| earlier != value) {
+            crate::stream::note(&format!("[WARNING ] {name} takes one value, so only the last that is given counts"));
+        }
         self.options.insert(flag.key, value);
         Ok(())
     }
@@ -156,7 +167,7 @@ pub(crate) fn help(flags: &[Flag]) -> String {
     for flag in flags.iter().filter(|flag| !flag.help.is_empty()) {
         let shown = flag.names.split(", ").take(if flag.names.starts_with("--") { 1 } else { 2 });
         let mut names = shown.collect::<Vec<_>>().join(", ");
-        if let Takes::Text(word) | Takes::Number(word) | Takes::Many(word) = flag.takes {
+        if let Takes::Text(word) | Takes::Number(word) | Takes::Many(word) | Takes::Items(word) = flag.takes {
             names = format!("{names}={word}");
         }
         _ = write!(out, "\n  {names:<COLUMN$}{}", flag.help);

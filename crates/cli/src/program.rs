@@ -6,7 +6,7 @@ use natron_api::{SALT_VERSION, words};
 use natron_config::expand_home;
 use natron_data::{Dict, Result, bail, error};
 
-use crate::optparse::Takes::{Nothing, Text};
+use crate::optparse::Takes::{Items, Nothing, Text};
 use crate::optparse::{self, Flag, Parsed, flag};
 use crate::{Exit, Failure, call, fleet, minion, show, stream, version};
 
@@ -34,7 +34,7 @@ pub(crate) const LOG_LEVEL: &[Flag] = &[
 #[rustfmt::skip]
 pub(crate) const ARGUMENTS: &[Flag] = &[
     flag("-d, --doc, --documentation", "doc", Nothing, "Describe the functions whose names start with a word"),
-    flag("--no-parse", "no_parse", Text("NAME,..."), "Pass these named arguments as text, not YAML"),
+    flag("--no-parse", "no_parse", Items("NAME,..."), "Pass these named arguments as text, not YAML"),
     flag("--args-stdin", "args_stdin", Nothing, "Read more options and arguments from standard input, one a line"),
 ];
 

@@ -120,6 +120,13 @@ fn clear_mine_func(runner: &Runner, whose: Whose, clear_mine_func_flag: String) 
 
 /// Says that there were no locks. None outlasts the process that took it.
 #[function]
-fn clear_git_lock(_runner: &Runner, _role: Ignored, _remote: Ignored, _others: Extra) -> Result<&'static str> {
+fn clear_git_lock(
+    _runner: &Runner,
+    /// There is no lock to choose.
+    _role: Ignored,
+    /// There is no lock to choose.
+    _remote: Ignored,
+    _others: Extra,
+) -> Result<&'static str> {
     Ok("No locks were removed")
 }

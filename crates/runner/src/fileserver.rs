@@ -99,25 +99,46 @@ fn symlink_list(runner: &Runner, place: Place) -> Result<Dict> {
 
 /// The lists that were cleared. There are never any, as the master reads the disk for every request.
 #[function]
-fn clear_file_list_cache(_runner: &Runner, _saltenv: Ignored, _backend: Ignored) -> Result<Dict> {
+fn clear_file_list_cache(
+    _runner: &Runner,
+    /// There is no list to choose.
+    _saltenv: Ignored,
+    /// There is no list to choose.
+    _backend: Ignored,
+) -> Result<Dict> {
     Ok(Dict::new())
 }
 
 /// Says that nothing was cleared. A copy of a git remote never goes stale, as `fileserver.update` replaces it.
 #[function]
-fn clear_cache(_runner: &Runner, _backend: Ignored) -> Result<&'static str> {
+fn clear_cache(
+    _runner: &Runner,
+    /// There is no cache to choose.
+    _backend: Ignored,
+) -> Result<&'static str> {
     Ok("No cache was cleared")
 }
 
 /// Says that there were no locks. None outlasts the process that took it.
 #[function]
-fn clear_lock(_runner: &Runner, _backend: Ignored, _remote: Ignored) -> Result<&'static str> {
+fn clear_lock(
+    _runner: &Runner,
+    /// There is no lock to choose.
+    _backend: Ignored,
+    /// There is no lock to choose.
+    _remote: Ignored,
+) -> Result<&'static str> {
     Ok("No locks were removed")
 }
 
 /// Fails for `gitfs`, whose updates cannot be held back. Other backends have nothing to lock.
 #[function]
-fn lock(runner: &Runner, backend: Option<Value>, _remote: Ignored) -> Result<&'static str> {
+fn lock(
+    runner: &Runner,
+    backend: Option<Value>,
+    /// No remote can be locked, whichever is named.
+    _remote: Ignored,
+) -> Result<&'static str> {
     if backends(runner, backend.as_ref()).iter().any(|name| name == "gitfs") {
         bail!("Natron cannot hold back the updates of a git remote");
     }

@@ -1,14 +1,14 @@
 //! `jobs.*`.
 
 use jiff::civil::DateTime;
-use natron_api::{Args, Ignored, Params, Unsupported, function};
+use natron_api::{Args, Params, Unsupported, function};
 use natron_data::msgpack::Packed;
-use natron_data::{Dict, Result, Value, bail, dict, error, glob};
+use natron_data::{Dict, Result, Value, bail, dict, error, glob, packed};
 use natron_master::clock;
 use natron_master::local::{BATCH, retcode};
 use natron_master::store::{Job, Progress, State};
 
-use crate::{Module, Runner, aim};
+use crate::{Family, Module, Runner, aim};
 
 pub(crate) const MODULE: Module = Module {
     name: "jobs",
@@ -16,6 +16,30 @@ pub(crate) const MODULE: Module = Module {
     functions: &[ACTIVE, EXIT_SUCCESS, LAST_RUN, LIST_JOB, LIST_JOBS, LIST_JOBS_FILTER, LOOKUP_JID, PRINT_JOB, STATUS],
     states: &[],
 };
+
+#[derive(Params)]
+struct ShowProgress {
+    /// Say what is being read, on standard error and in an event.
+    #[default(false)]
+    display_progress: bool,
+}
+
+impl ShowProgress {
+    fn tell(&self, runner: &Runner, message: &str) -> Result<()> {
+        if !self.display_progress {
+            return Ok(());
+        }
+        eprintln!("{message}");
+        runner.fire(Family::Runner, "progress", &packed! { "message" => message, "user" => runner.user })
+    }
+}
+
+/// Metadata comes from `--metadata`, or as a named argument.
+fn metadata(load: &Dict) -> Option<Value> {
+    let arguments = load.get("arg").and_then(|arguments| arguments.to_vec()).unwrap_or_default();
+    let named = arguments.iter().filter_map(Value::as_dict).find(|named| named.flag("__kwarg__"));
+    load.get("metadata").or_else(|| named?.get("metadata"))
+}
 
 /// A job in the words of Salt's listings.
 fn describe(jid: &str, load: &Dict) -> Dict {
@@ -27,7 +51,7 @@ fn describe(jid: &str, load: &Dict) -> Dict {
         "Target-type" => field("tgt_type", "list".into()),
         "User" => field("user", "root".into()),
     };
-    load.get("metadata").into_iter().for_each(|metadata| described.insert("Metadata", metadata));
+    metadata(load).into_iter().for_each(|metadata| described.insert("Metadata", metadata));
     described.insert("StartTime", clock::start_time(jid));
     described
 }
@@ -96,8 +120,9 @@ fn lookup_jid(
     /** Lists the minions that have no result, too. */
     #[default(false)]
     missing: bool,
-    _display_progress: Ignored,
+    progress: ShowProgress,
 ) -> Result<Value> {
+    progress.tell(runner, &format!("Reading the job {jid}"))?;
     if runner.store()?.job(&jid)?.is_none() {
         log::warn!("the master has no job {jid}");
     }
@@ -129,7 +154,8 @@ fn whole(runner: &Runner, jid: &str) -> Result<Dict> {
 
 /// A job, its minions and their results.
 #[function]
-fn list_job(runner: &Runner, jid: String, _ext_source: Unsupported, _display_progress: Ignored) -> Result<Dict> {
+fn list_job(runner: &Runner, jid: String, _ext_source: Unsupported, progress: ShowProgress) -> Result<Dict> {
+    progress.tell(runner, &format!("Reading the job {jid}"))?;
     let job = dict! { "jid" => &jid };
     job.update(&whole(runner, &jid)?);
     Ok(job)
@@ -227,8 +253,9 @@ fn list_jobs(
     _ext_source: Unsupported,
     outputter: Option<Value>,
     search: Search,
-    _display_progress: Ignored,
+    progress: ShowProgress,
 ) -> Result<Value> {
+    progress.tell(runner, "Reading the stored jobs")?;
     Ok(with_outputter(Dict::from_iter(search.find(runner)?).into(), outputter))
 }
 
@@ -240,8 +267,9 @@ fn list_jobs_filter(
     #[default(true)] filter_find_job: bool,
     _ext_source: Unsupported,
     outputter: Option<Value>,
-    _display_progress: Ignored,
+    progress: ShowProgress,
 ) -> Result<Value> {
+    progress.tell(runner, "Reading the stored jobs")?;
     let (store, mut newest) = (runner.store()?, Vec::new());
     for jid in store.jids()?.iter().rev() {
         if newest.len() == count {
@@ -260,12 +288,13 @@ fn list_jobs_filter(
 fn last_run(
     runner: &Runner,
     _ext_source: Unsupported,
-    _outputter: Ignored,
+    outputter: Option<Value>,
     metadata: Option<Dict>,
     function: Option<Value>,
     target: Option<Value>,
-    _display_progress: Ignored,
+    progress: ShowProgress,
 ) -> Result<Value> {
+    progress.tell(runner, "Reading the stored jobs")?;
     let search = Search {
         search_metadata: metadata,
         search_function: function,
@@ -274,14 +303,15 @@ fn last_run(
         end_time: None,
     };
     match search.find(runner)?.pop() {
-        Some((jid, _)) => Ok(dict! { &jid => whole(runner, &jid)? }.into()),
+        Some((jid, _)) => Ok(with_outputter(dict! { &jid => whole(runner, &jid)? }.into(), outputter)),
         None => Ok(false.into()),
     }
 }
 
 /// Asks the minions what they are running.
 #[function]
-fn active(runner: &Runner, _display_progress: Ignored) -> Result<Dict> {
+fn active(runner: &Runner, progress: ShowProgress) -> Result<Dict> {
+    progress.tell(runner, "Asking the minions what they are running")?;
     let active = Dict::new();
     for ending in
         runner.master()?.run(&runner.order(aim(&"*".into(), "glob")?, "saltutil.running", &Args::default())?)?.1

@@ -47,7 +47,12 @@ fn ping(runner: &Runner, reach: &Reach) -> Result<(Vec<String>, Vec<String>)> {
 
 /// Pings the minions, and lists them under `up` and `down`.
 #[function]
-fn status(runner: &Runner, _output: Ignored, reach: Reach) -> Result<Dict> {
+fn status(
+    runner: &Runner,
+    /// Salt does not read it either.
+    _output: Ignored,
+    reach: Reach,
+) -> Result<Dict> {
     ping(runner, &reach).map(|(up, down)| dict! { "up" => up, "down" => down })
 }
 
@@ -103,7 +108,12 @@ pub(crate) const MINIONS: Module = Module {
 
 /// The accepted minions that are not connected.
 #[function]
-fn not_present(runner: &Runner, subset: Option<Value>, _show_ip: Ignored) -> Result<Vec<String>> {
+fn not_present(
+    runner: &Runner,
+    subset: Option<Value>,
+    /// A minion that is not connected has no address, in Salt either.
+    _show_ip: Ignored,
+) -> Result<Vec<String>> {
     let present = runner.master()?.presence()?;
     Ok(runner.accepted()?.into_iter().filter(|id| !present.contains_key(id) && is_among(subset.as_ref(), id)).collect())
 }

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use natron_api::{Args, Extra, Ignored, Params, function};
+use natron_api::{Args, Extra, Params, Unsupported, function};
 use natron_data::{Dict, Result, Value, dict, glob};
 use natron_master::local::{Order, Pace};
 use natron_session::{Return, Seed};
@@ -22,7 +22,7 @@ pub(crate) struct Settings {
     pillarenv: Option<String>,
     /// The renderer that decrypts `pillar`, such as `gpg`.
     pillar_enc: Option<String>,
-    _orchestration_jid: Ignored,
+    _orchestration_jid: Unsupported,
 }
 
 impl Settings {

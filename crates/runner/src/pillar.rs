@@ -67,6 +67,11 @@ fn show_top(
 
 /// Gives True. The master compiles pillar for every request, so there is nothing to clear.
 #[function]
-fn clear_pillar_cache(_runner: &Runner, _minion: Ignored, _others: Extra) -> Result<bool> {
+fn clear_pillar_cache(
+    _runner: &Runner,
+    /// There is no cache to choose.
+    _minion: Ignored,
+    _others: Extra,
+) -> Result<bool> {
     Ok(true)
 }

@@ -2,7 +2,7 @@
 
 use natron_api::{Ignored, Unsupported, function};
 use natron_data::msgpack::Packed;
-use natron_data::{Dict, Result, Value, json};
+use natron_data::{Dict, Result, Value, bail, dict, json};
 
 use crate::orchestrate::{ORCHESTRATE, ORCHESTRATE_HIGH, ORCHESTRATE_SHOW_SLS, ORCHESTRATE_SINGLE};
 use crate::{Module, Runner};
@@ -32,7 +32,13 @@ pub(crate) const REACTOR: Module = Module {
 
 /// The tags and their files, as they are configured.
 #[function]
-fn rules(runner: &Runner, _saltenv: Ignored, _test: Ignored) -> Result<Value> {
+fn rules(
+    runner: &Runner,
+    /// Salt does not read it either.
+    _saltenv: Ignored,
+    /// Salt does not read it either.
+    _test: Ignored,
+) -> Result<Value> {
     Ok(runner.config.opts.get("reactor").filter(Value::is_truthy).unwrap_or_else(|| Vec::<Value>::new().into()))
 }
 
@@ -49,8 +55,14 @@ fn watch(
     #[default(false)] quiet: bool,
     _sock_dir: Unsupported,
     #[default(false)] pretty: bool,
-    _node: Ignored,
+    /** Only `master`, as a minion has no event bus. */
+    #[default("master")]
+    node: String,
 ) -> Result<Value> {
+    if node != "master" {
+        bail!("Natron does not support `node` other than `master`: a minion has no event bus");
+    }
+    let is_json = runner.config.output.output.as_deref() == Some("json");
     let options =
         json::DumpOptions { indent: pretty.then_some(4), sort_keys: pretty, repr_others: true, ..Default::default() };
     let (mut master, mut seen) = (runner.master()?, 0);
@@ -61,7 +73,11 @@ fn watch(
         };
         seen += 1;
         if let Some(print) = runner.sink.as_ref().filter(|_| !quiet) {
-            print(&format!("{tag}\t{}", json::dump(&data.view().value()?, &options)?))?;
+            let data = data.view().value()?;
+            print(&match is_json {
+                true => json::dump(&dict! { "tag" => tag, "data" => data }.into(), &options)?,
+                false => format!("{tag}\t{}", json::dump(&data, &options)?),
+            })?;
         }
     }
     Ok(Value::None)

@@ -11,7 +11,7 @@ pub(super) const FLAGS: &[Flag] = &[
     flag("--file-root", "file_root", Many("DIR"), "Use this state tree as `base`; may be repeated"),
     flag("--pillar-root", "pillar_root", Many("DIR"), "Use this pillar tree as `base`; may be repeated"),
     flag("-m, --module-dirs", "module_dirs", Many("DIR,..."), "Load Python modules from here too; may be repeated"),
-    flag("--states-dir", "states_dirs", Text("DIR"), "Load Python states from here too"),
+    flag("--states-dir", "states_dirs", Many("DIR"), "Load Python states from here too; may be repeated"),
     flag("--id", "id", Text("ID"), "Use this minion id"),
     flag("--cachedir", "cachedir", Text("DIR"), "Keep the cache here"),
     flag("--skip-grains", "skip_grains", Nothing, "Do not gather grains"),

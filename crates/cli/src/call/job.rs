@@ -9,7 +9,7 @@ use natron_session::{Return, Session};
 use super::{Request, arguments};
 use crate::output::Printer;
 use crate::progress::Meter;
-use crate::{Exit, Failure, show, status};
+use crate::{Exit, Failure, status};
 
 pub(super) fn run(config: MinionConfig, request: &Request<'_>, printer: &Printer) -> Exit {
     let opts = config.opts.clone();
@@ -22,9 +22,8 @@ pub(super) fn run(config: MinionConfig, request: &Request<'_>, printer: &Printer
             Ok(status::OK)
         }
         Request::Doc(prefix) => {
-            let entries: Vec<_> =
-                docs(&session, prefix)?.items().iter().map(|(name, doc)| format!("{name}:\n{doc}\n")).collect();
-            if entries.is_empty() { Ok(status::OK) } else { show(&entries.join("\n")) }
+            printer.show_manuals(docs(&session, prefix)?)?;
+            Ok(status::OK)
         }
         Request::Call { function, words } => call(link, &session, function, words, &opts, printer),
     }

@@ -8,24 +8,24 @@ use natron_runner::keys::{Found, Keys, to_dict};
 use natron_wire::{Hash, PrivateKey, PublicKey};
 
 use super::{Invocation, invoke};
-use crate::optparse::Takes::{Nothing, Number, Text};
+use crate::optparse::Takes::{Items, Nothing, Number, Text};
 use crate::optparse::{Flag, flag, lacked};
 use crate::program::{self, Program};
 use crate::{Exit, daemon, output, status, stream};
 
 #[rustfmt::skip]
 const ACTIONS: &[Flag] = &[
-    flag("-l, --list", "list", Text("STATUS"), "List the keys that are accepted, unaccepted, rejected or denied"),
+    flag("-l, --list", "list", Items("STATUS"), "List the keys that are accepted, unaccepted, rejected or denied"),
     flag("-L, --list-all", "list_all", Nothing, "List all keys"),
-    flag("-a, --accept", "accept", Text("GLOB"), "Accept keys"),
+    flag("-a, --accept", "accept", Items("GLOB"), "Accept keys"),
     flag("-A, --accept-all", "accept_all", Nothing, "Accept all unaccepted keys"),
-    flag("-r, --reject", "reject", Text("GLOB"), "Reject keys"),
+    flag("-r, --reject", "reject", Items("GLOB"), "Reject keys"),
     flag("-R, --reject-all", "reject_all", Nothing, "Reject all unaccepted keys"),
-    flag("-d, --delete", "delete", Text("GLOB"), "Delete keys"),
+    flag("-d, --delete", "delete", Items("GLOB"), "Delete keys"),
     flag("-D, --delete-all", "delete_all", Nothing, "Delete all keys"),
-    flag("-p, --print", "print", Text("GLOB"), "Print public keys"),
+    flag("-p, --print", "print", Items("GLOB"), "Print public keys"),
     flag("-P, --print-all", "print_all", Nothing, "Print all public keys"),
-    flag("-f, --finger", "finger", Text("GLOB"), "Print fingerprints"),
+    flag("-f, --finger", "finger", Items("GLOB"), "Print fingerprints"),
     flag("-F, --finger-all", "finger_all", Nothing, "Print all fingerprints, the master's own too"),
     flag("--gen-keys", "gen_keys", Text("NAME"), "Make a key pair, NAME.pem and NAME.pub"),
     flag("--gen-signature", "gen_signature", Nothing, "Sign the master's public key with the signing key"),
@@ -82,9 +82,11 @@ fn act(given: &Invocation<'_>) -> Exit {
     }
     let (keys, globs) = (Keys::new(&given.config), given.options.get_str(action).unwrap_or_else(|| "*".into()));
     let listing = match action.trim_end_matches("_all") {
-        "list" => to_dict(
-            &keys.listed(if action == "list" { &globs } else { "all" }).map_err(|problem| given.misuse(&problem))?,
-        ),
+        "list" => {
+            let statuses = if action == "list" { &globs } else { "all" };
+            let listed: Result<Vec<_>> = statuses.split(',').map(|status| keys.listed(status)).collect();
+            to_dict(&listed.map_err(|problem| given.misuse(&problem))?.concat())
+        }
         "print" => keys.read(&globs, str::to_owned)?,
         "finger" => keys.fingerprints(&globs, given.config.hash_type)?,
         "gen_keys" => return Ok(make_pair(given, &globs).map(|()| status::OK)?),
@@ -100,7 +102,7 @@ fn show_keys(given: &Invocation<'_>, listing: Dict) -> Result<()> {
 }
 
 fn say(given: &Invocation<'_>, text: &str) -> Result<()> {
-    if given.options.flag("quiet") { Ok(()) } else { stream::print(text) }
+    if given.options.flag("quiet") { Ok(()) } else { given.printer.say(text) }
 }
 
 fn change(given: &Invocation<'_>, keys: &Keys<'_>, verb: &str, globs: &str) -> Exit {
@@ -119,12 +121,15 @@ fn change(given: &Invocation<'_>, keys: &Keys<'_>, verb: &str, globs: &str) -> E
         let (last, others) = names.split_last().unwrap_or((&"", &[]));
         let others = if others.is_empty() { String::new() } else { format!("{} or ", others.join(", ")) };
         say(given, &format!("The key glob '{globs}' does not match any {others}{last} keys."))?;
+        if given.printer.is_json() {
+            show_keys(given, Dict::new())?;
+        }
         return Ok(status::OK);
     }
     let done = format!("{}ed", verb.trim_end_matches('e'));
     say(given, &format!("The following keys are going to be {done}:"))?;
     show_keys(given, to_dict(&found))?;
-    if !given.options.flag("yes") && !confirm(verb != "delete")? {
+    if !given.options.flag("yes") && !confirm(given, verb != "delete")? {
         return Ok(status::OK);
     }
     let outcomes = match verb {
@@ -140,8 +145,12 @@ fn change(given: &Invocation<'_>, keys: &Keys<'_>, verb: &str, globs: &str) -> E
     Ok(outcomes.iter().any(|(_, outcome)| outcome.is_err()).into())
 }
 
-fn confirm(usually: bool) -> Result<bool> {
-    _ = stream::write(std::io::stdout(), if usually { "Proceed? [n/Y] " } else { "Proceed? [N/y] " });
+fn confirm(given: &Invocation<'_>, usually: bool) -> Result<bool> {
+    let question = if usually { "Proceed? [n/Y] " } else { "Proceed? [N/y] " };
+    _ = match given.printer.is_json() {
+        true => stream::write(std::io::stderr(), question),
+        false => stream::write(std::io::stdout(), question),
+    };
     let mut answer = String::new();
     match std::io::stdin().read_line(&mut answer) {
         Ok(1..) if answer.trim().is_empty() => Ok(usually),
@@ -189,6 +198,8 @@ fn sign_master_key(given: &Invocation<'_>) -> Result<()> {
         pki::vouch(&signer, Hash::for_signing(&option("publish_signing_algorithm", "")).unwrap_or_default(), &public)?;
     let place = given.text("signature_path").map_or_else(|| config.pki_dir.clone(), PathBuf::from);
     let path = place.join(option("master_pubkey_signature", "master_pubkey_signature"));
-    let written = std::fs::File::create_new(&path).and_then(|file| stream::write(file, &signature));
-    written.map_err(|cause| error!("cannot write {}: {cause}", path.display()))
+    if path.symlink_metadata().is_ok() {
+        bail!("cannot write {}: File exists", path.display());
+    }
+    pki::write_whole(&path, signature, 0o644, true)
 }

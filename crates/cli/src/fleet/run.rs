@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use natron_data::{Dict, Value, error};
+use natron_data::{Dict, Value, dict, error};
 use natron_master::local::{Client, Order};
 use natron_runner::{Family, Runner};
 
@@ -10,7 +10,7 @@ use super::{Invocation, flags, invoke, user};
 use crate::optparse::Takes::{Nothing, Text};
 use crate::optparse::{Flag, flag, lacked};
 use crate::program::{self, Program};
-use crate::{Exit, Failure, daemon, output, show, status, stream};
+use crate::{Exit, Failure, daemon, output, status, stream};
 
 #[rustfmt::skip]
 const FLAGS: &[Flag] = &[
@@ -61,9 +61,12 @@ fn call(given: &Invocation<'_>) -> Exit {
             "Running in asynchronous mode. Results of this execution may be collected with `salt-run jobs.lookup_jid {}`",
             runner.jid
         );
+        if given.printer.is_json() {
+            given.printer.show(&dict! { "jid" => &runner.jid }.into(), None, false)?;
+        }
         daemon::go_on_alone(status::OK)?;
     } else if given.config.opts.flag("show_jid") {
-        stream::print(&format!("jid: {}", runner.jid))?;
+        given.printer.say(&format!("jid: {}", runner.jid))?;
     }
     let value = runner.run(Family::Runner, name, given.args(words));
     let value =
@@ -79,7 +82,8 @@ fn through_master(given: &Invocation<'_>, mut master: Client, name: &str, words:
     let report = master.call("runner", name, &Order::arguments(&given.args(words)), waits)?.view().dict();
     let [jid, value] = ["jid", "return"].map(|key| report.get(key).unwrap_or_default());
     if !waits {
-        return show(&format!("jid: {jid}"));
+        given.printer.show_jid(&format!("jid: {jid}"), &jid.to_str())?;
+        return Ok(status::OK);
     } else if report.contains("error") {
         return Err(Failure::new(status::FAILED, value));
     }
@@ -107,10 +111,9 @@ fn print(given: &Invocation<'_>, value: &Value) -> Result<(), Failure> {
 
 fn document(given: &Invocation<'_>, start: &str) -> Exit {
     let manuals = Runner::new(given.config.clone(), &user()).manuals(start)?;
-    let entries = Vec::from_iter(manuals.into_iter().map(|(name, manual)| format!("{name}:\n{manual}\n")));
-    if entries.is_empty() {
-        Err(error!("no runner's name starts with `{start}`").into())
-    } else {
-        show(&entries.join("\n"))
+    if manuals.is_empty() {
+        return Err(error!("no runner's name starts with `{start}`").into());
     }
+    given.printer.show_manuals(manuals.into_iter().collect())?;
+    Ok(status::OK)
 }

@@ -10,7 +10,7 @@ use std::fs::{File, OpenOptions};
 use std::path::Path;
 
 use natron_config::OutputConfig;
-use natron_data::{Result, Value, dict, error, pformat};
+use natron_data::{Dict, Result, Value, dict, error, pformat};
 
 use self::palette::Palette;
 use crate::optparse::Takes::{Nothing, Number, Text};
@@ -42,6 +42,36 @@ impl Printer {
             open(path, config.output_file_append)?;
         }
         Ok(Self { config: config.clone(), palette: Palette::new(config) })
+    }
+
+    pub fn is_json(&self) -> bool {
+        self.config.output.as_deref() == Some("json")
+    }
+
+    /// Prints words that are meant for a person. A program that reads JSON from standard output must not get them.
+    pub fn say(&self, text: &str) -> Result<()> {
+        if self.is_json() {
+            stream::note(text);
+            return Ok(());
+        }
+        stream::print(text)
+    }
+
+    /// Prints each function's manual, as data if that is what is being read.
+    pub fn show_manuals(&self, manuals: Dict) -> Result<()> {
+        if self.is_json() {
+            return self.show(&manuals.into(), None, false);
+        }
+        for (name, manual) in manuals.items() {
+            stream::print(&format!("{name}:\n{manual}\n"))?;
+        }
+        Ok(())
+    }
+
+    /// Says which job has been left running.
+    pub fn show_jid(&self, sentence: &str, jid: &str) -> Result<()> {
+        self.say(sentence)?;
+        if self.is_json() { self.show(&dict! { "jid" => jid }.into(), None, false) } else { Ok(()) }
     }
 
     /// Prints the result of a function that ran on this machine.

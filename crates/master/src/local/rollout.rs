@@ -29,6 +29,7 @@ pub struct Pace {
 
 /// How many of some minions a size such as `3` or `10%` means.
 pub fn batch_width(size: &str, minions: usize) -> Result<usize> {
+    let size = size.trim();
     let width = match size.contains('%') {
         true => (size.trim_matches('%').parse::<f64>().ok().filter(|share| *share > 0.0))
             .map(|share| ((share * minions as f64 / 100.0) as usize).max(1)),

@@ -89,7 +89,7 @@ fn execute(given: &Invocation<'_>) -> Exit {
     let mut rollout = master.roll_out(&order, &pace)?;
     match (rollout.has_matched, flag("async")) {
         (false, _) => report::nobody(given),
-        (true, true) => leave_running(&mut rollout, pace.batch.is_some()),
+        (true, true) => leave_running(given, &mut rollout, pace.batch.is_some()),
         (true, false) => Report::new(given, function, pace.batch.is_some()).follow(&mut rollout),
     }
 }
@@ -101,7 +101,7 @@ fn pace(given: &Invocation<'_>, master: &mut Client, aim: &Aim) -> Result<Pace, 
     if let (None, Some(limit)) = (&batch, limit)
         && master.select(aim)?.minions.len() as i64 >= limit
     {
-        stream::print("\nNOTICE: Too many minions targeted, switching to batch execution.")?;
+        given.printer.say("\nNOTICE: Too many minions targeted, switching to batch execution.")?;
         batch = Some(opts.get("batch_safe_size").map_or_else(|| "8".to_owned(), |size| size.to_string()));
     }
     batch.iter().try_for_each(|size| batch_width(size, 1).map(drop)).map_err(|problem| given.misuse(&problem))?;
@@ -167,13 +167,10 @@ fn split(words: &[String], separator: &str, functions: usize) -> Result<Vec<Vec<
 }
 
 /// With `--async`, only the minions that will never get the job are known to have failed.
-fn leave_running(rollout: &mut Rollout<'_>, is_batch: bool) -> Exit {
+fn leave_running(given: &Invocation<'_>, rollout: &mut Rollout<'_>, is_batch: bool) -> Exit {
     if !rollout.jid.is_empty() {
-        stream::print(&format!(
-            "Executed {}command with job ID: {}",
-            if is_batch { "batch " } else { "" },
-            rollout.jid
-        ))?;
+        let kind = if is_batch { "batch command" } else { "command" };
+        given.printer.show_jid(&format!("Executed {kind} with job ID: {}", rollout.jid), &rollout.jid)?;
     }
     let (now, mut absent) = (Instant::now(), Vec::new());
     while let Some(news) = rollout.next(Some(now))? {

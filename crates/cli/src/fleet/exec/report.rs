@@ -42,7 +42,7 @@ pub(super) fn no_return() -> Failure {
 }
 
 pub(in crate::fleet) fn nobody(given: &Invocation<'_>) -> Exit {
-    stream::print("No minions matched the target. No command was sent, no jid was assigned.")?;
+    given.printer.say("No minions matched the target. No command was sent, no jid was assigned.")?;
     given.printer.show(&Dict::new().into(), None, false)?;
     Err(no_return())
 }
@@ -97,7 +97,7 @@ impl<'a> Report<'a> {
     /// With `--static`, standard output holds only the results.
     fn say(&self, text: &str) -> Result<()> {
         self.line.erase();
-        if self.flag("static") { Ok(()) } else { stream::print(text) }
+        if self.flag("static") { Ok(()) } else { self.given.printer.say(text) }
     }
 
     /// Prints the news as it comes, and then what is kept for the end.
@@ -180,10 +180,9 @@ impl<'a> Report<'a> {
         shown.insert(&progress.id, value);
         self.line.erase();
         // What one minion sends must not keep the others' results from being printed.
-        self.given
-            .printer
-            .show(&shown.into(), outputter.filter(|name| *name != "quiet"), retcode != 0)
-            .or_else(|problem| stream::print(&format!("{}: the result cannot be printed: {problem}", progress.id)))
+        self.given.printer.show(&shown.into(), outputter.filter(|name| *name != "quiet"), retcode != 0).or_else(
+            |problem| self.given.printer.say(&format!("{}: the result cannot be printed: {problem}", progress.id)),
+        )
     }
 
     fn show_absence(&self, id: &str, text: &str) -> Result<()> {
