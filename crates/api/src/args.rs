@@ -50,11 +50,13 @@ pub struct Spec {
     pub alias: Option<&'static str>,
     pub doc: &'static str,
     pub default: Option<fn() -> Value>,
+    /// Whatever its type, it holds text, so a bare `no` or `1.10` in it is taken as written.
+    pub verbatim: bool,
 }
 
 impl Spec {
     /// Stands for a whole struct of parameters.
-    pub(crate) const WHOLE: Self = Self { name: "", alias: None, doc: "", default: None };
+    pub(crate) const WHOLE: Self = Self { name: "", alias: None, doc: "", default: None, verbatim: false };
 }
 
 /// A parameter, for documentation and checking.
@@ -176,6 +178,7 @@ impl<T: FromValue> Bind for T {
                 .or_else(T::absent)
                 .ok_or_else(|| misuse(error!("the argument `{}` is missing", spec.name)));
         };
+        let value = if T::IS_TEXT || spec.verbatim { value.as_written(span) } else { value };
         // Trees pass None to mean "the default", so it does wherever the type has no use for it.
         T::from_value(&value).or_else(|problem| {
             let fallback = if value.is_none() { default() } else { None };
@@ -239,7 +242,7 @@ macro_rules! special {
 special! {
     Rest: Rest = |binder, _| Ok(Rest(binder.positional.by_ref().cloned().collect()));
     Extra: Extra = |binder, _| Ok(Extra(binder.take_left_over()));
-    Given: Optional = |binder, spec| Ok(Given(binder.take(spec)?.map(|(value, _)| value)));
+    Given: Optional = |binder, spec| Ok(Given(binder.take(spec)?.map(|(value, span)| if spec.verbatim { value.as_written(span) } else { value })));
     Ignored: Ignored = |binder, spec| binder.take(spec).map(|_| Ignored);
     Unsupported: Unsupported = |binder, spec| match binder.take(spec)? {
         Some((value, span)) if value.is_truthy() => Err(error!("Natron does not support the argument `{}`", spec.name).at(span)),

@@ -8,6 +8,8 @@ use natron_data::{Diagnostic, Dict, List, Result, Str, Value, error};
 pub trait FromValue: Sized {
     /// The type in plain words, for the reference.
     const KIND: &'static str;
+    /// Whether it means the characters that were written, where YAML read them as a number or a boolean.
+    const IS_TEXT: bool = false;
 
     fn from_value(value: &Value) -> Result<Self>;
 
@@ -41,6 +43,7 @@ impl FromValue for bool {
 /// Text, or a scalar that YAML read as a number or a boolean.
 impl FromValue for Str {
     const KIND: &'static str = "text";
+    const IS_TEXT: bool = true;
 
     fn from_value(value: &Value) -> Result<Self> {
         match value {
@@ -53,6 +56,7 @@ impl FromValue for Str {
 
 impl FromValue for String {
     const KIND: &'static str = "text";
+    const IS_TEXT: bool = true;
 
     fn from_value(value: &Value) -> Result<Self> {
         Str::from_value(value).map(|text| String::from(&*text))
@@ -61,6 +65,7 @@ impl FromValue for String {
 
 impl FromValue for PathBuf {
     const KIND: &'static str = "path";
+    const IS_TEXT: bool = true;
 
     fn from_value(value: &Value) -> Result<Self> {
         String::from_value(value).map(Self::from)
@@ -115,6 +120,7 @@ impl FromValue for List {
 /// Absent or None.
 impl<T: FromValue> FromValue for Option<T> {
     const KIND: &'static str = T::KIND;
+    const IS_TEXT: bool = T::IS_TEXT;
 
     fn from_value(value: &Value) -> Result<Self> {
         if value.is_none() { Ok(None) } else { T::from_value(value).map(Some) }
@@ -128,6 +134,7 @@ impl<T: FromValue> FromValue for Option<T> {
 /// A list, or one item alone. Absent or None is empty.
 impl<T: FromValue> FromValue for Vec<T> {
     const KIND: &'static str = "one or a list";
+    const IS_TEXT: bool = T::IS_TEXT;
 
     fn from_value(value: &Value) -> Result<Self> {
         match value.to_vec() {

@@ -27,6 +27,7 @@ mod release;
 mod report;
 mod repr;
 mod span;
+mod spelling;
 mod suggest;
 pub mod text;
 mod value;

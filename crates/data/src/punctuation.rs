@@ -29,3 +29,15 @@ pub fn hint(text: &str) -> Option<String> {
     let meant = if *meant == ' ' { "an ordinary space".to_owned() } else { format!("`{meant}`") };
     Some(format!("the {name} `{found}` (U+{:04X}) looks pasted; type {meant} instead", *found as u32))
 }
+
+/// Whether an unquoted scalar was meant as an item of a list, but has a look-alike space before or after its dash.
+pub(crate) fn spoils_item(text: &str) -> bool {
+    let is_like =
+        |character: char, meant: char| LOOKALIKES.iter().any(|(own, _, like)| *own == character && *like == meant);
+    let is_space = |character: char| is_like(character, ' ');
+    let unindented = text.trim_start_matches(|character| is_space(character) || character == ' ');
+    match unindented.strip_prefix('-') {
+        Some(rest) => rest.starts_with(is_space) || (unindented.len() < text.len() && rest.starts_with(' ')),
+        None => false,
+    }
+}

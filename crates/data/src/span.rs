@@ -1,9 +1,13 @@
 //! Where a value or a mistake was written.
 
+use std::cmp::Ordering;
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 
 use indexmap::IndexMap;
+
+use crate::spelling::Spelling;
 
 /// A file that spans point into. Registering a name again replaces its text, so the table is bounded by the tree.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -42,7 +46,7 @@ impl Source {
         if self == Self::NONE {
             Span::default()
         } else {
-            Span { source: self, line: line.try_into().unwrap_or(u32::MAX) }
+            Span { source: self, line: line.try_into().unwrap_or(u32::MAX), spelling: Spelling::Usual }
         }
     }
 
@@ -65,10 +69,38 @@ impl Source {
 }
 
 /// A line of a source file. The default is unknown. It prints as `path:line`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Span {
     pub source: Source,
     pub line: u32,
+    /// How the value that is declared here was written. It is no part of the place.
+    pub spelling: Spelling,
+}
+
+impl PartialEq for Span {
+    fn eq(&self, other: &Self) -> bool {
+        self.cmp(other).is_eq()
+    }
+}
+
+impl Eq for Span {}
+
+impl Ord for Span {
+    fn cmp(&self, other: &Self) -> Ordering {
+        (self.source, self.line).cmp(&(other.source, other.line))
+    }
+}
+
+impl PartialOrd for Span {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl Hash for Span {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (self.source, self.line).hash(state);
+    }
 }
 
 impl Span {
@@ -78,7 +110,7 @@ impl Span {
 
     /// This span, or the other if this one is unknown.
     pub fn or(self, other: Self) -> Self {
-        if self.is_known() { self } else { other }
+        if self.is_known() { self } else { Self { spelling: self.spelling, ..other } }
     }
 
     /// The line as written, secrets and all.

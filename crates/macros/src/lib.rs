@@ -12,7 +12,7 @@ pub fn function(order: TokenStream, item: TokenStream) -> TokenStream {
     expand().unwrap_or_else(Error::into_compile_error).into()
 }
 
-#[proc_macro_derive(Params, attributes(default, alias))]
+#[proc_macro_derive(Params, attributes(default, alias, verbatim))]
 pub fn params(item: TokenStream) -> TokenStream {
     syn::parse(item).and_then(expand_params).unwrap_or_else(Error::into_compile_error).into()
 }
@@ -34,7 +34,9 @@ fn parameter(ident: &Ident, ty: &Type, attributes: &[Attribute]) -> Result<Param
         Some(alias) => quote!(Some(#alias)),
         None => quote!(None),
     };
-    let spec = quote!(&::natron_api::Spec { name: #name, alias: #alias, doc: #doc, default: #default });
+    let verbatim = find("verbatim").is_some();
+    let spec =
+        quote!(&::natron_api::Spec { name: #name, alias: #alias, doc: #doc, default: #default, verbatim: #verbatim });
     Ok(Parameter {
         bind: quote!(<#ty as ::natron_api::Bind>::bind(binder, #spec)?),
         describe: quote!(<#ty as ::natron_api::Bind>::describe(#spec, params);),

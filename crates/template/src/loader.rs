@@ -1,6 +1,7 @@
 //! Gives Jinja the tree's files and Salt's functions.
 
 use std::cell::RefCell;
+use std::path::{Path, PathBuf};
 
 use natron_api::Pipe;
 use natron_data::{Result, Str, Value, posix};
@@ -31,12 +32,39 @@ impl<'a> Loader<'a> {
         let document = library.served(&local, scope, matches!(template.pipe, Pipe::Engine(_)))?;
         document.parse(&path, &self.syntax, None).map(Some)
     }
+
+    /// A file by its full path on this machine.
+    fn parse_local(&self, path: &str) -> Result<Option<std::rc::Rc<Template>>> {
+        let Job { library, template, scope, .. } = self.job;
+        let local = Path::new(path);
+        if !local.has_root() || !local.is_file() || !self.may_read(local) {
+            return Ok(None);
+        }
+        let document = library.served(local, scope, matches!(template.pipe, Pipe::Engine(_)))?;
+        document.parse(&posix::normalize(path), &self.syntax, None).map(Some)
+    }
+
+    /// On a master, a minion's grains may choose the path, and so it must lead into the roots.
+    fn may_read(&self, path: &Path) -> bool {
+        let opts = &self.job.scope.opts;
+        if opts.get_str("__role").as_deref() != Some("master") {
+            return true;
+        }
+        let option = if self.job.scope.secret { "pillar_roots" } else { "file_roots" };
+        let environments = opts.get_dict(option).unwrap_or_default().values();
+        let roots = environments.into_iter().flat_map(|roots| roots.to_vec().unwrap_or_else(|| vec![roots]));
+        let mut roots = roots.filter_map(|root| PathBuf::from(&*root.to_str()).canonicalize().ok());
+        path.canonicalize().is_ok_and(|real| roots.any(|root| real.starts_with(root)))
+    }
 }
 
 impl Host for Loader<'_> {
     fn load(&self, name: &str, from: &Template) -> Result<Option<Loaded>> {
         if !name.starts_with("./") && !name.starts_with("../") {
-            let template = self.parse(name)?;
+            let template = match self.parse(name)? {
+                None => self.parse_local(name)?,
+                served => served,
+            };
             if template.is_some() {
                 self.last_folder.replace(folder(name).to_owned());
             }
@@ -44,7 +72,12 @@ impl Host for Loader<'_> {
         }
         let last_folder = self.last_folder.borrow().clone();
         for base in [folder(from.name()), &last_folder] {
-            if let Some(template) = self.parse(&format!("{base}/{name}"))? {
+            let path = format!("{base}/{name}");
+            let template = match self.parse(&path)? {
+                None if base.starts_with('/') => self.parse_local(&path)?,
+                served => served,
+            };
+            if let Some(template) = template {
                 // Salt leaves `tpldir` as it was for a relative name.
                 return Ok(Some(Loaded {
                     template,

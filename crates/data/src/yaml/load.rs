@@ -4,9 +4,11 @@ use std::collections::HashMap;
 
 use super::mistakes::{Places, QUOTE_STAR, UNRENDERED};
 use super::scalar::Type;
+use super::surrogates;
 use super::sys::{Boundary, Event, Parser};
 use crate::limits::{MAX_DEPTH, MAX_DIGITS, MAX_TEXT, MAX_VALUES};
-use crate::{Diagnostic, Dict, DictKind, Entry, LineMap, List, Result, Span, Value, error};
+use crate::spelling::Spelling;
+use crate::{Diagnostic, Dict, DictKind, Entry, LineMap, List, Result, Span, Value, error, punctuation};
 
 const STANDARD_TAG: &str = "tag:yaml.org,2002:";
 
@@ -41,14 +43,18 @@ pub fn load_as(dialect: Dialect, text: &str, lines: &LineMap) -> Result<Value> {
 }
 
 pub(super) fn load_in_full(dialect: Dialect, text: &str, lines: &LineMap) -> Result<Value> {
-    let (parser, places) = (Parser::new(text), Places::new(text, lines));
-    Loader { parser, places, dialect, anchors: HashMap::new(), size: Size::default() }.document()
+    let marked = surrogates::mark(text);
+    let is_marked = marked.len() != text.len();
+    let (parser, places) = (Parser::new(&marked), Places::new(&marked, lines));
+    Loader { parser, places, dialect, is_marked, anchors: HashMap::new(), size: Size::default() }.document()
 }
 
 struct Loader<'a> {
     parser: Parser<'a>,
     places: Places<'a>,
     dialect: Dialect,
+    /// The text has been through [`surrogates::mark`].
+    is_marked: bool,
     anchors: HashMap<String, Anchor>,
     /// How large the document is so far, with its aliases expanded.
     size: Size,
@@ -127,12 +133,13 @@ impl Loader<'_> {
                     text: before.text + size.text,
                     depth: depth + size.depth,
                 };
-                (None, Node { span, ..node })
+                (None, Node { span: Span { spelling: node.span.spelling, ..span }, ..node })
             }
             Event::Scalar { anchor, tag, text, implicit } => {
                 self.size.values += 1;
                 self.size.text += text.len();
-                (declare(&mut self.anchors, anchor, span)?, scalar(text, tag, implicit, self.dialect, span)?)
+                let text = if self.is_marked { surrogates::unmark(text) } else { text.into() };
+                (declare(&mut self.anchors, anchor, span)?, scalar(&text, tag, implicit, self.dialect, span)?)
             }
             Event::Start { anchor, tag, mapping } => {
                 let (anchor, tag) = (declare(&mut self.anchors, anchor, span)?, tag.map(str::to_owned));
@@ -188,11 +195,13 @@ impl Loader<'_> {
         dict.map_mut().reserve_exact(1);
         let mut merged = Vec::new();
         while let Some(key) = self.node(depth)? {
-            let value = self.node(depth)?.map_or(Ok(Value::None), Node::into_value)?;
+            let node = self.node(depth)?;
+            let span = Span { spelling: node.as_ref().map(|node| node.span.spelling).unwrap_or_default(), ..key.span };
+            let value = node.map_or(Ok(Value::None), Node::into_value)?;
             if key.reserved == Some(Type::Merge) {
                 merged.extend(merge_sources(&value).map_err(|error| error.at(key.span))?);
             } else if key.value.is_hashable() {
-                self.add(&dict, key.value, Entry { value, span: key.span })?;
+                self.add(&dict, key.value, Entry { value, span })?;
             } else {
                 let error = error!("found unacceptable key: {} cannot be a key", key.value.describe()).at(key.span);
                 return Err(if key.value.as_dict().is_some() { error.hint(UNRENDERED) } else { error });
@@ -236,6 +245,9 @@ fn conflict(key: &Value, first: Span, second: Span) -> Diagnostic {
 }
 
 fn scalar(text: &str, tag: Option<&str>, implicit: bool, dialect: Dialect, span: Span) -> Result<Node> {
+    if implicit && dialect != Dialect::Standard && punctuation::spoils_item(text) {
+        return Err(error!("this looks like an item of a list, but YAML reads it as text").at(span));
+    }
     let kind = match tag {
         _ if implicit => Type::of_plain(text),
         None | Some("!") => Type::Text,
@@ -252,6 +264,7 @@ fn scalar(text: &str, tag: Option<&str>, implicit: bool, dialect: Dialect, span:
         };
         problem.at(span).hint("if it is text, put it in quotes")
     })?;
+    let span = Span { spelling: Spelling::of(text, &value), ..span };
     Ok(Node { value, span, reserved: matches!(kind, Type::Merge | Type::Equals).then_some(kind) })
 }
 

@@ -6,6 +6,7 @@ mod mistakes;
 mod outline;
 mod plain;
 mod scalar;
+mod surrogates;
 mod sys;
 
 pub use dump::{DumpOptions, dump};

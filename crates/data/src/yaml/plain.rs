@@ -6,6 +6,7 @@
 use super::load::Dialect;
 use super::scalar::Type;
 use crate::limits::{MAX_DEPTH, MAX_VALUES};
+use crate::spelling::Spelling;
 use crate::{Dict, Entry, LineMap, List, Map, Span, Value};
 
 /// libyaml takes nothing much longer for a key.
@@ -19,7 +20,7 @@ pub(super) fn load(dialect: Dialect, text: &str, lines: &LineMap) -> Option<Valu
         return None;
     }
     let texts = [const { Value::None }; REMEMBERED];
-    let mut reader = Reader { text, lines, dialect, at: 0, line: 1, line_start: 0, texts };
+    let mut reader = Reader { text, lines, dialect, at: 0, line: 1, line_start: 0, texts, spelling: Spelling::Usual };
     reader.skip_blank();
     if reader.column() == Some(0) && text[reader.at..].starts_with("---\n") {
         reader.at += 3;
@@ -37,6 +38,8 @@ struct Reader<'a> {
     line: usize,
     line_start: usize,
     texts: [Value; REMEMBERED],
+    /// That of the last scalar that was not text.
+    spelling: Spelling,
 }
 
 /// Moving through the text.
@@ -57,6 +60,11 @@ impl Reader<'_> {
 
     fn span(&self) -> Span {
         self.lines.span(self.line)
+    }
+
+    /// A span, with the spelling of the value that has just been read. That counts only if it is a number or a boolean.
+    fn spelt(&self, span: Span) -> Span {
+        Span { spelling: self.spelling, ..span }
     }
 
     fn skip_spaces(&mut self) {
@@ -120,7 +128,7 @@ impl Reader<'_> {
             self.skip_blank();
             let (span, item) =
                 if self.column() > column { (self.span(), self.block(depth)?) } else { (dash, Value::None) };
-            list.push_at(item, span);
+            list.push_at(item, self.spelt(span));
         }
         (self.column() <= column).then(|| list.into())
     }
@@ -130,7 +138,7 @@ impl Reader<'_> {
         let mut map = Map::with_capacity(1);
         loop {
             let span = self.span();
-            add(&mut map, key, Entry { value: self.value(column, depth)?, span })?;
+            add(&mut map, key, Entry { value: self.value(column, depth)?, span: self.spelt(span) })?;
             if self.column() != column {
                 return (self.column() < column).then(|| Dict::of_map(self.dialect.kind(), map).into());
             }
@@ -160,7 +168,9 @@ impl Reader<'_> {
             b'[' | b'{' if depth > MAX_DEPTH / 2 => None,
             b'[' => {
                 let (list, span) = (List::new(), self.span());
-                self.flow(b']', |reader| reader.inline(depth + 1, true).map(|item| list.push_at(item, span)))?;
+                self.flow(b']', |reader| {
+                    reader.inline(depth + 1, true).map(|item| list.push_at(item, reader.spelt(span)))
+                })?;
                 Some(list.into())
             }
             b'{' => {
@@ -169,7 +179,7 @@ impl Reader<'_> {
                     let (start, key) = (reader.at, reader.scalar(true)?);
                     reader.colon(start)?;
                     reader.skip_spaces();
-                    add(&mut map, key, Entry { value: reader.inline(depth + 1, true)?, span })
+                    add(&mut map, key, Entry { value: reader.inline(depth + 1, true)?, span: reader.spelt(span) })
                 })?;
                 Some(Dict::of_map(self.dialect.kind(), map).into())
             }
@@ -227,7 +237,11 @@ impl Reader<'_> {
         match Type::of_plain(text) {
             Type::Text => Some(self.remembered(text)),
             Type::Merge | Type::Equals => None,
-            kind => kind.read(text, self.dialect == Dialect::Standard),
+            kind => {
+                let value = kind.read(text, self.dialect == Dialect::Standard)?;
+                self.spelling = Spelling::of(text, &value);
+                Some(value)
+            }
         }
     }
 

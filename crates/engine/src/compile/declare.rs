@@ -141,10 +141,11 @@ impl Block {
                 _ if keywords::is_reserved(&key) => format!("indent it into a state's list, as `- {key}:`"),
                 _ => "put each argument on a line of its own below, as `- name: value`".to_owned(),
             };
-            block.fail(
-                error!("State '{id}' is not formed as a list: `{key}` is followed by {}", value.describe()).hint(hint),
-                report,
-            );
+            let problem = error!("State '{id}' is not formed as a list: `{key}` is followed by {}", value.describe());
+            // A dash that only looks like one makes its item a key.
+            let keys = value.as_dict().map(Dict::spanned).unwrap_or_default();
+            let pasted = keys.iter().find(|(key, ..)| punctuation::hint(&key.to_str()).is_some());
+            block.fail(problem.at(pasted.map_or(span, |(.., at)| *at)).hint(hint), report);
             return block;
         };
         for (item, at) in items.spanned() {
