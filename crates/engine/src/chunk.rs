@@ -13,6 +13,8 @@ pub struct Chunk {
     /// Where its function was named.
     pub span: Span,
     pub warnings: Vec<Diagnostic>,
+    /// A misspelt argument that it must not run without.
+    pub(crate) misspelling: Option<Diagnostic>,
 }
 
 impl Chunk {
@@ -20,12 +22,26 @@ impl Chunk {
     pub fn from_low(low: Dict, span: Span) -> Self {
         let text = |key| low.get(key).unwrap_or_default().to_str();
         let name = low.get("name").unwrap_or_default();
-        Self { id: text("__id__"), module: text("state"), function: text("fun"), name, span, warnings: Vec::new(), low }
+        Self {
+            id: text("__id__"),
+            module: text("state"),
+            function: text("fun"),
+            name,
+            span,
+            warnings: Vec::new(),
+            misspelling: None,
+            low,
+        }
     }
 
     /// Its key in a run's results.
     pub fn tag(&self) -> String {
         [&*self.module, &self.id, &self.name.to_str(), &self.function].join("_|-")
+    }
+
+    /// `module.function`.
+    pub fn full_function(&self) -> String {
+        [&*self.module, &self.function].join(".")
     }
 
     pub fn sls(&self) -> Option<Str> {

@@ -11,4 +11,4 @@ mod run;
 
 pub use chunk::Chunk;
 pub use compile::{Catalog, CompileOptions, Dependency, Passes, Program, check_shape, compile};
-pub use run::{Child, Executor, Ledger, RunOptions, Runner, succeeded};
+pub use run::{Child, Executor, PendingStore, Reacted, Replay, RunOptions, Runner, pending_change, succeeded};

@@ -27,6 +27,9 @@ pub struct Host {
     previews: RefCell<Vec<preview::Preview>>,
     /// The run being recorded.
     recorder: RefCell<Option<journal::Recorder>>,
+    unsynced: RefCell<files::Unsynced>,
+    /// What is written now is a cache or the like, and no part of what states manage.
+    is_unmanaged: Cell<bool>,
     accounts: RefCell<accounts::Cache>,
     processes: RefCell<process::Settings>,
     ids: OnceCell<(u32, u32)>,

@@ -38,8 +38,14 @@ impl Host {
     /// Runs `body` as if no preview were in progress: it reads the real machine, and what it writes is real.
     /// That is no part of what states manage, so the journal leaves it out.
     pub fn on_real_machine<T>(&self, body: impl FnOnce() -> T) -> T {
-        let (previews, recorder) = (self.previews.take(), self.recorder.take());
-        restoring(body, || _ = (self.previews.replace(previews), self.recorder.replace(recorder)))
+        let previews = self.previews.take();
+        let recorder = self.recorder.take();
+        let was_unmanaged = self.is_unmanaged.replace(true);
+        restoring(body, || {
+            self.previews.replace(previews);
+            self.recorder.replace(recorder);
+            self.is_unmanaged.set(was_unmanaged);
+        })
     }
 
     /// Records that something a preview cannot follow, such as a command or a package, may have changed anything.

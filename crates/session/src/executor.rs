@@ -2,8 +2,8 @@
 
 use std::rc::Rc;
 
-use natron_api::{Args, CurrentState, Extras, Inspection, Job, Progress, Schema};
-use natron_data::{Diagnostic, Dict, Result, Value, error};
+use natron_api::{Args, CurrentState, Extras, Inspection, Job, Plan, Progress, Schema};
+use natron_data::{Diagnostic, Dict, Result, Value, error, msgpack};
 use natron_engine::{Catalog, Child, Chunk, Executor};
 use natron_python::Kind::States;
 use natron_python::Lookup;
@@ -63,7 +63,17 @@ impl Executor for Session {
 
     fn inspect(&self, module: &str, function: &str, args: &Dict) -> Result<Inspection<'_>> {
         if let Lookup::Found(_) | Lookup::Unknown(_) = self.python().find_in(States, module, function) {
-            return self.python().run_state(&format!("{module}.{function}"), args).map(Inspection::Done);
+            let name = format!("{module}.{function}");
+            if function == "mod_init" || self.current_state().is_none_or(|state| state.is_dry) {
+                return self.python().run_state(&name, args).map(Inspection::Done);
+            }
+            // It looks and changes in one go, so all of it counts as the change.
+            let args = args.clone();
+            let run = move || {
+                self.host.pass_barrier();
+                self.python().run_state(&name, &args)
+            };
+            return Ok(Plan::new("", Dict::new(), run).into());
         }
         registry::state(module, function)
             .ok_or_else(|| error!("State '{module}.{function}' was not found"))?
@@ -82,6 +92,14 @@ impl Executor for Session {
         self.host.on_real_machine(|| self.host.exists(path))
     }
 
+    fn with_empty_directory(&self, body: &mut dyn FnMut(&str)) {
+        // The command may run as another user.
+        let permissions = std::os::unix::fs::PermissionsExt::from_mode(0o755);
+        if let Ok(directory) = tempfile::Builder::new().permissions(permissions).tempdir() {
+            body(&directory.path().to_string_lossy());
+        }
+    }
+
     fn doubts(&self) -> Option<String> {
         self.host.doubts()
     }
@@ -92,6 +110,7 @@ impl Executor for Session {
 
     fn spawn(&self, work: &dyn Fn() -> Dict) -> Result<Box<dyn Child>> {
         self.host.flush_journal();
+        self.host.expect_changes_anywhere();
         parallel::spawn(&|| (work(), self.host.flush_journal()).0)
     }
 
@@ -104,8 +123,14 @@ impl Executor for Session {
         report.inspect(|report| report(progress));
     }
 
-    fn changing(&self, chunk: &Chunk) {
-        self.host.begin_step(&chunk.id, &[&*chunk.module, &chunk.function].join("."));
+    fn changing(&self, chunk: &Chunk, reactors: &[Dict]) {
+        for reactor in reactors {
+            match msgpack::dump(&reactor.clone().into()) {
+                Ok(packed) => self.host.note_reaction(packed),
+                Err(problem) => log::warn!("An undo could not make a reaction to `{}`: {problem}", chunk.id),
+            }
+        }
+        self.host.begin_step(&chunk.id, &chunk.full_function(), &chunk.tag());
     }
 
     fn changed(&self, any: bool) {

@@ -11,7 +11,7 @@ use nix::unistd::Pid;
 use crate::Session;
 
 /// What `clear_cache` leaves, because it is no cache: what can be undone, what is owed, and the run's lock.
-const KEPT: [&str; 4] = ["history", "jobs", "owed_reactions", "state.lock"];
+const KEPT: [&str; 5] = ["history", "history.forgotten", "jobs", "owed_reactions", "state.lock"];
 
 fn minion(session: &Session) -> Result<&dyn Minion> {
     session.minion().ok_or_else(|| error!("it works only on a minion"))

@@ -4,7 +4,6 @@
 //! call is re-entrant, and no borrow is held across one.
 
 mod clock;
-mod debts;
 mod executor;
 mod extensions;
 mod grains;
@@ -15,6 +14,7 @@ mod link;
 mod lock;
 mod on_master;
 mod parallel;
+mod pending;
 mod pillar;
 mod reference;
 mod registry;
@@ -38,6 +38,7 @@ use natron_tree::Tree;
 pub use crate::harness::Harness;
 pub use crate::link::Seed;
 pub use crate::reference::{function_reference, plain_text, reference_page, state_reference};
+pub use crate::state::prune_history;
 
 /// What a function gave.
 #[derive(Debug)]
@@ -138,7 +139,10 @@ impl Session {
 
     /// Runs the function that a user named.
     pub fn run(&self, function: &str, args: Args) -> Result<Return> {
-        let (value, retcode) = self.call_for_status(function, args)?;
+        let called = self.call_for_status(function, args);
+        let synced = self.host.sync();
+        let (value, retcode) = called?;
+        synced?;
         let outputter = function.strip_prefix("state.").filter(|name| state::RUNS.contains(name)).map(|_| "highstate");
         Ok(Return { value, retcode, outputter })
     }

@@ -28,7 +28,8 @@ pub(super) const UNDO: Command = Command {
     name: "undo",
     about: "Put back the files that a run changed",
     usage: " [run]\n\nPuts back the files, folders, links, owners and modes that a run changed: by default, the latest\n\
-            that has not been undone. Commands, packages and services are named, and left as they are.",
+            that has not been undone. The states that watch those files react, so a service loads its old settings.\n\
+            Commands, packages and accounts are named, and left as they are.",
     flags: &[&[
         flag("--test", "test", Nothing, "Show what would be put back, and change nothing"),
         flag("--force", "force", Nothing, "Go on although that overwrites later edits"),
@@ -59,8 +60,11 @@ fn items(data: &Dict, key: &str) -> Vec<Value> {
 
 /// The states of a run that cannot be reversed.
 fn irreversible(data: &Dict) -> Vec<String> {
-    let name = |state: &Dict| format!("{} ({})", field(state, "id"), field(state, "function"));
-    items(data, "irreversible").iter().filter_map(Value::as_dict).map(name).collect()
+    items(data, "irreversible").iter().filter_map(Value::as_dict).map(state_name).collect()
+}
+
+fn state_name(state: &Dict) -> String {
+    format!("{} ({})", field(state, "id"), field(state, "function"))
 }
 
 fn history(request: &Request) -> Result<Answer, Failure> {
@@ -74,6 +78,9 @@ fn history(request: &Request) -> Result<Answer, Failure> {
 
 fn describe(run: &Dict, most: usize) -> String {
     let [id, began, function, outcome] = ["run", "began", "function", "outcome"].map(|key| field(run, key));
+    if let Some(damage) = run.get_str("damage") {
+        return format!("{id}  ({outcome})\n  {damage}");
+    }
     let undone = run.get_str("undone_by").map(|other| format!(", undone by {other}")).unwrap_or_default();
     let paths =
         run.get_dict("paths").unwrap_or_default().items().into_iter().map(|(path, change)| format!("{path}: {change}"));
@@ -89,7 +96,7 @@ fn undo(request: &Request) -> Result<Answer, Failure> {
     let args = ["test", "force"].iter().fold(Args::default(), |args, name| args.with(name, request.options.flag(name)));
     let Return { value, retcode, .. } = call(request, "state.undo", args)?;
     let report = value.as_dict().cloned().unwrap_or_default();
-    let is_refused = retcode != 0 && !report.flag("errors");
+    let is_refused = report.flag("refused");
     let mut lines = vec![field(&report, "comment").to_string()];
     for (key, words) in [
         ("restored", "restore"),
@@ -102,6 +109,12 @@ fn undo(request: &Request) -> Result<Answer, Failure> {
         lines.extend(items(&report, key).iter().map(|item| format!("  {words} {item}")));
     }
     lines.extend(irreversible(&report).iter().filter(|_| !is_refused).map(|state| format!("  cannot reverse {state}")));
-    lines.extend(is_refused.then(|| "To overwrite the edits, add --force. That can be undone too.".into()));
+    for (key, words) in [("reactions", "react"), ("owed", "leave for the next run")] {
+        for state in items(&report, key).iter().filter_map(Value::as_dict) {
+            let reason = state.get_str("comment").map(|comment| format!(": {comment}")).unwrap_or_default();
+            lines.push(format!("  {words} {}{reason}", state_name(state)));
+        }
+    }
+    lines.extend(is_refused.then(|| "To go on all the same, add --force. That can be undone too.".into()));
     Ok(Answer { text: lines.join("\n"), data: value, is_bad: retcode != 0 })
 }

@@ -1,12 +1,13 @@
-//! Warns of arguments that Salt accepts and then does nothing with.
+//! Finds the arguments that Salt accepts and then does nothing with.
 
 use foldhash::{HashMap, HashSet};
 use natron_api::keywords::{self, GUARD_OPTIONS, OPTIONS, REQUISITES};
 use natron_api::{Extras, Param};
-use natron_data::{Diagnostic, Report, Topic, Value, closest, warning};
+use natron_data::{Diagnostic, Report, Severity, Topic, Value, closest, error, warning};
 
-use super::Catalog;
+use super::{Catalog, misspelling};
 use crate::Chunk;
+use crate::run::Condition;
 
 pub(super) fn arguments(chunks: &mut [Chunk], catalog: &dyn Catalog, report: &mut Report) {
     let mut known = HashMap::default();
@@ -24,9 +25,23 @@ pub(super) fn arguments(chunks: &mut [Chunk], catalog: &dyn Catalog, report: &mu
         if let Some((schema, names, params)) = declared
             && !chunk.low.map().keys().all(|key| key.as_str().is_some_and(|key| is_usual(key, names)))
         {
-            slips.extend(unread(chunk, params, || (schema.extras)(&chunk.low)));
+            let extras = (schema.extras)(&chunk.low);
+            let mut misspellings = Vec::new();
+            for key in strangers(chunk, params) {
+                match misspelling::vital_argument(chunk, &key.to_str(), params, extras) {
+                    Some(meant) if extras != Extras::Refused => misspellings.push(misspelt(chunk, &key, meant)),
+                    _ => slips.extend(unread(chunk, &key, params, extras)),
+                }
+            }
+            // Only that state fails, so the rest of the run goes on.
+            for problem in &misspellings {
+                report.push(problem.clone().with_severity(Severity::Warning));
+            }
+            chunk.misspelling = misspellings.into_iter().next();
         }
-        slips.iter().for_each(|slip| report.push(slip.clone()));
+        for slip in &slips {
+            report.push(slip.clone());
+        }
         chunk.warnings.extend(slips);
     }
 }
@@ -43,24 +58,29 @@ pub(crate) fn strangers<'a>(chunk: &'a Chunk, params: &'a [Param]) -> impl Itera
     chunk.low.keys().into_iter().filter(move |key| !key.as_str().is_some_and(is_known))
 }
 
-fn unread(chunk: &Chunk, params: &[Param], extras: impl Fn() -> Extras) -> Vec<Diagnostic> {
-    let slip = |key: Value| {
-        let names = params.iter().map(|param| param.spec.name).chain(REQUISITES.iter().chain(OPTIONS).copied());
-        let meant = closest(&key.to_str(), names.filter(|name| !chunk.low.contains(*name)));
-        let consequence = match (extras(), meant) {
-            (Extras::Refused | Extras::Unknown, _) | (Extras::Read, None) => return None,
-            (Extras::Read, Some(meant)) if !is_likely_slip(&key.to_str(), meant) => return None,
-            (Extras::Read, Some(_)) => "",
-            (Extras::Ignored, _) => ", so it is ignored",
-        };
-        let slip = warning!("`{}.{}` has no argument `{key}`{consequence}", chunk.module, chunk.function);
-        let slip = slip.about(Topic::UnknownArgument).concerning(&key.to_str()).at(chunk.low.span(&key).or(chunk.span));
-        Some(match meant {
-            Some(meant) => slip.hint(format!("did you mean `{meant}`?")),
-            None => slip,
-        })
+fn misspelt(chunk: &Chunk, key: &Value, meant: &str) -> Diagnostic {
+    error!("`{}` has no argument `{key}`, and is not safe to run without it", chunk.full_function())
+        .about(Topic::UnknownArgument)
+        .concerning(&key.to_str())
+        .at(chunk.low.span(key).or(chunk.span))
+        .hint(format!("did you mean `{meant}`?"))
+}
+
+fn unread(chunk: &Chunk, key: &Value, params: &[Param], extras: Extras) -> Option<Diagnostic> {
+    let names = params.iter().map(|param| param.spec.name).chain(REQUISITES.iter().chain(OPTIONS).copied());
+    let meant = closest(&key.to_str(), names.filter(|name| !chunk.low.contains(*name)));
+    let consequence = match (extras, meant) {
+        (Extras::Refused | Extras::Unknown, _) | (Extras::Read, None) => return None,
+        (Extras::Read, Some(meant)) if !is_likely_slip(&key.to_str(), meant) => return None,
+        (Extras::Read, Some(_)) => "",
+        (Extras::Ignored, _) => ", so it is ignored",
     };
-    strangers(chunk, params).filter_map(slip).collect()
+    let slip = warning!("`{}` has no argument `{key}`{consequence}", chunk.full_function());
+    let slip = slip.about(Topic::UnknownArgument).concerning(&key.to_str()).at(chunk.low.span(key).or(chunk.span));
+    Some(match meant {
+        Some(meant) => slip.hint(format!("did you mean `{meant}`?")),
+        None => slip,
+    })
 }
 
 /// Among arguments that have a use, `match` is no slip for `watch`, nor `user` for `use`.
@@ -68,20 +88,19 @@ fn is_likely_slip(key: &str, meant: &str) -> bool {
     key.chars().next() == meant.chars().next() && (meant.len() > 4 || meant.len() == key.len())
 }
 
-/// `onlyif: false` is a boolean, not the command `false`, and Salt runs the state regardless.
+/// The entries of `onlyif` and `unless` that are no condition.
 fn guards(chunk: &Chunk) -> Vec<Diagnostic> {
-    let slip = |keyword| {
-        let guard = chunk.low.entry(keyword)?;
-        let entries = guard.value.to_vec().unwrap_or_else(|| vec![guard.value]);
-        let is_sound =
-            |entry: &&Value| entry.as_str().is_some() || entry.as_dict().is_some_and(|call| call.contains("fun"));
-        let odd = entries.iter().find(|entry| !is_sound(entry))?;
-        let slip = warning!("`{keyword}` holds {}, which is no condition and holds nothing back", odd.describe());
-        Some(
-            slip.about(Topic::ArgumentValue)
-                .at(guard.span)
-                .hint("write a command in quotes, or a function as `- fun: NAME`"),
-        )
-    };
-    ["onlyif", "unless"].into_iter().filter_map(slip).collect()
+    let mut slips = Vec::new();
+    for keyword in ["onlyif", "unless"] {
+        let Some(guard) = chunk.low.entry(keyword) else { continue };
+        for entry in guard.value.to_vec().unwrap_or_else(|| vec![guard.value]) {
+            let slip = match Condition::read(keyword, entry) {
+                Ok(Condition::Nothing) => warning!("`{keyword}` holds nothing, and so holds nothing back"),
+                Ok(_) => continue,
+                Err(problem) => problem.with_severity(Severity::Warning),
+            };
+            slips.push(slip.about(Topic::ArgumentValue).at(guard.span));
+        }
+    }
+    slips
 }

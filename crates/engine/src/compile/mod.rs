@@ -9,6 +9,7 @@ mod exclude;
 mod expand;
 mod extend;
 mod lint;
+mod misspelling;
 mod reverse;
 
 use natron_api::Schema;
@@ -102,6 +103,8 @@ impl Program {
             through_includes,
             disabled: options.disabled_requisites,
             sls_read: options.sls_read,
+            catalog,
+            has_reversed: options.passes != Passes::AsWritten,
         };
         let mut graph = Graph::build(&chunks, &rules(true), report);
         let mut steps = graph::sort(&graph, &chunks, false);
@@ -112,6 +115,11 @@ impl Program {
             graph.report_cycles(&chunks, &steps, report);
         }
         Self { chunks, graph, steps }
+    }
+
+    /// Chunks that the caller runs one by one.
+    pub(crate) fn unordered(chunks: Vec<Chunk>) -> Self {
+        Self { chunks, graph: Graph::default(), steps: Vec::new() }
     }
 
     /// Keeps only the states of one ID and what they need. Returns whether there are any.

@@ -1,12 +1,13 @@
 //! The requisite graph. The target of a `prereq` has a second node, where it is only inspected.
 
 mod order;
+mod whole_id;
 
 use foldhash::HashSet;
 use natron_data::{Diagnostic, Report, Span, Topic, Value, error};
 
-use crate::Chunk;
 use crate::requisite::{Index, Reference, Requisite};
+use crate::{Catalog, Chunk};
 
 pub(crate) use self::order::sort;
 
@@ -28,7 +29,7 @@ pub(crate) struct Node {
 }
 
 /// Node `n` applies chunk `n`. The check nodes come after those.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct Graph {
     pub nodes: Vec<Node>,
     edges: HashSet<(usize, usize, Requisite)>,
@@ -40,6 +41,9 @@ pub(crate) struct Rules<'a> {
     pub disabled: &'a [String],
     /// Every SLS that was read. One may be required although it declares no states.
     pub sls_read: &'a [String],
+    pub catalog: &'a dyn Catalog,
+    /// The `_in` requisites have been applied.
+    pub has_reversed: bool,
 }
 
 impl Graph {
@@ -63,6 +67,9 @@ impl Graph {
                     found.into_iter().for_each(|other| graph.add(node, kind, other, reference.span));
                 }
             }
+        }
+        if rules.has_reversed {
+            graph.reach_whole_ids(chunks, &index, rules);
         }
         graph
     }

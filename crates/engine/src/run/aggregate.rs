@@ -26,6 +26,9 @@ impl Runner<'_> {
         };
         let companions: Vec<_> = self.program.steps.iter().copied().filter(is_companion).collect();
         if !companions.is_empty() {
+            for companion in companions.iter().chain([&node]) {
+                self.caller.pending.expect(*companion);
+            }
             // If it fails, each state tries alone, and the one at fault says why.
             let lows = companions.iter().map(|other| self.chunk(*other).low.clone()).collect();
             self.caller.call(&chunk.through("mod_aggregate"), lows, Mode::Apply);
@@ -38,6 +41,6 @@ impl Runner<'_> {
         let is_on = setting
             .as_list()
             .map_or(setting.as_bool() == Some(true), |modules| modules.contains(&(&chunk.module).into()));
-        is_on && !OBSTACLES.iter().any(|obstacle| chunk.low.contains(*obstacle))
+        is_on && chunk.misspelling.is_none() && !OBSTACLES.iter().any(|obstacle| chunk.low.contains(*obstacle))
     }
 }

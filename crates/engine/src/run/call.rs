@@ -8,9 +8,10 @@ use foldhash::HashMap;
 use natron_api::{CurrentState, Extras, Inspection, Outcome, Param, Schema};
 use natron_data::{Diagnostic, Dict, Kind, Result, Span, Str, Value, error};
 
-use super::debts::Debts;
 use super::guard::{self, Guarded};
+use super::pending::Pending;
 use super::record::Record;
+use super::replay::Describer;
 use super::retry::Retry;
 use super::{Executor, RunOptions, slot};
 use crate::compile::strangers;
@@ -33,7 +34,9 @@ struct Declared {
 pub(super) struct Caller<'a> {
     pub executor: &'a dyn Executor,
     pub options: &'a RunOptions,
-    pub debts: Debts<'a>,
+    pub pending: Pending<'a>,
+    program: &'a Program,
+    reactors: Describer,
     /// The node being applied, which others may react to.
     node: Cell<Option<usize>>,
     run: Rc<[Dict]>,
@@ -43,8 +46,17 @@ pub(super) struct Caller<'a> {
 impl<'a> Caller<'a> {
     pub fn new(program: &'a Program, executor: &'a dyn Executor, options: &'a RunOptions) -> Self {
         let run = program.chunks.iter().map(|chunk| chunk.low.clone()).collect();
-        let debts = Debts::new(program, executor, !options.test);
-        Self { executor, options, debts, node: Cell::new(None), run, declared: RefCell::default() }
+        let pending = Pending::new(program, executor, !options.test);
+        Self {
+            executor,
+            options,
+            pending,
+            program,
+            reactors: Describer::default(),
+            node: Cell::new(None),
+            run,
+            declared: RefCell::default(),
+        }
     }
 
     /// The record of a state that was not run.
@@ -71,7 +83,7 @@ impl<'a> Caller<'a> {
         let has_reacted =
             record.guarded || record.timing.is_none() || (record.has_changes() && !record.outcome.still_reacts);
         let Some(triggers) = triggers.filter(|_| !has_reacted) else { return record };
-        let mut reaction = self.call_with_retries(&chunk.through("mod_watch"), &triggers);
+        let mut reaction = self.react(chunk, &triggers);
         if record.failed() && !reaction.failed() {
             // Salt reports the reaction alone, and so hides the failure.
             reaction
@@ -81,6 +93,11 @@ impl<'a> Caller<'a> {
         }
         reaction.outcome.changes.update(&record.outcome.changes);
         reaction
+    }
+
+    /// Has a state react to changes of those that it watches.
+    pub fn react(&self, chunk: &Chunk, triggers: &[Dict]) -> Record {
+        self.call_with_retries(&chunk.through("mod_watch"), triggers)
     }
 
     fn call_with_retries(&self, chunk: &Chunk, triggers: &[Dict]) -> Record {
@@ -152,7 +169,7 @@ impl<'a> Caller<'a> {
     }
 
     fn not_found(&self, chunk: &Chunk) -> Diagnostic {
-        let name = format!("{}.{}", chunk.module, chunk.function);
+        let name = chunk.full_function();
         let sls = chunk.sls().map(|sls| format!(" in SLS '{sls}'")).unwrap_or_default();
         if let Some(reason) = self.executor.why_missing(&chunk.module) {
             return reason.context(format_args!("State '{name}' was not found{sls}\nReason"));
@@ -164,6 +181,9 @@ impl<'a> Caller<'a> {
 
     /// Returns the outcome, and whether a guard held the state back.
     fn guarded_call(&self, chunk: &Chunk, declared: &Declared, mode: Mode) -> Result<(Outcome, bool)> {
+        if let Some(problem) = &chunk.misspelling {
+            return Err(problem.clone());
+        }
         if !chunk.function.starts_with("mod_")
             && (declared.schema.extras)(&chunk.low) == Extras::Refused
             && let Some(key) = strangers(chunk, &declared.params).next()
@@ -172,7 +192,7 @@ impl<'a> Caller<'a> {
         }
         // What was assumed before now belongs to another state.
         self.executor.take_assumption();
-        let Guarded { skip, doubt, warnings } = guard::check(self.executor, chunk, mode)?;
+        let Guarded { skip, doubt, warnings } = guard::check(self.executor, chunk, &declared.params, mode)?;
         let guarded = skip.is_some();
         let mut outcome = match skip {
             Some(comment) => Outcome::unchanged(comment),
@@ -190,8 +210,12 @@ impl<'a> Caller<'a> {
     }
 
     fn change(&self, chunk: &Chunk, apply: impl FnOnce() -> Result<Outcome>) -> Result<Outcome> {
-        self.node.get().into_iter().for_each(|node| self.debts.expect(node));
-        self.executor.changing(chunk);
+        let mut reactors = Vec::new();
+        if let Some(node) = self.node.get() {
+            self.pending.expect(node);
+            reactors = self.reactors.reacting_to(node, self.program, &self.pending);
+        }
+        self.executor.changing(chunk, &reactors);
         let outcome = apply();
         self.executor.changed(outcome.as_ref().is_ok_and(|outcome| !outcome.changes.is_empty()));
         outcome
@@ -201,8 +225,7 @@ impl<'a> Caller<'a> {
         if self.options.mock {
             return Outcome::unchanged("Not called, mocked");
         }
-        let is_meant =
-            |name: &str| ["*", &chunk.module, &format!("{}.{}", chunk.module, chunk.function)].contains(&name);
+        let is_meant = |name: &str| ["*", &chunk.module, &chunk.full_function()].contains(&name);
         let conditions = self.options.conditions.iter().filter(|(name, _)| is_meant(name));
         if conditions.map(|(_, is_met)| *is_met).max() == Some(false) {
             return Outcome::predicted("Failed to meet global state conditions. State not called.", Dict::new());
@@ -212,7 +235,7 @@ impl<'a> Caller<'a> {
             filled_name =
                 args.get("name").map(|name| self.executor.shown(chunk, name)).filter(|name| *name != chunk.name);
             match self.executor.inspect(&chunk.module, &chunk.function, &args)? {
-                // A site's Python has no plan, and has made its changes by now.
+                // Such as `test.succeed_with_changes`, which has nothing to apply.
                 Inspection::Done(outcome) if mode == Mode::Apply && !outcome.changes.is_empty() => {
                     self.change(chunk, || Ok(outcome))
                 }

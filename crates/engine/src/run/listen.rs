@@ -7,7 +7,7 @@ use natron_api::keywords::REQUISITES;
 use natron_data::{Diagnostic, Dict, Severity, Value, dict};
 
 use super::Runner;
-use super::debts::Debtor;
+use super::pending::Trigger;
 use super::record::Record;
 use crate::requisite::{Index, Reference};
 use crate::{Chunk, Program};
@@ -40,9 +40,9 @@ pub(crate) fn missing_listened(program: &Program) -> Vec<Diagnostic> {
 
 /// Runs `mod_watch` once for each state that listens to one that changed.
 pub(super) fn react(runner: &Runner<'_>) -> Vec<(Chunk, Record)> {
-    let (chunks, debts) = (&runner.program.chunks, &runner.caller.debts);
+    let (chunks, pending) = (&runner.program.chunks, &runner.caller.pending);
     let changed = |node: usize| runner.records[node].as_ref().is_some_and(Record::has_changes);
-    let is_late = |node: usize| debts.is_inherited(Debtor::Listener(node));
+    let is_late = |node: usize| pending.is_inherited((Trigger::Listen, node));
     let pairs = pairs(runner.program).into_iter();
     let listeners: IndexSet<_> =
         pairs.filter(|(cause, node)| changed(*cause) || is_late(*node)).map(|pair| pair.1).collect();
@@ -62,7 +62,7 @@ pub(super) fn react(runner: &Runner<'_>) -> Vec<(Chunk, Record)> {
         let record = runner.caller.apply(&chunk, None).late_if(is_late(node));
         // A module that cannot react never will.
         if !record.failed() || record.timing.is_none() {
-            debts.settle(Debtor::Listener(node));
+            pending.settle((Trigger::Listen, node));
         }
         let stops = runner.caller.fails_hard(&chunk, &record);
         reactions.push((chunk, record));

@@ -2,10 +2,11 @@
 
 mod aggregate;
 mod call;
-mod debts;
 mod guard;
 mod listen;
+mod pending;
 mod record;
+mod replay;
 mod retry;
 mod slot;
 mod verdict;
@@ -14,18 +15,20 @@ use natron_api::{Args, CurrentState, Inspection, Outcome, Progress};
 use natron_data::{Diagnostic, Dict, Result, Value, glob};
 
 use self::call::{Caller, Mode};
-use self::debts::Debtor;
-pub use self::debts::Ledger;
+pub(crate) use self::guard::Condition;
 pub(crate) use self::listen::{missing_listened, pairs as listeners};
+use self::pending::Trigger;
+pub use self::pending::{PendingStore, pending_change};
 use self::record::Record;
 pub use self::record::succeeded;
+pub use self::replay::{Reacted, Replay};
 pub(crate) use self::slot::has_slot;
 use self::verdict::Verdict;
 use crate::requisite::Requisite;
 use crate::{Catalog, Chunk, Program};
 
 /// What the engine needs of the world in order to run states.
-pub trait Executor: Catalog + Ledger {
+pub trait Executor: Catalog + PendingStore {
     /// Runs `body` as that state, under its `umask`, and returns the warnings that it gave.
     fn within(&self, state: CurrentState, umask: Option<u32>, body: &mut dyn FnMut()) -> Vec<Diagnostic>;
 
@@ -39,6 +42,9 @@ pub trait Executor: Catalog + Ledger {
 
     /// Whether a path exists on the real machine.
     fn exists(&self, path: &str) -> bool;
+
+    /// Calls `body` with the path of an empty directory, if one can be made.
+    fn with_empty_directory(&self, body: &mut dyn FnMut(&str));
 
     /// In a preview: why the machine may differ from what the overlay shows.
     fn doubts(&self) -> Option<String>;
@@ -55,8 +61,8 @@ pub trait Executor: Catalog + Ledger {
     /// Called before each state.
     fn starting(&self, progress: &Progress<'_>);
 
-    /// Called before a state makes its changes.
-    fn changing(&self, chunk: &Chunk);
+    /// Called before a state makes its changes, with what a [`Replay`] needs of the states that react to it.
+    fn changing(&self, chunk: &Chunk, reactors: &[Dict]);
 
     /// Called after that, with whether it reported any.
     fn changed(&self, any: bool);
@@ -125,7 +131,7 @@ impl<'a> Runner<'a> {
     pub fn run(mut self, listen: bool) -> Dict {
         let total = self.program.steps.len();
         if !self.caller.options.mock {
-            self.caller.debts.open(listen);
+            self.caller.pending.open(listen);
         }
         for (done, &node) in self.program.steps.iter().enumerate() {
             self.advance_parallel();
@@ -139,7 +145,7 @@ impl<'a> Runner<'a> {
         }
         self.wait_while(|runner| !runner.children.is_empty() || !runner.deferred.is_empty());
         let reactions = if listen { listen::react(&self) } else { Vec::new() };
-        self.caller.debts.close();
+        self.caller.pending.close();
         let states =
             self.reached.iter().filter_map(|node| Some((&self.program.chunks[*node], self.records[*node].as_ref()?)));
         let all = states.chain(reactions.iter().map(|(chunk, record)| (chunk, record)));
@@ -194,7 +200,7 @@ impl<'a> Runner<'a> {
         }
         let verdict = self.disabled(chunk).map_or_else(|| self.verdict(node), Verdict::Skip);
         if self.program.graph.is_check(node) && !matches!(verdict, Verdict::Skip(_)) {
-            self.records[node] = Some(self.caller.call(chunk, Vec::new(), Mode::Inspect));
+            self.records[node] = Some(self.check(chunk, verdict));
             return;
         }
         self.reached.push(index);
@@ -208,7 +214,8 @@ impl<'a> Runner<'a> {
             }
         };
         self.aggregate(node);
-        let is_late = triggers.is_some() && self.caller.debts.is_inherited(Debtor::Watcher(node));
+        let owed = self.owed(node);
+        let is_late = (triggers.is_some() && owed.watch) || owed.onchanges;
         let apply = || self.caller.apply_node(node, chunk, triggers.clone()).late_if(is_late);
         if !self.is_parallel(node) {
             return self.finish(node, apply());
@@ -217,11 +224,27 @@ impl<'a> Runner<'a> {
         if self.caller.options.test {
             return self.finish(node, apply().in_parallel());
         }
-        self.caller.debts.suspect(node);
+        self.caller.pending.suspect(node);
         match self.caller.executor.spawn(&|| apply().in_parallel().pack()) {
             Ok(child) => self.children.push((node, child)),
             Err(problem) => self.finish(node, self.caller.refusal(problem.at(chunk.span).into())),
         }
+    }
+
+    /// For a `prereq`: whether the state is about to change, by itself or in its reaction to `watch`.
+    fn check(&self, chunk: &Chunk, verdict: Verdict) -> Record {
+        let record = self.caller.call(chunk, Vec::new(), Mode::Inspect);
+        match verdict {
+            Verdict::React(triggers) if record.outcome.result == Some(true) && !record.guarded => {
+                self.caller.call(&chunk.through("mod_watch"), triggers, Mode::Inspect)
+            }
+            _ => record,
+        }
+    }
+
+    fn owed(&self, node: usize) -> verdict::Owed {
+        let is_owed = |trigger| self.caller.pending.is_inherited((trigger, self.program.graph.nodes[node].chunk));
+        verdict::Owed { watch: is_owed(Trigger::Watch), onchanges: is_owed(Trigger::OnChanges) }
     }
 
     fn finish(&mut self, node: usize, record: Record) {
@@ -230,17 +253,23 @@ impl<'a> Runner<'a> {
             self.caller.executor.finished(chunk);
         }
         if record.changed() || (record.failed() && record.has_changes()) {
-            self.caller.debts.incur(node);
+            self.caller.pending.incur(node, record.failed());
         }
-        if record.outcome.result == Some(true) {
-            self.caller.debts.settle(Debtor::Watcher(node));
+        let has_succeeded = record.outcome.result == Some(true);
+        if has_succeeded {
+            self.caller.pending.settle((Trigger::Watch, node));
+        }
+        // As in Salt, a state that `onchanges` ran is not tried again when it fails: it may be a step that is not safe
+        // to repeat, and the run has said that it failed.
+        if has_succeeded || (record.ran && !self.owed(node).onchanges) {
+            self.caller.pending.settle((Trigger::OnChanges, node));
         }
         self.stopped |= self.caller.fails_hard(chunk, &record);
         self.records[node] = Some(record);
     }
 
     fn disabled(&self, chunk: &Chunk) -> Option<Outcome> {
-        let name = || format!("{}.{}", chunk.module, chunk.function);
+        let name = || chunk.full_function();
         let pattern = self.caller.options.disabled.iter().find(|pattern| glob::matches(pattern, &name()))?;
         let comment =
             format!("The state function \"{}\" is disabled. To enable it, run state.enable {pattern}", name());
@@ -260,7 +289,7 @@ impl<'a> Runner<'a> {
                 record: self.records[edge.node].as_ref()?,
             })
         });
-        verdict::decide(&needs.collect::<Vec<_>>(), self.caller.debts.is_inherited(Debtor::Watcher(node)))
+        verdict::decide(&needs.collect::<Vec<_>>(), self.owed(node))
     }
 }
 

@@ -38,8 +38,7 @@ impl Record {
     /// Says why it reacted although nothing that it watches may have changed in this run.
     pub fn late_if(mut self, is_late: bool) -> Self {
         if is_late && !self.guarded {
-            self.outcome.comment +=
-                "\nAn earlier run changed what this state reacts to, and ended before it had reacted.";
+            self.outcome.comment += "\nAn earlier run changed what this state reacts to, and it had not reacted yet.";
         }
         self
     }

@@ -22,8 +22,14 @@ pub(super) struct Need<'a> {
     pub record: &'a Record,
 }
 
-/// `owes` says that an earlier run changed something that the state watches, and that it has yet to react.
-pub(super) fn decide(needs: &[Need<'_>], owes: bool) -> Verdict {
+/// The reactions that a state has yet to make to what an earlier run, or an undo, changed.
+#[derive(Clone, Copy)]
+pub(super) struct Owed {
+    pub watch: bool,
+    pub onchanges: bool,
+}
+
+pub(super) fn decide(needs: &[Need<'_>], owed: Owed) -> Verdict {
     use Requisite::*;
     let of = |kind| needs.iter().filter(move |need| need.kind == kind).map(|need| need.record);
     let skip = |comment| Verdict::Skip(Outcome::unchanged(comment));
@@ -54,8 +60,9 @@ pub(super) fn decide(needs: &[Need<'_>], owes: bool) -> Verdict {
     let awaits_failure = lacks_failure(OnFail) || lacks_failure(OnFailAny) || of(OnFailAll).any(succeeded);
     let mut on_changes = of(OnChanges).chain(of(OnChangesAny)).peekable();
     let has_onchanges = on_changes.peek().is_some();
-    let changed = on_changes.any(Record::changed);
-    let watched: Vec<_> = needs.iter().filter(|need| need.kind.is_watch() && (owes || need.record.changed())).collect();
+    let changed = owed.onchanges || on_changes.any(Record::changed);
+    let watched: Vec<_> =
+        needs.iter().filter(|need| need.kind.is_watch() && (owed.watch || need.record.changed())).collect();
     if awaits_failure && (!changed || watched.is_empty()) {
         skip("State was not run because onfail req did not change")
     } else if has_onchanges && !changed {

@@ -14,7 +14,7 @@ use rustix::fs::{AtFlags, CWD, FallocateFlags, Mode, OFlags, XattrFlags};
 use rustix::io::Errno;
 
 use super::extended::{ACLS, Extended};
-use super::{Attributes, Content, Metadata, disk};
+use super::{Attributes, Content, Metadata, disk, durable};
 
 pub(super) fn write(path: &Path, content: Content<'_>, wanted: Attributes) -> io::Result<()> {
     let old = match fs::symlink_metadata(path).map(Metadata::from) {
@@ -122,10 +122,7 @@ impl Draft {
         if let Some(mode) = if replacing { attributes.mode } else { lacking.mode } {
             self.file.set_permissions(Permissions::from_mode(mode))?;
         }
-        // Flushing is most of the cost of a write, and only a file that replaces another has anything to lose.
-        if replacing {
-            self.file.sync_all()?;
-        }
+        durable::write_out(&self.file, replacing)?;
         if let Some(name) = &self.name {
             fs::rename(name, path)?;
             self.name = None;

@@ -2,6 +2,7 @@
 
 mod atomic;
 mod disk;
+mod durable;
 mod extended;
 mod metadata;
 mod overlay;
@@ -12,6 +13,7 @@ use std::io::{self, ErrorKind, Read, Seek};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+pub(crate) use durable::{Unsynced, sync_directory};
 pub(crate) use extended::Extended;
 pub use metadata::{Attributes, FileKind, Metadata};
 use natron_data::{Diagnostic, Dict, Kind, Result, error, msgpack};
@@ -59,6 +61,24 @@ pub(crate) enum Change<'a> {
         accessed: SystemTime,
         modified: SystemTime,
     },
+}
+
+impl<'a> Change<'a> {
+    /// The same change, to try once more, if it takes room on the disk and does not use up a stream.
+    pub(crate) fn repeat(&self) -> Option<Self> {
+        let repeat = |content: &Content<'a>| match *content {
+            Content::Bytes(bytes) => Some(Content::Bytes(bytes)),
+            Content::File(path) => Some(Content::File(path)),
+            Content::Stream(_) => None,
+        };
+        match *self {
+            Self::Write(ref content, attributes) => Some(Self::Write(repeat(content)?, attributes)),
+            Self::Overwrite(ref content) => Some(Self::Overwrite(repeat(content)?)),
+            Self::MakeDir(attributes) => Some(Self::MakeDir(attributes)),
+            Self::Symlink(target) => Some(Self::Symlink(target)),
+            _ => None,
+        }
+    }
 }
 
 /// The disk, or a preview of it.
@@ -252,6 +272,8 @@ impl Host {
         match self.try_change(from, Change::RenameTo(to)) {
             Err(error) if error.kind() == ErrorKind::CrossesDevices => {
                 self.copy_tree(from, to, true)?;
+                // Nothing orders the writes to one disk before those to another.
+                self.sync()?;
                 self.remove_tree(from)
             }
             moved => moved.map_err(|error| failure(&format!("move {} to", from.display()), to, &error)),
@@ -307,6 +329,11 @@ impl Host {
         let holds_accounts = |path: &Path| ["passwd", "group", "nsswitch.conf"].iter().any(|name| path.ends_with(name));
         if holds_accounts(path) || matches!(change, Change::RenameTo(to) if holds_accounts(to)) {
             self.forget_accounts();
+        }
+        if !self.is_unmanaged.get() {
+            // A mount point's attributes are on the disk that is mounted there.
+            let is_own = matches!(change, Change::Attributes(_) | Change::Times { .. }) && path.is_dir();
+            self.will_change_in(path.parent().filter(|_| !is_own).unwrap_or(path));
         }
         self.journaled(path, change, |change, is_vacant| match is_vacant {
             true => disk::Disk.make(path, change),

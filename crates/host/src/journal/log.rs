@@ -15,7 +15,9 @@ use crate::files::Extended;
 use crate::{Attributes, FileKind, Host, Metadata};
 
 /// The first line.
-pub(super) const HEADER: &str = "natron journal 1\n";
+pub(super) const HEADER: &str = "natron journal 2\n";
+/// That of the first format, which lacks `boot`, `kept`, `reaction` and a step's tag.
+pub(super) const FIRST_HEADER: &str = "natron journal 1\n";
 
 const KINDS: [(FileKind, &str); 7] = [
     (FileKind::File, "file"),
@@ -73,8 +75,14 @@ pub(super) enum Effect {
 pub(super) enum Event {
     /// The run starts. `undoes` is the id of another, or empty.
     Began { time: SystemTime, title: String, undoes: String },
+    /// The kernel's id for the boot that it runs in.
+    Boot(String),
     /// A state starts to make changes.
-    Step { id: String, function: String },
+    Step { id: String, function: String, tag: String },
+    /// A state reacts to the run's changes.
+    Reaction(Vec<u8>),
+    /// A copy has been made, with this SHA-256.
+    Kept { copy: String, digest: String },
     /// It does something that cannot be reversed, such as running a command.
     Acts,
     /// It has ended, and says whether it changed anything.
@@ -97,7 +105,10 @@ impl Event {
         let mut line = Writer(out);
         match self {
             Self::Began { time, title, undoes } => line.text("began").time(*time).text(title).text(undoes),
-            Self::Step { id, function } => line.text("step").text(id).text(function),
+            Self::Boot(id) => line.text("boot").text(id),
+            Self::Step { id, function, tag } => line.text("step").text(id).text(function).text(tag),
+            Self::Reaction(packed) => line.text("reaction").bytes(packed),
+            Self::Kept { copy, digest } => line.text("kept").text(copy).text(digest),
             Self::Acts => line.text("acts"),
             Self::Reported(changed) => line.text("reported").number(u8::from(*changed)),
             Self::Before { path, effect, was } => {
@@ -124,7 +135,10 @@ impl Event {
         let process = line.number()?;
         let event = match &*line.text()? {
             "began" => Self::Began { time: line.time()?, title: line.text()?, undoes: line.text()? },
-            "step" => Self::Step { id: line.text()?, function: line.text()? },
+            "boot" => Self::Boot(line.text()?),
+            "step" => Self::Step { id: line.text()?, function: line.text()?, tag: line.text().unwrap_or_default() },
+            "reaction" => Self::Reaction(line.bytes()?),
+            "kept" => Self::Kept { copy: line.text()?, digest: line.text()? },
             "acts" => Self::Acts,
             "reported" => Self::Reported(line.number::<u8>()? == 1),
             "before" => {

@@ -1,40 +1,49 @@
 //! Reading the runs back.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::io::ErrorKind;
-use std::path::{Path, PathBuf};
+use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::time::SystemTime;
 
-use natron_data::{Result, bail, error};
+use natron_data::digest::Algorithm;
+use natron_data::{Diagnostic, Result, bail, error};
 
-use super::log::{Effect, Event, HEADER, Snapshot};
-use super::{Journal, LOG};
+use super::log::{Effect, Event, FIRST_HEADER, HEADER, Snapshot};
+use super::store::{RunDirectory, Tag};
+use super::{Journal, boot_id, job_of};
+use crate::failure;
 use crate::files::Extended;
-use crate::{FileKind, failure};
 
-/// A run that changed something.
-#[derive(Debug)]
+/// All that one job changed.
+#[derive(Debug, Default)]
 pub struct Run {
     pub id: String,
-    pub began: SystemTime,
+    pub began: Option<SystemTime>,
     /// The function, and what it was asked to apply.
     pub title: String,
     /// Whether it succeeded. One that was killed, or is still going, has not said.
     pub succeeded: Option<bool>,
+    /// The machine went down during it, so its last changes may have no record.
+    pub was_cut_off: bool,
+    /// Why its record cannot be read. Nothing else but its id is then known.
+    pub damage: Option<Diagnostic>,
     /// The run that this one undid.
     pub undoes: Option<String>,
     /// The run that undid this one, unless that has been undone in its turn.
     pub undone_by: Option<String>,
     /// The states that changed something.
     pub steps: Vec<Step>,
-    pub(super) folder: PathBuf,
+    /// What was given to [`crate::Host::note_reaction`].
+    pub reactions: Vec<Vec<u8>>,
     pub(super) changes: Vec<Change>,
 }
 
-#[derive(Debug)]
+/// A state that began to make changes.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Step {
     pub id: String,
     pub function: String,
+    /// What reactions call it. The first format did not record that.
+    pub tag: Option<String>,
     /// It ran a command, or its changes were not to files.
     pub is_irreversible: bool,
     /// How many changes it made to paths.
@@ -50,26 +59,34 @@ pub(super) struct Change {
     pub was: Option<Snapshot>,
     pub had: Extended,
     pub now: Option<Snapshot>,
+    /// Where the content of a file that was there is kept.
+    pub copy: Option<KeptCopy>,
+    /// The states that made it, the outermost first.
+    pub steps: Vec<Step>,
 }
 
-/// What a whole run did to a path.
-#[derive(Debug, PartialEq, Eq)]
-pub struct Difference {
+#[derive(Debug)]
+pub(super) struct KeptCopy {
     pub path: PathBuf,
-    /// Such as `new file`, or `content, mode 0644 -> 0600`.
-    pub summary: String,
+    /// Its SHA-256. The first format did not record that.
+    pub digest: Option<String>,
 }
 
 impl Journal {
-    /// Every run, oldest first. One whose log cannot be read is left out, with a warning.
+    /// Every run, oldest first.
     pub fn runs(&self) -> Result<Vec<Run>> {
-        let entries = match std::fs::read_dir(self.folder()) {
-            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
-            entries => entries.map_err(|error| failure("list", &self.folder(), &error))?,
-        };
-        let read = |folder: PathBuf| Run::read(&folder).inspect_err(|problem| ::log::warn!("{problem}")).ok();
-        let mut runs: Vec<_> = entries.flatten().filter_map(|entry| read(entry.path())).collect();
-        runs.sort_by(|a, b| (a.began, &a.id).cmp(&(b.began, &b.id)));
+        let mut runs: Vec<Run> = Vec::new();
+        for (_, directory) in self.list().map_err(|error| failure("list", &self.directory(), &error))? {
+            let run = Run::read(&directory).unwrap_or_else(|damage| Run {
+                id: directory.id(),
+                damage: Some(damage),
+                ..Run::default()
+            });
+            match runs.last_mut() {
+                Some(earlier) if earlier.id == job_of(&run.id) => earlier.take_in(run),
+                _ => runs.push(run),
+            }
+        }
         let mut undone = BTreeMap::new();
         for run in runs.iter_mut().rev() {
             run.undone_by = undone.remove(&run.id);
@@ -82,153 +99,162 @@ impl Journal {
 }
 
 impl Run {
-    pub(super) fn read(folder: &Path) -> Result<Self> {
-        let path = folder.join(LOG);
+    pub(super) fn read(directory: &RunDirectory) -> Result<Self> {
+        let path = directory.log();
         let log = std::fs::read(&path).map_err(|error| failure("read", &path, &error))?;
-        let Some(lines) = log.strip_prefix(HEADER.as_bytes()) else {
-            bail!("{} is not a journal that this release of Natron can read", path.display())
+        if directory.tag(Tag::Digest).is_some_and(|digest| digest != Algorithm::Sha256.hex(&log)) {
+            bail!("{} is damaged: it is not as the run left it", path.display());
+        }
+        let Some(lines) = [HEADER, FIRST_HEADER].iter().find_map(|header| log.strip_prefix(header.as_bytes())) else {
+            bail!("{} is empty, damaged, or of a later release of Natron", path.display())
         };
-        let mut run = Self {
-            id: folder.file_name().unwrap_or_default().to_string_lossy().into_owned(),
-            began: SystemTime::UNIX_EPOCH,
-            title: String::new(),
-            succeeded: None,
-            undoes: None,
-            undone_by: None,
-            steps: Vec::new(),
-            folder: folder.to_owned(),
-            changes: Vec::new(),
+        let mut reader = Reader {
+            run: Self { id: directory.id(), ..Self::default() },
+            directory,
+            is_trimmed: directory.tag(Tag::Trimmed).is_some(),
+            digests: BTreeMap::new(),
+            processes: BTreeMap::new(),
+            boot: None,
         };
-        let mut processes = BTreeMap::new();
         // A last line with no end was cut short, and its change was never made.
         for (index, line) in lines.split_inclusive(|byte| *byte == b'\n').enumerate() {
             let Some(line) = line.strip_suffix(b"\n") else { break };
             let damaged = || error!("{} is damaged at line {}", path.display(), index + 2);
             let (process, event) = Event::read(line).ok_or_else(damaged)?;
-            run.add(event, processes.entry(process).or_default());
+            reader.add(process, event);
         }
-        run.changes.retain(|change| change.was.is_some() || change.now.is_some() || change.is_unsettled(run.succeeded));
-        run.steps.retain(|step| step.writes > 0 || step.reported.unwrap_or(step.is_irreversible));
-        run.steps.iter_mut().for_each(|step| step.is_irreversible |= step.writes == 0);
+        let run = reader.finish();
+        if run.began.is_none() || (run.is_empty() && run.succeeded.is_none()) {
+            bail!("{} is empty: it does not say what the run changed", path.display());
+        }
         Ok(run)
     }
 
-    fn add(&mut self, event: Event, process: &mut Process) {
-        match event {
-            Event::Began { time, title, undoes } => {
-                (self.began, self.title, self.undoes) = (time, title, Some(undoes).filter(|id| !id.is_empty()));
-            }
-            Event::Step { id, function } => {
-                // A state that applies others has done what they have.
-                process.steps.iter().for_each(|outer| self.steps[*outer].writes += 1);
-                process.steps.push(self.steps.len());
-                self.steps.push(Step { id, function, is_irreversible: false, writes: 0, reported: None });
-            }
-            Event::Acts => process.steps.last().into_iter().for_each(|step| self.steps[*step].is_irreversible = true),
-            Event::Reported(changed) => {
-                process.steps.pop().into_iter().for_each(|step| self.steps[step].reported = Some(changed));
-            }
-            Event::Before { path, effect, was } => {
-                process.steps.last().into_iter().for_each(|step| self.steps[*step].writes += 1);
-                process.latest = Some(self.changes.len());
-                let was = was.filter(|_| !matches!(effect, Effect::Arrives(_)));
-                self.changes.push(Change { path, effect, was, had: Extended::default(), now: None });
-            }
-            Event::Had(had) => process.latest.into_iter().for_each(|it| self.changes[it].had = had.clone()),
-            Event::After(now) => {
-                process.latest.take().into_iter().for_each(|it| self.changes[it].now = Some(now.clone()))
-            }
-            Event::Cancelled => {
-                let Some(latest) = process.latest.take() else { return };
-                self.changes[latest].cancel();
-                process
-                    .steps
-                    .last()
-                    .into_iter()
-                    .for_each(|step| self.steps[*step].writes = self.steps[*step].writes.saturating_sub(1));
-            }
-            Event::Ended(succeeded) => self.succeeded = Some(succeeded),
-        }
+    /// Adds a later run of the same job.
+    fn take_in(&mut self, later: Self) {
+        self.title = format!("{}, {}", self.title, later.title);
+        self.succeeded = self.succeeded.zip(later.succeeded).map(|(first, second)| first && second);
+        self.was_cut_off |= later.was_cut_off;
+        self.damage = self.damage.take().or(later.damage);
+        self.steps.extend(later.steps);
+        self.reactions.extend(later.reactions);
+        self.changes.extend(later.changes);
     }
 
     pub(super) fn is_empty(&self) -> bool {
         self.steps.is_empty() && self.changes.is_empty()
     }
+}
 
-    /// What it did to each path, in order of name.
-    pub fn differences(&self) -> Vec<Difference> {
-        let mut paths = BTreeMap::<&Path, Net<'_>>::new();
-        let mut sources = BTreeSet::new();
-        for change in &self.changes {
-            let net =
-                paths.entry(&change.path).or_insert(Net { was: change.was.as_ref(), now: None, rewritten: false });
-            net.now = change.now.as_ref();
-            net.rewritten |= change.effect != Effect::Attributes;
-            if let Effect::Arrives(from) = &change.effect {
-                sources.insert(from);
-            }
-        }
-        let moved = sources.into_iter().filter(|from| !paths.contains_key(from.as_path()));
-        let mut all: Vec<_> =
-            moved.map(|from| Difference { path: from.clone(), summary: "moved away".into() }).collect();
-        all.extend(
-            paths.iter().filter_map(|(path, net)| Some(Difference { path: path.into(), summary: net.summary()? })),
-        );
-        all.sort_by(|a, b| a.path.cmp(&b.path));
-        all
-    }
+/// Builds a run from the events of its log.
+struct Reader<'a> {
+    run: Run,
+    directory: &'a RunDirectory,
+    is_trimmed: bool,
+    digests: BTreeMap<String, String>,
+    processes: BTreeMap<u32, Process>,
+    boot: Option<String>,
 }
 
 /// Where one process has come to in a log.
 #[derive(Default)]
 struct Process {
+    /// The steps under way, the outermost first.
     steps: Vec<usize>,
-    latest: Option<usize>,
+    /// The change under way.
+    change: Option<usize>,
 }
 
-impl Change {
-    fn cancel(&mut self) {
-        (self.effect, self.was) = (Effect::Attributes, None);
-    }
-
-    /// Whether the run was killed as it made the path, so that what is there may or may not be its work.
-    fn is_unsettled(&self, ended: Option<bool>) -> bool {
-        ended.is_none() && self.effect != Effect::Attributes
-    }
-}
-
-/// The sum of the changes to a path.
-struct Net<'a> {
-    was: Option<&'a Snapshot>,
-    now: Option<&'a Snapshot>,
-    rewritten: bool,
-}
-
-impl Net<'_> {
-    fn summary(&self) -> Option<String> {
-        let (was, now) = match (self.was, self.now) {
-            (None, None) => return None,
-            (None, Some(now)) => return Some(format!("new {}", now.kind_name())),
-            (Some(was), None) => return Some(format!("{} removed", was.kind_name())),
-            (Some(was), Some(now)) if was.kind != now.kind => {
-                return Some(format!("{} -> {}", was.kind_name(), now.kind_name()));
+impl Reader<'_> {
+    fn add(&mut self, process: u32, event: Event) {
+        let Self { run, .. } = self;
+        let process = self.processes.entry(process).or_default();
+        let step = process.steps.last().copied();
+        match event {
+            Event::Began { time, title, undoes } => {
+                run.began = Some(time);
+                run.title = title;
+                run.undoes = Some(undoes).filter(|id| !id.is_empty());
             }
-            (Some(was), Some(now)) => (was, now),
-        };
-        let mode = |of: &Snapshot| format!("{:04o}", of.attributes.mode.unwrap_or_default());
-        let owner = |of: &Snapshot| [of.attributes.uid, of.attributes.gid].map(|id| id.unwrap_or_default().to_string());
-        let aspects = [
-            ("target", was.target.display().to_string(), now.target.display().to_string()),
-            ("mode", mode(was), mode(now)),
-            ("owner", owner(was).join(":"), owner(now).join(":")),
-        ];
-        let content = (self.rewritten && was.kind == FileKind::File).then(|| "content".to_owned());
-        let changed = aspects.into_iter().filter(|(_, was, now)| was != now);
-        let mut parts: Vec<_> =
-            content.into_iter().chain(changed.map(|(name, a, b)| format!("{name} {a} -> {b}"))).collect();
-        if parts.is_empty() && was.modified != now.modified {
-            parts.push("times".into());
+            Event::Boot(id) => self.boot = Some(id),
+            Event::Step { id, function, tag } => {
+                // A state that applies others has done what they have.
+                for outer in &process.steps {
+                    run.steps[*outer].writes += 1;
+                }
+                process.steps.push(run.steps.len());
+                run.steps.push(Step { id, function, tag: Some(tag).filter(|tag| !tag.is_empty()), ..Step::default() });
+            }
+            Event::Reaction(packed) => run.reactions.push(packed),
+            Event::Acts => {
+                if let Some(step) = step {
+                    run.steps[step].is_irreversible = true;
+                }
+            }
+            Event::Reported(changed) => {
+                if let Some(step) = process.steps.pop() {
+                    run.steps[step].reported = Some(changed);
+                }
+            }
+            Event::Kept { copy, digest } => _ = self.digests.insert(copy, digest),
+            Event::Before { path, mut effect, was } => {
+                if let Some(step) = step {
+                    run.steps[step].writes += 1;
+                }
+                let mut copy = match &effect {
+                    Effect::Replaces(name) if !name.is_empty() => {
+                        Some(KeptCopy { path: self.directory.0.join(name), digest: self.digests.remove(name) })
+                    }
+                    _ => None,
+                };
+                if copy.take_if(|copy| self.is_trimmed && !copy.path.exists()).is_some() {
+                    effect = Effect::Destroys;
+                }
+                let was = was.filter(|_| !matches!(effect, Effect::Arrives(_)));
+                let steps = process.steps.iter().map(|step| run.steps[*step].identity()).collect();
+                process.change = Some(run.changes.len());
+                run.changes.push(Change { path, effect, was, had: Extended::default(), now: None, copy, steps });
+            }
+            Event::Had(had) => {
+                if let Some(change) = process.change {
+                    run.changes[change].had = had;
+                }
+            }
+            Event::After(now) => {
+                if let Some(change) = process.change.take() {
+                    run.changes[change].now = Some(now);
+                }
+            }
+            Event::Cancelled => {
+                let Some(change) = process.change.take() else { return };
+                run.changes[change].effect = Effect::Attributes;
+                run.changes[change].was = None;
+                if let Some(step) = step {
+                    run.steps[step].writes = run.steps[step].writes.saturating_sub(1);
+                }
+            }
+            Event::Ended(succeeded) => run.succeeded = Some(succeeded),
         }
-        (!parts.is_empty()).then(|| parts.join(", "))
+    }
+
+    fn finish(self) -> Run {
+        let mut run = self.run;
+        let has_ended = run.succeeded.is_some();
+        run.was_cut_off = !has_ended && self.boot.is_some() && self.boot != boot_id();
+        // If the run was killed as it made a path, what is there may or may not be its work.
+        let is_unsettled = |change: &Change| !has_ended && change.effect != Effect::Attributes;
+        run.changes.retain(|change| change.was.is_some() || change.now.is_some() || is_unsettled(change));
+        run.steps.retain(|step| step.writes > 0 || step.reported.unwrap_or(step.is_irreversible));
+        for step in &mut run.steps {
+            step.is_irreversible |= step.writes == 0;
+        }
+        run
+    }
+}
+
+impl Step {
+    /// Which state it is, without what it has done so far.
+    fn identity(&self) -> Self {
+        Self { id: self.id.clone(), function: self.function.clone(), tag: self.tag.clone(), ..Self::default() }
     }
 }

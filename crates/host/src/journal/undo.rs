@@ -3,11 +3,12 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use natron_data::{Diagnostic, Result, bail};
+use natron_data::digest::Algorithm;
+use natron_data::{Diagnostic, Result, error};
 
-use super::Run;
 use super::log::{Effect, Snapshot};
-use super::read::Change;
+use super::read::{Change, KeptCopy};
+use super::{Run, Step};
 use crate::{Attributes, Content, FileKind, Host, failure, restoring};
 
 /// What came of undoing a run.
@@ -22,16 +23,36 @@ pub struct Undone {
     pub occupied: BTreeSet<PathBuf>,
     /// What the journal has no copy of.
     pub lost: BTreeSet<PathBuf>,
+    /// What the journal's copy of is not as it was made.
+    pub damaged: BTreeSet<PathBuf>,
     pub failures: Vec<Diagnostic>,
+    /// The states whose changes were taken back.
+    pub reversed: BTreeSet<Step>,
 }
 
 impl Host {
     /// Undoes a run, over any later edits.
     pub fn undo(&self, run: &Run) -> Undone {
-        let mut undo = Undo { host: self, run, done: Undone::default() };
-        for change in run.changes.iter().rev() {
-            if let Err(problem) = undo.reverse(change) {
-                undo.done.failures.push(problem);
+        let mut undo = Undo { host: self, done: Undone::default(), reversals: 0 };
+        // Each reversal is recorded under the state that made the change, so undoing the undo reacts in its turn.
+        for reaction in &run.reactions {
+            self.note_reaction(reaction.clone());
+        }
+        for changes in run.changes.chunk_by(|first, second| first.steps == second.steps).rev() {
+            let steps = &changes[0].steps;
+            for step in steps {
+                self.begin_step(&step.id, &step.function, step.tag.as_deref().unwrap_or_default());
+            }
+            let earlier = undo.reversals;
+            for change in changes.iter().rev() {
+                if let Err(problem) = undo.reverse(change) {
+                    undo.done.failures.push(problem);
+                }
+            }
+            let has_reversed = undo.reversals > earlier;
+            for step in steps {
+                self.end_step(has_reversed);
+                undo.done.reversed.extend(has_reversed.then(|| step.clone()));
             }
         }
         undo.done
@@ -39,15 +60,20 @@ impl Host {
 
     /// What [`Host::undo`] would do.
     pub fn preview_undo(&self, run: &Run) -> Undone {
+        let recorder = self.recorder.take();
         self.begin_preview();
-        restoring(|| self.undo(run), || self.end_preview())
+        let restore = || {
+            self.end_preview();
+            self.recorder.replace(recorder);
+        };
+        restoring(|| self.undo(run), restore)
     }
 }
 
 struct Undo<'a> {
     host: &'a Host,
-    run: &'a Run,
     done: Undone,
+    reversals: usize,
 }
 
 /// Whether two snapshots agree in all that a change with this effect could have set.
@@ -60,8 +86,20 @@ fn is_alike(a: Option<&Snapshot>, b: Option<&Snapshot>, effect: &Effect) -> bool
     a.kind == b.kind && a.attributes == b.attributes && (has_same_content || *effect == Effect::Attributes)
 }
 
+fn damaged(path: &Path) -> Diagnostic {
+    error!("cannot restore {}: the journal's copy of it is missing or damaged", path.display())
+}
+
+impl KeptCopy {
+    fn is_intact(&self, size: u64) -> bool {
+        let Ok(mut copy) = std::fs::File::open(&self.path) else { return false };
+        copy.metadata().is_ok_and(|found| found.len() == size)
+            && self.digest.as_ref().is_none_or(|kept| Algorithm::Sha256.hex_of(&mut copy).is_ok_and(|now| now == *kept))
+    }
+}
+
 impl Undo<'_> {
-    fn reverse(&mut self, Change { path, effect, was, had, now }: &Change) -> Result<()> {
+    fn reverse(&mut self, Change { path, effect, was, had, now, copy, .. }: &Change) -> Result<()> {
         if path.ancestors().any(|path| self.done.lost.contains(path)) {
             return Ok(());
         }
@@ -85,9 +123,13 @@ impl Undo<'_> {
             self.done.edited.insert(path.clone());
         }
         match (effect, was) {
-            (Effect::Replaces(copy), Some(was)) => {
+            (Effect::Replaces(_), Some(was)) => {
+                if was.kind == FileKind::File && !copy.as_ref().is_some_and(|copy| copy.is_intact(was.size)) {
+                    self.done.damaged.insert(path.clone());
+                    return Err(damaged(path));
+                }
                 let in_place = is_as_left && now.as_ref().is_some_and(|now| now.inode == was.inode);
-                self.put_back(path, was, copy, found.as_ref().map(|found| found.kind), in_place)?
+                self.put_back(path, was, copy.as_ref(), found.as_ref().map(|found| found.kind), in_place)?
             }
             (_, Some(was)) => self.reset(path, was, now.as_ref(), found.as_ref())?,
             (_, None) => self.host.remove(path)?,
@@ -103,6 +145,7 @@ impl Undo<'_> {
     }
 
     fn settle(&mut self, path: &Path, exists: bool) {
+        self.reversals += 1;
         let Undone { restored, removed, .. } = &mut self.done;
         let (is, is_not) = if exists { (restored, removed) } else { (removed, restored) };
         is_not.remove(path);
@@ -130,11 +173,16 @@ impl Undo<'_> {
     }
 
     /// A file that was changed `in_place`, for the sake of its other names, is changed back so.
-    fn put_back(&self, path: &Path, was: &Snapshot, copy: &str, found: Option<FileKind>, in_place: bool) -> Result<()> {
-        let (host, copy) = (self.host, self.run.folder.join(copy));
-        if was.kind == FileKind::File && host.stat(&copy)?.is_none_or(|copy| copy.size != was.size) {
-            bail!("cannot restore {}: the journal's copy of it is missing or damaged", path.display());
-        }
+    fn put_back(
+        &self,
+        path: &Path,
+        was: &Snapshot,
+        copy: Option<&KeptCopy>,
+        found: Option<FileKind>,
+        in_place: bool,
+    ) -> Result<()> {
+        let host = self.host;
+        let content = || copy.map(|copy| Content::File(&copy.path)).ok_or_else(|| damaged(path));
         // A file or a link replaces another in one step.
         let is_simple = |kind| matches!(kind, FileKind::File | FileKind::Symlink);
         match found {
@@ -144,8 +192,8 @@ impl Undo<'_> {
             None => self.provide_parent(path)?,
         }
         match was.kind {
-            FileKind::File if in_place => host.edit(path, Content::File(&copy))?,
-            FileKind::File => host.write_over(path, Content::File(&copy), was.attributes)?,
+            FileKind::File if in_place => host.edit(path, content()?)?,
+            FileKind::File => host.write_over(path, content()?, was.attributes)?,
             FileKind::Dir => return host.make_dir(path, was.attributes),
             FileKind::Symlink => host.symlink(&was.target, path)?,
             kind => host.make_node(path, kind, was.device, was.attributes)?,

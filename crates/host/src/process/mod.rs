@@ -50,6 +50,7 @@ impl Host {
     /// change anything.
     pub fn run_for_user(&self, command: &Command) -> Result<Output> {
         self.note_action();
+        self.pass_barrier();
         let output = self.probe(command);
         self.generation.set(self.generation.get() + 1);
         output

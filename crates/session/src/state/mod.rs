@@ -6,16 +6,19 @@ mod request;
 mod run;
 mod show;
 mod switch;
+mod undo;
 mod work;
 
 use natron_api::Module;
 
+pub use self::history::prune_history;
 use self::history::*;
 use self::pause::*;
 use self::request::*;
 use self::run::*;
 use self::show::*;
 use self::switch::*;
+use self::undo::*;
 use crate::Session;
 
 pub(crate) const MODULE: Module<Session> = Module {

@@ -1,7 +1,7 @@
 //! The steps that the `state.*` functions share.
 
 use natron_api::{Args, Extra, Extras, Functions, Given, Ignored, Job, Params, Schema, Unsupported};
-use natron_data::{Diagnostic, Dict, Report, Span, Value, error, warning};
+use natron_data::{Diagnostic, Dict, Report, Span, Value, dict, error, warning};
 use natron_engine::{CompileOptions, Passes, Program, RunOptions, Runner};
 use natron_tree::{High, TopSettings, Wanted};
 
@@ -319,7 +319,15 @@ impl<'a> Work<'a> {
         if self.test {
             session.host.end_preview();
         }
-        let (results, succeeded) = ran?;
+        let ((results, mut succeeded), synced) = ran?;
+        if let Err(problem) = synced {
+            let failure = dict! {
+                "name" => "sync", "result" => false, "changes" => Dict::new(), "__run_num__" => results.len(),
+                "comment" => format!("This run's changes may not be on disk: {problem}"),
+            };
+            results.insert("natron_|-sync_|-sync_|-sync", failure);
+            succeeded = false;
+        }
         let retcode = if succeeded { 0 } else { STATE_FAILED };
         if self.settings.terse || session.option("state_data").is_some_and(|data| data == "terse") {
             let is_notable = |result: &Dict| !result.flag("result") || result.flag("changes");
