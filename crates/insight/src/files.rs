@@ -11,6 +11,8 @@ use natron_data::Result;
 use natron_data::digest::Algorithm;
 use natron_host::failure;
 
+use crate::secrets::Written;
+
 /// A file that is larger is known by its digest.
 const MAX_HELD: u64 = 1 << 20;
 
@@ -31,13 +33,14 @@ pub(crate) struct Shelf {
     listings: RefCell<HashMap<Address, Rc<Listing>>>,
     stamps: RefCell<HashMap<std::ffi::OsString, Option<Stamp>>>,
     contents: RefCell<HashMap<PathBuf, Rc<[u8]>>>,
+    written: RefCell<HashMap<Address, Option<Rc<Written>>>>,
     pub asked: RefCell<Questions>,
 }
 
 impl Shelf {
     pub fn new(tree: Rc<dyn Files>) -> Self {
-        let (found, listings, stamps, contents, asked) = Default::default();
-        Self { environments: tree.environments(), tree, found, listings, stamps, contents, asked }
+        let (found, listings, stamps, contents, written, asked) = Default::default();
+        Self { environments: tree.environments(), tree, found, listings, stamps, contents, written, asked }
     }
 
     /// What a file holds, or for a large one, a line that changes when that does.
@@ -58,6 +61,25 @@ impl Shelf {
 
     pub fn read(&self, saltenv: &str, path: &str) -> Result<Option<Rc<[u8]>>> {
         self.find(saltenv, path)?.map(|local| self.content(&local)).transpose()
+    }
+
+    /// What some files spell out. One that cannot be read spells out nothing, so that more is masked.
+    pub fn written(&self, files: &[Address]) -> Vec<Rc<Written>> {
+        let index = |address: &Address| {
+            let read = || {
+                let content = self.read(&address.0, &address.1)?;
+                Ok(content.map(|bytes| Rc::new(Written::new(String::from_utf8_lossy(&bytes).into_owned()))))
+            };
+            remember(&self.written, address, read).ok().flatten()
+        };
+        files.iter().filter_map(index).collect()
+    }
+
+    /// The files that have been asked for since [`Shelf::asked`] was last cleared.
+    pub fn files_asked(&self) -> Vec<Address> {
+        let mut files = Vec::from_iter(self.asked.borrow().files.iter().cloned());
+        files.sort_unstable();
+        files
     }
 
     /// Whether this tree and another give the same answers.

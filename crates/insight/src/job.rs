@@ -13,7 +13,8 @@ use natron_target::Target;
 use natron_template::Templates;
 use natron_tree::{High, TopSettings, Tree, Wanted};
 
-use crate::files::Shelf;
+use crate::files::{Address, Shelf};
+use crate::secrets::Masker;
 use crate::{Configure, Minion, live};
 
 /// The external pillars that run a command.
@@ -157,6 +158,13 @@ impl Job<'_> {
         let pillar = report.check(compiled).unwrap_or_default();
         self.session.use_pillar(pillar.clone());
         pillar
+    }
+
+    /// `files` are those of the state tree that the job has read.
+    pub fn masker(&self, pillar: &Dict, files: &[Address]) -> Masker {
+        let grains = self.session.grains().shallow_copy();
+        grains.insert("id", self.session.opts().get("id"));
+        Masker::new(pillar, &grains, self.site.shelf.written(files))
     }
 
     pub fn top_settings(&self) -> TopSettings<'_> {

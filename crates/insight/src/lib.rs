@@ -10,6 +10,7 @@ mod fleet;
 pub mod impact;
 mod job;
 mod live;
+mod outlook;
 mod secrets;
 mod sources;
 

@@ -118,7 +118,7 @@ fn explain(request: &Request) -> Result<Answer, Failure> {
         ("pillar", [key]) => explain::pillar(configure, only(&minions)?, key, unmask),
         ("state", [id, sls @ ..]) => explain::state(configure, only(&minions)?, id, &names(sls), unmask),
         ("top", _) => explain::top(configure, only(&minions)?),
-        _ => explain::graph(configure, only(&minions)?, &names(rest), notation),
+        _ => explain::graph(configure, only(&minions)?, &names(rest), notation, unmask),
     }?)
 }
 

@@ -3,6 +3,7 @@ use natron_engine::{Chunk, Dependency};
 
 use super::not_found;
 use crate::job::Site;
+use crate::secrets::{Masker, shown};
 use crate::{Answer, Configure, Minion, place};
 
 #[derive(Clone, Copy)]
@@ -22,13 +23,16 @@ impl Notation {
         format!("\"{}\"", lines.join(if let Self::Dot = self { "\\n" } else { "<br>" }))
     }
 
-    fn node(self, chunks: &[Chunk], index: usize) -> String {
-        let Chunk { id, module, function, name, .. } = &chunks[index];
+    fn node(self, chunks: &[Chunk], index: usize, masker: Option<&Masker>) -> String {
+        let chunk @ Chunk { id, module, .. } = &chunks[index];
         // Only the states of one `names` need their names to tell them apart.
         let neighbours = chunks.get(index + 1).into_iter().chain(chunks[..index].last());
-        let mut label = vec![id.to_string(), format!("{module}.{function}")];
+        let mut label = vec![shown(chunk, "__id__", masker), chunk.full_function()];
         label.extend(
-            neighbours.filter(|other| other.id == *id && other.module == *module).take(1).map(|_| name.to_string()),
+            neighbours
+                .filter(|other| other.id == *id && other.module == *module)
+                .take(1)
+                .map(|_| shown(chunk, "name", masker)),
         );
         match self {
             Self::Mermaid => format!("  s{index}[{}]", self.quoted(&label)),
@@ -44,13 +48,13 @@ impl Notation {
     }
 
     /// `remarks` go in as comments, so that the whole can still be drawn.
-    fn draw(self, chunks: &[Chunk], dependencies: &[Dependency], remarks: &str) -> String {
+    fn draw(self, chunks: &[Chunk], dependencies: &[Dependency], remarks: &str, masker: Option<&Masker>) -> String {
         let (start, end, comment) = match self {
             Self::Mermaid => ("flowchart LR", None, "%%"),
             Self::Dot => ("digraph requisites {\n  rankdir=LR;\n  node [shape=box];", Some("}"), "//"),
         };
         let mut lines = vec![start.to_owned()];
-        lines.extend((0..chunks.len()).map(|index| self.node(chunks, index)));
+        lines.extend((0..chunks.len()).map(|index| self.node(chunks, index, masker)));
         lines.extend(dependencies.iter().map(|edge| self.edge(edge)));
         lines.extend(end.map(str::to_owned));
         lines.extend(remarks.trim_start().lines().map(|line| format!("{comment} {line}")));
@@ -59,17 +63,24 @@ impl Notation {
 }
 
 /// The requisite graph of the highstate or of some SLS files. An arrow leads to the state that waits.
-pub fn graph(configure: Configure<'_>, minion: &Minion, names: &[String], notation: Notation) -> Result<Answer> {
+pub fn graph(
+    configure: Configure<'_>,
+    minion: &Minion,
+    names: &[String],
+    notation: Notation,
+    unmask: bool,
+) -> Result<Answer> {
     let site = Site::open(configure)?;
     let (job, mut report) = (site.job(minion), Report::default());
-    job.load_pillar(None, &mut report);
+    let pillar = job.load_pillar(None, &mut report);
     let program = job.compile(super::state::render(&job, names, &mut report), &mut report).program;
     let (chunks, dependencies) = (program.declared(), program.dependencies());
     if chunks.is_empty() {
         return not_found(error!("there are no states for {}", minion.id), &report);
     }
+    let masker = (!unmask).then(|| job.masker(&pillar, &site.shelf.files_asked()));
     let state = |chunk: &Chunk| {
-        let state = dict! { "id" => &chunk.id, "function" => format!("{}.{}", chunk.module, chunk.function) };
+        let state = dict! { "id" => shown(chunk, "__id__", masker.as_ref()), "function" => chunk.full_function() };
         state.update(&place(chunk.span));
         state
     };
@@ -78,5 +89,5 @@ pub fn graph(configure: Configure<'_>, minion: &Minion, names: &[String], notati
     let [states, edges]: [Vec<Dict>; 2] = [chunks.iter().map(state).collect(), dependencies.iter().map(edge).collect()];
     let data = dict! { "minion" => &minion.id, "states" => states, "requisites" => edges };
     let answer = Answer::of(Vec::new(), data).with_caveats(&job, report);
-    Ok(Answer { text: notation.draw(chunks, &dependencies, &answer.text), ..answer })
+    Ok(Answer { text: notation.draw(chunks, &dependencies, &answer.text, masker.as_ref()), ..answer })
 }

@@ -1,11 +1,12 @@
-use std::cell::RefCell;
+use std::cell::{LazyCell, RefCell};
 
 use foldhash::HashSet;
 use natron_data::{Diagnostic, Dict, Report, Result, Span, Value, dict, error, path};
 
 use super::{aligned, not_found};
-use crate::job::Site;
-use crate::secrets::{MASK, sounds_secret};
+use crate::job::{Job, Site};
+use crate::outlook::{Outlook, Pillar};
+use crate::secrets::{Audience, MASK, hides_word, sounds_secret};
 use crate::{Answer, Configure, Minion, place};
 
 /// What holds the last part of a key such as `db:port`, and that part.
@@ -31,17 +32,55 @@ fn locate(data: &Dict, key: &str) -> Option<(Value, Span)> {
     Some((value, span.unwrap_or_default()))
 }
 
-/// Text is masked, as in `pillar.items`. A number is not, unless its key sounds like a secret's.
-fn masked(value: &Value, is_secret: bool) -> Value {
+/// What a minion's highstate puts where not every user may read it: each text, and the same masked.
+struct Restricted(Option<Vec<(String, String)>>);
+
+impl Restricted {
+    fn of(job: &Job<'_>, pillar: &Dict) -> Self {
+        let outlook = Outlook::of(job, &Pillar::given(pillar.clone()));
+        if !outlook.trouble.errors.is_empty() {
+            return Self(None);
+        }
+        let audiences = outlook.audiences();
+        let masker = job.masker(pillar, &outlook.sources);
+        let mut texts = Vec::new();
+        for state in outlook.states.values() {
+            if audiences.of_state(&state.chunk) == Audience::Restricted {
+                for (_, value, span) in state.chunk.low.spanned() {
+                    texts.push((value.to_string(), masker.value(&value, span, Audience::Restricted)));
+                }
+            }
+            for (_, content) in state.files.iter().filter(|(path, _)| audiences.of_file(path) == Audience::Restricted) {
+                let Ok(content) = content else { continue };
+                for line in String::from_utf8_lossy(content).lines() {
+                    texts.push((line.to_owned(), masker.line(line, Audience::Restricted)));
+                }
+            }
+        }
+        Self(Some(texts))
+    }
+
+    /// Where the highstate does not compile, any number may go there.
+    fn holds(&self, number: &Value) -> bool {
+        let number = number.to_str();
+        self.0.as_ref().is_none_or(|texts| texts.iter().any(|(text, masked)| hides_word(text, masked, &number)))
+    }
+}
+
+/// Text is masked, as in `pillar.items`. A number is if its key sounds like a secret's, or if `winner`, the value that
+/// the minion has in its place, is restricted.
+fn masked(value: &Value, winner: Option<&Value>, is_secret: bool, is_restricted: &dyn Fn(&Value) -> bool) -> Value {
     match value {
         Value::Dict(dict) => {
-            let entry =
-                |(key, item): &(Value, Value)| (key.clone(), masked(item, is_secret || sounds_secret(&key.to_str())));
+            let entry = |(key, item): &(Value, Value)| {
+                let winner = winner.and_then(|winner| winner.as_dict()?.get(key));
+                (key.clone(), masked(item, winner.as_ref(), is_secret || sounds_secret(&key.to_str()), is_restricted))
+            };
             dict.items().iter().map(entry).collect::<Dict>().into()
         }
-        Value::List(list) => list.map_values(|item| masked(item, is_secret)).into(),
+        Value::List(list) => list.map_values(|item| masked(item, None, is_secret, is_restricted)).into(),
         Value::Bool(_) => value.clone(),
-        Value::Int(_) | Value::Float(_) if !is_secret => value.clone(),
+        Value::Int(_) | Value::Float(_) if !is_secret && !is_restricted(winner.unwrap_or(value)) => value.clone(),
         _ if value.is_truthy() => MASK.into(),
         _ => value.clone(),
     }
@@ -79,7 +118,14 @@ pub fn pillar(configure: Configure<'_>, minion: &Minion, key: &str, unmask: bool
     if given.is_empty() {
         return not_found(no_such_key(&pillar, key, &minion.id), &report);
     }
-    let show = |value: &Value| if unmask { value.clone() } else { masked(value, sounds_secret(key)) };
+    // Another job, so that what the states need of a live minion is no caveat of this answer.
+    let restricted = LazyCell::new(|| Restricted::of(&site.job(minion), &pillar));
+    let show = |value: &Value| match unmask {
+        true => value.clone(),
+        false => {
+            masked(value, last.as_ref().map(|last| &last.0), sounds_secret(key), &|number| restricted.holds(number))
+        }
+    };
     let counts =
         |(value, span): &(Value, Span)| last.as_ref().is_some_and(|last| last.1 == *span || survives(value, &last.0));
     let winners = given.iter().filter(|line| counts(line)).count();

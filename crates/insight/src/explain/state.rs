@@ -5,7 +5,8 @@ use natron_tree::{High, TopRule};
 
 use super::{aligned, not_found};
 use crate::job::{Compiled, Job, Site};
-use crate::secrets::{MASK, Secrets, sounds_secret};
+use crate::secrets::shown;
+use crate::secrets::{Audience, Audiences, MASK, Masker, sounds_secret};
 use crate::{Answer, Configure, Minion, place};
 
 /// Longer values are cut short in the text.
@@ -29,6 +30,7 @@ pub fn state(configure: Configure<'_>, minion: &Minion, id: &str, names: &[Strin
     let by_id = chunks.iter().any(|chunk| *chunk.id == *id);
     let is_meant = |index: &usize| if by_id { *chunks[*index].id == *id } else { chunks[*index].name == id };
     let found: Vec<_> = (0..chunks.len()).filter(is_meant).collect();
+    let masker = (!unmask).then(|| job.masker(&pillar, &site.shelf.files_asked()));
     if found.is_empty() {
         let problem = match written.entry(id) {
             Some(declared) => error!("the state '{id}' is left out of the run").at(declared.span),
@@ -36,12 +38,16 @@ pub fn state(configure: Configure<'_>, minion: &Minion, id: &str, names: &[Strin
                 .hint("if no top file names its SLS, give that after the ID"),
             None => error!("there is no state '{id}' in {}", names.join(", ")),
         };
-        return not_found(problem.suggest(id, chunks.iter().map(|chunk| &chunk.id)), &report);
+        return not_found(
+            problem.suggest(id, chunks.iter().map(|chunk| shown(chunk, "__id__", masker.as_ref()))),
+            &report,
+        );
     }
     let story = Story {
         rules: job.session.state_tree().top_rules(job.top_settings(), &mut Report::default()),
         dependencies: compiled.program.dependencies(),
-        secrets: (!unmask).then(|| Secrets::all(&pillar)),
+        masker,
+        audiences: Audiences::of(chunks),
         compiled: &compiled,
         written,
     };
@@ -56,7 +62,8 @@ struct Story<'a> {
     written: Dict,
     rules: Vec<TopRule>,
     dependencies: Vec<Dependency>,
-    secrets: Option<Secrets>,
+    masker: Option<Masker>,
+    audiences: Audiences,
 }
 
 /// A line of the story: a place, and what happened there.
@@ -88,9 +95,9 @@ impl Story<'_> {
     fn tell(&self, index: usize) -> (String, Dict) {
         let chunk = &self.compiled.program.declared()[index];
         let (function, declared) = (format!("{}.{}", chunk.module, chunk.function), chunk.low.span("__id__"));
-        let data =
-            dict! { "id" => &chunk.id, "function" => &function, "sls" => chunk.sls(), "declared" => place(declared) };
-        let mut lines = vec![format!("{} ({function}) is declared at {declared}", chunk.id)];
+        let id = shown(chunk, "__id__", self.masker.as_ref());
+        let data = dict! { "id" => &id, "function" => &function, "sls" => chunk.sls(), "declared" => place(declared) };
+        let mut lines = vec![format!("{id} ({function}) is declared at {declared}")];
         for (key, heading, rows) in [
             ("arguments", "Arguments", self.arguments(chunk)),
             ("brought_in_by", "Brought in by", self.origin(chunk)),
@@ -106,20 +113,34 @@ impl Story<'_> {
         (lines.join("\n"), data)
     }
 
-    fn show(&self, key: &Value, value: &Value) -> Value {
-        let Some(secrets) = &self.secrets else { return value.clone() };
+    /// Text from pillar is always masked. A number is where not every user may read it.
+    fn show(&self, key: &Value, value: &Value, span: Span, audience: Audience) -> Value {
+        let Some(masker) = &self.masker else { return value.clone() };
+        let mask = |value: &Value, span| {
+            let audience = if value.as_str().is_some() { Audience::Restricted } else { audience };
+            let shown = masker.value(value, span, audience);
+            if shown.contains(MASK) { shown.into() } else { value.clone() }
+        };
         match value {
             Value::Dict(dict) => {
-                dict.items().iter().map(|(key, item)| (key, self.show(key, item))).collect::<Dict>().into()
+                let entry =
+                    |(key, item, span)| (self.show_key(&key, span, audience), self.show(&key, &item, span, audience));
+                dict.spanned().into_iter().map(entry).collect::<Dict>().into()
             }
-            Value::List(list) => list.map_values(|item| self.show(key, item)).into(),
+            Value::List(list) => list
+                .spanned()
+                .iter()
+                .map(|(item, span)| self.show(key, item, *span, audience))
+                .collect::<Vec<_>>()
+                .into(),
             Value::None | Value::Bool(_) => value.clone(),
             _ if sounds_secret(&key.to_str()) => MASK.into(),
-            _ => match secrets.mask(&value.to_str()) {
-                shown if shown.contains(MASK) => shown.into(),
-                _ => value.clone(),
-            },
+            _ => mask(value, span),
         }
+    }
+
+    fn show_key(&self, key: &Value, span: Span, audience: Audience) -> Value {
+        self.masker.as_ref().map_or_else(|| key.clone(), |masker| masker.value(key, span, audience).into())
     }
 
     /// Each argument as it ends up, after those that it replaced.
@@ -139,18 +160,18 @@ impl Story<'_> {
         for (key, value, span) in chunk.low.spanned().into_iter().filter(is_written) {
             let replaced =
                 own.iter().chain(&extended).filter(|(own, _, at)| *own == key && at.is_known() && *at != span);
-            rows.extend(replaced.map(|(_, old, at)| self.argument(&key, old, *at, Some("overridden"))));
+            rows.extend(replaced.map(|(_, old, at)| self.argument(chunk, &key, old, *at, Some("overridden"))));
             let remark = match is_among(&extended, &key, span) {
                 true => Some("through extend"),
                 false => (!is_among(&own, &key, span)).then_some("through use"),
             };
-            rows.push(self.argument(&key, &value, span, remark));
+            rows.push(self.argument(chunk, &key, &value, span, remark));
         }
         rows
     }
 
-    fn argument(&self, key: &Value, value: &Value, span: Span, remark: Option<&str>) -> Row {
-        let value = self.show(key, value);
+    fn argument(&self, chunk: &Chunk, key: &Value, value: &Value, span: Span, remark: Option<&str>) -> Row {
+        let value = self.show(key, value, span, self.audiences.of_state(chunk));
         let whole = format!("{value:?}");
         let cut = if whole.chars().count() > WIDTH { " ..." } else { "" };
         let words = format!("{key}: {whole:.WIDTH$}{cut}{}", remark.map(|it| format!("  ({it})")).unwrap_or_default());
@@ -179,8 +200,9 @@ impl Story<'_> {
 
     fn neighbours(&self, other_end: impl Fn(&Dependency) -> Option<usize>) -> Vec<Row> {
         let row = |edge: &Dependency| {
-            let Chunk { module, id, .. } = &self.compiled.program.declared()[other_end(edge)?];
-            let fields = dict! { "requisite" => edge.keyword, "module" => module, "id" => id };
+            let chunk = &self.compiled.program.declared()[other_end(edge)?];
+            let (module, id) = (&chunk.module, shown(chunk, "__id__", self.masker.as_ref()));
+            let fields = dict! { "requisite" => edge.keyword, "module" => module, "id" => &id };
             Some(Row { span: edge.span, words: format!("{module}: {id}  ({})", edge.keyword), fields })
         };
         self.dependencies.iter().filter_map(row).collect()

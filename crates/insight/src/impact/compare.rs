@@ -3,12 +3,42 @@
 use std::collections::BTreeSet;
 
 use natron_data::digest::Algorithm;
-use natron_data::limits::MAX_DEPTH;
-use natron_data::{Topic, Value, posix};
+use natron_data::{Topic, posix};
 use natron_engine::Chunk;
 
-use super::outlook::{Content, Key, Outlook, State};
-use crate::secrets::{MASK, Secrets, sounds_secret};
+use super::outline::{Outline, arguments};
+use crate::outlook::{Content, Key, Outlook, State};
+use crate::secrets::{Audience, Audiences, Masker, shown};
+
+const HIDDEN: &str = "(The content is hidden.)\n";
+const NO_LINE_BREAK: &str = "(No line break at the end.)";
+
+/// One version of the trees, and how to show it.
+pub(super) struct Side<'a> {
+    outlook: &'a Outlook,
+    audiences: Audiences,
+    /// With none, nothing is masked.
+    masker: Option<Masker>,
+}
+
+impl<'a> Side<'a> {
+    pub fn new(outlook: &'a Outlook, masker: Option<Masker>) -> Self {
+        Self { outlook, audiences: outlook.audiences(), masker }
+    }
+
+    fn show_line(&self, line: &str, audience: Audience) -> String {
+        self.masker.as_ref().map_or_else(|| line.to_owned(), |masker| masker.line(line, audience))
+    }
+
+    fn label(&self, key @ (module, _, name): &Key) -> String {
+        let chunk = &self.outlook.states[key].chunk;
+        let show = |argument| shown(chunk, argument, self.masker.as_ref());
+        match name {
+            Some(_) => format!("{module}: {} ({})", show("__id__"), show("name")),
+            None => format!("{module}: {}", show("__id__")),
+        }
+    }
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Verdict {
@@ -53,8 +83,8 @@ impl Effect {
         Self::of(if outlook.trouble.errors.is_empty() { Verdict::Same } else { Verdict::StaysBroken }, outlook)
     }
 
-    /// With no `secrets`, nothing is masked.
-    pub fn between(old: &Outlook, new: &Outlook, secrets: Option<&Secrets>) -> Self {
+    pub fn between(old_side: &Side<'_>, new_side: &Side<'_>) -> Self {
+        let (old, new) = (old_side.outlook, new_side.outlook);
         match (old.trouble.errors.is_empty(), new.trouble.errors.is_empty()) {
             (true, true) => {}
             (true, false) => return Self::of(Verdict::Breaks, new),
@@ -62,9 +92,15 @@ impl Effect {
             (false, false) => return Self::of(Verdict::StaysBroken, new),
         }
         let unknowns = &old.trouble.unknowns | &new.trouble.unknowns;
-        let mut found = Comparison { secrets, differences: Vec::new(), is_sure: unknowns.is_empty(), unknowns };
-        found.states(old, new);
-        found.order(old, new);
+        let mut found = Comparison {
+            old: old_side,
+            new: new_side,
+            differences: Vec::new(),
+            is_sure: unknowns.is_empty(),
+            unknowns,
+        };
+        found.states();
+        found.order();
         let Comparison { differences, unknowns, .. } = found;
         let verdict = match &differences[..] {
             [] if unknowns.is_empty() => Verdict::Same,
@@ -77,21 +113,12 @@ impl Effect {
 }
 
 struct Comparison<'a> {
-    secrets: Option<&'a Secrets>,
+    old: &'a Side<'a>,
+    new: &'a Side<'a>,
     differences: Vec<Difference>,
     /// No stand-in has been used.
     is_sure: bool,
     unknowns: BTreeSet<String>,
-}
-
-fn label((module, id, name): &Key) -> String {
-    name.as_ref().map_or_else(|| format!("{module}: {id}"), |name| format!("{module}: {id} ({name})"))
-}
-
-/// Where a state was declared and its place in the run are no part of what it does.
-fn arguments(chunk: &Chunk) -> Vec<(Value, Value)> {
-    let is_own = |key: &str| !key.starts_with("__") && !matches!(key, "state" | "fun" | "order");
-    chunk.low.items().into_iter().filter(|(key, _)| key.as_str().is_none_or(is_own)).collect()
 }
 
 fn is_alike(a: &Chunk, b: &Chunk) -> bool {
@@ -107,7 +134,8 @@ fn is_discreet(state: &&State) -> bool {
 
 impl Comparison<'_> {
     /// A state that one side lacks may only have been in a file that could not be rendered.
-    fn states(&mut self, old: &Outlook, new: &Outlook) {
+    fn states(&mut self) {
+        let (old, new) = (self.old.outlook, self.new.outlook);
         for (key, state) in &new.states {
             match old.states.get(key) {
                 Some(before) if is_alike(&before.chunk, &state.chunk) => self.files(Some(before), state),
@@ -127,10 +155,20 @@ impl Comparison<'_> {
     }
 
     fn state(&mut self, key: &Key, old: Option<&State>, new: Option<&State>, change: &'static str) {
-        let [before, after] = [old, new].map(|state| state.map(|state| describe(&state.chunk)).unwrap_or_default());
-        let diff = self.diff(before.as_bytes(), after.as_bytes(), old.iter().chain(&new).any(is_discreet));
-        let diff = if self.secrets.is_some() { diff.lines().map(mask_argument).collect() } else { diff };
-        self.add("state", &label(key), change, &diff);
+        let [before, after] = [old, new].map(|state| state.map(|state| Outline::of(&state.chunk)).unwrap_or_default());
+        let audiences = [(self.old, old), (self.new, new)]
+            .map(|(side, state)| state.map_or(Audience::Public, |state| side.audiences.of_state(&state.chunk)));
+        let diff = if self.new.masker.is_some() && old.iter().chain(&new).any(is_discreet) {
+            HIDDEN.to_owned()
+        } else {
+            diff(before.text.as_bytes(), after.text.as_bytes(), |sign, number, line| {
+                let (side, outline) = if sign == '-' { (self.old, &before) } else { (self.new, &after) };
+                let audience = audience_of_line(sign, audiences[0].max(audiences[1]));
+                side.masker.as_ref().map_or_else(|| line.to_owned(), |masker| outline.mask(number, masker, audience))
+            })
+        };
+        let label = if new.is_some() { self.new.label(key) } else { self.old.label(key) };
+        self.differences.push(Difference { kind: "state", name: label, change, diff });
     }
 
     fn files(&mut self, old: Option<&State>, new: &State) {
@@ -146,7 +184,7 @@ impl Comparison<'_> {
         }
         if &*new.chunk.function == "recurse" && new.files.iter().all(|(_, content)| content.is_ok()) {
             for (path, _) in before.iter().filter(|(path, _)| new.files.iter().all(|(own, _)| own != path)) {
-                self.add("file", path, "removed", "");
+                self.add_file(self.old, path, "removed", String::new());
             }
         }
     }
@@ -155,77 +193,85 @@ impl Comparison<'_> {
         let is_unknown = |topic| topic == Topic::Unknowable || (!self.is_sure && topic != Topic::TemplateSyntax);
         match (old, new) {
             (Some(Ok(old)), Ok(new)) if old == new => {}
-            (Some(Ok(old)), Ok(new)) => self.add("file", path, "changed", &self.diff(old, new, is_hidden)),
-            (_, Ok(new)) => self.add("file", path, "added", &self.diff(&[], new, is_hidden)),
+            (Some(Ok(old)), Ok(new)) => {
+                self.add_file(self.new, path, "changed", self.file_diff(path, old, new, is_hidden))
+            }
+            (_, Ok(new)) => self.add_file(self.new, path, "added", self.file_diff(path, &[], new, is_hidden)),
             (_, Err(problem)) if is_unknown(problem.topic()) => {
                 _ = self.unknowns.insert(format!("the content of {path}"))
             }
             (Some(Err(old)), Err(new)) if old.message() == new.message() => {}
-            (_, Err(problem)) => self.add("file", path, "fails", &format!("{problem}\n")),
+            (_, Err(problem)) => {
+                let lines = problem.to_string();
+                let lines = lines.lines().map(|line| self.new.show_line(line, Audience::Public) + "\n");
+                self.add_file(self.new, path, "fails", lines.collect());
+            }
         }
     }
 
-    fn order(&mut self, old: &Outlook, new: &Outlook) {
+    fn file_diff(&self, path: &str, old: &[u8], new: &[u8], is_hidden: bool) -> String {
+        if is_hidden && self.new.masker.is_some() {
+            return HIDDEN.to_owned();
+        }
+        let audience = self.old.audiences.of_file(path).max(self.new.audiences.of_file(path));
+        diff(old, new, |sign, _, line| {
+            let side = if sign == '-' { self.old } else { self.new };
+            if line == NO_LINE_BREAK { line.to_owned() } else { side.show_line(line, audience_of_line(sign, audience)) }
+        })
+    }
+
+    fn add_file(&mut self, side: &Side<'_>, path: &str, change: &'static str, diff: String) {
+        self.differences.push(Difference { kind: "file", name: side.show_line(path, Audience::Public), change, diff });
+    }
+
+    fn order(&mut self) {
+        let (old, new) = (self.old.outlook, self.new.outlook);
         let [before, after] = [(old, new), (new, old)].map(|(ours, theirs)| {
             ours.states.keys().filter(|key| theirs.states.contains_key(*key)).collect::<Vec<_>>()
         });
         if before != after {
             let [before, after] =
-                [before, after].map(|keys| keys.into_iter().map(|key| label(key) + "\n").collect::<String>());
-            self.add("order", "of the states", "changed", &self.diff(before.as_bytes(), after.as_bytes(), false));
+                [before, after].map(|keys| keys.into_iter().map(|key| self.new.label(key) + "\n").collect::<String>());
+            let diff = diff(before.as_bytes(), after.as_bytes(), |_, _, line| line.to_owned());
+            self.differences.push(Difference { kind: "order", name: "of the states".into(), change: "changed", diff });
         }
-    }
-
-    fn diff(&self, old: &[u8], new: &[u8], is_hidden: bool) -> String {
-        if is_hidden && self.secrets.is_some() {
-            return "(The content is hidden.)\n".into();
-        }
-        let readable = |bytes: &[u8]| match posix::is_binary(&bytes[..bytes.len().min(512)]) {
-            true => format!("({} bytes, SHA-256 {})\n", bytes.len(), Algorithm::Sha256.hex(bytes)).into_bytes(),
-            false if bytes.is_empty() || bytes.ends_with(b"\n") => bytes.to_vec(),
-            false => [bytes, b"\n(No line break at the end.)\n"].concat(),
-        };
-        natron_modules::unified_diff(&readable(old), &readable(new)).split_inclusive('\n').skip(2).collect()
-    }
-
-    fn add(&mut self, kind: &'static str, name: &str, change: &'static str, diff: &str) {
-        let mask = |text: &str| self.secrets.map_or_else(|| text.to_owned(), |secrets| secrets.mask(text));
-        self.differences.push(Difference { kind, name: mask(name), change, diff: mask(diff) });
     }
 }
 
-/// A state in lines that differ one by one.
-fn describe(chunk: &Chunk) -> String {
-    let (mut text, mut arguments) = (format!("{}.{}\n", chunk.module, chunk.function), arguments(chunk));
-    arguments.retain(|(key, value)| *key != "name" || *value != *chunk.id);
-    arguments.sort_by_cached_key(|(key, _)| key.to_str());
-    arguments.iter().for_each(|(key, value)| outline(&format!("{key}:"), value, 1, &mut text));
-    text
+/// Nobody needs a value from pillar to judge a change on another line.
+fn audience_of_line(sign: char, audience: Audience) -> Audience {
+    if sign == ' ' { Audience::Restricted } else { audience }
 }
 
-fn outline(head: &str, value: &Value, depth: usize, out: &mut String) {
-    let parts: Vec<_> = match value {
-        _ if depth > MAX_DEPTH => Vec::new(),
-        Value::Dict(dict) => dict.items().into_iter().map(|(key, item)| (format!("{key}:"), item)).collect(),
-        Value::List(list) => list.to_vec().into_iter().map(|item| ("-".to_owned(), item)).collect(),
-        Value::Str(text) if text.contains('\n') => text.split('\n').map(|line| ("|".to_owned(), line.into())).collect(),
-        _ => Vec::new(),
+/// A unified diff. `show` is given each line's sign, its index in the old text for `-` or else in the new, and its text.
+fn diff(old: &[u8], new: &[u8], show: impl Fn(char, usize, &str) -> String) -> String {
+    let readable = |bytes: &[u8]| match posix::is_binary(&bytes[..bytes.len().min(512)]) {
+        true => format!("({} bytes, SHA-256 {})\n", bytes.len(), Algorithm::Sha256.hex(bytes)).into_bytes(),
+        false if bytes.is_empty() || bytes.ends_with(b"\n") => bytes.to_vec(),
+        false => [bytes, b"\n", NO_LINE_BREAK.as_bytes(), b"\n"].concat(),
     };
-    let indent = "  ".repeat(depth);
-    match &parts[..] {
-        [] => out.push_str(&format!("{indent}{head} {value}\n")),
-        [(key, item)] if head == "-" && item.as_str().is_some() => outline(&format!("- {key}"), item, depth, out),
-        _ => {
-            out.push_str(&format!("{indent}{head}\n"));
-            parts.iter().for_each(|(head, part)| outline(head, part, depth + 1, out));
+    let mut text = String::new();
+    let (mut old_index, mut new_index) = (0, 0);
+    for line in natron_modules::unified_diff(&readable(old), &readable(new)).split_terminator('\n').skip(2) {
+        let mut characters = line.chars();
+        match characters.next() {
+            Some('@') => {
+                let start = |sign: char| {
+                    let number = line.split_once(sign)?.1.split([',', ' ']).next()?;
+                    number.parse::<usize>().ok()?.checked_sub(1)
+                };
+                (old_index, new_index) = (start('-').unwrap_or(0), start('+').unwrap_or(0));
+                text.push_str(line);
+            }
+            Some(sign) => {
+                text.push(sign);
+                text.push_str(&show(sign, if sign == '-' { old_index } else { new_index }, characters.as_str()));
+                old_index += usize::from(sign != '+');
+                new_index += usize::from(sign != '-');
+            }
+            None => {}
         }
+        text.push('\n');
     }
-}
-
-/// Hides the value in a line such as `+  password: hunter2`.
-fn mask_argument(line: &str) -> String {
-    match line.split_once(": ").filter(|(key, _)| sounds_secret(key.trim_start_matches(['+', '-', ' ']))) {
-        Some((key, _)) => format!("{key}: {MASK}\n"),
-        None => format!("{line}\n"),
-    }
+    text
 }

@@ -1,7 +1,7 @@
 //! `natron impact`: what a change to the trees would do to each minion.
 
 mod compare;
-mod outlook;
+mod outline;
 mod report;
 mod revision;
 
@@ -12,14 +12,13 @@ use natron_api::Files;
 use natron_data::Result;
 use natron_target::Target;
 
-use self::compare::{Effect, Verdict};
-use self::outlook::{Outlook, Pillar};
+use self::compare::{Effect, Side, Verdict};
 use self::report::Groups;
 pub use self::revision::Revision;
 use crate::files::Questions;
 use crate::fleet::share_out;
-use crate::job::Site;
-use crate::secrets::Secrets;
+use crate::job::{Job, Site};
+use crate::outlook::{Outlook, Pillar};
 use crate::{Answer, Configure, Minion, Progress};
 
 /// What to compare, and for whom.
@@ -95,9 +94,14 @@ impl Pair {
             return Effect::of_no_change(&old);
         }
         let (new_pillar, new_job) = own_pillar.unwrap_or_else(|| (old_pillar.clone(), job(&self.proposed)));
+        self.proposed.shelf.asked.take();
         let new = Outlook::of(&new_job, &new_pillar);
-        let secrets = (!self.unmask).then(|| Secrets::likely(&[&old_pillar.data, &new_pillar.data]));
-        Effect::between(&old, &new, secrets.as_ref())
+        let masker = |job: &Job<'_>, pillar: &Pillar, outlook: &Outlook| {
+            (!self.unmask).then(|| job.masker(&pillar.data, &outlook.sources))
+        };
+        let old_side = Side::new(&old, masker(&old_job, &old_pillar, &old));
+        let new_side = Side::new(&new, masker(&new_job, &new_pillar, &new));
+        Effect::between(&old_side, &new_side)
     }
 
     /// The site's own modules that differ. What they do is not known, as they are not run.

@@ -7,18 +7,20 @@ use indexmap::IndexMap;
 use natron_data::{Diagnostic, Dict, Report, Result, Str, Topic, Value, path};
 use natron_engine::Chunk;
 
+use crate::files::Address;
 use crate::job::Job;
+use crate::secrets::Audiences;
 use crate::sources;
 
 #[derive(Clone)]
-pub(super) struct Pillar {
+pub(crate) struct Pillar {
     pub data: Dict,
     trouble: Trouble,
 }
 
 /// What kept a compilation from being whole.
 #[derive(Clone, Default)]
-pub(super) struct Trouble {
+pub(crate) struct Trouble {
     /// They would stop a run.
     pub errors: Vec<Diagnostic>,
     /// What only a live minion could tell.
@@ -51,6 +53,11 @@ impl Pillar {
         Self { data, trouble }
     }
 
+    /// One that has been compiled already.
+    pub fn given(data: Dict) -> Self {
+        Self { data, trouble: Trouble::default() }
+    }
+
     /// Equal values may be written differently, as `1` and `True` are, or come in another order.
     pub fn is_surely(&self, other: &Self) -> bool {
         let is_whole = |pillar: &Self| pillar.trouble.errors.is_empty() && pillar.trouble.unknowns.is_empty();
@@ -59,25 +66,31 @@ impl Pillar {
 }
 
 /// A state's module and ID, and its name if it shares those.
-pub(super) type Key = (Str, Str, Option<Str>);
+pub(crate) type Key = (Str, Str, Option<Str>);
 
 /// What a file would hold, or why it cannot be made.
-pub(super) type Content = Result<Rc<[u8]>>;
+pub(crate) type Content = Result<Rc<[u8]>>;
 
-pub(super) struct State {
+pub(crate) struct State {
     pub chunk: Chunk,
     pub files: Vec<(String, Content)>,
 }
 
-pub(super) struct Outlook {
+pub(crate) struct Outlook {
     /// In the order that they run.
     pub states: IndexMap<Key, State, foldhash::fast::RandomState>,
     pub trouble: Trouble,
+    /// The files of the state tree that were read.
+    pub sources: Vec<Address>,
 }
 
 impl Outlook {
+    pub fn audiences(&self) -> Audiences {
+        Audiences::of(self.states.values().map(|state| &state.chunk))
+    }
+
     pub fn of(job: &Job<'_>, pillar: &Pillar) -> Self {
-        let mut outlook = Self { states: IndexMap::default(), trouble: pillar.trouble.clone() };
+        let mut outlook = Self { states: IndexMap::default(), trouble: pillar.trouble.clone(), sources: Vec::new() };
         if !outlook.trouble.errors.is_empty() {
             return outlook;
         }
@@ -96,6 +109,7 @@ impl Outlook {
             outlook.states.entry((chunk.module.clone(), chunk.id.clone(), name)).or_insert_with(state);
         }
         outlook.trouble.add(job, Report::default());
+        outlook.sources = job.site.shelf.files_asked();
         outlook
     }
 }

@@ -1,0 +1,87 @@
+//! Who may read what a state puts on a minion.
+
+use std::path::{Path, PathBuf};
+
+use foldhash::HashSet;
+use natron_engine::Chunk;
+
+/// The modules whose settings any user of the minion can look up. A password among them is known by its name.
+const PUBLIC_MODULES: [&str; 12] = [
+    "alternatives",
+    "group",
+    "host",
+    "kmod",
+    "locale",
+    "pip",
+    "pkg",
+    "pkgrepo",
+    "service",
+    "sysctl",
+    "timezone",
+    "user",
+];
+/// The modules whose `name` is the file that they write.
+const FILE_MODULES: [&str; 2] = ["file", "ini"];
+/// What distributions close to others.
+const CLOSED_PATHS: [&str; 7] = [
+    "/root",
+    "/etc/shadow",
+    "/etc/gshadow",
+    "/etc/sudoers",
+    "/etc/sudoers.d",
+    "/etc/ssl/private",
+    "/etc/pki/tls/private",
+];
+const READ_BY_OTHERS: u32 = 0o004;
+const ENTERED_BY_OTHERS: u32 = 0o001;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Audience {
+    /// Every user of the minion.
+    Public,
+    Restricted,
+}
+
+/// The paths that a run's states close to others.
+pub(crate) struct Audiences(HashSet<PathBuf>);
+
+impl Audiences {
+    pub fn of<'a>(chunks: impl IntoIterator<Item = &'a Chunk>) -> Self {
+        let mut closed: HashSet<PathBuf> = CLOSED_PATHS.iter().map(PathBuf::from).collect();
+        for chunk in chunks.into_iter().filter(|chunk| &*chunk.module == "file" && closes_its_path(chunk)) {
+            closed.insert(PathBuf::from(&*chunk.name.to_str()));
+        }
+        Self(closed)
+    }
+
+    /// A script, which has only its address in the tree, is its owner's alone.
+    pub fn of_file(&self, path: &str) -> Audience {
+        let is_closed = |path: &Path| self.0.contains(path) || path.ends_with(".ssh");
+        if path.starts_with('/') && !Path::new(path).ancestors().any(is_closed) {
+            Audience::Public
+        } else {
+            Audience::Restricted
+        }
+    }
+
+    /// That of a state's arguments.
+    pub fn of_state(&self, chunk: &Chunk) -> Audience {
+        if FILE_MODULES.contains(&&*chunk.module) { self.of_file(&chunk.name.to_str()) } else { Self::of_name(chunk) }
+    }
+
+    /// That of a state's ID and name. A path is no secret, but a command may hold one.
+    pub fn of_name(chunk: &Chunk) -> Audience {
+        let module = &*chunk.module;
+        let is_public = FILE_MODULES.contains(&module) || PUBLIC_MODULES.contains(&module);
+        if is_public { Audience::Public } else { Audience::Restricted }
+    }
+}
+
+fn closes_its_path(chunk: &Chunk) -> bool {
+    let octal =
+        |argument: &str| u32::from_str_radix(chunk.low.get(argument)?.to_str().trim_start_matches("0o"), 8).ok();
+    let lacks = |argument: &str, bit: u32| octal(argument).is_some_and(|mode| mode & bit == 0);
+    let needed = if &*chunk.function == "directory" { ENTERED_BY_OTHERS } else { READ_BY_OTHERS };
+    let is_masked = octal("mode").is_none() && octal("umask").is_some_and(|mask| mask & needed != 0);
+    lacks("mode", needed) || lacks("file_mode", READ_BY_OTHERS) || lacks("dir_mode", ENTERED_BY_OTHERS) || is_masked
+}
