@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use jiff::civil::DateTime;
-use natron_api::function;
+use natron_api::{Params, function};
 use natron_data::{Dict, Result, Value, dict};
 use natron_host::{Attributes, Content};
 
@@ -18,11 +18,43 @@ fn stem(ctx: &Ctx, path: &Path) -> PathBuf {
     format!("{}/file_backup{}_", text(&cache_folder(ctx)), text(path)).into()
 }
 
-pub(super) fn save(ctx: &Ctx, path: &Path) -> Result<()> {
+#[derive(Clone, Default, Params)]
+pub(crate) struct Keeping {
+    /// `minion` keeps a copy of each file that is replaced or removed, under the cache's `file_backup`. So does any
+    /// other true value. It defaults to the option `backup_mode`.
+    backup: Option<Value>,
+}
+
+impl Keeping {
+    fn is_wanted(&self, ctx: &Ctx) -> bool {
+        self.backup.as_ref().is_some_and(Value::is_truthy) || ctx.opts().flag("backup_mode")
+    }
+
+    /// Keeps a copy of a file, or of each file in a directory, if that was asked for.
+    pub fn save(&self, ctx: &Ctx, path: &Path) -> Result<()> {
+        if !self.is_wanted(ctx) {
+            return Ok(());
+        }
+        let Some(found) = ctx.host().lstat(path)? else { return Ok(()) };
+        let files = if found.is_dir() { ctx.host().walk(path)? } else { vec![(path.to_owned(), found)] };
+        files.iter().filter(|(_, file)| file.is_file()).try_for_each(|(path, _)| save(ctx, path))
+    }
+
+    /// As [`Keeping::save`], for content that a program keeps at `path`.
+    pub fn save_content(&self, ctx: &Ctx, path: &Path, content: &[u8]) -> Result<()> {
+        if self.is_wanted(ctx) { store(ctx, path, content.into(), Attributes::mode(0o600)) } else { Ok(()) }
+    }
+}
+
+fn save(ctx: &Ctx, path: &Path) -> Result<()> {
+    store(ctx, path, Content::File(path), ctx.host().require(path)?.attributes())
+}
+
+fn store(ctx: &Ctx, path: &Path, content: Content<'_>, attributes: Attributes) -> Result<()> {
     let host = ctx.host();
     let copy = PathBuf::from(format!("{}{}", text(&stem(ctx, path)), jiff::Zoned::now().strftime(STAMP)));
     host.make_dirs(parent(&copy), Attributes::mode(0o700))?;
-    host.write_over(copy, Content::File(path), host.require(path)?.attributes())
+    host.write_over(copy, content, attributes)
 }
 
 /// Newest first.

@@ -3,14 +3,17 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
+use natron_api::FromValue;
 use natron_data::{Dict, Result, Value};
 
-use super::paths::{Patterns, expand, normalize, text};
+use super::backup::Keeping;
+use super::paths::{Patterns, expand, normalize, parent, text};
 use super::recurse;
+use super::route::Route;
 use crate::Ctx;
 
 /// What is in `folder` besides `managed`, the files of the states that the running one requires, and what `excluded`
-/// matches. A folder comes before what it holds.
+/// matches, with all that it holds. A folder comes before what it holds.
 pub(crate) fn strays(ctx: &Ctx, folder: &Path, managed: Vec<PathBuf>, excluded: &Patterns) -> Result<Vec<PathBuf>> {
     let host = ctx.host();
     let (mut kept, mut kept_whole) = (managed, Vec::new());
@@ -24,22 +27,60 @@ pub(crate) fn strays(ctx: &Ctx, folder: &Path, managed: Vec<PathBuf>, excluded: 
             kept_whole.push(path);
         }
     }
-    let kept: HashSet<&Path> = kept.iter().chain(&kept_whole).flat_map(|path| path.ancestors()).collect();
-    let mut strays = Vec::new();
-    for (path, _) in host.walk(folder)? {
-        let is_kept = kept.contains(path.as_path()) || kept_whole.iter().any(|whole| path.starts_with(whole));
-        if !is_kept && !excluded.matches(&text(path.strip_prefix(folder).unwrap_or(&path)))? {
-            strays.push(path);
+    let inside = host.walk(folder)?;
+    for (path, _) in &inside {
+        if excluded.matches(&text(path.strip_prefix(folder).unwrap_or(path)))? {
+            kept_whole.push(path.clone());
         }
     }
+    let kept: HashSet<&Path> = kept.iter().chain(&kept_whole).flat_map(|path| path.ancestors()).collect();
+    let kept_whole: HashSet<&Path> = kept_whole.iter().map(PathBuf::as_path).collect();
+    let is_kept = |path: &Path| kept.contains(path) || path.ancestors().any(|above| kept_whole.contains(above));
+    let strays: Vec<PathBuf> = inside.into_iter().map(|(path, _)| path).filter(|path| !is_kept(path)).collect();
+    protect_sources(ctx, &[], &strays)?;
     Ok(strays)
 }
 
+/// Fails if removing any of `doomed` would take away one of `sources`, the running state's SLS file, or a file root.
+pub(super) fn protect_sources(ctx: &Ctx, sources: &[PathBuf], doomed: &[PathBuf]) -> Result<()> {
+    if doomed.is_empty() {
+        return Ok(());
+    }
+    let routes = Route::to_all(ctx.host(), sources.iter().chain(&state_tree(ctx)?))?;
+    for path in doomed {
+        routes.protect(ctx.host(), path)?;
+    }
+    Ok(())
+}
+
+/// The running state's SLS file, and on a minion with no master, the roots that it reads.
+fn state_tree(ctx: &Ctx) -> Result<Vec<PathBuf>> {
+    let mut paths = Vec::new();
+    if let Some(sls) = ctx.current_state().and_then(|state| state.low.get_str("__sls__")) {
+        for ending in [".sls", "/init.sls"] {
+            paths.extend(ctx.files().find(&ctx.saltenv(), &format!("{}{ending}", sls.replace('.', "/")))?);
+        }
+    }
+    if ctx.master().is_none() {
+        for (_, roots) in ctx.opts().get_dict("file_roots").unwrap_or_default().items() {
+            paths.extend(Vec::<PathBuf>::from_value(&roots)?);
+        }
+    }
+    Ok(paths)
+}
+
+/// Those that are not inside another of them.
+pub(super) fn outermost(strays: &[PathBuf]) -> Vec<String> {
+    let all: HashSet<&Path> = strays.iter().map(PathBuf::as_path).collect();
+    strays.iter().filter(|path| !all.contains(parent(path))).map(|path| text(path)).collect()
+}
+
 /// Removes them, and returns those that did not go with a folder above them.
-pub(crate) fn remove(ctx: &Ctx, strays: &[PathBuf]) -> Result<Vec<String>> {
+pub(crate) fn remove(ctx: &Ctx, strays: &[PathBuf], backup: &Keeping) -> Result<Vec<String>> {
     let mut removed = Vec::new();
     for path in strays {
         if ctx.host().lstat(path)?.is_some() {
+            backup.save(ctx, path)?;
             ctx.host().remove_tree(path)?;
             removed.push(text(path));
         }

@@ -5,6 +5,7 @@ use natron_data::{Dict, Result, Value, bail, dict, error};
 use natron_host::{Host, Metadata};
 
 use super::access::{Account, Mode, Ownership};
+use super::backup::Keeping;
 use super::clean;
 use super::paths::{Patterns, absolute, normalize, provide_parent, text, vet_name};
 use super::wanted::Windows;
@@ -33,7 +34,7 @@ pub(super) struct Directory {
     /// Remove all that it holds, except the files of the states that this one requires.
     #[default(false)]
     clean: bool,
-    /// Patterns for relative paths that `clean` leaves. `E@` starts a regular expression.
+    /// Patterns for relative paths that `clean` leaves, with all that they hold. `E@` starts a regular expression.
     exclude_pat: Patterns,
     /// Change what links lead to, and not the links.
     #[default(false)]
@@ -49,6 +50,7 @@ pub(super) struct Directory {
     /// Leave the folder's own owner and mode alone.
     #[default(false)]
     children_only: bool,
+    backup: Keeping,
     _windows: Windows,
 }
 
@@ -143,7 +145,10 @@ impl Directory {
             let attributes = self.ownership.attributes(host, self.dir_mode)?;
             match (obstacle, &self.backupname) {
                 (Some(_), Some(backup)) => super::moving::move_over(host, &path, backup)?,
-                (Some(_), None) => host.remove(&path)?,
+                (Some(_), None) => {
+                    self.backup.save(ctx, &path)?;
+                    host.remove(&path)?;
+                }
                 (None, _) => match provide_parent(host, &path, self.makedirs, attributes) {
                     // Salt lists the folder among the changes even so.
                     Err(problem) if !host.is_preview() => return Ok(Outcome::failed(problem.to_string(), changes)),
@@ -195,7 +200,7 @@ impl Directory {
             }
             self.last_mode(&repairs, &name).into_iter().for_each(|mode| changes.insert("mode", mode));
             if !strays.is_empty() {
-                changes.insert("removed", clean::remove(ctx, &strays)?);
+                changes.insert("removed", clean::remove(ctx, &strays, &self.backup)?);
             }
             Ok(self.outcome(&name, changes))
         };

@@ -1,4 +1,4 @@
-//! States that remove old files and empty folders.
+//! States that remove empty folders and old backups.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
@@ -7,151 +7,20 @@ use std::time::{Duration, SystemTime};
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 use natron_api::{FromValue, Inspection, Outcome, Params, Plan, State};
-use natron_data::regex::{Flags, Pattern};
-use natron_data::{Dict, Result, Value, bail, dict, error, warning};
-use natron_host::{Host, Metadata};
+use natron_data::{Dict, Result, Value, bail, dict, error};
+use natron_host::Host;
 
 use super::paths::{absolute, missing, text};
 use crate::Ctx;
 
-fn existing_folder(host: &Host, name: &str) -> Result<PathBuf> {
+pub(super) fn existing_folder(host: &Host, name: &str) -> Result<PathBuf> {
     Some(absolute(host, name)?)
         .filter(|path| host.is_dir(path))
         .ok_or_else(|| missing(format!("{name} does not exist or is not a directory.")))
 }
 
-fn local_time(time: SystemTime, zone: &TimeZone) -> DateTime {
+pub(super) fn local_time(time: SystemTime, zone: &TimeZone) -> DateTime {
     zone.to_datetime(time.try_into().unwrap_or_default())
-}
-
-/// A number of bytes, or text such as `10MB` or `1GiB`.
-struct Size(u64);
-
-impl FromValue for Size {
-    const KIND: &'static str = "size";
-
-    fn from_value(value: &Value) -> Result<Self> {
-        let text = String::from_value(value)?.to_lowercase();
-        let (number, unit) = text.split_at(text.find(|c: char| c.is_alphabetic()).unwrap_or(text.len()));
-        let power = "bkmgtp".find(unit.chars().next().unwrap_or('b'));
-        let base: f64 = if unit.len() == 2 { 1000.0 } else { 1024.0 };
-        let size = number.trim().parse::<f64>().ok().zip(power).map(|(number, power)| number * base.powi(power as i32));
-        size.map(|size| Self(size as u64)).ok_or_else(|| error!("expected a size, such as 500 or 10MB"))
-    }
-}
-
-/// Removes the files in a folder that are old or large.
-#[derive(Params)]
-pub(super) struct Tidied {
-    /// The folder's absolute path.
-    name: String,
-    /// Days. Give `age_size_only: age` with it, or else any file is large enough.
-    #[default(0)]
-    age: i64,
-    /// Regular expressions for the start of the names to remove. By default, all.
-    matches: Option<Vec<String>>,
-    /// Remove folders too, with all that they hold.
-    #[default(false)]
-    rmdirs: bool,
-    /// The least size.
-    #[default(0)]
-    size: Size,
-    /// Regular expressions for the start of the names to keep.
-    exclude: Vec<String>,
-    /// Match whole paths, not names.
-    #[default(false)]
-    full_path_match: bool,
-    /// Go into links to folders.
-    #[default(false)]
-    followlinks: bool,
-    /// Which time gives the age: `atime`, `mtime` or `ctime`.
-    #[default("atime")]
-    time_comparison: String,
-    /// Whether a file must be old `AND` large, or old `OR` large.
-    #[default("OR")]
-    age_size_logical_operator: String,
-    /// `age` or `size`, to go by that alone.
-    age_size_only: Option<String>,
-    /// Remove links.
-    #[default(true)]
-    rmlinks: bool,
-}
-
-impl State<Ctx> for Tidied {
-    fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
-        let (host, folder) = (ctx.host(), existing_folder(ctx.host(), &self.name)?);
-        let is_either = self.age_size_only.is_none() && !self.age_size_logical_operator.eq_ignore_ascii_case("and");
-        if is_either && (self.age > 0) != (self.size.0 > 0) {
-            let slip = warning!(
-                "`file.tidied` removes files that are old or large, and the limit left at 0 lets every file through"
-            );
-            ctx.warn(slip.hint("add `age_size_only: age` or `age_size_only: size`"));
-        }
-        let mut doomed = Vec::new();
-        for (path, file) in self.candidates(host, &folder)? {
-            if self.is_due(&file)? && self.is_named(&path)? {
-                doomed.push(path);
-            }
-        }
-        if doomed.is_empty() {
-            return Ok(Outcome::unchanged(format!("Nothing to remove from directory {}", self.name)).into());
-        }
-        let changes = dict! { "removed" => doomed.iter().map(|path| text(path)).collect::<Vec<_>>() };
-        let done = Outcome::changed(
-            format!("Removed {} files or directories from directory {}", doomed.len(), self.name),
-            changes.clone(),
-        );
-        let apply = move || super::clean::remove(ctx, &doomed).map(|_| done);
-        Ok(Plan::new(format!("{} is set for tidy", self.name), changes, apply).rehearsed().into())
-    }
-}
-
-impl Tidied {
-    /// What a folder holds comes before the folder, and its files before its folders.
-    fn candidates(&self, host: &Host, folder: &Path) -> Result<Vec<(PathBuf, Metadata)>> {
-        let (mut found, mut next, mut seen) = (host.walk(folder)?, 0, HashSet::from([host.require(folder)?.identity]));
-        while let Some((path, file)) = found.get(next).cloned().filter(|_| self.followlinks) {
-            if file.is_symlink()
-                && host.stat(&path).ok().flatten().is_some_and(|it| it.is_dir() && seen.insert(it.identity))
-            {
-                found.extend(host.walk(path)?);
-            }
-            next += 1;
-        }
-        found.sort_by_key(|(path, file)| (std::cmp::Reverse(path.components().count()), file.is_dir()));
-        Ok(found)
-    }
-
-    fn is_due(&self, file: &Metadata) -> Result<bool> {
-        let time = match self.time_comparison.to_lowercase().as_str() {
-            "atime" => file.accessed,
-            "mtime" => file.modified,
-            "ctime" => file.changed,
-            _ => bail!("`time_comparison` must be atime, mtime or ctime"),
-        };
-        let day = |time| local_time(time, &TimeZone::system()).date();
-        let is_old = day(SystemTime::now()).duration_since(day(time)).abs().as_hours() / 24 >= self.age;
-        let is_large = (if file.is_dir() || file.is_symlink() { 0 } else { file.size }) >= self.size.0;
-        let rule = self.age_size_only.as_ref().unwrap_or(&self.age_size_logical_operator);
-        let is_due = match rule.to_lowercase().as_str() {
-            "age" => is_old,
-            "size" => is_large,
-            "and" => is_old && is_large,
-            "or" => is_old || is_large,
-            _ => bail!("`age_size_only` must be age or size, and `age_size_logical_operator` AND or OR"),
-        };
-        Ok(is_due && (self.rmdirs || !file.is_dir()) && (self.rmlinks || !file.is_symlink()))
-    }
-
-    fn is_named(&self, path: &Path) -> Result<bool> {
-        let name = text(if self.full_path_match { path } else { Path::new(path.file_name().unwrap_or_default()) });
-        let any = |patterns: &[String]| {
-            patterns.iter().try_fold(false, |found, it| {
-                Ok(found || Pattern::new(it.as_str(), Flags::NONE)?.match_start(&name)?.is_some())
-            })
-        };
-        Ok(self.matches.as_deref().map_or(Ok(true), any)? && !any(&self.exclude)?)
-    }
 }
 
 /// Removes a folder if it is empty.

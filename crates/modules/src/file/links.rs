@@ -7,6 +7,7 @@ use natron_host::{Host, Metadata};
 use super::access::{Mode, Ownership, group_name, user_name};
 use super::moving::move_over;
 use super::paths::{absolute, missing, normalize, parent, provide_parent, text, vet_name};
+use super::route::{Route, check_link_target};
 use super::wanted::Windows;
 use crate::Ctx;
 
@@ -17,7 +18,7 @@ pub(super) struct Symlink {
     name: String,
     /// What it leads to.
     target: String,
-    /// Remove a file that is in the way. A folder can only be moved, with `backupname`.
+    /// Remove a file that is in the way, or a directory with all that it holds.
     #[default(false)]
     force: bool,
     /// Move what is in the way to this absolute path, or to this name beside it.
@@ -37,6 +38,7 @@ pub(super) struct Symlink {
     /// An old link keeps its owner, unless one is given.
     #[default(false)]
     inherit_user_and_group: bool,
+    /// A link in the way is always seen as a link, even if it leads nowhere.
     _follow_symlinks: Ignored,
     _windows: Windows,
 }
@@ -64,15 +66,17 @@ impl State<Ctx> for Symlink {
                 (format!("Link {name} target is set to be changed to {target}"), dict! { "change" => &name })
             }
             (None, _) => (format!("Symlink {name} to {target} is set for creation"), dict! { "new" => &name }),
-            (Some(found), _) if self.backupname.is_some() || ((self.force || self.atomic) && !found.is_dir()) => {
+            (Some(found), _) if self.backupname.is_some() || self.force || (self.atomic && !found.is_dir()) => {
                 (format!("{name} is set to make way for a symlink to {target}"), Dict::new())
             }
             (Some(found), _) => {
-                let (kind, ways) =
-                    if found.is_dir() { ("Directory", "`backupname`") } else { ("File", "`force` or `backupname`") };
-                return Err(error!("{kind} exists where the symlink {name} should be").hint(format!("add {ways}")));
+                let kind = if found.is_dir() { "Directory" } else { "File" };
+                return Err(
+                    error!("{kind} exists where the symlink {name} should be").hint("add `force` or `backupname`")
+                );
             }
         };
+        check_link_target(host, target, &path)?;
         Ok(Plan::new(comment, predicted, move || self.create(host, &path, found)).rehearsed().into())
     }
 }
@@ -99,6 +103,7 @@ impl Symlink {
         let attributes = self.ownership.attributes_or_ours(host, self.mode)?;
         match (found.filter(|found| !found.is_symlink()), &self.backupname) {
             (Some(found), Some(backup)) => self.back_up(host, path, &found, backup)?,
+            (Some(found), None) if found.is_dir() => remove_directory(host, path, &found)?,
             _ => provide_parent(host, path, self.makedirs, attributes)?,
         }
         host.symlink(&self.target, path)?;
@@ -117,11 +122,20 @@ impl Symlink {
         if !self.force && host.lstat(&backup)?.is_some() {
             bail!("the backup {} exists already, and `force` is not set", backup.display());
         }
+        Route::to(host, &parent(path).join(&self.target))?.protect(host, &backup)?;
         if self.disallow_copy_and_unlink && host.require(parent(&backup))?.identity.0 != found.identity.0 {
             bail!("the backup {} is on another file system", backup.display());
         }
         move_over(host, path, &backup)
     }
+}
+
+/// A mount point would be emptied before its removal failed.
+fn remove_directory(host: &Host, path: &Path, found: &Metadata) -> Result<()> {
+    if host.require(parent(path))?.identity.0 != found.identity.0 {
+        bail!("{} is a mount point, so a link cannot replace it", path.display());
+    }
+    host.remove_tree(path)
 }
 
 /// Makes a hard link.
@@ -167,6 +181,7 @@ impl State<Ctx> for Hardlink {
             }
             Some(_) => bail!("File exists where the hard link {name} should be"),
         };
+        Route::to(host, parent(&target))?.protect(host, &path)?;
         changes.insert("new", &name);
         let comment = format!("Hard link {name} to {shown} is set for creation");
         let apply = move || {

@@ -2,7 +2,7 @@
 
 mod access;
 mod accumulated;
-mod backup;
+pub(crate) mod backup;
 mod cache;
 mod clean;
 mod directory;
@@ -18,7 +18,9 @@ pub(crate) mod paths;
 mod payload;
 mod presence;
 mod recurse;
+pub(crate) mod route;
 mod serialize;
+mod tidied;
 mod wanted;
 
 pub(crate) use self::access::{Mode, Ownership};
@@ -69,7 +71,7 @@ pub(crate) const MODULE: Module = Module {
         state::<housekeeping::RetentionSchedule>("retention_schedule"),
         state::<serialize::Serialize>("serialize"),
         state::<links::Symlink>("symlink"),
-        state::<housekeeping::Tidied>("tidied"),
+        state::<tidied::Tidied>("tidied"),
         state::<presence::Touch>("touch"),
         state::<edit::Uncomment>("uncomment"),
     ],

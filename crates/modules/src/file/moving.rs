@@ -8,16 +8,13 @@ use natron_host::{Attributes, Content, Host, Metadata};
 
 use super::access::{Mode, Ownership};
 use super::paths::{absolute, expand, missing, parent, provide_parent, text};
+use super::route::{Route, check_apart};
 use crate::Ctx;
 
 /// Removes what is at `to`, if a file could not simply replace it.
 fn make_way(host: &Host, from: &Path, source: &Metadata, to: &Path) -> Result<()> {
     let Some(old) = host.lstat(to)? else { return Ok(()) };
-    let place = |path: &Path| Ok(host.real_path(parent(path))?.join(path.file_name().unwrap_or_default()));
-    let (inner, outer) = (place(from)?, place(to)?);
-    if inner.starts_with(&outer) || outer.starts_with(&inner) {
-        bail!("{} and {} are the same, or one holds the other", from.display(), to.display());
-    }
+    check_apart(host, from, to)?;
     if old.is_dir() || source.is_dir() { host.remove_tree(to) } else { Ok(()) }
 }
 
@@ -25,7 +22,18 @@ fn make_way(host: &Host, from: &Path, source: &Metadata, to: &Path) -> Result<()
 pub(super) fn move_over(host: &Host, from: &Path, to: &Path) -> Result<()> {
     let source = host.lstat(from)?.map_or_else(|| host.require(from), Ok)?;
     make_way(host, from, &source, to)?;
-    host.rename(from, to)
+    rename(host, from, to)
+}
+
+/// As the system call, but it refuses to move a link onto what it leads to, and always takes the old name away.
+pub(super) fn rename(host: &Host, from: &Path, to: &Path) -> Result<()> {
+    check_apart(host, from, to)?;
+    let identity = |path| host.lstat(path).map(|found| found.map(|file| file.identity));
+    match identity(from)? {
+        // The kernel leaves both names of one file in place.
+        Some(source) if Some(source) == identity(to)? => host.remove(from),
+        _ => host.rename(from, to),
+    }
 }
 
 fn kept(name: &Path) -> Inspection<'static> {
@@ -80,6 +88,10 @@ impl Copy {
         let (ownership, mode) = (self.ownership.or_ours(host), self.mode.or(Mode(Some(source.mode))));
         let attributes = if self.preserve { source.attributes() } else { ownership.attributes(host, mode)? };
         let folders = Attributes { mode: self.dir_mode.or(Mode(attributes.mode).for_folder()).0, ..attributes };
+        Route::to(host, from)?.protect(host, to)?;
+        if source.is_dir() && Route::to(host, parent(to))?.passes(host, &host.follow(from)?)? {
+            bail!("cannot copy {} into itself", from.display());
+        }
         provide_parent(host, to, self.makedirs, folders)?;
         make_way(host, &host.follow(from)?, source, to)?;
         if source.is_dir() {

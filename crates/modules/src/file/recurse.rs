@@ -11,6 +11,7 @@ use super::links::Symlink;
 use super::managed::{Managed, Settings};
 use super::paths::{Patterns, absolute, normalize, parent, text, vet_name};
 use crate::Ctx;
+use crate::source::{Location, Retrieval};
 
 /// Copies a folder of the state tree, managing each file as `file.managed` does.
 #[derive(Params)]
@@ -63,6 +64,17 @@ enum Entry {
     File(String),
     /// With its target.
     Link(String),
+}
+
+impl Entry {
+    fn source(&self) -> Option<String> {
+        if let Self::File(source) = self { Some(source.clone()) } else { None }
+    }
+}
+
+/// Where some `salt://` files are on this machine.
+fn local_paths(ctx: &Ctx, sources: &[String]) -> Result<Vec<PathBuf>> {
+    sources.iter().map(|source| Location::parse(ctx, source)?.fetch_latest(ctx, &Retrieval::default())).collect()
 }
 
 /// The paths that a `file.recurse` state manages.
@@ -169,24 +181,31 @@ impl State<Ctx> for Recurse {
             true => clean::strays(ctx, &folder, entries.keys().cloned().collect(), &self.selection.exclude_pat)?,
             false => Vec::new(),
         };
+        let sources: Vec<String> = entries.values().filter_map(Entry::source).collect();
+        let mut doomed = strays.clone();
         let (mut report, mut steps) = (Report::default(), Vec::new());
         for (path, step) in self.steps(ctx, &folder, entries) {
             match &step {
                 Step::Ready(Inspection::Done(outcome)) if outcome.result == Some(true) => continue,
                 Step::Ready(Inspection::Done(outcome)) => report.add(&path, outcome),
                 Step::Ready(Inspection::Plan(plan)) => report.add(&path, &plan.prediction),
-                Step::Replace(_) => report.add(&path, &Outcome::predicted("It would be replaced", Dict::new())),
+                Step::Replace(_) => {
+                    doomed.push(path.clone());
+                    report.add(&path, &Outcome::predicted("It would be replaced", dict! { "diff" => "Replaced" }));
+                }
             }
             steps.push((path, step));
         }
         if steps.is_empty() && strays.is_empty() && exists {
             return Ok(Outcome::unchanged(format!("The directory {} is in the correct state", folder.display())).into());
         }
+        if !doomed.is_empty() {
+            clean::protect_sources(ctx, &local_paths(ctx, &sources)?, &doomed)?;
+        }
         if !strays.is_empty() {
-            report.comments.push(format!(
-                "#### removed ####\n{}",
-                strays.iter().map(|it| text(it)).collect::<Vec<_>>().join("\n")
-            ));
+            let removed = clean::outermost(&strays);
+            report.comments.push(format!("#### removed ####\n{}", removed.join("\n")));
+            report.changes.insert("removed", removed);
         }
         let apply = move || self.apply(ctx, &folder, exists, steps, &strays);
         Ok(Plan::new(report.comments.join("\n\n"), report.changes, apply).rehearsed().into())
@@ -262,16 +281,18 @@ impl Recurse {
     ) -> Result<Outcome> {
         let host = ctx.host();
         host.make_dirs(folder, self.settings.ownership.attributes(host, self.settings.writing.dir_mode)?)?;
+        let backup = &self.settings.writing.backup;
         let mut report = Report::default();
         // Salt does not report making the folder itself.
         for (path, step) in steps.into_iter().filter(|(path, _)| existed || path != folder) {
             let inspection = match step {
                 Step::Ready(inspection) => Ok(inspection),
-                Step::Replace(entry) => host.remove_tree(&path).map(|()| self.inspect_entry(ctx, &path, &entry)),
+                Step::Replace(entry) => clean::remove(ctx, std::slice::from_ref(&path), backup)
+                    .map(|_| self.inspect_entry(ctx, &path, &entry)),
             };
             report.add(&path, &inspection.and_then(Inspection::settle).unwrap_or_else(Outcome::from));
         }
-        let removed = clean::remove(ctx, strays)?;
+        let removed = clean::remove(ctx, strays, backup)?;
         if !removed.is_empty() {
             report.changes.update(&dict! { "removed" => removed });
         }

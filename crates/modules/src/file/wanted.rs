@@ -3,11 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use natron_api::{Ignored, Inspection, Outcome, Params, Plan};
-use natron_data::{Dict, Result, Value, bail, dict};
+use natron_data::{Dict, Result, bail, dict};
 use natron_host::{Attributes, Command, Metadata};
 
 use super::access::{Mode, Ownership, octal};
-use super::backup;
+use super::backup::Keeping;
 use super::labels::Labels;
 use super::paths::{parent, provide_parent, text};
 use super::payload::Payload;
@@ -21,8 +21,7 @@ pub(super) struct Writing {
     pub makedirs: bool,
     /// The mode of those folders. By default it is the file's, with the right to enter.
     pub dir_mode: Mode,
-    /// `minion` keeps the old content under the cache's `file_backup`.
-    backup: Option<Value>,
+    pub backup: Keeping,
     /// Show the diff.
     #[default(true)]
     #[alias("show_diff")]
@@ -46,6 +45,7 @@ pub(super) struct Writing {
 
 #[derive(Clone, Params)]
 pub(super) struct Windows {
+    /// These are for Windows.
     _win_owner: Ignored,
     _win_perms: Ignored,
     _win_deny_perms: Ignored,
@@ -209,10 +209,8 @@ impl Wanted {
 
     fn write(&self, ctx: &Ctx, path: &Path, payload: &Payload, attributes: Attributes, replaces: bool) -> Result<()> {
         let Writing { makedirs, dir_mode, backup, .. } = &self.writing;
-        let backup =
-            backup.clone().filter(Value::is_truthy).or_else(|| ctx.opts().get("backup_mode")).unwrap_or_default();
-        if replaces && (backup == "minion" || backup == "both") {
-            backup::save(ctx, path)?;
+        if replaces {
+            backup.save(ctx, path)?;
         }
         let folders = Attributes { mode: dir_mode.or(self.mode.for_folder()).0, ..attributes };
         let provide_parent = || provide_parent(ctx.host(), path, *makedirs, folders);

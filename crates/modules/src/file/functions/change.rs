@@ -11,8 +11,10 @@ use super::status::get_mode;
 use crate::Ctx;
 use crate::file::access::{Account, Mode, Ownership};
 use crate::file::housekeeping::{empty_folders, not_empty};
-use crate::file::paths::{absolute, expand, normalize, text};
+use crate::file::moving;
+use crate::file::paths::{absolute, expand, normalize, parent, text};
 use crate::file::presence::{self, Mknod, Timestamp};
+use crate::file::route::{Route, check_apart, check_link_target};
 
 /// Sets a path's mode, and returns it.
 #[function]
@@ -136,6 +138,7 @@ pub(crate) fn symlink(
     path: String,
     #[default(false)] force: bool,
     #[default(false)] atomic: bool,
+    /** A link in the way is always seen as a link, even if it leads nowhere. */
     _follow_symlinks: Ignored,
 ) -> Result<bool> {
     let (host, path) = (ctx.host(), absolute(ctx.host(), &path)?);
@@ -145,24 +148,42 @@ pub(crate) fn symlink(
     if !force && !atomic && host.lstat(&path)?.is_some() {
         bail!("Could not create '{}': it exists", path.display());
     }
+    check_link_target(host, &src, &path)?;
     host.symlink(src, path).map(|()| true)
 }
 
 /// Renames a file or folder.
 #[function]
 pub(crate) fn rename(ctx: &Ctx, src: String, dst: String) -> Result<bool> {
-    ctx.host().rename(absolute(ctx.host(), &src)?, expand(ctx.host(), &dst)).map(|()| true)
+    let host = ctx.host();
+    let from = absolute(host, &src)?;
+    let to = expand(host, &dst);
+    if from != to || host.lstat(&from)?.is_none() {
+        moving::rename(host, &from, &to)?;
+    }
+    Ok(true)
 }
 
 /// Moves a file or folder. If `dst` is a folder, it goes inside.
 #[function]
-pub(crate) fn move_(ctx: &Ctx, src: String, dst: String) -> Result<Dict> {
+pub(crate) fn move_(
+    ctx: &Ctx,
+    src: String,
+    dst: String,
+    /** Fail if it would have to be copied to another file system. */
+    #[default(false)]
+    disallow_copy_and_unlink: bool,
+) -> Result<Dict> {
     let (host, from, to) = (ctx.host(), absolute(ctx.host(), &src)?, absolute(ctx.host(), &dst)?);
     let inside = host.is_dir(&to).then(|| to.join(from.file_name().unwrap_or_default()));
     if let Some(inside) = inside.as_ref().filter(|inside| host.exists(inside)) {
         bail!("Unable to move '{src}' to '{dst}': {} exists", inside.display());
     }
-    host.rename(from, inside.unwrap_or(to))?;
+    let to = inside.unwrap_or(to);
+    if disallow_copy_and_unlink && host.require(parent(&from))?.identity.0 != host.require(parent(&to))?.identity.0 {
+        bail!("Unable to move '{src}' to '{dst}': it is on another file system");
+    }
+    moving::rename(host, &from, &to)?;
     Ok(dict! { "result" => true, "comment" => format!("'{src}' moved to '{dst}'") })
 }
 
@@ -182,15 +203,13 @@ pub(crate) fn copy(
     match source.is_dir() {
         false if !host.is_dir(&to) => host.write_with(&to, Content::File(&from), source.attributes())?,
         true if recurse => {
-            let (real_from, real_to) = (host.real_path(&from)?, host.real_path(&to)?);
-            if real_from.starts_with(&real_to) && remove_existing {
-                bail!("{src} is inside {dst}, which `remove_existing` would remove");
-            }
             if remove_existing && host.exists(&to) {
+                check_apart(host, &from, &to)?;
+                check_apart(host, &host.follow(&from)?, &to)?;
                 host.remove_tree(&to)?;
             }
             copy_into(host, &from, &to)?;
-            host.set_attributes(real_to, source.attributes())?;
+            host.set_attributes(host.real_path(&to)?, source.attributes())?;
         }
         _ => bail!("Cannot copy overwriting a directory without recurse flag set to true!"),
     }
@@ -202,6 +221,9 @@ fn copy_into(host: &Host, from: &Path, to: &Path) -> Result<()> {
     host.make_dirs(to, Attributes::default())?;
     for (path, file) in inside {
         let copy = to.join(path.strip_prefix(from).unwrap_or(&path));
+        if file.is_symlink() && host.lstat(&copy)?.is_some_and(|old| !old.is_symlink()) {
+            Route::to(host, &path)?.protect(host, &copy)?;
+        }
         if file.is_dir() {
             host.make_dirs(copy, Attributes::mode(file.mode))
         } else {
@@ -213,7 +235,12 @@ fn copy_into(host: &Host, from: &Path, to: &Path) -> Result<()> {
 
 /// Removes a file, a link, or a folder with all that it holds. Says whether there was one.
 #[function]
-pub(crate) fn remove(ctx: &Ctx, path: String, _force: Ignored) -> Result<bool> {
+pub(crate) fn remove(
+    ctx: &Ctx,
+    path: String,
+    /** It is for read-only files on Windows. */
+    _force: Ignored,
+) -> Result<bool> {
     let absent: presence::Absent = Args::of([path]).bind()?;
     Ok(!absent.inspect(ctx)?.settle()?.changes.is_empty())
 }
