@@ -59,13 +59,13 @@ fn extent(lines: &Range<usize>) -> String {
 
 /// Old lines, and the new ones that stand in their place.
 #[derive(Clone)]
-struct Stretch {
-    old: Range<usize>,
-    new: Range<usize>,
+pub(crate) struct Stretch {
+    pub old: Range<usize>,
+    pub new: Range<usize>,
 }
 
 /// The stretches that have no run in common, in order.
-fn edits(old: &[&str], new: &[&str]) -> Vec<Stretch> {
+pub(crate) fn edits(old: &[&str], new: &[&str]) -> Vec<Stretch> {
     let mut places: HashMap<&str, Vec<usize>> = HashMap::new();
     new.iter().enumerate().for_each(|(index, line)| places.entry(line).or_default().push(index));
     // In a long text, a line that is everywhere cannot start a run, though it can lengthen one.

@@ -1,6 +1,6 @@
 //! Text encodings, by their Python names.
 
-use natron_api::FromValue;
+use natron_api::{FromValue, Params};
 use natron_data::{Result, Value, bail, error};
 
 #[derive(Clone, Copy, Debug)]
@@ -19,7 +19,37 @@ pub(crate) enum Encoding {
     Legacy(&'static encoding_rs::Encoding),
 }
 
-const MARK: &str = "\u{feff}";
+/// The byte order mark.
+pub(crate) const MARK: &str = "\u{feff}";
+
+#[derive(Clone, Params)]
+pub(crate) struct Encoded {
+    /// The file's encoding, if not UTF-8.
+    pub encoding: Option<Encoding>,
+    /// What becomes of a character that it lacks: `strict`, `ignore`, `replace`, `xmlcharrefreplace` or
+    /// `backslashreplace`.
+    #[default("strict")]
+    encoding_errors: String,
+}
+
+impl Encoded {
+    pub fn encode(&self, text: String) -> Result<Vec<u8>> {
+        match self.encoding {
+            Some(encoding) => encoding.encode(&text, &self.encoding_errors),
+            None => Ok(text.into_bytes()),
+        }
+    }
+
+    /// The text as it will read once it is written.
+    pub fn fit(&self, text: String) -> Result<String> {
+        match self.encoding {
+            Some(encoding @ (Encoding::Narrow { .. } | Encoding::Legacy(_))) => {
+                Ok(encoding.decode(&self.encode(text)?).0)
+            }
+            _ => Ok(text),
+        }
+    }
+}
 
 impl FromValue for Encoding {
     const KIND: &'static str = "encoding";
@@ -43,6 +73,19 @@ impl FromValue for Encoding {
 }
 
 impl Encoding {
+    pub fn writes_mark(self) -> bool {
+        matches!(self, Self::Utf8 { mark: true } | Self::Utf16 { mark: true, .. })
+    }
+
+    /// The form that `bytes` are in, reading and writing their byte order mark as any other character.
+    pub fn unmarked(self, bytes: &[u8]) -> Self {
+        match self {
+            Self::Utf8 { .. } => Self::Utf8 { mark: false },
+            Self::Utf16 { mark: true, .. } => Self::Utf16 { big_endian: bytes.starts_with(b"\xfe\xff"), mark: false },
+            other => other,
+        }
+    }
+
     /// `errors` says what becomes of a character that the encoding lacks, as in Python's `str.encode`.
     pub fn encode(self, text: &str, errors: &str) -> Result<Vec<u8>> {
         if let Some(bytes) = self.encode_exactly(text) {

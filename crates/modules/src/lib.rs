@@ -104,11 +104,13 @@ mod schedule;
 mod scratch;
 mod serializers;
 mod service;
+mod siblings;
 mod slsutil;
 mod source;
 mod ssh;
 mod stateconf;
 mod test;
+mod textfile;
 mod transfer;
 mod words;
 

@@ -3,16 +3,18 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use natron_api::{Inspection, Outcome, Params, Plan, State};
-use natron_data::digest::Algorithm;
 use natron_data::{Dict, Result, Value, bail, error};
-use natron_host::{Attributes, Command, FileKind, Host, Metadata};
+use natron_host::{Attributes, FileKind, Host, Metadata};
 
 use super::members::{Archive, Format, Member};
+use super::program::{Options, Places};
+use super::stamp::Stamp;
 use super::unpack::{Unpacker, relative};
-use crate::file::paths::{absolute, normalize, provide_parent, text};
+use crate::file::paths::{absolute, normalize, text};
+use crate::file::route::Route;
 use crate::file::{Mode, Ownership};
-use crate::source::{Location, Source, Verification, cache_folder, hash_file};
-use crate::{Ctx, cmd, words};
+use crate::source::{Source, Verification};
+use crate::{Ctx, cmd};
 
 /// How much of an archive's content a preview holds in memory.
 const PREVIEWED_BYTES: u64 = 64 << 20;
@@ -33,7 +35,8 @@ pub(super) struct Extracted {
     skip_files_list_verify: bool,
     /// The password of a zip archive.
     password: Option<String>,
-    /// Options for `tar` or `unzip`, such as `--strip-components=1`. That program then does the unpacking.
+    /// Options for `tar` or `unzip`, such as `--strip-components=1`. That program then does the unpacking, and
+    /// the members that it leaves out are not looked for.
     options: Option<String>,
     /// A command that decompresses a tar archive, other than one in gzip, bzip2, xz or zstd.
     list_options: Option<String>,
@@ -43,10 +46,10 @@ pub(super) struct Extracted {
     /// Unpack on every run.
     #[default(false)]
     overwrite: bool,
-    /// Before unpacking, remove the archive's top paths.
+    /// Before unpacking, remove the archive's top paths. The archive itself stays, if it is among them.
     #[default(false)]
     clean: bool,
-    /// Before unpacking, remove the whole folder.
+    /// Before unpacking, remove the whole folder, except for the archive itself.
     #[default(false)]
     clean_parent: bool,
     ownership: Ownership,
@@ -80,9 +83,8 @@ struct Job<'a> {
     folder: PathBuf,
     archive: Archive<'a>,
     members: Vec<Member>,
-    strip: usize,
-    /// Where each member goes, below the folder.
-    places: Vec<(PathBuf, FileKind)>,
+    options: Options,
+    places: Places,
 }
 
 impl State<Ctx> for Extracted {
@@ -94,10 +96,9 @@ impl State<Ctx> for Extracted {
             return Ok(Outcome::unchanged(format!("Path {path} exists")).into());
         }
         let source = Source::choose(ctx, &self.source, &self.verification, Path::new(""))?.held_to_its_hash(ctx)?;
-        let mut stamp = Stamp::read(ctx, &source, self.source_hash_update || self.skip_files_list_verify)?;
-        if self.skip_files_list_verify
-            && stamp.as_ref().is_some_and(|stamp| stamp.old.is_some() && stamp.old == stamp.new)
-        {
+        let needs_stamp = self.source_hash_update || self.skip_files_list_verify;
+        let mut stamp = if needs_stamp { Stamp::read(ctx, &source, &folder)? } else { None };
+        if self.skip_files_list_verify && stamp.as_ref().is_some_and(Stamp::is_current) {
             return Ok(Outcome::unchanged(format!(
                 "Archive {} has the hash that it had, so extraction is not needed",
                 source.location
@@ -105,8 +106,8 @@ impl State<Ctx> for Extracted {
             .into());
         }
         let (keep_source, job) = (self.keep_source, Job::new(ctx, self, folder, &source)?);
-        if let Some(stamp) = stamp.as_mut().filter(|stamp| stamp.new.is_none()) {
-            stamp.new = Some(Stamp::line(Algorithm::Sha256, &hash_file(host, Algorithm::Sha256, &job.archive.path)?));
+        if let Some(stamp) = &mut stamp {
+            stamp.complete(host, &job.archive.path)?;
         }
         let is_updated = job.state.source_hash_update && stamp.as_ref().is_some_and(Stamp::has_changed);
         job.inspect(source.location.to_string(), is_updated)?.then(move |outcome| {
@@ -139,51 +140,6 @@ impl Extracted {
         }
         Ok(folder)
     }
-
-    fn options(&self) -> Result<Vec<String>> {
-        words::split(self.options.as_deref().unwrap_or_default())
-    }
-
-    fn strip(&self) -> Result<usize> {
-        let words = self.options()?.join(" ").replace('=', " ");
-        let mut words = words.split(' ').skip_while(|word| !word.starts_with("--strip"));
-        words.nth(1).map_or(Ok(0), |count| count.parse().map_err(|_| error!("--strip-components needs a number")))
-    }
-}
-
-/// The hash of the archive that was last unpacked, kept where and as Salt keeps it.
-struct Stamp {
-    file: PathBuf,
-    old: Option<String>,
-    new: Option<String>,
-}
-
-impl Stamp {
-    fn read(ctx: &Ctx, source: &Source, is_wanted: bool) -> Result<Option<Self>> {
-        let Some(checksum) = source.checksum.as_ref().filter(|_| is_wanted) else { return Ok(None) };
-        let cache = cache_folder(ctx);
-        let name = match (&source.location, source.location.kept_copy(ctx)) {
-            (Location::Local(path), _) => format!("local{}", normalize(&text(path))),
-            (_, copy) => format!("{}.hash", text(copy.unwrap_or_default().strip_prefix(&cache).unwrap_or(&cache))),
-        };
-        let file = cache.join("archive_hash").join(name);
-        let new = (checksum.algorithm == Algorithm::Sha256).then(|| Self::line(checksum.algorithm, &checksum.digest));
-        Ok(Some(Self { old: ctx.host().read_text_if_exists(&file)?, file, new }))
-    }
-
-    fn line(algorithm: Algorithm, digest: &str) -> String {
-        format!("{}:{digest}\n", algorithm.name())
-    }
-
-    fn has_changed(&self) -> bool {
-        self.old.is_some() && self.old != self.new
-    }
-
-    fn save(&self, host: &Host) -> Result<()> {
-        let Some(line) = self.new.as_ref().filter(|_| self.old != self.new) else { return Ok(()) };
-        provide_parent(host, &self.file, true, Attributes::mode(0o700))?;
-        host.write(&self.file, line)
-    }
 }
 
 impl<'a> Job<'a> {
@@ -195,18 +151,24 @@ impl<'a> Job<'a> {
         }
         let (password, decompressor) = (state.password.clone(), state.list_options.clone());
         let archive = Archive { host, path: source.fetch(ctx)?, format, password, decompressor };
-        let (members, strip, mut places) = (archive.members()?, state.strip()?, Vec::new());
+        let members = archive.members()?;
+        let options = Options::parse(state.options.as_deref().unwrap_or_default())?;
+        let mut places = Vec::new();
         for member in &members {
-            places.extend(relative(&member.name, strip)?.map(|place| (place, member.kind)));
+            places.extend(relative(&member.name, options.strip)?.map(|place| (place, member.kind)));
         }
-        Ok(Self { state, host, folder, archive, members, strip, places })
+        Ok(Self { state, host, folder, archive, members, options, places })
     }
 
-    fn inspect(self, source: String, is_updated: bool) -> Result<Inspection<'a>> {
+    fn inspect(mut self, source: String, is_updated: bool) -> Result<Inspection<'a>> {
+        // As in Salt, it is the whole archive that must have one top directory.
+        self.check_top_level()?;
+        if let Some(places) = self.options.places(&self.archive, &self.members)? {
+            self.places = places;
+        }
         if self.places.is_empty() {
             bail!("No files would be extracted from {source}");
         }
-        self.check_top_level()?;
         let (is_incomplete, misfits) = self.compare()?;
         let name = text(&self.folder.join(""));
         if is_incomplete || is_updated || self.state.overwrite || !misfits.is_empty() {
@@ -276,6 +238,7 @@ impl<'a> Job<'a> {
     }
 
     fn extract(&self, misfits: &[String], comment: String) -> Result<Outcome> {
+        self.protect_archive()?;
         // A trial in memory finds a member that would escape, or that cannot be made, before anything is touched.
         self.host.begin_preview();
         let trial = self.make_room(misfits).and_then(|_| self.unpack_empty());
@@ -283,12 +246,12 @@ impl<'a> Job<'a> {
         trial?;
 
         let changes = self.make_room(misfits)?;
-        let mut files = match self.external_command()?.filter(|_| !self.host.is_preview()) {
-            Some(command) => match self.host.run(&command)? {
+        let mut files = match self.uses_program() && !self.host.is_preview() {
+            true => match self.host.run(&self.options.command(&self.archive, &self.folder))? {
                 output if output.success() => output.stdout_text().lines().map(str::to_owned).collect(),
                 output => return Ok(Outcome::failed("The archive could not be extracted", cmd::report(&output))),
             },
-            None => self.unpack()?,
+            false => self.unpack()?,
         };
         if self.set_owner()? {
             changes.insert("updated ownership", true);
@@ -301,6 +264,26 @@ impl<'a> Job<'a> {
         }
         changes.insert("extracted_files", files);
         Ok(Outcome::changed(comment, changes))
+    }
+
+    fn uses_program(&self) -> bool {
+        let has_options = self.state.options.as_ref().is_some_and(|options| !options.trim().is_empty());
+        match self.archive.format {
+            Format::Zip => has_options || self.state.use_cmd_unzip,
+            Format::Tar => self.state.options.is_some(),
+        }
+    }
+
+    /// Fails if a member would take the place of the archive, or of something on the way to it.
+    fn protect_archive(&self) -> Result<()> {
+        let route = Route::to(self.host, &self.archive.path)?;
+        for (place, kind) in &self.places {
+            let path = self.folder.join(place);
+            if *kind != FileKind::Dir || !self.host.is_dir(&path) {
+                route.protect(self.host, &path)?;
+            }
+        }
+        Ok(())
     }
 
     /// Removes what was asked, makes the folder, and returns those changes.
@@ -316,6 +299,7 @@ impl<'a> Job<'a> {
             false => misfits.to_vec(),
         };
         doomed.retain(|path| matches!(host.lstat(path.trim_end_matches('/')), Ok(Some(_))));
+        let route = Route::to(host, &self.archive.path)?;
         for path in doomed.iter().map(|path| PathBuf::from(normalize(path))) {
             let is_inside = path == self.folder
                 || host.real_path(path.parent().unwrap_or(&path))?.starts_with(host.real_path(&self.folder)?);
@@ -323,7 +307,7 @@ impl<'a> Job<'a> {
                 bail!("refusing to remove {}", path.display());
             }
             if host.lstat(&path)?.is_some() {
-                host.remove_tree(path)?;
+                route.remove_around(host, &path)?;
             }
         }
         match doomed.is_empty() {
@@ -341,49 +325,23 @@ impl<'a> Job<'a> {
     }
 
     fn unpack_empty(&self) -> Result<()> {
-        let mut unpacker = Unpacker::new(self.host, &self.folder, self.strip)?;
+        let mut unpacker = Unpacker::new(self.host, &self.folder, self.options.strip)?;
         self.members.iter().try_for_each(|member| unpacker.add(member.clone(), &mut io::empty()))
     }
 
     /// Returns the members' names.
     fn unpack(&self) -> Result<Vec<String>> {
-        let mut unpacker = Unpacker::new(self.host, &self.folder, self.strip)?;
+        let mut unpacker = Unpacker::new(self.host, &self.folder, self.options.strip)?;
         let mut budget = if self.host.is_preview() { PREVIEWED_BYTES } else { u64::MAX };
         self.archive.visit(&mut |mut member, content| {
             member.attributes.mode.take_if(|_| self.archive.format == Format::Zip && !self.state.extract_perms);
             let mut content = content.take(budget);
             unpacker.add(member, &mut content).map(|()| budget = content.limit())
         })?;
-        if budget == 0 || self.state.options()?.len() > usize::from(self.strip > 0) {
+        if budget == 0 || !self.options.only_strip {
             self.host.doubt(&format!("the archive unpacked in {}", self.folder.display()));
         }
         unpacker.finish().map(|()| self.members.iter().map(|member| text(&member.name)).collect())
-    }
-
-    fn external_command(&self) -> Result<Option<Command>> {
-        let mut options = self.state.options()?;
-        Ok(match self.archive.format {
-            Format::Zip if options.is_empty() && !self.state.use_cmd_unzip => None,
-            Format::Zip => Some(
-                Command::new("unzip")
-                    .args(options)
-                    .arg(&self.archive.path)
-                    .arg("-d")
-                    .arg(self.folder.join(""))
-                    .stdin(""),
-            ),
-            Format::Tar if self.state.options.is_none() => None,
-            Format::Tar => {
-                options.retain(|option| !matches!(option.as_str(), "v" | "-v" | "--verbose"));
-                // The first word may be letters in tar's old style, such as `xzf`.
-                let letters = options
-                    .first()
-                    .is_some_and(|first| !first.starts_with('-'))
-                    .then(|| options.remove(0).replace(['x', 'f', 'v'], ""));
-                let tar = Command::new("tar").arg(format!("xv{}", letters.unwrap_or_default())).args(options);
-                Some(tar.arg("-f").arg(&self.archive.path).cwd(&self.folder).stdin(""))
-            }
-        })
     }
 
     fn wrongly_owned(&self) -> Result<Vec<(PathBuf, Metadata)>> {

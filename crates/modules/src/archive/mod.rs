@@ -2,6 +2,8 @@
 
 mod extracted;
 mod members;
+mod program;
+mod stamp;
 mod unpack;
 
 use std::path::Path;

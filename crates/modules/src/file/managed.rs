@@ -7,9 +7,10 @@ use super::access::{Mode, ModeOrKeep, Ownership, octal};
 use super::accumulated;
 use super::paths::{absolute, text, vet_name};
 use super::payload::Payload;
+use super::route::Route;
 use super::wanted::{Existing, Wanted, Writing};
 use crate::Ctx;
-use crate::encoding::Encoding;
+use crate::encoding::{Encoded, MARK};
 use crate::source::{self, Source, Variables, Verification};
 
 /// Gives a file its content, owner and mode. It is replaced in one step, and keeps its ACLs and extended attributes.
@@ -43,6 +44,8 @@ pub(super) struct Settings {
     keep_source: bool,
     verification: Verification,
     pub writing: Writing,
+    encoded: Encoded,
+    /// Salt has dropped it. Give `saltenv`.
     _env: Ignored,
     /// More variables for the template.
     more: Extra,
@@ -65,24 +68,6 @@ struct Contents {
     /// With false, empty content is an error.
     #[default(true)]
     allow_empty: bool,
-    encoded: Encoded,
-}
-
-#[derive(Params)]
-pub(super) struct Encoded {
-    /// The encoding to write text in, if not UTF-8.
-    pub encoding: Option<Encoding>,
-    /// What becomes of a character that it lacks: `strict`, `ignore`, `replace`, `xmlcharrefreplace` or
-    /// `backslashreplace`.
-    #[default("strict")]
-    encoding_errors: String,
-}
-
-impl Encoded {
-    pub fn payload(&self, text: String) -> Result<Payload> {
-        let Some(encoding) = self.encoding else { return Ok(Payload::Bytes(text.into_bytes())) };
-        encoding.encode(&text, &self.encoding_errors).map(Payload::Bytes)
-    }
 }
 
 impl State<Ctx> for Managed {
@@ -155,8 +140,16 @@ impl Settings {
                 let context = self.template_variables(ctx, &name, &source, mode);
                 Payload::Bytes(source.location.render(ctx, &local, &engine, &context)?)
             }
-            None => Payload::File(local),
+            None => Payload::File(local.clone()),
         };
+        let payload = self.in_encoding(ctx, payload)?;
+        if let (Payload::Bytes(_), Some(file)) = (&payload, &existing.file)
+            && file.is_file()
+            && file.identity == host.require(&local)?.identity
+            && !payload.is_in(host, &existing.path, file)?
+        {
+            Route::to(host, &local)?.protect(host, &existing.path)?;
+        }
         let keep_source = self.keep_source;
         self.wanted(name, Some(payload), mode, true).inspect(ctx, existing)?.then(move |outcome| {
             if !keep_source {
@@ -166,9 +159,24 @@ impl Settings {
         })
     }
 
+    /// Converts a source that is UTF-8 text. Any other is taken to be as it should be.
+    fn in_encoding(&self, ctx: &Ctx, payload: Payload) -> Result<Payload> {
+        if self.encoded.encoding.is_none() {
+            return Ok(payload);
+        }
+        let bytes = match payload {
+            Payload::Bytes(bytes) => bytes,
+            Payload::File(path) => ctx.host().read(path)?,
+        };
+        match str::from_utf8(&bytes).ok().filter(|text| !text.contains('\0')) {
+            Some(text) => self.encoded.encode(text.trim_start_matches(MARK).to_owned()).map(Payload::Bytes),
+            None => Ok(Payload::Bytes(bytes)),
+        }
+    }
+
     fn is_downloaded_already(&self, ctx: &Ctx, source: &Source, existing: &Existing) -> bool {
-        let checksum =
-            source.checksum.as_ref().filter(|_| self.engine().is_none() && source.location.cache_path(ctx).is_some());
+        let is_plain_copy = self.engine().is_none() && self.encoded.encoding.is_none();
+        let checksum = source.checksum.as_ref().filter(|_| is_plain_copy && source.location.cache_path(ctx).is_some());
         existing.file.is_some_and(|file| file.is_file())
             && checksum.is_some_and(|sum| sum.matches(ctx.host(), &existing.path))
     }
@@ -248,6 +256,6 @@ impl Contents {
         if let Some(engine) = settings.engine() {
             text = source::render_text(ctx, &text, &engine, &settings.variables.over(Dict::new()))?;
         }
-        self.encoded.payload(text)
+        settings.encoded.encode(text).map(Payload::Bytes)
     }
 }

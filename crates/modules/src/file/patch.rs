@@ -32,7 +32,9 @@ pub(super) struct Patch {
     reject_file: Option<PathBuf>,
     /// For a folder: how many leading parts to drop from the patch's paths.
     strip: Option<u32>,
+    /// Whether the patch is applied is found by trying it.
     _hash: Ignored,
+    /// It is always tried first.
     _dry_run_first: Ignored,
 }
 

@@ -1,113 +1,159 @@
-//! An INI file as lines, so that what is not changed keeps its comments and order.
+//! An INI file as its own lines, so that an edit changes only those that it is about.
 
-use natron_data::{Dict, Value, dict};
+use natron_data::{Dict, Result, Value, bail, dict};
 
-#[derive(Clone, PartialEq)]
+use crate::textfile::{indentation, shown, terminated};
+
+#[derive(Clone)]
+pub(super) struct Syntax {
+    /// What may be between a key and its value. New lines take the first.
+    pub separators: Vec<String>,
+    /// Lines that are written get no spaces around it.
+    pub no_spaces: bool,
+    pub ignores_case: bool,
+}
+
 pub(super) struct Document {
     /// The options before the first heading come first, under no name.
     sections: Vec<Section>,
-    separator: String,
+    syntax: Syntax,
 }
 
-#[derive(Clone, Default, PartialEq)]
+#[derive(Default)]
 struct Section {
     name: Option<String>,
-    lines: Vec<Line>,
+    heading: String,
+    entries: Vec<Entry>,
 }
 
-#[derive(Clone, PartialEq)]
-enum Line {
-    Option {
-        key: String,
-        value: String,
-    },
-    /// A comment, a blank line, or a key with no value.
-    Other(String),
+/// A line, with the lines that continue it.
+struct Entry {
+    text: String,
+    assignment: Option<Assignment>,
 }
 
-fn indentation(line: &str) -> usize {
-    line.chars().take_while(|c| c.is_whitespace()).map(|c| if c == '\t' { 4 } else { 1 }).sum()
+struct Assignment {
+    key: String,
+    /// The separator with the spaces around it.
+    separator: String,
+    value: String,
 }
 
+fn width(line: &str) -> usize {
+    indentation(line).chars().map(|symbol| if symbol == '\t' { 4 } else { 1 }).sum()
+}
+
+fn is_comment(line: &str) -> bool {
+    line.trim_start().starts_with(['#', ';'])
+}
+
+/// A comment may follow the name.
 fn heading(line: &str) -> Option<&str> {
-    line.trim().strip_prefix('[')?.strip_suffix(']').filter(|name| !name.is_empty())
+    let inside = line.trim().strip_prefix('[')?;
+    let before_comment = inside.split_once(']').filter(|(_, rest)| is_comment(rest)).map(|(name, _)| name);
+    before_comment.or(inside.strip_suffix(']')).filter(|name| !name.is_empty())
 }
 
-fn split<'a>(line: &'a str, separator: &str) -> Option<(&'a str, &'a str)> {
-    let (key, value) =
-        line.trim_start().split_once(Some(separator.trim()).filter(|it| !it.is_empty()).unwrap_or(separator))?;
-    Some((key.trim_end(), value.trim_start())).filter(|(key, _)| !key.is_empty())
+/// White space around a value's lines is not part of it.
+fn is_same(left: &str, right: &str) -> bool {
+    value_lines(left).eq(value_lines(right))
 }
 
-/// Where the blank lines at the end of a section start.
-fn end_of(lines: &[Line]) -> usize {
-    lines
-        .iter()
-        .rposition(|line| !matches!(line, Line::Other(text) if text.trim().is_empty()))
-        .map_or(0, |last| last + 1)
+fn value_lines(value: &str) -> impl Iterator<Item = &str> {
+    value.lines().map(str::trim).filter(|line| !line.is_empty())
+}
+
+impl Syntax {
+    fn split(&self, line: &str) -> Option<Assignment> {
+        let line = line.trim_start().trim_end_matches('\n');
+        let find = |separator: &String| match separator.trim() {
+            "" => line.find([' ', '\t']).map(|at| (at, at + 1)),
+            bare => line.find(bare).map(|at| (at, at + bare.len())),
+        };
+        let (start, end) = self.separators.iter().filter_map(find).min()?;
+        let key = Some(line[..start].trim_end()).filter(|key| !key.is_empty())?;
+        let value = line[end..].trim_start();
+        let separator = line[key.len()..line.len() - value.len()].to_owned();
+        Some(Assignment { key: key.to_owned(), separator, value: value.to_owned() })
+    }
+
+    /// A line that is indented further continues an option, unless both are plainly options, as in an unevenly
+    /// indented `smb.conf`.
+    fn continues(&self, entry: &Entry, line: &str) -> bool {
+        let Some(Assignment { value, .. }) = &entry.assignment else { return false };
+        let is_plain = |assignment: &Assignment| {
+            assignment.key.chars().all(|symbol| symbol.is_alphanumeric() || " ._-".contains(symbol))
+                && !assignment.separator.trim().is_empty()
+                // These are `name==1.0` and `https://host`.
+                && !assignment.value.starts_with('=')
+                && !assignment.value.starts_with("//")
+        };
+        let is_complete = !value.is_empty() && !value.contains(['\n', '=']) && !value.ends_with([',', '\\']);
+        width(line) > width(&entry.text) && !(is_complete && self.split(line).as_ref().is_some_and(is_plain))
+    }
+
+    fn is_key(&self, found: &str, key: &str) -> bool {
+        found == key || (self.ignores_case && found.to_lowercase() == key.to_lowercase())
+    }
+
+    /// The value that an entry gives a key. A key alone on its line, such as `skip-networking`, has an empty one.
+    fn value_of<'e>(&self, entry: &'e Entry, key: &str) -> Option<&'e str> {
+        match &entry.assignment {
+            Some(assignment) => self.is_key(&assignment.key, key).then_some(&assignment.value),
+            None => (!is_comment(&entry.text) && self.is_key(entry.text.trim(), key)).then_some(""),
+        }
+    }
 }
 
 impl Section {
-    fn value(&self, wanted: &str) -> Option<&str> {
-        self.lines.iter().rev().find_map(|line| match line {
-            Line::Option { key, value } if key == wanted => Some(value.as_str()),
-            _ => None,
-        })
+    fn options(&self) -> Dict {
+        let assignments = self.entries.iter().filter_map(|entry| entry.assignment.as_ref());
+        assignments.map(|Assignment { key, value, .. }| (shown(key), shown(value))).collect()
     }
 
-    fn options(&self) -> Dict {
-        let option = |line: &Line| {
-            if let Line::Option { key, value } = line { Some((key.clone(), value.clone())) } else { None }
-        };
-        self.lines.iter().filter_map(option).collect()
+    /// How many entries are its own: not the blank lines at its end, nor the comments after them that lead the next.
+    fn own_length(&self, has_next: bool) -> usize {
+        let is_blank = |entry: &Entry| entry.text.trim().is_empty();
+        let comments = self.entries.iter().rev().take_while(|entry| is_comment(&entry.text)).count();
+        let before_comments = &self.entries[..self.entries.len() - comments];
+        let own =
+            if has_next && before_comments.last().is_some_and(is_blank) { before_comments } else { &self.entries };
+        own.iter().rposition(|entry| !is_blank(entry)).map_or(0, |last| last + 1)
     }
 }
 
 impl Document {
-    pub fn parse(text: &str, separator: &str) -> Self {
-        let (mut sections, mut margin) = (Vec::new(), 0);
+    pub fn parse(text: &str, syntax: Syntax) -> Self {
+        let mut sections = Vec::new();
         let mut section = Section::default();
-        for line in text.lines() {
+        for line in text.split_inclusive('\n') {
             if let Some(name) = heading(line) {
-                sections
-                    .push(std::mem::replace(&mut section, Section { name: Some(name.to_owned()), lines: Vec::new() }));
-                margin = 0;
-                continue;
-            }
-            let is_other = line.trim().is_empty() || line.trim_start().starts_with(['#', ';']);
-            match (section.lines.last_mut(), split(line, separator).filter(|_| !is_other)) {
-                (Some(Line::Option { value, .. }), _) if !is_other && indentation(line) > margin => {
-                    value.extend(["\n", line])
-                }
-                (_, Some((key, value))) => {
-                    margin = indentation(line);
-                    section.lines.push(Line::Option { key: key.to_owned(), value: value.to_owned() });
-                }
-                (None, None) if line.trim().is_empty() => {}
-                (_, None) => section.lines.push(Line::Other(line.to_owned())),
+                let next = Section { name: Some(name.to_owned()), heading: line.to_owned(), entries: Vec::new() };
+                sections.push(std::mem::replace(&mut section, next));
+            } else if line.trim().is_empty() || is_comment(line) {
+                section.entries.push(Entry { text: line.to_owned(), assignment: None });
+            } else if let Some(entry) = section.entries.last_mut().filter(|entry| syntax.continues(entry, line))
+                && let Some(assignment) = &mut entry.assignment
+            {
+                entry.text += line;
+                assignment.value.extend(["\n", line.trim_end_matches('\n')]);
+            } else {
+                section.entries.push(Entry { text: line.to_owned(), assignment: syntax.split(line) });
             }
         }
         sections.push(section);
-        Self { sections, separator: separator.to_owned() }
+        Self { sections, syntax }
     }
 
-    /// As Salt writes it: no indentation, one style of separator, and a blank line before each heading.
-    pub fn render(&self, no_spaces: bool) -> String {
-        let separator = match self.separator.trim() {
-            "" => " ".to_owned(),
-            bare if no_spaces => bare.to_owned(),
-            bare => format!(" {bare} "),
-        };
+    pub fn render(&self) -> String {
         let mut text = String::new();
-        for Section { name, lines } in &self.sections {
-            if let Some(name) = name {
-                text += &format!("{}[{name}]\n", if text.is_empty() { "" } else { "\n" });
-            }
-            for line in &lines[..end_of(lines)] {
-                match line {
-                    Line::Option { key, value } => text.extend([key, &separator, value, "\n"]),
-                    Line::Other(line) => text.extend([line, "\n"]),
+        for section in &self.sections {
+            for piece in [&section.heading].into_iter().chain(section.entries.iter().map(|entry| &entry.text)) {
+                // Only the file's last line may be open.
+                if !text.is_empty() && !text.ends_with('\n') {
+                    text.push('\n');
                 }
+                text += piece;
             }
         }
         text
@@ -126,81 +172,175 @@ impl Document {
         self.sections.iter().filter_map(|section| section.name.clone()).collect()
     }
 
+    pub fn keys(&self, section: Option<&str>) -> Vec<String> {
+        let entries = self.named(section).flat_map(|section| &section.entries);
+        entries.filter_map(|entry| Some(entry.assignment.as_ref()?.key.clone())).collect()
+    }
+
     /// The top options, and then each section as a dict.
     pub fn to_dict(&self) -> Dict {
-        let all = self.section(None).unwrap_or_default();
-        self.section_names().into_iter().for_each(|name| all.insert(&name, self.section(Some(&name))));
+        let all = Dict::new();
+        for section in &self.sections {
+            match &section.name {
+                Some(name) => natron_data::merge::update(&all, &dict! { shown(name) => section.options() }, false),
+                None => all.update(&section.options()),
+            }
+        }
         all
     }
 
     pub fn get(&self, section: Option<&str>, key: &str) -> Option<String> {
-        self.named(section).rev().find_map(|section| section.value(key)).map(str::to_owned)
+        let entries = self.named(section).flat_map(|section| &section.entries);
+        entries.rev().find_map(|entry| self.syntax.value_of(entry, key)).map(shown)
     }
 
     /// Sets options and sections of options, and returns the `before` and `after` of what changed.
-    pub fn update(&mut self, wanted: &Dict) -> Dict {
+    pub fn update(&mut self, wanted: &Dict) -> Result<Dict> {
         let changes = Dict::new();
+        let mut written = Vec::new();
         for (name, value) in wanted.items() {
             let Value::Dict(options) = value else {
-                self.set(None, &name.to_str(), &value.to_str())
-                    .into_iter()
-                    .for_each(|change| changes.insert(&name, change));
+                if let Some(change) = self.set(None, &name, &value) {
+                    changes.insert(&name, change);
+                    written.push((None, name, value));
+                }
                 continue;
             };
-            let (name, is_new) = (name.to_string(), self.section(Some(&name.to_str())).is_none());
+            let name = name.to_string();
+            let is_new = self.named(Some(&name)).next().is_none();
             if is_new {
-                self.sections.push(Section { name: Some(name.clone()), lines: Vec::new() });
+                self.add_section(&name)?;
             }
-            let set = |(key, value): (Value, Value)| {
-                Some((key.clone(), self.set(Some(&name), &key.to_str(), &value.to_str())?))
-            };
-            let changed: Dict = options.items().into_iter().filter_map(set).collect();
+            let changed = Dict::new();
+            for (key, value) in options.items() {
+                if let Some(change) = self.set(Some(&name), &key, &value) {
+                    changed.insert(&key, change);
+                    written.push((Some(name.clone()), key, value));
+                }
+            }
             if is_new {
                 changes.insert(&name, change(None::<Value>, self.section(Some(&name))));
             } else if !changed.is_empty() {
                 changes.insert(name, changed);
             }
         }
-        changes
+        self.check_reads_back(&written)?;
+        Ok(changes)
     }
 
-    /// A new option takes the place of a comment that gives it a value.
-    fn set(&mut self, section: Option<&str>, key: &str, value: &str) -> Option<Dict> {
+    /// A key that holds the separator, or a value with a line like a heading, would be something else when it is read.
+    fn check_reads_back(&self, written: &[(Option<String>, Value, Value)]) -> Result<()> {
+        let reread = Self::parse(&self.render(), self.syntax.clone());
+        for (section, key, value) in written {
+            let found = reread.get(section.as_deref(), key.to_str().trim());
+            if !found.is_some_and(|found| is_same(&found, &value.to_str())) {
+                bail!("the option `{key}` and its value cannot be written so that they are read back the same");
+            }
+        }
+        Ok(())
+    }
+
+    fn add_section(&mut self, name: &str) -> Result<()> {
+        let line = format!("[{name}]\n");
+        if name.contains('\n') || heading(&line) != Some(name) {
+            bail!("`{}` cannot be the name of a section", name.escape_debug());
+        }
+        if let Some(last) = self.sections.last_mut()
+            && last.entries.last().map_or(last.name.is_some(), |entry| !entry.text.trim().is_empty())
+        {
+            last.entries.push(Entry { text: "\n".to_owned(), assignment: None });
+        }
+        self.sections.push(Section { name: Some(name.to_owned()), heading: line, entries: Vec::new() });
+        Ok(())
+    }
+
+    /// Of a repeated option, the last is the one in force. A new one takes the place of a comment that gives it a value.
+    fn set(&mut self, section: Option<&str>, key: &Value, value: &Value) -> Option<Dict> {
+        let key = key.to_str();
+        let key = key.trim();
+        let value = value.to_string();
         let before = self.get(section, key);
-        // White space around a value is not kept, so it cannot make a difference.
-        if before.as_deref().map(str::trim) == Some(value.trim()) {
+        if before.as_deref().is_some_and(|before| is_same(before, &value)) {
             return None;
         }
-        let sections = self.sections.iter_mut().filter(|it| it.name.as_deref() == section);
-        let lines = &mut sections.filter(|it| before.is_none() || it.value(key).is_some()).last()?.lines;
-        let is_it = |line: &Line| match line {
-            Line::Option { key: found, .. } => found == key,
-            Line::Other(text) => {
-                before.is_none()
-                    && text.starts_with('#')
-                    && split(text.trim_start_matches('#'), &self.separator).is_some_and(|(found, _)| found == key)
+        let syntax = &self.syntax;
+        let has_key = |entry: &Entry| syntax.value_of(entry, key).is_some();
+        let index = self.sections.iter().rposition(|candidate| {
+            candidate.name.as_deref() == section && (before.is_none() || candidate.entries.iter().any(has_key))
+        })?;
+        let entries = &self.sections[index].entries;
+        let is_commented_key = |entry: &Entry| {
+            let assignment = entry.text.strip_prefix('#').and_then(|rest| syntax.split(rest.trim_start_matches('#')));
+            assignment.is_some_and(|assignment| syntax.is_key(&assignment.key, key))
+        };
+        let replaced = match entries.iter().rposition(has_key).or_else(|| entries.iter().position(is_commented_key)) {
+            Some(at) => at..at + 1,
+            None => {
+                let end = self.sections[index].own_length(index + 1 < self.sections.len());
+                end..end
             }
         };
-        let place = if before.is_some() { lines.iter().rposition(is_it) } else { lines.iter().position(is_it) };
-        let line = Line::Option { key: key.to_owned(), value: value.to_owned() };
-        match place {
-            Some(place) => lines[place] = line,
-            None => lines.insert(end_of(lines), line),
+        let mut entry = self.entry(index, replaced.end, key, &value);
+        if entries[replaced.clone()].iter().any(|old| !old.text.ends_with('\n')) {
+            entry.text.pop();
         }
+        self.sections[index].entries.splice(replaced, [entry]);
         Some(change(before, value))
+    }
+
+    /// An option, laid out like the nearest one before `end` in a section, or failing that, like any in the file.
+    fn entry(&self, section: usize, end: usize, key: &str, value: &str) -> Entry {
+        let (above, below) = self.sections[section].entries.split_at(end);
+        let elsewhere = self.sections.iter().rev().flat_map(|section| section.entries.iter().rev());
+        let mut candidates = above.iter().rev().chain(below).chain(elsewhere);
+        let model = candidates.find_map(|entry| Some((indentation(&entry.text), entry.assignment.as_ref()?)));
+        let margin = model.map_or("", |(margin, _)| margin);
+        let key = model.map(|(_, model)| model.key.as_str()).filter(|own| self.syntax.is_key(own, key)).unwrap_or(key);
+        let mut separator = match (self.syntax.separators[0].trim(), model) {
+            (bare, _) if self.syntax.no_spaces && !bare.is_empty() => bare.to_owned(),
+            (_, Some((_, model))) if model.key == key => model.separator.clone(),
+            // Spaces that line up another key's value would not suit this one.
+            (bare, Some((_, model))) if !bare.is_empty() => {
+                let space = |is_there: bool| if is_there { " " } else { "" };
+                let before = space(model.separator.starts_with([' ', '\t']));
+                let after = space(model.separator.ends_with([' ', '\t']));
+                format!("{before}{}{after}", model.separator.trim())
+            }
+            ("", _) => self.syntax.separators[0].clone(),
+            (bare, _) => format!(" {bare} "),
+        };
+        // `key =` has no space after it only because it had no value.
+        if separator.starts_with(' ')
+            && !separator.ends_with([' ', '\t'])
+            && model.is_some_and(|(_, model)| model.value.lines().next().is_none_or(str::is_empty))
+        {
+            separator.push(' ');
+        }
+        let (first, rest) = value.split_once('\n').unwrap_or((value, ""));
+        let mut text = format!("{margin}{key}{separator}{first}\n");
+        for line in rest.lines().filter(|line| !line.trim().is_empty()) {
+            let more = if width(line) > width(margin) { String::new() } else { format!("{margin}\t") };
+            text += &terminated(&format!("{more}{line}"));
+        }
+        Entry { text, assignment: Some(Assignment { key: key.to_owned(), separator, value: value.to_owned() }) }
     }
 
     pub fn remove_option(&mut self, section: Option<&str>, key: &str) -> Option<String> {
         let before = self.get(section, key);
-        for section in self.sections.iter_mut().filter(|it| it.name.as_deref() == section) {
-            section.lines.retain(|line| !matches!(line, Line::Option { key: found, .. } if found == key));
+        for section in self.sections.iter_mut().filter(|candidate| candidate.name.as_deref() == section) {
+            section.entries.retain(|entry| self.syntax.value_of(entry, key).is_none());
         }
         before
     }
 
+    /// The comments that lead the next section stay.
     pub fn remove_section(&mut self, name: &str) -> Option<Dict> {
         let before = self.section(Some(name));
-        self.sections.retain(|section| section.name.as_deref() != Some(name));
+        while let Some(index) = self.sections.iter().position(|section| section.name.as_deref() == Some(name)) {
+            let mut section = self.sections.remove(index);
+            let rest = section.entries.split_off(section.own_length(index < self.sections.len()));
+            self.sections[index - 1].entries.extend(rest.into_iter().filter(|entry| is_comment(&entry.text)));
+        }
         before
     }
 }

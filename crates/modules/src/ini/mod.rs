@@ -2,13 +2,16 @@
 
 mod document;
 
+use std::collections::HashSet;
+
 use natron_api::{Inspection, Outcome, Params, Plan, State, function};
 use natron_data::{Dict, Result, Value, bail};
 
-use self::document::{Document, change};
+use self::document::{Document, Syntax, change};
 use crate::encoding::Encoding;
 use crate::file::paths::expand;
-use crate::{Ctx, Module, diff, state};
+use crate::textfile::{TextFile, shown};
+use crate::{Ctx, Module, state};
 
 pub(crate) const MODULE: Module = Module {
     name: "ini",
@@ -22,9 +25,26 @@ pub(crate) const MODULE: Module = Module {
     ],
 };
 
-/// The sections of a file that has `=` between keys and values.
+/// As Python's `configparser` reads it.
+fn parse_as_configparser(text: &str) -> Document {
+    Document::parse(text, Syntax { separators: vec!["=".into(), ":".into()], no_spaces: false, ignores_case: true })
+}
+
 pub(crate) fn load(text: &str) -> Dict {
-    Document::parse(text, "=").to_dict()
+    parse_as_configparser(text).to_dict()
+}
+
+/// Sets the options of some sections. As in `configparser`, a new key is in lower case.
+pub(crate) fn merge(text: &str, wanted: &Dict) -> Result<String> {
+    let sections = Dict::new();
+    for (name, options) in wanted.items() {
+        let Value::Dict(options) = options else { bail!("configparser needs a dictionary of dictionaries") };
+        let lowered = options.items().into_iter().map(|(key, value)| (key.to_str().to_lowercase(), value));
+        sections.insert(name, lowered.collect::<Dict>());
+    }
+    let mut document = parse_as_configparser(text);
+    document.update(&sections)?;
+    Ok(document.render())
 }
 
 #[derive(Params)]
@@ -34,7 +54,8 @@ struct Dialect {
     separator: String,
     /// The file's encoding, if not UTF-8.
     encoding: Option<Encoding>,
-    /// Write no spaces around the separator.
+    /// Write no spaces around the separator. Otherwise a line that is set keeps its spacing, and a new one takes its
+    /// neighbour's.
     #[default(false)]
     no_spaces: bool,
 }
@@ -43,49 +64,44 @@ struct Dialect {
 struct File<'a> {
     ctx: &'a Ctx,
     name: String,
-    encoding: Encoding,
-    no_spaces: bool,
-    text: String,
-    old: Document,
-    new: Document,
+    stored: TextFile,
+    document: Document,
 }
 
 impl<'a> File<'a> {
     fn open(ctx: &'a Ctx, name: String, dialect: Dialect) -> Result<Self> {
-        let (host, path) = (ctx.host(), expand(ctx.host(), &name));
-        let bytes = if host.exists(&path) { host.read(path)? } else { Vec::new() };
-        let encoding = dialect.encoding.unwrap_or(Encoding::Utf8 { mark: bytes.starts_with(b"\xef\xbb\xbf") });
-        let (text, false) = encoding.decode(&bytes) else { bail!("{name} is not in the expected encoding") };
-        if dialect.separator.is_empty() {
+        let Dialect { separator, encoding, no_spaces } = dialect;
+        if separator.is_empty() {
             bail!("`separator` is empty");
         }
-        let old = Document::parse(&text, &dialect.separator);
-        Ok(Self { ctx, name, encoding, no_spaces: dialect.no_spaces, text, new: old.clone(), old })
+        let stored = TextFile::read_as(ctx.host(), expand(ctx.host(), &name), encoding)?;
+        if stored.old.contains('\0') {
+            bail!("{name} is not text in the expected encoding");
+        }
+        let document =
+            Document::parse(&stored.old, Syntax { separators: vec![separator], no_spaces, ignores_case: false });
+        Ok(Self { ctx, name, stored, document })
     }
 
-    /// A file whose options have not changed keeps its layout.
-    fn save(&self) -> Result<()> {
-        if self.new == self.old {
-            return Ok(());
-        }
-        let bytes = self.encoding.encode(&self.new.render(self.no_spaces), "strict")?;
-        self.ctx.host().edit(expand(self.ctx.host(), &self.name), &bytes)
+    fn save(mut self) -> Result<()> {
+        self.stored.text = self.document.render();
+        self.stored.save(self.ctx.host())
     }
 
     /// Salt predicts no `changes` for these states, so the diff goes in the comment.
-    fn plan(self, changes: Dict) -> Inspection<'a> {
-        if self.new == self.old {
+    fn plan(mut self, changes: Dict) -> Inspection<'a> {
+        self.stored.text = self.document.render();
+        if !self.stored.is_change() {
             return Outcome::unchanged("No anomaly detected").into();
         }
-        let diff = diff::unified(self.text.as_bytes(), self.new.render(self.no_spaces).as_bytes());
-        let comment = format!("{} is set to be changed\n{}", self.name, diff.trim_end());
+        let comment = format!("{} is set to be changed\n{}", self.name, self.stored.diff().trim_end());
         Plan::new(comment, Dict::new(), move || self.save().map(|()| Outcome::changed("Changes take effect", changes)))
             .rehearsed()
             .into()
     }
 }
 
-/// Sets options in an INI file, which is made if it is missing.
+/// Sets options in an INI file, which is made if it is missing. Every other line stays as it is.
 #[derive(Params)]
 struct OptionsPresent {
     /// The file's path.
@@ -102,8 +118,8 @@ impl State<Ctx> for OptionsPresent {
     fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
         let (mut file, wanted) = (File::open(ctx, self.name, self.dialect)?, self.sections.unwrap_or_default());
         let removed =
-            if self.strict && !wanted.is_empty() { remove_others(&mut file.new, &wanted) } else { Dict::new() };
-        let changes = file.new.update(&wanted);
+            if self.strict && !wanted.is_empty() { remove_others(&mut file.document, &wanted) } else { Dict::new() };
+        let changes = file.document.update(&wanted)?;
         natron_data::merge::update(&changes, &removed, false);
         Ok(file.plan(changes))
     }
@@ -111,22 +127,26 @@ impl State<Ctx> for OptionsPresent {
     refuses_extras!();
 }
 
+/// Removes what `wanted` does not name, and returns the changes.
 fn remove_others(document: &mut Document, wanted: &Dict) -> Dict {
-    let remove_options = |document: &mut Document, section: Option<&str>, kept: &Dict| -> Dict {
-        let is_other = |key: &Value| !kept.keys().iter().any(|kept| kept.to_str() == key.to_str());
-        let others = document.section(section).unwrap_or_default().keys().into_iter().filter(is_other);
-        others.map(|key| (key.clone(), change(document.remove_option(section, &key.to_str()), ()))).collect()
-    };
-    let removed = remove_options(document, None, wanted);
+    let removed = remove_other_options(document, None, wanted);
     for name in document.section_names() {
         let kept = wanted.items().into_iter().find(|(section, _)| *section.to_str() == name);
         let change = match kept.as_ref().and_then(|(_, options)| options.as_dict()) {
-            Some(kept) => Some(remove_options(document, Some(&name), kept)),
+            Some(kept) => Some(remove_other_options(document, Some(&name), kept)),
             None => document.remove_section(&name).map(|before| change(before, ())),
         };
-        change.into_iter().filter(|change| !change.is_empty()).for_each(|change| removed.insert(&name, change));
+        if let Some(change) = change.filter(|change| !change.is_empty()) {
+            removed.insert(shown(&name), change);
+        }
     }
     removed
+}
+
+fn remove_other_options(document: &mut Document, section: Option<&str>, kept: &Dict) -> Dict {
+    let kept: HashSet<String> = kept.keys().iter().map(|key| key.to_str().trim().to_owned()).collect();
+    let others = document.keys(section).into_iter().filter(|key| !kept.contains(key));
+    others.filter_map(|key| Some((shown(&key), change(document.remove_option(section, &key)?, ())))).collect()
 }
 
 /// Removes options from an INI file.
@@ -141,18 +161,24 @@ struct OptionsAbsent {
 
 impl State<Ctx> for OptionsAbsent {
     fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
-        let (mut file, changes) = (File::open(ctx, self.name, self.dialect)?, Dict::new());
+        let mut file = File::open(ctx, self.name, self.dialect)?;
+        let changes = Dict::new();
         for (name, keys) in self.sections.unwrap_or_default().items() {
-            let mut remove = |section: Option<&str>, key: &Value| file.new.remove_option(section, &key.to_str());
-            let removed = match keys.to_vec().or_else(|| Some(keys.as_dict()?.keys())) {
-                Some(keys) => keys
-                    .iter()
-                    .filter_map(|key| Some((key, remove(Some(&name.to_str()), key)?)))
-                    .collect::<Dict>()
-                    .into(),
-                None => Value::from(remove(None, &name)),
+            let section = name.to_string();
+            let keys = match keys.to_vec().or_else(|| Some(keys.as_dict()?.keys())) {
+                Some(keys) => keys,
+                None => match file.document.remove_option(None, &section) {
+                    Some(value) => {
+                        changes.insert(name, value);
+                        continue;
+                    }
+                    // It may be a section with one option that is not in a list.
+                    None => Vec::from_iter(Some(keys).filter(|key| !key.is_none())),
+                },
             };
-            if removed.is_truthy() {
+            let mut remove = |key: &Value| file.document.remove_option(Some(&section), &key.to_str());
+            let removed: Dict = keys.iter().filter_map(|key| Some((key, remove(key)?))).collect();
+            if !removed.is_empty() {
                 changes.insert(name, removed);
             }
         }
@@ -175,7 +201,7 @@ struct SectionsPresent {
 impl State<Ctx> for SectionsPresent {
     fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
         let mut file = File::open(ctx, self.name, self.dialect)?;
-        let changes = file.new.update(&self.sections.iter().map(|name| (name, Dict::new())).collect());
+        let changes = file.document.update(&self.sections.iter().map(|name| (name, Dict::new())).collect())?;
         Ok(file.plan(changes))
     }
 
@@ -195,8 +221,8 @@ struct SectionsAbsent {
 impl State<Ctx> for SectionsAbsent {
     fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
         let mut file = File::open(ctx, self.name, self.dialect)?;
-        let removed = self.sections.iter().filter_map(|name| Some((name, file.new.remove_section(name)?)));
-        let changes = removed.filter(|(_, options)| !options.is_empty()).collect();
+        let removed = self.sections.iter().filter_map(|name| Some((name, file.document.remove_section(name)?)));
+        let changes = removed.collect();
         Ok(file.plan(changes))
     }
 
@@ -206,13 +232,13 @@ impl State<Ctx> for SectionsAbsent {
 /// All of a file's options and sections.
 #[function]
 fn get_ini(ctx: &Ctx, file_name: String, dialect: Dialect) -> Result<Dict> {
-    Ok(File::open(ctx, file_name, dialect)?.old.to_dict())
+    Ok(File::open(ctx, file_name, dialect)?.document.to_dict())
 }
 
 /// A section's options.
 #[function]
 fn get_section(ctx: &Ctx, file_name: String, section: String, dialect: Dialect) -> Result<Dict> {
-    Ok(File::open(ctx, file_name, dialect)?.old.section(Some(&section)).unwrap_or_default())
+    Ok(File::open(ctx, file_name, dialect)?.document.section(Some(&section)).unwrap_or_default())
 }
 
 /// An option's value, or None.
@@ -224,14 +250,14 @@ fn get_option(
     option: String,
     dialect: Dialect,
 ) -> Result<Option<String>> {
-    Ok(File::open(ctx, file_name, dialect)?.old.get(section.as_deref().filter(|name| !name.is_empty()), &option))
+    Ok(File::open(ctx, file_name, dialect)?.document.get(section.as_deref().filter(|name| !name.is_empty()), &option))
 }
 
 /// Sets options, and returns the `before` and `after` of those that changed.
 #[function]
 fn set_option(ctx: &Ctx, file_name: String, sections: Option<Dict>, dialect: Dialect) -> Result<Dict> {
     let mut file = File::open(ctx, file_name, dialect)?;
-    let changes = file.new.update(&sections.unwrap_or_default());
+    let changes = file.document.update(&sections.unwrap_or_default())?;
     file.save().map(|()| changes)
 }
 
@@ -245,7 +271,7 @@ fn remove_option(
     dialect: Dialect,
 ) -> Result<Option<String>> {
     let mut file = File::open(ctx, file_name, dialect)?;
-    let value = file.new.remove_option(section.as_deref().filter(|name| !name.is_empty()), &option);
+    let value = file.document.remove_option(section.as_deref().filter(|name| !name.is_empty()), &option);
     file.save().map(|()| value)
 }
 
@@ -253,6 +279,6 @@ fn remove_option(
 #[function]
 fn remove_section(ctx: &Ctx, file_name: String, section: String, dialect: Dialect) -> Result<Option<Dict>> {
     let mut file = File::open(ctx, file_name, dialect)?;
-    let options = file.new.remove_section(&section);
+    let options = file.document.remove_section(&section);
     file.save().map(|()| options)
 }

@@ -186,6 +186,10 @@ impl Rule {
             for rule in &rules {
                 if !due.is_empty() && rule.is_due(ctx, verb)? {
                     rule.apply(ctx, verb)?;
+                    // A chain may have a rule several times, and each deletion takes one.
+                    while verb == Verb::Delete && rule.position.is_none() && rule.is_due(ctx, verb)? {
+                        rule.apply(ctx, verb)?;
+                    }
                     changed.push(rule.name.clone());
                 }
                 rule.saving.save(ctx, &rule.place)?;

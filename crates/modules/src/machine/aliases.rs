@@ -1,12 +1,11 @@
 //! Mail aliases, in `/etc/aliases`.
 
-use std::path::PathBuf;
-
 use natron_api::{Extras, Inspection, Outcome, Params, Plan, State, function};
 use natron_data::{Dict, Result, bail, dict};
 use natron_host::Command;
 
-use super::{check_line, configured_path, read, terminated};
+use super::{check_line, configured_path};
+use crate::textfile::{TextFile, indentation, shown, terminated};
 use crate::{Ctx, Module, state};
 
 pub(crate) const FUNCTIONS: Module = Module {
@@ -24,7 +23,7 @@ pub(crate) const STATES: Module = Module {
 };
 
 struct Aliases {
-    path: PathBuf,
+    file: TextFile,
     /// Each line, with the indented lines that continue it.
     entries: Vec<String>,
 }
@@ -32,51 +31,57 @@ struct Aliases {
 /// An entry's name, its target, and the comment after it.
 fn parts(entry: &str) -> Option<(&str, String, &str)> {
     let (name, rest) = entry.split_once(':').filter(|(name, _)| !name.contains('#'))?;
-    let comment_at = rest
-        .match_indices('#')
-        .map(|(at, _)| rest[..at].trim_end().len())
-        .find(|at| rest[*at..].starts_with([' ', '\t']));
-    let (target, comment) = rest.split_at(comment_at.unwrap_or(rest.len()));
-    Some((
-        name.trim(),
-        target.lines().map(str::trim).collect::<Vec<_>>().join(" "),
-        comment.lines().next().unwrap_or_default(),
-    ))
+    let mut is_quoted = false;
+    let mut previous = ':';
+    let comment_at = rest.find(|symbol: char| {
+        is_quoted ^= symbol == '"';
+        std::mem::replace(&mut previous, symbol).is_whitespace() && symbol == '#' && !is_quoted
+    });
+    let (target, comment) = rest.split_at(comment_at.map_or(rest.len(), |at| rest[..at].trim_end().len()));
+    let target = target.lines().map(str::trim).filter(|line| !line.is_empty()).collect::<Vec<_>>().join(" ");
+    Some((name.trim(), target, comment.lines().next().unwrap_or_default()))
 }
 
 impl Aliases {
     fn read(ctx: &Ctx) -> Result<Self> {
-        let (path, mut entries) = (configured_path(ctx, "aliases.file", "/etc/aliases")?, Vec::<String>::new());
-        for line in terminated(&read(ctx.host(), &path)?).split_inclusive('\n') {
+        let file = TextFile::read(ctx.host(), configured_path(ctx, "aliases.file", "/etc/aliases")?)?;
+        let mut entries = Vec::<String>::new();
+        for line in file.old.split_inclusive('\n') {
             let continues = line.starts_with([' ', '\t']) && !line.trim().is_empty() && !line.trim().starts_with('#');
             match entries.last_mut().filter(|entry| continues && parts(entry).is_some()) {
                 Some(entry) => entry.push_str(line),
                 None => entries.push(line.to_owned()),
             }
         }
-        Ok(Self { path, entries })
+        Ok(Self { file, entries })
     }
 
-    fn target(&self, alias: &str) -> String {
-        self.entries
-            .iter()
-            .filter_map(|entry| parts(entry))
-            .rfind(|(name, ..)| *name == alias)
-            .map(|(_, target, _)| target)
-            .unwrap_or_default()
+    /// Of several entries for one name, mail servers differ in which they take, so they are listed together.
+    fn target(&self, alias: &str) -> Option<String> {
+        let entries = self.entries.iter().filter_map(|entry| parts(entry)).filter(|(name, ..)| *name == alias);
+        let mut targets: Vec<String> = entries.map(|(_, target, _)| shown(&target)).collect();
+        targets.dedup();
+        (!targets.is_empty()).then(|| targets.join(", "))
     }
 
     /// Points an alias at a target, or with none, removes it. Then has the mail server read the file.
-    fn save(&self, ctx: &Ctx, alias: &str, mut target: Option<&str>) -> Result<()> {
-        let (host, mut text) = (ctx.host(), String::new());
+    fn save(mut self, ctx: &Ctx, alias: &str, mut target: Option<&str>) -> Result<()> {
+        let host = ctx.host();
+        let mut text = String::new();
         for entry in &self.entries {
-            match parts(entry).filter(|(name, ..)| *name == alias) {
-                Some((.., comment)) => text.extend(target.take().map(|target| format!("{alias}: {target}{comment}\n"))),
-                None => text.push_str(entry),
+            match (parts(entry).filter(|(name, ..)| *name == alias), entry.split_once(':')) {
+                (Some((.., comment)), Some((name, rest))) => {
+                    let gap = Some(indentation(rest)).filter(|gap| !gap.is_empty()).unwrap_or(" ");
+                    text.extend(target.take().map(|target| format!("{name}:{gap}{target}{comment}\n")));
+                }
+                _ => text.push_str(entry),
             }
         }
-        text.extend(target.map(|target| format!("{alias}: {target}\n")));
-        host.write(&self.path, &text)?;
+        self.file.text = match target {
+            Some(target) => format!("{}{alias}: {target}\n", terminated(&text)),
+            None => text,
+        };
+        self.file.save(host)?;
         if let Some(newaliases) = host.which("newaliases").filter(|_| !host.is_preview())
             && let Err(problem) = host.run(&Command::new(newaliases))?.check()
         {
@@ -92,7 +97,12 @@ fn checked_target(alias: &str, targets: &[String]) -> Result<String> {
     if alias.trim().is_empty() || alias.contains([':', '#']) || target.is_empty() {
         bail!("an alias needs a name without `:` or `#`, and a target");
     }
-    check_line("an alias", alias).and(check_line("a target", &target)).map(|()| target)
+    check_line("an alias", alias)?;
+    check_line("a target", &target)?;
+    if parts(&format!("{alias}: {target}")).is_none_or(|(name, held, _)| name != alias || held != target) {
+        bail!("an alias's name may not start or end with a space, and its target may not hold a comment");
+    }
+    Ok(target)
 }
 
 /// Returns every alias with its target.
@@ -102,34 +112,34 @@ fn list_aliases(ctx: &Ctx) -> Result<Dict> {
         .entries
         .iter()
         .filter_map(|entry| parts(entry))
-        .map(|(name, target, _)| (name, target))
+        .map(|(name, target, _)| (shown(name), shown(&target)))
         .collect())
 }
 
 /// Returns an alias's target, or empty text.
 #[function]
 fn get_target(ctx: &Ctx, alias: String) -> Result<String> {
-    Ok(Aliases::read(ctx)?.target(&alias))
+    Ok(Aliases::read(ctx)?.target(&alias).unwrap_or_default())
 }
 
 /// Tests whether an alias has this target.
 #[function]
 fn has_target(ctx: &Ctx, alias: String, target: Vec<String>) -> Result<bool> {
-    Ok(Aliases::read(ctx)?.target(&alias) == checked_target(&alias, &target)?)
+    Ok(Aliases::read(ctx)?.target(&alias) == Some(checked_target(&alias, &target)?))
 }
 
 /// Adds an alias, or changes its target.
 #[function]
 fn set_target(ctx: &Ctx, alias: String, target: Vec<String>) -> Result<bool> {
     let (aliases, target) = (Aliases::read(ctx)?, checked_target(&alias, &target)?);
-    Ok(aliases.target(&alias) == target || aliases.save(ctx, &alias, Some(&target)).map(|()| true)?)
+    Ok(aliases.target(&alias).as_ref() == Some(&target) || aliases.save(ctx, &alias, Some(&target)).map(|()| true)?)
 }
 
 /// Removes an alias.
 #[function]
 fn rm_alias(ctx: &Ctx, alias: String) -> Result<bool> {
     let aliases = Aliases::read(ctx)?;
-    Ok(aliases.target(&alias).is_empty() || aliases.save(ctx, &alias, None).map(|()| true)?)
+    Ok(aliases.target(&alias).is_none() || aliases.save(ctx, &alias, None).map(|()| true)?)
 }
 
 /// Makes sure that mail for a name goes to a target.
@@ -143,7 +153,7 @@ struct Present {
 impl State<Ctx> for Present {
     fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
         let (aliases, target, name) = (Aliases::read(ctx)?, checked_target(&self.name, &self.target)?, self.name);
-        if aliases.target(&name) == target {
+        if aliases.target(&name).as_ref() == Some(&target) {
             return Ok(Outcome::unchanged(format!("Alias {name} already present")).into());
         }
         let plan = Plan::new(format!("Alias {name} -> {target} is set to be added"), Dict::new(), move || {
@@ -167,7 +177,7 @@ struct Absent {
 impl State<Ctx> for Absent {
     fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
         let (aliases, name) = (Aliases::read(ctx)?, self.name);
-        if aliases.target(&name).is_empty() {
+        if aliases.target(&name).is_none() {
             return Ok(Outcome::unchanged(format!("Alias {name} already absent")).into());
         }
         let plan = Plan::new(format!("Alias {name} is set to be removed"), Dict::new(), move || {

@@ -21,6 +21,7 @@ pub(crate) const MODULE: Module = Module {
 struct Group {
     manual: bool,
     link: String,
+    has_followers: bool,
     /// Each path and its priority.
     choices: Vec<(String, i64)>,
 }
@@ -47,6 +48,7 @@ impl Group {
         Ok(Self {
             manual: head.first() == Some(&"manual"),
             link: head.get(1).copied().unwrap_or_default().to_owned(),
+            has_followers: head.len() > 2,
             choices: lines.chunks(1 + head.len().max(2) / 2).filter_map(choice).collect(),
         })
     }
@@ -110,6 +112,7 @@ impl Change<'_> {
             Self::Install { link, path, priority } => {
                 host.require(path)?;
                 group.link = link.to_owned();
+                group.choices.retain(|(held, _)| held != path);
                 group.choices.push((path.to_owned(), priority));
             }
             Self::Remove(path) => {
@@ -219,7 +222,8 @@ fn missing(what: String) -> Diagnostic {
     error!("Alternative {what} doesn't exist").with_kind(Kind::Missing)
 }
 
-/// Makes sure that a path is offered for a name.
+/// Makes sure that a path is offered for a name. One that is offered already gets this priority, unless other
+/// links follow the name's.
 #[derive(Params)]
 struct Install {
     /// Such as `editor`.
@@ -238,7 +242,9 @@ impl State<Ctx> for Install {
         let changes = dict! { "name" => &name, "link" => &link, "path" => &path, "priority" => &priority };
         let (report, priority) =
             (Reporter { host, fields: changes.clone() }, natron_api::FromValue::from_value(&priority)?);
-        if Group::read(host, &name)?.has(&path) {
+        let group = Group::read(host, &name)?;
+        // Installing it again would drop the links that follow it.
+        if group.choices.contains(&(path.clone(), priority)) || (group.has(&path) && group.has_followers) {
             return report.done(Ok(format!("Alternative {path} for {name} is already registered")));
         }
         report.plan(format!("Alternative will be set for {name} to {path} with priority {priority}"), move || {

@@ -7,7 +7,7 @@ use natron_api::{Extras, Inspection, Outcome, Params, Plan, State, function};
 use natron_data::{Diagnostic, Dict, Kind, Result, Value, dict, error};
 use natron_host::{Attributes, Command, Host};
 
-use super::{check_word, note, noted, read, with_line};
+use super::{check_word, edit, note, noted, read, with_line, with_line_uncommented};
 use crate::{Ctx, Module, failed_with, state};
 
 pub(crate) const MODULE: Module = Module {
@@ -94,7 +94,7 @@ impl Kernel<'_> {
             let (host, file) = (self.host(), self.boot_file());
             let is_commented = |line: &str| line.strip_prefix('#').is_some_and(|rest| canonical(rest.trim()) == name);
             host.make_dirs(file.parent().unwrap_or(file), Attributes::default())?;
-            host.write(file, &with_line(&read(host, file)?, is_commented, &format!("{module}\n")))?;
+            edit(host, file, |text| with_line_uncommented(text, is_commented, &format!("{module}\n")))?;
             changed.insert(name);
         }
         Ok(changed)
@@ -105,10 +105,12 @@ impl Kernel<'_> {
         let name = canonical(module);
         let mut changed = if self.loaded()?.contains(&name) { self.change("rmmod", &name)? } else { Names::new() };
         if persist && self.at_boot()?.contains(&name) {
-            let line = if comment { format!("#{module}\n") } else { String::new() };
-            let text =
-                with_line(&read(self.host(), self.boot_file())?, |line| first_words(line).contains(&name), &line);
-            self.host().write(self.boot_file(), &text)?;
+            let revise = |line: &str| match first_words(line).contains(&name) {
+                true if comment => format!("#{line}"),
+                true => String::new(),
+                false => line.to_owned(),
+            };
+            edit(self.host(), self.boot_file(), |text| text.split_inclusive('\n').map(revise).collect())?;
             changed.insert(name);
         }
         Ok(changed)
@@ -118,7 +120,7 @@ impl Kernel<'_> {
 fn first_words(text: &str) -> Names {
     text.lines()
         .filter_map(|line| line.split_whitespace().next())
-        .filter(|word| !word.starts_with('#'))
+        .filter(|word| !word.starts_with(['#', ';']))
         .map(canonical)
         .collect()
 }

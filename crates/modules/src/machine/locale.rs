@@ -4,7 +4,7 @@ use natron_api::{Extras, Inspection, Outcome, Params, Plan, State, Unsupported, 
 use natron_data::{Dict, Kind, Result, bail, dict, error};
 use natron_host::{Command, Host};
 
-use super::{is_debian, note, noted, read, runs_systemd, with_line};
+use super::{edit, is_debian, note, noted, read, runs_systemd, with_line, with_line_uncommented};
 use crate::{Ctx, Module, state};
 
 pub(crate) const MODULE: Module = Module {
@@ -70,7 +70,9 @@ fn generate(host: &Host, text: &str) -> Result<()> {
             .find(|line| Locale::parse(line).key() == locale.key())
             .ok_or_else(|| unknown("/usr/share/i18n/SUPPORTED"))?;
         let is_entry = |held: &str| held.trim_start_matches(['#', ' ', '\t']).trim() == line;
-        host.write(LOCALE_GEN, &with_line(&read(host, LOCALE_GEN)?, is_entry, &format!("{line}\n")))?;
+        if !read(host, LOCALE_GEN)?.lines().any(|held| held.trim() == line) {
+            edit(host, LOCALE_GEN, |text| with_line_uncommented(text, is_entry, &format!("{line}\n")))?;
+        }
         // Ubuntu's generates what it is told to. Debian's generates the whole list.
         Command::new(host.require_program("locale-gen")?).arg(Locale::parse(line).name)
     } else {
@@ -126,7 +128,7 @@ fn choose(host: &Host, locale: &str) -> Result<()> {
     if current(host)? == locale {
         return Ok(());
     }
-    host.write(file, &with_line(&read(host, file)?, |line| line.starts_with("LANG="), &format!("LANG=\"{locale}\"\n")))
+    edit(host, file, |text| with_line(text, |line| line.starts_with("LANG="), &format!("LANG=\"{locale}\"\n")))
 }
 
 /// Lists the locales that are ready to use.
@@ -175,6 +177,9 @@ impl State<Ctx> for Present {
         let plan = Plan::new(format!("Locale {name} needs to be generated"), Dict::new(), move || {
             generate(ctx.host(), &name)
                 .map_err(|problem| problem.context(format_args!("Failed to generate locale {name}")))?;
+            if !is_available(ctx.host(), &name)? {
+                bail!("Failed to generate locale {name}: `locale -a` still does not list it");
+            }
             Ok(Outcome::changed(format!("Generated locale {name}"), dict! { "locale" => name }))
         });
         Ok(plan.rehearsed().into())

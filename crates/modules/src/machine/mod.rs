@@ -18,11 +18,7 @@ use natron_data::{Result, bail};
 use natron_host::Host;
 
 use crate::Ctx;
-
-/// Text that another line can be added to.
-pub(crate) fn terminated(text: &str) -> String {
-    if text.is_empty() || text.ends_with('\n') { text.to_owned() } else { format!("{text}\n") }
-}
+use crate::textfile::{TextFile, shown, terminated};
 
 /// Text in which the first chosen line has become `new` and the others are gone. If none is chosen, `new` is added.
 fn with_line(text: &str, is_chosen: impl Fn(&str) -> bool, new: &str) -> String {
@@ -32,9 +28,28 @@ fn with_line(text: &str, is_chosen: impl Fn(&str) -> bool, new: &str) -> String 
     new.map_or_else(|| edited.clone(), |new| terminated(&edited) + new)
 }
 
-/// A file's text, which is empty if there is no file.
+/// A file's text to look at, which is empty if there is no file.
 fn read(host: &Host, path: impl AsRef<Path>) -> Result<String> {
-    Ok(host.read_text_if_exists(path)?.unwrap_or_default())
+    Ok(shown(&TextFile::read(host, path)?.old))
+}
+
+/// Changes a file's text, which is empty if there is no file.
+fn edit(host: &Host, path: impl AsRef<Path>, change: impl FnOnce(&str) -> String) -> Result<()> {
+    let mut file = TextFile::read(host, path)?;
+    file.text = change(&file.old);
+    file.save(host)
+}
+
+/// Text in which the last line that is a comment on `new` has become it. If there is none, `new` is added.
+fn with_line_uncommented(text: &str, is_comment_on_it: impl Fn(&str) -> bool, new: &str) -> String {
+    let mut lines: Vec<&str> = text.split_inclusive('\n').collect();
+    match lines.iter().rposition(|line| is_comment_on_it(line)) {
+        Some(index) => {
+            lines[index] = new;
+            lines.concat()
+        }
+        None => terminated(text) + new,
+    }
 }
 
 /// Refuses text that a file or a program would not read as one plain word.

@@ -6,7 +6,8 @@ use natron_api::{Extras, Inspection, Outcome, Params, Plan, State, function};
 use natron_data::{Dict, Kind, Result, Value, bail, dict, error};
 use natron_host::{Attributes, Command, Host};
 
-use super::{check_line, check_word, note, noted, runs_systemd, terminated};
+use super::{check_line, check_word, note, noted, runs_systemd};
+use crate::textfile::{TextFile, indentation, terminated};
 use crate::{Ctx, Module, failed_with, state};
 
 pub(crate) const MODULE: Module = Module {
@@ -64,8 +65,16 @@ fn setting(line: &str) -> Option<(&str, &str)> {
         .filter(|(name, _)| !name.starts_with(['#', ';']))
 }
 
+/// The kernel reads `0x10` and `020` as 16, and lists them so.
 fn same(left: &str, right: &str) -> bool {
-    left.split_whitespace().eq(right.split_whitespace())
+    let canonical = |word: &str| {
+        let number = match word.strip_prefix("0x") {
+            Some(digits) => u64::from_str_radix(digits, 16).ok(),
+            None => word.strip_prefix('0').and_then(|digits| u64::from_str_radix(digits, 8).ok()),
+        };
+        number.map_or_else(|| word.to_owned(), |number| number.to_string())
+    };
+    left.split_whitespace().map(canonical).eq(right.split_whitespace().map(canonical))
 }
 
 /// Sets a parameter now and at boot.
@@ -82,23 +91,27 @@ impl Present {
         self.config.clone().unwrap_or_else(|| usual_file(host).into())
     }
 
-    /// The file's new text, if it needs one.
-    fn edited(&self, host: &Host) -> Result<Option<String>> {
-        let (name, value) = (&self.name, self.value.to_string());
-        kernel_path(name).and(check_line("a sysctl's value", value.trim()))?;
-        let (old, line) = (
-            host.read_text_if_exists(self.file(host))?.unwrap_or_else(|| NEW_FILE.to_owned()),
-            format!("{name} = {}\n", value.trim()),
-        );
-        let held = |line| setting(line).filter(|(held, _)| held == name).map(|(_, value)| value);
-        let new = match old.lines().any(|line| held(line).is_some()) {
-            true => old
-                .split_inclusive('\n')
-                .map(|old| if held(old).is_some_and(|held| !same(held, &value)) { &line } else { old })
-                .collect(),
-            false => terminated(&old) + &line,
-        };
-        Ok(Some(new).filter(|new| *new != old))
+    /// The file with its new text, if it needs one.
+    fn edited(&self, host: &Host) -> Result<Option<TextFile>> {
+        let value = self.value.to_string();
+        let value = value.trim();
+        let parameter = kernel_path(&self.name)?;
+        check_line("a sysctl's value", value)?;
+        let mut file = TextFile::read(host, self.file(host))?;
+        let mut text = if file.exists { String::new() } else { NEW_FILE.to_owned() };
+        let mut is_listed = false;
+        for line in file.old.split_inclusive('\n') {
+            // A name may be written with slashes, or after a dash that excuses a failure.
+            let held =
+                setting(line).filter(|(name, _)| kernel_path(name.trim_start_matches('-')).as_ref() == Ok(&parameter));
+            is_listed |= held.is_some();
+            match held {
+                Some((name, old)) if !same(old, value) => text += &format!("{}{name} = {value}\n", indentation(line)),
+                _ => text += line,
+            }
+        }
+        file.text = if is_listed { text } else { format!("{}{} = {value}\n", terminated(&text), self.name) };
+        Ok(Some(file).filter(TextFile::is_change))
     }
 
     fn is_running(&self, host: &Host) -> bool {
@@ -106,15 +119,13 @@ impl Present {
     }
 
     /// The kernel goes first, so that a value it refuses is not left to fail at boot.
-    fn apply(&self, host: &Host, text: Option<String>) -> Result<()> {
+    fn apply(&self, host: &Host, edited: Option<TextFile>) -> Result<()> {
         if !self.is_running(host) {
             set_running_value(host, &self.name, self.value.to_str().trim())?;
         }
-        let file = self.file(host);
-        text.map_or(Ok(()), |text| {
-            host.make_dirs(file.parent().unwrap_or(&file), Attributes::default())
-                .and_then(|()| host.write(&file, &text))
-        })
+        let Some(file) = edited else { return Ok(()) };
+        host.make_dirs(file.path.parent().unwrap_or(&file.path), Attributes::default())?;
+        file.save(host)
     }
 }
 
@@ -152,7 +163,9 @@ fn default_config(ctx: &Ctx) -> Result<&'static str> {
 #[function]
 fn show(ctx: &Ctx, config_file: Option<Value>) -> Result<Value> {
     let text = match config_file.filter(Value::is_truthy) {
-        Some(file) => ctx.host().read_text_if_exists(&*file.to_str())?,
+        Some(file) => {
+            ctx.host().exists(&*file.to_str()).then(|| super::read(ctx.host(), &*file.to_str())).transpose()?
+        }
         None => Some(ctx.host().probe(&Command::new("sysctl").arg("-a"))?.stdout_text().into_owned()),
     };
     // Salt answers an empty list for a file that is not there.

@@ -6,7 +6,7 @@ use natron_api::{Extras, Inspection, Outcome, Params, Plan, State, function};
 use natron_data::{Dict, Kind, Result, Value, bail, error};
 use natron_host::{Command, Host};
 
-use super::{is_debian, read, runs_systemd, with_line};
+use super::{edit, is_debian, read, runs_systemd, with_line};
 use crate::{Ctx, Module, failed_with, state};
 
 pub(crate) const MODULE: Module = Module {
@@ -17,6 +17,7 @@ pub(crate) const MODULE: Module = Module {
 };
 
 const LOCALTIME: &str = "/etc/localtime";
+const CLOCK: &str = "/etc/sysconfig/clock";
 /// Its third line says `UTC` or `LOCAL`.
 const ADJTIME: &str = "/etc/adjtime";
 
@@ -56,11 +57,8 @@ fn change_zone(host: &Host, zone: &str) -> Result<()> {
     // It only spreads the news: the files below are what counts.
     _ = tell_systemd(host, ["set-timezone", zone]);
     host.symlink(file, LOCALTIME)?;
-    if let Some(clock) = host.read_text_if_exists("/etc/sysconfig/clock")? {
-        host.write(
-            "/etc/sysconfig/clock",
-            &with_line(&clock, |line| line.starts_with("ZONE="), &format!("ZONE=\"{zone}\"\n")),
-        )?;
+    if host.exists(CLOCK) {
+        edit(host, CLOCK, |text| with_line(text, |line| line.starts_with("ZONE="), &format!("ZONE=\"{zone}\"\n")))?;
     }
     if is_debian(host) { host.write("/etc/timezone", &format!("{zone}\n")) } else { Ok(()) }
 }

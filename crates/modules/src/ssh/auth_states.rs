@@ -1,3 +1,5 @@
+use std::collections::HashSet;
+
 use natron_api::{Extras, Ignored, Inspection, Outcome, Params, Plan, State};
 use natron_data::{Dict, Result, dict};
 
@@ -17,6 +19,7 @@ struct Placement {
     /// The file, relative to the user's home. It may hold `%h` and `%u`.
     #[default(".ssh/authorized_keys")]
     config: String,
+    /// No fingerprint is read or reported.
     _fingerprint_hash_type: Ignored,
 }
 
@@ -93,6 +96,7 @@ impl State<Ctx> for Absent {
 /// Makes sure that these keys, and no others, may log in as a user.
 #[derive(Params)]
 pub(super) struct Manage {
+    /// It only labels the state.
     _name: Ignored,
     /// Keys in base64, or their whole lines.
     ssh_keys: natron_data::List,
@@ -102,10 +106,17 @@ pub(super) struct Manage {
 impl State<Ctx> for Manage {
     fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
         let Self { place, ssh_keys, .. } = self;
-        let wanted = ssh_keys.items().iter().map(|name| place.keys(ctx, &name.to_str())).collect::<Result<Vec<_>>>()?;
+        let mut wanted =
+            ssh_keys.items().iter().map(|name| place.keys(ctx, &name.to_str())).collect::<Result<Vec<_>>>()?;
+        // Of a key that is listed twice, the last form would replace the first on every run.
+        let mut seen = HashSet::new();
+        for (_, keys) in wanted.iter_mut().rev() {
+            keys.retain(|key| !seen.contains(&key.key));
+            seen.extend(keys.iter().map(|key| key.key.clone()));
+        }
         let (mut file, changes) = (KeyFile::read(ctx.host(), &place.user, &place.config)?, Dict::new());
         for held in file.keys() {
-            if wanted.iter().flat_map(|(_, keys)| keys).all(|key| key.key != held.key) && file.remove(&held.key) {
+            if !seen.contains(&held.key) && file.remove(&held.key) {
                 changes.insert(held.key, "Key removed");
             }
         }

@@ -1,6 +1,7 @@
 //! A user's `authorized_keys`. An edit touches only the lines of the keys that it is about.
 
-use std::path::{Path, PathBuf};
+use std::collections::HashMap;
+use std::path::Path;
 use std::rc::Rc;
 
 use natron_api::Params;
@@ -10,8 +11,8 @@ use natron_host::{Host, User};
 
 use super::{fingerprint, is_key_type, key_bytes, key_type};
 use crate::Ctx;
-use crate::machine::terminated;
 use crate::source::{Location, Retrieval};
+use crate::textfile::{TextFile, shown, terminated};
 
 #[derive(Clone, PartialEq)]
 pub(super) struct Key {
@@ -82,7 +83,7 @@ impl Key {
     pub fn from_source(ctx: &Ctx, source: &str, saltenv: Option<&str>, options: &[String]) -> Result<Vec<Self>> {
         let path =
             Location::parse_in(saltenv.unwrap_or(&ctx.saltenv()), source)?.fetch_latest(ctx, &Retrieval::default())?;
-        let mut keys = Self::all_in(&ctx.host().read_text(path)?);
+        let mut keys = Self::all_in(&TextFile::read(ctx.host(), path)?.old);
         if keys.is_empty() {
             bail!("No keys detected in the source file. Is it properly formatted?");
         }
@@ -107,7 +108,7 @@ impl Key {
 
     pub fn describe(&self, hash: Algorithm) -> Dict {
         let options: Vec<_> = self.options.split_terminator(',').collect();
-        dict! { "enc" => &self.enc, "comment" => &self.comment, "options" => options, "fingerprint" => fingerprint(&self.key, hash) }
+        dict! { "enc" => &self.enc, "comment" => shown(&self.comment), "options" => options, "fingerprint" => fingerprint(&self.key, hash) }
     }
 }
 
@@ -128,8 +129,7 @@ impl Status {
 
 pub(super) struct KeyFile {
     user: Rc<User>,
-    path: PathBuf,
-    text: String,
+    file: TextFile,
 }
 
 impl KeyFile {
@@ -146,7 +146,7 @@ impl KeyFile {
             }
         }
         let path = Path::new(&user.home).join(expanded);
-        Ok(Self { text: host.read_text_if_exists(&path)?.unwrap_or_default(), user, path })
+        Ok(Self { file: TextFile::read(host, path)?, user })
     }
 
     /// As [`KeyFile::read`], with `None` for a user that does not exist.
@@ -155,11 +155,12 @@ impl KeyFile {
     }
 
     pub fn keys(&self) -> Vec<Key> {
-        Key::all_in(&self.text)
+        Key::all_in(&self.file.text)
     }
 
     pub fn status(&self, wanted: &Key) -> Status {
         let held = self
+            .file
             .text
             .lines()
             .filter(|line| line.contains(&wanted.key))
@@ -170,7 +171,9 @@ impl KeyFile {
 
     /// Adds or updates keys, and says the most that was due.
     pub fn set_all(&mut self, keys: &[Key]) -> Result<Status> {
-        keys.iter().try_fold(Status::Exists, |status, key| Ok(status.max(self.set(key)?)))
+        // Of a key that is given twice, the last form would replace the first on every run.
+        let last: HashMap<&str, &Key> = keys.iter().map(|key| (key.key.as_str(), key)).collect();
+        keys.iter().try_fold(Status::Exists, |status, key| Ok(status.max(self.set(last[key.key.as_str()])?)))
     }
 
     fn set(&mut self, key: &Key) -> Result<Status> {
@@ -180,7 +183,7 @@ impl KeyFile {
         let status = self.status(key);
         match status {
             Status::Exists => {}
-            Status::Add => self.text = terminated(&self.text) + &key.line(),
+            Status::Add => self.file.text = terminated(&self.file.text) + &key.line(),
             Status::Update => self.replace(&key.key, &key.line()),
         }
         Ok(status)
@@ -188,25 +191,25 @@ impl KeyFile {
 
     /// Says whether the key was there.
     pub fn remove(&mut self, key: &str) -> bool {
-        let length = self.text.len();
+        let length = self.file.text.len();
         self.replace(key, "");
-        self.text.len() != length
+        self.file.text.len() != length
     }
 
     fn replace(&mut self, key: &str, new: &str) {
-        let lines = self.text.split_inclusive('\n');
-        self.text = lines
+        let lines = self.file.text.split_inclusive('\n');
+        self.file.text = lines
             .map(|line| if Key::from_line(line).is_some_and(|held| held.key == key) { new } else { line })
             .collect();
     }
 
     pub fn save(&self, host: &Host) -> Result<()> {
         let home = &self.user.home;
-        if self.path.starts_with(home) && !host.is_dir(home) {
+        if self.file.path.starts_with(home) && !host.is_dir(home) && !host.assume(&format!("the directory {home}")) {
             return Err(
                 error!("Failed to add the ssh key: the home folder {home} does not exist").with_kind(Kind::Missing)
             );
         }
-        super::save(host, &self.path, &self.text, Some(&self.user))
+        super::save(host, &self.file, Some(&self.user))
     }
 }

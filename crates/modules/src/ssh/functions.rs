@@ -21,6 +21,7 @@ pub(super) struct Source {
     source: String,
     file: Config,
     saltenv: Option<String>,
+    /// No fingerprint is read or reported.
     _fingerprint_hash_type: Ignored,
 }
 
@@ -123,6 +124,7 @@ pub(super) fn rm_auth_key(
     user: String,
     key: String,
     file: Config,
+    /** No fingerprint is read or reported. */
     _fingerprint_hash_type: Ignored,
 ) -> Result<&'static str> {
     remove_keys(ctx, &user, &file.config, &[&key])
@@ -238,7 +240,7 @@ pub(super) fn rm_known_host(
     port: Option<u16>,
 ) -> Result<Dict> {
     let mut file = HostsFile::read(ctx.host(), &user, &config)?;
-    let path = file.path.display().to_string();
+    let path = file.stored.path.display().to_string();
     if !ctx.host().is_file(&path) {
         return Ok(dict! { "status" => "error", "error" => format!("Known hosts file {path} does not exist") });
     }

@@ -9,7 +9,8 @@ use natron_data::{Dict, Kind, Result, Value, bail, dict, error, glob};
 use natron_host::{Command, Host, User};
 
 use super::{fingerprint, fingerprint_hash, key_bytes, key_type};
-use crate::machine::{check_word, terminated};
+use crate::machine::check_word;
+use crate::textfile::{TextFile, terminated};
 
 const SCAN_ATTEMPTS: usize = 5;
 
@@ -27,6 +28,16 @@ impl Entry {
         let mut words = line.split_whitespace().map(str::to_owned);
         let entry = Self { hosts: words.next()?, enc: words.next()?, key: words.next()? };
         (!entry.hosts.starts_with(['#', '@']) && key_bytes(&entry.key).is_some()).then_some(entry)
+    }
+
+    /// Its patterns, changed to fit every host but this one. `None` if they fit no other.
+    fn hosts_without(&self, name: &str) -> Option<String> {
+        let others: Vec<&str> = self.hosts.split(',').filter(|pattern| !pattern.eq_ignore_ascii_case(name)).collect();
+        if others.iter().all(|pattern| pattern.starts_with(['|', '!'])) {
+            return None;
+        }
+        let rest = Self { hosts: others.join(","), ..self.clone() };
+        Some(if rest.is_for(name) { format!("!{name},{}", rest.hosts) } else { rest.hosts })
     }
 
     fn is_for(&self, name: &str) -> bool {
@@ -80,8 +91,7 @@ pub(super) fn scan(
 
 pub(super) struct HostsFile {
     owner: Option<Rc<User>>,
-    pub path: PathBuf,
-    text: String,
+    pub stored: TextFile,
 }
 
 impl HostsFile {
@@ -94,24 +104,30 @@ impl HostsFile {
         if path.is_relative() {
             bail!("If not specifying a \"user\", specify an absolute \"config\"");
         }
-        Ok(Self { text: host.read_text_if_exists(&path)?.unwrap_or_default(), owner, path })
+        Ok(Self { stored: TextFile::read(host, path)?, owner })
     }
 
     /// A host's entries.
     pub fn entries(&self, name: &str, port: Option<u16>) -> Vec<Entry> {
         let address = address(name, port);
-        self.text.lines().filter_map(Entry::from_line).filter(|entry| entry.is_for(&address)).collect()
+        self.stored.text.lines().filter_map(Entry::from_line).filter(|entry| entry.is_for(&address)).collect()
     }
 
-    /// Removes a host's entries of one type, or of all.
+    /// Removes a host's entries of one type, or of all. The other hosts of a line keep its key.
     pub fn remove(&mut self, name: &str, port: Option<u16>, enc: Option<&str>) {
         let address = address(name, port);
-        let goes = |entry: Entry| entry.is_for(&address) && enc.is_none_or(|enc| enc == entry.enc);
-        self.text = self.text.split_inclusive('\n').filter(|line| !Entry::from_line(line).is_some_and(goes)).collect();
+        let goes = |entry: &Entry| entry.is_for(&address) && enc.is_none_or(|enc| enc == entry.enc);
+        let revise = |line: &str| match Entry::from_line(line).filter(goes) {
+            Some(entry) => {
+                entry.hosts_without(&address).map_or_else(String::new, |hosts| line.replacen(&entry.hosts, &hosts, 1))
+            }
+            None => line.to_owned(),
+        };
+        self.stored.text = self.stored.text.split_inclusive('\n').map(revise).collect();
     }
 
     pub fn save(&self, host: &Host) -> Result<()> {
-        super::save(host, &self.path, &self.text, self.owner.as_deref())
+        super::save(host, &self.stored, self.owner.as_deref())
     }
 }
 
@@ -181,7 +197,7 @@ impl Wanted {
             return Ok(None);
         }
         file.remove(name, self.port, self.enc()?);
-        file.text = terminated(&file.text);
+        file.stored.text = terminated(&file.stored.text);
         for Entry { hosts, enc, key } in &new {
             let hosts = match self.key {
                 Some(_) if self.hash_known_hosts => {
@@ -190,7 +206,7 @@ impl Wanted {
                 Some(_) => address(name, self.port),
                 None => hosts.clone(),
             };
-            file.text += &format!("{hosts} {enc} {key}\n");
+            file.stored.text += &format!("{hosts} {enc} {key}\n");
         }
         Ok(Some(dict! { "old" => describe(&old, hash), "new" => self.describe_new(&new, hash) }))
     }

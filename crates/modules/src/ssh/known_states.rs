@@ -21,7 +21,7 @@ impl State<Ctx> for Present {
     fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
         let Self { name, user, wanted } = self;
         let mut file = HostsFile::read(ctx.host(), &user, &wanted.config)?;
-        let path = file.path.display().to_string();
+        let path = file.stored.path.display().to_string();
         let Some(changes) = wanted.update(ctx.host(), &mut file, &name)? else {
             return Ok(Outcome::unchanged(format!("{name} already exists in {path}")).into());
         };
@@ -53,7 +53,8 @@ impl State<Ctx> for Absent {
     fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
         let Self { name, user, config } = self;
         let mut file = HostsFile::read(ctx.host(), &user, &config)?;
-        let (old, path) = (describe(&file.entries(&name, None), Algorithm::Sha256), file.path.display().to_string());
+        let (old, path) =
+            (describe(&file.entries(&name, None), Algorithm::Sha256), file.stored.path.display().to_string());
         if old.is_none() {
             return Ok(Outcome::unchanged("Host is already absent").into());
         }

@@ -13,6 +13,7 @@ use natron_data::{Result, bail};
 use natron_host::{Attributes, Command, Host, User};
 
 use self::functions::*;
+use crate::textfile::TextFile;
 use crate::{Module, state};
 
 pub(crate) const MODULE: Module = Module {
@@ -94,7 +95,9 @@ fn fingerprint(key: &str, hash: Algorithm) -> String {
 }
 
 /// Writes a key file. A new one, and its folder, are private to their owner.
-fn save(host: &Host, path: &Path, text: &str, owner: Option<&User>) -> Result<()> {
+fn save(host: &Host, file: &TextFile, owner: Option<&User>) -> Result<()> {
+    let path = &file.path;
+    let text = &file.bytes()?;
     refuse_planted_links(host, path)?;
     if host.exists(path) {
         return host.write(path, text);

@@ -1,12 +1,15 @@
 use natron_api::{Inspection, Params, State, function};
-use natron_data::regex::{Flags, Pattern};
-use natron_data::{Result, Value, bail};
+use natron_data::regex::{Flags, Regex};
+use natron_data::{Result, Value, bail, error};
 
-use super::{Backup, Edit, Sources};
+use super::markers::{Bounds, Markers, around};
+use super::sources::Sources;
+use super::{Backup, commit, open, plan, report, sibling_arguments};
 use crate::Ctx;
 use crate::encoding::Encoding;
 use crate::file::accumulated;
 use crate::file::paths::{absolute, missing};
+use crate::textfile::{TextFile, terminated};
 
 #[derive(Params)]
 pub(crate) struct Block {
@@ -37,10 +40,40 @@ pub(crate) struct Block {
     insert_before_match: Option<String>,
     /// With no markers, add the block after the first line that matches this regular expression.
     insert_after_match: Option<String>,
+    /// The file's encoding, if not UTF-8.
+    encoding: Option<Encoding>,
 }
 
 impl Block {
-    fn edit(&self, ctx: &Ctx, name: &str) -> Result<Edit> {
+    /// `others` are the start markers of other blocks in the file.
+    fn edit(&self, file: &mut TextFile, others: &[String]) -> Result<()> {
+        let markers = self.markers(others)?;
+        let body = self.body();
+        if body.lines().any(|line| markers.would_split(line)) {
+            return Err(error!("the content holds one of the block's markers, so the block could not be found again")
+                .hint("choose markers that the content does not have"));
+        }
+        let lines: Vec<&str> = file.old.split_inclusive('\n').collect();
+        let blocks = markers.blocks(&lines)?;
+        if blocks.is_empty() {
+            let (head, tail) = lines.split_at(self.place(&lines)?);
+            let Markers { start, end, .. } = markers;
+            file.text = format!("{}{start}\n{body}{end}\n{}", terminated(&head.concat()), tail.concat());
+            return Ok(());
+        }
+        let mut text = String::new();
+        let mut done = 0;
+        for Bounds { start, end } in blocks {
+            text += &lines[done..=start].concat();
+            text += &body;
+            text += end_line(&markers, lines[start], lines[end], &body);
+            done = end + 1;
+        }
+        file.text = text + &lines[done..].concat();
+        Ok(())
+    }
+
+    fn markers<'a>(&'a self, others: &'a [String]) -> Result<Markers<'a>> {
         let ways = [
             self.append_if_not_found,
             self.prepend_if_not_found,
@@ -50,67 +83,51 @@ impl Block {
         if ways.into_iter().filter(|way| *way).count() > 1 {
             bail!("Only one of the *_if_not_found and insert_*_match arguments is permitted");
         }
-        let mut edit = Edit::open(ctx.host(), name)?;
-        // Latin-1 gives back any bytes as they were.
-        let encoding = if edit.text().is_ok() {
-            Encoding::Utf8 { mark: edit.old.starts_with(b"\xef\xbb\xbf") }
-        } else {
-            Encoding::Narrow { limit: 0x100 }
-        };
-        let (old, _) = encoding.decode(&edit.old);
-        let ending =
-            if old.split_inclusive('\n').next().is_some_and(|line| line.ends_with("\r\n")) { "\r\n" } else { "\n" };
-        let new = self.refill(&old, ending)?.map_or_else(|| self.insert(&old, ending), Ok)?;
-        edit.new = encoding.encode(&new, "strict")?;
-        Ok(edit)
-    }
-
-    /// The content, and then the end marker's line from the marker on.
-    fn body(&self, end: &str, ending: &str) -> String {
-        let content = self.content.replace("\r\n", "\n").replace('\n', ending);
-        let separator = if self.append_newline.unwrap_or(!content.ends_with('\n')) { ending } else { "" };
-        format!("{content}{separator}{}{ending}", end.trim_end_matches(['\r', '\n']))
-    }
-
-    /// The text with every block refilled, if it has any.
-    fn refill(&self, old: &str, ending: &str) -> Result<Option<String>> {
-        let (mut new, mut is_inside, mut found) = (String::new(), false, false);
-        for line in old.split_inclusive('\n') {
-            if line.contains(&self.marker_start) || !is_inside {
-                is_inside = line.contains(&self.marker_start);
-                new += line;
-            } else if let Some(end) = line.find(&self.marker_end) {
-                new += &self.body(&line[end..], ending);
-                (is_inside, found) = (false, true);
-            }
+        let [start, end] = [&self.marker_start, &self.marker_end].map(|marker| marker.trim_matches(['\r', '\n']));
+        if [start, end].iter().any(|marker| marker.trim().is_empty() || marker.contains('\n')) {
+            bail!("`marker_start` and `marker_end` must each be one line that is not blank");
         }
-        if is_inside {
-            bail!("Unterminated marked block. End of file reached before marker_end.");
-        }
-        Ok(found.then_some(new))
+        Ok(Markers { start, end, others, can_add: ways.contains(&true) })
     }
 
-    fn insert(&self, old: &str, ending: &str) -> Result<String> {
-        let mut at = (self.prepend_if_not_found.then_some(0)).or(self.append_if_not_found.then_some(old.len()));
+    /// All that goes between the start marker's line and the end marker.
+    fn body(&self) -> String {
+        let content = self.content.replace("\r\n", "\n");
+        if self.append_newline.unwrap_or(!content.ends_with('\n')) { content + "\n" } else { content }
+    }
+
+    /// The number of the line that a new block goes before.
+    fn place(&self, lines: &[&str]) -> Result<usize> {
+        if self.prepend_if_not_found {
+            return Ok(0);
+        }
+        if self.append_if_not_found {
+            return Ok(lines.len());
+        }
         if let Some(pattern) = self.insert_before_match.as_deref().or(self.insert_after_match.as_deref()) {
-            let (pattern, mut start) = (Pattern::new(pattern, Flags::NONE)?, 0);
-            for line in old.split_inclusive('\n') {
+            let pattern = Regex::new(pattern, Flags::NONE)?;
+            for (index, line) in lines.iter().enumerate() {
                 if pattern.is_found(line)? {
-                    at = Some(if self.insert_before_match.is_some() { start } else { start + line.len() });
-                    break;
+                    return Ok(index + usize::from(self.insert_after_match.is_some()));
                 }
-                start += line.len();
             }
         }
-        let Some((head, tail)) = at.map(|at| old.split_at(at)) else {
-            return Err(missing("Cannot edit marked block. Markers were not found in file.".into()));
-        };
-        let separator = if head.is_empty() || head.ends_with('\n') { "" } else { ending };
-        Ok(format!("{head}{separator}{}{ending}{}{tail}", self.marker_start, self.body(&self.marker_end, ending)))
+        Err(missing("Cannot edit marked block. Markers were not found in file.".into()))
     }
 }
 
-/// Manages the lines between two markers in a file.
+/// What stays of the end marker's line. Text before the marker is the end of the old content, unless it is
+/// indentation, or the start marker has it too.
+fn end_line<'l>(markers: &Markers<'_>, start_line: &str, line: &'l str, body: &str) -> &'l str {
+    let lead = around(line, markers.end).map_or("", |(before, _)| before);
+    let is_part_of_marker =
+        lead.trim().is_empty() || around(start_line, markers.start).is_some_and(|(before, _)| before == lead);
+    let starts_line = body.is_empty() || body.ends_with('\n');
+    if starts_line && is_part_of_marker { line } else { &line[lead.len()..] }
+}
+
+/// Manages the lines between two markers in a file. A marker may be part of its line, but not part of a longer name:
+/// `# BEGIN app` does not find `# BEGIN app2`.
 #[derive(Params)]
 pub(crate) struct BlockReplace {
     /// The file's absolute path.
@@ -122,14 +139,17 @@ pub(crate) struct BlockReplace {
 impl State<Ctx> for BlockReplace {
     fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
         let Self { name, mut block, sources } = self;
-        let path = absolute(ctx.host(), &name)?;
+        let host = ctx.host();
+        let path = absolute(host, &name)?;
+        block.content = sources.render(ctx, block.content)?;
         for text in accumulated::for_block(ctx, &path) {
             block.content = if block.content.is_empty() { text } else { format!("{}\n{text}", block.content) };
         }
-        block.content.extend(sources.texts(ctx, &path)?);
-        let edit = block.edit(ctx, &name)?;
-        let report = edit.report(block.show_changes);
-        Ok(edit.plan(ctx.host(), block.backup, report))
+        let spare = block.backup.beside(&host.follow(&path)?);
+        block.content.extend(sources.texts(ctx, &path, spare.as_deref(), block.encoding)?);
+        let mut file = open(host, &name, block.encoding)?;
+        block.edit(&mut file, &sibling_arguments(ctx, "marker_start"))?;
+        Ok(plan(host, file, block.backup, block.show_changes))
     }
 
     refuses_extras!();
@@ -146,9 +166,10 @@ pub(crate) fn blockreplace(
     dry_run: bool,
 ) -> Result<Value> {
     block.append_newline.get_or_insert(false);
-    let edit = block.edit(ctx, &path)?;
+    let mut file = open(ctx.host(), &path, block.encoding)?;
+    block.edit(&mut file, &[])?;
     if !dry_run {
-        edit.commit(ctx.host(), &block.backup)?;
+        commit(ctx.host(), &file, &block.backup)?;
     }
-    Ok(edit.report(block.show_changes))
+    Ok(report(&file, block.show_changes))
 }

@@ -1,14 +1,17 @@
 use natron_api::{Inspection, Outcome, Params, Plan, State, function};
-use natron_data::regex::{self, Flags, Pattern};
+use natron_data::regex::{self, Flags, Regex};
 use natron_data::{Diagnostic, Result, Value, bail, dict};
 
-use super::{Backup, Edit};
+use super::{Backup, commit, open};
+use crate::encoding::Encoded;
 use crate::file::paths::missing;
+use crate::textfile::{TextFile, indentation, to_bytes};
 use crate::{Ctx, diff};
 
 #[derive(Params)]
 pub(crate) struct Marking {
-    /// A regular expression that matches the start of the lines, without their comment mark.
+    /// A regular expression that matches the start of the lines, without their comment mark. The lines may be
+    /// indented, unless it starts with `^`.
     regex: String,
     /// The comment mark.
     #[default("#")]
@@ -16,63 +19,84 @@ pub(crate) struct Marking {
 }
 
 impl Marking {
-    /// The expression after `lead`. Flags such as `(?i)` stay in front, and a `^` is dropped.
-    fn after(&self, lead: &str, keep_end: bool) -> Result<Pattern<[u8]>> {
+    /// Flags such as `(?i)`, and the rest of the expression.
+    fn parts(&self) -> (&str, &str) {
         let flags = self.regex.strip_prefix("(?").and_then(|rest| rest.split_once(')'));
         let flags = flags.filter(|(letters, _)| letters.chars().all(|letter| "aiLmsux".contains(letter)));
-        let (flags, rest) = self.regex.split_at(flags.map_or(0, |(letters, _)| letters.len() + 3));
-        let rest = rest.trim_start_matches('^');
-        let rest = rest.strip_suffix('$').filter(|rest| !keep_end && !rest.ends_with('\\')).unwrap_or(rest);
-        let lead = lead.replace("MARK", &regex::escape(&self.char));
-        Pattern::new(format!("{flags}{lead}(?:{rest})").as_bytes(), Flags::MULTILINE)
+        self.regex.split_at(flags.map_or(0, |(letters, _)| letters.len() + 3))
+    }
+
+    /// The expression after `lead`, in which `MARK` is the comment mark.
+    fn after(&self, lead: &str) -> Result<Regex> {
+        if self.char.is_empty() {
+            bail!("the argument `char` is empty");
+        }
+        let (flags, rest) = self.parts();
+        let lead = lead.replace("MARK", &format!("(?:{})", regex::escape(&self.char)));
+        Regex::new(&format!("{flags}{lead}(?:{})", rest.trim_start_matches('^')), Flags::MULTILINE)
+    }
+
+    /// What may come before the start of a line's text.
+    fn margin(&self) -> &'static str {
+        if self.parts().1.starts_with('^') { "^" } else { r"^[ \t]*" }
+    }
+
+    /// A comment may have a note after the text that `$` ends.
+    fn is_commented_in(&self, text: &str) -> Result<bool> {
+        let regex = self.regex.strip_suffix('$').filter(|rest| !rest.ends_with('\\')).unwrap_or(&self.regex);
+        Self { regex: regex.to_owned(), char: self.char.clone() }.after(r"MARK[ \t]*")?.is_found(text)
     }
 
     fn not_found(&self) -> Diagnostic {
         missing(format!("{}: Pattern not found", self.regex))
     }
 
-    /// Adds or removes the mark, and returns the lines that changed as they were and as they are.
-    fn apply_to(&self, edit: &mut Edit, add: bool) -> Result<[Vec<u8>; 2]> {
-        let pattern = self.after(if add { "" } else { r"MARK\s*" }, true)?;
-        let [mut new, mut were, mut are] = [const { Vec::new() }; 3];
-        for line in edit.old.split_inclusive(|byte| *byte == b'\n') {
-            if pattern.match_start(line)?.is_none() {
-                new.extend(line);
-                continue;
+    /// Adds or removes the mark, and returns the diff of just the lines that changed.
+    fn edit(&self, file: &mut TextFile, add: bool) -> Result<String> {
+        let pattern = self.after(&format!("{}{}", self.margin(), if add { "" } else { r"MARK+[ \t]*" }))?;
+        let [mut text, mut before, mut after] = [const { String::new() }; 3];
+        for line in file.old.split_inclusive('\n') {
+            let new = if add { self.commented(&pattern, line) } else { self.uncommented(&pattern, line) }?;
+            if new != line {
+                before += line;
+                after += &new;
             }
-            let marks = line.iter().take_while(|byte| self.char.as_bytes().contains(byte)).count();
-            let changed = if add { [self.char.as_bytes(), line].concat() } else { line[marks..].to_vec() };
-            were.extend(line);
-            are.extend(&changed);
-            new.extend(changed);
+            text += &new;
         }
-        edit.new = new;
-        Ok([were, are])
+        file.text = text;
+        Ok(diff::unified(&to_bytes(&before), &to_bytes(&after)))
     }
 
-    /// `goal` must match the new text.
-    fn plan<'a>(
-        &self,
-        ctx: &'a Ctx,
-        name: &str,
-        edit: Edit,
-        backup: Backup,
-        goal: &Pattern<[u8]>,
-        verb: &str,
-    ) -> Result<Inspection<'a>> {
-        if !goal.is_found(&edit.new)? {
-            bail!("Expected {} lines not found", verb.to_lowercase());
-        }
-        let comment = format!("{verb} lines successfully");
-        if !edit.is_change() {
-            return Ok(Outcome::unchanged(comment).into());
-        }
-        let diff = edit.diff();
-        let prediction = format!("File {name} is set to be updated\n{}", diff.trim_end());
-        let apply =
-            move || edit.commit(ctx.host(), &backup).map(|()| Outcome::changed(comment, dict! { "diff" => diff }));
-        Ok(Plan::new(prediction, dict! { name => "updated" }, apply).rehearsed().into())
+    fn commented(&self, pattern: &Regex, line: &str) -> Result<String> {
+        // Some lines that start with the mark are not comments, such as `#include`. The expression then names it.
+        let marks =
+            |text: &str| text.trim_start().split(self.char.as_str()).take_while(|piece| piece.is_empty()).count();
+        let is_comment =
+            line.trim_start().starts_with(&self.char) && marks(line) > marks(self.parts().1.trim_start_matches('^'));
+        let is_due = !is_comment && pattern.match_start(line)?.is_some();
+        Ok(if is_due { format!("{}{line}", self.char) } else { line.to_owned() })
     }
+
+    fn uncommented(&self, pattern: &Regex, line: &str) -> Result<String> {
+        let mut line = line.to_owned();
+        while pattern.match_start(&line)?.is_some() {
+            let (margin, rest) = line.split_at(indentation(&line).len());
+            let bare = rest.trim_start_matches(self.char.as_str());
+            if bare == rest {
+                break;
+            }
+            line = format!("{margin}{bare}");
+        }
+        Ok(line)
+    }
+}
+
+fn plan<'a>(ctx: &'a Ctx, name: &str, file: TextFile, backup: Backup, verb: &str) -> Inspection<'a> {
+    let diff = file.diff();
+    let prediction = format!("File {name} is set to be updated\n{}", diff.trim_end());
+    let done = Outcome::changed(format!("{verb} lines successfully"), dict! { "diff" => diff });
+    let apply = move || commit(ctx.host(), &file, &backup).map(|()| done);
+    Plan::new(prediction, dict! { name => "updated" }, apply).rehearsed().into()
 }
 
 /// Comments out the lines of a file that match a regular expression.
@@ -87,22 +111,22 @@ pub(crate) struct Comment {
     /// Succeed if no line matches.
     #[default(false)]
     ignore_missing: bool,
+    encoded: Encoded,
 }
 
 impl State<Ctx> for Comment {
     fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
-        let Self { name, marking, backup, ignore_missing } = self;
-        let (mut edit, commented) = (Edit::open(ctx.host(), &name)?, marking.after("MARK", false)?);
-        if marking.after(r"^(?!\s*MARK)\s*", false)?.is_found(&edit.old)? {
-            marking.apply_to(&mut edit, true)?;
-            return marking.plan(ctx, &name, edit, backup, &commented, "Commented");
-        }
-        match commented.is_found(&edit.old)? {
-            true => Ok(Outcome::unchanged("Pattern already commented").into()),
-            false if ignore_missing => {
-                Ok(Outcome::unchanged("Pattern not found and ignore_missing set to True").into())
-            }
-            false => Err(marking.not_found()),
+        let Self { name, marking, backup, ignore_missing, encoded } = self;
+        let mut file = open(ctx.host(), &name, encoded.encoding)?;
+        marking.edit(&mut file, true)?;
+        if file.is_change() {
+            Ok(plan(ctx, &name, file, backup, "Commented"))
+        } else if marking.is_commented_in(&file.old)? {
+            Ok(Outcome::unchanged("Pattern already commented").into())
+        } else if ignore_missing {
+            Ok(Outcome::unchanged("Pattern not found and ignore_missing set to True").into())
+        } else {
+            Err(marking.not_found())
         }
     }
 
@@ -118,20 +142,21 @@ pub(crate) struct Uncomment {
     /// What to add to the name for a copy of the old file.
     #[default(".bak")]
     backup: Backup,
+    encoded: Encoded,
 }
 
 impl State<Ctx> for Uncomment {
     fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
-        let Self { name, marking, backup } = self;
-        let (mut edit, uncommented) = (Edit::open(ctx.host(), &name)?, marking.after(r"^[ \t]*", true)?);
-        if marking.after(r"MARK[ \t]*", true)?.is_found(&edit.old)? {
-            marking.apply_to(&mut edit, false)?;
-            return marking.plan(ctx, &name, edit, backup, &uncommented, "Uncommented");
+        let Self { name, marking, backup, encoded } = self;
+        let mut file = open(ctx.host(), &name, encoded.encoding)?;
+        marking.edit(&mut file, false)?;
+        if file.is_change() {
+            Ok(plan(ctx, &name, file, backup, "Uncommented"))
+        } else if marking.after(r"^[ \t]*")?.is_found(&file.old)? {
+            Ok(Outcome::unchanged("Pattern already uncommented").into())
+        } else {
+            Err(marking.not_found())
         }
-        if !uncommented.is_found(&edit.old)? {
-            return Err(marking.not_found());
-        }
-        Ok(Outcome::unchanged("Pattern already uncommented").into())
     }
 
     refuses_extras!();
@@ -145,21 +170,34 @@ pub(crate) fn comment_line(
     marking: Marking,
     #[default(true)] cmnt: bool,
     #[default(".bak")] backup: Backup,
+    encoded: Encoded,
 ) -> Result<Value> {
-    let mut edit = Edit::open(ctx.host(), &path)?;
-    let [were, are] = marking.apply_to(&mut edit, cmnt)?;
-    edit.commit(ctx.host(), &backup)?;
-    Ok(if were.is_empty() { false.into() } else { diff::unified(&were, &are).into() })
+    let mut file = open(ctx.host(), &path, encoded.encoding)?;
+    let diff = marking.edit(&mut file, cmnt)?;
+    commit(ctx.host(), &file, &backup)?;
+    Ok(if diff.is_empty() { false.into() } else { diff.into() })
 }
 
 /// Comments out matching lines. Returns their diff, or false.
 #[function]
-pub(crate) fn comment(ctx: &Ctx, path: String, marking: Marking, #[default(".bak")] backup: Backup) -> Result<Value> {
-    comment_line(ctx, path, marking, true, backup)
+pub(crate) fn comment(
+    ctx: &Ctx,
+    path: String,
+    marking: Marking,
+    #[default(".bak")] backup: Backup,
+    encoded: Encoded,
+) -> Result<Value> {
+    comment_line(ctx, path, marking, true, backup, encoded)
 }
 
 /// Removes the comment mark from matching lines. Returns their diff, or false.
 #[function]
-pub(crate) fn uncomment(ctx: &Ctx, path: String, marking: Marking, #[default(".bak")] backup: Backup) -> Result<Value> {
-    comment_line(ctx, path, marking, false, backup)
+pub(crate) fn uncomment(
+    ctx: &Ctx,
+    path: String,
+    marking: Marking,
+    #[default(".bak")] backup: Backup,
+    encoded: Encoded,
+) -> Result<Value> {
+    comment_line(ctx, path, marking, false, backup, encoded)
 }

@@ -1,13 +1,14 @@
 //! Adding text at either end of a file.
 
 use natron_api::{Inspection, Outcome, Params, Plan, Rest, State, function};
-use natron_data::regex::{Flags, Pattern};
-use natron_data::text::split_lines;
-use natron_data::{Result, Value, bail, dict};
+use natron_data::{Dict, Result, Value, bail, dict, warning};
 use natron_host::Attributes;
 
-use super::{Backup, Edit, Sources, close_last_line};
-use crate::file::paths::{expand, provide_parent};
+use super::open_or_start;
+use super::sources::Sources;
+use crate::encoding::Encoded;
+use crate::file::paths::{absolute, expand, missing, provide_parent};
+use crate::textfile::{TextFile, shown, terminated};
 use crate::{Ctx, diff};
 
 #[derive(Params)]
@@ -23,58 +24,75 @@ struct Addition {
     /// Show the diff.
     #[default(true)]
     show_changes: bool,
+    encoded: Encoded,
 }
 
 impl Addition {
-    /// The lines of the texts that `is_there` does not find.
-    fn lines(&self, ctx: &Ctx, edit: &Edit, is_there: impl Fn(&str) -> Result<bool>) -> Result<Vec<String>> {
-        let texts = match (self.sources.texts(ctx, &edit.path)?, &self.text) {
-            (texts, _) if !texts.is_empty() => texts,
-            (_, Some(text)) => {
-                text.to_vec().unwrap_or_else(|| vec![text.clone()]).iter().map(Value::to_string).collect()
+    fn open(&self, ctx: &Ctx) -> Result<TextFile> {
+        open_or_start(ctx.host(), &self.name, self.encoded.encoding)
+    }
+
+    fn texts(&self, ctx: &Ctx, file: &TextFile) -> Result<Vec<String>> {
+        let sourced = self.sources.texts(ctx, &file.path, None, self.encoded.encoding)?;
+        match &self.text {
+            Some(text) if sourced.is_empty() => {
+                let texts = text.to_vec().unwrap_or_else(|| vec![text.clone()]);
+                texts.iter().map(|text| self.sources.render(ctx, text.to_string())).collect()
             }
-            (_, None) => bail!("No text found to add: give `text` or `source`"),
-        };
-        let mut lines = Vec::new();
-        for text in texts {
-            if !is_there(&text)? {
-                lines.extend(split_lines(&text).map(|(line, _)| format!("{line}\n")));
+            Some(text) if text.is_truthy() => {
+                ctx.warn(warning!("`text` is not added, because a source takes its place"));
+                Ok(sourced)
+            }
+            None if sourced.is_empty() => bail!("No text found to add: give `text` or `source`"),
+            _ => Ok(sourced),
+        }
+    }
+
+    /// The lines of the texts that `is_there` does not find, each with its line break.
+    fn missing_lines(&self, ctx: &Ctx, file: &TextFile, is_there: impl Fn(&str) -> bool) -> Result<String> {
+        let mut lines = String::new();
+        for text in self.texts(ctx, file)? {
+            let text = terminated(&self.encoded.fit(text)?.replace("\r\n", "\n"));
+            if !is_there(&text) {
+                lines += &text;
             }
         }
         Ok(lines)
     }
 
-    fn plan(self, ctx: &Ctx, edit: Edit, exists: bool, diff: String, done: String) -> Inspection<'_> {
-        let (host, name) = (ctx.host(), self.name);
-        if exists && !edit.is_change() {
+    fn plan(self, ctx: &Ctx, file: TextFile, diff: String, done: String) -> Inspection<'_> {
+        let host = ctx.host();
+        let name = self.name;
+        if file.exists && !file.is_change() {
             return Outcome::unchanged(format!("File {name} is in correct state")).into();
         }
         let diff = if self.show_changes { diff } else { "<show_changes=False>".into() };
-        let changes = if edit.is_change() {
+        let changes = if file.is_change() {
             dict! { "diff" => &diff }
         } else {
-            dict! {}
+            Dict::new()
         };
-        let (comment, predicted) = match exists {
+        let (comment, predicted) = match file.exists {
             true => (format!("File {name} is set to be updated"), changes.clone()),
             false => (format!("File {name} is set to be created\n{diff}"), dict! { "new" => name }),
         };
         let apply = move || {
-            provide_parent(host, &edit.path, self.makedirs, Attributes::default())?;
-            host.edit(&edit.path, &edit.new).map(|()| Outcome::changed(done, changes))
+            let bytes = file.bytes()?;
+            provide_parent(host, &file.path, self.makedirs, Attributes::default())?;
+            host.edit(&file.path, &bytes).map(|()| Outcome::changed(done, changes))
         };
         Plan::new(comment, predicted, apply).rehearsed().into()
     }
 }
 
 /// Whether the words of `text` fill whole lines of `file`, with any white space or none between them.
-fn has_words(file: &[u8], text: &str) -> bool {
-    let starts = file.iter().enumerate().filter(|(_, byte)| **byte == b'\n').map(|(index, _)| index + 1);
+fn has_words(file: &str, text: &str) -> bool {
+    let starts = file.match_indices('\n').map(|(index, _)| index + 1);
     [0].into_iter().chain(starts).any(|start| {
         let rest = text
             .split_ascii_whitespace()
-            .try_fold(&file[start..], |rest, word| rest.trim_ascii_start().strip_prefix(word.as_bytes()));
-        rest.is_some_and(|rest| rest.iter().take_while(|byte| **byte != b'\n').all(u8::is_ascii_whitespace))
+            .try_fold(&file[start..], |rest, word| rest.trim_ascii_start().strip_prefix(word));
+        rest.is_some_and(|rest| rest.bytes().take_while(|byte| *byte != b'\n').all(|byte| byte.is_ascii_whitespace()))
     })
 }
 
@@ -82,30 +100,26 @@ fn has_words(file: &[u8], text: &str) -> bool {
 #[derive(Params)]
 pub(crate) struct Append {
     addition: Addition,
-    /// With false, the text is looked for exactly, or as a regular expression.
+    /// With false, the file must have the text's lines exactly.
     #[default(true)]
     ignore_whitespace: bool,
 }
 
 impl State<Ctx> for Append {
     fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
-        let (mut edit, exists) = Edit::open_or_start(ctx.host(), &self.addition.name)?;
-        let old = diff::decode(&edit.old).into_owned();
-        let lines = self.addition.lines(ctx, &edit, |text| match self.ignore_whitespace {
-            true => Ok(has_words(&edit.old, text)),
-            false if old.contains(text) => Ok(true),
-            false => {
-                Pattern::new(text.as_bytes(), Flags::MULTILINE).map_or(Ok(false), |regex| regex.is_found(&edit.old))
-            }
+        let mut file = self.addition.open(ctx)?;
+        let whole_lines = format!("\n{}", terminated(&file.old));
+        let added = self.addition.missing_lines(ctx, &file, |text| match self.ignore_whitespace {
+            true => has_words(&file.old, text),
+            false => whole_lines.contains(&format!("\n{text}")),
         })?;
-        if !lines.is_empty() {
-            close_last_line(&mut edit.new, "\n");
-            edit.new.extend(lines.concat().into_bytes());
+        if !added.is_empty() {
+            file.text = terminated(&file.old) + &added;
         }
         // This state alone diffs lines without their endings, which leaves a blank line after each header.
-        let bare = |text: &str| split_lines(text).map(|(line, _)| line.to_owned()).collect::<Vec<_>>();
-        let diff = diff::pieces(&bare(&old), &[bare(&old), bare(&lines.concat())].concat(), ("", "")).join("\n");
-        Ok(self.addition.plan(ctx, edit, exists, diff, format!("Appended {} lines", lines.len())))
+        let bare = |text: &str| text.lines().map(shown).collect::<Vec<_>>();
+        let diff = diff::pieces(&bare(&file.old), &bare(&file.text), ("", "")).join("\n");
+        Ok(self.addition.plan(ctx, file, diff, format!("Appended {} lines", added.lines().count())))
     }
 
     refuses_extras!();
@@ -122,15 +136,13 @@ pub(crate) struct Prepend {
 
 impl State<Ctx> for Prepend {
     fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
-        let (mut edit, exists) = Edit::open_or_start(ctx.host(), &self.addition.name)?;
-        let lines = self.addition.lines(ctx, &edit, |text| Ok(!self.header && has_words(&edit.old, text)))?;
-        let head =
-            diff::decode(&edit.old).lines().take(lines.len()).map(|line| format!("{line}\n")).collect::<Vec<_>>();
-        if head != lines {
-            edit.new.splice(..0, lines.concat().into_bytes());
+        let mut file = self.addition.open(ctx)?;
+        let added = self.addition.missing_lines(ctx, &file, |text| !self.header && has_words(&file.old, text))?;
+        if !terminated(&file.old).starts_with(&added) {
+            file.text.insert_str(0, &added);
         }
-        let diff = edit.diff();
-        Ok(self.addition.plan(ctx, edit, exists, diff, format!("Prepended {} lines", lines.len())))
+        let diff = file.diff();
+        Ok(self.addition.plan(ctx, file, diff, format!("Prepended {} lines", added.lines().count())))
     }
 
     refuses_extras!();
@@ -142,35 +154,47 @@ pub(crate) struct Lines {
     lines: Rest,
     /// The lines, for those that hold `=`.
     args: Vec<Value>,
+    encoded: Encoded,
 }
 
 impl Lines {
-    /// How many there are, and their text.
-    fn text(self) -> (usize, Vec<u8>) {
-        let lines = if self.args.is_empty() { self.lines.0 } else { self.args };
-        (lines.len(), lines.iter().flat_map(|line| format!("{line}\n").into_bytes()).collect())
+    fn given(&self) -> &[Value] {
+        if self.args.is_empty() { &self.lines.0 } else { &self.args }
+    }
+
+    fn text(&self) -> Result<String> {
+        self.encoded.fit(self.given().iter().map(|line| format!("{line}\n")).collect())
+    }
+
+    fn open(&self, ctx: &Ctx, path: &str) -> Result<TextFile> {
+        TextFile::read_as(ctx.host(), absolute(ctx.host(), path)?, self.encoded.encoding)
     }
 }
 
 /// Adds lines to the end of a file.
 #[function]
 pub(crate) fn append(ctx: &Ctx, path: String, lines: Lines) -> Result<String> {
-    let (mut edit, (count, text)) = (Edit::open_any(ctx.host(), &path)?, lines.text());
-    close_last_line(&mut edit.new, "\n");
-    edit.new.extend(text);
-    edit.commit(ctx.host(), &Backup(None)).map(|()| format!("Wrote {count} lines to \"{path}\""))
+    let mut file = lines.open(ctx, &path)?;
+    if !file.exists {
+        return Err(missing(format!("{path}: file not found")));
+    }
+    file.text = terminated(&file.old) + &lines.text()?;
+    file.save(ctx.host())?;
+    Ok(format!("Wrote {} lines to \"{path}\"", lines.given().len()))
 }
 
 /// Adds lines to the start of a file.
 #[function]
 pub(crate) fn prepend(ctx: &Ctx, path: String, lines: Lines) -> Result<String> {
-    let ((edit, _), (count, text)) = (Edit::open_or_start(ctx.host(), &path)?, lines.text());
-    ctx.host().edit(edit.path, &[text, edit.old].concat()).map(|()| format!("Prepended {count} lines to \"{path}\""))
+    let mut file = lines.open(ctx, &path)?;
+    file.text.insert_str(0, &lines.text()?);
+    ctx.host().edit(&file.path, &file.bytes()?)?;
+    Ok(format!("Prepended {} lines to \"{path}\"", lines.given().len()))
 }
 
 /// Replaces a file's content with lines.
 #[function]
 pub(crate) fn write(ctx: &Ctx, path: String, lines: Lines) -> Result<String> {
-    let (count, text) = lines.text();
-    ctx.host().edit(expand(ctx.host(), &path), &text).map(|()| format!("Wrote {count} lines to \"{path}\""))
+    ctx.host().edit(expand(ctx.host(), &path), &lines.encoded.encode(lines.text()?)?)?;
+    Ok(format!("Wrote {} lines to \"{path}\"", lines.given().len()))
 }

@@ -1,11 +1,14 @@
-use natron_api::{Ignored, Inspection, Outcome, Params, Plan, State};
+use natron_api::{Inspection, Outcome, Params, Plan, State, Unsupported};
 use natron_data::{Dict, Result, Value, bail, dict};
 
-use super::Edit;
+use super::open_or_start;
 use crate::Ctx;
+use crate::encoding::Encoding;
 use crate::file::paths::missing;
+use crate::textfile::{indentation, shown, terminated};
 
-/// Sets the values of keys in a file of `key=value` lines.
+/// Sets the values of keys in a file of `key=value` lines. It fails if a key is not there and may not be added. An
+/// indented line counts only if the key is on no other.
 #[derive(Params)]
 pub(crate) struct KeyValue {
     /// The file's absolute path.
@@ -16,7 +19,7 @@ pub(crate) struct KeyValue {
     value: Option<Value>,
     /// Several keys and their values.
     key_values: Option<Dict>,
-    /// What is between a key and its value, spaces included.
+    /// What is between a key and its value. A line may have other spaces around it, which it keeps.
     #[default("=")]
     separator: String,
     /// Add keys that are missing at the end.
@@ -25,7 +28,7 @@ pub(crate) struct KeyValue {
     /// Add keys that are missing at the start.
     #[default(false)]
     prepend_if_not_found: bool,
-    _search_only: Ignored,
+    _search_only: Unsupported,
     /// Show what changed.
     #[default(true)]
     show_changes: bool,
@@ -46,16 +49,27 @@ pub(crate) struct KeyValue {
     /// Make the file if it is missing.
     #[default(false)]
     create_if_missing: bool,
-    /// Remove every line that starts with none of the keys.
+    /// Remove every line that has none of the keys.
     #[default(false)]
     prune: bool,
+    /// The file's encoding, if not UTF-8.
+    encoding: Option<Encoding>,
 }
 
 struct Setting {
     key: String,
     value: Value,
-    /// How many more lines it may have. Negative for any number.
-    allowed: i64,
+}
+
+/// A line that has one of the keys.
+struct Assignment<'a> {
+    /// Which of the settings it is.
+    setting: usize,
+    indentation: &'a str,
+    is_commented: bool,
+    /// The key and the separator, as the line spells them.
+    lead: &'a str,
+    value: &'a str,
 }
 
 /// The new text, and Salt's own kind of diff.
@@ -67,9 +81,10 @@ struct Draft {
 
 impl State<Ctx> for KeyValue {
     fn inspect(mut self, ctx: &Ctx) -> Result<Inspection<'_>> {
-        let (host, mut settings) = (ctx.host(), self.settings()?);
-        let (edit, exists) = Edit::open_or_start(host, &self.name)?;
-        match exists {
+        let host = ctx.host();
+        let settings = self.settings()?;
+        let mut file = open_or_start(host, &self.name, self.encoding)?;
+        match file.exists {
             false if self.create_if_missing => self.append_if_not_found = true,
             false if self.ignore_if_missing => {
                 return Ok(Outcome::unchanged(format!("unable to open {}", self.name)).into());
@@ -77,31 +92,15 @@ impl State<Ctx> for KeyValue {
             false => return Err(missing(format!("unable to open {}", self.name))),
             true => {}
         }
-        let (mut draft, mut pruned) = (Draft::default(), Vec::new());
-        for line in edit.text()?.split_inclusive('\n') {
-            let fold = |text: &str| if self.key_ignore_case { text.to_lowercase() } else { text.to_owned() };
-            if self.prune && !settings.iter().any(|setting| fold(self.bare(line)).starts_with(&fold(&setting.key))) {
-                pruned.push(format!("- {line}"));
-                continue;
-            }
-            let key = self.bare(line).split_once(&self.separator).map(|(key, _)| fold(key));
-            match settings.iter_mut().find(|setting| Some(fold(&setting.key)) == key) {
-                Some(setting) => self.revise(line, setting, &mut draft),
-                None => draft.text += line,
-            }
-        }
-        self.add_missing(&settings, &mut draft);
-        pruned.into_iter().for_each(|line| draft.diff.insert(draft.diff.len().min(1), line));
-        if draft.text.as_bytes() == edit.old {
+        let draft = self.edit(&file.old, &settings)?;
+        file.text = draft.text;
+        if !file.is_change() {
             return Ok(Outcome::unchanged("").into());
         }
-        let changes = if self.show_changes {
-            dict! { "diff" => draft.diff.concat() }
-        } else {
-            Dict::new()
-        };
+        let diff = if self.show_changes { shown(&draft.diff.concat()) } else { "<show_changes=False>".to_owned() };
+        let changes = dict! { "diff" => diff };
         let done = Outcome::changed(format!("File {} updated", self.name), changes.clone());
-        let apply = move || host.edit(&edit.path, &draft.text).map(|()| done);
+        let apply = move || file.save(host).map(|()| done);
         Ok(Plan::new(format!("File {} is set to be changed", self.name), changes, apply).rehearsed().into())
     }
 
@@ -116,50 +115,137 @@ impl KeyValue {
             (.., Some(pairs)) if !pairs.is_empty() => pairs.items(),
             _ => bail!("file.keyvalue needs `key` and `value`, or `key_values`"),
         };
-        Ok(pairs.into_iter().map(|(key, value)| Setting { key: key.to_string(), value, allowed: self.count }).collect())
+        let mut settings = Vec::new();
+        for (key, value) in pairs {
+            let key = key.to_string();
+            // A block of YAML ends in a line break that is no part of the value.
+            let value = value.as_str().map_or(value.clone(), |text| text.trim_end_matches(['\r', '\n']).into());
+            if key.trim().is_empty() || self.separator.is_empty() {
+                bail!("neither a key nor the separator may be empty");
+            }
+            if format!("{key}{}{value}", self.separator).contains('\n') {
+                bail!("the key {key} and its value must fit on one line");
+            }
+            settings.push(Setting { key, value });
+        }
+        Ok(settings)
     }
 
-    /// A line without what comments it out. As in Salt, with no `uncomment`, indentation counts as that.
-    fn bare<'a>(&self, line: &'a str) -> &'a str {
-        line.trim_start_matches(|c: char| self.uncomment.as_ref().map_or(c.is_whitespace(), |marks| marks.contains(c)))
+    fn edit(&self, text: &str, settings: &[Setting]) -> Result<Draft> {
+        let lines: Vec<&str> = text.split_inclusive('\n').collect();
+        let assignments: Vec<_> = lines.iter().map(|line| self.assignment(line, settings)).collect();
+        // The lines of each key with the best rank are the ones that it may take.
+        let mut best = vec![u8::MAX; settings.len()];
+        for assignment in assignments.iter().flatten() {
+            best[assignment.setting] = best[assignment.setting].min(self.rank(assignment));
+        }
+        let mut kept = vec![0; settings.len()];
+        let mut draft = Draft::default();
+        let mut pruned = Vec::new();
+        for (line, assignment) in lines.iter().zip(&assignments) {
+            let Some(assignment) = assignment else {
+                match self.prune {
+                    true => pruned.push(format!("- {line}")),
+                    false => draft.text += line,
+                }
+                continue;
+            };
+            let kept = &mut kept[assignment.setting];
+            let is_candidate = self.rank(assignment) == best[assignment.setting];
+            let has_room = if self.count < 0 { !assignment.is_commented || *kept == 0 } else { *kept < self.count };
+            if is_candidate && has_room {
+                *kept += 1;
+                self.revise(line, assignment, &settings[assignment.setting].value, &mut draft);
+            } else if !assignment.is_commented && (assignment.indentation.is_empty() || is_candidate && self.count == 0)
+            {
+                draft.diff.push(format!("- {line}"));
+            } else {
+                draft.text += line;
+            }
+        }
+        let absent = settings.iter().zip(kept).filter(|(_, kept)| *kept == 0 && self.count != 0);
+        self.add(&absent.map(|(setting, _)| setting).collect::<Vec<_>>(), &mut draft)?;
+        // Salt lists them last first, after the diff's first line.
+        let at = draft.diff.len().min(1);
+        if at == 0 && !pruned.is_empty() {
+            pruned.rotate_left(1);
+        }
+        draft.diff.splice(at..at, pruned.into_iter().rev());
+        Ok(draft)
     }
 
-    fn revise(&self, line: &str, setting: &mut Setting, draft: &mut Draft) {
-        let (key, value) = self.bare(line).split_once(&self.separator).unwrap_or_default();
+    /// An indented line may belong to a block, such as `Match` in `sshd_config`. With no limit on their number, only
+    /// the lines in force are set, if there are any.
+    fn rank(&self, assignment: &Assignment<'_>) -> u8 {
+        2 * u8::from(!assignment.indentation.is_empty()) + u8::from(assignment.is_commented && self.count < 0)
+    }
+
+    fn assignment<'a>(&self, line: &'a str, settings: &[Setting]) -> Option<Assignment<'a>> {
+        let indentation = indentation(line);
+        let rest = line[indentation.len()..].trim_end_matches('\n');
+        let bare =
+            rest.trim_start_matches(|symbol| self.uncomment.as_ref().is_some_and(|marks| marks.contains(symbol)));
+        let assignments = settings.iter().enumerate().filter_map(|(index, setting)| {
+            let value = self.after_separator(self.after_key(bare, setting.key.trim())?)?;
+            let lead = &bare[..bare.len() - value.len()];
+            Some(Assignment { setting: index, indentation, is_commented: bare != rest, lead, value })
+        });
+        // With a space for the separator, one key may be the start of another.
+        assignments.max_by_key(|assignment| assignment.lead.len())
+    }
+
+    fn after_key<'a>(&self, text: &'a str, key: &str) -> Option<&'a str> {
+        let (head, rest) = text.split_at_checked(key.len())?;
+        (head == key || (self.key_ignore_case && head.to_lowercase() == key.to_lowercase())).then_some(rest)
+    }
+
+    fn after_separator<'a>(&self, text: &'a str) -> Option<&'a str> {
+        let rest = text.trim_start_matches([' ', '\t']);
+        match self.separator.trim() {
+            "" => (rest != text).then_some(rest),
+            separator => Some(rest.strip_prefix(separator)?.trim_start_matches([' ', '\t'])),
+        }
+    }
+
+    fn revise(&self, line: &str, assignment: &Assignment<'_>, value: &Value, draft: &mut Draft) {
         let fold =
             |text: &str| if self.value_ignore_case { text.trim().to_lowercase() } else { text.trim().to_owned() };
-        let must_change = match self.bare(line).len() < line.len() {
-            true => setting.allowed > 0,
-            false => setting.allowed == 0 || fold(value) != fold(&setting.value.to_str()),
-        };
-        if !must_change {
+        if !assignment.is_commented && fold(assignment.value) == fold(&value.to_str()) {
             draft.text += line;
-        } else if setting.allowed == 0 {
-            draft.diff.push(format!("- {line}"));
-        } else {
-            let new = format!("{key}{}{}", self.separator, setting.value);
-            let shown = match &setting.value {
-                Value::Str(_) => format!("+ {new}\n"),
-                other => format!("+ {} (from {} type)\n", new.trim_end(), other.type_name()),
-            };
-            draft.diff.extend([format!("- {line}"), shown]);
-            draft.text.extend([new.as_str(), if line.ends_with("\r\n") { "\r\n" } else { "\n" }]);
+            return;
         }
-        setting.allowed -= i64::from(setting.allowed > 0);
+        let Assignment { indentation, lead, .. } = assignment;
+        let lacks_space = self.separator.ends_with(' ') && assignment.value.is_empty() && !lead.ends_with([' ', '\t']);
+        let written = value.to_str();
+        let written = if lead.ends_with([' ', '\t']) { written.trim_start() } else { &written };
+        let new = format!("{indentation}{lead}{}{written}", if lacks_space { " " } else { "" });
+        draft.diff.push(format!("- {line}"));
+        draft.diff.push(match value {
+            Value::Str(_) => format!("+ {new}\n"),
+            other => format!("+ {} (from {} type)\n", new.trim_end(), other.type_name()),
+        });
+        draft.text.extend([new.as_str(), if line.ends_with('\n') { "\n" } else { "" }]);
     }
 
-    fn add_missing(&self, settings: &[Setting], draft: &mut Draft) {
-        let line = |setting: &Setting| format!("{}{}{}\n", setting.key, self.separator, setting.value);
-        let mut lines: Vec<String> = settings.iter().filter(|setting| setting.allowed > 0).map(line).collect();
+    fn add(&self, absent: &[&Setting], draft: &mut Draft) -> Result<()> {
+        if absent.is_empty() {
+            return Ok(());
+        }
+        let mut lines: Vec<String> =
+            absent.iter().map(|Setting { key, value }| format!("{key}{}{value}\n", self.separator)).collect();
         let added = |lines: &[String]| lines.iter().map(|line| format!("+ {line}")).collect::<Vec<_>>();
-        if !lines.is_empty() && self.append_if_not_found {
-            let is_open = !draft.text.is_empty() && !draft.text.ends_with('\n');
-            draft.text.extend([if is_open { "\n" } else { "" }, &lines.concat()]);
+        if self.append_if_not_found {
+            draft.text = terminated(&draft.text) + &lines.concat();
             draft.diff.extend([vec!["- <EOF>\n".into()], added(&lines), vec!["+ <EOF>\n".into()]].concat());
-        } else if !lines.is_empty() && self.prepend_if_not_found {
+        } else if self.prepend_if_not_found {
             lines.reverse();
             draft.text.insert_str(0, &lines.concat());
             draft.diff.splice(..0, [vec!["  <SOF>\n".into()], added(&lines)].concat());
+        } else {
+            let keys: Vec<&str> = absent.iter().map(|setting| setting.key.as_str()).collect();
+            return Err(missing(format!("Key not found in {}, so nothing was set: {}", self.name, keys.join(", ")))
+                .hint("add `append_if_not_found: True`, or check `separator` and `uncomment`"));
         }
+        Ok(())
     }
 }

@@ -1,12 +1,13 @@
 use natron_api::{FromValue, Ignored, Inspection, Outcome, Params, State, function};
-use natron_data::regex::{self, Flags, Pattern};
-use natron_data::{Result, Value, bail, error};
+use natron_data::regex::{self, BytesRegex, Flags, Regex};
+use natron_data::{Result, Value, bail, error, warning};
 use natron_host::Host;
 
-use super::{Backup, Edit, close_last_line};
-use crate::encoding::Encoding;
+use super::{Backup, commit, open, plan, report};
+use crate::Ctx;
+use crate::encoding::{Encoding, MARK};
 use crate::file::paths::expand;
-use crate::{Ctx, diff};
+use crate::textfile::{TextFile, from_bytes, terminated, to_bytes};
 
 /// Python's regular expression flags: a number, a name, or a list of names.
 #[derive(Clone, Copy)]
@@ -28,7 +29,7 @@ impl FromValue for RegexFlags {
 
 #[derive(Params)]
 pub(crate) struct Replacement {
-    /// A Python regular expression.
+    /// A Python regular expression. It sees CRLF as `\n`, and no byte order mark, unless it names `\r` or the mark.
     pattern: String,
     /// What replaces each match. `\1` and `\g<name>` are its groups.
     repl: String,
@@ -38,6 +39,7 @@ pub(crate) struct Replacement {
     /// Flags for the expression, such as `[IGNORECASE, MULTILINE]`.
     #[default(8)]
     flags: RegexFlags,
+    /// The whole file is always searched at once.
     _bufsize: Ignored,
     /// With no match, add the text at the end.
     #[default(false)]
@@ -63,59 +65,107 @@ pub(crate) struct Replacement {
     encoding: Option<Encoding>,
 }
 
+/// A regular expression for a file: of text if its encoding is given, and otherwise of bytes, as in Salt.
+enum Expression {
+    Text(Regex),
+    Bytes(BytesRegex),
+}
+
+impl Expression {
+    fn new(pattern: &str, flags: Flags, encoding: Option<Encoding>) -> Result<Self> {
+        match encoding {
+            Some(_) => Regex::new(pattern, flags).map(Self::Text),
+            None => BytesRegex::new(pattern.as_bytes(), flags).map(Self::Bytes),
+        }
+    }
+
+    fn is_found(&self, text: &str) -> Result<bool> {
+        match self {
+            Self::Text(regex) => regex.is_found(text),
+            Self::Bytes(regex) => regex.is_found(&to_bytes(text)),
+        }
+    }
+
+    /// The new text, and the number of matches.
+    fn replace(&self, template: &str, text: &str, limit: usize) -> Result<(String, usize)> {
+        match self {
+            Self::Text(regex) => regex.subn(template, text, limit),
+            Self::Bytes(regex) => {
+                let (bytes, count) = regex.subn(template.as_bytes(), &to_bytes(text), limit)?;
+                Ok((from_bytes(&bytes), count))
+            }
+        }
+    }
+}
+
+/// Opens a file for a pattern. One that is about carriage returns or the byte order mark must see them.
+fn open_for(host: &Host, name: &str, pattern: &str, encoding: Option<Encoding>) -> Result<TextFile> {
+    const SPELLINGS: [&str; 7] = ["\r", r"\r", r"\x0d", r"\015", MARK, r"\xef\xbb\xbf", r"\ufeff"];
+    let file = open(host, name, encoding)?;
+    // Neither an escaped backslash nor a class that keeps clear of line ends asks for one.
+    let rest = [r"\\", r"[^\r\n]", r"[^\n\r]"].iter().fold(pattern.to_lowercase(), |rest, part| rest.replace(part, ""));
+    Ok(if SPELLINGS.iter().any(|spelling| rest.contains(spelling)) { file.verbatim() } else { file })
+}
+
 impl Replacement {
-    /// The edit, and what to report of it. `None` for a missing file that may be ignored.
-    fn edit(&self, host: &Host, name: &str) -> Result<Option<(Edit, Value)>> {
+    /// The edited file, and whether there was nothing to go by. `None` for a missing file that may be ignored.
+    fn edit(&self, host: &Host, name: &str) -> Result<Option<(TextFile, bool)>> {
         if self.append_if_not_found && self.prepend_if_not_found {
             bail!("Only one of append and prepend_if_not_found is permitted");
         }
         if self.ignore_if_missing && !host.exists(expand(host, name)) {
             return Ok(None);
         }
-        let template = if self.backslash_literal { self.repl.replace('\\', r"\\") } else { self.repl.clone() };
-        let Some(encoding) = self.encoding else {
-            let mut edit = Edit::open(host, name)?;
-            let (new, count) = Pattern::new(self.pattern.as_bytes(), self.flags.0)?.subn(
-                template.as_bytes(),
-                &edit.old,
-                self.count,
-            )?;
-            edit.new = self.add_if_not_found(new, count)?;
-            let report = edit.report(self.show_changes);
-            return Ok(Some((edit, report)));
-        };
-        let mut edit = Edit::open_any(host, name)?;
-        let (old, false) = encoding.decode(&edit.old) else { bail!("{name} is not in the encoding given") };
-        let (new, count) = Pattern::new(self.pattern.as_str(), self.flags.0)?.subn(&template, &old, self.count)?;
-        let new = self.add_if_not_found(new.into_bytes(), count)?;
-        if new != old.as_bytes() {
-            edit.new = encoding.encode(&String::from_utf8_lossy(&new), "strict")?;
+        let mut file = open_for(host, name, &self.pattern, self.encoding)?;
+        let expression = Expression::new(&self.pattern, self.flags.0, self.encoding)?;
+        let (text, matches) = expression.replace(&self.template(), &file.old, self.count)?;
+        file.text = text;
+        let mut is_in_vain = false;
+        if matches == 0 && (self.append_if_not_found || self.prepend_if_not_found) {
+            self.add(&mut file, &expression)?;
+        } else if matches == 0 {
+            is_in_vain = self.fixed_text().is_some_and(|wanted| !file.old.contains(&wanted));
         }
-        let report =
-            if self.show_changes { diff::unified(old.as_bytes(), &new).into() } else { edit.is_change().into() };
-        Ok(Some((edit, report)))
+        Ok(Some((file, is_in_vain)))
     }
 
-    fn add_if_not_found(&self, mut text: Vec<u8>, matches: usize) -> Result<Vec<u8>> {
-        let content = self.not_found_content.as_ref().unwrap_or(&self.repl);
-        if matches > 0 || !(self.append_if_not_found || self.prepend_if_not_found) {
-            return Ok(text);
+    fn template(&self) -> String {
+        if self.backslash_literal { self.repl.replace('\\', r"\\") } else { self.repl.clone() }
+    }
+
+    /// What replaces every match, unless that depends on the match's groups.
+    fn fixed_text(&self) -> Option<String> {
+        Regex::new("", Flags::NONE).and_then(|empty| empty.sub(&self.template(), "", 1)).ok()
+    }
+
+    fn add(&self, file: &mut TextFile, expression: &Expression) -> Result<()> {
+        let written = self.not_found_content.as_ref().unwrap_or(&self.repl);
+        let Some(mut content) = self.not_found_content.clone().or_else(|| self.fixed_text()) else {
+            return Err(error!("nothing matches, and `repl` cannot be added because it refers to groups")
+                .hint("give the text to add as `not_found_content`"));
+        };
+        // The next run would replace it, so it is added in its final form.
+        let (settled, _) = expression.replace(&self.template(), &content, self.count)?;
+        if expression.replace(&self.template(), &settled, self.count)?.0 == settled {
+            content = settled;
         }
         // With `flags` that leave out MULTILINE, Salt would not see what it added last time.
-        let added = format!(r"^{}\r?$", regex::escape(content));
-        if Pattern::new(added.as_bytes(), self.flags.0 | Flags::MULTILINE)?.is_found(&text)? {
-            return Ok(text);
+        let added = format!(r"^(?:{}|{})\r?$", regex::escape(&content), regex::escape(written));
+        if Regex::new(&added, self.flags.0 | Flags::MULTILINE)?.is_found(&file.old)? {
+            return Ok(());
         }
-        let line = format!("{content}\n").into_bytes();
-        if self.prepend_if_not_found {
-            return Ok([line, text].concat());
-        }
-        close_last_line(&mut text, "\n");
-        Ok([text, line].concat())
+        // An expression that names `\r` sees the file's own line ends.
+        let ending = if file.old.contains("\r\n") && !content.ends_with('\r') { "\r\n" } else { "\n" };
+        file.text = match self.prepend_if_not_found {
+            true => format!("{content}{ending}{}", file.old),
+            false if terminated(&file.old) == file.old => format!("{}{content}{ending}", file.old),
+            false => format!("{}{ending}{content}{ending}", file.old),
+        };
+        Ok(())
     }
 }
 
-/// Replaces the matches of a regular expression in a file.
+/// Replaces the matches of a regular expression in a file. It warns if it finds neither a match nor the new text.
 #[derive(Params)]
 pub(crate) struct Replace {
     /// The file's absolute path.
@@ -125,10 +175,17 @@ pub(crate) struct Replace {
 
 impl State<Ctx> for Replace {
     fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
-        Ok(match self.replacement.edit(ctx.host(), &self.name)? {
-            Some((edit, report)) => edit.plan(ctx.host(), self.replacement.backup, report),
-            None => Outcome::unchanged("No changes needed to be made").into(),
-        })
+        let Self { name, replacement } = self;
+        let Some((file, is_in_vain)) = replacement.edit(ctx.host(), &name)? else {
+            return Ok(Outcome::unchanged("No changes needed to be made").into());
+        };
+        if is_in_vain {
+            ctx.warn(
+                warning!("`pattern` was not found in {name}, nor was `repl`, so nothing was set")
+                    .hint("if the text must be there, add `append_if_not_found: True`"),
+            );
+        }
+        Ok(plan(ctx.host(), file, replacement.backup, replacement.show_changes))
     }
 
     refuses_extras!();
@@ -146,33 +203,43 @@ pub(crate) fn replace(
     /** Only say whether there is a match. */
     #[default(false)]
     search_only: bool,
-    _preserve_inode: Ignored,
+    /** With false, the file's other hard links keep the old content. */
+    #[default(true)]
+    preserve_inode: bool,
 ) -> Result<Value> {
+    let host = ctx.host();
     if search_only {
-        let Replacement { pattern, flags, ignore_if_missing, .. } = replacement;
-        return search(ctx, path, pattern, flags, Ignored, ignore_if_missing, false).map(Value::from);
+        let Replacement { pattern, flags, ignore_if_missing, encoding, .. } = replacement;
+        return search(ctx, path, pattern, flags, Ignored, ignore_if_missing, false, encoding).map(Value::from);
     }
-    let Some((edit, report)) = replacement.edit(ctx.host(), &path)? else { return Ok(false.into()) };
-    if !dry_run {
-        edit.commit(ctx.host(), &replacement.backup)?;
+    let Some((file, _)) = replacement.edit(host, &path)? else { return Ok(false.into()) };
+    if !dry_run && preserve_inode {
+        commit(host, &file, &replacement.backup)?;
+    } else if !dry_run && file.is_change() {
+        replacement.backup.save(host, &file.path)?;
+        host.write(&file.path, &file.bytes()?)?;
     }
-    Ok(report)
+    Ok(report(&file, replacement.show_changes))
 }
 
 /// Whether a regular expression matches anywhere in a file.
 #[function]
+#[expect(clippy::too_many_arguments, reason = "they are the function's parameters in Salt")]
 pub(crate) fn search(
     ctx: &Ctx,
     path: String,
     pattern: String,
     #[default(8)] flags: RegexFlags,
+    /** The whole file is always searched at once. */
     _bufsize: Ignored,
     #[default(false)] ignore_if_missing: bool,
     #[default(false)] multiline: bool,
+    /** The file's encoding. Without it, the expression matches bytes. */
+    encoding: Option<Encoding>,
 ) -> Result<bool> {
     if ignore_if_missing && !ctx.host().exists(expand(ctx.host(), &path)) {
         return Ok(false);
     }
-    Pattern::new(pattern.as_bytes(), flags.0 | Flags::MULTILINE.when(multiline))?
-        .is_found(&Edit::open(ctx.host(), &path)?.old)
+    let file = open_for(ctx.host(), &path, &pattern, encoding)?;
+    Expression::new(&pattern, flags.0 | Flags::MULTILINE.when(multiline), encoding)?.is_found(&file.old)
 }

@@ -3,14 +3,14 @@
 use std::io::{Read, Seek, SeekFrom};
 use std::path::Path;
 
-use natron_api::{Args, Ignored, Rest, function};
+use natron_api::{Args, Ignored, Input, Pipe, Rest, SaltUrl, Template, function};
 use natron_data::regex::{Flags, Pattern};
 use natron_data::{Dict, Result, Value, dict, glob};
 use natron_host::{Command, failure};
 
 use crate::file::paths::{expand, matching, text};
 use crate::file::payload::Payload;
-use crate::source::{self, Checksum, HashType, Location, Retrieval, Source, Variables, Verification, hash_file};
+use crate::source::{Checksum, HashType, Location, Retrieval, Source, Variables, Verification, hash_file};
 use crate::{Ctx, cmd};
 
 /// A file's hash.
@@ -19,6 +19,7 @@ pub(crate) fn get_hash(
     ctx: &Ctx,
     path: String,
     #[default("sha256")] form: HashType,
+    /** The hash is the same however the file is read. */
     _chunk_size: Ignored,
 ) -> Result<String> {
     hash_file(ctx.host(), form.0, &expand(ctx.host(), &path))
@@ -56,10 +57,32 @@ pub(crate) fn get_source_sum(
 
 /// The first of some sources that exists, and its hash.
 #[function]
-pub(crate) fn source_list(ctx: &Ctx, source: Value, source_hash: Option<String>, _saltenv: Ignored) -> Result<Value> {
+pub(crate) fn source_list(
+    ctx: &Ctx,
+    source: Value,
+    source_hash: Option<String>,
+    saltenv: Option<String>,
+) -> Result<Value> {
+    let query = saltenv.map(|saltenv| format!("?saltenv={saltenv}"));
+    let source = query.as_ref().map_or(source.clone(), |query| with_query(&source, query));
     let checks = Args::default().with("source_hash", source_hash).with("skip_verify", true).bind()?;
     let chosen = Source::choose(ctx, &source, &checks, Path::new(""))?;
-    Ok(Value::tuple([(&chosen.text).into(), chosen.checks.source_hash.into()]))
+    let text = query.and_then(|query| chosen.text.strip_suffix(&query)).unwrap_or(&chosen.text);
+    Ok(Value::tuple([text.into(), chosen.checks.source_hash.into()]))
+}
+
+/// Adds a query to each `salt://` address that has none, in a source, a list of them, or a dict of one and its hash.
+fn with_query(source: &Value, query: &str) -> Value {
+    match source {
+        Value::Str(url) if SaltUrl::parse(url).is_some_and(|url| url.saltenv.is_none()) => {
+            format!("{url}{query}").into()
+        }
+        Value::List(sources) => sources.map_values(|source| with_query(source, query)).into(),
+        Value::Dict(hashed) => {
+            hashed.items().into_iter().map(|(url, hash)| (with_query(&url, query), hash)).collect::<Dict>().into()
+        }
+        other => other.clone(),
+    }
 }
 
 /// Renders text with a template engine.
@@ -69,9 +92,14 @@ pub(crate) fn apply_template_on_contents(
     contents: String,
     template: String,
     variables: Variables,
-    _saltenv: Ignored,
+    /** The environment that it imports from. */
+    saltenv: Option<String>,
 ) -> Result<String> {
-    source::render_text(ctx, &contents, &template, &variables.over(Dict::new()))
+    let saltenv = saltenv.unwrap_or_else(|| ctx.saltenv().to_string());
+    let context = variables.over(Dict::new());
+    let input = Input::Text(&contents);
+    let template = Template { input, pipe: Pipe::Engine(&template), saltenv: &saltenv, sls: None, context: &context };
+    Ok(ctx.render(&template)?.to_string())
 }
 
 /// The diff of two files, each a path or an address.

@@ -4,6 +4,7 @@ use natron_api::{Ignored, Rest, function};
 use natron_data::{Result, Value, bail};
 
 use crate::Ctx;
+use crate::encoding::Encoding;
 use crate::file::paths::{absolute, expand, matching, normalize, text};
 
 /// Whether a path is a regular file, or a link to one.
@@ -26,7 +27,12 @@ pub(crate) fn path_exists_glob(ctx: &Ctx, path: String) -> Result<bool> {
 
 /// Whether a path is a symbolic link.
 #[function]
-pub(crate) fn is_link(ctx: &Ctx, path: String, _nostat: Ignored) -> Result<bool> {
+pub(crate) fn is_link(
+    ctx: &Ctx,
+    path: String,
+    /** It only chooses how Salt asks the system. */
+    _nostat: Ignored,
+) -> Result<bool> {
     Ok(ctx.host().is_symlink(expand(ctx.host(), &path)))
 }
 
@@ -49,9 +55,23 @@ pub(crate) fn readdir(ctx: &Ctx, path: String) -> Result<Vec<String>> {
 
 /// A file's content.
 #[function]
-pub(crate) fn read(ctx: &Ctx, path: String, #[default(false)] binary: bool) -> Result<Value> {
-    let (host, path) = (ctx.host(), expand(ctx.host(), &path));
-    Ok(if binary { Value::Bytes(host.read(path)?.into()) } else { host.read_text(path)?.into() })
+pub(crate) fn read(
+    ctx: &Ctx,
+    path: String,
+    #[default(false)] binary: bool,
+    /** The file's encoding, if not UTF-8. */
+    encoding: Option<Encoding>,
+) -> Result<Value> {
+    let host = ctx.host();
+    let path = expand(host, &path);
+    match encoding {
+        _ if binary => Ok(Value::Bytes(host.read(path)?.into())),
+        None => Ok(host.read_text(path)?.into()),
+        Some(encoding) => match encoding.decode(&host.read(&path)?) {
+            (text, false) => Ok(text.into()),
+            (_, true) => bail!("{} is not in the encoding given", path.display()),
+        },
+    }
 }
 
 /// What follows the last slash.

@@ -185,6 +185,7 @@ pub(super) struct Absent {
     acl_type: String,
     #[default("")]
     acl_name: String,
+    /// The entry is removed whatever it grants.
     _perms: Ignored,
     /// Removes it from everything below a folder too.
     #[default(false)]

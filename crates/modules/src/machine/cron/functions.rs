@@ -6,20 +6,23 @@ use natron_data::{Dict, Result, Value, dict};
 use super::schedule::Schedule;
 use super::table::{self, Edit, Job, Table};
 use crate::Ctx;
+use crate::textfile::{from_bytes, shown};
 
 /// Returns a user's crontab as written.
 #[function]
 pub(super) fn raw_cron(ctx: &Ctx, user: String) -> Result<String> {
-    table::read_text(ctx.host(), &user)
+    Ok(shown(&table::read_text(ctx.host(), &user)?))
 }
 
 /// Returns a user's own lines (`pre`), and the managed `crons`, `special` jobs and `env`.
 #[function]
 pub(super) fn list_tab(ctx: &Ctx, user: String) -> Result<Dict> {
-    let Table { own_lines, variables, jobs } = Table::read(ctx.host(), &user)?;
+    let table = Table::read(ctx.host(), &user)?;
     let of_kind =
-        |special| jobs.iter().filter(|job| job.is_special() == special).map(Job::describe).collect::<Vec<_>>();
-    let variables: Vec<_> = variables.iter().map(|(name, value)| dict! { "name" => name, "value" => value }).collect();
+        |special| table.jobs().filter(|job| job.is_special() == special).map(Job::describe).collect::<Vec<_>>();
+    let own_lines: Vec<_> = table.own_lines().map(shown).collect();
+    let variables: Vec<_> =
+        table.variables().map(|(name, value)| dict! { "name" => shown(name), "value" => shown(value) }).collect();
     Ok(dict! { "pre" => own_lines, "crons" => of_kind(false), "special" => of_kind(true), "env" => variables })
 }
 
@@ -29,13 +32,13 @@ pub(super) fn get_entry(ctx: &Ctx, user: String, identifier: Option<String>, cmd
     let is_meant = |job: &&Job| {
         if identifier.is_some() { job.identifier == identifier } else { Some(&job.command) == cmd.as_ref() }
     };
-    Ok(Table::read(ctx.host(), &user)?.jobs.iter().find(is_meant).map_or(false.into(), |job| job.describe().into()))
+    Ok(Table::read(ctx.host(), &user)?.jobs().find(is_meant).map_or(false.into(), |job| job.describe().into()))
 }
 
 /// Replaces a user's crontab with a file. False if `crontab` refuses it.
 #[function]
 pub(super) fn write_cron_file(ctx: &Ctx, user: String, path: PathBuf) -> Result<bool> {
-    let written = table::write_text(ctx.host(), &user, &ctx.host().read_text(path)?);
+    let written = table::write_text(ctx.host(), &user, &from_bytes(&ctx.host().read(path)?));
     Ok(written.inspect_err(|problem| log::error!("{problem}")).is_ok())
 }
 
@@ -93,13 +96,13 @@ impl Times {
 /// Adds or updates a job. Returns `new`, `updated` or `present`.
 #[function]
 pub(super) fn set_job(ctx: &Ctx, user: String, times: Times, task: Task) -> Result<&'static str> {
-    edit(ctx, &user, "present", |table| table.set_job(task.at(times.schedule())))
+    edit(ctx, &user, "present", |table| table.set_job(task.at(times.schedule()), &[]))
 }
 
 /// Adds or updates a job with a schedule such as `@daily`. Returns `new`, `updated` or `present`.
 #[function]
 pub(super) fn set_special(ctx: &Ctx, user: String, special: String, task: Task) -> Result<&'static str> {
-    edit(ctx, &user, "present", |table| table.set_job(task.at(Schedule::Special(special))))
+    edit(ctx, &user, "present", |table| table.set_job(task.at(Schedule::Special(special)), &[]))
 }
 
 /// Removes a job, if it has the times that are given. Returns `removed` or `absent`.
@@ -119,7 +122,7 @@ pub(super) fn rm_job(
         job.answers_to(&cmd, identifier.as_deref())
             && matches!(&job.schedule, Schedule::Times(held) if wanted.iter().zip(held).all(agrees))
     };
-    edit(ctx, &user, "absent", |table| Ok(table.remove_job(is_meant)))
+    edit(ctx, &user, "absent", |table| Ok(table.remove_jobs(is_meant)))
 }
 
 /// Removes a job with a schedule such as `@daily`. Returns `removed` or `absent`.
@@ -133,7 +136,7 @@ pub(super) fn rm_special(
 ) -> Result<&'static str> {
     let is_due = |job: &Job| special.as_ref().is_none_or(|special| job.schedule.to_string() == *special);
     edit(ctx, &user, "absent", |table| {
-        Ok(table.remove_job(|job| job.is_special() && job.answers_to(&cmd, identifier.as_deref()) && is_due(job)))
+        Ok(table.remove_jobs(|job| job.is_special() && job.answers_to(&cmd, identifier.as_deref()) && is_due(job)))
     })
 }
 

@@ -1,14 +1,18 @@
 use std::path::Path;
 
-use natron_api::{Extra, Extras, Given, Ignored, Inspection, Outcome, Params, Plan, State};
+use natron_api::{Extra, Extras, Given, Inspection, Outcome, Params, Plan, State};
 use natron_data::{Dict, Result, dict, warning};
 
 use super::functions::Times;
 use super::schedule::Schedule;
 use super::table::{self, Edit, Job, Table};
-use crate::machine::terminated;
+use crate::file::backup::Keeping;
 use crate::source::{Source, Variables, Verification};
-use crate::{Ctx, diff};
+use crate::textfile::{from_bytes, terminated, to_bytes};
+use crate::{Ctx, diff, siblings};
+
+/// The backups of a crontab are listed under this directory, whichever one the system keeps it in.
+const BACKUP_DIRECTORY: &str = "/var/spool/cron";
 
 /// Inspects by editing a copy of the table. `settled` says how things stand when there is nothing to do.
 fn inspect<'a>(
@@ -52,7 +56,8 @@ pub(super) struct Present {
     /// Keeps the job in the table without running it.
     #[default(false)]
     commented: bool,
-    /// Tells the job from others, so that its command can change. The default is the command.
+    /// Tells the job from others, so that its command can change. The default is the command. A job that had the
+    /// default is renamed, unless another state of the run still manages it.
     identifier: Given,
     /// A schedule such as `@daily`, in place of the times.
     special: Option<String>,
@@ -69,7 +74,10 @@ impl State<Ctx> for Present {
             comment: self.comment,
             disabled: self.commented,
         };
-        inspect(ctx, self.user, ("Cron", command), "present", |table| table.set_job(job))
+        let is_for_user = |low: &Dict| low.get("user").map_or("root".into(), |user| user.to_string()) == self.user;
+        let siblings = siblings::of_running_state(ctx).into_iter().filter(is_for_user);
+        let claimed: Vec<_> = siblings.map(|low| identifier(Given(low.get("identifier")), command)).collect();
+        inspect(ctx, self.user, ("Cron", command), "present", |table| table.set_job(job, &claimed))
     }
 
     fn extras(_: &Dict) -> Extras {
@@ -86,7 +94,7 @@ pub(super) struct Absent {
     user: String,
     /// The job's identifier. The default is the command.
     identifier: Given,
-    /// The job's schedule, which must be given if it is one such as `@daily`.
+    /// Remove the job only if it has this schedule, such as `@daily`.
     special: Option<String>,
 }
 
@@ -95,11 +103,10 @@ impl State<Ctx> for Absent {
         let command = self.name.trim();
         let identifier = identifier(self.identifier, command);
         let is_named = |job: &Job| job.answers_to(command, identifier.as_deref());
-        let has_schedule =
-            |job: &Job| self.special.as_ref().map_or(!job.is_special(), |special| job.schedule.to_string() == *special);
+        let has_schedule = |job: &Job| self.special.as_ref().is_none_or(|special| job.schedule.to_string() == *special);
         inspect(ctx, self.user, ("Cron", command), "absent", |table| {
-            let edit = table.remove_job(|job| is_named(job) && has_schedule(job));
-            if let Some(job) = table.jobs.iter().find(|job| edit.is_none() && is_named(job)) {
+            let edit = table.remove_jobs(|job| is_named(job) && has_schedule(job));
+            if let Some(job) = table.jobs().find(|job| edit.is_none() && is_named(job)) {
                 ctx.warn(warning!(
                     "the job is kept, because it runs at `{}` and `special` says otherwise",
                     job.schedule
@@ -150,7 +157,7 @@ impl State<Ctx> for EnvAbsent {
     }
 }
 
-/// Makes a user's whole crontab a copy of a file.
+/// Makes a user's whole crontab a copy of a file. `file.list_backups /var/spool/cron/USER` lists what `backup` kept.
 #[derive(Params)]
 pub(super) struct File {
     /// The source, as for `file.managed`.
@@ -164,7 +171,7 @@ pub(super) struct File {
     /// With false, a crontab that the user already has is kept.
     #[default(true)]
     replace: bool,
-    _backup: Ignored,
+    backup: Keeping,
     /// More variables for the template.
     kwargs: Extra,
 }
@@ -175,14 +182,11 @@ impl File {
         let local = source.fetch(ctx)?;
         let base = dict! { "source" => &self.name, "user" => &self.user };
         base.update(&self.kwargs.0);
-        let text = match &self.template {
-            Some(engine) => {
-                String::from_utf8(source.location.render(ctx, &local, engine, &self.variables.over(base))?)
-                    .map_err(|_| natron_data::error!("{} is not text", source.location))?
-            }
-            None => ctx.host().read_text(local)?,
+        let bytes = match &self.template {
+            Some(engine) => source.location.render(ctx, &local, engine, &self.variables.over(base))?,
+            None => ctx.host().read(local)?,
         };
-        Ok(terminated(&text))
+        Ok(terminated(&from_bytes(&bytes)))
     }
 }
 
@@ -195,7 +199,7 @@ impl State<Ctx> for File {
             return Ok(Outcome::unchanged(format!("Crontab for user {} is in the correct state", user.name)).into());
         }
         // Salt compares with a temporary file of root's, which holds one blank line for an empty crontab.
-        let diff = diff::unified(if old.is_empty() { b"\n" } else { old.as_bytes() }, new.as_bytes());
+        let diff = diff::unified(&to_bytes(if old.is_empty() { "\n" } else { &old }), &to_bytes(&new));
         let group = host.group_ids(&user).into_iter().filter_map(|gid| Some(host.group_by_id(gid)?.name.clone())).min();
         let fields = [("diff", Some(diff.clone())), ("user", Some(user.name.clone())), ("group", group)];
         let changes =
@@ -204,6 +208,9 @@ impl State<Ctx> for File {
             format!("Crontab for user {} is set to be updated:\n{diff}", user.name),
             Dict::new(),
             move || {
+                if !old.is_empty() {
+                    self.backup.save_content(ctx, &Path::new(BACKUP_DIRECTORY).join(&user.name), &to_bytes(&old))?;
+                }
                 table::write_text(host, &user.name, &new)?;
                 Ok(Outcome::changed(format!("Crontab for user {} was updated", user.name), changes))
             },

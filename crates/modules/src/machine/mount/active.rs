@@ -5,7 +5,7 @@ use std::path::Path;
 use natron_data::{Dict, Kind, Result, dict, error};
 use natron_host::{Attributes, Command, Host};
 
-use super::{escaped, unescaped, without_final_slash};
+use super::{escaped, options, unescaped, without_final_slash};
 use crate::machine::{check_word, note, noted, with_line};
 
 const MOUNTINFO: &str = "/proc/self/mountinfo";
@@ -38,7 +38,7 @@ impl Mount {
         let (mount, system) = line.split_once(" - ")?;
         let mut words = mount.split(' ').take(6).chain(system.split(' ')).map(unescaped);
         let mut next = || words.next();
-        let list = |text: String| text.split(',').map(str::to_owned).collect();
+        let list = |text: String| options::split(&[text]);
         Some(Self {
             id: next()?,
             parent: next()?,

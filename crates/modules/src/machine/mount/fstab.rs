@@ -1,12 +1,12 @@
 //! `/etc/fstab`. An edit touches only the lines that it is about.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use natron_data::{Dict, Result, bail, dict, error};
 use natron_host::Host;
 
-use super::escaped;
-use crate::machine::terminated;
+use super::{escaped, without_final_slash};
+use crate::textfile::{TextFile, indentation, shown, terminated};
 
 /// The fields' names in `match_on`.
 const FIELDS: [&str; 6] = ["device", "name", "fstype", "opts", "dump", "pass_num"];
@@ -55,7 +55,16 @@ impl Entry {
     fn agrees(&self, other: &Self, field: usize) -> bool {
         let sorted =
             |entry: &Self| entry.options().into_iter().map(str::to_owned).collect::<std::collections::BTreeSet<_>>();
-        if FIELDS[field] == "opts" { sorted(self) == sorted(other) } else { self.0[field] == other.0[field] }
+        match FIELDS[field] {
+            "opts" => sorted(self) == sorted(other),
+            "name" => other.is_at(&self.0[field]),
+            // The value of a tag such as `UUID=` may be quoted.
+            _ => self.0[field].replace('"', "") == other.0[field].replace('"', ""),
+        }
+    }
+
+    fn is_at(&self, point: &str) -> bool {
+        without_final_slash(&self.0[1]) == escaped(without_final_slash(point))
     }
 
     fn line(&self) -> String {
@@ -83,29 +92,37 @@ pub(super) enum Edit {
 }
 
 pub(super) struct Fstab {
-    pub path: PathBuf,
-    text: String,
+    pub file: TextFile,
 }
 
 impl Fstab {
     pub fn read(host: &Host, path: &Path) -> Result<Self> {
-        Ok(Self { path: path.to_owned(), text: crate::machine::read(host, path)? })
+        Ok(Self { file: TextFile::read(host, path)? })
     }
 
     /// A file that is not there is more likely a slip than a wish.
     pub fn save(&self, host: &Host) -> Result<()> {
-        host.require(&self.path).and_then(|_| host.write(&self.path, &self.text))
+        host.require(&self.file.path)?;
+        self.file.save(host)
     }
 
     pub fn entry_at(&self, point: &str) -> Option<Entry> {
-        self.text.lines().filter_map(Entry::parse).find(|entry| entry.0[1] == escaped(point))
+        self.file.text.lines().filter_map(Entry::parse).find(|entry| entry.is_at(point))
+    }
+
+    pub fn has_swap(&self, device: &str) -> bool {
+        self.file
+            .text
+            .lines()
+            .filter_map(Entry::parse)
+            .any(|entry| entry.0[0] == escaped(device) && entry.0[2] == "swap")
     }
 
     /// Each entry by its folder. A folder that is listed again gains an underscore.
     pub fn describe(&self) -> Dict {
         let all = Dict::new();
-        for entry in self.text.lines().filter_map(Entry::parse) {
-            let [device, mut point, fstype, _, dump, pass] = entry.0.clone();
+        for entry in self.file.text.lines().filter_map(Entry::parse) {
+            let [device, mut point, fstype, _, dump, pass] = entry.0.each_ref().map(|field| shown(field));
             while all.contains(point.as_str()) {
                 point.push('_');
             }
@@ -118,25 +135,31 @@ impl Fstab {
     pub fn set(&mut self, entry: &Entry, match_on: &[String], only_add: bool) -> Result<Option<Edit>> {
         let (key, line) = (entry.key(match_on)?, entry.line());
         let own = |line: &str| Entry::parse(line).filter(|held| key.iter().all(|field| held.agrees(entry, *field)));
-        if !self.text.lines().any(|line| own(line).is_some()) {
-            self.text = terminated(&self.text) + &line;
+        if !self.file.text.lines().any(|line| own(line).is_some()) {
+            self.file.text = terminated(&self.file.text) + &line;
             return Ok(Some(Edit::New));
         }
         let is_stale = |line: &str| {
             !only_add && own(line).is_some_and(|held| !(0..FIELDS.len()).all(|field| held.agrees(entry, field)))
         };
-        let changed = self.text.lines().any(is_stale);
-        self.text = self.text.split_inclusive('\n').map(|old| if is_stale(old) { &line } else { old }).collect();
+        let changed = self.file.text.lines().any(is_stale);
+        let revise = |old: &str| {
+            if !is_stale(old) {
+                return old.to_owned();
+            }
+            let comment = [" #", "\t#"].iter().filter_map(|mark| old.find(mark)).min().map_or("\n", |at| &old[at..]);
+            format!("{}{}{comment}", indentation(old), line.trim_end())
+        };
+        self.file.text = self.file.text.split_inclusive('\n').map(revise).collect();
         Ok(changed.then_some(Edit::Change))
     }
 
     /// Says whether there was such an entry.
     pub fn remove(&mut self, point: &str, device: Option<&str>) -> bool {
-        let goes = |Entry(fields): Entry| {
-            fields[1] == escaped(point) && device.is_none_or(|device| fields[0] == escaped(device))
-        };
+        let is_device = |entry: &Entry, device: &str| entry.0[0].replace('"', "") == escaped(device).replace('"', "");
+        let goes = |entry: Entry| entry.is_at(point) && device.is_none_or(|device| is_device(&entry, device));
         let kept: String =
-            self.text.split_inclusive('\n').filter(|line| !Entry::parse(line).is_some_and(goes)).collect();
-        std::mem::replace(&mut self.text, kept) != self.text
+            self.file.text.split_inclusive('\n').filter(|line| !Entry::parse(line).is_some_and(goes)).collect();
+        std::mem::replace(&mut self.file.text, kept) != self.file.text
     }
 }

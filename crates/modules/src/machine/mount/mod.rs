@@ -5,6 +5,7 @@ mod fstab;
 mod functions;
 mod mounted;
 mod options;
+mod receipt;
 mod states;
 
 use natron_api::{Inspection, Outcome, Plan};

@@ -8,6 +8,7 @@ use natron_host::Host;
 use super::active::{Mount, Request, unmount};
 use super::fstab::{Entry, Fstab};
 use super::options::{self, Leniency};
+use super::receipt::Receipt;
 use super::states::persist;
 use super::{Steps, without_final_slash};
 use crate::Ctx;
@@ -76,7 +77,7 @@ impl State<Ctx> for Mounted {
         }
         if self.mount {
             let dropped = listed.unwrap_or_default().into_iter().filter(|option| !options.contains(option)).collect();
-            self.plan_mount(host, request, dropped, &mut steps)?;
+            self.plan_mount(ctx, request, dropped, &mut steps)?;
         }
         if self.persist {
             let edit = fstab.set(
@@ -98,23 +99,25 @@ impl Mounted {
     /// `dropped` are the options that fstab has and the state no longer does.
     fn plan_mount<'a>(
         &self,
-        host: &'a Host,
+        ctx: &'a Ctx,
         request: Request,
         dropped: Vec<String>,
         steps: &mut Steps<'a>,
     ) -> Result<()> {
-        let (point, device) = (&request.point, &request.device);
+        let host = ctx.host();
+        let Request { point, device, .. } = &request;
+        let check = OptionCheck {
+            leniency: self.leniency.clone(),
+            receipt: Receipt::new(ctx, &request),
+            options: request.options.clone(),
+        };
         match Mount::at(host, point)? {
             Some(mount) if self.accepts_device(host, &mount)? => {
-                let finds = |option: &String| self.leniency.finds(host, &mount, option);
-                let lacking = request.options.iter().filter(|option| finds(option) == Some(false));
-                let mut changed: Vec<_> = lacking
-                    .chain(dropped.iter().filter(|option| mount.options.contains(option) && *option != "rw"))
-                    .cloned()
-                    .collect();
+                let mut changed = check.lacking(host, &mount)?;
+                changed.extend(dropped.into_iter().filter(|option| mount.options.contains(option) && option != "rw"));
                 changed.sort();
                 if !changed.is_empty() {
-                    plan_remount(host, request, &changed.join(","), steps);
+                    plan_remount(host, request, check, &changed.join(","), steps);
                 }
                 return Ok(());
             }
@@ -132,7 +135,10 @@ impl Mounted {
             }
             None => {}
         }
-        steps.report(format!("mount {point}"), ("mount", true), move || request.mount(host, false));
+        steps.report(format!("mount {point}"), ("mount", true), move || {
+            request.mount(host, false)?;
+            check.confirm(host, &request.point)
+        });
         Ok(())
     }
 
@@ -146,15 +152,45 @@ impl Mounted {
     }
 }
 
-fn plan_remount<'a>(host: &'a Host, request: Request, changed: &str, steps: &mut Steps<'a>) {
+/// Tells which of the wanted options a mount lacks.
+struct OptionCheck {
+    options: Vec<String>,
+    leniency: Leniency,
+    receipt: Receipt,
+}
+
+impl OptionCheck {
+    fn unlisted(&self, host: &Host, mount: &Mount) -> Vec<String> {
+        let is_unlisted = |option: &&String| self.leniency.finds(host, mount, option) == Some(false);
+        options::in_force(&self.options).filter(is_unlisted).cloned().collect()
+    }
+
+    fn lacking(&self, host: &Host, mount: &Mount) -> Result<Vec<String>> {
+        let unlisted = self.unlisted(host, mount);
+        Ok(if unlisted.is_empty() || self.receipt.vouches_for(host, mount)? { Vec::new() } else { unlisted })
+    }
+
+    /// Looks at what has just been mounted with the options.
+    fn confirm(&self, host: &Host, point: &str) -> Result<()> {
+        let Some(mount) = Mount::at(host, point)?.filter(|_| !host.is_preview()) else { return Ok(()) };
+        let unlisted = self.unlisted(host, &mount);
+        if let Some(option) = unlisted.iter().find(|option| options::is_generic(option)) {
+            bail!("{point} is mounted, but the kernel did not give it the option `{option}`");
+        }
+        if unlisted.is_empty() { Ok(()) } else { self.receipt.save(host, &mount) }
+    }
+}
+
+fn plan_remount<'a>(host: &'a Host, request: Request, check: OptionCheck, changed: &str, steps: &mut Steps<'a>) {
     // These take new options only when they are mounted afresh.
-    let afresh = matches!(request.fstype.as_str(), "nfs" | "cvfs") || request.fstype.starts_with("fuse");
+    let afresh = matches!(request.fstype.as_str(), "nfs" | "nfs4" | "cvfs") || request.fstype.starts_with("fuse");
     let why =
         format!("Forced {} because options ({changed}) changed", if afresh { "unmount and mount" } else { "remount" });
     steps.report(format!("remount {} for its options ({changed})", request.point), ("umount", why), move || {
         if afresh {
             unmount(host, &request.point, None, false).or_else(|_| unmount(host, &request.point, None, true))?;
         }
-        request.mount(host, !afresh)
+        request.mount(host, !afresh)?;
+        check.confirm(host, &request.point)
     });
 }

@@ -44,7 +44,16 @@ const UNLISTED: [&str; 34] = [
     "users",
 ];
 /// Options that show only as the lack of their opposites.
-const OPPOSITES: [(&str, &str); 7] = [
+const OPPOSITES: [(&str, &str); 16] = [
+    ("acl", "noacl"),
+    ("barrier", "nobarrier"),
+    ("delalloc", "nodelalloc"),
+    ("nodiscard", "discard"),
+    ("nolazytime", "lazytime"),
+    ("nomand", "mand"),
+    ("norelatime", "relatime"),
+    ("symfollow", "nosymfollow"),
+    ("user_xattr", "nouser_xattr"),
     ("async", "sync"),
     ("atime", "noatime"),
     ("dev", "nodev"),
@@ -54,8 +63,10 @@ const OPPOSITES: [(&str, &str); 7] = [
     ("suid", "nosuid"),
 ];
 
+const PAGE: u64 = 4096;
+
 /// More of what not to expect among a mount's options.
-#[derive(Params)]
+#[derive(Clone, Params)]
 pub(super) struct Leniency {
     /// Options that the kernel does not list.
     extra_mount_invisible_options: Vec<String>,
@@ -71,7 +82,47 @@ pub(super) struct Leniency {
 
 /// Options that were given as a list, as text with commas, or both.
 pub(super) fn split(options: &[String]) -> Vec<String> {
-    options.iter().flat_map(|options| options.split_terminator(',')).map(str::to_owned).collect()
+    // An SELinux context may have commas between quotes.
+    let mut is_quoted = false;
+    let is_separator = |symbol: char| {
+        is_quoted ^= symbol == '"';
+        symbol == ',' && !is_quoted
+    };
+    options
+        .join(",")
+        .split(is_separator)
+        .map(str::trim)
+        .filter(|option| !option.is_empty())
+        .map(str::to_owned)
+        .collect()
+}
+
+/// Whether the kernel always lists an option, or its opposite, whatever the file system.
+pub(super) fn is_generic(option: &str) -> bool {
+    ["ro", "rw", "nodev", "noexec", "nosuid", "dev", "exec", "suid"].contains(&option)
+}
+
+/// The options that no later one overrides.
+pub(super) fn in_force(options: &[String]) -> impl Iterator<Item = &String> {
+    let overrides = |later: &str, earlier: &str| {
+        OPPOSITES.contains(&(later, earlier))
+            || OPPOSITES.contains(&(earlier, later))
+            // Letting users mount it implies `nodev` and `nosuid`, and for all of them, `noexec`.
+            || (["user", "users", "owner", "group"].contains(&later) && ["dev", "suid"].contains(&earlier))
+            || (["user", "users"].contains(&later) && earlier == "exec")
+            || later.split_once('=').zip(earlier.split_once('=')).is_some_and(|(later, earlier)| later.0 == earlier.0)
+    };
+    let is_in_force = move |(index, option): &(usize, &String)| {
+        // Wherever it stands, `noatime` wins over `relatime`, and `strictatime` over both.
+        let has = |name: &str| options.iter().any(|option| option == name);
+        let is_outranked = match option.as_str() {
+            "relatime" => has("noatime") || has("strictatime"),
+            "noatime" => has("strictatime"),
+            _ => false,
+        };
+        !is_outranked && !options[index + 1..].iter().any(|later| overrides(later, option))
+    };
+    options.iter().enumerate().filter(is_in_force).map(|(_, option)| option)
 }
 
 impl Leniency {
@@ -80,12 +131,20 @@ impl Leniency {
         let translated = self.extra_mount_translate_options.as_ref().and_then(|table| table.get_str(option));
         let option = as_listed(host, &mount.fstype, translated.as_deref().unwrap_or(option));
         let has = |wanted: &str| {
-            mount.options.iter().chain(&mount.super_options).any(|held| as_listed(host, &mount.fstype, held) == wanted)
+            let held = mount.options.iter().chain(&mount.super_options);
+            held.map(|held| as_listed(host, &mount.fstype, held)).any(|held| satisfies(&held, wanted))
         };
         match OPPOSITES.iter().find(|(name, _)| *name == option) {
             _ if self.is_unlisted(&mount.fstype, &option) => None,
             Some((_, opposite)) => Some(!has(opposite)),
-            None => Some(has(&option)),
+            // The kernel leaves out a tmpfs's size when it is the default.
+            None if mount.fstype == "tmpfs" && !mount.super_options.iter().any(|held| held.starts_with("size=")) => {
+                Some(has(&option) || satisfies(&as_listed(host, "tmpfs", "size=50%"), &option))
+            }
+            None => match option.strip_prefix("umask=") {
+                Some(mask) => Some(has(&option) || (has(&format!("fmask={mask}")) && has(&format!("dmask={mask}")))),
+                None => Some(has(&option)),
+            },
         }
     }
 
@@ -96,11 +155,10 @@ impl Leniency {
         let mut named = split(&self.hidden_opts)
             .into_iter()
             .chain(self.extra_mount_invisible_options.iter().chain(&self.extra_mount_invisible_keys).cloned());
-        // A tmpfs takes its owner and mode once, and gives a share of memory as a size.
-        let is_fixed =
-            matches!((fstype, key), ("ramfs", "size") | ("tmpfs", "mode" | "uid" | "gid")) || option.ends_with('%');
+        // A tmpfs takes its owner and mode once.
+        let is_fixed = matches!((fstype, key), ("ramfs", "size") | ("tmpfs", "mode" | "uid" | "gid"));
         UNLISTED.contains(&key)
-            || key.starts_with("x-")
+            || key.to_lowercase().starts_with("x-")
             || is_fixed
             || for_type.iter().any(|held| *held == key)
             || named.any(|held| held == key || held == option)
@@ -115,16 +173,38 @@ fn as_listed(host: &Host, fstype: &str, option: &str) -> String {
         Some(("nfsvers", version)) => Some(format!("vers={version}")),
         Some(("uid", name)) => host.user(name).map(|user| format!("uid={}", user.uid)),
         Some(("gid", name)) => host.group(name).map(|group| format!("gid={}", group.gid)),
-        Some(("size", size)) => kibibytes(size).map(|size| format!("size={size}k")),
-        Some((key, value)) => value.parse::<u64>().ok().map(|number| format!("{key}={number}")),
+        Some(("size", size)) => bytes(size).map(|size| format!("size={}", size.div_ceil(PAGE) * PAGE)),
+        Some(("barrier", "0")) => Some("nobarrier".to_owned()),
+        Some(("barrier", _)) => Some("barrier".to_owned()),
+        Some(("subvol", path)) => Some(format!("subvol={}", path.trim_matches('/'))),
+        Some((key, value)) => {
+            Some(format!("{key}={}", bytes(value).map_or_else(|| value.replace('"', ""), |number| number.to_string())))
+        }
         None => None,
     };
     listed.unwrap_or_else(|| option.to_owned())
 }
 
-/// A size, rounded up to whole pages as the kernel does.
-fn kibibytes(size: &str) -> Option<u64> {
+/// The kernel adds the minor number of a version, and the level of a compression. The memory that a share was taken of
+/// changes a little.
+fn satisfies(held: &str, wanted: &str) -> bool {
+    let size = |option: &str| option.strip_prefix("size=")?.parse::<u64>().ok();
+    let has_detail = ["vers=", "compress"].iter().any(|key| wanted.starts_with(key))
+        && held.strip_prefix(wanted).is_some_and(|detail| detail.starts_with(['.', ':']));
+    held == wanted
+        || has_detail
+        || size(held).zip(size(wanted)).is_some_and(|(held, wanted)| held.abs_diff(wanted) <= wanted >> 12)
+}
+
+/// A number, with a unit such as `k`, or as a share of the memory.
+fn bytes(size: &str) -> Option<u64> {
+    if let Some(percent) = size.strip_suffix('%') {
+        let system = rustix::system::sysinfo();
+        return Some(
+            (system.totalram as u64).checked_mul(system.mem_unit.into())?.checked_mul(percent.parse().ok()?)? / 100,
+        );
+    }
     let digits = size.trim_end_matches(char::is_alphabetic);
     let power = ["", "k", "m", "g", "t"].iter().position(|unit| unit.eq_ignore_ascii_case(&size[digits.len()..]))?;
-    Some(digits.parse::<u64>().ok()?.checked_mul(1 << (10 * power))?.div_ceil(4096) * 4)
+    digits.parse::<u64>().ok()?.checked_mul(1 << (10 * power))
 }

@@ -19,7 +19,7 @@ pub(super) fn persist<'a>(
 ) {
     let Some(edit) = edit else { return };
     let (what, word) = if edit == Edit::New { ("add an entry to", "new") } else { ("update its entry in", change) };
-    steps.report(format!("{what} {}", fstab.path.display()), ("persist", word), move || fstab.save(host));
+    steps.report(format!("{what} {}", fstab.file.path.display()), ("persist", word), move || fstab.save(host));
 }
 
 fn unpersist<'a>(
@@ -30,7 +30,7 @@ fn unpersist<'a>(
     steps: &mut Steps<'a>,
 ) {
     if fstab.remove(point, device) {
-        steps.report(format!("remove {point} from {}", fstab.path.display()), ("persist", word), move || {
+        steps.report(format!("remove {point} from {}", fstab.file.path.display()), ("persist", word), move || {
             fstab.save(host)
         });
     }
@@ -97,7 +97,8 @@ impl State<Ctx> for Swap {
         }
         if self.persist {
             let mut fstab = Fstab::read(host, &self.config)?;
-            let edit = fstab.set(&Entry::new(name, "none", "swap", &[], [0, 0])?, &[], false)?;
+            // The state has no options to give, so an entry keeps its own, such as a priority.
+            let edit = fstab.set(&Entry::new(name, "none", "swap", &[], [0, 0])?, &[], fstab.has_swap(name))?;
             persist(host, fstab, edit, "update", &mut steps);
         }
         Ok(steps.inspection(format!("Swap {name} already active")))
@@ -151,6 +152,7 @@ pub(super) struct FstabPresent {
     /// Leaves an entry that differs as it is.
     #[default(false)]
     not_change: bool,
+    /// It is for AIX.
     _fs_mount: Ignored,
 }
 

@@ -1,13 +1,11 @@
 //! `/etc/hosts`.
 
-use std::collections::HashMap;
-use std::net::IpAddr;
-use std::path::PathBuf;
+mod table;
 
 use natron_api::{Extras, Inspection, Outcome, Params, Plan, State, function};
-use natron_data::{Dict, Result, bail, dict, warning};
+use natron_data::{Dict, Result, dict, warning};
 
-use super::{check_line, check_word, configured_path, read, with_line};
+use self::table::{Hosts, Row, is_same_address};
 use crate::{Ctx, Module, state};
 
 pub(crate) const FUNCTIONS: Module = Module {
@@ -24,144 +22,8 @@ pub(crate) const STATES: Module = Module {
     states: &[state::<Absent>("absent"), state::<Only>("only"), state::<Present>("present")],
 };
 
-/// An address with its names, or with no address, a line of comment.
-#[derive(Default)]
-struct Row {
-    address: String,
-    names: Vec<String>,
-    comment: String,
-}
-
-impl Row {
-    fn parse(line: &str) -> Self {
-        let line = line.trim();
-        let (entry, comment) = line.split_once('#').unwrap_or((line, ""));
-        let mut words = entry.split_whitespace().map(str::to_owned);
-        match words.next() {
-            Some(address) => Self { address, names: words.collect(), comment: comment.trim().to_owned() },
-            None => Self { comment: line.to_owned(), ..Self::default() },
-        }
-    }
-
-    fn line(&self) -> String {
-        let (address, names) = (&self.address, self.names.join(" "));
-        match self.comment.as_str() {
-            comment if address.is_empty() => format!("{comment}\n"),
-            "" => format!("{address}\t\t{names}").trim_end().to_owned() + "\n",
-            comment => format!("{address}\t\t{names}\t\t# {comment}\n"),
-        }
-    }
-}
-
-struct Hosts {
-    path: PathBuf,
-    text: String,
-}
-
-impl Hosts {
-    fn read(ctx: &Ctx) -> Result<Self> {
-        let path = configured_path(ctx, "hosts.file", "/etc/hosts")?;
-        Ok(Self { text: read(ctx.host(), &path)?, path })
-    }
-
-    fn save(&self, ctx: &Ctx) -> Result<bool> {
-        ctx.host().write(&self.path, &self.text).map(|()| true)
-    }
-
-    /// The comments, and one row for each address however many lines it has.
-    fn rows(&self) -> Vec<Row> {
-        let (mut rows, mut places) = (Vec::<Row>::new(), HashMap::new());
-        for row in self.text.lines().filter(|line| !line.trim().is_empty()).map(Row::parse) {
-            let place = *places.entry(row.address.clone()).or_insert(rows.len());
-            let Some(first) = rows.get_mut(place).filter(|_| !row.address.is_empty()) else {
-                rows.push(row);
-                continue;
-            };
-            first.names.extend(row.names);
-            if !row.comment.is_empty() {
-                first.comment = row.comment;
-            }
-        }
-        rows
-    }
-
-    fn row(&self, address: &str) -> Row {
-        self.rows().into_iter().find(|row| row.address == address && !address.is_empty()).unwrap_or_default()
-    }
-
-    /// `names` may be several, with spaces between them.
-    fn has(&self, address: &str, names: &str) -> bool {
-        let held = self.row(address).names;
-        names.split_whitespace().all(|name| held.iter().any(|held| held == name))
-    }
-
-    /// Changes an address's row. As in Salt, the whole file is laid out afresh.
-    fn edit(&mut self, address: &str, change: impl FnOnce(&mut Row)) {
-        let mut rows = self.rows();
-        let at = rows.iter().position(|row| row.address == address).unwrap_or_else(|| {
-            rows.push(Row { address: address.to_owned(), ..Row::default() });
-            rows.len() - 1
-        });
-        change(&mut rows[at]);
-        self.text = rows.iter().map(Row::line).collect();
-    }
-
-    fn add(&mut self, address: &str, names: &str) -> Result<()> {
-        check_entry(address, names)?;
-        let new: Vec<_> = names.split_whitespace().filter(|name| !self.has(address, name)).map(str::to_owned).collect();
-        self.edit(address, |row| row.names.extend(new));
-        Ok(())
-    }
-
-    fn set_comment(&mut self, address: &str, comment: &str) -> Result<()> {
-        check_line("the comment", comment).map(|()| self.edit(address, |row| row.comment = comment.to_owned()))
-    }
-
-    fn remove(&mut self, address: &str, names: &str) {
-        let edit = |line: &str| {
-            let row = Row::parse(line);
-            let kept: String = row
-                .names
-                .iter()
-                .filter(|held| names.split_whitespace().all(|name| name != *held))
-                .map(|name| format!("{name} "))
-                .collect();
-            match row.comment.as_str() {
-                _ if row.address != address => line.to_owned(),
-                _ if kept.is_empty() => String::new(),
-                "" => format!("{address}\t\t{kept}\n"),
-                comment => format!("{address}\t\t{kept}# {comment}\n"),
-            }
-        };
-        self.text = self.text.split_inclusive('\n').map(edit).collect();
-    }
-
-    /// Gives an address just these names. With none, it is removed.
-    fn set(&mut self, address: &str, names: &str, comment: &str) -> Result<()> {
-        check_entry(address, names).and(check_line("the comment", comment))?;
-        let row = Row {
-            address: address.to_owned(),
-            names: names.split_whitespace().map(str::to_owned).collect(),
-            comment: comment.to_owned(),
-        };
-        self.text = with_line(
-            &self.text,
-            |line| Row::parse(line).address == address,
-            &if row.names.is_empty() { String::new() } else { row.line() },
-        );
-        Ok(())
-    }
-
-    fn plan(self, ctx: &Ctx, prediction: Outcome, outcome: Outcome) -> Inspection<'_> {
-        Plan::new(prediction.comment, prediction.changes, move || self.save(ctx).map(|_| outcome)).rehearsed().into()
-    }
-}
-
-fn check_entry(address: &str, names: &str) -> Result<()> {
-    if address.split('%').next().is_none_or(|bare| bare.parse::<IpAddr>().is_err()) {
-        bail!("Invalid IP Address for {names} ({address})");
-    }
-    names.split_whitespace().chain([address]).try_for_each(|word| check_word("a host's name", word))
+fn plan(ctx: &Ctx, hosts: Hosts, prediction: Outcome, outcome: Outcome) -> Inspection<'_> {
+    Plan::new(prediction.comment, prediction.changes, move || hosts.save(ctx).map(|_| outcome)).rehearsed().into()
 }
 
 /// Returns each address with its `aliases` and `comment`, and each line of comment.
@@ -200,9 +62,15 @@ fn has_pair(ctx: &Ctx, ip: String, alias: Vec<String>) -> Result<bool> {
 
 /// Gives an address just these names.
 #[function]
-fn set_host(ctx: &Ctx, ip: String, alias: String, #[default("")] comment: String) -> Result<bool> {
+fn set_host(
+    ctx: &Ctx,
+    ip: String,
+    alias: String,
+    /** Left out, the line keeps its own. */
+    comment: Option<String>,
+) -> Result<bool> {
     let mut hosts = Hosts::read(ctx)?;
-    hosts.set(&ip, &alias, &comment).and_then(|()| hosts.save(ctx))
+    hosts.set(&ip, &alias, comment.as_deref()).and_then(|()| hosts.save(ctx))
 }
 
 /// Adds a name to an address.
@@ -268,7 +136,9 @@ impl State<Ctx> for Present {
         let others: Vec<_> = hosts
             .rows()
             .into_iter()
-            .filter(|row| row.names.contains(&name) && !addresses.contains(&row.address))
+            .filter(|row| {
+                row.names.contains(&name) && !addresses.iter().any(|address| is_same_address(address, &row.address))
+            })
             .collect();
         for address in &addresses {
             if !hosts.has(address, &name) {
@@ -306,7 +176,7 @@ impl State<Ctx> for Present {
             };
             Outcome::changed(steps.iter().map(line).collect::<Vec<_>>().join("\n"), changes.clone())
         };
-        Ok(hosts.plan(ctx, say("would be"), say("was")))
+        Ok(plan(ctx, hosts, say("would be"), say("was")))
     }
 
     fn extras(_: &Dict) -> Extras {
@@ -332,7 +202,7 @@ impl State<Ctx> for Absent {
         held.iter().for_each(|address| hosts.remove(address, &name));
         let entry = format!("{name} ({})", held.join(", "));
         let outcome = Outcome::changed(format!("Removed host {entry}"), dict! { "host" => name });
-        Ok(hosts.plan(ctx, Outcome::unchanged(format!("Host {entry} needs to be removed")), outcome))
+        Ok(plan(ctx, hosts, Outcome::unchanged(format!("Host {entry} needs to be removed")), outcome))
     }
 
     fn extras(_: &Dict) -> Extras {
@@ -356,13 +226,13 @@ impl State<Ctx> for Only {
         if old == new {
             return Ok(Outcome::unchanged(format!("IP address {address} already set to \"{new}\"")).into());
         }
-        hosts.set(&address, &new, "")?;
+        hosts.set(&address, &new, None)?;
         let change = format!("{address} from \"{old}\" to \"{new}\"");
         let outcome = Outcome::changed(
             format!("successfully changed {change}"),
             dict! { address => dict! { "old" => old, "new" => new } },
         );
-        Ok(hosts.plan(ctx, Outcome::unchanged(format!("Would change {change}")), outcome))
+        Ok(plan(ctx, hosts, Outcome::unchanged(format!("Would change {change}")), outcome))
     }
 
     fn extras(_: &Dict) -> Extras {
