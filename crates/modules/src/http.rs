@@ -4,10 +4,10 @@ use std::path::PathBuf;
 
 use natron_api::{Ignored, Params, function};
 use natron_data::yaml::{self, Dialect};
-use natron_data::{Dict, LineMap, Result, Value, bail, dict, digest, error, json};
+use natron_data::{Dict, LineMap, Result, Value, bail, dict, error, json};
 use ureq::http::{Request, Response};
 
-use crate::source::Url;
+use crate::source::{self, Url, basic_authorization};
 use crate::{Ctx, Module};
 
 pub(crate) const MODULE: Module =
@@ -72,19 +72,20 @@ impl Question {
             .iter()
             .filter_map(|line| line.split_once(':'))
             .map(|(name, value)| (name.trim().into(), value.trim().into()));
-        let credentials =
-            self.username.as_ref().map(|user| format!("{user}:{}", self.password.as_deref().unwrap_or_default()));
-        let authorization = credentials
-            .map(|pair| ("Authorization".into(), format!("Basic {}", digest::base64(pair.as_bytes())).into()));
+        let password = self.password.as_deref().unwrap_or_default();
+        let authorization = self.username.as_ref().map(|user| basic_authorization(user, password));
+        let authorization = authorization.map(|value| ("Authorization".into(), value.into()));
         let agent = self.agent.as_ref().map(|agent| ("User-Agent".into(), agent.into()));
         let headers: Vec<(Value, Value)> =
             self.header_dict.iter().flat_map(Dict::items).chain(listed).chain(authorization).chain(agent).collect();
         for (name, value) in &headers {
             request = request.header(&*name.to_str(), &*value.to_str());
         }
-        if self.method.eq_ignore_ascii_case("POST")
-            && !headers.iter().any(|(name, _)| name.to_str().eq_ignore_ascii_case("content-type"))
-        {
+        let has_header = |wanted: &str| headers.iter().any(|(name, _)| name.to_str().eq_ignore_ascii_case(wanted));
+        if let Some(authorization) = url.authorization().filter(|_| !has_header("authorization")) {
+            request = request.header("Authorization", authorization);
+        }
+        if self.method.eq_ignore_ascii_case("POST") && !has_header("content-type") {
             request = request.header("Content-Type", "application/x-www-form-urlencoded");
         }
         let body = match (&self.data_file, &self.data) {
@@ -107,12 +108,14 @@ fn query(
     wanted: Wanted,
     /// Check the server's certificate. The default is the option `verify_ssl`.
     verify_ssl: Option<bool>,
+    /// It chooses a Python library, and the request is the same with each.
     _backend: Ignored,
+    /// No field is ever logged.
     _hide_fields: Ignored,
 ) -> Result<Dict> {
     let url = Url(url);
     let verify_ssl = verify_ssl.unwrap_or_else(|| ctx.opts().get("verify_ssl").is_none_or(|option| option.is_truthy()));
-    let agent = url.agent(ctx, verify_ssl)?;
+    let agent = source::agent(ctx, &url, verify_ssl)?;
     let request = agent.configure_request(question.request(ctx, &url)?).http_status_as_error(false).build();
     // Some servers refuse a GET that declares a body, even an empty one.
     let is_bare = request.body().is_empty() && !matches!(request.method().as_str(), "POST" | "PUT" | "PATCH");
@@ -128,7 +131,7 @@ fn query(
             } else {
                 Dict::new()
             };
-            report.insert("error", crate::source::reason(&problem));
+            report.insert("error", source::reason(&problem));
             Ok(report)
         }
     }

@@ -1,41 +1,49 @@
 //! Downloads, which are kept in the minion's cache.
 
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
-use natron_data::digest::Algorithm;
-use natron_data::{Diagnostic, Dict, Kind, Result, bail, error};
+use natron_data::digest::{self, Algorithm};
+use natron_data::posix::url_unquote;
+use natron_data::{Diagnostic, Kind, Result, error};
 use natron_host::{Attributes, Content};
-use ureq::tls::{PemItem, RootCerts, TlsConfig};
-use ureq::{Agent, Proxy, ProxyProtocol};
+use ureq::RequestBuilder;
+use ureq::typestate::WithoutBody;
 
+use super::agent;
 use crate::Ctx;
-
-const SYSTEM_BUNDLES: [&str; 3] =
-    ["/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem"];
 
 /// An `http` or `https` address. It prints without its password or its query, which may hold a token.
 #[derive(Clone, Debug)]
 pub(crate) struct Url(pub String);
 
+struct Parts<'a> {
+    scheme: &'a str,
+    /// `user:password`, or empty.
+    account: &'a str,
+    /// With its port.
+    host: &'a str,
+    path: &'a str,
+    query: &'a str,
+}
+
 impl Url {
-    /// The scheme, the host and port, the path, and the query.
-    fn parts(&self) -> [&str; 4] {
+    fn parts(&self) -> Parts<'_> {
         let (scheme, rest) = self.0.split_once("://").unwrap_or_default();
-        let rest = rest.split('#').next().unwrap_or_default();
+        let rest = rest.split_once('#').map_or(rest, |(rest, _fragment)| rest);
         let (rest, query) = rest.split_once('?').unwrap_or((rest, ""));
         let (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
-        [scheme, authority.rsplit('@').next().unwrap_or_default(), path, query]
+        let (account, host) = authority.rsplit_once('@').unwrap_or(("", authority));
+        Parts { scheme, account, host, path, query }
     }
 
     pub(super) fn path(&self) -> &str {
-        self.parts()[2]
+        self.parts().path
     }
 
     /// Where Salt would keep it.
     pub fn cache_path(&self, ctx: &Ctx, saltenv: &str) -> PathBuf {
         const MAX_NAME: usize = 240;
-        let [_, host, path, query] = self.parts();
+        let Parts { host, path, query, .. } = self.parts();
         let index = if path.is_empty() || path.ends_with('/') { "/index" } else { "" };
         let dash = if query.is_empty() { "" } else { "-" };
         let place = format!("{saltenv}/{host}/{path}{index}{dash}{}", query.replace('/', "%2F"));
@@ -50,14 +58,15 @@ impl Url {
     }
 
     pub(super) fn exists(&self, ctx: &Ctx, verify_ssl: bool) -> Result<bool> {
-        Ok(self.agent(ctx, verify_ssl)?.head(self.escaped()).call().is_ok())
+        let answer = self.signed_in(agent(ctx, self, verify_ssl)?.head(self.escaped())).call();
+        Ok(answer.inspect_err(|problem| log::info!("Passing over {self}: {}", reason(problem))).is_ok())
     }
 
     /// Replaces `cached` only with a whole download. With `use_etag`, the server may say that it is up to date.
     pub(super) fn download(&self, ctx: &Ctx, cached: &Path, verify_ssl: bool, use_etag: bool) -> Result<()> {
         const NOT_MODIFIED: u16 = 304;
         let (host, tag_file) = (ctx.host(), cached.with_added_extension("etag"));
-        let mut request = self.agent(ctx, verify_ssl)?.get(self.escaped());
+        let mut request = self.signed_in(agent(ctx, self, verify_ssl)?.get(self.escaped()));
         if let Some(tag) = host.read_text(&tag_file).ok().filter(|_| use_etag && host.is_file(cached)) {
             request = request.header("If-None-Match", tag.trim());
         }
@@ -84,45 +93,54 @@ impl Url {
         error!("Failed to cache {self}: {}", reason(problem)).with_kind(kind)
     }
 
+    /// The address as a request carries it: without its account, and with what a request line cannot hold escaped.
     pub fn escaped(&self) -> String {
-        let escape =
-            |byte: u8| if byte.is_ascii_graphic() { char::from(byte).to_string() } else { format!("%{byte:02X}") };
-        self.0.bytes().map(escape).collect()
+        let Parts { scheme, host, path, query, .. } = self.parts();
+        let mark = if query.is_empty() { "" } else { "?" };
+        let mut address = format!("{scheme}://{host}");
+        for byte in [path, mark, query].concat().bytes() {
+            if byte.is_ascii_graphic() && !b"\"<>`".contains(&byte) {
+                address.push(byte.into());
+            } else {
+                address += &format!("%{byte:02X}");
+            }
+        }
+        address
     }
 
-    pub fn agent(&self, ctx: &Ctx, verify_ssl: bool) -> Result<Agent> {
-        let opts = ctx.opts();
-        let seconds = |option: &str, default: f64| {
-            Duration::try_from_secs_f64(opts.get(option).and_then(|it| it.as_float()).unwrap_or(default)).ok()
-        };
-        let mut tls = TlsConfig::builder().disable_verification(!verify_ssl);
-        if let Some(roots) = trusted_roots(ctx, &opts)? {
-            tls = tls.root_certs(roots);
-        }
-        let config = Agent::config_builder()
-            .tls_config(tls.build())
-            .proxy(self.proxy(&opts)?)
-            .user_agent(format!("Salt/{} (natron)", natron_api::SALT_VERSION))
-            .timeout_connect(seconds("http_connect_timeout", 20.0))
-            .timeout_global(seconds("http_request_timeout", 3600.0));
-        Ok(config.build().into())
+    /// The `Authorization` header for the account in the address, if it has one.
+    pub fn authorization(&self) -> Option<String> {
+        let account = Some(self.parts().account).filter(|account| !account.is_empty())?;
+        let (user, password) = account.split_once(':').unwrap_or((account, ""));
+        Some(basic_authorization(&url_unquote(user), &url_unquote(password)))
     }
 
-    /// As in Salt, only the configuration names a proxy. The environment does not.
-    fn proxy(&self, opts: &Dict) -> Result<Option<Proxy>> {
-        let text = |option: &str| opts.get(option).filter(|value| value.is_truthy()).map(|value| value.to_string());
-        let (Some(host), Some(port)) = (text("proxy_host"), text("proxy_port")) else { return Ok(None) };
-        let server = self.parts()[1].split(':').next().unwrap_or_default();
-        if opts.get("no_proxy").and_then(|hosts| hosts.to_vec()).is_some_and(|hosts| hosts.contains(&server.into())) {
-            return Ok(None);
+    fn signed_in(&self, request: RequestBuilder<WithoutBody>) -> RequestBuilder<WithoutBody> {
+        match self.authorization() {
+            Some(authorization) => request.header("Authorization", authorization),
+            None => request,
         }
-        let Ok(port) = port.parse() else { bail!("proxy_port is not a port number") };
-        let mut proxy = Proxy::builder(ProxyProtocol::Http).host(&host).port(port);
-        if let (Some(user), Some(password)) = (text("proxy_username"), text("proxy_password")) {
-            proxy = proxy.username(&user).password(&password);
-        }
-        proxy.build().map(Some).map_err(|_| error!("proxy_host, proxy_username or proxy_password is malformed"))
     }
+}
+
+pub(crate) fn basic_authorization(user: &str, password: &str) -> String {
+    format!("Basic {}", digest::base64(format!("{user}:{password}").as_bytes()))
+}
+
+/// Text with the account of any address in it hidden.
+pub(crate) fn without_password(text: &str) -> String {
+    let mut pieces = text.split("://");
+    let mut hidden = pieces.next().unwrap_or_default().to_owned();
+    for rest in pieces {
+        let authority = rest.split(['/', ' ', '\n']).next().unwrap_or_default();
+        // An SSH address names a user, who is no secret.
+        let is_secret = |account: &str| account.contains(':') || !hidden.ends_with("ssh");
+        match authority.rfind('@').filter(|end| is_secret(&rest[..*end])) {
+            Some(end) => hidden += &format!("://<redacted>{}", &rest[end..]),
+            None => hidden += &format!("://{rest}"),
+        }
+    }
+    hidden
 }
 
 fn is_malformed(problem: &ureq::Error) -> bool {
@@ -131,22 +149,16 @@ fn is_malformed(problem: &ureq::Error) -> bool {
 
 /// Why a request failed. The library's words for a malformed address would quote it.
 pub(crate) fn reason(problem: &ureq::Error) -> String {
-    if is_malformed(problem) { "the address is malformed".to_owned() } else { problem.to_string() }
-}
-
-/// `ca_bundle`, or the system's authorities. With neither, Mozilla's built-in list is used.
-fn trusted_roots(ctx: &Ctx, opts: &Dict) -> Result<Option<RootCerts>> {
-    let configured = opts.get_str("ca_bundle");
-    let system = || SYSTEM_BUNDLES.into_iter().find(|bundle| ctx.host().is_file(bundle));
-    let Some(bundle) = configured.as_deref().or_else(system) else { return Ok(None) };
-    let pem = ctx.host().read(bundle)?;
-    let certificate = |item| if let Ok(PemItem::Certificate(certificate)) = item { Some(certificate) } else { None };
-    Ok(Some(ureq::tls::parse_pem(&pem).filter_map(certificate).into()))
+    match problem {
+        _ if is_malformed(problem) => "the address is malformed".to_owned(),
+        ureq::Error::Io(cause) => cause.to_string(),
+        _ => problem.to_string(),
+    }
 }
 
 impl std::fmt::Display for Url {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let [scheme, host, path, _] = self.parts();
+        let Parts { scheme, host, path, .. } = self.parts();
         write!(f, "{scheme}://{host}{path}")
     }
 }

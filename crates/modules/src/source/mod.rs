@@ -1,6 +1,7 @@
 //! Getting the file that a `source` names: from the state tree, this machine or a web server.
 
 mod checksum;
+mod client;
 mod http;
 mod signature;
 
@@ -8,7 +9,8 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 pub(crate) use checksum::{Checksum, HashType, hash_file};
-pub(crate) use http::{Url, reason};
+pub(crate) use client::agent;
+pub(crate) use http::{Url, basic_authorization, reason, without_password};
 use natron_api::{Args, Input, Params, Pipe, SaltUrl, Template};
 use natron_data::{Dict, Kind, Result, Value, bail, error};
 

@@ -1,0 +1,76 @@
+//! The HTTP client, as the minion's options set it up.
+
+mod certificate;
+mod tls;
+
+use std::time::Duration;
+
+use natron_data::{Dict, Result, bail, error};
+use ureq::config::RedirectAuthHeaders;
+use ureq::unversioned::resolver::DefaultResolver;
+use ureq::unversioned::transport::{ConnectProxyConnector, Connector, TcpConnector};
+use ureq::{Agent, Proxy, ProxyProtocol};
+
+use self::tls::{TlsConnector, Trust};
+use super::Url;
+use crate::Ctx;
+
+/// Where Debian, Fedora, older Red Hat systems, SUSE and Alpine keep the authorities that the machine trusts.
+const SYSTEM_BUNDLES: [&str; 5] = [
+    "/etc/ssl/certs/ca-certificates.crt",
+    "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem",
+    "/etc/pki/tls/certs/ca-bundle.crt",
+    "/etc/ssl/ca-bundle.pem",
+    "/etc/ssl/cert.pem",
+];
+
+pub(crate) fn agent(ctx: &Ctx, url: &Url, verify_ssl: bool) -> Result<Agent> {
+    let opts = ctx.opts();
+    let seconds = |option: &str, default: f64| {
+        let seconds = opts.get(option).and_then(|value| value.as_float()).unwrap_or(default);
+        Duration::try_from_secs_f64(seconds).ok()
+    };
+    // An account in the address belongs to its host, wherever on that host the request is sent on to.
+    let redirect_auth =
+        if url.authorization().is_some() { RedirectAuthHeaders::SameHost } else { RedirectAuthHeaders::Never };
+    let config = Agent::config_builder()
+        .proxy(proxy(&opts)?)
+        .redirect_auth_headers(redirect_auth)
+        .user_agent(format!("Salt/{} (natron)", natron_api::SALT_VERSION))
+        .timeout_connect(seconds("http_connect_timeout", 20.0))
+        .timeout_global(seconds("http_request_timeout", 3600.0))
+        .build();
+    let trust = if verify_ssl { trust(ctx, &opts)? } else { Trust::Anyone };
+    let connector =
+        ().chain(ConnectProxyConnector::default()).chain(TcpConnector::default()).chain(TlsConnector::new(trust)?);
+    Ok(Agent::with_parts(config, connector, DefaultResolver::default()))
+}
+
+/// As in Salt, only the configuration names a proxy. The environment does not.
+fn proxy(opts: &Dict) -> Result<Option<Proxy>> {
+    let given = |option: &str| opts.get(option).filter(|value| value.is_truthy());
+    let (Some(host), Some(port)) = (given("proxy_host"), given("proxy_port")) else { return Ok(None) };
+    let Ok(port) = port.to_str().parse() else { bail!("proxy_port is not a port number") };
+    let mut proxy = Proxy::builder(ProxyProtocol::Http).host(&host.to_str()).port(port);
+    if let (Some(user), Some(password)) = (given("proxy_username"), given("proxy_password")) {
+        proxy = proxy.username(&user.to_str()).password(&password.to_str());
+    }
+    if let Some(exempt) = given("no_proxy") {
+        for entry in exempt.to_vec().unwrap_or_else(|| vec![exempt]) {
+            for host in entry.to_str().split([',', ' ']).filter(|host| !host.is_empty()) {
+                proxy = proxy.no_proxy(host);
+            }
+        }
+    }
+    proxy.build().map(Some).map_err(|_| error!("proxy_host, proxy_username or proxy_password is malformed"))
+}
+
+/// `ca_bundle`, or the system's authorities. With neither, Mozilla's built-in list is used.
+fn trust(ctx: &Ctx, opts: &Dict) -> Result<Trust> {
+    let configured = opts.get_str("ca_bundle");
+    let system = || SYSTEM_BUNDLES.into_iter().find(|bundle| ctx.host().is_file(bundle));
+    match configured.as_deref().or_else(system) {
+        Some(bundle) => Ok(Trust::Bundle(ctx.host().read(bundle)?)),
+        None => Ok(Trust::Mozilla),
+    }
+}
