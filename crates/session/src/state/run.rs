@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use natron_api::{Input, Named, function};
+use natron_api::{Input, Job, Named, function};
 use natron_data::{Dict, Result, Span, Value, dict, error, glob};
 use natron_engine::{Catalog, Chunk, CompileOptions, Passes, Program};
 use natron_tree::High;
@@ -18,10 +18,28 @@ pub(super) fn apply(
     mods: Option<Value>,
     settings: Settings,
 ) -> Result<Value> {
-    session.work(Intent::Run("state.apply"), settings, |work| match mods.filter(Value::is_truthy) {
-        Some(mods) => run_sls(work, &mods),
-        None => run_top(work, None),
+    session.work(Intent::Run("state.apply"), settings, |work| {
+        match mods.map(|mods| as_typed(session, work, mods)).filter(Value::is_truthy) {
+            Some(mods) => run_sls(work, &mods),
+            None => run_top(work, None),
+        }
     })
+}
+
+/// The command line reads `off` as false, which would apply the top files in place of the SLS of that name.
+fn as_typed(session: &Session, work: &Work<'_>, mods: Value) -> Value {
+    let spellings = match mods {
+        Value::Bool(true) => ["on", "yes", "true"],
+        Value::Bool(false) => ["off", "no", "false"],
+        _ => return mods,
+    };
+    let saltenv = work.saltenv().unwrap_or_else(|| "base".to_owned());
+    let has_file = |path: String| matches!(session.files().find(&saltenv, &path), Ok(Some(_)));
+    let is_sls = |name: &&str| has_file(format!("{name}.sls")) || has_file(format!("{name}/init.sls"));
+    match spellings.into_iter().filter(is_sls).collect::<Vec<_>>()[..] {
+        [name] => name.into(),
+        _ => mods,
+    }
 }
 
 /// As `state.apply` with `test=True`.
@@ -45,7 +63,7 @@ pub(super) fn top(session: &Session, topfn: String, settings: Settings) -> Resul
 /// Applies some SLS files, without reading a top file.
 #[function("mods test exclude queue sync_mods state_events")]
 pub(super) fn sls(session: &Session, mods: Value, settings: Settings) -> Result<Value> {
-    session.work(Intent::Run("state.sls"), settings, |work| run_sls(work, &mods))
+    session.work(Intent::Run("state.sls"), settings, |work| run_sls(work, &as_typed(session, work, mods)))
 }
 
 /// Applies one ID of some SLS files, and what it requires.
