@@ -14,6 +14,8 @@ pub enum Action {
     Start,
     Stop,
     Restart,
+    /// A stop and then a start, whatever an init script makes of `restart`.
+    FullRestart,
     Reload,
     ForceReload,
 }
@@ -24,7 +26,7 @@ impl Action {
         match self {
             Self::Start => "start",
             Self::Stop => "stop",
-            Self::Restart => "restart",
+            Self::Restart | Self::FullRestart => "restart",
             Self::Reload => "reload",
             Self::ForceReload => "force-reload",
         }
@@ -38,6 +40,38 @@ pub enum Boot {
     Disabled,
     /// Other units start it, and it cannot be switched. It counts as enabled.
     Fixed,
+    /// `systemctl enable --runtime`. It counts as enabled, but the next boot will not start it.
+    UntilReboot,
+    /// It is switched through others: the units that it names under `Also`, or a template's instances.
+    Indirect {
+        any_enabled: bool,
+        any_disabled: bool,
+    },
+}
+
+impl Boot {
+    pub fn is_enabled(self) -> bool {
+        !matches!(self, Self::Disabled | Self::Indirect { any_enabled: false, .. })
+    }
+
+    /// Whether enabling it, or with `false` disabling it, would change what the next boot does.
+    pub fn would_change(self, enable: bool) -> bool {
+        match self {
+            Self::Enabled => !enable,
+            Self::Disabled | Self::UntilReboot => enable,
+            Self::Fixed => false,
+            Self::Indirect { any_disabled, .. } if enable => any_disabled,
+            Self::Indirect { any_enabled, .. } => any_enabled,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Activity {
+    Running,
+    /// It is starting, stopping, or waiting to be restarted.
+    Changing,
+    Stopped,
 }
 
 /// What differs between init systems. Names have passed [`check_name`].
@@ -46,7 +80,12 @@ trait Init {
 
     fn exists(&self, name: &str) -> Result<bool>;
 
-    fn is_running(&self, name: &str) -> Result<bool>;
+    fn running_names(&self) -> Result<Vec<String>>;
+
+    fn activity(&self, name: &str) -> Result<Activity>;
+
+    /// Has the init system read the service's files again, if they have changed.
+    fn load(&self, name: &str) -> Result<()>;
 
     fn boot(&self, name: &str) -> Result<Boot>;
 
@@ -120,8 +159,26 @@ impl Services<'_> {
         self.init.exists(check_name(name)?)
     }
 
-    pub fn is_running(&self, name: &str) -> Result<bool> {
-        self.foreseen(FORESEEN_RUNNING, name).map_or_else(|| self.init.is_running(check_name(name)?), Ok)
+    pub fn running_names(&self) -> Result<Vec<String>> {
+        let mut names = self.init.running_names()?;
+        names.sort();
+        Ok(names)
+    }
+
+    pub fn activity(&self, name: &str) -> Result<Activity> {
+        match self.foreseen(FORESEEN_RUNNING, name) {
+            Some(true) => Ok(Activity::Running),
+            Some(false) => Ok(Activity::Stopped),
+            None => self.init.activity(check_name(name)?),
+        }
+    }
+
+    /// Has the init system read the service's files again, if they have changed. No question does that by itself.
+    pub fn load(&self, name: &str) -> Result<()> {
+        if self.host.is_preview() || !self.host.is_root() {
+            return Ok(());
+        }
+        self.init.load(check_name(name)?)
     }
 
     pub fn boot(&self, name: &str) -> Result<Boot> {
@@ -137,6 +194,7 @@ impl Services<'_> {
             self.host.foresee(FORESEEN_RUNNING, name, (action != Action::Stop).into());
             return Ok(());
         }
+        self.load(name)?;
         self.init.act(check_name(name)?, action, wait)
     }
 
@@ -146,7 +204,15 @@ impl Services<'_> {
             self.host.foresee(FORESEEN_ENABLED, name, enabled.into());
             return Ok(());
         }
-        self.init.set_enabled(check_name(name)?, enabled)
+        self.load(name)?;
+        self.init.set_enabled(check_name(name)?, enabled)?;
+        if self.init.boot(name)?.would_change(enabled) {
+            bail!(
+                "the init system reported success, but {name} is still {}",
+                if enabled { "disabled" } else { "enabled" }
+            );
+        }
+        Ok(())
     }
 }
 

@@ -2,7 +2,7 @@
 
 use natron_data::Result;
 
-use super::{Action, Boot, Init, entries};
+use super::{Action, Activity, Boot, Init, entries};
 use crate::{Command, Host};
 
 pub(super) struct Scripts<'a> {
@@ -40,8 +40,23 @@ impl Init for Scripts<'_> {
         Ok(self.host.is_file(format!("/etc/init.d/{name}")))
     }
 
-    fn is_running(&self, name: &str) -> Result<bool> {
-        Ok(self.host.probe(&self.script(name, "status"))?.success())
+    fn running_names(&self) -> Result<Vec<String>> {
+        let mut running = Vec::new();
+        for name in self.names()? {
+            if self.activity(&name)? == Activity::Running {
+                running.push(name);
+            }
+        }
+        Ok(running)
+    }
+
+    fn activity(&self, name: &str) -> Result<Activity> {
+        let status = self.host.probe(&self.script(name, "status"))?;
+        Ok(if status.success() { Activity::Running } else { Activity::Stopped })
+    }
+
+    fn load(&self, _name: &str) -> Result<()> {
+        Ok(())
     }
 
     fn boot(&self, name: &str) -> Result<Boot> {
@@ -55,7 +70,11 @@ impl Init for Scripts<'_> {
     }
 
     fn act(&self, name: &str, action: Action, _wait: bool) -> Result<()> {
-        self.host.run(&self.script(name, action.verb()))?.check().map(drop)
+        let steps: &[_] = if action == Action::FullRestart { &[Action::Stop, Action::Start] } else { &[action] };
+        for step in steps {
+            self.host.run(&self.script(name, step.verb()))?.check()?;
+        }
+        Ok(())
     }
 
     fn set_enabled(&self, name: &str, enabled: bool) -> Result<()> {

@@ -4,9 +4,9 @@ use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
-use natron_data::{Result, error};
+use natron_data::{Result, error, glob};
 
-use super::{Action, Boot, Init, check_name, entries};
+use super::{Action, Activity, Boot, Init, check_name, entries};
 use crate::{Command, Host};
 
 const UNIT_TYPES: [&str; 11] =
@@ -29,7 +29,8 @@ struct Unit {
     /// Its own name, where it was asked for by an alias.
     id: String,
     is_found: bool,
-    is_active: bool,
+    activity: Activity,
+    /// Its files are not as systemd last read them.
     is_stale: bool,
     /// systemd remembers this, and does not notice when a link is made or removed by hand.
     was_enabled: bool,
@@ -87,6 +88,12 @@ fn unit_name(name: &str) -> String {
     }
 }
 
+/// For a template, such as `getty@.service`, the pattern of its instances.
+fn instance_pattern(unit: &str) -> Option<String> {
+    let (stem, kind) = unit.split_once("@.").filter(|(_, kind)| UNIT_TYPES.contains(kind))?;
+    Some(format!("{stem}@*.{kind}"))
+}
+
 fn systemctl() -> Command {
     Command::new("systemctl").arg("--no-pager")
 }
@@ -97,7 +104,9 @@ impl Systemd<'_> {
     }
 
     fn likely_units(&self) -> Vec<String> {
-        (self.likely)().iter().filter(|name| check_name(name).is_ok()).map(|name| unit_name(name)).collect()
+        let names = (self.likely)();
+        let units = names.iter().filter(|name| check_name(name).is_ok()).map(|name| unit_name(name));
+        units.filter(|unit| instance_pattern(unit).is_none()).collect()
     }
 
     fn ask_units(&self, units: &[String]) -> Result<Vec<Unit>> {
@@ -110,7 +119,11 @@ impl Systemd<'_> {
             Unit {
                 id: field("Id").to_owned(),
                 is_found: field("LoadState") != "not-found",
-                is_active: ["active", "reloading"].contains(&field("ActiveState")),
+                activity: match field("ActiveState") {
+                    "active" | "reloading" | "refreshing" => Activity::Running,
+                    "inactive" | "failed" | "" => Activity::Stopped,
+                    _ => Activity::Changing,
+                },
                 is_stale: field("NeedDaemonReload") == "yes",
                 was_enabled: field("UnitFileState") == "enabled",
             }
@@ -122,19 +135,28 @@ impl Systemd<'_> {
         self.host.service_memory.units.get(self.stamp(), unit, || self.likely_units(), |units| self.ask_units(units))
     }
 
-    /// What systemd says of a unit, once it has read any change to the unit's files.
+    /// What systemd says of a unit, allowing for a file that it has not read yet.
     fn unit(&self, name: &str) -> Result<Unit> {
         let name = unit_name(name);
+        if let Some(instances) = instance_pattern(&name) {
+            return self.template(name, instances);
+        }
         let unit = self.known_unit(&name)?;
         let is_new = !unit.is_found && self.has_file(&name);
-        if self.host.is_preview() || !self.host.is_root() {
-            return Ok(Unit { is_found: unit.is_found || is_new, ..unit });
-        }
-        if unit.is_stale || is_new {
-            self.reload()?;
-            return self.known_unit(&name);
-        }
-        Ok(unit)
+        Ok(Unit { is_found: unit.is_found || is_new, is_stale: unit.is_stale || is_new, ..unit })
+    }
+
+    /// systemd has nothing to say of a template itself. It does not run, but is stopped only when its instances are.
+    fn template(&self, id: String, instances: String) -> Result<Unit> {
+        let instances = self.ask_units(&[instances])?;
+        let is_stopped = instances.iter().all(|instance| instance.activity == Activity::Stopped);
+        Ok(Unit {
+            is_found: self.has_file(&id),
+            id,
+            activity: if is_stopped { Activity::Stopped } else { Activity::Changing },
+            is_stale: instances.iter().any(|instance| instance.is_stale),
+            was_enabled: false,
+        })
     }
 
     fn has_file(&self, unit: &str) -> bool {
@@ -143,7 +165,23 @@ impl Systemd<'_> {
         let is_there = |file: &str| UNIT_FOLDERS.iter().any(|folder| self.host.exists(Path::new(folder).join(file)));
         is_there(unit)
             || template.is_some_and(|template| is_there(&template))
-            || unit.strip_suffix(".service").is_some_and(|name| self.host.is_file(format!("/etc/init.d/{name}")))
+            || unit.strip_suffix(".service").is_some_and(|name| self.is_script(name))
+    }
+
+    /// systemd passes over an init script that cannot be run.
+    fn is_script(&self, name: &str) -> bool {
+        let found = self.host.stat(format!("/etc/init.d/{name}"));
+        matches!(found, Ok(Some(script)) if script.is_file() && script.mode & 0o100 != 0)
+    }
+
+    /// Whether a unit that matches the pattern is wanted or required through a link in `directory`.
+    fn is_linked(&self, directory: &str, pattern: &str) -> bool {
+        let lists = entries(self.host, directory).into_iter();
+        let lists =
+            lists.filter(|name| [".wants", ".requires", ".upholds"].iter().any(|ending| name.ends_with(ending)));
+        lists
+            .flat_map(|name| entries(self.host, &format!("{directory}/{name}")))
+            .any(|link| glob::matches(pattern, &link))
     }
 
     /// The usual case needs no second question: the link that enabled it is still there.
@@ -175,12 +213,37 @@ impl Systemd<'_> {
     fn ask_each_boot(&self, units: &[String]) -> Result<Vec<Boot>> {
         let said = self.host.probe(&systemctl().args(["is-enabled", "--"]).args(units))?.stdout_text().into_owned();
         let read = |state: &str| match state {
-            "enabled" | "enabled-runtime" => Boot::Enabled,
-            "static" | "indirect" | "generated" | "transient" => Boot::Fixed,
+            "enabled" => Boot::Enabled,
+            "enabled-runtime" => Boot::UntilReboot,
+            "indirect" => Boot::Indirect { any_enabled: false, any_disabled: false },
+            "static" | "generated" | "transient" => Boot::Fixed,
             _ => Boot::Disabled,
         };
         let boots: Vec<_> = said.lines().map(read).collect();
         Ok(if boots.is_empty() && units.len() == 1 { vec![Boot::Disabled] } else { boots })
+    }
+
+    /// systemd calls a unit `indirect` whether or not what it stands for is enabled.
+    fn indirect_boot(&self, unit: &str) -> Result<Boot> {
+        if instance_pattern(unit).is_some_and(|instances| self.is_linked("/etc/systemd/system", &instances)) {
+            return Ok(Boot::Indirect { any_enabled: true, any_disabled: false });
+        }
+        let files = self.host.probe(&systemctl().args(["cat", "--", unit]))?.check()?;
+        let files = files.stdout_text().replace("\\\n", " ");
+        let settings = files.lines().filter_map(|line| line.split_once('='));
+        let named = settings.filter(|(key, _)| key.trim() == "Also").flat_map(|(_, units)| units.split_whitespace());
+        let instance = unit.split_once('@').and_then(|(_, rest)| rest.rsplit_once('.')).map_or("", |(name, _)| name);
+        let mut boots = Vec::new();
+        for other in named.map(|other| other.replace("%i", instance)).filter(|other| self.has_file(other)) {
+            boots.extend(self.ask_each_boot(&[other])?);
+        }
+        if boots.is_empty() {
+            return Ok(Boot::Fixed);
+        }
+        Ok(Boot::Indirect {
+            any_enabled: boots.contains(&Boot::Enabled),
+            any_disabled: boots.iter().any(|boot| boot.would_change(true)),
+        })
     }
 
     pub fn reload(&self) -> Result<()> {
@@ -228,11 +291,24 @@ impl Init for Systemd<'_> {
     }
 
     fn exists(&self, name: &str) -> Result<bool> {
-        Ok(self.unit(name)?.is_found)
+        // A service goes on running when its file is removed.
+        self.unit(name).map(|unit| unit.is_found || unit.activity != Activity::Stopped)
     }
 
-    fn is_running(&self, name: &str) -> Result<bool> {
-        Ok(self.unit(name)?.is_active)
+    fn running_names(&self) -> Result<Vec<String>> {
+        let list = systemctl().args(["list-units", "--state=running", "--full", "--plain", "--no-legend"]);
+        let listing = self.host.probe(&list)?.check()?.stdout_text().into_owned();
+        let units = listing.lines().filter_map(|line| line.split_whitespace().next());
+        let units = units.filter(|unit| !unit.ends_with(".scope"));
+        Ok(units.map(|unit| unit.strip_suffix(".service").unwrap_or(unit).to_owned()).collect())
+    }
+
+    fn activity(&self, name: &str) -> Result<Activity> {
+        Ok(self.unit(name)?.activity)
+    }
+
+    fn load(&self, name: &str) -> Result<()> {
+        if self.unit(name)?.is_stale { self.reload() } else { Ok(()) }
     }
 
     fn boot(&self, name: &str) -> Result<Boot> {
@@ -244,13 +320,18 @@ impl Init for Systemd<'_> {
             let units = self.likely_units().into_iter().filter_map(|unit| self.known_unit(&unit).ok());
             units.filter(|unit| unit.is_found && !self.is_still_enabled(unit)).map(|unit| unit.id).collect()
         };
-        self.host.service_memory.boots.get(self.stamp(), &unit.id, likely, |units| self.ask_boots(units))
+        match self.host.service_memory.boots.get(self.stamp(), &unit.id, likely, |units| self.ask_boots(units))? {
+            Boot::Indirect { .. } => self.indirect_boot(&unit.id),
+            // A generator makes its links again at each boot.
+            Boot::UntilReboot if !self.is_linked("/run/systemd/system", &unit.id) => Ok(Boot::Fixed),
+            boot => Ok(boot),
+        }
     }
 
     fn act(&self, name: &str, action: Action, wait: bool) -> Result<()> {
-        self.unit(name)?;
-        let command =
-            systemctl().args((!wait).then_some("--no-block")).args([action.verb(), "--"]).arg(unit_name(name));
+        let unit = unit_name(name);
+        let target = instance_pattern(&unit).filter(|_| action == Action::Stop).unwrap_or(unit);
+        let command = systemctl().args((!wait).then_some("--no-block")).args([action.verb(), "--", &target]);
         self.host.run(&command)?.check().map(drop)
     }
 

@@ -1,8 +1,8 @@
 use natron_api::{Extra, Params, Unsupported, function};
 use natron_data::{Dict, Result, Value, glob};
-use natron_host::services::{Action, Boot};
+use natron_host::services::{Action, Activity, Boot};
 
-use super::{is_running, services};
+use super::{activity, services};
 use crate::Ctx;
 
 /// How systemd is to act.
@@ -74,6 +74,12 @@ pub(super) fn restart(ctx: &Ctx, name: String, manner: Manner) -> Result<bool> {
     act(ctx, &name, Action::Restart, manner)
 }
 
+/// Stops a service and starts it, whatever its init script makes of `restart`.
+#[function]
+pub(super) fn full_restart(ctx: &Ctx, name: String, manner: Manner) -> Result<bool> {
+    act(ctx, &name, Action::FullRestart, manner)
+}
+
 /// Has a service read its configuration again.
 #[function]
 pub(super) fn reload(ctx: &Ctx, name: String, manner: Manner) -> Result<bool> {
@@ -91,11 +97,11 @@ pub(super) fn force_reload(ctx: &Ctx, name: String, manner: Manner) -> Result<bo
 pub(super) fn status(ctx: &Ctx, name: String, sig: Option<String>) -> Result<Value> {
     let services = services(ctx)?;
     if !glob::is_pattern(&name) {
-        return is_running(ctx, &services, &name, sig.as_deref()).map(Into::into);
+        return Ok((activity(ctx, &services, &name, sig.as_deref())? == Activity::Running).into());
     }
     let matching = instances(ctx)?.into_iter().filter(|own| glob::matches(&name, own));
     matching
-        .map(|own| services.is_running(&own).map(|running| (own, running)))
+        .map(|own| services.activity(&own).map(|activity| (own, activity == Activity::Running)))
         .collect::<Result<Dict>>()
         .map(Into::into)
 }
@@ -128,13 +134,13 @@ pub(super) fn disable(ctx: &Ctx, name: String, _root: Unsupported, _kwargs: Extr
 /// Returns whether a service starts at boot.
 #[function]
 pub(super) fn enabled(ctx: &Ctx, name: String, _root: Unsupported, _kwargs: Extra) -> Result<bool> {
-    Ok(services(ctx)?.boot(&name)? != Boot::Disabled)
+    Ok(services(ctx)?.boot(&name)?.is_enabled())
 }
 
 /// Returns whether a service does not start at boot.
 #[function]
 pub(super) fn disabled(ctx: &Ctx, name: String, _root: Unsupported) -> Result<bool> {
-    Ok(services(ctx)?.boot(&name)? == Boot::Disabled)
+    Ok(!services(ctx)?.boot(&name)?.is_enabled())
 }
 
 /// Lists the services.
@@ -172,7 +178,7 @@ pub(super) fn get_disabled(ctx: &Ctx, _root: Unsupported) -> Result<Vec<String>>
 /// Lists the services that run.
 #[function]
 pub(super) fn get_running(ctx: &Ctx) -> Result<Vec<String>> {
-    select(ctx, |services, name| services.is_running(name))
+    services(ctx)?.running_names()
 }
 
 /// Keeps a systemd unit from being started at all.

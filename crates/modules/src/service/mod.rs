@@ -4,7 +4,7 @@ mod functions;
 mod states;
 
 use natron_data::{Dict, Result};
-use natron_host::services::Services;
+use natron_host::services::{Activity, Services};
 
 use self::functions::*;
 use self::states::*;
@@ -20,6 +20,7 @@ pub(crate) const MODULE: Module = Module {
         ENABLE,
         ENABLED,
         FORCE_RELOAD,
+        FULL_RESTART,
         GET_ALL,
         GET_DISABLED,
         GET_ENABLED,
@@ -60,10 +61,9 @@ fn services(ctx: &Ctx) -> Result<Services<'_>> {
     ctx.host().services(Box::new(in_this_run))
 }
 
-/// Whether a service runs. Init scripts that have no `status` are judged by `sig`, a pattern of its command line.
-fn is_running(ctx: &Ctx, services: &Services<'_>, name: &str, sig: Option<&str>) -> Result<bool> {
-    match sig.filter(|sig| !sig.is_empty() && !services.is_systemd()) {
-        Some(sig) => Ok(ctx.call("status.pid", natron_api::Args::of([sig]))?.is_truthy()),
-        None => services.is_running(name),
-    }
+/// Init scripts that have no `status` are judged by `sig`, a pattern of the service's command line.
+fn activity(ctx: &Ctx, services: &Services<'_>, name: &str, sig: Option<&str>) -> Result<Activity> {
+    let Some(sig) = sig.filter(|sig| !sig.is_empty() && !services.is_systemd()) else { return services.activity(name) };
+    let has_process = ctx.call("status.pid", natron_api::Args::of([sig]))?.is_truthy();
+    Ok(if has_process { Activity::Running } else { Activity::Stopped })
 }

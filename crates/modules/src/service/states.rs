@@ -2,10 +2,10 @@ use std::time::Duration;
 
 use natron_api::{Extras, FromValue, Given, Ignored, Inspection, Outcome, Params, Plan, State, Unsupported};
 use natron_data::{Diagnostic, Dict, Kind, Result, Value, bail, dict, error};
-use natron_host::services::{Action, Boot, Services};
+use natron_host::services::{Action, Activity, Services};
 
 use super::functions::Manner;
-use super::{is_running, services};
+use super::{activity, services};
 use crate::Ctx;
 
 /// `enable` may be written as text.
@@ -37,13 +37,19 @@ struct Service {
     manner: Manner,
     /// A common slip for `enable`, which fails the state.
     enabled: Given,
+    /// Only Windows waits for a service by it.
     _timeout: Ignored,
     _beacon: Unsupported,
 }
 
 impl Service {
-    fn is_running(&self, ctx: &Ctx, services: &Services<'_>) -> Result<bool> {
-        is_running(ctx, services, &self.name, self.sig.as_deref())
+    fn activity(&self, ctx: &Ctx, services: &Services<'_>) -> Result<Activity> {
+        activity(ctx, services, &self.name, self.sig.as_deref())
+    }
+
+    /// Whether it is running, or with `false` stopped. One that waits to be restarted is neither.
+    fn has_reached(&self, ctx: &Ctx, services: &Services<'_>, running: bool) -> Result<bool> {
+        Ok(self.activity(ctx, services)? == if running { Activity::Running } else { Activity::Stopped })
     }
 
     fn act(&self, ctx: &Ctx, services: &Services<'_>, action: Action) -> Result<()> {
@@ -68,10 +74,11 @@ impl Service {
             );
         }
         let (services, name) = (services(ctx)?, &self.name);
+        services.load(name)?;
         if !services.exists(name)? {
             return absent(ctx, &services, name, running);
         }
-        let must_toggle = self.is_running(ctx, &services)? != running;
+        let must_toggle = !self.has_reached(ctx, &services, running)?;
         let boot = boot_change(&services, name, self.enable.map(|enable| enable.0))?;
         let must_unmask = running && !self.manner.masks(ctx, name)?.is_empty();
         let comment = match (must_toggle, boot, running) {
@@ -98,7 +105,7 @@ impl Service {
         if let Some(running) = toggle {
             let acted = self.act(ctx, services, if running { Action::Start } else { Action::Stop });
             let is_unseen = self.manner.no_block || ctx.host().is_preview();
-            match acted.and_then(|()| Ok(is_unseen || self.is_running(ctx, services)? == running)) {
+            match acted.and_then(|()| Ok(is_unseen || self.has_reached(ctx, services, running)?)) {
                 Ok(true) => {
                     outcome.changes.insert(name, running);
                     lines.push(if running {
@@ -144,7 +151,7 @@ fn boot_word(enable: bool) -> &'static str {
 
 fn boot_change(services: &Services<'_>, name: &str, wanted: Option<bool>) -> Result<Option<bool>> {
     let Some(enable) = wanted else { return Ok(None) };
-    Ok((services.boot(name)? == if enable { Boot::Disabled } else { Boot::Enabled }).then_some(enable))
+    Ok(services.boot(name)?.would_change(enable).then_some(enable))
 }
 
 fn not_available(services: &Services<'_>, name: &str) -> Diagnostic {
@@ -193,7 +200,9 @@ struct Reaction {
     /// With `reload`, restart it if it cannot reload.
     #[default(false)]
     force: bool,
-    _full_restart: Ignored,
+    /// Under `watch`, stop it and start it, whatever its init script makes of `restart`. systemd always restarts so.
+    #[default(false)]
+    full_restart: bool,
 }
 
 /// Restarts or reloads a service that `running` keeps, and stops one that `dead` keeps.
@@ -207,14 +216,20 @@ pub(super) struct OnWatch {
 impl State<Ctx> for OnWatch {
     fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
         let (services, Self { service, sfun, reaction }) = (services(ctx)?, self);
+        services.load(&service.name)?;
         let is_there = services.exists(&service.name)?;
-        let (action, done) = match (sfun.as_deref(), is_there && service.is_running(ctx, &services)?) {
-            (Some("dead"), false) => return Ok(Outcome::unchanged("Service is already stopped").into()),
-            (Some("dead"), true) => (Action::Stop, "stopped"),
+        let activity = if is_there { service.activity(ctx, &services)? } else { Activity::Stopped };
+        let (action, done) = match (sfun.as_deref(), activity) {
+            (Some("dead"), Activity::Stopped) => return Ok(Outcome::unchanged("Service is already stopped").into()),
+            (Some("dead"), _) => (Action::Stop, "stopped"),
             (Some("running"), _) if !is_there => return Err(not_available(&services, &service.name)),
-            (Some("running"), false) => (Action::Start, "started"),
-            (Some("running"), true) if !reaction.reload => (Action::Restart, "restarted"),
-            (Some("running"), true) => (if reaction.force { Action::ForceReload } else { Action::Reload }, "reloaded"),
+            (Some("running"), Activity::Stopped) => (Action::Start, "started"),
+            // A start would only join the one under way, which began with the old settings.
+            (Some("running"), Activity::Changing) => (Action::Restart, "started"),
+            (Some("running"), _) if reaction.reload && reaction.force => (Action::ForceReload, "reloaded"),
+            (Some("running"), _) if reaction.reload => (Action::Reload, "reloaded"),
+            (Some("running"), _) if reaction.full_restart => (Action::FullRestart, "restarted"),
+            (Some("running"), _) => (Action::Restart, "restarted"),
             (other, _) => bail!("Unable to trigger watch for service.{}", other.unwrap_or_default()),
         };
         let apply = move || {
@@ -236,6 +251,7 @@ impl State<Ctx> for OnWatch {
 
 fn inspect_boot(ctx: &Ctx, name: String, enable: bool, manner: Manner) -> Result<Inspection<'_>> {
     let (services, word) = (services(ctx)?, boot_word(enable));
+    services.load(&name)?;
     if !services.exists(&name)? {
         return absent(ctx, &services, &name, enable);
     }
