@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ffi::CString;
 use std::rc::Rc;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use natron_data::{Kind, Result, error};
 use nix::{libc, unistd};
@@ -162,9 +162,6 @@ impl Host {
     }
 
     fn all_accounts<T: Account>(&self) -> Vec<Rc<T>> {
-        // The C library has one cursor for the whole process.
-        static CURSOR: Mutex<()> = Mutex::new(());
-        let _cursor = CURSOR.lock().unwrap_or_else(PoisonError::into_inner);
         let mut all: Vec<Rc<T>> = T::list().into_iter().map(Rc::new).collect();
         if let Some(mut preview) = self.preview() {
             let plans = T::plans(&mut preview.accounts);
@@ -196,8 +193,15 @@ impl From<unistd::Group> for Group {
     }
 }
 
+/// The C library has one cursor and one buffer for the whole process. Its calls that fill that buffer grow it to fit,
+/// where those of `nix` give up at a mebibyte: on a huge group, and on every group after it in the file.
+fn lock_name_service() -> MutexGuard<'static, ()> {
+    static LOCK: Mutex<()> = Mutex::new(());
+    LOCK.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
 macro_rules! account {
-    ($type:ident, $id:ident, $table:ident, $from_id:ident, $start:ident, $next:ident, $end:ident) => {
+    ($type:ident, $id:ident, $table:ident, $by_name:ident, $by_id:ident, $start:ident, $next:ident, $end:ident) => {
         impl Account for $type {
             fn name(&self) -> &str {
                 &self.name
@@ -208,16 +212,22 @@ macro_rules! account {
             }
 
             fn find_name(name: &str) -> Option<Self> {
-                unistd::$type::from_name(name).ok()?.map(Self::from)
+                let name = CString::new(name).ok()?;
+                let _lock = lock_name_service();
+                // SAFETY: the entry is copied while the lock is held.
+                unsafe { libc::$by_name(name.as_ptr()).as_ref() }.map(|entry| unistd::$type::from(entry).into())
             }
 
             fn find_id(id: u32) -> Option<Self> {
-                unistd::$type::$from_id(id.into()).ok()?.map(Self::from)
+                let _lock = lock_name_service();
+                // SAFETY: the entry is copied while the lock is held.
+                unsafe { libc::$by_id(id).as_ref() }.map(|entry| unistd::$type::from(entry).into())
             }
 
             fn list() -> Vec<Self> {
                 let mut all = Vec::new();
-                // SAFETY: the caller holds the cursor's lock, and each entry is copied before the next is read.
+                let _lock = lock_name_service();
+                // SAFETY: the lock is held, and each entry is copied before the next is read.
                 unsafe {
                     libc::$start();
                     while let Some(entry) = libc::$next().as_ref() {
@@ -239,5 +249,5 @@ macro_rules! account {
     };
 }
 
-account!(User, uid, users, from_uid, setpwent, getpwent, endpwent);
-account!(Group, gid, groups, from_gid, setgrent, getgrent, endgrent);
+account!(User, uid, users, getpwnam, getpwuid, setpwent, getpwent, endpwent);
+account!(Group, gid, groups, getgrnam, getgrgid, setgrent, getgrent, endgrent);

@@ -24,8 +24,13 @@ impl<'a> Accounts<'a> {
         Self { host, root: local.then_some(Path::new("/")) }
     }
 
+    /// Where a path of these accounts, such as a home, is on this machine.
+    pub fn locate(&self, path: &str) -> PathBuf {
+        self.root.unwrap_or(Path::new("/")).join(path.trim_start_matches('/'))
+    }
+
     fn path(&self, table: &str) -> PathBuf {
-        self.root.unwrap_or(Path::new("/")).join("etc").join(table)
+        self.locate("/etc").join(table)
     }
 
     /// The fields of each line of a file such as `passwd`.

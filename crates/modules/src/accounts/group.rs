@@ -1,5 +1,6 @@
 //! Groups and their members.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 
 use natron_api::{Extras, Ignored, Inspection, Outcome, Params, Plan, State, function};
@@ -45,6 +46,29 @@ fn remove(accounts: Accounts<'_>, name: &str, local: bool) -> Result<()> {
     accounts.change(if local { "lgroupdel" } else { "groupdel" }, &[] as &[&str], name)
 }
 
+fn set_members(accounts: Accounts<'_>, name: &str, members: &[String]) -> Result<()> {
+    /// Linux refuses an argument of this many bytes.
+    const MAX_ARGUMENT: usize = 128 * 1024;
+    let list = members.join(",");
+    if list.len() < MAX_ARGUMENT {
+        return accounts.change("gpasswd", &["--members", &list], name);
+    }
+    let Some(group) = accounts.group(name)? else { bail!("the group {name} does not exist") };
+    for user in missing_from(members, &group.members) {
+        accounts.change("gpasswd", &["--delete", user], name)?;
+    }
+    for user in missing_from(&group.members, members) {
+        accounts.change("gpasswd", &["--add", user], name)?;
+    }
+    Ok(())
+}
+
+/// Those of `users` that `list` lacks.
+fn missing_from<'a>(list: &[String], users: &'a [String]) -> Vec<&'a String> {
+    let listed: HashSet<_> = list.iter().collect();
+    users.iter().filter(|user| !listed.contains(user)).collect()
+}
+
 /// Returns a group's name, id and members, or an empty dictionary.
 #[function]
 fn info(ctx: &Ctx, name: String, root: Option<PathBuf>) -> Result<Dict> {
@@ -53,7 +77,12 @@ fn info(ctx: &Ctx, name: String, root: Option<PathBuf>) -> Result<Dict> {
 
 /// Returns every group, as `group.info` does.
 #[function]
-fn getent(ctx: &Ctx, _refresh: Ignored, root: Option<PathBuf>) -> Result<Vec<Dict>> {
+fn getent(
+    ctx: &Ctx,
+    /// No list is kept, so each is fresh.
+    _refresh: Ignored,
+    root: Option<PathBuf>,
+) -> Result<Vec<Dict>> {
     Ok(Accounts::under(ctx.host(), &root).groups()?.iter().map(|group| describe(group)).collect())
 }
 
@@ -106,7 +135,9 @@ fn members(
     members_list: Vec<String>,
     root: Option<PathBuf>,
 ) -> Result<bool> {
-    Ok(succeeded(Accounts::under(ctx.host(), &root).change("gpasswd", &["--members", &members_list.join(",")], &name)))
+    let members: Vec<_> =
+        members_list.iter().flat_map(|names| names.split_terminator(',')).map(str::to_owned).collect();
+    Ok(succeeded(set_members(Accounts::under(ctx.host(), &root), &name, &members)))
 }
 
 /// Makes sure that a group exists, with the given id and members.
@@ -150,13 +181,11 @@ impl Due {
 
 impl Present {
     fn due(&self, group: &Group) -> Due {
+        let members: HashSet<_> = group.members.iter().collect();
         let among = |users: &Option<Vec<String>>, held| {
-            users.iter().flatten().filter(|user| group.members.contains(user) == held).cloned().collect()
+            users.iter().flatten().filter(|user| members.contains(user) == held).cloned().collect()
         };
-        let differs = |wanted: &Vec<String>| {
-            wanted.iter().any(|user| !group.members.contains(user))
-                || group.members.iter().any(|user| !wanted.contains(user))
-        };
+        let differs = |wanted: &Vec<String>| wanted.iter().collect::<HashSet<_>>() != members;
         Due {
             gid: self.gid.0.filter(|gid| *gid != group.gid),
             members: self.members.clone().filter(differs),
@@ -208,17 +237,17 @@ impl Present {
 
     /// Makes every change that it can, and returns the tools' complaints.
     fn change(&self, accounts: Accounts<'_>, due: &Due) -> Vec<String> {
-        let gid = due.gid.map(|gid| ("groupmod", gid_options(Some(gid), self.non_unique)));
-        let gpasswd = |option: &str, users: &str| ("gpasswd", vec![option.to_owned(), users.to_owned()]);
-        let steps = gid
-            .into_iter()
-            .chain(due.members.iter().map(|users| gpasswd("--members", &users.join(","))))
-            .chain(due.add.iter().map(|user| gpasswd("--add", user)))
-            .chain(due.remove.iter().map(|user| gpasswd("--delete", user)));
-        steps
-            .filter_map(|(program, options)| accounts.change(program, &options, &self.name).err())
-            .map(|problem| problem.to_string())
-            .collect()
+        let name = &self.name;
+        let mut results = Vec::new();
+        if let Some(gid) = due.gid {
+            results.push(accounts.change("groupmod", &gid_options(Some(gid), self.non_unique), name));
+        }
+        if let Some(members) = &due.members {
+            results.push(set_members(accounts, name, members));
+        }
+        results.extend(due.add.iter().map(|user| accounts.change("gpasswd", &["--add", user], name)));
+        results.extend(due.remove.iter().map(|user| accounts.change("gpasswd", &["--delete", user], name)));
+        results.into_iter().filter_map(Result::err).map(|problem| problem.to_string()).collect()
     }
 
     fn foresee(&self, accounts: Accounts<'_>) -> Result<()> {
@@ -265,9 +294,7 @@ fn announce(due: &Due) -> String {
 impl State<Ctx> for Present {
     fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
         if let Some(why) = self.contradiction() {
-            // Salt neither fails this nor acts on it.
-            ctx.warn(natron_data::Diagnostic::warning(why));
-            return Ok(Outcome::predicted(why, Dict::new()).into());
+            bail!("{why}");
         }
         let (accounts, name) = (Accounts::of(ctx.host(), self.local), &self.name);
         let due = accounts.group(name)?.map(|group| self.due(&group));

@@ -35,6 +35,11 @@ pub(crate) const MODULE: Module = Module {
 /// The hash of an account that was never given a password.
 pub(super) const NO_PASSWORD: &str = "!";
 
+/// Whether an account was never given a password. Debian's `useradd` leaves `!`, and Red Hat's `!!`.
+pub(super) fn is_unset(hash: &str) -> bool {
+    matches!(hash, NO_PASSWORD | "!!")
+}
+
 /// A field of days, in the file's order: its key in `shadow.info`, its argument in states, and its option of `chage`.
 pub(super) const AGES: [(&str, &str, &str); 6] = [
     ("lstchg", "date", "-d"),
@@ -89,7 +94,9 @@ impl Shadow {
         match hash {
             _ if hash == self.hash => Ok(()),
             "" => accounts.change("passwd", &["-d"], name),
-            _ if hash.strip_prefix('!') == Some(&self.hash) => accounts.change("usermod", &["-L"], name),
+            _ if !self.hash.starts_with('!') && hash.strip_prefix('!') == Some(&self.hash) => {
+                accounts.change("usermod", &["-L"], name)
+            }
             _ if self.hash.strip_prefix('!') == Some(hash) => accounts.change("usermod", &["-U"], name),
             _ => {
                 check_name("user", name)?;
@@ -161,6 +168,7 @@ fn set_password(
     ctx: &Ctx,
     name: String,
     password: String,
+    /// The entry comes out the same either way.
     _use_usermod: Ignored,
     root: Option<PathBuf>,
 ) -> Result<bool> {

@@ -4,6 +4,7 @@ use natron_api::{Ignored, Params, function};
 use natron_data::{Dict, Result, bail, error};
 
 use super::create::NewUser;
+use super::home::HomeMove;
 use super::{describe, with_gecos};
 use crate::Ctx;
 use crate::accounts::database::Accounts;
@@ -23,7 +24,12 @@ pub(super) fn info(
 
 /// Returns every user, as `user.info` does.
 #[function]
-pub(super) fn getent(ctx: &Ctx, _refresh: Ignored, root: Option<PathBuf>) -> Result<Vec<Dict>> {
+pub(super) fn getent(
+    ctx: &Ctx,
+    /// No list is kept, so each is fresh.
+    _refresh: Ignored,
+    root: Option<PathBuf>,
+) -> Result<Vec<Dict>> {
     let accounts = Accounts::under(ctx.host(), &root);
     accounts.users()?.iter().map(|user| describe(accounts, user)).collect()
 }
@@ -69,6 +75,7 @@ pub(super) struct Addition {
     other: Option<String>,
     #[default(true)]
     createhome: bool,
+    /// Only BSD has login classes.
     _loginclass: Ignored,
     #[default(false)]
     nologinit: bool,
@@ -159,7 +166,12 @@ pub(super) fn chhome(
     persist: bool,
     root: Option<PathBuf>,
 ) -> Result<bool> {
-    modify(ctx, &name, &[if persist { "-md" } else { "-d" }, &home], &root)
+    let accounts = Accounts::under(ctx.host(), &root);
+    let user = accounts.existing_user(&name)?;
+    if persist && let Some(home_move) = HomeMove::plan(accounts, &user, &home)? {
+        return Ok(succeeded(home_move.run(&["-d".to_owned(), home])));
+    }
+    modify(ctx, &name, &["-d", &home], &root)
 }
 
 /// Sets a user's other groups.

@@ -3,6 +3,7 @@
 mod absent;
 mod create;
 mod functions;
+mod home;
 mod present;
 
 use natron_data::{Dict, Result, dict};

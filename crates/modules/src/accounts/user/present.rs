@@ -5,9 +5,10 @@ use natron_data::{Diagnostic, Dict, Kind, Result, Value, bail, dict, error};
 use natron_host::{Attributes, User};
 
 use super::create::{NewUser, existing_gid};
+use super::home::HomeMove;
 use super::{GECOS, describe, gecos_parts, with_gecos};
 use crate::accounts::database::{Accounts, check_field};
-use crate::accounts::shadow::{AGES, NO_PASSWORD, Shadow, with_lock};
+use crate::accounts::shadow::{AGES, Shadow, is_unset, with_lock};
 use crate::accounts::{Id, crypt};
 use crate::{Ctx, plan_with};
 
@@ -58,6 +59,7 @@ pub(super) struct Present {
     workphone: Option<String>,
     homephone: Option<String>,
     other: Option<String>,
+    /// Only BSD has login classes.
     _loginclass: Ignored,
     /// When the password last changed, in days since 1970. 0 makes the user change it.
     date: Option<i64>,
@@ -71,9 +73,13 @@ pub(super) struct Present {
     warndays: Option<i64>,
     /// When the account expires, in days since 1970. -1 is never.
     expire: Option<i64>,
+    /// Only for Windows.
     _win_homedrive: Ignored,
+    /// Only for Windows.
     _win_profile: Ignored,
+    /// Only for Windows.
     _win_logonscript: Ignored,
+    /// Only for Windows.
     _win_description: Ignored,
     /// Leaves a new user out of the lastlog and faillog files.
     #[default(false)]
@@ -129,7 +135,7 @@ impl Due {
         lines
     }
 
-    fn usermod_options(&self, persist_home: bool) -> Vec<String> {
+    fn usermod_options(&self) -> Vec<String> {
         let fields = |user: &User| {
             [user.uid.to_string(), user.gid.to_string(), user.home.clone(), user.shell.clone(), user.gecos.clone()]
         };
@@ -139,7 +145,6 @@ impl Due {
             .filter(|(_, (old, new))| old != new)
             .flat_map(|(option, (_, new))| [option.to_owned(), new])
             .collect();
-        options.extend((persist_home && self.old.home != self.new.home).then(|| "-m".to_owned()));
         options.extend(self.groups.iter().flat_map(|groups| ["-G".to_owned(), groups.join(",")]));
         options
     }
@@ -154,7 +159,8 @@ impl State<Ctx> for Present {
         let (accounts, name) = (Accounts::of(ctx.host(), self.local), &self.name);
         self.check(accounts)?;
         let Some(user) = accounts.user(name)? else {
-            // A new user has no lock to lift.
+            // A new user has no password to keep, and no lock to lift.
+            self.enforce_password = true;
             self.password_lock.take_if(|locked| !*locked);
             let comment = format!("User {name} set to be added");
             return Ok(plan_with(
@@ -248,7 +254,7 @@ impl Present {
             _ => user.gid,
         };
         let new = User {
-            uid: self.uid.0.filter(|uid| *uid != 0).unwrap_or(user.uid),
+            uid: self.uid.0.unwrap_or(user.uid),
             gid,
             gecos: with_gecos(&user.gecos, self.gecos()),
             home: given(&self.home).unwrap_or(&user.home).to_owned(),
@@ -294,7 +300,7 @@ impl Present {
     }
 
     fn due_shadow(&self, old: &Shadow) -> Result<Shadow> {
-        let hash = match self.password().filter(|_| self.enforce_password || old.hash == NO_PASSWORD) {
+        let hash = match self.password().filter(|_| self.enforce_password || is_unset(&old.hash)) {
             Some(password) if self.hash_password => crypt::rehash(&password, &old.hash)?,
             Some(hash) => hash,
             None if self.empty_password => String::new(),
@@ -382,9 +388,19 @@ impl Present {
         Ok([describe(accounts, &*accounts.existing_user(&self.name)?)?, shadow.fields()])
     }
 
+    fn home_move<'a>(&self, accounts: Accounts<'a>, due: &'a Due) -> Result<Option<HomeMove<'a>>> {
+        if self.persist_home { HomeMove::plan(accounts, &due.old, &due.new.home) } else { Ok(None) }
+    }
+
     fn update(&self, accounts: Accounts<'_>, due: &Due) -> Result<Outcome> {
-        let (name, before, options) = (&self.name, self.snapshot(accounts)?, due.usermod_options(self.persist_home));
-        let modified = if options.is_empty() { Ok(()) } else { accounts.change("usermod", &options, name) };
+        let name = &self.name;
+        let before = self.snapshot(accounts)?;
+        let options = due.usermod_options();
+        let modified = match self.home_move(accounts, due)? {
+            Some(home_move) => home_move.run(&options),
+            None if options.is_empty() => Ok(()),
+            None => accounts.change("usermod", &options, name),
+        };
         let attempt = self.set_shadow(accounts, due).and(modified).and_then(|()| make_home(accounts, due));
         let changes = dict! {};
         for (before, after) in before.iter().zip(self.snapshot(accounts)?) {
@@ -415,12 +431,8 @@ impl Present {
         if let Some(other) = host.user_by_id(new.uid).filter(|_| old.uid != new.uid) {
             bail!("the uid {} is already taken by {}", new.uid, other.name);
         }
-        if self.persist_home && old.home != new.home {
-            if host.exists(&new.home) {
-                bail!("the home cannot be moved, because {} exists", new.home);
-            } else if host.is_dir(&old.home) {
-                host.rename(&old.home, &new.home)?;
-            }
+        if let Some(home_move) = self.home_move(accounts, &due)? {
+            home_move.foresee()?;
         }
         make_home(accounts, &due)?;
         foresee_new_owner(accounts, old, new)?;
