@@ -103,7 +103,10 @@ impl Manager for Apt<'_> {
                     database.installed.insert(name, vec![version.to_owned()])
                 }
                 "not-installed" => None,
-                _ => database.residual.insert(name, vec![version.to_owned()]),
+                _ => {
+                    database.unfinished.extend((status != "config-files").then(|| name.clone()));
+                    database.residual.insert(name, vec![version.to_owned()])
+                }
             };
         }
         Ok(database)
@@ -135,6 +138,21 @@ impl Manager for Apt<'_> {
             }
         }
         Ok(offers.into_iter().collect())
+    }
+
+    fn providers(&self, capability: &str, repositories: Option<&Options>) -> Result<BTreeSet<String>> {
+        let report = self.ask(&Command::new("apt-cache").args(["showpkg", "--", capability]))?;
+        // apt takes a name that it does not know for a pattern, and reports on all that match.
+        let is_about_it = |part: &&str| part.lines().next() == Some(capability);
+        let part = report.split("Package: ").find(is_about_it).unwrap_or_default();
+        let listed = part.lines().skip_while(|line| !line.starts_with("Reverse Provides:")).skip(1);
+        let mut names: BTreeSet<_> =
+            listed.filter_map(|line| line.split_whitespace().next()).map(str::to_owned).collect();
+        if repositories.is_none() && !names.is_empty() {
+            let database = self.read_database()?;
+            names.retain(|name| database.installed.contains_key(name));
+        }
+        Ok(names)
     }
 
     fn install(&self, orders: &[Order], options: &Options) -> Result<()> {

@@ -1,6 +1,7 @@
 //! The package manager: apt, or dnf and yum.
 
 mod apt;
+mod dnf_output;
 mod rpm;
 mod version;
 
@@ -24,6 +25,8 @@ pub struct Database {
     pub installed: Versions,
     /// Removed, with their configuration files left.
     pub residual: Versions,
+    /// Those of `residual` whose installation or removal was cut short, so that their files are still there.
+    pub unfinished: BTreeSet<String>,
     /// Those that the database itself marks as held.
     held: BTreeSet<String>,
 }
@@ -31,7 +34,8 @@ pub struct Database {
 /// What the repositories have of a package.
 #[derive(Clone, Debug, Default)]
 pub struct Offer {
-    /// What installing it with no version would give. A virtual package has none.
+    /// What installing it with no version would give. A virtual package has none, and on dnf nor may one that is
+    /// installed and has no upgrade.
     pub candidate: Option<String>,
     /// Newest first.
     pub versions: Vec<String>,
@@ -43,6 +47,10 @@ pub struct Options {
     pub fromrepo: Option<String>,
     pub skip_verify: bool,
     pub download_only: bool,
+    /// On dnf, only security updates.
+    pub security: bool,
+    /// On dnf, whose `exclude` settings to disregard.
+    pub disable_excludes: Option<String>,
     pub env: Vec<(String, String)>,
     /// More options for the manager's own program.
     pub apt: Vec<&'static str>,
@@ -83,6 +91,9 @@ pub trait Manager {
 
     /// With no names, every package.
     fn offers(&self, names: &[&str], options: &Options) -> Result<BTreeMap<String, Offer>>;
+
+    /// The packages that provide a capability: the installed ones, or with `repositories` those that are on offer too.
+    fn providers(&self, capability: &str, repositories: Option<&Options>) -> Result<BTreeSet<String>>;
 
     fn install(&self, orders: &[Order], options: &Options) -> Result<()>;
 
@@ -194,6 +205,7 @@ impl<'a> Packages<'a> {
             let database = Rc::make_mut(&mut database);
             let gone = database.installed.remove(&name);
             database.residual.remove(&name);
+            database.unfinished.remove(&name);
             match version {
                 Value::Str(version) => drop(database.installed.insert(name, vec![version.to_string()])),
                 Value::Bool(true) => database.residual.extend(gone.map(|versions| (name, versions))),

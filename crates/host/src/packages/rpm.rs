@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use natron_data::{Kind, Result, bail, error};
 
+use super::dnf_output::{self, without_zero_epoch};
 use super::{Database, Manager, Offer, Options, Order, Step, altered_files, transaction_command, version};
 use crate::{Command, Host};
 
@@ -27,6 +28,13 @@ pub struct Advisory {
 /// The packages of a group, by how much it needs them: `mandatory`, `default`, `optional` or `conditional`.
 pub type PackageGroup = BTreeMap<String, BTreeSet<String>>;
 
+/// A package as a repository has it.
+struct Listed {
+    name: String,
+    version: String,
+    repository: String,
+}
+
 impl<'a> Rpm<'a> {
     pub(super) fn new(host: &'a Host, arch: &str) -> Result<Self> {
         let program = ["dnf5", "dnf", "yum"].into_iter().find(|program| host.which(program).is_some());
@@ -34,15 +42,24 @@ impl<'a> Rpm<'a> {
         Ok(Self { host, program, arch: arch.to_owned() })
     }
 
-    fn with_repos(command: Command, options: &Options) -> Command {
+    fn is_dnf5(&self) -> bool {
+        self.program == "dnf5"
+    }
+
+    fn with_repos(&self, command: Command, options: &Options) -> Command {
         let only =
             options.fromrepo.iter().flat_map(|repo| ["--disablerepo=*".to_owned(), format!("--enablerepo={repo}")]);
-        command.args(only).args(&options.dnf)
+        let excludes = options.disable_excludes.as_deref().map(|whose| match whose {
+            _ if !self.is_dnf5() => format!("--disableexcludes={whose}"),
+            "all" => "--setopt=disable_excludes=*".to_owned(),
+            _ => format!("--setopt=disable_excludes={whose}"),
+        });
+        command.args(only).args(excludes).args(&options.dnf)
     }
 
     /// `-y` lets it take a repository's key, which even a look at the lists may need.
     fn query(&self, options: &Options) -> Command {
-        Self::with_repos(Command::new(self.program).args(["--quiet", "-y"]), options)
+        self.with_repos(Command::new(self.program).args(["--quiet", "-y"]), options)
     }
 
     fn ask(&self, command: &Command) -> Result<String> {
@@ -50,8 +67,11 @@ impl<'a> Rpm<'a> {
     }
 
     fn change<T: AsRef<std::ffi::OsStr>>(&self, verb: &[&str], targets: &[T], options: &Options) -> Result<()> {
-        let command = Self::with_repos(transaction_command(self.host, self.program, options).arg("-y"), options);
+        let command = self.with_repos(transaction_command(self.host, self.program, options).arg("-y"), options);
         let command = command.args(options.skip_verify.then_some("--nogpgcheck")).args(verb);
+        // dnf5 takes it only after the verbs that it applies to.
+        let command =
+            command.args((options.security && ["install", "upgrade"].contains(&verb[0])).then_some("--security"));
         self.host.run(&command.args(options.download_only.then_some("--downloadonly")).args(targets))?.check().map(drop)
     }
 
@@ -60,25 +80,28 @@ impl<'a> Rpm<'a> {
         if arch == self.arch || arch == "noarch" { name.to_owned() } else { format!("{name}.{arch}") }
     }
 
-    /// The names and versions that `dnf list` prints. Finding none is no failure.
-    fn list(&self, what: &[&str], options: &Options) -> Result<Vec<(String, String)>> {
-        let output = self.host.probe(&self.query(options).arg("list").args(what))?;
+    /// The packages that `list` or `check-upgrade` prints. Finding none is no failure.
+    fn list(&self, question: &[&str], options: &Options) -> Result<Vec<Listed>> {
+        const HAS_UPGRADES: i32 = 100;
+        let output = self.host.probe(&self.query(options).args(question))?;
         if output.stderr_text().contains("No matching") {
             return Ok(Vec::new());
         }
-        // Long rows are wrapped, so it is read as words: NAME.ARCH, VERSION, REPOSITORY.
-        let text = output.check()?.stdout_text().into_owned();
-        let is_heading = |line: &&str| line.to_lowercase().ends_with(" packages") || line.ends_with(" Upgrades");
-        let words: Vec<_> = text.lines().filter(|line| !is_heading(line)).flat_map(str::split_whitespace).collect();
-        let row =
-            |row: &[&str]| row[0].rsplit_once('.').map(|(name, arch)| (self.qualified(name, arch), row[1].to_owned()));
-        Ok(words.chunks_exact(3).filter_map(row).collect())
+        let output = if output.code == HAS_UPGRADES { output } else { output.check()? };
+        let listed = |row: dnf_output::Row<'_>| Listed {
+            name: self.qualified(row.name, row.arch),
+            version: row.version.to_owned(),
+            repository: row.repository.to_owned(),
+        };
+        Ok(dnf_output::rows(&output.stdout_text()).into_iter().map(listed).collect())
     }
 
     /// `NAME-VERSION.ARCH`, as the manager takes it.
-    fn spec(name: &str, version: Option<&str>) -> String {
+    fn spec(&self, name: &str, version: Option<&str>) -> String {
         let Some(version) = version else { return name.to_owned() };
-        let is_arch = |arch: &str| ["i386", "i486", "i586", "i686", "x86_64", "aarch64", "noarch"].contains(&arch);
+        // The machine's own architecture is left at the end of a name only where it is a part of that name.
+        let is_arch =
+            |arch: &str| arch != self.arch && ["i386", "i486", "i586", "i686", "x86_64", "aarch64"].contains(&arch);
         match name.rsplit_once('.').filter(|(_, arch)| is_arch(arch)) {
             Some((name, arch)) => format!("{name}-{version}.{arch}"),
             None => format!("{name}-{version}"),
@@ -88,16 +111,9 @@ impl<'a> Rpm<'a> {
     /// The locks as `versionlock` lists them, each with its package's name.
     fn locks(&self) -> Result<Vec<(String, String)>> {
         let output = self.host.probe(&Command::new(self.program).args(["--quiet", "versionlock", "list"]))?;
-        let lock = |line: &str| {
-            if let Some(name) = line.strip_prefix("Package name: ") {
-                return Some((name.to_owned(), name.to_owned()));
-            }
-            // dnf writes NAME-EPOCH:VERSION-RELEASE.*, and yum EPOCH:NAME-VERSION-RELEASE.*
-            let name = line.strip_suffix(".*").filter(|_| !line.starts_with('!'))?.rsplitn(3, '-').nth(2)?;
-            Some((name.split_once(':').map_or(name, |(_, name)| name).to_owned(), line.to_owned()))
-        };
         // Without the plug-in the command fails, and nothing is held.
-        Ok(output.stdout_text().lines().map(str::trim).filter_map(lock).collect())
+        let listing = output.stdout_text();
+        Ok(dnf_output::locks(&listing).into_iter().map(|(name, lock)| (name.to_owned(), lock.to_owned())).collect())
     }
 
     /// The packages of a group, or of all the groups of an environment.
@@ -131,21 +147,38 @@ impl<'a> Rpm<'a> {
     }
 
     pub fn advisories(&self, options: &Options) -> Result<BTreeMap<String, Advisory>> {
-        let mut advisories = BTreeMap::new();
         let all = if self.program == "yum" { "all" } else { "--all" };
-        for line in self.ask(&self.query(options).args(["updateinfo", "list", all]))?.lines() {
-            let (installed, rest) = line.strip_prefix("i ").map_or((false, line), |rest| (true, rest));
-            if let [id, _, package] = rest.split_whitespace().collect::<Vec<_>>()[..] {
-                let advisory = advisories.entry(id.to_owned()).or_insert(Advisory { installed, packages: Vec::new() });
-                advisory.installed &= installed;
-                advisory.packages.push(package.to_owned());
-            }
+        let listing = self.ask(&self.query(options).args(["updateinfo", "list", all]))?;
+        // dnf5 marks what is installed only by its colour.
+        let database = self.read_database()?;
+        let mut advisories = BTreeMap::new();
+        for fix in listing.lines().filter_map(dnf_output::fix) {
+            let mut versions = database.installed.get(&self.qualified(fix.name, fix.arch)).into_iter().flatten();
+            let advisory =
+                advisories.entry(fix.advisory.to_owned()).or_insert(Advisory { installed: true, packages: Vec::new() });
+            advisory.installed &= versions.any(|installed| version::rpm(installed, fix.version).is_ge());
+            advisory.packages.push(fix.package.to_owned());
         }
         Ok(advisories)
     }
 
     pub fn install_advisories(&self, ids: &[String], options: &Options) -> Result<()> {
         self.change(&["upgrade"], &ids.iter().map(|id| format!("--advisory={id}")).collect::<Vec<_>>(), options)
+    }
+
+    /// Fails unless a key that rpm knows has signed the file. dnf's `gpgcheck` does not cover files.
+    pub fn check_signature(&self, path: &Path) -> Result<()> {
+        let output = self.host.probe(&Command::new("rpm").args(["--checksig", "--"]).arg(path))?;
+        let said = output.stdout_text();
+        let verdict = said.trim_end().rsplit_once(": ").map_or("", |(_, verdict)| verdict);
+        // An unsigned file passes on its digests alone. Before 4.14, rpm names each kind of signature.
+        let is_signed = verdict.split(' ').any(|word| ["signatures", "pgp", "gpg"].contains(&word));
+        match (output.success(), is_signed) {
+            (true, true) => Ok(()),
+            (true, false) => bail!("it is not signed"),
+            // An earlier state may import the key.
+            (false, _) => Err(error!("no key that rpm knows has signed it, or it is damaged").with_kind(Kind::Missing)),
+        }
     }
 
     pub fn enable_copr(&self, project: &str) -> Result<()> {
@@ -180,7 +213,7 @@ impl Manager for Rpm<'_> {
                     .installed
                     .entry(self.qualified(name, arch))
                     .or_default()
-                    .push(version.trim_start_matches("0:").to_owned());
+                    .push(without_zero_epoch(version).to_owned());
             }
         }
         Ok(database)
@@ -193,15 +226,45 @@ impl Manager for Rpm<'_> {
     fn offers(&self, names: &[&str], options: &Options) -> Result<BTreeMap<String, Offer>> {
         let available = if self.program == "yum" { "available" } else { "--available" };
         let mut offers = BTreeMap::<_, Offer>::new();
-        for (name, version) in self.list(&[&["--showduplicates", available], names].concat(), options)? {
-            offers.entry(name).or_default().versions.push(version);
+        let mut repositories = BTreeMap::<_, BTreeSet<_>>::new();
+        for listed in self.list(&[&["list", "--showduplicates", available], names].concat(), options)? {
+            repositories.entry(listed.name.clone()).or_default().insert(listed.repository);
+            offers.entry(listed.name).or_default().versions.push(listed.version);
         }
-        for offer in offers.values_mut() {
+        for (name, offer) in &mut offers {
             offer.versions.sort_by(|a, b| version::rpm(b, a));
             offer.versions.dedup();
-            offer.candidate = offer.versions.first().cloned();
+            offer.candidate = offer.versions.first().filter(|_| repositories[name].len() == 1).cloned();
+        }
+        // Between repositories `priority` counts before the version, so the manager is asked which it would take.
+        if offers.values().any(|offer| offer.candidate.is_none()) {
+            for listed in self.list(&[&["list", available], names].concat(), options)? {
+                offers.entry(listed.name).or_default().candidate = Some(listed.version);
+            }
         }
         Ok(offers)
+    }
+
+    fn providers(&self, capability: &str, repositories: Option<&Options>) -> Result<BTreeSet<String>> {
+        const FORMAT: &str = "--queryformat=%{name} %{arch}\n";
+        let listing = match repositories {
+            // It fails when there is none.
+            None => {
+                let output =
+                    self.host.probe(&Command::new("rpm").args(["-q", FORMAT, "--whatprovides", capability]))?;
+                if output.success() { output.stdout_text().into_owned() } else { String::new() }
+            }
+            Some(options) => {
+                let repoquery = match self.program {
+                    "yum" => self.with_repos(Command::new(self.host.require_program("repoquery")?), options),
+                    _ => self.query(options).arg("repoquery"),
+                };
+                self.ask(&repoquery.args([FORMAT, "--whatprovides", capability]))?
+            }
+        };
+        let packages = listing.lines().filter_map(|line| line.split_once(' '));
+        let native = packages.filter(|(_, arch)| [&*self.arch, "noarch"].contains(arch));
+        Ok(native.map(|(name, _)| name.to_owned()).collect())
     }
 
     fn install(&self, orders: &[Order], options: &Options) -> Result<()> {
@@ -215,7 +278,7 @@ impl Manager for Rpm<'_> {
             [(Step::Install, install), (Step::Downgrade, &["downgrade"]), (Step::Reinstall, &["reinstall"])]
         {
             let target = |order: &Order| {
-                order.file.clone().unwrap_or_else(|| Self::spec(&order.name, order.version.as_deref()).into())
+                order.file.clone().unwrap_or_else(|| self.spec(&order.name, order.version.as_deref()).into())
             };
             let targets: Vec<_> = orders.iter().filter(|order| step(order) == wanted).map(target).collect();
             if !targets.is_empty() {
@@ -226,7 +289,7 @@ impl Manager for Rpm<'_> {
     }
 
     fn remove(&self, packages: &[(String, Option<String>)], _purge: bool, options: &Options) -> Result<()> {
-        let targets: Vec<_> = packages.iter().map(|(name, version)| Self::spec(name, version.as_deref())).collect();
+        let targets: Vec<_> = packages.iter().map(|(name, version)| self.spec(name, version.as_deref())).collect();
         self.change(&["remove"], &targets, options)
     }
 
@@ -235,7 +298,14 @@ impl Manager for Rpm<'_> {
     }
 
     fn upgrades(&self, _everything: bool, options: &Options) -> Result<BTreeMap<String, String>> {
-        Ok(self.list(&[if self.program == "yum" { "updates" } else { "--upgrades" }], options)?.into_iter().collect())
+        let question: &[_] = match (self.program, options.security) {
+            ("yum", false) => &["list", "updates"],
+            ("yum", true) => &["list", "updates", "--security"],
+            (_, false) => &["list", "--upgrades"],
+            ("dnf5", true) => &["check-upgrade", "--security"],
+            (_, true) => &["list", "--upgrades", "--security"],
+        };
+        Ok(self.list(question, options)?.into_iter().map(|listed| (listed.name, listed.version)).collect())
     }
 
     fn upgrade(&self, names: &[String], _everything: bool, options: &Options) -> Result<()> {
@@ -251,18 +321,23 @@ impl Manager for Rpm<'_> {
         let targets: Result<Vec<_>> = if hold { Ok(vec![name.to_owned()]) } else { own() };
         let changed =
             self.change(&["versionlock", if hold { "add" } else { "delete" }], &targets?, &Options::default());
-        changed.map_err(|problem| problem.hint("holding a package needs the versionlock plug-in"))
+        changed.map_err(|problem| problem.hint("holding a package needs the versionlock plug-in"))?;
+        // It succeeds for a name that it does not know.
+        if self.locks()?.iter().any(|(locked, _)| locked == name) != hold {
+            bail!("versionlock made no change for {name}");
+        }
+        Ok(())
     }
 
     fn download_cache(&self) -> (PathBuf, &'static str) {
-        (Path::new("/var/cache").join(if self.program == "dnf5" { "libdnf5" } else { self.program }), "rpm")
+        (Path::new("/var/cache").join(if self.is_dnf5() { "libdnf5" } else { self.program }), "rpm")
     }
 
     fn describe_file(&self, path: &Path) -> Result<(String, String)> {
         let fields =
             self.ask(&Command::new("rpm").args(["-qp", "--nosignature", "--queryformat", QUERY, "--"]).arg(path))?;
         match fields.split_whitespace().collect::<Vec<_>>()[..] {
-            [name, version, arch] => Ok((self.qualified(name, arch), version.trim_start_matches("0:").to_owned())),
+            [name, version, arch] => Ok((self.qualified(name, arch), without_zero_epoch(version).to_owned())),
             _ => Err(error!("{} has no name and version", path.display())),
         }
     }

@@ -57,7 +57,7 @@ fn lacking(packages: &Packages<'_>, mut wanted: Vec<Wanted>) -> Result<Vec<Wante
 impl State<Ctx> for Downloaded {
     fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
         let packages = packages(ctx)?;
-        let due = lacking(&packages, self.selection.wanted(&packages)?)?;
+        let due = lacking(&packages, self.selection.installable(ctx, &packages, &self.sourcing)?)?;
         if due.is_empty() {
             return Ok(Outcome::unchanged("All specified packages are already downloaded").into());
         }

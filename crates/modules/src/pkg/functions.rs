@@ -2,21 +2,21 @@
 
 use natron_api::{Args, Extra, Ignored, function};
 use natron_data::{Dict, Result, Value};
-use natron_host::packages::{Options, Packages};
+use natron_host::packages::Options;
 
 use super::download::downloading;
-use super::remove::{self, doomed};
-use super::request::{Selection, Sourcing, Wanted, from_files, pair};
+use super::files::Files;
+use super::remove::Removal;
+use super::request::{Selection, Sourcing, pair};
 use super::transaction::{Transaction, changing};
 use super::{hold as holding, packages};
 use crate::Ctx;
 
 /// On the command line, `name` may hold several packages with commas between them.
-fn wanted(mut selection: Selection, packages: &Packages<'_>) -> Result<Vec<Wanted>> {
+fn split_name(selection: &mut Selection) {
     if let Some(names) = selection.name.as_ref().filter(|names| names.contains(',') && selection.pkgs.is_none()) {
         selection.pkgs = Some(names.split(',').map(Value::from).collect());
     }
-    selection.wanted(packages)
 }
 
 /// Installs or upgrades packages, and returns what changed.
@@ -24,11 +24,13 @@ fn wanted(mut selection: Selection, packages: &Packages<'_>) -> Result<Vec<Wante
 pub(super) fn install(
     ctx: &Ctx,
     selection: Selection,
-    /// Package files, each as `name: path or URL`.
-    sources: Vec<Value>,
+    files: Files,
+    /// The environment that a `salt://` file comes from.
+    saltenv: Option<String>,
     #[default(false)] reinstall: bool,
     #[default(false)] downloadonly: bool,
-    #[default(false)] update_holds: bool,
+    /// Change held packages too, and hold them again. Otherwise they stay as they are, and it fails.
+    update_holds: Option<bool>,
     /// On apt, a file of answers to set before installing.
     debconf: Option<String>,
     sourcing: Sourcing,
@@ -38,37 +40,43 @@ pub(super) fn install(
     if let Some(answers) = debconf.filter(|answers| !answers.is_empty() && packages.rpm().is_none()) {
         ctx.call("debconf.set_file", Args::of([answers]))?;
     }
-    let wanted = if sources.is_empty() { wanted(selection, &packages)? } else { from_files(ctx, &packages, &sources)? };
+    let mut selection = selection;
+    split_name(&mut selection);
+    let wanted = if files.sources.is_empty() {
+        selection.installable(ctx, &packages, &sourcing)?
+    } else {
+        files.fetch(ctx, &packages, &selection, saltenv.as_deref().unwrap_or(&ctx.saltenv()))?
+    };
     let planned = Transaction::plan(ctx, &packages, &wanted, &sourcing, Some(false))?;
     let mut transaction = if reinstall { planned } else { planned.without_reinstalls() };
-    (transaction.update_holds, transaction.options.download_only) = (update_holds, downloadonly);
+    transaction.options.download_only = downloadonly;
     match (transaction.is_empty(), downloadonly) {
         (true, _) => Ok(Dict::new()),
         (_, true) => downloading(ctx, &packages, || transaction.download(&packages))?.result(),
-        (_, false) => transaction.run(&packages)?.result(),
+        (_, false) => {
+            let update_holds = update_holds.unwrap_or(sourcing.force_yes);
+            transaction.minding_holds(&packages, update_holds)?.run(ctx, &packages)?.result()
+        }
     }
 }
 
-fn uninstall(ctx: &Ctx, selection: Selection, sourcing: &Sourcing, purge: bool) -> Result<Dict> {
+fn uninstall(ctx: &Ctx, mut removal: Removal, purge: bool) -> Result<Dict> {
     let packages = packages(ctx)?;
-    let doomed = doomed(&packages, &wanted(selection, &packages)?, purge, true)?;
-    if doomed.is_empty() {
-        Ok(Dict::new())
-    } else {
-        remove::remove(&packages, &doomed, purge, &sourcing.options())?.result()
-    }
+    split_name(&mut removal.selection);
+    let doomed = removal.doomed(&packages, purge)?;
+    if doomed.is_empty() { Ok(Dict::new()) } else { removal.run(&packages, &doomed, purge)?.result() }
 }
 
 /// Removes packages, which may be named by globs.
 #[function("name pkgs")]
-pub(super) fn remove(ctx: &Ctx, selection: Selection, sourcing: Sourcing, _kwargs: Extra) -> Result<Dict> {
-    uninstall(ctx, selection, &sourcing, false)
+pub(super) fn remove(ctx: &Ctx, removal: Removal, _kwargs: Extra) -> Result<Dict> {
+    uninstall(ctx, removal, false)
 }
 
 /// Removes packages and their configuration files.
 #[function("name pkgs")]
-pub(super) fn purge(ctx: &Ctx, selection: Selection, sourcing: Sourcing, _kwargs: Extra) -> Result<Dict> {
-    uninstall(ctx, selection, &sourcing, true)
+pub(super) fn purge(ctx: &Ctx, removal: Removal, _kwargs: Extra) -> Result<Dict> {
+    uninstall(ctx, removal, true)
 }
 
 /// Removes the packages that nothing needs any more.
@@ -93,6 +101,7 @@ pub(super) fn upgrade(
     #[default(false)]
     #[alias("download_only")]
     downloadonly: bool,
+    /// The names go to the manager as they are.
     _normalize: Ignored,
 ) -> Result<Dict> {
     let (packages, names) = (packages(ctx)?, if pkgs.is_empty() { name } else { pkgs });
@@ -112,6 +121,9 @@ pub(super) fn refresh_db(
     _kwargs: Extra,
 ) -> Result<Value> {
     let (packages, options) = (packages(ctx)?, sourcing.options());
+    if sourcing.has_fresh_lists(ctx) {
+        return Ok(Dict::new().into());
+    }
     let said = packages.refresh(&options)?;
     if packages.rpm().is_some() {
         return Ok((!packages.upgrades(true, &options)?.is_empty()).then_some(true).into());

@@ -1,5 +1,7 @@
 //! Holding packages at their versions.
 
+use std::collections::BTreeSet;
+
 use natron_api::{Inspection, Outcome, Params, Plan, State};
 use natron_data::{Dict, Kind, Result, dict, error};
 use natron_host::packages::Packages;
@@ -10,6 +12,14 @@ use crate::Ctx;
 
 pub(super) fn word(hold: bool) -> &'static str {
     if hold { "held" } else { "unheld" }
+}
+
+/// Fails if any held packages were to be changed.
+pub(super) fn refuse(held: &[String]) -> Result<()> {
+    if held.is_empty() {
+        return Ok(());
+    }
+    Err(error!("These packages are held: {}", listed(held)).hint("set `update_holds: True` to change them anyway"))
 }
 
 /// Those of the names that are not yet as wanted.
@@ -106,8 +116,21 @@ fn inspect<'a>(ctx: &'a Ctx, packages: Packages<'a>, to_hold: Vec<String>, to_re
     Plan::new(lines.join("\n"), Dict::new(), apply).rehearsed().into()
 }
 
+/// The names, with a glob taken for the installed or held packages that it matches.
 pub(super) fn names(selection: &Selection, packages: &Packages<'_>) -> Result<Vec<String>> {
-    Ok(selection.wanted(packages)?.into_iter().map(|one| one.name).collect())
+    let mut names = Vec::new();
+    for one in selection.wanted(packages)? {
+        let mut matches = BTreeSet::new();
+        if one.is_glob() {
+            matches.extend(packages.database()?.installed.keys().filter(|name| one.names(name)).cloned());
+            matches.extend(packages.holds()?.into_iter().filter(|name| one.names(name)));
+        }
+        if matches.is_empty() {
+            names.push(one.name);
+        }
+        names.extend(matches);
+    }
+    Ok(names)
 }
 
 /// Holds packages at the versions that they have.

@@ -78,11 +78,14 @@ impl State<Ctx> for Aggregate {
                 due.extend(other.survey(ctx, &packages)?.1);
             }
         }
+        // Whether a held package may change is for its own state to say.
+        let holds = packages.holds()?;
+        due.retain(|one| !holds.contains(&one.name));
         if due.len() < 2 {
             return Ok(Outcome::unchanged("").into());
         }
         let apply = move || {
-            let done = Transaction::plan(ctx, &packages, &due, &first.sourcing, None)?.run(&packages)?;
+            let done = Transaction::plan(ctx, &packages, &due, &first.sourcing, None)?.run(ctx, &packages)?;
             let advance = ctx.caches().get::<Advance>();
             for (name, change) in done.changes.items() {
                 let is_asked_for = due.iter().any(|one| name == *one.name);

@@ -1,11 +1,12 @@
 //! `pkg.installed`.
 
-use natron_api::{Args, Ignored, Inspection, Outcome, Params, Plan, State};
+use natron_api::{Args, Inspection, Outcome, Params, Plan, State};
 use natron_data::{Dict, Result, Value, bail};
 use natron_host::packages::Packages;
 
+use super::files::Files;
 use super::hooks::Advance;
-use super::request::{Selection, Sourcing, Wanted, from_files};
+use super::request::{Selection, Sourcing, Wanted};
 use super::transaction::{Transaction, run_or_foresee};
 use super::{hold, listed, packages};
 use crate::Ctx;
@@ -14,16 +15,14 @@ use crate::Ctx;
 #[derive(Params)]
 pub(super) struct Installed {
     selection: Selection,
-    /// Package files in place of `name`, each as `name: path or URL`.
-    sources: Vec<Value>,
-    /// Accept a version newer than the exact one given.
+    files: Files,
+    /// Accept a version newer than the exact one given, or than that of the file in `sources`.
     #[default(false)]
     allow_updates: bool,
     /// Hold the packages at their versions, or with `False` release them.
     hold: Option<bool>,
-    /// On dnf, change held packages too.
-    #[default(false)]
-    update_holds: bool,
+    /// Change held packages too, and hold them again. Otherwise they stay as they are, and the state fails.
+    update_holds: Option<bool>,
     /// Install again on every run.
     #[default(false)]
     reinstall: bool,
@@ -32,23 +31,21 @@ pub(super) struct Installed {
     /// On apt, a file of answers to set before installing.
     debconf: Option<String>,
     pub sourcing: Sourcing,
-    _verify_ssl: Ignored,
 }
 
 impl Installed {
     /// The packages that are wanted, and those of them that must be installed.
     pub fn survey(&self, ctx: &Ctx, packages: &Packages<'_>) -> Result<(Vec<Wanted>, Vec<Wanted>)> {
-        let mut wanted = match (&self.sources[..], &self.selection.pkgs) {
-            ([], _) => self.selection.wanted(packages)?,
+        let mut wanted = match (&self.files.sources[..], &self.selection.pkgs) {
+            ([], _) => self.selection.installable(ctx, packages, &self.sourcing)?,
             (_, Some(pkgs)) if !pkgs.is_empty() => bail!("Only one of \"pkgs\" and \"sources\" is permitted."),
-            (sources, _) => from_files(ctx, packages, sources)?,
+            _ => self.files.fetch(ctx, packages, &self.selection, &ctx.saltenv())?,
         };
         self.resolve_latest(ctx, packages, &mut wanted)?;
         let (database, mut due) = (packages.database()?, Vec::new());
         for one in &wanted {
             let mut installed = database.installed.get(&one.name).into_iter().flatten();
-            let will_do =
-                installed.any(|version| one.accepts(packages, version, self.allow_updates && one.file.is_none()));
+            let will_do = installed.any(|version| one.accepts(packages, version, self.allow_updates));
             if !will_do || self.reinstall || self.is_altered(packages, &one.name)? {
                 due.push(one.clone());
             }
@@ -58,7 +55,7 @@ impl Installed {
 
     /// Whether its work can be done in one transaction with other states'.
     pub fn is_plain(&self) -> bool {
-        self.sources.is_empty() && self.debconf.is_none() && !self.reinstall && self.pkg_verify.is_none()
+        self.files.sources.is_empty() && self.debconf.is_none() && !self.reinstall && self.pkg_verify.is_none()
     }
 
     fn resolve_latest(&self, ctx: &Ctx, packages: &Packages<'_>, wanted: &mut [Wanted]) -> Result<()> {
@@ -95,12 +92,10 @@ impl State<Ctx> for Installed {
             };
             return Ok(Outcome::changed(comment, advanced).into());
         }
-        let transaction =
-            (!due.is_empty()).then(|| Transaction::plan(ctx, &packages, &due, &self.sourcing, None)).transpose()?;
-        let transaction = transaction.map(|mut transaction| {
-            transaction.update_holds = self.update_holds;
-            transaction
-        });
+        let update_holds = self.update_holds.unwrap_or(self.sourcing.force_yes || self.hold == Some(false));
+        let plan =
+            || Transaction::plan(ctx, &packages, &due, &self.sourcing, None)?.minding_holds(&packages, update_holds);
+        let transaction = (!due.is_empty()).then(plan).transpose()?;
         let predicted = transaction.as_ref().map_or(Ok(Dict::new()), |planned| planned.predicted(&packages, &due))?;
         let summary = listed(due.iter().map(Wanted::to_string));
         let comment = match due.is_empty() {
@@ -112,7 +107,9 @@ impl State<Ctx> for Installed {
         let apply = move || {
             let mut outcome = Outcome::changed("All specified packages are already installed", advanced);
             if let Some(transaction) = transaction {
-                if let Some(answers) = self.debconf.as_ref().filter(|_| !ctx.host().is_preview()) {
+                if let Some(answers) =
+                    self.debconf.as_ref().filter(|_| !ctx.host().is_preview() && packages.rpm().is_none())
+                {
                     ctx.call("debconf.set_file", Args::of([answers]))?;
                 }
                 let done = run_or_foresee(ctx, &packages, &transaction)?;

@@ -1,6 +1,8 @@
 //! Packages, with apt or with dnf and yum.
 
+mod capability;
 mod download;
+mod files;
 mod functions;
 mod hold;
 mod hooks;

@@ -84,9 +84,11 @@ pub(super) fn latest_version(
     sourcing.refresh(ctx, &packages, None)?;
     let (offers, database) = (offers(&packages, &names, &sourcing.options())?, packages.database()?);
     let newer = |name: &String| {
-        let mut installed = database.installed.get(name).into_iter().flatten();
-        let candidate = offers.get(packages.normalize(name))?.candidate.as_ref()?;
-        (show_installed || installed.all(|own| packages.compare(own, candidate).is_lt())).then_some(&**candidate)
+        let name = packages.normalize(name);
+        let installed = database.installed.get(name).and_then(|versions| versions.last());
+        let candidate = offers.get(name)?.candidate.as_ref().or(installed)?;
+        (show_installed || installed.is_none_or(|installed| packages.compare(installed, candidate).is_lt()))
+            .then_some(&**candidate)
     };
     Ok(one_or_all(names.iter().map(|name| (name, newer(name).unwrap_or_default())).collect()))
 }
@@ -228,8 +230,8 @@ pub(super) fn list_downloaded(ctx: &Ctx, _root: Unsupported, _kwargs: Extra) -> 
     download::cached(ctx, &packages(ctx)?)
 }
 
-fn patches(ctx: &Ctx, only_installed: bool) -> Result<Dict> {
-    let advisories = rpm(&packages(ctx)?, "listing patches")?.advisories(&Options::default())?;
+fn patches(ctx: &Ctx, options: &Options, only_installed: bool) -> Result<Dict> {
+    let advisories = rpm(&packages(ctx)?, "listing patches")?.advisories(options)?;
     let chosen = advisories.into_iter().filter(|(_, advisory)| advisory.installed || !only_installed);
     Ok(chosen
         .map(|(id, advisory)| (id, dict! { "installed" => advisory.installed, "summary" => advisory.packages }))
@@ -240,11 +242,11 @@ fn patches(ctx: &Ctx, only_installed: bool) -> Result<Dict> {
 #[function]
 pub(super) fn list_patches(ctx: &Ctx, sourcing: Sourcing, _kwargs: Extra) -> Result<Dict> {
     sourcing.refresh(ctx, &packages(ctx)?, Some(false))?;
-    patches(ctx, false)
+    patches(ctx, &sourcing.options(), false)
 }
 
 /// Returns the advisories whose updates are installed.
 #[function]
 pub(super) fn list_installed_patches(ctx: &Ctx, _kwargs: Extra) -> Result<Dict> {
-    patches(ctx, true)
+    patches(ctx, &Options::default(), true)
 }

@@ -3,14 +3,15 @@
 use std::cmp::Ordering;
 use std::path::PathBuf;
 
-use natron_api::{Args, Ignored, Params, Unsupported};
-use natron_data::{Kind, Result, Value, bail, error, glob};
+use natron_api::{Ignored, Params, Unsupported};
+use natron_data::{Result, Value, bail, glob};
 use natron_host::packages::{Options, Packages};
 
+use super::capability;
 use crate::Ctx;
 
 /// Which packages.
-#[derive(Params, Clone, Default)]
+#[derive(Params, Clone)]
 pub(super) struct Selection {
     pub name: Option<String>,
     /// A version, a glob such as `1.2*`, conditions such as `>=1.2, <2`, or `latest`.
@@ -19,8 +20,11 @@ pub(super) struct Selection {
     pub pkgs: Option<Vec<Value>>,
     /// Whether versions are compared without their epoch. By default they are if an exact one has none.
     ignore_epoch: Option<bool>,
-    _normalize: Ignored,
-    _resolve_capabilities: Ignored,
+    /// With false, an architecture at the end of a name is a part of that name.
+    normalize: Option<bool>,
+    /// Take a name that is no package for the package that provides it.
+    #[default(false)]
+    pub resolve_capabilities: bool,
 }
 
 /// A package, and the versions of it that will do.
@@ -30,15 +34,42 @@ pub(super) struct Wanted {
     pub version: Option<String>,
     /// A package file that it comes from.
     pub file: Option<PathBuf>,
-    ignore_epoch: Option<bool>,
+    pub ignore_epoch: Option<bool>,
 }
 
 impl Selection {
     pub fn of(names: impl IntoIterator<Item = String>) -> Self {
-        Self { pkgs: Some(names.into_iter().map(Into::into).collect()), ..Self::default() }
+        let pkgs = Some(names.into_iter().map(Into::into).collect());
+        Self { name: None, version: None, pkgs, ignore_epoch: None, normalize: None, resolve_capabilities: false }
     }
 
+    pub fn without_version(self) -> Self {
+        Self { version: None, ..self }
+    }
+
+    /// The packages, with a capability taken for the installed package that provides it.
     pub fn wanted(&self, packages: &Packages<'_>) -> Result<Vec<Wanted>> {
+        let named = self.named(packages)?;
+        if self.resolve_capabilities { capability::resolve(packages, named, None) } else { Ok(named) }
+    }
+
+    /// As [`Selection::wanted`], but a capability's provider may still be in a repository.
+    pub fn installable(&self, ctx: &Ctx, packages: &Packages<'_>, sourcing: &Sourcing) -> Result<Vec<Wanted>> {
+        let wanted = self.wanted(packages)?;
+        let database = packages.database()?;
+        if !self.resolve_capabilities || wanted.iter().all(|one| database.installed.contains_key(&one.name)) {
+            return Ok(wanted);
+        }
+        sourcing.refresh(ctx, packages, None)?;
+        capability::resolve(packages, wanted, Some(&sourcing.options()))
+    }
+
+    /// The name to know a package by.
+    pub fn normalized<'n>(&self, packages: &Packages<'_>, name: &'n str) -> &'n str {
+        if self.normalize == Some(false) { name } else { packages.normalize(name) }
+    }
+
+    fn named(&self, packages: &Packages<'_>) -> Result<Vec<Wanted>> {
         let pairs = match (&self.pkgs, &self.name) {
             (Some(entries), _) => entries.iter().map(|entry| pair(entry, "pkgs")).collect::<Result<_>>()?,
             (None, Some(name)) => vec![(name.clone(), self.version.clone())],
@@ -48,6 +79,7 @@ impl Selection {
         for (name, version) in pairs {
             let (name, version) =
                 name.split_once('=').map_or((&*name, version), |(name, version)| (name, Some(version.to_owned())));
+            let name = self.normalized(packages, name);
             let one = Wanted { ignore_epoch: self.ignore_epoch, ..Wanted::new(packages, name, version)? };
             wanted.retain(|earlier| earlier.name != one.name);
             wanted.push(one);
@@ -81,7 +113,7 @@ impl Wanted {
                 bail!("`{operator}` does not compare versions, for the package {name}");
             }
         }
-        Ok(Self { name: packages.normalize(name).to_owned(), version, file: None, ignore_epoch: None })
+        Ok(Self { name: name.to_owned(), version, file: None, ignore_epoch: None })
     }
 
     /// Whether a version will do. With `or_newer`, so does one past an exact version.
@@ -102,6 +134,15 @@ impl Wanted {
                 _ => (order == Ordering::Equal) == is_exact,
             }
         })
+    }
+
+    /// Whether it is this package, by name or as a glob.
+    pub fn names(&self, package: &str) -> bool {
+        self.name == package || (self.is_glob() && glob::matches(&self.name, package))
+    }
+
+    pub fn is_glob(&self) -> bool {
+        self.name.contains('*')
     }
 
     pub fn is_exact(&self) -> bool {
@@ -132,21 +173,21 @@ pub(super) struct Sourcing {
     /// The release to prefer on apt, or the only repository to use on dnf.
     #[alias("repo")]
     fromrepo: Option<String>,
-    /// Install packages that are not signed.
+    /// Install packages that are not signed, or whose key is unknown. That covers the RPM files of `sources`.
     #[default(false)]
-    skip_verify: bool,
+    pub skip_verify: bool,
     /// On apt, whether recommended packages come too.
     install_recommends: Option<bool>,
     /// On apt, upgrade packages and install no new ones.
     #[default(false)]
-    only_upgrade: bool,
+    pub only_upgrade: bool,
     /// On apt, replace configuration files that were edited.
     #[default(false)]
     force_conf_new: bool,
     /// On apt, allow downgrades, and changes to held and essential packages.
     #[default(false)]
-    force_yes: bool,
-    /// On apt, allow downgrades.
+    pub force_yes: bool,
+    /// On apt, allow a downgrade that no `version` asks for, such as to an older file in `sources`.
     #[default(false)]
     allow_downgrades: bool,
     /// On dnf, more repositories to use.
@@ -164,6 +205,7 @@ pub(super) struct Sourcing {
     security: bool,
     /// Variables for the package manager, as a dictionary or a list of them.
     env: Vec<natron_data::Dict>,
+    /// A name is always taken as it is, and no other package is suggested for it.
     _skip_suggestions: Ignored,
     _root: Unsupported,
     _diff_attr: Unsupported,
@@ -178,26 +220,23 @@ impl Sourcing {
         let switches = [
             (self.only_upgrade, "--only-upgrade"),
             (self.force_conf_new, "-oDPkg::Options::=--force-confnew"),
-            (self.force_yes || self.allow_downgrades, "--allow-downgrades"),
+            (self.allows_downgrades(), "--allow-downgrades"),
             (self.force_yes, "--allow-change-held-packages"),
             (self.force_yes, "--allow-remove-essential"),
             (self.force_yes, "--allow-unauthenticated"),
         ];
         let (disabled, enabled): (&[_], &[_]) =
             if self.fromrepo.is_some() { (&[], &[]) } else { (&self.disablerepo, &self.enablerepo) };
-        let valued = [
-            ("disablerepo", disabled),
-            ("enablerepo", enabled),
-            ("disableexcludes", self.disableexcludes.as_slice()),
-            ("setopt", &self.setopt),
-            ("exclude", &self.exclude),
-        ];
+        let valued =
+            [("disablerepo", disabled), ("enablerepo", enabled), ("setopt", &self.setopt), ("exclude", &self.exclude)];
         let dnf =
             valued.into_iter().flat_map(|(flag, values)| values.iter().map(move |value| format!("--{flag}={value}")));
         Options {
             fromrepo: self.fromrepo.clone().filter(|repo| !repo.is_empty()),
             skip_verify: self.skip_verify,
             download_only: false,
+            security: self.security,
+            disable_excludes: self.disableexcludes.clone().filter(|whose| !whose.is_empty()),
             env: self
                 .env
                 .iter()
@@ -205,42 +244,24 @@ impl Sourcing {
                 .map(|(name, value)| (name.to_string(), value.to_string()))
                 .collect(),
             apt: switches.into_iter().filter(|(is_on, _)| *is_on).map(|(_, flag)| flag).chain(recommends).collect(),
-            dnf: dnf.chain(self.security.then(|| "--security".to_owned())).collect(),
+            dnf: dnf.collect(),
         }
     }
 
     /// `usual` is what `refresh` means if it is not given: `None` is once a run.
     pub fn refresh(&self, ctx: &Ctx, packages: &Packages<'_>, usual: Option<bool>) -> Result<()> {
-        let age = || ctx.host().stat("/var/lib/apt/lists").ok()??.modified.elapsed().ok();
-        if self.cache_valid_time > 0 && age().is_some_and(|age| age.as_secs() < self.cache_valid_time) {
+        if self.has_fresh_lists(ctx) {
             return Ok(());
         }
         packages.refresh_if(self.refresh.or(usual), &self.options())
     }
-}
 
-/// The packages of a `sources` argument, each with its file fetched.
-pub(super) fn from_files(ctx: &Ctx, packages: &Packages<'_>, sources: &[Value]) -> Result<Vec<Wanted>> {
-    let fetch = |entry: &Value| {
-        let (name, Some(source)) = pair(entry, "sources")? else {
-            bail!("each entry of `sources` is `name: path or URL`")
-        };
-        let path = match source.starts_with('/') {
-            true => Value::from(&source),
-            false => ctx.host().on_real_machine(|| ctx.call("cp.cache_file", Args::of([&*source, &ctx.saltenv()])))?,
-        };
-        let path = PathBuf::from(path.as_str().unwrap_or_default());
-        if !ctx.host().is_file(&path) {
-            return Err(error!("the package file for {name} was not found").with_kind(Kind::Missing));
-        }
-        // In a preview, the file may be one that an earlier state would write.
-        let is_real = ctx.host().on_real_machine(|| ctx.host().is_file(&path));
-        let described = is_real.then(|| packages.describe_file(&path)).transpose()?;
-        if let Some((own, _)) = described.as_ref().filter(|(own, _)| own != packages.normalize(&name)) {
-            return Err(error!("the file given for {name} holds the package {own}")
-                .hint(format!("call it `{own}` in `sources`")));
-        }
-        Ok(Wanted { file: Some(path), ..Wanted::new(packages, &name, described.map(|(_, version)| version))? })
-    };
-    sources.iter().map(fetch).collect()
+    pub fn has_fresh_lists(&self, ctx: &Ctx) -> bool {
+        let age = || ctx.host().stat("/var/lib/apt/lists").ok()??.modified.elapsed().ok();
+        self.cache_valid_time > 0 && age().is_some_and(|age| age.as_secs() < self.cache_valid_time)
+    }
+
+    pub fn allows_downgrades(&self) -> bool {
+        self.force_yes || self.allow_downgrades
+    }
 }

@@ -50,7 +50,8 @@ impl State<Ctx> for GroupInstalled {
         if due.is_empty() {
             return Ok(Outcome::unchanged(format!("Group '{name}' is already installed")).into());
         }
-        let transaction = Transaction::plan(ctx, &packages, &due, &self.sourcing, Some(false))?;
+        let transaction =
+            Transaction::plan(ctx, &packages, &due, &self.sourcing, Some(false))?.minding_holds(&packages, false)?;
         let comment = format!("Group '{name}' will be installed: {}", listed(due.iter().map(|one| &one.name)));
         let apply =
             move || Ok(run_or_foresee(ctx, &packages, &transaction)?.outcome(format!("Group '{name}' was installed")));
@@ -89,8 +90,18 @@ impl Patches {
         let comment = format!("The following advisory patches would be {word}: {}", listed(&due));
         let apply = move || {
             let install = || rpm(&packages, "an advisory")?.install_advisories(&due, &options);
-            let done = if download_only { downloading(ctx, &packages, install) } else { changing(&packages, install) };
-            Ok(done?.outcome(format!("The following advisory patches were {word}: {}", listed(&due))))
+            let mut done =
+                if download_only { downloading(ctx, &packages, install)? } else { changing(&packages, install)? };
+            // dnf succeeds although a hold or an exclusion keeps a fix out.
+            if done.failure.is_none() && !download_only {
+                let known = rpm(&packages, "an advisory")?.advisories(&options)?;
+                let left = listed(due.iter().filter(|id| known.get(*id).is_some_and(|advisory| !advisory.installed)));
+                done.failure = (!left.is_empty()).then(|| {
+                    error!("The following advisory patches were not installed: {left}")
+                        .hint("a package may be held or excluded")
+                });
+            }
+            Ok(done.outcome(format!("The following advisory patches were {word}: {}", listed(&due))))
         };
         Ok(Plan::new(comment, Dict::new(), apply).into())
     }

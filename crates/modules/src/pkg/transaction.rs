@@ -2,10 +2,10 @@
 
 use natron_api::Outcome;
 use natron_data::{Diagnostic, Dict, Kind, Result, error};
-use natron_host::packages::{Options, Order, Packages, Step};
+use natron_host::packages::{Offer, Options, Order, Packages, Step};
 
 use super::request::{Sourcing, Wanted};
-use super::{change, differences, listed, written};
+use super::{change, differences, files, hold, listed, written};
 use crate::Ctx;
 
 pub(super) struct Transaction {
@@ -15,8 +15,10 @@ pub(super) struct Transaction {
     /// What the repositories lack.
     unknown: Vec<Diagnostic>,
     pub options: Options,
-    /// On dnf, held packages may be changed. On apt they always may, as in Salt.
-    pub update_holds: bool,
+    /// Held packages that it would have changed. They are left out, and it fails once the rest is done.
+    withheld: Vec<String>,
+    /// Held packages among the orders, which are released while it runs.
+    released: Vec<String>,
 }
 
 /// What came of a transaction, which may have changed some packages and still failed.
@@ -50,6 +52,24 @@ pub(super) fn changing(packages: &Packages<'_>, action: impl FnOnce() -> Result<
     Ok(Done { changes: differences(&before.installed, &after.installed), failure: done.err() })
 }
 
+/// The version that a package should come to. Only one that is asked for, or `may_downgrade`, takes it backwards.
+fn choose(
+    packages: &Packages<'_>,
+    wanted: &Wanted,
+    offer: &Offer,
+    installed: &[String],
+    may_downgrade: bool,
+) -> Option<String> {
+    let will_do = |version: &&String| wanted.accepts(packages, version, false);
+    let present = installed.iter().rev().find(will_do);
+    // With no version given, only the manager's own choice counts.
+    let others = offer.versions.iter().filter(|_| wanted.version.is_some());
+    let offered = offer.candidate.iter().chain(others).find(will_do);
+    let is_newer =
+        |present: &&String| offered.is_none_or(|offered| !may_downgrade && packages.compare(present, offered).is_gt());
+    present.filter(is_newer).or(offered).cloned()
+}
+
 impl Transaction {
     /// Finds the version for each package, after fetching the lists if that is due. `refresh` is as for
     /// [`Sourcing::refresh`].
@@ -63,28 +83,36 @@ impl Transaction {
         // Exact versions that the lists have already need no newer lists.
         let is_pinned = wanted.iter().all(|one| one.is_exact() || one.file.is_some());
         if is_pinned && packages.rpm().is_none() {
-            let planned = Self::resolve(packages, wanted, sourcing.options())?;
+            let planned = Self::resolve(packages, wanted, sourcing)?;
             if planned.unknown.is_empty() && wanted.iter().all(|one| one.file.is_none()) {
                 return Ok(planned);
             }
         }
         sourcing.refresh(ctx, packages, refresh)?;
-        Self::resolve(packages, wanted, sourcing.options())
+        Self::resolve(packages, wanted, sourcing)
     }
 
-    fn resolve(packages: &Packages<'_>, wanted: &[Wanted], options: Options) -> Result<Self> {
+    fn resolve(packages: &Packages<'_>, wanted: &[Wanted], sourcing: &Sourcing) -> Result<Self> {
+        let options = sourcing.options();
         let names: Vec<_> = wanted.iter().filter(|one| one.file.is_none()).map(|one| &*one.name).collect();
         let offers = if names.is_empty() { Default::default() } else { packages.offers(&names, &options)? };
         let database = packages.database()?;
-        let mut planned =
-            Self { orders: Vec::new(), expected: Vec::new(), unknown: Vec::new(), options, update_holds: false };
+        let mut planned = Self {
+            orders: Vec::new(),
+            expected: Vec::new(),
+            unknown: Vec::new(),
+            options,
+            withheld: Vec::new(),
+            released: Vec::new(),
+        };
         for one in wanted {
             let (offer, installed) =
                 (offers.get(&one.name).cloned().unwrap_or_default(), database.installed.get(&one.name));
-            let mut choices = offer.candidate.iter().chain(&offer.versions).chain(installed.into_iter().flatten());
             let expected = match one.file {
                 Some(_) => one.version.clone(),
-                None => choices.find(|version| one.accepts(packages, version, false)).cloned(),
+                None => {
+                    choose(packages, one, &offer, installed.map_or(&[], Vec::as_slice), sourcing.allows_downgrades())
+                }
             };
             if expected.is_none() && one.file.is_none() {
                 let known = if offer.versions.is_empty() {
@@ -106,6 +134,19 @@ impl Transaction {
                 }
                 _ => Step::Install,
             };
+            if step == Step::Downgrade
+                && one.file.is_some()
+                && packages.rpm().is_none()
+                && !sourcing.allows_downgrades()
+            {
+                let problem = error!(
+                    "the file for {one} is older than the installed {}",
+                    written(&database.installed, &one.name)
+                );
+                return Err(
+                    problem.hint("set `allow_updates: True` to keep that, or `allow_downgrades: True` to go back")
+                );
+            }
             let version = expected.clone().filter(|_| one.version.is_some());
             planned.orders.push(Order { name: one.name.clone(), version, file: one.file.clone(), step });
             planned.expected.push(expected);
@@ -119,21 +160,39 @@ impl Transaction {
 
     /// Leaves out the packages that are at their versions already.
     pub fn without_reinstalls(self) -> Self {
-        self.keeping(|step| step != Step::Reinstall)
+        self.keeping(|order| order.step != Step::Reinstall)
     }
 
     pub fn only_upgrades(self) -> Self {
-        self.keeping(|step| step == Step::Install)
+        self.keeping(|order| order.step == Step::Install)
     }
 
-    fn keeping(mut self, is_kept: impl Fn(Step) -> bool) -> Self {
-        let kept = self.orders.into_iter().zip(self.expected).filter(|(order, _)| is_kept(order.step));
+    /// Leaves out the held packages whose version would change, unless `update_holds` allows that.
+    pub fn minding_holds(mut self, packages: &Packages<'_>, update_holds: bool) -> Result<Self> {
+        if self.orders.is_empty() {
+            return Ok(self);
+        }
+        let holds = packages.holds()?;
+        let database = packages.database()?;
+        // dnf's lock on a package that is not installed says which version to install.
+        let is_held =
+            |name: &str| holds.contains(name) && (packages.rpm().is_none() || database.installed.contains_key(name));
+        let is_allowed = |order: &Order| update_holds || order.step == Step::Reinstall || !is_held(&order.name);
+        for order in self.orders.iter().filter(|order| is_held(&order.name)) {
+            let list = if is_allowed(order) { &mut self.released } else { &mut self.withheld };
+            list.push(order.name.clone());
+        }
+        Ok(self.keeping(is_allowed))
+    }
+
+    fn keeping(mut self, is_kept: impl Fn(&Order) -> bool) -> Self {
+        let kept = self.orders.into_iter().zip(self.expected).filter(|(order, _)| is_kept(order));
         (self.orders, self.expected) = kept.unzip();
         self
     }
 
     pub fn is_empty(&self) -> bool {
-        self.orders.is_empty() && self.unknown.is_empty()
+        self.orders.is_empty() && self.unknown.is_empty() && self.withheld.is_empty()
     }
 
     /// Each package with the version that it should come to.
@@ -154,13 +213,14 @@ impl Transaction {
     }
 
     pub fn foresee(&self, ctx: &Ctx, packages: &Packages<'_>) -> Result<()> {
-        self.held(packages)?;
+        files::check_signatures(ctx, packages, &self.orders, &self.options)?;
         // Only an earlier state can supply an unknown package: foreseeing this one would let it excuse itself.
         if ctx.host().doubts().is_none() {
             self.require_known()?;
         }
         self.targets().for_each(|(name, version)| packages.foresee_installed(name, version.unwrap_or("installed")));
-        self.require_known()
+        self.require_known()?;
+        hold::refuse(&self.withheld)
     }
 
     pub fn require_known(&self) -> Result<()> {
@@ -171,27 +231,18 @@ impl Transaction {
         self.require_known().and_then(|()| packages.install(&self.orders, &self.options))
     }
 
-    /// The held packages among the orders.
-    fn held(&self, packages: &Packages<'_>) -> Result<Vec<&str>> {
-        let (holds, database) = (packages.holds()?, packages.database()?);
-        let is_held = |name: &&str| holds.contains(*name) && database.installed.contains_key(*name);
-        let held: Vec<_> = self.orders.iter().map(|order| &*order.name).filter(is_held).collect();
-        if !held.is_empty() && packages.rpm().is_some() && !self.update_holds {
-            return Err(error!("These packages are held: {}", listed(held))
-                .hint("set `update_holds: True` to change them anyway"));
+    pub fn run(&self, ctx: &Ctx, packages: &Packages<'_>) -> Result<Done> {
+        if self.orders.is_empty() {
+            hold::refuse(&self.withheld)?;
+            self.require_known()?;
         }
-        Ok(held)
-    }
-
-    pub fn run(&self, packages: &Packages<'_>) -> Result<Done> {
-        if let Some(problem) = self.unknown.first().filter(|_| self.orders.is_empty()) {
-            return Err(problem.clone());
-        }
-        let held = self.held(packages)?;
+        files::check_signatures(ctx, packages, &self.orders, &self.options)?;
+        let (orders, _copies) = files::with_plain_paths(ctx, packages, &self.orders)?;
         let done = changing(packages, || {
-            let released = held.iter().try_for_each(|name| packages.set_hold(name, false));
-            let installed = released.and_then(|()| packages.install(&self.orders, &self.options));
-            held.iter().map(|name| packages.set_hold(name, true)).fold(installed, Result::and)
+            let released = self.released.iter().try_for_each(|name| packages.set_hold(name, false));
+            let installed = released.and_then(|()| packages.install(&orders, &self.options));
+            self.released.iter().map(|name| packages.set_hold(name, true)).fold(installed, Result::and)?;
+            hold::refuse(&self.withheld)
         })?;
         for order in self.orders.iter().filter(|order| order.step == Step::Reinstall && done.failure.is_none()) {
             let version = written(&packages.database()?.installed, &order.name);
@@ -201,8 +252,8 @@ impl Transaction {
     }
 
     /// Runs it, and checks that each package did come to its version.
-    pub fn run_and_verify(&self, packages: &Packages<'_>) -> Result<Done> {
-        let mut done = self.run(packages)?;
+    pub fn run_and_verify(&self, ctx: &Ctx, packages: &Packages<'_>) -> Result<Done> {
+        let mut done = self.run(ctx, packages)?;
         let database = packages.database()?;
         let is_there = |(name, version): &(&str, Option<&str>)| {
             let installed = database.installed.get(*name).into_iter().flatten();
@@ -211,7 +262,9 @@ impl Transaction {
         let failed: Vec<_> = self.targets().filter(|target| !is_there(target)).map(|(name, _)| name).collect();
         if done.failure.is_none() && !failed.is_empty() {
             let problem = error!("The following packages failed to install/update: {}", listed(failed));
-            done.failure = Some(problem.hint("if another package provides one, name that package"));
+            done.failure = Some(
+                problem.hint("if another package provides one, name that package, or set `resolve_capabilities: True`"),
+            );
         }
         Ok(done)
     }
@@ -221,6 +274,6 @@ impl Transaction {
 pub(super) fn run_or_foresee(ctx: &Ctx, packages: &Packages<'_>, transaction: &Transaction) -> Result<Done> {
     match ctx.host().is_preview() {
         true => transaction.foresee(ctx, packages).map(|()| Done { changes: Dict::new(), failure: None }),
-        false => transaction.run_and_verify(packages),
+        false => transaction.run_and_verify(ctx, packages),
     }
 }

@@ -12,10 +12,10 @@ use crate::Ctx;
 #[derive(Params)]
 pub(super) struct Latest {
     selection: Selection,
-    /// On dnf, change held packages too.
-    #[default(false)]
-    update_holds: bool,
+    /// Upgrade held packages too, and hold them again. Otherwise they stay as they are, and the state fails.
+    update_holds: Option<bool>,
     sourcing: Sourcing,
+    /// Only Gentoo has USE flags.
     _watch_flags: Ignored,
     _sources: Unsupported,
 }
@@ -23,13 +23,19 @@ pub(super) struct Latest {
 impl State<Ctx> for Latest {
     fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
         let packages = packages(ctx)?;
-        let any_version = |one: Wanted| Wanted::new(&packages, &one.name, None);
-        let wanted = self.selection.wanted(&packages)?.into_iter().map(any_version).collect::<Result<Vec<_>>>()?;
+        let selection = self.selection.without_version();
+        let named = selection.installable(ctx, &packages, &self.sourcing)?;
+        let mut wanted: Vec<_> = named.into_iter().map(|one| Wanted { version: None, ..one }).collect();
+        if self.sourcing.only_upgrade && packages.rpm().is_none() {
+            let database = packages.database()?;
+            wanted.retain(|one| database.installed.contains_key(&one.name));
+        }
         if wanted.is_empty() {
             return Ok(Outcome::unchanged("No packages to install provided").into());
         }
-        let mut transaction = Transaction::plan(ctx, &packages, &wanted, &self.sourcing, None)?.only_upgrades();
-        transaction.update_holds = self.update_holds;
+        let transaction = Transaction::plan(ctx, &packages, &wanted, &self.sourcing, None)?
+            .only_upgrades()
+            .minding_holds(&packages, self.update_holds.unwrap_or(self.sourcing.force_yes))?;
         if transaction.is_empty() {
             let names = listed(wanted.iter().map(|one| &one.name));
             return Ok(Outcome::unchanged(format!("All packages are up-to-date ({names}).")).into());
@@ -45,12 +51,15 @@ impl State<Ctx> for Latest {
     }
 }
 
-/// Upgrades every package that has a newer version. It fetches the lists only with `refresh: True`.
+/// Upgrades every package that has a newer version and is not held. It fetches the lists only with `refresh: True`.
 #[derive(Params)]
 pub(super) struct UpToDate {
     _name: Ignored,
-    /// Only these.
+    /// Only these, which may be globs.
     pkgs: Vec<String>,
+    /// Take a name in `pkgs` that is no package for the package that provides it.
+    #[default(false)]
+    resolve_capabilities: bool,
     /// On apt, let upgrades add and remove packages.
     #[default(false)]
     dist_upgrade: bool,
@@ -66,7 +75,15 @@ impl State<Ctx> for UpToDate {
         // In a preview, an earlier state may have upgraded or removed one already.
         let real = ctx.host().on_real_machine(|| packages.database())?;
         let is_untouched = |name: &String| real.installed.get(name) == database.installed.get(name);
-        upgrades.retain(|name, _| is_untouched(name) && (self.pkgs.is_empty() || self.pkgs.contains(name)));
+        let mut selection = Selection::of(self.pkgs.iter().cloned());
+        selection.resolve_capabilities = self.resolve_capabilities;
+        let named = selection.wanted(&packages)?;
+        upgrades.retain(|name, _| is_untouched(name) && (named.is_empty() || named.iter().any(|one| one.names(name))));
+        if !upgrades.is_empty() {
+            // dnf lists the upgrades of held packages, although it will not make them.
+            let holds = packages.holds()?;
+            upgrades.retain(|name, _| !holds.contains(name));
+        }
         if upgrades.is_empty() {
             return Ok(Outcome::unchanged("System is already up-to-date").into());
         }

@@ -1,0 +1,96 @@
+//! Packages that come as files, in `sources`.
+
+use std::path::PathBuf;
+
+use natron_api::{Args, Params};
+use natron_data::{Kind, Result, Value, bail, error};
+use natron_host::Attributes;
+use natron_host::packages::{Options, Order, Packages};
+use tempfile::TempPath;
+
+use super::request::{Selection, Wanted, pair};
+use crate::{Ctx, scratch};
+
+#[derive(Params)]
+pub(super) struct Files {
+    /// Package files in place of `name`, each as `name: path or URL`.
+    pub sources: Vec<Value>,
+    /// Check the certificate of the web server that a file comes from.
+    #[default(true)]
+    verify_ssl: bool,
+}
+
+impl Files {
+    /// The packages, each with its file fetched.
+    pub fn fetch(
+        &self,
+        ctx: &Ctx,
+        packages: &Packages<'_>,
+        selection: &Selection,
+        saltenv: &str,
+    ) -> Result<Vec<Wanted>> {
+        let fetch = |entry: &Value| {
+            let (name, Some(source)) = pair(entry, "sources")? else {
+                bail!("each entry of `sources` is `name: path or URL`")
+            };
+            let path = match source.starts_with('/') {
+                true => Value::from(&source),
+                false => {
+                    let args = Args::of([&*source, saltenv]).with("verify_ssl", self.verify_ssl);
+                    ctx.host().on_real_machine(|| ctx.call("cp.cache_file", args))?
+                }
+            };
+            let path = PathBuf::from(path.as_str().unwrap_or_default());
+            if !ctx.host().is_file(&path) {
+                return Err(error!("the package file for {name} was not found").with_kind(Kind::Missing));
+            }
+            // In a preview, the file may be one that an earlier state would write.
+            let is_real = ctx.host().on_real_machine(|| ctx.host().is_file(&path));
+            let described = is_real.then(|| packages.describe_file(&path)).transpose()?;
+            let name = selection.normalized(packages, &name);
+            if let Some((inside, _)) = described.as_ref().filter(|(inside, _)| inside != name) {
+                return Err(error!("the file given for {name} holds the package {inside}")
+                    .hint(format!("call it `{inside}` in `sources`")));
+            }
+            Ok(Wanted { file: Some(path), ..Wanted::new(packages, name, described.map(|(_, version)| version))? })
+        };
+        self.sources.iter().map(fetch).collect()
+    }
+}
+
+/// Refuses an RPM file that no known key has signed, unless `skip_verify` is set.
+pub(super) fn check_signatures(ctx: &Ctx, packages: &Packages<'_>, orders: &[Order], options: &Options) -> Result<()> {
+    let Some(rpm) = packages.rpm().filter(|_| !options.skip_verify) else { return Ok(()) };
+    for order in orders {
+        // In a preview, the file may be one that an earlier state would write.
+        let is_real = |file: &&PathBuf| ctx.host().on_real_machine(|| ctx.host().is_file(file));
+        if let Some(file) = order.file.as_ref().filter(is_real) {
+            rpm.check_signature(file).map_err(|problem| {
+                let problem = problem.context(format_args!("The signature of the file for {} is not good", order.name));
+                problem.hint("import the signer's key with `rpm --import`, or set `skip_verify: True`")
+            })?;
+        }
+    }
+    Ok(())
+}
+
+/// The orders, with a copy in place of each file that the manager would not take by its path. It knows a file by
+/// its ending, and apt reads what follows a colon, such as a server's port, as an architecture.
+pub(super) fn with_plain_paths(
+    ctx: &Ctx,
+    packages: &Packages<'_>,
+    orders: &[Order],
+) -> Result<(Vec<Order>, Vec<TempPath>)> {
+    let ending = if packages.rpm().is_some() { ".rpm" } else { ".deb" };
+    let mut orders = orders.to_vec();
+    let mut copies = Vec::new();
+    for file in orders.iter_mut().filter_map(|order| order.file.as_mut()) {
+        let path = file.to_string_lossy();
+        if !path.ends_with(ending) || (path.contains(':') && packages.rpm().is_none()) {
+            let copy = scratch::file(ctx, None, ending, &mut ctx.host().open(&file)?, Attributes::mode(0o600))?;
+            *file = copy.to_path_buf();
+            copies.push(copy);
+        }
+    }
+    Ok((orders, copies))
+}
