@@ -3,11 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use natron_api::{Inspection, Outcome, Params, Plan};
-use natron_data::{Dict, Result, Value, bail, dict, error};
+use natron_data::{Dict, Result, Value, bail, dict};
 use natron_host::Command;
 use natron_host::packages::Options;
 
-use super::sources::{MAIN_LIST, Source, SourceFile, parse_name};
+use super::placement::{Entry, Placement, entries, find};
+use super::source::{Source, meaning, unquoted};
+use super::sources::{self, MAIN_LIST, SourceFile};
 use super::{Absent, Managed, Switch, keys, note_change, without_password};
 use crate::Ctx;
 use crate::pkg::packages;
@@ -21,13 +23,13 @@ pub(super) struct Settings {
     clean_file: bool,
     /// On apt, the suite, in place of the one in `name`.
     dist: Option<String>,
-    /// On apt, the components, with commas between them.
-    comps: Option<String>,
-    /// On apt, the architectures, with commas between them.
-    architectures: Option<String>,
+    /// On apt, the components, as a list or with commas between them.
+    comps: Vec<String>,
+    /// On apt, the architectures, as a list or with commas between them.
+    architectures: Vec<String>,
     /// On apt, the file of the key that signs it.
     signedby: Option<String>,
-    /// On apt, use it although it is not signed.
+    /// On apt, whether to use it although it is not signed.
     trusted: Option<Switch>,
     /// On apt, fetch the lists after a change.
     #[default(true)]
@@ -38,33 +40,43 @@ pub(super) struct Settings {
 impl Settings {
     /// The named source, with what the other arguments say of it.
     fn source(&self, name: &str) -> Result<Source> {
-        let mut source = parse_name(name)?;
-        let words = |list: &str| list.split(',').map(|word| word.trim().to_owned()).collect::<Vec<_>>();
-        source.suite = self.dist.clone().unwrap_or(source.suite);
-        source.components = self.comps.as_deref().map_or(source.components, words);
-        let options = [
-            ("arch", self.architectures.as_deref().map(|list| words(list).join(","))),
-            ("signed-by", self.signedby.clone()),
-            ("trusted", self.trusted.filter(|trusted| trusted.0).map(|_| "yes".to_owned())),
-        ];
-        options
-            .into_iter()
-            .for_each(|(name, value)| value.into_iter().for_each(|value| source.set_option(name, value)));
-        if parse_name(&source.to_string()).ok().is_none_or(|read| !read.means(&source)) {
-            bail!("the arguments do not make one line of sources.list");
+        let mut source = Source::from_name(name)?;
+        let words = |list: &[String]| -> Vec<String> {
+            list.iter()
+                .flat_map(|item| item.split([',', ' ']))
+                .filter(|word| !word.is_empty())
+                .map(str::to_owned)
+                .collect()
+        };
+        if let Some(suite) = self.dist.as_ref().filter(|suite| !suite.is_empty()) {
+            source.suite.clone_from(suite);
         }
-        Ok(source)
+        let components = words(&self.comps);
+        if !components.is_empty() {
+            source.components = components;
+        }
+        let trusted = if self.trusted.is_some_and(|trusted| trusted.0) { "yes" } else { "" };
+        let options = [
+            ("arch", &*words(&self.architectures).join(",")),
+            ("signed-by", self.signedby.as_deref().unwrap_or_default()),
+            ("trusted", trusted),
+        ];
+        for (name, value) in options.into_iter().filter(|(_, value)| !value.is_empty()) {
+            source.set_option(name, Some(value));
+        }
+        source.check().map(|()| source)
     }
-}
 
-/// The first source that overlaps the wanted one, and its file. One that is just as wanted comes before any other.
-fn find(ctx: &Ctx, wanted: &Source) -> Result<Option<(SourceFile, Source)>> {
-    let rank = |source: &Source| (!source.means(wanted), source.disabled);
-    let best = |file: SourceFile| {
-        let found = file.sources().filter(|own| own.overlaps(wanted)).min_by_key(|own| rank(own)).cloned();
-        found.map(|source| (file, source))
-    };
-    Ok(SourceFile::all(ctx.host())?.into_iter().filter_map(best).min_by_key(|(_, source)| rank(source)))
+    fn placement(&self) -> Result<Placement<'_>> {
+        let path = self.file.as_deref().filter(|path| !path.as_os_str().is_empty());
+        if self.clean_file && path.is_none() {
+            bail!("`clean_file` needs `file`");
+        }
+        let path = path.unwrap_or(Path::new(MAIN_LIST));
+        sources::check_path(path)?;
+        let distrusted = self.trusted.filter(|trusted| !trusted.0).map(|_| "trusted");
+        Ok(Placement { path, clean_file: self.clean_file, unset: distrusted.into_iter().collect() })
+    }
 }
 
 fn describe(file: &Path, source: &Source) -> Dict {
@@ -79,7 +91,7 @@ fn describe(file: &Path, source: &Source) -> Dict {
 
 pub(super) fn list(ctx: &Ctx) -> Result<Dict> {
     let by_uri = Dict::new();
-    for file in SourceFile::all(ctx.host())? {
+    for file in SourceFile::all(ctx.host(), None)? {
         for source in file.sources() {
             let sources = by_uri.get(&*source.uri).and_then(|all| all.as_list().cloned()).unwrap_or_default();
             sources.push(describe(&file.path, source));
@@ -90,24 +102,22 @@ pub(super) fn list(ctx: &Ctx) -> Result<Dict> {
 }
 
 pub(super) fn get(ctx: &Ctx, repo: &str) -> Result<Dict> {
+    let files = SourceFile::all(ctx.host(), None)?;
     let found = match repo.strip_prefix("ppa:") {
-        Some(ppa) => find_ppa(ctx, ppa)?,
-        None => find(ctx, &parse_name(repo)?)?,
+        Some(ppa) => find_ppa(&files, ppa),
+        None => find(&files, &Source::from_name(repo)?),
     };
-    Ok(found.map(|(file, source)| describe(&file.path, &source)).unwrap_or_default())
+    Ok(found.map(|found| describe(&files[found.file].path, &found.source)).unwrap_or_default())
 }
 
-fn find_ppa(ctx: &Ctx, ppa: &str) -> Result<Option<(SourceFile, Source)>> {
-    let is_it = |source: &&Source| {
+fn find_ppa(files: &[SourceFile], ppa: &str) -> Option<Entry> {
+    let is_it = |source: &Source| {
         source.kind == "deb"
             && !source.disabled
             && source.uri.contains("ppa.launchpad")
             && source.uri.contains(&format!("/{ppa}/"))
     };
-    Ok(SourceFile::all(ctx.host())?.into_iter().find_map(|file| {
-        let found = file.sources().find(is_it).cloned();
-        found.map(|source| (file, source))
-    }))
+    entries(files, is_it).into_iter().next()
 }
 
 fn ppa_of<'a>(name: &'a str, ppa: Option<&'a str>) -> Option<&'a str> {
@@ -130,7 +140,7 @@ pub(super) fn managed(ctx: &Ctx, state: Managed) -> Result<Inspection<'_>> {
     let unchanged = Outcome::unchanged(format!("Package repo '{shown}' already configured"));
     let comment = format!("Package repo '{shown}' would be configured");
     if let Some(ppa) = ppa_of(&state.name, state.ppa.as_deref()).map(|ppa| format!("ppa:{ppa}")) {
-        let is_there = find_ppa(ctx, &ppa["ppa:".len()..])?.is_some();
+        let is_there = find_ppa(&SourceFile::all(ctx.host(), None)?, &ppa["ppa:".len()..]).is_some();
         return Ok(if is_there {
             unchanged.into()
         } else {
@@ -138,42 +148,44 @@ pub(super) fn managed(ctx: &Ctx, state: Managed) -> Result<Inspection<'_>> {
         });
     }
     state.keys.check()?;
-    let (named, settings) = (parse_name(&state.name)?, &state.apt);
-    let mut wanted = settings.source(&state.name)?;
+    let placement = state.apt.placement()?;
+    let mut wanted = state.apt.source(&state.name)?;
     wanted.disabled = !state.is_enabled()?;
-    let found = match find(ctx, &wanted)? {
-        None => find(ctx, &named)?,
-        found => found,
-    };
-    wanted.comment = match (&state.comments[..], &found) {
-        ([], Some((_, old))) if wanted.comment.is_empty() => old.comment.clone(),
-        ([], _) => wanted.comment,
-        (comments, _) => comments.join(" ").replace('\n', " ").trim().to_owned(),
-    };
-    let own_file = settings
-        .file
-        .clone()
-        .filter(|_| settings.clean_file)
-        .map(|path| SourceFile::read(ctx.host(), path))
-        .transpose()?;
-    let has_others = own_file.is_some_and(|file| file.sources().any(|own| !own.disabled && !own.means(&wanted)));
-    let lacks_key = state.keys.are_given()
-        && wanted.option("signed-by").is_some_and(|key| key.starts_with('/') && !ctx.host().exists(key));
-    let changes = match &found {
-        None => dict! { "repo" => &shown },
-        Some((_, old)) if old.means(&wanted) && old.comment == wanted.comment => match has_others || lacks_key {
-            true => dict! { "repo" => &shown },
-            false => return Ok(unchanged.into()),
-        },
-        Some((file, old)) => differences(&describe(&file.path, old), &describe(&file.path, &wanted)),
+    let mut files = SourceFile::all(ctx.host(), Some(placement.path))?;
+    let named = Source::from_name(&state.name)?;
+    let found = find(&files, &wanted).or_else(|| find(&files, &named));
+    if !state.comments.is_empty() {
+        wanted.comment = state.comments.join(" ").replace(['\n', '\r'], " ").trim().to_owned();
+    } else if let Some(found) = found.as_ref().filter(|_| wanted.comment.is_empty()) {
+        wanted.comment.clone_from(&found.source.comment);
+    }
+    // The state's key goes only in a file that the state itself names.
+    let keyring = wanted.option("signed-by").map(unquoted);
+    let lacks_key =
+        state.keys.are_given() && keyring.as_ref().is_some_and(|key| key.starts_with('/') && !ctx.host().exists(key));
+    let wanted = placement.apply(&mut files, found.as_ref(), wanted)?;
+    if !lacks_key && files.iter().all(|file| !file.is_edited) {
+        return Ok(unchanged.into());
+    }
+    let changes = match found {
+        Some(Entry { file, source, .. }) if !source.means(&wanted) || source.comment != wanted.comment => {
+            differences(&describe(&files[file].path, &source), &describe(&files[file].path, &wanted))
+        }
+        _ => dict! { "repo" => &shown },
     };
     let outcome = Outcome::changed(format!("Configured package repo '{shown}'"), changes.clone());
     let apply = move || {
-        state.keys.install(ctx, wanted.option("signed-by"))?;
-        write(ctx, &state.apt, found, wanted)?;
+        state.keys.install(ctx, keyring.as_deref())?;
+        save(ctx, &files)?;
         after_change(ctx, &state.name, state.apt.refresh, outcome)
     };
     Ok(Plan::new(comment, changes, apply).rehearsed().into())
+}
+
+/// A file that gains a source is written before one that loses its last is removed.
+fn save(ctx: &Ctx, files: &[SourceFile]) -> Result<()> {
+    let (emptied, others): (Vec<_>, Vec<_>) = files.iter().partition(|file| file.sources().next().is_none());
+    others.into_iter().chain(emptied).try_for_each(|file| file.save(ctx.host()))
 }
 
 fn differences(old: &Dict, new: &Dict) -> Dict {
@@ -183,31 +195,6 @@ fn differences(old: &Dict, new: &Dict) -> Dict {
         Some((key, dict! { "old" => hidden(old), "new" => hidden(new) }))
     };
     new.items().into_iter().filter_map(change).collect()
-}
-
-/// A source that is there is changed where it is. A new one goes in the state's file.
-fn write(ctx: &Ctx, settings: &Settings, found: Option<(SourceFile, Source)>, wanted: Source) -> Result<()> {
-    let path = settings.file.clone().unwrap_or_else(|| MAIN_LIST.into());
-    if settings.clean_file && settings.file.is_none() {
-        return Err(error!("`clean_file` needs `file`"));
-    }
-    match found.filter(|(file, _)| !settings.clean_file || file.path != path) {
-        Some((mut file, old)) if !settings.clean_file => {
-            file.replace(&old, Some(wanted));
-            file.save(ctx.host())
-        }
-        elsewhere => {
-            let mut file =
-                if settings.clean_file { SourceFile::parse(path, "") } else { SourceFile::read(ctx.host(), path)? };
-            file.add(wanted);
-            file.save(ctx.host())?;
-            // apt refuses a repository that is listed twice with different options.
-            elsewhere.map_or(Ok(()), |(mut file, old)| {
-                file.replace(&old, None);
-                file.save(ctx.host())
-            })
-        }
-    }
 }
 
 fn add_ppa(ctx: &Ctx, ppa: &str) -> Result<Outcome> {
@@ -221,39 +208,41 @@ fn add_ppa(ctx: &Ctx, ppa: &str) -> Result<Outcome> {
     after_change(ctx, ppa, true, Outcome::changed(format!("Configured package repo '{ppa}'"), dict! { "repo" => ppa }))
 }
 
+/// Takes the components of `unwanted` out of every entry, but for one that is limited to other architectures.
+fn remove(files: &mut [SourceFile], unwanted: &Source) -> Result<()> {
+    let components = unwanted.component_set();
+    let is_meant = |source: &Source| {
+        let architectures = source.option("arch").zip(unwanted.option("arch"));
+        source.overlaps(unwanted)
+            && architectures.is_none_or(|(theirs, ours)| !meaning(theirs).is_disjoint(&meaning(ours)))
+    };
+    for Entry { file, source, .. } in entries(files, is_meant) {
+        let mut left = source.clone();
+        left.components.retain(|component| !components.is_empty() && !components.contains(&unquoted(component)));
+        files[file].replace(&source, Some(&left).filter(|left| !left.components.is_empty()))?;
+    }
+    Ok(())
+}
+
 pub(super) fn absent(ctx: &Ctx, state: Absent) -> Result<Inspection<'_>> {
     let ppa = ppa_of(&state.name, state.ppa.as_deref());
     let shown = ppa.map_or_else(|| without_password(&state.name), |ppa| format!("ppa:{ppa}"));
-    let unwanted = match ppa {
-        Some(ppa) => find_ppa(ctx, ppa)?.map(|(_, source)| source),
-        None => Some(parse_name(&state.name)?),
-    };
-    let mut edited = Vec::new();
-    for mut file in SourceFile::all(ctx.host())? {
-        let is_meant = |own: &&Source| {
-            let same_kind = |unwanted: &Source| {
-                if ppa.is_some() { Source { kind: own.kind.clone(), ..unwanted.clone() } } else { unwanted.clone() }
-            };
-            unwanted.as_ref().is_some_and(|unwanted| {
-                own.overlaps(&same_kind(unwanted)) && own.option("arch") == unwanted.option("arch")
-            })
-        };
-        let doomed: Vec<_> = file.sources().filter(is_meant).cloned().collect();
-        for old in &doomed {
-            let mut left = old.clone();
-            left.components.retain(|own| {
-                unwanted.as_ref().is_some_and(|it| !it.components.is_empty() && !it.components.contains(own))
-            });
-            file.replace(old, Some(left).filter(|left| !left.components.is_empty()));
+    let mut files = SourceFile::all(ctx.host(), None)?;
+    match ppa {
+        Some(ppa) => {
+            if let Some(Entry { source, .. }) = find_ppa(&files, ppa) {
+                remove(&mut files, &Source { kind: "deb-src".to_owned(), ..source.clone() })?;
+                remove(&mut files, &source)?;
+            }
         }
-        edited.extend((!doomed.is_empty()).then_some(file));
+        None => remove(&mut files, &Source::from_name(&state.name)?)?,
     }
-    if edited.is_empty() {
+    if files.iter().all(|file| !file.is_edited) {
         return Ok(Outcome::unchanged(format!("Package repo {shown} is absent")).into());
     }
     let comment = format!("Package repo '{shown}' will be removed");
     let apply = move || {
-        edited.iter().try_for_each(|file| file.save(ctx.host()))?;
+        save(ctx, &files)?;
         let changes = dict! { "repo" => &shown };
         if let Some(id) = &state.keyid {
             if let Err(problem) = keys::remove(ctx, id) {

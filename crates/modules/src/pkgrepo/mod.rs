@@ -2,13 +2,19 @@
 
 mod apt;
 mod keys;
+mod lines;
+mod placement;
+mod repo_file;
+mod source;
 mod sources;
+mod stanza;
 mod yum;
 
 use natron_api::{Extra, Extras, FromValue, Ignored, Inspection, Outcome, Params, State, Unsupported, function};
 use natron_data::{Dict, Result, Value, bail, dict};
 
 use crate::pkg::packages;
+use crate::source::without_password;
 use crate::{Ctx, Module, state};
 
 pub(crate) const MODULE: Module = Module {
@@ -27,8 +33,8 @@ impl FromValue for Switch {
 
     fn from_value(value: &Value) -> Result<Self> {
         match &*value.to_str().to_lowercase() {
-            "true" | "yes" | "1" => Ok(Self(true)),
-            "false" | "no" | "0" | "" => Ok(Self(false)),
+            "true" | "yes" | "on" | "1" => Ok(Self(true)),
+            "false" | "no" | "off" | "0" | "" => Ok(Self(false)),
             _ => bail!("expected True or False"),
         }
     }
@@ -54,7 +60,8 @@ struct Managed {
     ppa: Option<String>,
     apt: apt::Settings,
     keys: keys::Keys,
-    _consolidate: Ignored,
+    _consolidate: Unsupported,
+    /// A repeated section or setting is always read as dnf reads it.
     _strict_config: Ignored,
     _ppa_auth: Unsupported,
     _repo: Unsupported,
@@ -110,15 +117,6 @@ fn note_change(ctx: &Ctx, name: &str) {
     ctx.host().doubt(&format!("the change to the repository {}", without_password(name)));
 }
 
-/// A source's address may hold a password.
-fn without_password(text: &str) -> String {
-    let parts = text.split_once("://").and_then(|(before, rest)| Some((before, rest.split_once('@')?)));
-    match parts.filter(|(_, (account, _))| !account.contains(['/', ' '])) {
-        Some((before, (_, after))) => format!("{before}://<redacted>@{after}"),
-        None => text.to_owned(),
-    }
-}
-
 fn apply(inspection: Inspection<'_>) -> Result<Outcome> {
     let outcome = match inspection {
         Inspection::Done(outcome) => outcome,
@@ -139,12 +137,20 @@ pub(crate) fn get_repo(ctx: &Ctx, repo: String, _basedir: Unsupported, _kwargs: 
     if packages(ctx)?.rpm().is_some() { yum::get(ctx, &repo) } else { apt::get(ctx, &repo) }
 }
 
-/// Adds or changes a repository, with the arguments of `pkgrepo.managed`.
+/// Adds or changes a repository, with the arguments of `pkgrepo.managed`. Its name, and whether it is enabled, stay as
+/// they are unless they are given.
 #[function]
 pub(crate) fn mod_repo(ctx: &Ctx, repo: String, kwargs: Extra) -> Result<Dict> {
     let args = kwargs.0;
     args.remove("name").into_iter().for_each(|name| args.insert("humanname", name));
     args.insert("name", &repo);
+    let old = get_repo(ctx, repo.clone(), Unsupported, Extra::default())?;
+    if let Some(name) = old.get("name").filter(|_| !args.contains("humanname")) {
+        args.insert("humanname", name);
+    }
+    if let Some(enabled) = old.get("enabled").filter(|_| !args.contains("enabled") && !args.contains("disabled")) {
+        args.insert("enabled", enabled);
+    }
     apply(natron_api::bind_state::<Managed>(&args)?.inspect(ctx)?)?;
     Ok(dict! { &repo => get_repo(ctx, repo.clone(), Unsupported, Extra::default())? })
 }

@@ -1,72 +1,58 @@
-//! `pkgrepo` on dnf and yum. An edit rewrites one section of a `.repo` file, and leaves the rest as it was.
+//! `pkgrepo` on dnf and yum.
 
-use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use natron_api::{FromValue, Inspection, Outcome, Plan};
 use natron_data::{Dict, Result, Value, bail, dict};
 
+use super::repo_file::{COMMENTS, RepoFile, tidied};
 use super::{Absent, Managed, Switch, note_change, without_password};
 use crate::Ctx;
 use crate::pkg::packages;
 
-const FOLDER: &str = "/etc/yum.repos.d";
+/// The manager's own settings, under `[main]`. It may list repositories too.
+const CONFIGURATIONS: [&str; 2] = ["/etc/dnf/dnf.conf", "/etc/yum.conf"];
+const MAIN: &str = "main";
+const DEFAULT_DIRECTORIES: [&str; 3] = ["/etc/yum.repos.d", "/etc/yum/repos.d", "/etc/distro.repos.d"];
 /// A repository has just one of these.
 const ADDRESSES: [&str; 3] = ["baseurl", "mirrorlist", "metalink"];
 
-struct Repo {
-    id: String,
-    path: PathBuf,
-    /// The whole file, and where the section is in it.
-    text: String,
-    place: Range<usize>,
-    /// Its comments are a list under `comments`.
-    settings: Dict,
+/// The files that list repositories, in the order in which dnf reads them.
+struct Repositories {
+    files: Vec<RepoFile>,
+    /// Where a new one goes.
+    directory: PathBuf,
 }
 
-fn parse(path: &Path, text: &str) -> Vec<Repo> {
-    let (mut repos, mut end, mut last_key) = (Vec::<Repo>::new(), 0, None);
-    for whole in text.split_inclusive('\n') {
-        let (line, start) = (whole.trim(), end);
-        end += whole.len();
-        if let Some(id) = line.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')) {
-            repos.push(Repo {
-                id: id.to_owned(),
-                path: path.to_owned(),
-                text: text.to_owned(),
-                place: start..end,
-                settings: Dict::new(),
-            });
-            continue;
+impl Repositories {
+    fn read(ctx: &Ctx) -> Result<Self> {
+        let host = ctx.host();
+        let path = CONFIGURATIONS.into_iter().find(|path| host.is_file(path)).unwrap_or(CONFIGURATIONS[0]);
+        let configuration = RepoFile::read(host, path.into())?;
+        let configured = configuration.repositories().get_dict(MAIN).and_then(|main| main.get_str("reposdir"));
+        let directories: Vec<PathBuf> = match configured.as_deref() {
+            Some(list) => list.split([',', ' ', '\n']).filter(|path| !path.is_empty()).map(PathBuf::from).collect(),
+            None => DEFAULT_DIRECTORIES.map(PathBuf::from).into(),
+        };
+        let mut files = vec![configuration];
+        for directory in directories.iter().filter(|directory| host.is_dir(directory)) {
+            let mut names = host.read_dir(directory)?;
+            names.sort();
+            for path in names.into_iter().map(|name| directory.join(name)) {
+                if path.extension().is_some_and(|ending| ending == "repo") && host.is_file(&path) {
+                    files.push(RepoFile::read(host, path)?);
+                }
+            }
         }
-        let Some(Repo { place, settings, .. }) = repos.last_mut() else { continue };
-        place.end = end;
-        if let Some(comment) = line.strip_prefix('#') {
-            let earlier = settings.get("comments").and_then(|all| all.to_vec()).unwrap_or_default();
-            settings.insert("comments", [earlier, vec![comment.trim_start().into()]].concat());
-        } else if let Some(key) = last_key.filter(|_| whole.starts_with([' ', '\t']) && !line.is_empty()) {
-            settings.insert(key, format!("{}\n{line}", settings.get(key).unwrap_or_default()));
-        } else if let Some((key, value)) = line.split_once('=').filter(|_| !line.starts_with(';')) {
-            settings.insert(key.trim(), value.trim());
-            last_key = Some(key.trim());
-        }
+        let directory = directories.iter().find(|directory| host.is_dir(directory)).or(directories.first());
+        Ok(Self { files, directory: directory.map_or(Path::new(DEFAULT_DIRECTORIES[0]), PathBuf::as_path).to_owned() })
     }
-    repos
-}
 
-fn all(ctx: &Ctx) -> Result<Vec<Repo>> {
-    let mut repos = Vec::new();
-    for name in ctx.host().read_dir(FOLDER).unwrap_or_default() {
-        let path = Path::new(FOLDER).join(name);
-        if path.extension().is_some_and(|ending| ending == "repo") {
-            repos.extend(parse(&path, &ctx.host().read_text(&path)?));
-        }
+    /// The files that list a repository, each with its settings there. dnf takes the first.
+    fn listing(self, id: &str) -> impl Iterator<Item = (RepoFile, Dict)> {
+        let files = self.files.into_iter().filter(move |_| id != MAIN);
+        files.filter_map(move |file| file.repositories().get_dict(id).map(|settings| (file, settings)))
     }
-    Ok(repos)
-}
-
-fn find(ctx: &Ctx, id: &str) -> Result<Option<Repo>> {
-    Ok(all(ctx)?.into_iter().find(|repo| repo.id == id))
 }
 
 fn id_of(name: &str, copr: Option<&str>) -> String {
@@ -76,40 +62,21 @@ fn id_of(name: &str, copr: Option<&str>) -> String {
     )
 }
 
-impl Repo {
-    /// Writes the section with other settings, or with none removes it.
-    fn save(mut self, ctx: &Ctx, settings: Option<&Dict>) -> Result<()> {
-        let mut section = String::new();
-        if let Some(settings) = settings {
-            let (comments, lines): (Vec<_>, Vec<_>) =
-                settings.items().into_iter().partition(|(key, _)| *key == "comments");
-            section = format!("[{}]\n", self.id);
-            section.extend(lines.iter().map(|(key, value)| format!("{key}={}\n", value.to_str().replace('\n', "\n "))));
-            section.extend(
-                comments.iter().flat_map(|(_, all)| all.to_vec().unwrap_or_default()).map(|line| format!("# {line}\n")),
-            );
-            section.push('\n');
-        }
-        self.text.replace_range(self.place, &section);
-        note_change(ctx, &self.id);
-        if parse(&self.path, &self.text).is_empty() {
-            ctx.host().remove(&self.path)
-        } else {
-            ctx.host().write(&self.path, &self.text)
+pub(super) fn list(ctx: &Ctx) -> Result<Dict> {
+    let all = Dict::new();
+    for file in Repositories::read(ctx)?.files {
+        for (id, settings) in file.repositories().items() {
+            if let Some(settings) = settings.as_dict().filter(|_| id != MAIN && !all.contains(&id)) {
+                settings.insert("file", &*file.path.to_string_lossy());
+                all.insert(id, settings.clone());
+            }
         }
     }
-}
-
-pub(super) fn list(ctx: &Ctx) -> Result<Dict> {
-    let described = |repo: Repo| {
-        repo.settings.insert("file", &*repo.path.to_string_lossy());
-        (repo.id, repo.settings)
-    };
-    Ok(all(ctx)?.into_iter().map(described).collect())
+    Ok(all)
 }
 
 pub(super) fn get(ctx: &Ctx, id: &str) -> Result<Dict> {
-    Ok(find(ctx, id)?.map(|repo| repo.settings).unwrap_or_default())
+    Ok(Repositories::read(ctx)?.listing(id).next().map(|(_, settings)| settings).unwrap_or_default())
 }
 
 /// The settings as they would be: the old ones, with the state's over them. An empty one is removed.
@@ -135,17 +102,19 @@ fn wanted_settings(state: &Managed, old: &Dict) -> Result<Dict> {
         match &value {
             Value::Bool(on) if present.is_some_and(|old| Switch::from_value(&old).is_ok_and(|old| old.0 == *on)) => {}
             Value::Bool(on) => settings.insert(key, u32::from(*on).to_string()),
-            Value::List(items) => {
-                settings.insert(key, items.to_vec().iter().map(Value::to_string).collect::<Vec<_>>().join("\n"))
-            }
+            Value::List(items) => settings
+                .insert(key, tidied(&items.to_vec().iter().map(Value::to_string).collect::<Vec<_>>().join("\n"))),
             _ if value.is_none() || value == "" => drop(settings.remove(&key)),
-            _ => settings.insert(key, value.to_str().trim()),
+            _ => settings.insert(key, tidied(&value.to_str())),
         }
     }
     if !state.comments.is_empty() {
-        let lines =
-            state.comments.iter().flat_map(|comment| comment.lines()).map(|line| line.trim_start_matches(['#', ' ']));
-        settings.insert("comments", lines.collect::<Vec<_>>());
+        let lines = state
+            .comments
+            .iter()
+            .flat_map(|comment| comment.lines())
+            .map(|line| line.trim_start_matches(['#', ' ']).trim());
+        settings.insert(COMMENTS, lines.collect::<Vec<_>>());
     }
     Ok(settings)
 }
@@ -162,11 +131,13 @@ fn differences(old: &Dict, new: &Dict) -> Dict {
 
 pub(super) fn managed(ctx: &Ctx, state: Managed) -> Result<Inspection<'_>> {
     let (id, name) = (id_of(&state.name, state.copr.as_deref()), state.name.clone());
-    if id.is_empty() || id.contains(|c: char| c.is_whitespace() || "/[]".contains(c)) {
+    if id.is_empty() || id == MAIN || id.contains(|c: char| c.is_whitespace() || "/[]".contains(c)) {
         bail!("'{}' is not the ID of a repository", id.escape_debug());
     }
-    let found = find(ctx, &id)?;
-    let old = found.as_ref().map(|repo| repo.settings.clone()).unwrap_or_default();
+    let repositories = Repositories::read(ctx)?;
+    let new_path = repositories.directory.join(format!("{id}.repo"));
+    let (found, old) = repositories.listing(&id).next().unzip();
+    let old = old.unwrap_or_default();
     let settings = wanted_settings(&state, &old)?;
     let changes = match (&found, &state.copr) {
         (Some(_), _) => differences(&old, &settings),
@@ -180,19 +151,15 @@ pub(super) fn managed(ctx: &Ctx, state: Managed) -> Result<Inspection<'_>> {
     let outcome = Outcome::changed(format!("Configured package repo '{name}'"), changes.clone());
     let apply = move || {
         match (found, &state.copr) {
-            (Some(repo), _) => repo.save(ctx, Some(&settings))?,
-            (None, Some(_)) if ctx.host().is_preview() => note_change(ctx, &id),
-            (None, Some(project)) => {
-                packages(ctx)?.rpm().map_or(Ok(()), |rpm| rpm.enable_copr(project))?;
-                note_change(ctx, &id);
-            }
-            (None, None) => {
-                let path = Path::new(FOLDER).join(format!("{id}.repo"));
-                let text = ctx.host().read_text_if_exists(&path)?.map(|text| text + "\n").unwrap_or_default();
-                Repo { id, path, place: text.len()..text.len(), text, settings: Dict::new() }
-                    .save(ctx, Some(&settings))?;
+            (None, Some(_)) if ctx.host().is_preview() => {}
+            (None, Some(project)) => packages(ctx)?.rpm().map_or(Ok(()), |rpm| rpm.enable_copr(project))?,
+            (found, _) => {
+                let mut file = found.map_or_else(|| RepoFile::read(ctx.host(), new_path), Ok)?;
+                file.set(&id, &settings);
+                file.save(ctx.host())?;
             }
         }
+        note_change(ctx, &id);
         Ok(outcome)
     };
     Ok(Plan::new(format!("Package repo '{name}' would be configured"), changes, apply).rehearsed().into())
@@ -200,10 +167,19 @@ pub(super) fn managed(ctx: &Ctx, state: Managed) -> Result<Inspection<'_>> {
 
 pub(super) fn absent(ctx: &Ctx, state: Absent) -> Result<Inspection<'_>> {
     let name = state.copr.as_ref().map_or_else(|| state.name.clone(), |project| format!("copr:{project}"));
-    let Some(repo) = find(ctx, &id_of(&state.name, state.copr.as_deref()))? else {
+    let id = id_of(&state.name, state.copr.as_deref());
+    let files: Vec<_> = Repositories::read(ctx)?.listing(&id).map(|(file, _)| file).collect();
+    if files.is_empty() {
         return Ok(Outcome::unchanged(format!("Package repo {name} is absent")).into());
-    };
+    }
     let outcome = Outcome::changed(format!("Removed repo {name}"), dict! { "repo" => &name });
-    let apply = move || repo.save(ctx, None).map(|()| outcome);
+    let apply = move || {
+        for mut file in files {
+            file.remove(&id);
+            file.save(ctx.host())?;
+        }
+        note_change(ctx, &id);
+        Ok(outcome)
+    };
     Ok(Plan::new(format!("Package repo '{name}' will be removed"), Dict::new(), apply).rehearsed().into())
 }
