@@ -4,6 +4,7 @@ use natron_api::{Inspection, Outcome, Params, State};
 use natron_data::{Dict, Result, Value, bail, dict, error};
 
 use super::program::{Access, Git, Site, Word, is_commit_id};
+use crate::source::without_password;
 use crate::{Ctx, plan_with};
 
 /// Clones a repository once, and never fetches it.
@@ -24,9 +25,10 @@ impl State<Ctx> for Cloned {
         let git = Git::new(ctx, &target, access)?;
         if git.site(false, ("", false))? != Site::Repository {
             git.remote_refs(&name)?;
-            let changes = dict! { "new" => format!("{} => {target}", &*name) };
-            let (comment, done) =
-                (format!("{} would be cloned to {target}", &*name), format!("{} cloned to {target}", &*name));
+            let shown = without_password(&name);
+            let changes = dict! { "new" => format!("{shown} => {target}") };
+            let comment = format!("{shown} would be cloned to {target}");
+            let done = format!("{shown} cloned to {target}");
             return Ok(plan_with(
                 git,
                 comment,

@@ -38,7 +38,7 @@ impl Config<'_> {
     fn query(&self, args: &[&str]) -> Result<Vec<String>> {
         let output = self.git.probe(&[&["config", self.option, "--null"], args].concat())?;
         let output = if output.code == 1 && output.stderr.is_empty() { output } else { output.check()? };
-        Ok(output.stdout_text().split_terminator('\0').map(str::to_owned).collect())
+        Ok(self.git.text(&output).split_terminator('\0').map(str::to_owned).collect())
     }
 
     fn change(&self, args: &[&str]) -> Result<()> {
@@ -49,8 +49,9 @@ impl Config<'_> {
 /// A setting's value, or None. With `all`, a list of its values.
 #[function("key cwd user password ignore_retcode")]
 pub(super) fn config_get(ctx: &Ctx, key: Word, scope: Scope, #[default(false)] all: bool) -> Result<Value> {
+    let ignore_retcode = scope.access.ignore_retcode;
     let mut values = scope.open(ctx)?.query(&["--get-all", &key])?;
-    crate::set_status(ctx, values.is_empty().into());
+    crate::set_status(ctx, (values.is_empty() && !ignore_retcode).into());
     Ok(if all && !values.is_empty() { values.into() } else { values.pop().into() })
 }
 

@@ -5,6 +5,7 @@ use natron_data::{Dict, Result, Value, bail, dict, error};
 
 use super::program::{Access, Git, Site, Word, is_commit_id};
 use crate::file::paths::text;
+use crate::source::without_password;
 use crate::{Ctx, plan_with};
 
 /// Clones a repository, and keeps it at a revision of the remote one.
@@ -34,10 +35,10 @@ struct Settings {
     /// Remove what the folder holds, if it is not a repository.
     #[default(false)]
     force_clone: bool,
-    /// Fetch branches that were rewritten.
+    /// Fetch the branch `rev` although it was rewritten.
     #[default(false)]
     force_fetch: bool,
-    /// Discard local changes and commits. `remote-changes` does so only when the remote one has moved.
+    /// Discard local changes and commits, and follow a tag that was moved. `remote-changes` does so only when the remote one has moved.
     #[default(false)]
     force_reset: Value,
     /// Update submodules too.
@@ -78,8 +79,8 @@ struct Goal {
 #[derive(PartialEq)]
 enum Tracking {
     Branch(String),
-    /// A tag or a commit.
-    Nothing,
+    Tag,
+    Commit,
     /// The remote HEAD.
     AsItIs,
 }
@@ -139,8 +140,8 @@ impl Settings {
             _ if self.bare => return Ok(None),
             _ if rev == "HEAD" => (refs.get("HEAD").cloned(), Tracking::AsItIs),
             (Some(commit), _) => (Some(commit.clone()), Tracking::Branch(format!("{}/{rev}", &*self.remote))),
-            (_, Some(commit)) => (Some(commit.clone()), Tracking::Nothing),
-            _ if is_commit_id(rev) => (Some(rev.to_lowercase()), Tracking::Nothing),
+            (_, Some(commit)) => (Some(commit.clone()), Tracking::Tag),
+            _ if is_commit_id(rev) => (Some(rev.to_lowercase()), Tracking::Commit),
             _ => bail!("No revision matching '{rev}' exists in the remote repository"),
         };
         Ok(commit.map(|commit| Goal { commit, tracking }))
@@ -155,7 +156,7 @@ impl Goal {
 
 impl<'a> Job<'a> {
     fn plan_clone(self, site: Site) -> Inspection<'a> {
-        let (name, target) = (&*self.settings.name, text(&self.git.folder));
+        let (name, target) = (without_password(&self.settings.name), text(&self.git.folder));
         let predicted = if site == Site::Doomed {
             dict! { "forced clone" => true }
         } else {
@@ -220,7 +221,7 @@ impl<'a> Job<'a> {
             (Tracking::Branch(wanted), current) if current.as_ref() != Some(wanted) => {
                 Some(format!("--set-upstream-to={wanted}"))
             }
-            (Tracking::Nothing, Some(_)) => Some("--unset-upstream".into()),
+            (Tracking::Tag | Tracking::Commit, Some(_)) => Some("--unset-upstream".into()),
             _ => None,
         })
     }
@@ -248,11 +249,21 @@ impl<'a> Job<'a> {
             .collect();
         let is_fetched = |tag: &&&str| settings.fetch_tags && natron_data::glob::matches(&settings.refspec_tag, tag);
         let name = if let Tracking::Branch(upstream) = &goal.tracking { upstream } else { &goal.commit };
+        let has_commit = goal.is(&git.commit(name)?);
+        let has_moved_tag = goal.tracking == Tracking::Tag && {
+            let tagged = git.commit(&format!("refs/tags/{}", &*settings.rev))?;
+            tagged.is_some() && !goal.is(&tagged)
+        };
+        if has_moved_tag && has_commit && !goal.is(&head) && settings.update_head && !settings.force_reset.is_truthy() {
+            let problem =
+                error!("The tag '{}' was moved in the remote repository, to {:.7}", &*settings.rev, goal.commit);
+            return Err(problem.hint("set `force_reset` to True to follow it"));
+        }
         Ok(Local {
             base: other_branch.map_or(Ok(head.clone()), |branch| git.commit(&format!("refs/heads/{branch}")))?,
             switches_branch: other_branch.is_some(),
             is_modified: head.is_some() && git.is_modified()?,
-            has_goal: goal.is(&git.commit(name)?),
+            has_goal: has_commit && !has_moved_tag,
             new_tags: theirs.difference(&ours).filter(is_fetched).map(|tag| tag.to_string()).collect(),
             stale_tags: ours.difference(&theirs).filter(|_| settings.sync_tags).map(|tag| tag.to_string()).collect(),
             head,
@@ -342,19 +353,32 @@ impl<'a> Job<'a> {
         inspection
     }
 
+    /// A rewritten branch stops it only if that is the one that is followed.
     fn fetch(&self) -> Result<()> {
         let Settings { remote, force_fetch, fetch_tags, refspec_branch, refspec_tag, .. } = &self.settings;
         let (remote, branch, tag) = (&**remote, &**refspec_branch, &**refspec_tag);
+        let followed = match &self.goal {
+            Some(Goal { tracking: Tracking::Branch(upstream), commit }) if !force_fetch => {
+                self.git.commit(&format!("refs/remotes/{upstream}"))?.map(|old| (upstream, old, commit))
+            }
+            _ => None,
+        };
         let refspecs = [
-            format!("refs/heads/{branch}:refs/remotes/{remote}/{branch}"),
+            format!("+refs/heads/{branch}:refs/remotes/{remote}/{branch}"),
             format!("+refs/tags/{tag}:refs/tags/{tag}"),
         ];
         let mut args = vec!["fetch", remote];
         args.extend(force_fetch.then_some("--force"));
         args.extend(refspecs.iter().filter(|_| *fetch_tags).map(String::as_str));
-        self.git.run(&args).map_err(|problem| {
-            problem.context("Fetch failed").hint("if a branch was rewritten, set `force_fetch` to True")
-        })
+        self.git.run(&args).map_err(|problem| problem.context("Fetch failed"))?;
+        // Status 1 is git's "no". `force_reset` says that the history that is here may go.
+        if let Some((upstream, old, new)) = followed.filter(|_| !self.settings.force_reset.is_truthy())
+            && self.git.probe(&["merge-base", "--is-ancestor", &old, new])?.code == 1
+        {
+            let problem = error!("Fetch for {upstream} is not a fast-forward: the branch was rewritten");
+            return Err(problem.hint("set `force_fetch` and `force_reset` to True to follow it"));
+        }
+        Ok(())
     }
 
     /// Whether local commits must be dropped, as far as is known. Fails if anything would be lost without leave.
@@ -380,7 +404,7 @@ impl<'a> Job<'a> {
     fn update(&self, goal: &Goal, local: &Local, changes: &Dict) -> Result<()> {
         let (git, settings) = (&self.git, &self.settings);
         if git.remote_url(&settings.remote, &settings.name)?.0.is_none() {
-            changes.insert("new", format!("{} => {}", &*settings.name, &*settings.remote));
+            changes.insert("new", format!("{} => {}", without_password(&settings.name), &*settings.remote));
         }
         git.set_remote(&settings.remote, &settings.name)?;
         if !local.stale_tags.is_empty() {

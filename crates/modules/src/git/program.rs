@@ -8,6 +8,7 @@ use natron_data::{Diagnostic, Kind, Result, Value, bail, error};
 use natron_host::{Attributes, Command, Host, Output};
 use tempfile::TempPath;
 
+use crate::encoding::Encoding;
 use crate::file::paths::{absolute, text};
 use crate::source::{Location, Retrieval};
 use crate::{Ctx, scratch, words};
@@ -53,9 +54,13 @@ pub(super) struct Access {
     https_user: Option<String>,
     /// The password for HTTPS.
     https_pass: Option<String>,
+    /// Only Windows needs it to run as `user`.
     _password: Ignored,
-    _output_encoding: Ignored,
-    _ignore_retcode: Ignored,
+    /// The encoding of what git prints, if it is not UTF-8.
+    output_encoding: Option<Encoding>,
+    /// Do not let a setting that is not found set the exit status.
+    #[default(false)]
+    pub ignore_retcode: bool,
 }
 
 pub(super) struct Git<'a> {
@@ -97,6 +102,8 @@ impl<'a> Git<'a> {
     fn command(&self, cwd: &Path, args: &[&str]) -> Command {
         let Access { user, https_user, https_pass, .. } = &self.access;
         let mut git = Command::new("git").cwd(cwd).runas(user.as_deref()).env("GIT_TERMINAL_PROMPT", "0").stdin("");
+        // Otherwise even a look at the working tree may rewrite the index.
+        git = git.env("GIT_OPTIONAL_LOCKS", "0");
         if let Some(name) = https_user {
             git = git.args(["-c", "credential.helper=", "-c", HELPER]).env("NATRON_GIT_USER", name);
             git = git.env("NATRON_GIT_PASSWORD", https_pass.as_deref().unwrap_or_default());
@@ -112,14 +119,21 @@ impl<'a> Git<'a> {
         self.host.probe(&self.command(&self.folder, args))
     }
 
+    pub fn text(&self, output: &Output) -> String {
+        match self.access.output_encoding {
+            Some(encoding) => encoding.decode(&output.stdout).0,
+            None => output.stdout_text().into_owned(),
+        }
+    }
+
     /// What a command that changes nothing prints.
     pub fn ask(&self, args: &[&str]) -> Result<String> {
-        Ok(self.probe(args)?.check()?.stdout_text().trim_end().to_owned())
+        Ok(self.text(&self.probe(args)?.check()?).trim_end().to_owned())
     }
 
     /// The same, with `None` if it fails.
     pub fn try_ask(&self, args: &[&str]) -> Result<Option<String>> {
-        Ok(Some(self.probe(args)?).filter(Output::success).map(|output| output.stdout_text().trim_end().to_owned()))
+        Ok(Some(self.probe(args)?).filter(Output::success).map(|output| self.text(&output).trim_end().to_owned()))
     }
 
     pub fn run(&self, args: &[&str]) -> Result<()> {
@@ -146,7 +160,7 @@ impl<'a> Git<'a> {
 
     /// Whether a file that git tracks differs from HEAD.
     pub fn is_modified(&self) -> Result<bool> {
-        Ok(self.probe(&["diff", "--quiet", "HEAD", "--"])?.code == 1)
+        Ok(!self.ask(&["status", "--porcelain", "--untracked-files=no"])?.is_empty())
     }
 
     pub fn update_submodules(&self) -> Result<()> {
