@@ -138,6 +138,7 @@ fn get_file(
     #[default(false)] makedirs: bool,
     /// Render both paths with this engine first.
     template: Option<String>,
+    /// It only compresses the transfer: the copy is the same.
     _gzip: Ignored,
     _pillar: Unsupported,
     _pillarenv: Unsupported,
@@ -157,6 +158,7 @@ fn get_dir(
     environment: Environment,
     /// Render both paths with this engine first.
     template: Option<String>,
+    /// It only compresses the transfer: the copies are the same.
     _gzip: Ignored,
 ) -> Result<Vec<String>> {
     let [path, dest] = render_paths(ctx, [path, dest], template)?;

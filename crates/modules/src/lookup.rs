@@ -14,7 +14,7 @@ pub(crate) struct Fallbacks {
     base: Option<Value>,
 }
 
-/// The value of the first key of the table that matches, as a glob, what `data` holds at `key`.
+/// The value of the first key of the table that equals, or matches as a glob, what `data` holds at `key`.
 pub(crate) fn filter_by(table: &Dict, data: Dict, key: &Value, fallbacks: Fallbacks) -> Result<Value> {
     let wanted = match path::get_by_key(&data.into(), key, ":") {
         Some(Value::List(several)) => several.to_vec(),
@@ -22,7 +22,8 @@ pub(crate) fn filter_by(table: &Dict, data: Dict, key: &Value, fallbacks: Fallba
     };
     let matching = |wanted: &Value| {
         let wanted = wanted.to_str();
-        table.map().iter().find(|(key, _)| glob::matches(&key.to_str(), &wanted)).map(|(_, entry)| entry.value.clone())
+        let fits = |key: &str| key == &*wanted || glob::matches(key, &wanted);
+        table.map().iter().find(|(key, _)| fits(&key.to_str())).map(|(_, entry)| entry.value.clone())
     };
     let found = wanted.iter().filter_map(matching).find(|found| !found.is_none());
     let found = found.or_else(|| table.get(&fallbacks.default)).unwrap_or_default();

@@ -170,7 +170,13 @@ fn raw(ctx: &Ctx, key: Option<Value>, #[default(true)] unmask: Option<bool>) -> 
 
 /// The keys of the dictionary at a path.
 #[function]
-fn keys(ctx: &Ctx, key: Value, #[default(":")] delimiter: String, _unmask: Ignored) -> Result<Vec<Value>> {
+fn keys(
+    ctx: &Ctx,
+    key: Value,
+    #[default(":")] delimiter: String,
+    /// Keys are never masked.
+    _unmask: Ignored,
+) -> Result<Vec<Value>> {
     let found = path::get_by_key(&ctx.pillar().into(), &key, &delimiter)
         .ok_or_else(|| error!("Pillar key not found: {key}"))?;
     found.as_dict().map(Dict::keys).ok_or_else(|| error!("Pillar value in key {key} is not a dict"))

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use natron_api::{Extra, Ignored, Input, Pipe, SaltUrl, Template, function};
+use natron_api::{Extra, Input, Pipe, SaltUrl, Template, function};
 use natron_data::merge::{self, Strategy};
 use natron_data::{Dict, LineMap, Result, Value, bail, error, posix};
 use natron_jinja::python::{Align, Wrapper, pad};
@@ -53,7 +53,9 @@ struct Merging {
     /// `smart`, `recurse`, `overwrite`, `aggregate`, `list` or `none`.
     #[default("smart")]
     strategy: String,
-    _renderer: Ignored,
+    /// With `yamlex`, the strategy `smart` means `aggregate`.
+    #[default("yaml")]
+    renderer: String,
     /// Join lists, in place of replacing them.
     #[default(false)]
     merge_lists: bool,
@@ -61,7 +63,9 @@ struct Merging {
 
 impl Merging {
     fn merge(&self, base: &Dict, over: &Dict) -> Result<Dict> {
-        let strategy = self.strategy.parse().unwrap_or_else(|_| {
+        let is_yamlex = self.renderer.split('|').next_back() == Some("yamlex") || self.renderer.starts_with("yamlex_");
+        let name = if self.strategy == "smart" && is_yamlex { "aggregate" } else { &self.strategy };
+        let strategy = name.parse().unwrap_or_else(|_| {
             log::warn!("Unknown merging strategy '{}', fallback to recurse", self.strategy);
             Strategy::Recurse
         });

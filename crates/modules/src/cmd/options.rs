@@ -83,6 +83,7 @@ pub(super) struct Options {
     output_encoding: Option<Encoding>,
     /// `quiet` keeps even a failure out of the log. Output is never logged.
     output_loglevel: Option<String>,
+    /// It edits the output for the log, and output is never logged.
     _log_callback: Ignored,
     /// Leave the output out of the result.
     #[default(false)]
@@ -105,6 +106,7 @@ pub(super) struct Options {
     /// Do not wait for the command.
     #[default(false)]
     pub bg: bool,
+    /// Only Windows needs it to run as another user.
     _password: Ignored,
     /// Folders to put at the front of `PATH`.
     prepend_path: Option<String>,

@@ -15,6 +15,7 @@ pub(super) fn get(
     key: Value,
     #[default("")] default: Value,
     #[default(":")] delimiter: String,
+    /// A dictionary always keeps its order.
     _ordered: Ignored,
 ) -> Result<Value> {
     Ok(path::get_by_key(&ctx.grains().into(), &key, &delimiter).unwrap_or(default))

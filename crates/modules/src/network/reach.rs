@@ -25,13 +25,19 @@ pub(super) fn ping(
     let wait = timeout.filter(|seconds| *seconds > 0.0).map(|seconds| format!("-W{seconds}"));
     let arguments: Vec<_> = wait.as_deref().into_iter().chain(["-c", "4", host_name(&host)?]).collect();
     let output = probe(ctx, "ping", &arguments)?;
-    Ok(if return_boolean { output.success().into() } else { output.stdout_text().trim_end().into() })
+    if return_boolean {
+        return Ok(output.success().into());
+    }
+    crate::set_status(ctx, output.code);
+    Ok(output.stdout_text().trim_end().into())
 }
 
 /// What `dig` prints for a name.
 #[function]
 pub(super) fn dig(ctx: &Ctx, host: String) -> Result<String> {
-    Ok(probe(ctx, "dig", &[host_name(&host)?])?.stdout_text().trim_end().into())
+    let output = probe(ctx, "dig", &[host_name(&host)?])?;
+    crate::set_status(ctx, output.code);
+    Ok(output.stdout_text().trim_end().into())
 }
 
 /// The hops on the way to a machine.
@@ -39,6 +45,7 @@ pub(super) fn dig(ctx: &Ctx, host: String) -> Result<String> {
 pub(super) fn traceroute(ctx: &Ctx, host: String) -> Result<Vec<Dict>> {
     let command = Command::new(ctx.host().require_program("traceroute")?).arg(host_name(&host)?);
     let output = ctx.host().probe(&command.timeout(Duration::from_secs(120)))?;
+    crate::set_status(ctx, output.code);
     let hop = |line: &str| {
         let words: Vec<_> = line.split_whitespace().filter(|word| *word != "*").collect();
         let hop = dict! { "count" => words.first()?.parse::<i64>().ok()?, "hostname" => words.get(1).copied().unwrap_or("*") };

@@ -28,6 +28,7 @@ struct Installed {
     pkgs: Lines,
     pip: Pip,
     options: Options,
+    /// Salt does not use it either: the address goes in `name`.
     _repo: Ignored,
 }
 
@@ -81,20 +82,24 @@ struct Removed {
     name: String,
     pip: Pip,
     _requirements: natron_api::Unsupported,
-    _log: Ignored,
+    /// A file for pip's log.
+    log: Option<String>,
+    /// Removing a package uses no network.
     _proxy: Ignored,
+    /// Removing a package uses no network.
     _timeout: Ignored,
 }
 
 impl State<Ctx> for Removed {
     fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
-        let Self { name, pip, .. } = self;
+        let Self { name, pip, log, .. } = self;
         if !pip.packages(ctx)?.contains_key(&normalize(&name)) {
             return Ok(Outcome::unchanged("Package is not installed.").into());
         }
         let comment = format!("Package {name} is set to be removed");
         let apply = move || {
-            ctx.host().run(&pip.command(ctx, "uninstall")?.args(["--yes", "--", &name]))?.check()?;
+            let uninstall = pip.command(ctx, "uninstall")?.args(log.map(|log| format!("--log={log}")));
+            ctx.host().run(&uninstall.args(["--yes", "--", &name]))?.check()?;
             if pip.packages(ctx)?.contains_key(&normalize(&name)) {
                 natron_data::bail!("Could not remove package: pip left {name} installed");
             }

@@ -24,6 +24,7 @@ pub(super) struct Pip {
     cwd: Option<PathBuf>,
     /// More environment variables.
     env_vars: Environment,
+    /// It only streams pip's output to the log.
     _use_vt: Ignored,
 }
 

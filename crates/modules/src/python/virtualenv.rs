@@ -36,6 +36,7 @@ struct Creation {
     never_download: Option<bool>,
     /// Its name in the shell's prompt.
     prompt: Option<String>,
+    /// virtualenv dropped it in 1.10, and Salt does not pass it on.
     _distribute: Ignored,
 }
 
