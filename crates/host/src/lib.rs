@@ -28,6 +28,7 @@ pub struct Host {
     /// The run being recorded.
     recorder: RefCell<Option<journal::Recorder>>,
     unsynced: RefCell<files::Unsynced>,
+    unlabeled: RefCell<files::Unlabeled>,
     /// What is written now is a cache or the like, and no part of what states manage.
     is_unmanaged: Cell<bool>,
     accounts: RefCell<accounts::Cache>,

@@ -31,6 +31,7 @@ pub(crate) struct Unsynced {
 impl Host {
     /// Waits until all that has been changed is on disk.
     pub fn sync(&self) -> Result<()> {
+        self.apply_labels();
         let Unsynced { mut directories, is_anywhere, .. } = self.unsynced.take();
         if is_anywhere {
             for mount_point in local_mount_points() {

@@ -4,6 +4,7 @@ mod atomic;
 mod disk;
 mod durable;
 mod extended;
+mod labels;
 mod metadata;
 mod overlay;
 mod tree;
@@ -15,6 +16,7 @@ use std::time::SystemTime;
 
 pub(crate) use durable::{Unsynced, sync_directory};
 pub(crate) use extended::Extended;
+pub(crate) use labels::Unlabeled;
 pub use metadata::{Attributes, FileKind, Metadata};
 use natron_data::{Diagnostic, Dict, Kind, Result, error, msgpack};
 pub(crate) use overlay::Overlay;
@@ -334,6 +336,7 @@ impl Host {
             // A mount point's attributes are on the disk that is mounted there.
             let is_own = matches!(change, Change::Attributes(_) | Change::Times { .. }) && path.is_dir();
             self.will_change_in(path.parent().filter(|_| !is_own).unwrap_or(path));
+            self.will_need_label(path, &change);
         }
         self.journaled(path, change, |change, is_vacant| match is_vacant {
             true => disk::Disk.make(path, change),

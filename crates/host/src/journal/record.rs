@@ -97,6 +97,7 @@ impl Host {
     }
 
     pub fn end_step(&self, changed: bool) {
+        self.apply_labels();
         self.drop_barrier();
         self.record(|recorder| {
             let Some((commands, writes)) = recorder.steps.pop() else { return };

@@ -138,7 +138,12 @@ impl Undo<'_> {
         // What stayed in place has kept its ACLs, with any later edits to them.
         let given = match was.as_ref().filter(|_| !self.host.is_preview()) {
             Some(was) if found.is_some_and(|found| found.kind == was.kind) => had.give_capability(path),
-            Some(_) => had.give_anew(path),
+            Some(_) => {
+                if !had.0.is_empty() {
+                    self.host.keep_label(path);
+                }
+                had.give_anew(path)
+            }
             None => Ok(()),
         };
         given.map_err(|error| failure("restore the extended attributes of", path, &error))

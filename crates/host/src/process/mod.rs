@@ -49,6 +49,7 @@ impl Host {
     /// Runs a command that the user wrote in a guard or a template. Salt runs those in a preview too, and they may
     /// change anything.
     pub fn run_for_user(&self, command: &Command) -> Result<Output> {
+        self.apply_labels();
         self.note_action();
         self.pass_barrier();
         let output = self.probe(command);
@@ -82,6 +83,12 @@ impl Host {
     /// Runs `body`, with `user` running each command that names no user of its own.
     pub fn with_runas<T>(&self, user: &str, body: impl FnOnce() -> T) -> T {
         let old = self.processes.borrow_mut().runas.replace(user.to_owned());
+        restoring(body, || self.processes.borrow_mut().runas = old)
+    }
+
+    /// Runs `body`, with this process's own user running its commands.
+    pub(crate) fn without_runas<T>(&self, body: impl FnOnce() -> T) -> T {
+        let old = self.processes.borrow_mut().runas.take();
         restoring(body, || self.processes.borrow_mut().runas = old)
     }
 

@@ -248,7 +248,12 @@ impl<'a> Job<'a> {
         let changes = self.make_room(misfits)?;
         let mut files = match self.uses_program() && !self.host.is_preview() {
             true => match self.host.run(&self.options.command(&self.archive, &self.folder))? {
-                output if output.success() => output.stdout_text().lines().map(str::to_owned).collect(),
+                output if output.success() => {
+                    for (place, _) in &self.places {
+                        self.host.label(&self.folder.join(place));
+                    }
+                    output.stdout_text().lines().map(str::to_owned).collect()
+                }
                 output => return Ok(Outcome::failed("The archive could not be extracted", cmd::report(&output))),
             },
             false => self.unpack()?,

@@ -57,11 +57,9 @@ impl Labels {
         if host.is_preview() {
             return Ok(());
         }
-        // A rule of the policy may go by the file's name, which it did not have when it was made.
-        let is_enforcing =
-            || ctx.grains().get_dict("selinux").and_then(|it| it.get_str("enforced")).as_deref() == Some("Enforcing");
-        if is_rewritten && is_enforcing() && host.which("restorecon").is_some() {
-            host.run(&Command::new("restorecon").arg(path))?;
+        // As in Salt, a file that is managed whole does not keep the label of its old content.
+        if is_rewritten {
+            host.label(path);
         }
         self.enforce_context(host, path, changes)?;
         if let Some((old, edits)) = self.flag_changes(host, path)? {
@@ -96,6 +94,9 @@ impl Labels {
     }
 
     fn enforce_context(&self, host: &Host, path: &Path, changes: &Dict) -> Result<()> {
+        if self.selinux.is_some() {
+            host.apply_labels();
+        }
         let wrong = self.context_changes(host, path)?;
         if wrong.is_empty() {
             return Ok(());

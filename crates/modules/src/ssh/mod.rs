@@ -10,7 +10,7 @@ use std::path::Path;
 
 use natron_data::digest::{self, Algorithm};
 use natron_data::{Result, bail};
-use natron_host::{Attributes, Command, Host, User};
+use natron_host::{Attributes, Host, User};
 
 use self::functions::*;
 use crate::textfile::TextFile;
@@ -110,12 +110,7 @@ fn save(host: &Host, file: &TextFile, owner: Option<&User>) -> Result<()> {
         host.make_dirs(folder.parent().unwrap_or(folder), Attributes::default())?;
         host.make_dir(folder, if owner.is_some() { private(0o700) } else { Attributes::default() })?;
     }
-    host.write_with(path, text, private(0o600))?;
-    // Under SELinux, sshd reads only files that carry its label.
-    if let Some(restorecon) = host.which("restorecon").filter(|_| !host.is_preview()) {
-        host.run(&Command::new(restorecon).args(new_folder).arg(path))?;
-    }
-    Ok(())
+    host.write_with(path, text, private(0o600))
 }
 
 /// A user who links `~/.ssh` to someone else's files must not get root to write there.
