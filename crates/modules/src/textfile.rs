@@ -22,8 +22,18 @@ fn escaped_byte(symbol: char) -> Option<u8> {
     u8::try_from(u32::from(symbol).checked_sub(ESCAPE_BASE)?).ok().filter(|byte| !byte.is_ascii())
 }
 
+/// In UTF-8, each starts with this byte, which almost no text has.
+fn may_have_escapes(text: &str) -> bool {
+    text.as_bytes().contains(&0xf4)
+}
+
 /// Reads any bytes as UTF-8, so that [`to_bytes`] gives them back.
 pub(crate) fn from_bytes(bytes: &[u8]) -> String {
+    if let Ok(text) = str::from_utf8(bytes)
+        && !may_have_escapes(text)
+    {
+        return text.to_owned();
+    }
     let mut text = String::with_capacity(bytes.len());
     for chunk in bytes.utf8_chunks() {
         for symbol in chunk.valid().chars() {
@@ -38,6 +48,9 @@ pub(crate) fn from_bytes(bytes: &[u8]) -> String {
 }
 
 pub(crate) fn to_bytes(text: &str) -> Vec<u8> {
+    if !may_have_escapes(text) {
+        return text.into();
+    }
     let mut bytes = Vec::with_capacity(text.len());
     for symbol in text.chars() {
         match escaped_byte(symbol) {

@@ -27,7 +27,7 @@ pub(super) struct Extracted {
     /// A `salt://` or web address, or a path. Of a list, the first that exists is used.
     source: Value,
     verification: Verification,
-    /// Unpack again when the archive has changed.
+    /// Unpack again when the archive has changed, under the same name or another. It needs no `source_hash`.
     #[default(false)]
     source_hash_update: bool,
     /// Do nothing, and look for no file, if `source_hash` is what it was last time.
@@ -97,7 +97,7 @@ impl State<Ctx> for Extracted {
         }
         let source = Source::choose(ctx, &self.source, &self.verification, Path::new(""))?.held_to_its_hash(ctx)?;
         let needs_stamp = self.source_hash_update || self.skip_files_list_verify;
-        let mut stamp = if needs_stamp { Stamp::read(ctx, &source, &folder)? } else { None };
+        let mut stamp = needs_stamp.then(|| Stamp::read(ctx, &source, &folder)).transpose()?;
         if self.skip_files_list_verify && stamp.as_ref().is_some_and(Stamp::is_current) {
             return Ok(Outcome::unchanged(format!(
                 "Archive {} has the hash that it had, so extraction is not needed",

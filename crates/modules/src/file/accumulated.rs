@@ -28,6 +28,7 @@ pub(super) struct Accumulated {
     /// The file that it is for.
     filename: PathBuf,
     /// The text, or a list of texts. Repeats are dropped.
+    #[verbatim]
     text: Value,
     require_in: Vec<Value>,
     watch_in: Vec<Value>,

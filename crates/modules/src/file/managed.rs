@@ -54,6 +54,7 @@ pub(super) struct Settings {
 #[derive(Params)]
 struct Contents {
     /// The content, as text or a list of lines.
+    #[verbatim]
     contents: Option<Value>,
     /// The pillar key, or a list of them, that holds the content.
     contents_pillar: Option<Value>,

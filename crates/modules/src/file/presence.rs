@@ -99,7 +99,8 @@ pub(super) fn touch(host: &Host, path: &Path, atime: Option<Timestamp>, mtime: O
     host.set_times(host.follow(path)?, accessed, modified)
 }
 
-/// Makes an empty file, or sets the times of one that exists. That is a change on every run.
+/// Makes an empty file, or sets the times of one that exists. Unless a time is given, that is a change on every
+/// run.
 #[derive(Params)]
 pub(super) struct Touch {
     /// Its absolute path.
@@ -117,6 +118,12 @@ impl State<Ctx> for Touch {
     fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
         let (host, path) = (ctx.host(), absolute(ctx.host(), &self.name)?);
         let name = text(&path);
+        if let Some(file) = host.stat(&path)?.filter(|_| self.atime.or(self.mtime).is_some()) {
+            let times = [(self.atime, file.accessed), (self.mtime, file.modified)];
+            if times.iter().all(|(wanted, found)| wanted.is_none_or(|wanted| wanted.0 == *found)) {
+                return Ok(Outcome::unchanged(format!("File {name} exists and has the correct times")).into());
+            }
+        }
         let (change, comment, done) = match host.exists(&path) {
             true => ("touched", format!("Times set to be updated on file {name}"), format!("Updated times on {name}")),
             false => ("new", format!("File {name} is set to be created"), format!("Created empty file {name}")),

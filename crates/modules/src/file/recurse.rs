@@ -24,7 +24,7 @@ pub(super) struct Recurse {
     file_mode: ModeOrKeep,
     /// The mode of folders that are made for links.
     sym_mode: Mode,
-    /// Remove a file that is in a link's way.
+    /// Remove a file or directory that is in a link's way.
     #[default(false)]
     force_symlinks: bool,
     /// Refused: give `file_mode` and `dir_mode`.

@@ -4,7 +4,7 @@ mod document;
 
 use std::collections::HashSet;
 
-use natron_api::{Inspection, Outcome, Params, Plan, State, function};
+use natron_api::{FromValue, Inspection, Outcome, Params, Plan, State, function};
 use natron_data::{Dict, Result, Value, bail};
 
 use self::document::{Document, Syntax, change};
@@ -107,6 +107,7 @@ struct OptionsPresent {
     /// The file's path.
     name: String,
     /// Each section with its options, and any options that come before the first section.
+    #[verbatim]
     sections: Option<Dict>,
     /// Remove every other option and section.
     #[default(false)]
@@ -188,20 +189,36 @@ impl State<Ctx> for OptionsAbsent {
     refuses_extras!();
 }
 
+/// One name, a list of them, or a dict's keys.
+struct Names(Vec<String>);
+
+impl FromValue for Names {
+    const KIND: &'static str = <Vec<String>>::KIND;
+    const IS_TEXT: bool = true;
+
+    fn from_value(value: &Value) -> Result<Self> {
+        Vec::from_value(&value.as_dict().map_or_else(|| value.clone(), |dict| dict.keys().into())).map(Self)
+    }
+
+    fn absent() -> Option<Self> {
+        Some(Self(Vec::new()))
+    }
+}
+
 /// Adds sections to an INI file.
 #[derive(Params)]
 struct SectionsPresent {
     /// The file's path.
     name: String,
     /// The sections' names.
-    sections: Vec<String>,
+    sections: Names,
     dialect: Dialect,
 }
 
 impl State<Ctx> for SectionsPresent {
     fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
         let mut file = File::open(ctx, self.name, self.dialect)?;
-        let changes = file.document.update(&self.sections.iter().map(|name| (name, Dict::new())).collect())?;
+        let changes = file.document.update(&self.sections.0.iter().map(|name| (name, Dict::new())).collect())?;
         Ok(file.plan(changes))
     }
 
@@ -214,14 +231,14 @@ struct SectionsAbsent {
     /// The file's path.
     name: String,
     /// The sections' names.
-    sections: Vec<String>,
+    sections: Names,
     dialect: Dialect,
 }
 
 impl State<Ctx> for SectionsAbsent {
     fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
         let mut file = File::open(ctx, self.name, self.dialect)?;
-        let removed = self.sections.iter().filter_map(|name| Some((name, file.document.remove_section(name)?)));
+        let removed = self.sections.0.iter().filter_map(|name| Some((name, file.document.remove_section(name)?)));
         let changes = removed.collect();
         Ok(file.plan(changes))
     }
@@ -255,7 +272,7 @@ fn get_option(
 
 /// Sets options, and returns the `before` and `after` of those that changed.
 #[function]
-fn set_option(ctx: &Ctx, file_name: String, sections: Option<Dict>, dialect: Dialect) -> Result<Dict> {
+fn set_option(ctx: &Ctx, file_name: String, #[verbatim] sections: Option<Dict>, dialect: Dialect) -> Result<Dict> {
     let mut file = File::open(ctx, file_name, dialect)?;
     let changes = file.document.update(&sections.unwrap_or_default())?;
     file.save().map(|()| changes)

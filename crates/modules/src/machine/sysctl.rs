@@ -115,7 +115,14 @@ impl Present {
     }
 
     fn is_running(&self, host: &Host) -> bool {
-        running_value(host, &self.name).is_ok_and(|running| same(&running, &self.value.to_str()))
+        let Ok(running) = running_value(host, &self.name) else { return false };
+        let wanted = self.value.to_str();
+        let mut words: Vec<&str> = running.split_whitespace().collect();
+        // Fewer numbers than a parameter has, as in `kernel.printk = 3`, set only the first of them.
+        if words.iter().all(|word| word.parse::<i128>().is_ok()) {
+            words.truncate(wanted.split_whitespace().count().max(1));
+        }
+        same(&words.join(" "), &wanted)
     }
 
     /// The kernel goes first, so that a value it refuses is not left to fail at boot.

@@ -16,6 +16,7 @@ struct Addition {
     /// The file's absolute path. It is made if it is missing.
     name: String,
     /// The text, or a list of texts. Each is added unless the file has it.
+    #[verbatim]
     text: Option<Value>,
     /// Make missing folders above it.
     #[default(false)]

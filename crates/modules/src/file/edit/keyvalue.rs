@@ -16,8 +16,10 @@ pub(crate) struct KeyValue {
     /// One key.
     key: Option<String>,
     /// Its value.
+    #[verbatim]
     value: Option<Value>,
     /// Several keys and their values.
+    #[verbatim]
     key_values: Option<Dict>,
     /// What is between a key and its value. A line may have other spaces around it, which it keeps.
     #[default("=")]
@@ -35,7 +37,7 @@ pub(crate) struct KeyValue {
     /// Do nothing if the file is missing.
     #[default(false)]
     ignore_if_missing: bool,
-    /// How many lines each key keeps, or -1 for all. The rest are removed.
+    /// How many lines each key keeps, or -1 for all that are not commented out. The rest are removed.
     #[default(1)]
     count: i64,
     /// Characters to strip from the start of a line, to bring back a key that is commented out.
@@ -134,10 +136,10 @@ impl KeyValue {
     fn edit(&self, text: &str, settings: &[Setting]) -> Result<Draft> {
         let lines: Vec<&str> = text.split_inclusive('\n').collect();
         let assignments: Vec<_> = lines.iter().map(|line| self.assignment(line, settings)).collect();
-        // The lines of each key with the best rank are the ones that it may take.
-        let mut best = vec![u8::MAX; settings.len()];
+        // An indented line may belong to a block, such as `Match` in `sshd_config`, so it is the last resort.
+        let mut has_top_level = vec![false; settings.len()];
         for assignment in assignments.iter().flatten() {
-            best[assignment.setting] = best[assignment.setting].min(self.rank(assignment));
+            has_top_level[assignment.setting] |= assignment.indentation.is_empty();
         }
         let mut kept = vec![0; settings.len()];
         let mut draft = Draft::default();
@@ -151,8 +153,8 @@ impl KeyValue {
                 continue;
             };
             let kept = &mut kept[assignment.setting];
-            let is_candidate = self.rank(assignment) == best[assignment.setting];
-            let has_room = if self.count < 0 { !assignment.is_commented || *kept == 0 } else { *kept < self.count };
+            let is_candidate = assignment.indentation.is_empty() || !has_top_level[assignment.setting];
+            let has_room = if self.count < 0 { !assignment.is_commented } else { *kept < self.count };
             if is_candidate && has_room {
                 *kept += 1;
                 self.revise(line, assignment, &settings[assignment.setting].value, &mut draft);
@@ -172,12 +174,6 @@ impl KeyValue {
         }
         draft.diff.splice(at..at, pruned.into_iter().rev());
         Ok(draft)
-    }
-
-    /// An indented line may belong to a block, such as `Match` in `sshd_config`. With no limit on their number, only
-    /// the lines in force are set, if there are any.
-    fn rank(&self, assignment: &Assignment<'_>) -> u8 {
-        2 * u8::from(!assignment.indentation.is_empty()) + u8::from(assignment.is_commented && self.count < 0)
     }
 
     fn assignment<'a>(&self, line: &'a str, settings: &[Setting]) -> Option<Assignment<'a>> {

@@ -55,11 +55,19 @@ impl State<Ctx> for Unmounted {
     fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
         let (host, point, mut steps) = (ctx.host(), without_final_slash(&self.name), Steps::default());
         let device = self.device.as_deref().filter(|device| !device.is_empty());
+        let is_for_any_device = device.is_none();
         if let Some(mount) = Mount::at(host, point)?
             && device.map_or(Ok(true), |device| mount.is_of(host, device))?
         {
             steps.report(format!("unmount {point}"), ("umount", true), move || {
-                active::unmount(host, &mount.point, self.user.as_deref(), false)
+                // Others may be hidden under it.
+                let stacked = Mount::all(host)?.iter().filter(|other| other.point == mount.point).count();
+                for _ in 0..if is_for_any_device { stacked } else { 1 } {
+                    if Mount::at(host, &mount.point)?.is_some() {
+                        active::unmount(host, &mount.point, self.user.as_deref(), false)?;
+                    }
+                }
+                Ok(())
             });
         }
         if self.persist {

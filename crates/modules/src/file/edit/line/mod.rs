@@ -1,7 +1,7 @@
 mod editor;
 
 use natron_api::{Inspection, Outcome, Params, Plan, State, function};
-use natron_data::{Dict, Result, Value, dict};
+use natron_data::{Result, Value, dict};
 
 use super::{Backup, commit, open, open_or_start, plan, report, sibling_arguments};
 use crate::Ctx;
@@ -13,16 +13,20 @@ use crate::file::paths::{expand, missing};
 #[derive(Params)]
 pub(crate) struct LineChange {
     /// The line's text.
+    #[verbatim]
     content: Option<Value>,
     /// Text or a regular expression that finds the lines to replace or delete. It defaults to `content`.
+    #[verbatim]
     match_: Option<Value>,
     /// `ensure`, `replace`, `delete` or `insert`.
     mode: Option<String>,
     /// `start` or `end`, to add the line there unless the file has it.
     location: Option<Value>,
     /// Finds the one line that it goes before.
+    #[verbatim]
     before: Option<Value>,
     /// Finds the one line that it goes after.
+    #[verbatim]
     after: Option<Value>,
     /// Show the diff.
     #[default(true)]
@@ -74,11 +78,11 @@ impl State<Ctx> for Line {
         if found.is_some_and(|found| ownership.differences(host, file_mode, &found).is_empty()) {
             return Ok(plan(host, file, change.backup(), change.show_changes));
         }
-        // As in Salt, making the file and setting its owner are not among the changes.
-        let changes = if file.is_change() {
-            dict! { "diff" => report(&file, change.show_changes) }
-        } else {
-            Dict::new()
+        // As in Salt, a diff is all that is reported, where there is one.
+        let changes = match found {
+            _ if file.is_change() => dict! { "diff" => report(&file, change.show_changes) },
+            Some(found) => ownership.differences(host, file_mode, &found),
+            None => dict! { "new" => format!("file {name} created") },
         };
         let done = Outcome::changed("Changes were made", changes.clone());
         let apply = move || {
