@@ -19,7 +19,7 @@ pub(crate) const MODULE: Module = Module {
 
 #[derive(Params)]
 struct ShowProgress {
-    /// Say what is being read, on standard error and in an event.
+    /// Say what is being read, on the terminal and in an event.
     #[default(false)]
     display_progress: bool,
 }
@@ -29,7 +29,7 @@ impl ShowProgress {
         if !self.display_progress {
             return Ok(());
         }
-        eprintln!("{message}");
+        runner.show_progress(message)?;
         runner.fire(Family::Runner, "progress", &packed! { "message" => message, "user" => runner.user })
     }
 }

@@ -122,6 +122,20 @@ impl Runner {
         master.fire(&format!("salt/{space}/{}/{suffix}", self.jid), data.view())
     }
 
+    fn prints_json(&self) -> bool {
+        self.config.output.output.as_deref() == Some("json")
+    }
+
+    /// Words for a person stay out of the JSON on standard output.
+    fn show_progress(&self, message: &str) -> Result<()> {
+        match &self.sink {
+            Some(_) if self.prints_json() => eprintln!("{message}"),
+            Some(sink) => sink(message)?,
+            None => {}
+        }
+        Ok(())
+    }
+
     /// Calls a function as a job, with Salt's events before and after it if the master is running.
     pub fn run(&self, family: Family, name: &str, args: Args) -> Result<Value> {
         let function = self.find(family, name)?;

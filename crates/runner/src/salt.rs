@@ -59,7 +59,9 @@ impl Runner {
     /// Fires an event of this job's, and shows its progress to whoever is watching.
     fn tell(&self, tag: &str, data: &Value) -> Result<()> {
         let message = data.as_dict().and_then(|data| data.get("message")).filter(|_| tag == "progress");
-        self.sink.iter().zip(message).try_for_each(|(sink, message)| sink(&message.to_str()))?;
+        if let Some(message) = message {
+            self.show_progress(&message.to_str())?;
+        }
         self.fire(Family::Runner, tag, &Packed::from_value(data)?)
     }
 }
@@ -92,6 +94,7 @@ pub(crate) fn returns(runner: &Runner, order: &Order) -> Result<Dict> {
 fn cmd(runner: &Runner, fun: String, arg: Rest, kwarg: Extra) -> Result<Value> {
     let with_pillar = kwarg.0.remove("with_pillar").is_some_and(|wanted| wanted.is_truthy());
     let config = runner.config.for_minion(&runner.config.id)?;
+    config.check_restrictions()?;
     let session = session(runner, config, Seed { pillar: (!with_pillar).then(Dict::new), ..Seed::default() })?;
     let returned = session.run(&fun, Args { positional: arg.0, named: kwarg.0 })?;
     runner.retcode.set(returned.retcode);

@@ -62,7 +62,6 @@ fn watch(
     if node != "master" {
         bail!("Natron does not support `node` other than `master`: a minion has no event bus");
     }
-    let is_json = runner.config.output.output.as_deref() == Some("json");
     let options =
         json::DumpOptions { indent: pretty.then_some(4), sort_keys: pretty, repr_others: true, ..Default::default() };
     let (mut master, mut seen) = (runner.master()?, 0);
@@ -74,7 +73,7 @@ fn watch(
         seen += 1;
         if let Some(print) = runner.sink.as_ref().filter(|_| !quiet) {
             let data = data.view().value()?;
-            print(&match is_json {
+            print(&match runner.prints_json() {
                 true => json::dump(&dict! { "tag" => tag, "data" => data }.into(), &options)?,
                 false => format!("{tag}\t{}", json::dump(&data, &options)?),
             })?;
