@@ -24,3 +24,14 @@ pub(crate) fn minion_data(cachedir: &Path, id: &str) -> Vec<Change> {
     let found = found.into_iter().filter(|(_, value)| value.as_ref().is_some_and(|value| value.view().is_map()));
     found.map(|(fact, value)| Change::Fact { fact, id: id.to_owned(), value }).collect()
 }
+
+/// Deletes what a stock master left of a minion whose key is gone. Its pillar is there in the clear.
+pub(crate) fn remove_minion_data(cachedir: &Path, id: &str) {
+    let of_3008 = ["grains", "pillar", "mine"].map(|kind| format!("{kind}/{id}.p"));
+    let of_3006 = ["data", "mine"].map(|kind| format!("minions/{id}/{kind}.p"));
+    for path in of_3008.iter().chain(&of_3006).map(|name| cachedir.join(name)).filter(|path| path.exists()) {
+        if let Err(cause) = fs::remove_file(&path) {
+            log::error!("cannot delete {}: {cause}", path.display());
+        }
+    }
+}

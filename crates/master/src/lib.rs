@@ -28,7 +28,7 @@ use crate::store::{Fact, Reader};
 
 /// Each accepted minion that the master has grains for, sorted by id.
 pub fn known_minions(config: &MasterConfig) -> Result<Vec<(String, Dict)>> {
-    let store = Reader::open(&config.cachedir)?;
+    let store = Reader::open(&config.cachedir, &config.pki_dir)?;
     let with_grains = |id: String| Ok(store.fact(Fact::Grains, &id)?.map(|grains| (id, grains.view().dict())));
     KeyFolder::new(&config.pki_dir)
         .list(Status::Accepted)?

@@ -1,7 +1,7 @@
 //! `pki_dir`, laid out as Salt lays it out: the master's own keys, and a file for each minion's.
 
-use std::fs::{self, DirBuilder, Permissions};
-use std::io::{ErrorKind, Write};
+use std::fs::{self, DirBuilder, File, Permissions};
+use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
@@ -36,10 +36,28 @@ impl Status {
 #[derive(Clone)]
 pub struct KeyFolder(PathBuf);
 
+/// Past this many keys, syncing the whole file system is quicker than syncing each.
+const SYNCED_SINGLY: usize = 64;
+
 /// Makes a folder that only its owner can enter, and any that lead to it.
 pub fn private_folder(path: &Path) -> Result<()> {
+    let missing: Vec<_> = path.ancestors().take_while(|directory| !directory.exists()).collect();
     path.parent().map_or(Ok(()), fs::create_dir_all).map_err(cannot("make", path))?;
-    DirBuilder::new().recursive(true).mode(0o700).create(path).map_err(cannot("make", path))
+    DirBuilder::new().recursive(true).mode(0o700).create(path).map_err(cannot("make", path))?;
+    missing.into_iter().try_for_each(sync_parent)
+}
+
+/// Makes it survive a loss of power that a file has its name, or has lost it.
+pub fn sync_parent(path: &Path) -> Result<()> {
+    let parent = path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    sync_if_exists(parent, File::sync_all)
+}
+
+fn sync_if_exists(path: &Path, sync: fn(&File) -> io::Result<()>) -> Result<()> {
+    match File::open(path) {
+        Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(()),
+        opened => opened.and_then(|file| sync(&file)).map_err(cannot("sync", path)),
+    }
 }
 
 fn read_if_exists(path: &Path) -> Result<Option<String>> {
@@ -61,7 +79,8 @@ pub fn write_whole(path: &Path, content: impl AsRef<[u8]>, mode: u32, must_last:
         }
         file.persist(path).map(drop).map_err(std::io::Error::from)
     };
-    write().map_err(cannot("write", path))
+    write().map_err(cannot("write", path))?;
+    if must_last { sync_parent(path) } else { Ok(()) }
 }
 
 fn names_in(folder: &Path) -> Result<Vec<String>> {
@@ -117,6 +136,22 @@ impl KeyFolder {
             Err(cause) if cause.kind() != ErrorKind::NotFound => Err(cannot("delete", &path)(cause)),
             _ => Ok(()),
         }
+    }
+
+    /// Makes all that has been done to these ids' keys survive a loss of power.
+    pub fn sync(&self, ids: &[String]) -> Result<()> {
+        for status in Status::ALL {
+            let directory = self.0.join(status.folder());
+            if ids.len() > SYNCED_SINGLY {
+                sync_if_exists(&directory, |directory| Ok(rustix::fs::syncfs(directory)?))?;
+                continue;
+            }
+            for id in ids {
+                sync_if_exists(&self.path(status, id)?, File::sync_all)?;
+            }
+            sync_if_exists(&directory, File::sync_all)?;
+        }
+        sync_if_exists(&self.0, File::sync_all)
     }
 
     /// Gives a key another status. It replaces any other key that the id has, except a denied one.

@@ -3,7 +3,7 @@
 use natron_api::function;
 use natron_data::{Dict, Result, bail, dict};
 use natron_master::local::Client;
-use natron_master::store::{Change, Fact, State};
+use natron_master::store::{Change, Fact};
 
 use crate::{Module, Runner};
 
@@ -34,8 +34,8 @@ impl Sender {
     }
 }
 
-/// Gives the cluster the sessions, grains, pillar, mine, jobs and results that this master had before it joined. Its
-/// keys went when it started. Running it again does no harm.
+/// Gives the cluster the sessions, grains, pillar, mine, jobs and results that this master had before it joined, and
+/// returns when it has them. A master does so by itself in the background. Running it again does no harm.
 #[function]
 fn import(runner: &Runner) -> Result<Dict> {
     if !runner.config.opts.flag("cluster") {
@@ -44,7 +44,7 @@ fn import(runner: &Runner) -> Result<Dict> {
     let (store, mut sender) = (runner.store()?, Sender { master: runner.master()?, batch: Vec::new(), bytes: 0 });
     let (minions, jids) = (runner.accepted()?, store.jids()?);
     for id in &minions {
-        for fact in [Fact::Session, Fact::Grains, Fact::Pillar, Fact::Mine] {
+        for fact in Fact::OF_A_MINION {
             store
                 .fact(fact, id)?
                 .into_iter()
@@ -53,17 +53,10 @@ fn import(runner: &Runner) -> Result<Dict> {
     }
     let mut results = 0;
     for jid in &jids {
-        let Some(job) = store.job(jid)? else { continue };
-        let states = store.states(jid)?;
-        // Lost is the one state that takes a result and is never delivered or asked after.
-        let targets =
-            states.iter().map(|own| (own.id.clone(), if own.state == State::Done { State::Lost } else { own.state }));
-        sender.push(Change::Job { job, targets: targets.collect() })?;
-        for id in states.into_iter().map(|own| own.id) {
-            if let Some(result) = store.result(jid, &id)? {
-                sender.push(Change::Result { jid: jid.clone(), id, result })?;
-                results += 1;
-            }
+        for change in store.restate_job(jid)? {
+            let change = change?;
+            results += usize::from(matches!(change, Change::Result { .. }));
+            sender.push(change)?;
         }
     }
     sender.flush()?;

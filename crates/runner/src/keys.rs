@@ -96,7 +96,7 @@ impl<'a> Keys<'a> {
         self.change(found, "delete", |status, id| self.folder.remove(status, id))
     }
 
-    /// When it returns, a running master has acted on the changes.
+    /// When it returns, the changes are on the disk, and a running master has acted on them.
     fn change(
         &self,
         found: &Found,
@@ -111,6 +111,7 @@ impl<'a> Keys<'a> {
         let outcomes: Vec<_> = keys.map(|(status, id)| (id.clone(), change(status, id))).collect();
         let changed: Vec<_> =
             outcomes.iter().filter(|(_, outcome)| outcome.is_ok()).map(|(id, _)| id.clone()).collect();
+        self.folder.sync(&changed)?;
         if let Some(mut master) = master {
             master.reread_keys(&changed)?;
             changed.iter().try_for_each(|id| {

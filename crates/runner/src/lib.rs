@@ -197,6 +197,7 @@ impl Runner {
             deadline: clock::now(),
             timeout: Duration::ZERO,
             patience: Duration::ZERO,
+            is_held: false,
         };
         self.master()?.commit(&[Change::Report { job, id, once: self.jid.clone(), result: result.clone() }])
     }
@@ -208,7 +209,9 @@ impl Runner {
     fn store(&self) -> Result<&Reader> {
         match self.store.get() {
             Some(store) => Ok(store),
-            None => Reader::open(&self.config.cachedir).map(|store| self.store.get_or_init(|| store)),
+            None => {
+                Reader::open(&self.config.cachedir, &self.config.pki_dir).map(|store| self.store.get_or_init(|| store))
+            }
         }
     }
 

@@ -73,7 +73,9 @@ fn down(
 ) -> Result<Vec<String>> {
     let (_, down) = ping(runner, &reach)?;
     if removekeys {
-        Keys::new(&runner.config).delete(&vec![(Status::Accepted, down.clone())])?;
+        for (_, outcome) in Keys::new(&runner.config).delete(&vec![(Status::Accepted, down.clone())])? {
+            outcome?;
+        }
     }
     Ok(down)
 }

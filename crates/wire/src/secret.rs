@@ -35,6 +35,12 @@ impl Secret {
         Self { cipher: random(), mac: random() }
     }
 
+    /// The same key for everyone who has `material`, and another for each `purpose`.
+    pub fn derive(material: &[u8], purpose: &str) -> Self {
+        let bytes = digest::Algorithm::Sha512.hmac(material, purpose.as_bytes());
+        Self { cipher: std::array::from_fn(|index| bytes[index]), mac: std::array::from_fn(|index| bytes[32 + index]) }
+    }
+
     /// Reads the base64 text that travels.
     pub fn parse(text: &[u8]) -> Option<Self> {
         let bytes = digest::from_base64(text).ok()?;

@@ -1,52 +1,79 @@
 //! Masters that share everything through real NATS servers.
 
+use std::io::{BufRead, BufReader, Write};
 use std::process::{Command, Stdio};
 
-use natron_data::{fields, packed};
+use natron_data::{Value, fields, packed};
 use natron_wire::client::Answer;
 use tempfile::TempDir;
 
 use crate::peer::{Peer, dial, identity, sign_in};
-use crate::site::{Running, Site, data, eventually, finish, free_port};
+use crate::site::{Running, Site, data, eventually, finish, free_port, holds_text};
 
 pub struct Nats {
     servers: Vec<Running>,
     ports: Vec<u16>,
-    _folder: TempDir,
+    routes: Vec<u16>,
+    flags: Vec<String>,
+    /// Each server's store is in a directory named by its number.
+    pub folder: TempDir,
 }
 
 impl Nats {
     pub fn start(count: usize, flags: &[&str]) -> Self {
-        let (folder, [ports, routes]) =
-            (TempDir::new().unwrap(), [(); 2].map(|()| Vec::from_iter((0..count).map(|_| free_port()))));
+        Self::start_in(TempDir::new().unwrap(), count, flags)
+    }
+
+    pub fn start_in(folder: TempDir, count: usize, flags: &[&str]) -> Self {
+        let [ports, routes] = [(); 2].map(|()| Vec::from_iter((0..count).map(|_| free_port())));
+        let flags = flags.iter().map(ToString::to_string).collect();
+        let mut nats = Self { servers: Vec::new(), ports, routes, flags, folder };
+        nats.launch();
+        nats
+    }
+
+    fn launch(&mut self) {
         let route = |port: &u16| format!("nats://127.0.0.1:{port}");
-        let start = |at: usize| {
+        for (at, port) in self.ports.iter().enumerate() {
             let mut server = Command::new("nats-server");
-            server
-                .args(["-js", "-a", "127.0.0.1", "-p", &ports[at].to_string(), "-n", &format!("n{at}"), "-sd"])
-                .arg(folder.path().join(at.to_string()));
-            if count > 1 {
-                server.args([
-                    "--cluster_name",
-                    "test",
-                    "--cluster",
-                    &route(&routes[at]),
-                    "--routes",
-                    &Vec::from_iter(routes.iter().map(route)).join(","),
-                ]);
+            server.args(["-js", "-a", "127.0.0.1", "-p", &port.to_string(), "-n", &format!("n{at}"), "-sd"]);
+            server.arg(self.folder.path().join(at.to_string()));
+            if self.ports.len() > 1 {
+                let all = Vec::from_iter(self.routes.iter().map(route)).join(",");
+                server.args(["--cluster_name", "test", "--cluster", &route(&self.routes[at]), "--routes", &all]);
             }
-            Running(server.args(flags).stderr(Stdio::null()).spawn().expect("nats-server is installed"))
-        };
-        let servers = (0..count).map(start).collect();
-        eventually(|| ports.iter().all(|port| std::net::TcpStream::connect(("127.0.0.1", *port)).is_ok()));
-        Self { servers, ports, _folder: folder }
+            let child = server.args(&self.flags).stderr(Stdio::null()).spawn().expect("nats-server is installed");
+            self.servers.push(Running(child));
+        }
+        eventually(|| self.ports.iter().all(|port| std::net::TcpStream::connect(("127.0.0.1", *port)).is_ok()));
+    }
+
+    /// Kills the one server, runs a shell command beside its store, and starts it again.
+    fn restart_after(&mut self, command: &str) {
+        self.servers.clear();
+        assert!(Command::new("sh").args(["-c", command]).current_dir(&self.folder).status().unwrap().success());
+        self.launch();
+    }
+
+    /// Calls JetStream's API, and gives its answer.
+    fn ask(&self, subject: &str, body: &str) -> Value {
+        let mut stream = dial(self.ports[0]);
+        let request = format!("PUB $JS.API.{subject} answer {}\r\n{body}\r\n", body.len());
+        write!(stream, "CONNECT {{\"verbose\": false}}\r\nSUB answer 1\r\n{request}").unwrap();
+        let answer = BufReader::new(stream).lines().map(Result::unwrap).find(|line| line.starts_with('{')).unwrap();
+        assert!(!answer.contains("\"error\""), "{answer}");
+        data(&answer)
+    }
+
+    fn subjects(&self, stream: &str) -> String {
+        self.ask(&format!("STREAM.INFO.natron_1_{stream}"), r#"{"subjects_filter": ">"}"#).to_string()
     }
 
     pub fn address(&self) -> String {
         format!("127.0.0.1:{}", self.ports[0])
     }
 
-    fn option(&self) -> String {
+    pub fn option(&self) -> String {
         format!(
             "timeout: 60\ncluster: {}\n",
             Vec::from_iter(self.ports.iter().map(|port| format!("nats://127.0.0.1:{port}"))).join(",")
@@ -55,7 +82,7 @@ impl Nats {
 }
 
 /// A master with no key of its own.
-fn second(options: &str) -> Site {
+pub fn second(options: &str) -> Site {
     let mut site = Site::new(options);
     site.restart();
     site
@@ -131,7 +158,7 @@ fn a_single_masters_data_moves_into_a_cluster() {
     assert_eq!(new.runner(&["mine.get", "*", "port"]), data(r#"{"web": 80}"#));
     web.reconnect(&new);
     web.sync();
-    while web.next_job().1 != held {}
+    assert_eq!(web.next_held_job(), held);
 }
 
 #[test]
@@ -147,7 +174,7 @@ fn one_server_of_three_may_die_but_a_master_without_a_cluster_serves_nobody() {
         web.reconnect(&two);
         web.try_ask("_sync", fields! {}).is_some()
     });
-    let jid = std::iter::repeat_with(|| web.next_job()).find(|(function, _)| function == "held.job").unwrap().1;
+    let jid = web.next_held_job();
     eventually(|| {
         web.try_ask("_return", fields! { "jid" => jid, "return" => "stored" }).is_some_and(|answer| answer.is_truthy())
     });
@@ -157,4 +184,120 @@ fn one_server_of_three_may_die_but_a_master_without_a_cluster_serves_nobody() {
     eventually(|| std::io::Read::read(&mut dial(two.request_port), &mut [0]).is_ok_and(|size| size == 0));
     let (status, text) = finish(two.salt(&["web", "test.ping"]));
     assert!(status == 1 && text.contains("not accepted"), "{text}");
+}
+
+fn has_key(site: &Site, id: &str) -> bool {
+    site.pki().join("minions").join(id).exists()
+}
+
+fn give_pillar(site: &Site, pillar: &str) {
+    site.write("pillar/top.sls", "base:\n  '*': [all]\n");
+    site.write("pillar/all.sls", pillar);
+}
+
+#[test]
+#[ignore = "needs nats-server"]
+fn no_secret_is_on_the_disk_of_nats_or_of_a_master() {
+    let nats = Nats::start(1, &[]);
+    let (one, two) = (Site::start(&nats.option()), second(&nats.option()));
+    give_pillar(&one, &format!("door: open sesame\nbulk: {}", "x".repeat(300_000)));
+    let (mut web, _db) = (Peer::join(&one, "web", 1), Peer::join(&one, "db", 2));
+    web.ask("_pillar", fields! {});
+    web.ask("_mine", fields! { "data" => packed! { "door" => "open sesame" } });
+    let jid = one.send(&["web", "test.echo", "open sesame"]);
+    assert!(web.answer(&jid, "open sesame"));
+    eventually(|| two.runner(&["jobs.lookup_jid", &jid]) == data(r#"{"web": "open sesame"}"#));
+    let matched = |target| two.succeed("exec", &["--out=txt", "--preview-target", "-C", target]);
+    eventually(|| matched("not I@door:open*") == "['db']\n");
+    for directory in [nats.folder.path().to_owned(), one.path("var/cache"), two.path("var/cache")] {
+        assert!(!holds_text(&directory, "open sesame") && !holds_text(&directory, "PRIVATE KEY"), "{directory:?}");
+    }
+
+    assert!(nats.subjects("facts").contains("part.pillar"));
+    two.succeed("key", &["-y", "-d", "web"]);
+    eventually(|| !nats.subjects("facts").contains("part.pillar"));
+    eventually(|| one.runner(&["cache.list", "pillar"]) == data("[]"));
+}
+
+/// The master that was away, and still has the key, is the first to fill the streams again.
+#[test]
+#[ignore = "needs nats-server"]
+fn a_deleted_key_stays_dead_whatever_nats_loses() {
+    for loss in ["rm -r 0", "rm -r 0 && mv earlier 0"] {
+        let mut nats = Nats::start(1, &[]);
+        let (mut one, mut two) = (Site::start(&nats.option()), second(&nats.option()));
+        give_pillar(&two, "door: open sesame");
+        let (mut web, db) = (Peer::join(&two, "web", 1), Peer::join(&two, "db", 2));
+        web.ask("_pillar", fields! {});
+        db.hang_up(&two);
+        eventually(|| has_key(&one, "web") && has_key(&one, "db"));
+        two.master = None;
+        nats.restart_after("cp -a 0 earlier");
+        let held = one.send(&["--deliver-within=1h", "db", "held"]);
+        one.succeed("key", &["-y", "-d", "web"]);
+        one.master = None;
+
+        nats.restart_after(loss);
+        two.restart();
+        one.restart();
+        assert!(!has_key(&one, "web"), "{loss}");
+        eventually(|| !has_key(&two, "web") && two.runner(&["cache.list", "pillar"]) == data("[]"));
+        web.connection = crate::peer::connect(&two);
+        assert!(web.try_ask("_file_envs", fields! {}).is_none(), "{loss}");
+
+        let three = second(&nats.option());
+        assert!(has_key(&three, "db") && !has_key(&three, "web"), "{loss}");
+        eventually(|| three.runner(&["jobs.list_jobs"]).to_string().contains(&held));
+    }
+}
+
+#[test]
+#[ignore = "needs nats-server"]
+fn a_key_that_is_deleted_while_nats_is_down_stays_deleted_after_a_restart() {
+    let mut nats = Nats::start(1, &[]);
+    let (mut one, two) = (Site::start(&nats.option()), second(&nats.option()));
+    let mut web = Peer::join(&one, "web", 1);
+    eventually(|| has_key(&two, "web"));
+    nats.servers.clear();
+    let deleting = one.command("key", &["-y", "-d", "web"]).output().unwrap();
+    assert!(!deleting.status.success() && web.try_ask("_file_envs", fields! {}).is_none());
+    one.master = None;
+    nats.launch();
+    one.restart();
+    assert!(!has_key(&one, "web"));
+    eventually(|| !has_key(&two, "web"));
+}
+
+#[test]
+#[ignore = "needs nats-server"]
+fn a_held_job_outlasts_the_stream_of_jobs_and_then_leaves_nats() {
+    let nats = Nats::start(1, &[]);
+    let options = format!("{}keep_jobs_seconds: 1\n", nats.option());
+    let mut one = Site::start(&options);
+    let mut web = Peer::join(&one, "web", 1);
+    web.hang_up(&one);
+    let held = one.send(&["--deliver-within=1h", "web", "held"]);
+    let brief = one.send(&["--deliver-within=1", "web", "brief"]);
+    eventually(|| !nats.subjects("held").contains(&brief));
+    one.master = None;
+    nats.ask("STREAM.PURGE.natron_1_jobs", "");
+
+    let two = second(&options);
+    web.reconnect(&two);
+    assert_eq!(web.next_held_job(), held);
+}
+
+#[test]
+#[ignore = "needs nats-server"]
+fn a_request_is_acted_on_by_one_master() {
+    let nats = Nats::start(1, &[]);
+    let (one, two) = (Site::start(&nats.option()), second(&nats.option()));
+    let mut web = Peer::join(&one, "web", 1);
+    let first = web.credentials.request(&web.me, "_mine", fields! { "data" => packed! { "n" => 1 } });
+    web.connection.request(first.message.bytes()).unwrap();
+    web.ask("_mine", fields! { "data" => packed! { "n" => 2 } });
+    eventually(|| two.runner(&["mine.get", "*", "n"]) == data(r#"{"web": 2}"#));
+    web.reconnect(&two);
+    assert!(!web.is_refused(&first.message));
+    assert_eq!(two.runner(&["mine.get", "*", "n"]), data(r#"{"web": 2}"#));
 }

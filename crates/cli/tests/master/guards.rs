@@ -158,6 +158,19 @@ fn a_repeat_is_answered_and_not_acted_on() {
 }
 
 #[test]
+fn a_repeat_is_not_acted_on_after_a_restart() {
+    let (mut site, mut web, _) = pair("");
+    let ahead = fields! { "cmd" => "_minion_event", "tag" => "once", "data" => (), "ts" => now() + 3600 };
+    let event = web.forge(ahead, fields! {});
+    assert!(!web.is_refused(&event));
+    site.restart();
+    web.reconnect(&site);
+    let mut listener = listen(&site);
+    assert!(!web.is_refused(&event), "a refusal would have the minion send it again as a new one");
+    assert!(events(&mut listener).is_empty());
+}
+
+#[test]
 fn no_name_from_a_peer_leads_out_of_its_folder() {
     let (site, mut web, _) = pair("auto_accept: true");
     for id in ["../evil", "a/b", "a\\b", "a\0b", "..", "", ".hidden", "a\nb", &"x".repeat(300)] {

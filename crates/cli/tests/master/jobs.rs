@@ -67,19 +67,55 @@ fn held_jobs_outlast_the_master_and_arrive_in_order() {
 
     // Whoever claims a stock minion's id has to prove it before the one delivery is spent.
     stock.reconnect(&site);
-    let (function, question) = stock.next_job();
-    assert_eq!((&*function, &*site.state(&held[0], "stock")), ("test.ping", "waiting"));
-    stock.answer(&question, true);
-    assert_eq!([(); 3].map(|()| stock.next_job().1), held);
+    for (turn, jid) in held.iter().enumerate() {
+        let (function, question) = stock.next_job();
+        assert_eq!((&*function, &*site.state(jid, "stock")), ("saltutil.running", "waiting"));
+        stock.answer(&question, [(); 0]);
+        assert_eq!(stock.next_job().1, *jid);
+        assert!(held[turn + 1..].iter().all(|later| site.state(later, "stock") == "waiting"));
+        stock.answer(jid, true);
+    }
 
     for _ in 0..2 {
         natron.reconnect(&site);
         natron.sync();
-        let jobs = std::iter::repeat_with(|| natron.next_job()).filter(|(function, _)| !function.contains('.'));
-        assert_eq!(Vec::from_iter(jobs.take(3).map(|(_, jid)| jid)), held, "they come until it says that it has them");
+        assert_eq!(natron.next_held_job(), held[0], "it comes until the minion says that it has it");
         natron.hang_up(&site);
     }
     assert_eq!(site.metric("sign_ins_total"), 0);
+}
+
+#[test]
+fn a_held_job_waits_for_one_that_was_lost_and_still_runs_even_past_its_deadline() {
+    let site = Site::start("timeout: 0.2\ngather_job_timeout: 30");
+    let mut web = Peer::join(&site, "web", 1);
+    let first = site.send(&["--deliver-within=10m", "web", "first"]);
+    assert_eq!(web.next_held_job(), first);
+    web.hang_up(&site);
+    eventually(|| site.state(&first, "web") == "lost");
+
+    web.reconnect(&site);
+    let second = site.send(&["--deliver-within=2", "web", "second"]);
+    for _ in 0..4 {
+        // An earlier question about the first may still be unanswered.
+        let question =
+            std::iter::repeat_with(|| web.next_job()).find(|(function, _)| function != "saltutil.find_job").unwrap();
+        assert_eq!(question.0, "saltutil.running");
+        web.answer(&question.1, [packed! { "jid" => first }]);
+    }
+    web.answer(&first, true);
+    assert_eq!(web.next_held_job(), second);
+}
+
+#[test]
+fn a_key_that_is_deleted_while_the_master_is_down_takes_its_held_jobs_with_it() {
+    let mut site = Site::start("");
+    Peer::join(&site, "web", 1).hang_up(&site);
+    let held = site.send(&["--deliver-within=10m", "web", "secret"]);
+    site.master = None;
+    site.succeed("key", &["-y", "-d", "web"]);
+    site.restart();
+    eventually(|| site.state(&held, "web") == "expired");
 }
 
 #[test]

@@ -120,6 +120,18 @@ impl Peer {
         (load.view().text("fun").unwrap().to_owned(), load.view().text("jid").unwrap().to_owned())
     }
 
+    /// Says that nothing is running, until a job comes that is none of the master's questions.
+    pub fn next_held_job(&mut self) -> String {
+        loop {
+            match self.next_job() {
+                (function, question) if function.starts_with("saltutil.") => {
+                    self.try_ask("_return", fields! { "jid" => question, "return" => [(); 0] });
+                }
+                (_, jid) => return jid,
+            }
+        }
+    }
+
     /// Whether the master stores it.
     pub fn answer(&mut self, jid: &str, value: impl natron_data::msgpack::Pack) -> bool {
         self.ask("_return", fields! { "jid" => jid, "return" => value, "retcode" => 0 }).as_bool().unwrap()

@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::net::{TcpListener, TcpStream};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU16, Ordering};
@@ -112,6 +112,15 @@ impl Site {
         self.master = Some(master);
     }
 
+    /// Starts a real minion, whose files are under `minion`.
+    pub fn start_minion(&self, id: &str) -> Running {
+        let root = self.path("minion");
+        let options = format!("id: {id}\nroot_dir: {}\nmaster: 127.0.0.1:{}\n", root.display(), self.request_port);
+        self.write("minion/minion", &options);
+        let mut command = Command::new(env!("CARGO_BIN_EXE_natron"));
+        Running(command.arg("minion").arg("-c").arg(root).stdin(Stdio::null()).stderr(Stdio::null()).spawn().unwrap())
+    }
+
     pub fn log(&self) -> String {
         fs::read_to_string(self.path("var/log/salt/master")).unwrap_or_default()
     }
@@ -169,6 +178,12 @@ impl Site {
         stream.read_to_string(&mut page).unwrap();
         page.lines().find_map(|line| line.strip_prefix(&format!("natron_{name} "))?.parse().ok()).unwrap()
     }
+}
+
+/// Whether any file in a directory has this text in it.
+pub fn holds_text(directory: &Path, text: &str) -> bool {
+    assert!(directory.is_dir());
+    Command::new("grep").args(["-rqF", "--", text]).arg(directory).status().unwrap().success()
 }
 
 fn said(output: &Output) -> (i32, String) {

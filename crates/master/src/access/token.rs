@@ -93,7 +93,8 @@ impl Tokens {
     }
 
     pub fn revoke(&self, token: &str) -> Result<()> {
-        fs::remove_file(self.path(token)).map_err(cannot("remove a token from", &self.0))
+        fs::remove_file(self.path(token)).map_err(cannot("remove a token from", &self.0))?;
+        crate::pki::sync_parent(&self.path(token))
     }
 
     pub fn remove_expired(&self) {

@@ -10,7 +10,7 @@ use tokio::sync::oneshot;
 
 use super::Master;
 use crate::clock::Micros;
-use crate::store::{Change, Effect, Fact, Writer};
+use crate::store::{Change, Effect, Fact, State, Writer};
 
 /// The most changes in one transaction.
 const BATCH: usize = 2000;
@@ -36,6 +36,8 @@ pub(super) enum News {
     Applied(Vec<(Entry, Effect)>),
     /// It follows `Applied`, so whoever waits finds the master's memory up to date.
     Settled(Vec<(Done, Result<bool>)>),
+    /// These held jobs have been deleted.
+    Expired(Vec<String>),
 }
 
 pub(super) struct Journal(mpsc::Sender<Task>);
@@ -49,6 +51,19 @@ impl Journal {
 
     pub fn apply(&self, entry: Entry) {
         _ = self.0.send(Task::Apply(Box::new(entry)));
+    }
+
+    /// Applies a change here alone. The outcome says whether it holds.
+    pub fn store(&self, change: Change, position: Option<(String, u64)>) -> impl Future<Output = Result<bool>> + use<> {
+        let (done, outcome) = oneshot::channel();
+        self.apply(Entry { change, is_own: true, position, done: Some(done) });
+        async { outcome.await.unwrap_or_else(|_| Err(error!("the master's store has stopped"))) }
+    }
+
+    /// Ends when every change so far has been applied, and a position with them.
+    pub async fn flush(&self, position: Option<(String, u64)>) -> Result<()> {
+        let nothing = Change::Mark { jid: String::new(), ids: Vec::new(), state: State::Lost, reason: None };
+        self.store(nothing, position).await.map(drop)
     }
 
     pub fn expire(&self, before: Micros) {
@@ -70,8 +85,27 @@ fn write_all(mut writer: Writer, inbox: &mpsc::Receiver<Task>, news: &UnboundedS
         if !entries.is_empty() {
             write(&mut writer, entries, news);
         }
-        expiry = expiry
-            .filter(|before| writer.expire(*before).inspect_err(|problem| log::error!("{problem}")).unwrap_or(false));
+        expiry = expiry.filter(|before| expire(&mut writer, *before, news));
+    }
+}
+
+/// Returns whether there may be more.
+fn expire(writer: &mut Writer, before: Micros, news: &UnboundedSender<News>) -> bool {
+    let Ok(expired) = writer.expire(before).inspect_err(|problem| log::error!("{problem}")) else { return false };
+    let held: Vec<_> = expired.iter().filter(|(_, is_held)| *is_held).map(|(jid, _)| jid.clone()).collect();
+    if !held.is_empty() {
+        _ = news.send(News::Expired(held));
+    }
+    !expired.is_empty()
+}
+
+/// A minion repeats a fact that is lost, and a cluster keeps its own copy of what comes from it. A key's is synced all
+/// the same, as this master may be the only one to remember it.
+fn must_last(entry: &Entry) -> bool {
+    match entry.change {
+        Change::Fact { fact: Fact::Keys, .. } => true,
+        Change::Fact { value: Some(_), .. } => false,
+        _ => entry.position.is_none(),
     }
 }
 
@@ -90,8 +124,10 @@ fn write(writer: &mut Writer, mut entries: Vec<Entry>, news: &UnboundedSender<Ne
     let outcomes: Vec<_> = match applied {
         Err(problem) => entries.iter().map(|_| Err(problem.clone())).collect(),
         Ok(effects) => {
-            // A minion repeats a fact that is lost, and a cluster keeps its own copy of everything.
-            let must_last = |entry: &Entry| entry.position.is_none() && !matches!(entry.change, Change::Fact { .. });
+            if entries.iter().any(|entry| matches!(entry.change, Change::Fact { fact: Fact::Pillar, value: None, .. }))
+            {
+                writer.erase_log().unwrap_or_else(|problem| log::error!("{problem}"));
+            }
             let needs_sync = entries.iter().any(must_last);
             let is_job = entries.iter().map(|entry| matches!(entry.change, Change::Job { .. }));
             let holding: Vec<_> = effects.iter().map(|effect| effect.holds).zip(is_job).collect();
@@ -113,12 +149,10 @@ fn write(writer: &mut Writer, mut entries: Vec<Entry>, news: &UnboundedSender<Ne
 impl Master {
     /// Stores a change and acts on it, whether or not the outcome is awaited. The outcome says whether it holds.
     pub(super) fn commit(&'static self, change: Change) -> impl Future<Output = Result<bool>> + use<> {
-        if let Some(cluster) = &self.cluster {
-            return Either::Left(cluster.commit(&change));
+        match &self.cluster {
+            Some(cluster) => Either::Left(cluster.commit(&change, &self.store)),
+            None => Either::Right(self.journal.store(change, None)),
         }
-        let (done, outcome) = oneshot::channel();
-        self.journal.apply(Entry { change, is_own: true, position: None, done: Some(done) });
-        Either::Right(async { outcome.await.unwrap_or_else(|_| Err(error!("the master's store has stopped"))) })
     }
 
     /// Stores a change that is made again if it is lost.
@@ -130,6 +164,11 @@ impl Master {
         while let Some(news) = news.recv().await {
             match news {
                 News::Applied(entries) => entries.into_iter().for_each(|(entry, effect)| self.act_on(entry, effect)),
+                News::Expired(jids) => {
+                    if let Some(cluster) = &self.cluster {
+                        tokio::task::spawn_local(cluster.drop_held_jobs(jids));
+                    }
+                }
                 News::Settled(outcomes) => {
                     self.counters
                         .store_failures
@@ -140,12 +179,15 @@ impl Master {
         }
     }
 
-    fn act_on(&'static self, Entry { change, is_own, .. }: Entry, Effect { moved, .. }: Effect) {
+    fn act_on(&'static self, Entry { change, is_own, .. }: Entry, Effect { moved, holds }: Effect) {
         match change {
-            Change::Fact { fact: Fact::Keys, id, value } => self.mirror_key(&id, value.unwrap_or_default().view()),
+            Change::Fact { fact: Fact::Keys, id, .. } if holds => self.mirror_key(&id),
+            Change::Fact { fact: Fact::Keys, id, .. } => self.overrule_key(&id),
+            Change::Request(_) => {}
             Change::Fact { fact, id, value } => self.learn(fact, &id, value),
             _ if moved.is_empty() => {}
             Change::Job { job, targets } => self.begin_job(job, &targets, is_own),
+            Change::Restated { job, targets } => self.catch_up_on_job(job, targets, &moved),
             Change::Mark { jid, state, reason, .. } => self.move_job(&jid, &moved, state, reason.as_deref(), is_own),
             Change::Result { jid, id, result } => self.end_job(&jid, &id, &result, is_own),
             Change::Report { job, id, result, .. } => {

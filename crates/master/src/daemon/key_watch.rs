@@ -11,6 +11,7 @@ use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
 use tokio::io::unix::AsyncFd;
 
 use super::Master;
+use super::pools::Lane;
 use crate::pki::Status;
 
 pub(super) struct KeyWatch {
@@ -19,6 +20,9 @@ pub(super) struct KeyWatch {
     strangers: RefCell<HashSet<String>>,
     /// When each folder had last changed, at the last scan.
     scanned: RefCell<Vec<Option<SystemTime>>>,
+    /// The ids whose files the master has changed since it last synced them.
+    unsynced: RefCell<BTreeSet<String>>,
+    syncing: tokio::sync::Mutex<()>,
 }
 
 /// An id's key files, in the order of [`Status::ALL`].
@@ -26,8 +30,9 @@ pub(super) struct KeyWatch {
 pub(super) struct Keys([Option<String>; 4]);
 
 impl Keys {
+    /// A loss of power can leave a new file empty, and its minion must not be denied for that.
     pub fn get(&self, status: Status) -> Option<&str> {
-        self.0[status as usize].as_deref()
+        self.0[status as usize].as_deref().filter(|pem| !pem.is_empty() || status == Status::Rejected)
     }
 
     /// Rejection outweighs acceptance, as in Salt.
@@ -43,11 +48,21 @@ impl KeyWatch {
         let changes =
             inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).map_err(Into::into).and_then(register);
         let changes = changes.map_err(|cause| error!("cannot watch the keys: {cause}"))?;
-        Ok(Self { changes, strangers: RefCell::default(), scanned: RefCell::default() })
+        Ok(Self {
+            changes,
+            strangers: RefCell::default(),
+            scanned: RefCell::default(),
+            unsynced: RefCell::default(),
+            syncing: Default::default(),
+        })
     }
 
     pub fn strangers(&self) -> usize {
         self.strangers.borrow().len()
+    }
+
+    pub fn note_unsynced(&self, id: &str) {
+        self.unsynced.borrow_mut().insert(id.to_owned());
     }
 
     /// The names that have changed, or `None` if anything may have.
@@ -95,6 +110,18 @@ impl Master {
             false => strangers.remove(id),
         };
         Ok(keys)
+    }
+
+    /// Returns when the master's changes to key files are on the disk. All who wait for one sync share the next.
+    pub(super) async fn sync_keys(&'static self) -> Result<()> {
+        let sync = async {
+            let _turn = self.key_watch.syncing.lock().await;
+            let ids = Vec::from_iter(self.key_watch.unsynced.take());
+            let folder = self.folder.clone();
+            if ids.is_empty() { Ok(()) } else { self.pools.run(Lane::Disk, move || folder.sync(&ids)).await }
+        };
+        // Others rely on it, so it goes on even if this caller does not.
+        tokio::task::spawn_local(sync).await.map_err(|cause| error!("cannot sync the keys: {cause}"))?
     }
 
     fn folder_times(&self) -> Vec<Option<SystemTime>> {

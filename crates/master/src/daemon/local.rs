@@ -171,6 +171,8 @@ impl Master {
                 if let Some(cluster) = &self.cluster {
                     cluster.keys_shared().await?;
                 }
+                // What was stored of a deleted key's holder is gone by then. The key is dead even if the disk is full.
+                _ = self.journal.flush(None).await;
             }
             "commit" => {
                 let changes = request.field("changes").items().map(Change::unpack).collect::<Option<Vec<_>>>();

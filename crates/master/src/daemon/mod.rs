@@ -39,8 +39,8 @@ use tokio::task::{LocalSet, spawn_local};
 use crate::access::Tokens;
 use crate::cannot;
 use crate::clock::{self, Micros, Rising};
-use crate::pki::KeyFolder;
-use crate::store::{Reader, Writer};
+use crate::pki::{self, KeyFolder};
+use crate::store::{self, Reader, Writer};
 
 /// It lasts as long as the process, so every task can hold it.
 struct Master {
@@ -97,8 +97,8 @@ pub fn serve(config: MasterConfig, ready: impl FnOnce()) -> Result<()> {
 async fn start(config: MasterConfig) -> Result<()> {
     let folder = KeyFolder::new(&config.pki_dir);
     folder.create()?;
-    let writer = Writer::open(&config.cachedir)?;
     keep_others_out(&config)?;
+    let writer = Writer::open(&config.cachedir, &config.pki_dir)?;
     let (is_new, cluster) = (writer.is_new, cluster::Cluster::connect(&config, &folder).await?);
     let (journal, news) = journal::Journal::start(writer)?;
     let opts = Packed::from_value(&config.opts.clone().into())?;
@@ -106,7 +106,7 @@ async fn start(config: MasterConfig) -> Result<()> {
         began: clock::now(),
         clock: Rising::default(),
         identity: sign_in::Identity::load(&config, &folder)?,
-        store: Reader::open(&config.cachedir)?,
+        store: Reader::open(&config.cachedir, &config.pki_dir)?,
         journal,
         cluster,
         pools: pools::Pools::new(opts.clone()),
@@ -130,9 +130,10 @@ async fn start(config: MasterConfig) -> Result<()> {
         master.join(cluster).await?;
     }
     master.scan_keys()?;
-    if master.cluster.is_none() {
-        master.forget_the_departed()?;
+    if let Some(cluster) = &master.cluster {
+        cluster.keys_scanned();
     }
+    master.forget_the_departed()?;
     if is_new {
         master.inherit_minion_data().await?;
     }
@@ -155,7 +156,9 @@ async fn start(config: MasterConfig) -> Result<()> {
 
 /// Two masters on one store would each miss the other's jobs.
 fn keep_others_out(config: &MasterConfig) -> Result<()> {
-    let path = config.cachedir.join("natron/master.lock");
+    let directory = store::directory(&config.cachedir);
+    pki::private_folder(&directory)?;
+    let path = directory.join("master.lock");
     let lock = File::create(&path).map_err(cannot("make", &path))?;
     match lock.try_lock() {
         Err(TryLockError::WouldBlock) => Err(error!("another master is using {}", config.cachedir.display())),

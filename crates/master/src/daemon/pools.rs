@@ -27,11 +27,13 @@ pub(super) enum Lane {
     Minions,
     /// Targets and results, for local programs.
     Local,
+    /// Syncing key files.
+    Disk,
 }
 
 pub(super) struct Pools {
     opts: Arc<Packed>,
-    lanes: [Arc<Semaphore>; 5],
+    lanes: [Arc<Semaphore>; 6],
 }
 
 /// What a thread needs of the master. Values cannot move between threads, so each makes its own.
@@ -45,7 +47,7 @@ impl Site {
     fn new(opts: &Packed) -> Result<Self> {
         let config = MasterConfig::from_opts(opts.view().dict())?;
         let files = natron_git::file_server(config.for_minion(&config.id)?.file_roots, &config.opts)?;
-        Ok(Self { store: Reader::open(&config.cachedir)?, config, files })
+        Ok(Self { store: Reader::open(&config.cachedir, &config.pki_dir)?, config, files })
     }
 }
 
@@ -54,7 +56,7 @@ impl Pools {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         Self {
             opts: Arc::new(opts),
-            lanes: [cores, 1, cores, cores.max(4), 8].map(|size| Arc::new(Semaphore::new(size))),
+            lanes: [cores, 1, cores, cores.max(4), 8, 1].map(|size| Arc::new(Semaphore::new(size))),
         }
     }
 

@@ -1,10 +1,15 @@
 //! Remembers a minion's recent requests, so that one that is sent again is not acted on again.
+//!
+//! Memory has the answers. The store has only which requests there were, for after a restart and for other masters.
 
 use std::collections::VecDeque;
 
 use natron_data::msgpack::Packed;
 
+use super::Master;
+use super::roster::Minion;
 use crate::clock::Micros;
+use crate::store::{self, Change};
 
 const REMEMBERED: usize = 64;
 
@@ -51,13 +56,42 @@ impl Repeats {
         Seen::Never
     }
 
-    /// With no answer, the request failed, and may be tried again.
-    pub fn settle(&mut self, nonce: &[u8; 32], answer: Option<Packed>) {
-        let Some(at) = self.recent.iter().rposition(|(own, ..)| own == nonce) else { return };
-        match answer {
-            Some(answer) => self.recent[at].2 = Some(answer),
-            None => drop(self.recent.remove(at)),
+    pub fn settle(&mut self, nonce: &[u8; 32], answer: Packed) {
+        if let Some((.., kept)) = self.recent.iter_mut().rev().find(|(seen, ..)| seen == nonce) {
+            *kept = Some(answer);
         }
+    }
+}
+
+impl Master {
+    /// Records a request, unless it has been seen. One that `must_wait` is not acted on until that is on the disk.
+    pub(super) async fn see_request(
+        &'static self,
+        minion: &Minion,
+        nonce: &[u8; 32],
+        request: store::Request,
+        must_wait: bool,
+    ) -> Seen {
+        let in_memory = minion.repeats.borrow_mut().see(nonce, request.time);
+        if matches!(in_memory, Seen::Before(_)) {
+            return in_memory;
+        }
+        // A store that fails has been logged, and must not stop a minion's events or pillar.
+        let is_first = match self.store.seen(&request).unwrap_or(store::Seen::Never) {
+            store::Seen::Before => false,
+            store::Seen::Perhaps => return Seen::Perhaps,
+            store::Seen::Never if in_memory == Seen::Perhaps => return Seen::Perhaps,
+            store::Seen::Never => {
+                let recorded = self.commit(Change::Request(request));
+                !must_wait || recorded.await.unwrap_or(true)
+            }
+        };
+        if is_first {
+            return Seen::Never;
+        }
+        // What came of it is not known here, so it is answered as one that failed.
+        minion.repeats.borrow_mut().settle(nonce, Packed::of(""));
+        Seen::Before(Some(Packed::of("")))
     }
 }
 
@@ -72,7 +106,7 @@ mod tests {
         for number in 0..=255 {
             assert_eq!(repeats.see(&[number; 32], 1000 + i64::from(number)), Seen::Never);
         }
-        repeats.settle(&[255; 32], Some(Packed::of(true)));
+        repeats.settle(&[255; 32], Packed::of(true));
         assert_eq!(repeats.see(&[255; 32], 1255), Seen::Before(Some(Packed::of(true))));
         assert!((0..=255).all(|number| repeats.see(&[number; 32], 1000 + i64::from(number)) != Seen::Never));
         assert_eq!(repeats.recent.len(), REMEMBERED);

@@ -16,7 +16,7 @@ use super::pools::Lane;
 use super::repeats::Seen;
 use super::roster::Minion;
 use super::{Master, commands};
-use crate::clock;
+use crate::{clock, store};
 
 /// How far a minion's clock may be from the master's, in seconds: enough for one that is set to any local time.
 const USUAL_WINDOW: u64 = 15 * 3600;
@@ -88,11 +88,11 @@ impl Master {
             .text("id")
             .and_then(|id| self.roster.get(id))
             .ok_or_else(|| error!("its id has no accepted key"))?;
-        let secret = minion
+        let session = minion
             .session()
             .filter(|session| !self.is_stale(&minion, session))
-            .ok_or_else(|| error!("it has no session"))?
-            .requests;
+            .ok_or_else(|| error!("it has no session"))?;
+        let secret = session.requests;
         let load = envelope.field("load").as_bytes().and_then(|sealed| secret.open(b"", sealed));
         let load = load.ok_or_else(|| error!("it is not sealed with the session key of {}", minion.id))?;
         let wrapping = envelope.text("enc_algo").and_then(Hash::for_wrapping).unwrap_or_default();
@@ -110,9 +110,18 @@ impl Master {
 
         let command = load.text("cmd").unwrap_or_default();
         let is_guarded = commands::changes_something(command);
-        let seen = if is_guarded { minion.repeats.borrow_mut().see(remembered, ts) } else { Seen::Never };
-        let request = Request { minion: &minion, load, nonce, is_repeat: seen != Seen::Never, wrapping, signing };
         let is_pillar = command.ends_with("_pillar");
+        let seen = if is_guarded {
+            let record =
+                store::Request { id: minion.id.to_string(), session: session.since, time: ts, nonce: nonce.to_owned() };
+            self.see_request(&minion, remembered, record, !is_pillar).await
+        } else {
+            Seen::Never
+        };
+        if minion.is_revoked.get() {
+            bail!("its key is gone");
+        }
+        let request = Request { minion: &minion, load, nonce, is_repeat: seen != Seen::Never, wrapping, signing };
         let outcome = match seen {
             Seen::Perhaps => {
                 self.renew_session(&minion);
@@ -122,11 +131,8 @@ impl Master {
             _ => self.run_command(command, &request).await,
         };
         if is_guarded && !request.is_repeat {
-            let answer = outcome
-                .as_ref()
-                .ok()
-                .map(|answer| if is_pillar || answer.bytes().len() > 1024 { Packed::of("") } else { answer.clone() });
-            minion.repeats.borrow_mut().settle(remembered, answer);
+            let kept = outcome.as_ref().ok().filter(|answer| !is_pillar && answer.bytes().len() <= 1024);
+            minion.repeats.borrow_mut().settle(remembered, kept.cloned().unwrap_or_else(|| Packed::of("")));
         }
         let answer = outcome.unwrap_or_else(|problem| {
             log::error!("`{}` from {} failed: {problem}", command.escape_debug(), minion.id);

@@ -1,7 +1,7 @@
 //! The accepted minions, and the keys that the master shares with each.
 
 use std::cell::{Cell, RefCell};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{BuildHasher, RandomState};
 use std::net::IpAddr;
 use std::rc::{Rc, Weak};
@@ -57,7 +57,7 @@ pub(super) struct Minion {
 pub(super) struct Session {
     pub publish: Secret,
     pub requests: Secret,
-    since: Micros,
+    pub since: Micros,
 }
 
 impl Minion {
@@ -131,6 +131,7 @@ impl Master {
             minion.connections.take().iter().filter_map(Weak::upgrade).for_each(|pass| pass.close());
             self.subscribers.dismiss(id);
             self.abandon_jobs(id);
+            self.remove_inherited(id);
         }
         let Some(pem) = pem else { return };
         let minion = Minion {
@@ -158,16 +159,54 @@ impl Master {
 
     /// Deletes what is stored about the holder of a key that is gone.
     pub(super) fn forget(&'static self, id: &str) {
-        let facts = [Fact::Session, Fact::Grains, Fact::Pillar, Fact::Mine];
-        for fact in &facts[..if self.config.opts.flag("preserve_minion_cache") { 1 } else { facts.len() }] {
+        for fact in self.facts_to_forget() {
             self.note(Change::Fact { fact: *fact, id: id.to_owned(), value: None });
+        }
+        self.remove_inherited(id);
+    }
+
+    fn facts_to_forget(&self) -> &'static [Fact] {
+        if self.config.opts.flag("preserve_minion_cache") { &[Fact::Session] } else { &Fact::OF_A_MINION }
+    }
+
+    /// Those of which something is stored that goes with their key.
+    pub(super) fn ids_with_data(&self) -> Result<BTreeSet<String>> {
+        let mut ids = BTreeSet::new();
+        for fact in self.facts_to_forget() {
+            ids.extend(self.store.ids_with(*fact)?);
+        }
+        if self.facts_to_forget().contains(&Fact::Pillar) {
+            ids.extend(self.store.ids_with_pillar_results()?);
+        }
+        Ok(ids)
+    }
+
+    fn remove_inherited(&self, id: &str) {
+        if !self.config.opts.flag("preserve_minion_cache") {
+            inherit::remove_minion_data(&self.config.cachedir, id);
         }
     }
 
     /// A key may have been deleted or replaced while the master was down.
     pub(super) fn forget_the_departed(&'static self) -> Result<()> {
-        let is_gone = |id: &&String| self.roster.get(id).is_none_or(|minion| minion.session().is_none());
-        self.store.ids_with(Fact::Session)?.iter().filter(is_gone).for_each(|id| self.forget(id));
+        let mut departed = self.ledger.minions();
+        departed.extend(self.ids_with_data()?);
+        // In a cluster, a key that has just been accepted may be in the store and not yet in its file.
+        departed.retain(|id| {
+            self.roster.get(id).is_none() && (self.cluster.is_none() || self.is_deleted(id).unwrap_or(false))
+        });
+        // A stored session that its minion did not resume is an earlier key's. A cluster's keys change only through a
+        // running master, which has seen to it.
+        for id in self.store.ids_with(Fact::Session)?.into_iter().filter(|_| self.cluster.is_none()) {
+            let is_unused = self.roster.get(&id).is_some_and(|minion| minion.session().is_none());
+            if is_unused && self.store.fact(Fact::Session, &id)?.is_some() {
+                departed.insert(id);
+            }
+        }
+        for id in departed {
+            self.abandon_jobs(&id);
+            self.forget(&id);
+        }
         Ok(())
     }
 

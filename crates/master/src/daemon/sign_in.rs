@@ -126,12 +126,18 @@ impl Master {
 
         let (id, offered) =
             (load.text("id").filter(|id| is_valid_id(id)), load.text("pub").and_then(|pem| PublicKey::parse(pem).ok()));
-        let verdict = match id.zip(offered.as_ref()) {
+        let (verdict, is_filed) = match id.zip(offered.as_ref()) {
             Some((id, offered)) => self.judge(id, offered, load)?,
-            None => Verdict::Reject,
+            None => (Verdict::Reject, false),
         };
+        // Its ticket may be spent, and another machine must not get its id after a loss of power.
+        let minion = id.and_then(|id| self.roster.get(id));
+        if verdict == Verdict::Accept && is_filed {
+            self.sync_keys().await?;
+        }
         let key = self.identity.key.clone();
-        if let (Verdict::Accept, Some(minion), Some(theirs)) = (verdict, id.and_then(|id| self.roster.get(id)), offered)
+        if let (Verdict::Accept, Some(minion), Some(theirs)) =
+            (verdict, minion.filter(|minion| !minion.is_revoked.get()), offered)
         {
             let (session, token) = (self.session_of(&minion), load.field("token").as_bytes().map(<[u8]>::to_vec));
             let reply = (reply.with("enc", "pub").with("pub_key", &self.identity.announced))
@@ -156,8 +162,8 @@ impl Master {
         self.pools.run(Lane::Strangers, move || signed(&key, signing, reply)).await
     }
 
-    /// Decides about a key, and files it.
-    fn judge(&'static self, id: &str, offered: &PublicKey, load: View<'_>) -> Result<Verdict> {
+    /// Decides about a key, and files it unless it is filed already. It returns which.
+    fn judge(&'static self, id: &str, offered: &PublicKey, load: View<'_>) -> Result<(Verdict, bool)> {
         let (config, keys, pem) = (&self.config, self.read_keys(id)?, pki::announced(offered));
         let is_offered = |status| {
             keys.get(status)
@@ -200,6 +206,7 @@ impl Master {
             if matches!(status, Status::Accepted | Status::Rejected) {
                 self.folder.remove(Status::Pending, id)?;
             }
+            self.key_watch.note_unsynced(id);
             let level = if status == Status::Denied { log::Level::Warn } else { log::Level::Info };
             log::log!(level, "a key for {id} is now in {}", status.folder());
             self.read_keys(id)?;
@@ -208,6 +215,6 @@ impl Master {
             let result = matches!(verdict, Verdict::Accept | Verdict::Pend);
             self.fire("salt/auth", || fields! { "result" => result, "act" => verdict.act(), "id" => id, "pub" => pem });
         }
-        Ok(verdict)
+        Ok((verdict, place.is_some()))
     }
 }

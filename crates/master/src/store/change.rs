@@ -10,7 +10,7 @@ use crate::clock::{Micros, micros};
 /// A kind of thing that is known about a minion.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fact {
-    /// One of its key files, under `folder/id`: the text, or false once it is deleted. Only a cluster stores these.
+    /// One of its key files, under `folder/id`, as a [`KeyFile`]. Only a cluster stores these.
     Keys,
     Session,
     Grains,
@@ -21,6 +21,8 @@ pub enum Fact {
 
 impl Fact {
     pub const ALL: [Self; 5] = [Self::Keys, Self::Session, Self::Grains, Self::Pillar, Self::Mine];
+
+    pub const OF_A_MINION: [Self; 4] = [Self::Session, Self::Grains, Self::Pillar, Self::Mine];
 
     pub fn name(self) -> &'static str {
         ["keys", "session", "grains", "pillar", "mine"][self as usize]
@@ -107,6 +109,8 @@ pub struct Job {
     pub timeout: Duration,
     /// How long it then has to answer.
     pub patience: Duration,
+    /// Whether it waits for each minion, and for that minion's earlier held jobs.
+    pub is_held: bool,
 }
 
 impl Job {
@@ -117,6 +121,7 @@ impl Job {
             "deadline" => self.deadline,
             "timeout" => micros(self.timeout),
             "patience" => micros(self.patience),
+            "held" => self.is_held,
         }
     }
 
@@ -128,8 +133,54 @@ impl Job {
             deadline: fields.field("deadline").as_int()?,
             timeout: duration("timeout")?,
             patience: duration("patience")?,
+            is_held: fields.field("held").is_truthy(),
         })
     }
+}
+
+/// One of a minion's key files, as a cluster knows it. Of two versions the later holds, in whatever order they come.
+#[derive(Clone, Debug, PartialEq)]
+pub struct KeyFile {
+    /// None once it is deleted.
+    pub pem: Option<String>,
+    /// Zero if it is not known.
+    pub changed: Micros,
+}
+
+impl KeyFile {
+    pub fn pack(&self) -> Packed {
+        packed! { "pem" => self.pem, "changed" => self.changed }
+    }
+
+    /// In the first format it is the text alone, or false.
+    pub fn unpack(value: View<'_>) -> Self {
+        let pem = value.text("pem").or(value.as_str()).map(str::to_owned);
+        Self { pem, changed: value.field("changed").as_int().unwrap_or(0) }
+    }
+
+    /// Where the times do not settle it, a deletion holds.
+    pub fn is_later_than(&self, other: &Self) -> bool {
+        (self.changed, self.pem.is_none()) > (other.changed, other.pem.is_none())
+    }
+}
+
+/// What tells one of a minion's requests from every other.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Request {
+    pub id: String,
+    /// When its session began.
+    pub session: Micros,
+    /// In seconds, by the minion's clock.
+    pub time: i64,
+    pub nonce: String,
+}
+
+/// Where one master has a job on one minion.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Standing {
+    pub id: String,
+    pub state: State,
+    pub reason: Option<String>,
 }
 
 /// Applying one twice does what applying it once does.
@@ -165,9 +216,22 @@ pub enum Change {
         once: String,
         result: Packed,
     },
+    /// A job that has begun already, for the masters that missed some of it. It moves no minion backwards.
+    Restated {
+        job: Job,
+        targets: Vec<Standing>,
+    },
+    /// Holds only the first time, which is when the request is acted on.
+    Request(Request),
 }
 
 impl Change {
+    /// Whether a result is from a function that gives pillar as it is.
+    pub(super) fn shows_pillar(result: View<'_>) -> bool {
+        let functions = result.field("fun");
+        functions.as_str().into_iter().chain(functions.texts()).any(|name| name.starts_with("pillar."))
+    }
+
     /// The state in which a result leaves its job, and why.
     pub(crate) fn ending(result: View<'_>) -> (State, Option<&'static str>) {
         match result.field("interrupted").is_truthy() {
@@ -194,6 +258,15 @@ impl Change {
             Self::Report { job, id, once, result } => {
                 packed! { "is" => "report", "job" => job.pack(), "id" => id, "once" => once, "result" => result }
             }
+            Self::Restated { job, targets } => {
+                let pack = |target: &Standing| {
+                    packed! { "id" => target.id, "state" => target.state as i64, "reason" => target.reason }
+                };
+                packed! { "is" => "restated", "job" => job.pack(), "targets" => Vec::from_iter(targets.iter().map(pack)) }
+            }
+            Self::Request(Request { id, session, time, nonce }) => {
+                packed! { "is" => "request", "id" => id, "session" => session, "time" => time, "nonce" => nonce }
+            }
         }
     }
 
@@ -207,7 +280,11 @@ impl Change {
             "job" => {
                 let targets =
                     fields.field("targets").entries().map(|(id, own)| Some((id.as_str()?.to_owned(), state(own)?)));
-                Self::Job { job: job()?, targets: targets.collect::<Option<_>>()? }
+                let targets: Vec<_> = targets.collect::<Option<_>>()?;
+                let mut job = job()?;
+                // The first format has no other sign of it.
+                job.is_held |= targets.iter().any(|(_, state)| *state == State::Waiting);
+                Self::Job { job, targets }
             }
             "mark" => {
                 let ids = fields.field("ids").texts().map(str::to_owned).collect();
@@ -215,6 +292,22 @@ impl Change {
             }
             "result" => Self::Result { jid: text("jid")?, id: text("id")?, result: value("result")? },
             "report" => Self::Report { job: job()?, id: text("id")?, once: text("once")?, result: value("result")? },
+            "restated" => {
+                let standing = |target: View<'_>| {
+                    let reason = target.text("reason").map(str::to_owned);
+                    Some(Standing { id: target.text("id")?.to_owned(), state: state(target.field("state"))?, reason })
+                };
+                Self::Restated {
+                    job: job()?,
+                    targets: fields.field("targets").items().map(standing).collect::<Option<_>>()?,
+                }
+            }
+            "request" => Self::Request(Request {
+                id: text("id")?,
+                session: fields.field("session").as_int()?,
+                time: fields.field("time").as_int()?,
+                nonce: text("nonce")?,
+            }),
             _ => return None,
         })
     }

@@ -3,12 +3,28 @@
 use std::path::Path;
 
 use natron_data::msgpack::{Packed, View};
-use natron_data::{Result, error, packed};
+use natron_data::{Result, packed};
 use rusqlite::{Connection, OpenFlags, Params, Row, params};
 
-use super::{Fact, Job, State, TABLES, connect, failed};
+use super::vault::Vault;
+use super::{
+    Change, FORMAT, Fact, Job, KeyFile, PLAIN_FORMAT, REQUEST_MEMORY, Request, Standing, State, TABLES, connect,
+    failed, too_new,
+};
 
-pub struct Reader(Connection);
+pub struct Reader {
+    connection: Connection,
+    vault: Vault,
+}
+
+/// Whether a request has been acted on.
+#[derive(Debug, PartialEq)]
+pub(crate) enum Seen {
+    Never,
+    Before,
+    /// It is older than those that are remembered.
+    Perhaps,
+}
 
 /// Where a job stands on one minion.
 #[derive(Clone, Debug, PartialEq)]
@@ -38,49 +54,69 @@ impl Progress {
     }
 }
 
-fn view<'a>(row: &'a Row<'_>, column: usize) -> Option<View<'a>> {
-    View::parse(row.get_ref(column).ok()?.as_blob().ok()?).ok()
-}
-
-fn job(row: &Row<'_>) -> Option<Job> {
-    Job::unpack(view(row, 0)?)
-}
-
 impl Reader {
     /// A master that has never run has an empty store.
-    pub fn open(cachedir: &Path) -> Result<Self> {
+    pub fn open(cachedir: &Path, pki_dir: &Path) -> Result<Self> {
         let path = super::path(cachedir);
         if path.try_exists().map_err(crate::cannot("open the store", &path))?
-            && let (connection, 1..) = connect(&path, OpenFlags::SQLITE_OPEN_READ_ONLY)?
+            && let (connection, format @ 1..) = connect(&path, OpenFlags::SQLITE_OPEN_READ_ONLY).map_err(failed)?
         {
+            let vault = match format {
+                PLAIN_FORMAT => Vault::Plain,
+                FORMAT => Vault::load(pki_dir)?,
+                _ => return Err(too_new(&path, format)),
+            };
             connection.execute_batch("PRAGMA cache_size = -256").map_err(failed)?;
-            return Ok(Self(connection));
+            return Ok(Self { connection, vault });
         }
         let connection = Connection::open_in_memory().map_err(failed)?;
-        connection.execute_batch(TABLES).map(|()| Self(connection)).map_err(failed)
+        connection.execute_batch(TABLES).map_err(failed)?;
+        Ok(Self { connection, vault: Vault::Plain })
     }
 
-    /// `read` gives `None` for a row that is damaged.
+    /// `read` gives `None` for a row that is damaged, which must not keep the others from being read.
     fn rows<T>(&self, query: &str, params: impl Params, mut read: impl FnMut(&Row<'_>) -> Option<T>) -> Result<Vec<T>> {
-        let mut statement = self.0.prepare_cached(query).map_err(failed)?;
-        let rows = statement.query_map(params, |row| Ok(read(row))).map_err(failed)?;
-        rows.map(|row| row.map_err(failed)?.ok_or_else(|| error!("a record in the master's store is damaged")))
-            .collect()
+        let mut statement = self.connection.prepare_cached(query).map_err(failed)?;
+        let mut found = Vec::new();
+        for row in statement.query_map(params, |row| Ok(read(row))).map_err(failed)? {
+            match row.map_err(failed)? {
+                Some(value) => found.push(value),
+                None => log::error!("a record in the master's store is damaged, and is left out"),
+            }
+        }
+        Ok(found)
+    }
+
+    fn exists(&self, query: &str, params: impl Params) -> Result<bool> {
+        self.connection.prepare_cached(query).and_then(|mut statement| statement.exists(params)).map_err(failed)
+    }
+
+    fn job_in(&self, row: &Row<'_>) -> Option<Job> {
+        Job::unpack(self.vault.open_column(row, 0)?.view())
     }
 
     /// Has all that `read` does see one state of the store, which is also quicker.
     pub fn at_once<T>(&self, read: impl FnOnce() -> Result<T>) -> Result<T> {
-        let _transaction = self.0.unchecked_transaction().map_err(failed)?;
+        let _transaction = self.connection.unchecked_transaction().map_err(failed)?;
         read()
     }
 
     pub fn with_fact<T>(&self, fact: Fact, id: &str, read: impl Fn(View<'_>) -> T) -> Result<Option<T>> {
-        let query = "SELECT value FROM facts WHERE kind = ? AND id = ?";
-        Ok(self.rows(query, [fact.name(), id], |row| view(row, 0).map(&read))?.pop())
+        Ok(self.fact(fact, id)?.map(|value| read(value.view())))
     }
 
     pub fn fact(&self, fact: Fact, id: &str) -> Result<Option<Packed>> {
-        self.with_fact(fact, id, |value| value.to_packed())
+        let query = "SELECT value FROM facts WHERE kind = ? AND id = ?";
+        Ok(self.rows(query, [fact.name(), id], |row| self.vault.for_fact(fact).open_column(row, 0))?.pop())
+    }
+
+    pub(crate) fn key_file(&self, path: &str) -> Result<Option<KeyFile>> {
+        self.with_fact(Fact::Keys, path, KeyFile::unpack)
+    }
+
+    pub(crate) fn has_fact_over(&self, fact: Fact, id: &str, bytes: usize) -> Result<bool> {
+        let query = "SELECT 1 FROM facts WHERE kind = ? AND id = ? AND length(value) > ?";
+        self.exists(query, params![fact.name(), id, bytes as i64])
     }
 
     /// The minions of which a kind of fact is known, sorted.
@@ -88,8 +124,16 @@ impl Reader {
         self.rows("SELECT id FROM facts WHERE kind = ? ORDER BY id", [fact.name()], |row| row.get(0).ok())
     }
 
+    pub(crate) fn ids_with_pillar_results(&self) -> Result<Vec<String>> {
+        self.rows("SELECT DISTINCT id FROM targets WHERE shows_pillar", [], |row| row.get(0).ok())
+    }
+
     pub fn job(&self, jid: &str) -> Result<Option<Job>> {
-        Ok(self.rows("SELECT job FROM jobs WHERE jid = ?", [jid], job)?.pop())
+        Ok(self.rows("SELECT job FROM jobs WHERE jid = ?", [jid], |row| self.job_in(row))?.pop())
+    }
+
+    pub(crate) fn is_held(&self, jid: &str) -> Result<bool> {
+        self.exists("SELECT 1 FROM jobs WHERE jid = ? AND is_held", [jid])
     }
 
     /// Every job id, from the oldest.
@@ -103,7 +147,11 @@ impl Reader {
 
     /// The jobs that some minion has yet to finish.
     pub fn open_jobs(&self) -> Result<Vec<Job>> {
-        self.rows("SELECT job FROM jobs WHERE jid IN (SELECT jid FROM targets WHERE state < 4) ORDER BY jid", [], job)
+        self.rows(
+            "SELECT job FROM jobs WHERE jid IN (SELECT jid FROM targets WHERE state < 4) ORDER BY jid",
+            [],
+            |row| self.job_in(row),
+        )
     }
 
     /// Each of a job's minions, by id, without their results.
@@ -117,13 +165,46 @@ impl Reader {
 
     pub fn result(&self, jid: &str, id: &str) -> Result<Option<Packed>> {
         let query = "SELECT result FROM targets WHERE jid = ? AND id = ? AND result IS NOT NULL";
-        Ok(self.rows(query, [jid, id], |row| view(row, 0).map(View::to_packed))?.pop())
+        Ok(self.rows(query, [jid, id], |row| self.vault.open_column(row, 0))?.pop())
     }
 
     /// Each result of a job, by id.
     pub fn results(&self, jid: &str) -> Result<Vec<(String, Packed)>> {
         let query = "SELECT id, result FROM targets WHERE jid = ? AND result IS NOT NULL ORDER BY id";
-        self.rows(query, [jid], |row| Some((row.get(0).ok()?, view(row, 1)?.to_packed())))
+        self.rows(query, [jid], |row| Some((row.get(0).ok()?, self.vault.open_column(row, 1)?)))
+    }
+
+    /// The changes that give another store a job as this one has it. Its results are read one at a time.
+    pub fn restate_job<'a>(&'a self, jid: &'a str) -> Result<impl Iterator<Item = Result<Change>> + 'a> {
+        let query = "SELECT id, state, reason, result IS NOT NULL FROM targets WHERE jid = ? ORDER BY id";
+        let mut with_results = Vec::new();
+        let targets = self.rows(query, [jid], |row| {
+            let id: String = row.get(0).ok()?;
+            if row.get(3).ok()? {
+                // Its result is what ends it.
+                with_results.push(id.clone());
+                return Some(Standing { id, state: State::Running, reason: None });
+            }
+            Some(Standing { id, state: State::numbered(row.get(1).ok()?)?, reason: row.get(2).ok()? })
+        })?;
+        let job = self.job(jid)?.map(|job| Ok(Change::Restated { job, targets }));
+        let results = with_results.into_iter().filter_map(move |id| {
+            let result = self.result(jid, &id).transpose()?;
+            Some(result.map(|result| Change::Result { jid: jid.to_owned(), id, result }))
+        });
+        Ok(job.into_iter().chain(results))
+    }
+
+    pub(crate) fn seen(&self, Request { id, session, time, nonce }: &Request) -> Result<Seen> {
+        let same = "SELECT 1 FROM requests WHERE id = ? AND session = ? AND time = ? AND nonce = ?";
+        let much_later = "SELECT 1 FROM requests WHERE id = ? AND session = ? AND time > ?";
+        Ok(if self.exists(same, params![id, session, time, nonce])? {
+            Seen::Before
+        } else if self.exists(much_later, params![id, session, time + REQUEST_MEMORY])? {
+            Seen::Perhaps
+        } else {
+            Seen::Never
+        })
     }
 
     /// How far in one of a cluster's streams the store has come.

@@ -1,46 +1,81 @@
-//! Reads a stream from where the store left off, and applies each change.
+//! Reads the streams from where the store left off, and applies each change.
 
+use std::convert::Infallible;
 use std::time::{Duration, Instant};
 
 use async_nats::Error;
-use async_nats::jetstream::consumer::{AckPolicy, DeliverPolicy, pull};
+use async_nats::jetstream::consumer::{AckPolicy, DeliverPolicy, PullConsumer, pull};
 use async_nats::jetstream::stream::RawMessageErrorKind;
 use futures_util::StreamExt;
 use natron_data::msgpack::{Packed, View};
-use tokio::sync::oneshot;
 use tokio::time::timeout;
 
 use super::link::PATIENCE;
-use super::{BEAT, Cluster, Stream};
+use super::restate::RESTATED;
+use super::{BEAT, CUT_OFF, Cluster, Stream};
 use crate::daemon::Master;
 use crate::daemon::journal::Entry;
-use crate::store::{Change, State};
+use crate::store::Change;
 
 const BATCH: usize = 2000;
 const BATCH_BYTES: usize = 8 << 20;
 
 impl Master {
-    pub(super) async fn follow_stream(&'static self, cluster: &Cluster, stream: &Stream, mut position: u64) {
+    pub(super) async fn follow_cluster(&'static self, cluster: &'static Cluster) {
+        let mut failures = 0_u64;
         loop {
-            if let Err(cause) = self.read_stream(cluster, stream, &mut position).await {
-                log::info!("the stream {} is read again from {position}: {cause}", stream.name);
-                tokio::time::sleep(BEAT / 5).await;
-            }
+            let began = Instant::now();
+            let Err(cause) = self.follow_streams(cluster).await;
+            failures = if began.elapsed() > CUT_OFF { 1 } else { failures + 1 };
+            let level = if failures > 4 && failures.is_power_of_two() { log::Level::Warn } else { log::Level::Info };
+            log::log!(level, "the cluster's streams are opened again: {cause}");
+            tokio::time::sleep(BEAT / 5).await;
         }
     }
 
-    /// The store keeps the position, so NATS need not: at any doubt, a new consumer starts from there.
-    async fn read_stream(&'static self, cluster: &Cluster, stream: &Stream, position: &mut u64) -> Result<(), Error> {
-        let config = pull::Config {
-            deliver_policy: DeliverPolicy::ByStartSequence { start_sequence: *position + 1 },
-            ack_policy: AckPolicy::None,
-            filter_subject: format!("{}.change.>", stream.subject),
-            inactive_threshold: Duration::from_secs(30),
-            num_replicas: 1,
-            memory_storage: true,
-            ..pull::Config::default()
+    /// At any doubt it ends, and everything is looked at afresh: NATS may have lost a stream, or the end of one.
+    async fn follow_streams(&'static self, cluster: &'static Cluster) -> Result<Infallible, Error> {
+        for stream in cluster.streams() {
+            self.find_position(cluster, stream).await?;
+        }
+        let identity = cluster.link.identity(&cluster.facts, &cluster.key.public()).await?;
+        if identity.public != cluster.key.public() {
+            return Err("they have been made again by a master with another key pair".into());
+        }
+        let arrears = self.arrears(cluster, &identity).map_err(|problem| problem.to_string())?;
+        let restate = async {
+            self.restate(cluster, &identity, arrears).await?;
+            std::future::pending().await
         };
-        let consumer = cluster.link.jetstream.create_consumer_on_stream(config, &stream.name).await?;
+        tokio::select! {
+            ended = self.read_stream(cluster, &cluster.facts) => ended,
+            ended = self.read_stream(cluster, &cluster.jobs) => ended,
+            ended = self.read_stream(cluster, &cluster.held) => ended,
+            ended = cluster.watch_identity(identity.sequence) => ended,
+            ended = restate => ended,
+        }
+    }
+
+    async fn find_position(&self, cluster: &Cluster, stream: &Stream) -> Result<(), Error> {
+        let found = cluster.link.jetstream.get_or_create_stream(stream.config.clone()).await?;
+        let info = found.cached_info();
+        let lineage = format!("{}/{}", stream.name(), info.created.unix_timestamp());
+        if *stream.lineage.borrow() != lineage {
+            stream.position.set(self.store.position(&lineage).map_err(|problem| problem.to_string())?.unwrap_or(0));
+            stream.lineage.replace(lineage);
+        }
+        if info.state.last_sequence < stream.position.get() {
+            log::warn!("NATS has lost the end of the stream {}, which the masters now make up", stream.name());
+            stream.position.set(0);
+            _ = self.journal.flush(Some((RESTATED.to_owned(), 0))).await;
+            _ = self.journal.flush(stream.place(0)).await;
+        }
+        Ok(())
+    }
+
+    /// The store keeps the position, so NATS need not.
+    async fn read_stream(&'static self, cluster: &Cluster, stream: &Stream) -> Result<Infallible, Error> {
+        let consumer = cluster.consumer(stream, ">", stream.position.get() + 1).await?;
         let (mut count, mut last_word) = (0, Instant::now());
         while last_word.elapsed() < 3 * BEAT {
             let mut batch =
@@ -55,31 +90,19 @@ impl Master {
                 if info.consumer_sequence != count {
                     return Err("a message went missing".into());
                 }
-                if info.stream_sequence > *position {
+                if info.stream_sequence > stream.position.get() {
                     is_changed |= self.take_message(cluster, stream, &message.payload, info.stream_sequence).await?;
-                    *position = info.stream_sequence;
+                    stream.position.set(info.stream_sequence);
                 }
                 last_word = Instant::now();
                 level_at = cluster.beat_time(&message.payload).or(level_at);
             }
             if is_changed {
-                self.wait_for_store(stream, *position).await;
+                _ = self.journal.flush(stream.place(stream.position.get())).await;
             }
             stream.heard.update(|heard| level_at.max(heard));
         }
         Err("it has gone quiet".into())
-    }
-
-    async fn wait_for_store(&self, stream: &Stream, position: u64) {
-        let (done, stored) = oneshot::channel();
-        let nothing = Change::Mark { jid: String::new(), ids: Vec::new(), state: State::Lost, reason: None };
-        self.journal.apply(Entry {
-            change: nothing,
-            is_own: false,
-            position: Some((stream.lineage.clone(), position)),
-            done: Some(done),
-        });
-        _ = stored.await;
     }
 
     /// Returns whether it held a change.
@@ -92,25 +115,84 @@ impl Master {
     ) -> Result<bool, Error> {
         let message = View::parse(bytes).unwrap_or(View::NIL);
         let Some(number) = message.field("number").as_int() else { return Ok(false) };
-        let change = match message.get("parts") {
-            Some(parts) => cluster.assemble(stream, parts).await?.and_then(|whole| Change::unpack(whole.view())),
-            None => Change::unpack(message.field("change")),
-        };
-        let Some(change) = change else {
+        let Some(change) = cluster.change_in(stream, message).await? else {
             log::warn!(
                 "message {position} of the stream {} is passed over: it is damaged, or its parts have been replaced",
-                stream.name
+                stream.name()
             );
             return Ok(false);
         };
         let is_own = message.text("from") == Some(&cluster.me);
         let done = is_own.then(|| cluster.awaited.borrow_mut().remove(&number.cast_unsigned())).flatten();
-        self.journal.apply(Entry { change, is_own, position: Some((stream.lineage.clone(), position)), done });
+        self.journal.apply(Entry { change, is_own, position: stream.place(position), done });
         Ok(true)
     }
 }
 
 impl Cluster {
+    async fn consumer(&self, stream: &Stream, topics: &str, start_sequence: u64) -> Result<PullConsumer, Error> {
+        let config = pull::Config {
+            deliver_policy: DeliverPolicy::ByStartSequence { start_sequence },
+            ack_policy: AckPolicy::None,
+            filter_subject: format!("{}.change.{topics}", stream.subject),
+            inactive_threshold: Duration::from_secs(30),
+            num_replicas: 1,
+            memory_storage: true,
+            ..pull::Config::default()
+        };
+        Ok(self.link.jetstream.create_consumer_on_stream(config, stream.name()).await?)
+    }
+
+    /// What the stream of facts has on every key file.
+    pub(super) async fn read_key_changes(&self) -> Result<Vec<Change>, Error> {
+        let consumer = self.consumer(&self.facts, "keys.*", 1).await?;
+        let (mut changes, mut count) = (Vec::new(), 0);
+        let mut pending = consumer.cached_info().num_pending;
+        while pending > 0 {
+            let before = count;
+            let mut batch = timeout(PATIENCE, consumer.fetch().max_messages(BATCH).messages()).await??;
+            while let Some(Ok(message)) = timeout(PATIENCE, batch.next()).await? {
+                let info = message.info()?;
+                count += 1;
+                if info.consumer_sequence != count {
+                    return Err("a key went missing".into());
+                }
+                pending = info.pending;
+                changes.extend(self.change_in(&self.facts, View::parse(&message.payload).unwrap_or(View::NIL)).await?);
+            }
+            if count == before {
+                pending = consumer.get_info().await?.num_pending;
+            }
+        }
+        Ok(changes)
+    }
+
+    /// Ends when the stream of facts has been purged. Meanwhile it keeps the key on offer for new masters.
+    async fn watch_identity(&self, sequence: u64) -> Result<Infallible, Error> {
+        loop {
+            if let Err(cause) = self.link.offer_key(&self.key).await {
+                log::info!("the key pair is not on offer to new masters: {cause}");
+            }
+            tokio::time::sleep(3 * BEAT).await;
+            if self.link.identity(&self.facts, &self.key.public()).await.is_ok_and(|now| now.sequence != sequence) {
+                return Err("they have been purged".into());
+            }
+        }
+    }
+
+    async fn change_in(&self, stream: &Stream, message: View<'_>) -> Result<Option<Change>, Error> {
+        let whole = match message.get("parts") {
+            Some(parts) => self.assemble(stream, parts).await?,
+            None => message.get("change").map(View::to_packed),
+        };
+        // A map is from before the streams were sealed.
+        let opened = whole.and_then(|whole| match whole.view().as_bytes() {
+            Some(sealed) => self.secret.open(b"", sealed),
+            None => Some(whole),
+        });
+        Ok(opened.and_then(|change| Change::unpack(change.view())))
+    }
+
     /// When this master sent a beat. Whatever the stream held then has come before it.
     fn beat_time(&self, bytes: &[u8]) -> Option<Instant> {
         let beat = View::parse(bytes).ok().filter(|message| message.text("from") == Some(&self.me))?;
@@ -118,7 +200,7 @@ impl Cluster {
     }
 
     async fn assemble(&self, stream: &Stream, parts: View<'_>) -> Result<Option<Packed>, Error> {
-        let (stream, mut whole) = (self.link.jetstream.get_stream_no_info(&stream.name).await?, Vec::new());
+        let (stream, mut whole) = (self.link.jetstream.get_stream_no_info(stream.name()).await?, Vec::new());
         for position in parts.items().filter_map(View::as_int) {
             match stream.get_raw_message(position.cast_unsigned()).await {
                 Err(cause) if cause.kind() == RawMessageErrorKind::NoMessageFound => return Ok(None),

@@ -104,7 +104,7 @@ impl Cluster {
     async fn tell(&self, message: Packed) {
         let told = tokio::time::timeout(
             BEAT,
-            self.link.client.publish(self.link.subject("gossip"), message.into_bytes().into()),
+            self.link.client.publish(self.link.subject("gossip"), self.secret.seal(b"", message.view()).into()),
         )
         .await;
         if let Ok(Err(cause)) = told {
@@ -123,7 +123,8 @@ impl Master {
             .map_err(|cause| error!("cannot listen to NATS: {cause}"))?;
         spawn_local(async move {
             while let Some(message) = news.next().await {
-                let message = View::parse(&message.payload).unwrap_or(View::NIL);
+                let Some(opened) = cluster.secret.open(b"", &message.payload) else { continue };
+                let message = opened.view();
                 match (message.text("from").filter(|from| *from != cluster.me), message.text("tag")) {
                     (Some(_), Some(tag)) => self.bus.tell(tag, false, || Map::without(message.field("data"), &[])),
                     (Some(from), None) => cluster.gossip.hear(from, message),

@@ -1,29 +1,31 @@
 //! Keeps the key files of all masters alike. Each file is one fact, under its path in `pki_dir`.
 //!
 //! A file that changes while its master runs is shared. At the start the cluster's word is final, so that a master
-//! that was away cannot bring a deleted key back.
+//! that was away cannot bring a deleted key back. Each version has the time of its change, so that neither can a
+//! master that refills streams which NATS has lost.
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
 use std::time::Instant;
 
-use natron_data::msgpack::{Packed, View};
 use natron_data::{Result, bail};
 
 use super::{BEAT, CUT_OFF, Cluster};
 use crate::daemon::Master;
 use crate::pki::Status;
-use crate::store::{Change, Fact};
+use crate::store::{Change, Fact, KeyFile};
 
 #[derive(Default)]
 pub(super) struct Mirror {
     is_live: Cell<bool>,
+    /// Until then, a file that the cluster does not know may be of any age.
+    has_scanned: Cell<bool>,
     hasher: RandomState,
     /// The hash of each file as it was last shared or written.
     known: RefCell<HashMap<String, u64>>,
     /// Changes to files here that the cluster has yet to confirm.
-    unshared: RefCell<HashMap<String, Option<String>>>,
+    unshared: RefCell<HashMap<String, KeyFile>>,
     /// The cluster's changes that could not be written here.
     unwritten: RefCell<HashMap<String, Option<String>>>,
 }
@@ -48,15 +50,21 @@ fn parts(path: &str) -> Option<(Status, &str)> {
     Some((Status::ALL.into_iter().find(|status| status.folder() == folder)?, id))
 }
 
+fn change_of(path: &str, file: &KeyFile) -> Change {
+    Change::Fact { fact: Fact::Keys, id: path.to_owned(), value: Some(file.pack()) }
+}
+
 impl Cluster {
+    pub fn keys_scanned(&self) {
+        self.keys.has_scanned.set(true);
+    }
+
     /// Waits until every change to a key file here has reached the cluster.
     pub async fn keys_shared(&self) -> Result<()> {
         let began = Instant::now();
         while !self.keys.unshared.borrow().is_empty() {
             if began.elapsed() > CUT_OFF {
-                bail!(
-                    "the change holds on this master, but has not reached the cluster; it will, unless this master stops first"
-                );
+                bail!("the change holds on this master, and reaches the others when it has the cluster again");
             }
             tokio::time::sleep(BEAT / 200).await;
         }
@@ -79,32 +87,61 @@ impl Master {
             return Ok(pem);
         }
         let pem = self.folder.read(status, id)?;
-        if mirror.note(&path, pem.as_deref())
-            && mirror.unshared.borrow_mut().insert(path.clone(), pem.clone()).is_none()
-        {
-            tokio::task::spawn_local(self.share_key(mirror, path));
+        if mirror.note(&path, pem.as_deref()) {
+            let earlier = mirror.unshared.borrow().get(&path).cloned().or(self.store.key_file(&path)?);
+            let now = if mirror.has_scanned.get() { self.clock.next() } else { 0 };
+            let file =
+                KeyFile { pem: pem.clone(), changed: earlier.map_or(now, |earlier| now.max(earlier.changed + 1)) };
+            // Stored here first, it is shared even if this master stops before it has the cluster again.
+            drop(self.journal.store(change_of(&path, &file), None));
+            if mirror.unshared.borrow_mut().insert(path.clone(), file).is_none() {
+                tokio::task::spawn_local(self.share_key(mirror, path));
+            }
         }
         Ok(pem)
     }
 
     async fn share_key(&'static self, mirror: &Mirror, path: String) {
         let latest = || mirror.unshared.borrow().get(&path).cloned();
-        while let Some(pem) = latest() {
-            // A deletion is stored too, for the masters that are away.
-            let value = Some(pem.as_ref().map_or_else(|| Packed::of(false), Packed::of));
-            if self.commit(Change::Fact { fact: Fact::Keys, id: path.clone(), value }).await.is_ok()
-                && latest() == Some(pem)
-            {
+        while let Some(file) = latest() {
+            if self.commit(change_of(&path, &file)).await.is_ok() && latest() == Some(file) {
                 mirror.unshared.borrow_mut().remove(&path);
                 // Another master's change may have come just after this one, and been passed over.
-                _ = self.store.with_fact(Fact::Keys, &path, |stored| self.mirror_key(&path, stored));
+                self.mirror_key(&path);
             }
         }
+    }
+
+    /// Another master has sent a version of a key file that this one knows to be out of date.
+    pub(in crate::daemon) fn overrule_key(&'static self, path: &str) {
+        let overrule = || {
+            if let Some(change) = self.restate_fact(Fact::Keys, path.to_owned())? {
+                self.note(change);
+            }
+            match parts(path) {
+                Some((Status::Accepted, id)) => self.forget_if_deleted(id),
+                _ => Ok(()),
+            }
+        };
+        overrule().unwrap_or_else(|problem| log::error!("{problem}"));
+    }
+
+    pub(in crate::daemon) fn is_deleted(&self, id: &str) -> Result<bool> {
+        Ok(self.store.key_file(&path_of(Status::Accepted, id))?.is_some_and(|file| file.pem.is_none()))
+    }
+
+    /// A master that missed a deletion may still have the minion's data, and have shared it.
+    pub(super) fn forget_if_deleted(&'static self, id: &str) -> Result<()> {
+        if self.is_deleted(id)? {
+            self.forget(id);
+        }
+        Ok(())
     }
 
     fn write_shared_key(&self, mirror: &Mirror, path: &str, pem: Option<&str>) {
         let Some((status, id)) = parts(path) else { return };
         mirror.note(path, pem);
+        self.key_watch.note_unsynced(id);
         let written = match pem {
             _ if self.folder.read(status, id).is_ok_and(|own| own.as_deref() == pem) => Ok(()),
             Some(pem) => self.folder.write(status, id, pem),
@@ -117,20 +154,25 @@ impl Master {
     }
 
     /// Follows a key's fact, unless a change made here is about to replace it.
-    pub(in crate::daemon) fn mirror_key(&'static self, path: &str, value: View<'_>) {
+    pub(in crate::daemon) fn mirror_key(&'static self, path: &str) {
         let Some(Cluster { keys: mirror, .. }) = &self.cluster else { return };
-        let is_due = mirror.is_live.get() && !mirror.unshared.borrow().contains_key(path);
-        let is_news = mirror.known.borrow().get(path).copied() != value.as_str().map(|pem| mirror.hasher.hash_one(pem));
-        if let Some((_, id)) = parts(path).filter(|_| is_due && is_news) {
-            self.write_shared_key(mirror, path, value.as_str());
+        if !mirror.is_live.get() || mirror.unshared.borrow().contains_key(path) {
+            return;
+        }
+        let Ok(Some(file)) = self.store.key_file(path).inspect_err(|problem| log::error!("{problem}")) else { return };
+        let is_news =
+            mirror.known.borrow().get(path).copied() != file.pem.as_deref().map(|pem| mirror.hasher.hash_one(pem));
+        if let Some((_, id)) = parts(path).filter(|_| is_news) {
+            self.write_shared_key(mirror, path, file.pem.as_deref());
             _ = self.take_keys(id).inspect_err(|problem| log::error!("{problem}"));
         }
     }
 
     pub(super) fn mirror_all_keys(&self, cluster: &Cluster) -> Result<()> {
         for path in self.store.ids_with(Fact::Keys)? {
-            self.store
-                .with_fact(Fact::Keys, &path, |stored| self.write_shared_key(&cluster.keys, &path, stored.as_str()))?;
+            if let Some(file) = self.store.key_file(&path)? {
+                self.write_shared_key(&cluster.keys, &path, file.pem.as_deref());
+            }
         }
         cluster.keys.is_live.set(true);
         Ok(())

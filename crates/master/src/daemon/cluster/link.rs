@@ -3,18 +3,12 @@
 use std::fmt::Display;
 use std::time::Duration;
 
-use async_nats::jetstream::context::PublishErrorKind;
-use async_nats::jetstream::message::PublishMessage;
 use async_nats::jetstream::{self, stream};
 use async_nats::{ConnectError, ConnectErrorKind, ConnectOptions, ServerAddr};
 use natron_config::MasterConfig;
 use natron_data::{Dict, Result, Value, dict, error};
-use natron_wire::PrivateKey;
 
-use super::Stream;
-use super::send::Queue;
 use crate::cannot;
-use crate::pki::KeyFolder;
 
 /// The version of what is stored in NATS. It is in every name there.
 const FORMAT: u32 = 1;
@@ -33,7 +27,7 @@ pub(super) struct Link {
 }
 
 /// Tries until it works, and says why it does not.
-async fn persist<T, E: Display>(what: &str, attempt: impl AsyncFn() -> Result<T, E>) -> T {
+pub(super) async fn persist<T, E: Display>(what: &str, attempt: impl AsyncFn() -> Result<T, E>) -> T {
     for tries in 1_u64.. {
         match attempt().await {
             Ok(done) => return done,
@@ -148,48 +142,14 @@ impl Link {
         format!("{}.{FORMAT}.{last}", self.name)
     }
 
-    /// Finds or makes a stream. It keeps messages for a time, or else the last of each subject.
-    pub async fn stream(&self, kind: &str, keep: Option<Duration>) -> Stream {
-        let (name, subject) = (format!("{}_{FORMAT}_{kind}", self.name), self.subject(kind));
-        let config = stream::Config {
-            name: name.clone(),
-            subjects: vec![format!("{subject}.>")],
+    /// A stream that keeps everything. Its subjects start with [`Self::subject`] of its kind.
+    pub fn stream_config(&self, kind: &str) -> stream::Config {
+        stream::Config {
+            name: format!("{}_{FORMAT}_{kind}", self.name),
+            subjects: vec![format!("{}.>", self.subject(kind))],
             num_replicas: self.replicas,
-            max_age: keep
-                .filter(|keep| !keep.is_zero())
-                .map(|keep| keep.max(Duration::from_secs(3600)))
-                .unwrap_or_default(),
-            max_messages_per_subject: if keep.is_some() { -1 } else { 1 },
+            max_messages_per_subject: -1,
             ..stream::Config::default()
-        };
-        let found = persist(&format!("make the stream {name}"), async || {
-            self.jetstream.get_or_create_stream(config.clone()).await
-        })
-        .await;
-        let lineage = format!("{name}/{}", found.cached_info().created.unix_timestamp());
-        Stream { name, subject, lineage, queue: Queue::default(), heard: None.into() }
-    }
-
-    /// A minion trusts one master key, so all masters have the first one's.
-    pub async fn share_identity(&self, facts: &Stream, folder: &KeyFolder, bits: usize) -> Result<()> {
-        let (subject, own) = (format!("{}.identity", facts.subject), folder.pair("master")?);
-        let offer = own.clone().map_or_else(|| PrivateKey::generate(bits), Ok)?.pem();
-        let settle = async || {
-            let first = PublishMessage::build().payload(offer.clone().into()).expected_last_subject_sequence(0);
-            match self.jetstream.send_publish(subject.clone(), first).await?.await {
-                Err(cause) if cause.kind() != PublishErrorKind::WrongLastSequence => return Err(cause.into()),
-                _ => {}
-            }
-            let stored =
-                self.jetstream.get_stream_no_info(&facts.name).await?.get_last_raw_message_by_subject(&subject).await?;
-            Ok::<_, async_nats::Error>(String::from_utf8_lossy(&stored.payload).into_owned())
-        };
-        let shared = PrivateKey::parse(&persist("share the master's key", settle).await)?;
-        match own {
-            None => folder.write_pair("master", &shared),
-            Some(own) if own.public() == shared.public() => Ok(()),
-            Some(_) => Err(error!("{} is not the cluster's key", folder.root().join("master.pem").display())
-                .hint("to take the cluster's, move master.pem and master.pub aside; minions that pinned the old one must forget it")),
         }
     }
 }

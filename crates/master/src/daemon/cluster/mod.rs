@@ -2,28 +2,33 @@
 //!
 //! JetStream puts every [`Change`] in one order, and each master applies them all to its own store, so there is no
 //! consensus here. Who is connected, and events that are not stored, go by plain NATS messages.
+//! Everything but the beats is sealed.
 
 mod follow;
 mod gossip;
+mod identity;
 mod keys;
 mod link;
+mod restate;
 mod send;
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
+use async_nats::jetstream::stream;
 use natron_config::MasterConfig;
 use natron_data::digest::Algorithm;
 use natron_data::{Result, error};
+use natron_wire::{PrivateKey, Secret};
 use tokio::sync::oneshot;
 use tokio::task::spawn_local;
 
-use self::link::Link;
+use self::link::{Link, persist};
 use super::Master;
 use super::journal::Done;
 use crate::pki::KeyFolder;
-use crate::store::Change;
+use crate::store::{Change, Reader};
 
 /// How often each master writes to each stream, so that silence means that something is wrong.
 const BEAT: Duration = Duration::from_secs(1);
@@ -33,6 +38,8 @@ const DOUBT: Duration = Duration::from_secs(4);
 
 /// After this long, a change is given up, and the master sends its minions away to another.
 const CUT_OFF: Duration = Duration::from_secs(15);
+
+const LEAST_RETENTION: Duration = Duration::from_secs(3600);
 
 pub(super) struct Cluster {
     link: Link,
@@ -44,28 +51,66 @@ pub(super) struct Cluster {
     count: Cell<u64>,
     /// This master's changes that have yet to come back, by their number.
     awaited: RefCell<HashMap<u64, Done>>,
-    /// The facts, and the jobs.
-    streams: [Stream; 2],
+    /// The last word on each fact.
+    facts: Stream,
+    /// Jobs, results and requests, for as long as jobs are kept.
+    jobs: Stream,
+    /// Held jobs and their results, each until the masters delete it.
+    held: Stream,
+    key: PrivateKey,
+    secret: Secret,
+    /// Whether the masters' keys have been compared since this one started.
+    has_joined: Cell<bool>,
     gossip: gossip::Gossip,
     keys: keys::Mirror,
 }
 
 struct Stream {
-    name: String,
+    config: stream::Config,
     subject: String,
     /// What the store files its position under. It differs if the stream is deleted and made again.
-    lineage: String,
+    lineage: RefCell<String>,
+    position: Cell<u64>,
     queue: send::Queue,
     /// When the store was last level with it.
     heard: Cell<Option<Instant>>,
+}
+
+impl Stream {
+    /// Waits until NATS has it.
+    async fn make(link: &Link, kind: &str, shape: impl FnOnce(&mut stream::Config)) -> Self {
+        let mut config = link.stream_config(kind);
+        shape(&mut config);
+        let make = async || link.jetstream.get_or_create_stream(config.clone()).await;
+        persist(&format!("make the stream {}", config.name), make).await;
+        Self {
+            config,
+            subject: link.subject(kind),
+            lineage: RefCell::default(),
+            position: Cell::new(0),
+            queue: send::Queue::default(),
+            heard: Cell::new(None),
+        }
+    }
+
+    fn name(&self) -> &str {
+        &self.config.name
+    }
+
+    fn place(&self, position: u64) -> Option<(String, u64)> {
+        Some((self.lineage.borrow().clone(), position))
+    }
 }
 
 impl Cluster {
     /// Waits until NATS answers. A master without a key pair is given the cluster's.
     pub async fn connect(config: &MasterConfig, folder: &KeyFolder) -> Result<Option<Self>> {
         let Some(link) = Link::open(config).await? else { return Ok(None) };
-        let streams = [link.stream("facts", None).await, link.stream("jobs", Some(config.keep_jobs)).await];
-        link.share_identity(&streams[0], folder, config.keysize).await?;
+        let max_age = if config.keep_jobs.is_zero() { Duration::ZERO } else { config.keep_jobs.max(LEAST_RETENTION) };
+        let facts = Stream::make(&link, "facts", |stream| stream.max_messages_per_subject = 1).await;
+        let jobs = Stream::make(&link, "jobs", |stream| stream.max_age = max_age).await;
+        let held = Stream::make(&link, "held", |_| {}).await;
+        let key = link.settle_key(&facts, folder, config.keysize).await?;
         let (me, gossip, keys) = (natron_wire::nonce(), gossip::Gossip::new(), keys::Mirror::default());
         let seat = Algorithm::Sha1.hex(format!("{} {}", config.id, config.cachedir.display()).as_bytes());
         Ok(Some(Self {
@@ -75,14 +120,23 @@ impl Cluster {
             began: Instant::now(),
             count: Cell::new(0),
             awaited: RefCell::default(),
-            streams,
+            facts,
+            jobs,
+            held,
+            secret: Secret::derive(key.pem().as_bytes(), "natron cluster"),
+            key,
+            has_joined: Cell::new(false),
             gossip,
             keys,
         }))
     }
 
+    fn streams(&self) -> [&Stream; 3] {
+        [&self.facts, &self.jobs, &self.held]
+    }
+
     fn silence(&self) -> Duration {
-        self.streams
+        self.streams()
             .iter()
             .map(|stream| stream.heard.get().map_or(Duration::MAX, |heard| heard.elapsed()))
             .max()
@@ -99,12 +153,12 @@ impl Cluster {
     }
 
     /// Sends a change. The outcome comes when the change has come back and been applied here.
-    pub fn commit(&'static self, change: &Change) -> impl Future<Output = Result<bool>> + use<> {
+    pub fn commit(&'static self, change: &Change, store: &Reader) -> impl Future<Output = Result<bool>> + use<> {
         let (done, outcome) = oneshot::channel();
         self.count.update(|count| count + 1);
         let number = self.count.get();
         self.awaited.borrow_mut().insert(number, done);
-        self.streams[usize::from(!matches!(change, Change::Fact { .. }))].queue.push(number, change);
+        self.enqueue(number, change, store);
         async {
             let outcome = tokio::time::timeout(CUT_OFF, outcome).await.ok().and_then(Result::ok);
             outcome.unwrap_or_else(|| Err(error!("the cluster did not confirm it in time, and it may yet take effect")))
@@ -115,14 +169,13 @@ impl Cluster {
 impl Master {
     /// Returns when the store and the key files are level with the cluster.
     pub(super) async fn join(&'static self, cluster: &'static Cluster) -> Result<()> {
-        for stream in &cluster.streams {
-            let position = self.store.position(&stream.lineage)?.unwrap_or(0);
+        for stream in cluster.streams() {
             spawn_local(cluster.send_all(stream));
-            spawn_local(self.follow_stream(cluster, stream, position));
         }
+        spawn_local(self.follow_cluster(cluster));
         self.start_gossip(cluster).await?;
         let mut patience = Some(Instant::now() + CUT_OFF);
-        while !cluster.is_level() {
+        while !cluster.has_joined.get() || !cluster.is_level() {
             if patience.take_if(|until| *until < Instant::now()).is_some() {
                 log::warn!("the master is still catching up with the cluster, and listens when it has");
             }

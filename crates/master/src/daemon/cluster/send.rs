@@ -6,13 +6,13 @@ use std::time::Instant;
 
 use async_nats::Error;
 use natron_data::digest;
-use natron_data::msgpack::Packed;
+use natron_data::msgpack::{Binary, Packed};
 use natron_data::{fields, packed};
 use tokio::sync::Notify;
 
 use super::link::PATIENCE;
 use super::{BEAT, CUT_OFF, Cluster, Stream};
-use crate::store::Change;
+use crate::store::{Change, Fact, Reader};
 
 /// A larger change goes ahead in parts, which its own message then lists.
 const PART: usize = 256 << 10;
@@ -22,7 +22,10 @@ struct Outgoing {
     number: u64,
     /// What it is about. In the stream of facts, it replaces the last message about the same.
     topic: String,
+    /// Sealed.
     change: Packed,
+    /// Whether the fact that it replaces may have gone in parts.
+    replaces_parts: bool,
     since: Instant,
 }
 
@@ -32,18 +35,54 @@ pub(super) struct Queue {
     filled: Notify,
 }
 
-impl Queue {
-    pub fn push(&self, number: u64, change: &Change) {
-        let topic = match change {
-            Change::Fact { fact, id, .. } => format!("{}.{}", fact.name(), digest::hex(id.as_bytes())),
-            _ => "job".to_owned(),
-        };
-        self.waiting.borrow_mut().push_back(Outgoing { number, topic, change: change.pack(), since: Instant::now() });
-        self.filled.notify_one();
-    }
+pub(super) fn topic_of(fact: Fact, id: &str) -> String {
+    format!("{}.{}", fact.name(), digest::hex(id.as_bytes()))
 }
 
 impl Cluster {
+    fn part_size(&self) -> usize {
+        PART.min(self.link.client.max_payload() / 2).max(1024)
+    }
+
+    /// All the changes of one job go to one stream, so that they stay in order.
+    pub(super) fn enqueue(&self, number: u64, change: &Change, store: &Reader) {
+        let held = |jid: &str| (&self.held, format!("{jid}.job"));
+        let (stream, topic) = match change {
+            Change::Fact { fact, id, .. } => (&self.facts, topic_of(*fact, id)),
+            Change::Job { job, .. } | Change::Restated { job, .. } if job.is_held => held(&job.jid),
+            Change::Mark { jid, .. } | Change::Result { jid, .. } if store.is_held(jid).unwrap_or(false) => held(jid),
+            _ => (&self.jobs, "job".to_owned()),
+        };
+        let replaces_parts = match change {
+            Change::Fact { fact, id, .. } => store.has_fact_over(*fact, id, self.part_size() / 2).unwrap_or(true),
+            _ => false,
+        };
+        let change = Packed::of(Binary(&self.secret.seal(b"", change.pack().view())));
+        stream.queue.waiting.borrow_mut().push_back(Outgoing {
+            number,
+            topic,
+            change,
+            replaces_parts,
+            since: Instant::now(),
+        });
+        stream.queue.filled.notify_one();
+    }
+
+    async fn purge(&self, stream: &Stream, subjects: &str) -> Result<(), Error> {
+        let filter = format!("{}.{subjects}", stream.subject);
+        self.link.jetstream.get_stream_no_info(stream.name()).await?.purge().filter(filter).await?;
+        Ok(())
+    }
+
+    /// Every master does it as its store lets the jobs go, so one failure leaves nothing behind.
+    pub(in crate::daemon) async fn drop_held_jobs(&self, jids: Vec<String>) {
+        for jid in jids {
+            if let Err(cause) = self.purge(&self.held, &format!("*.{jid}.>")).await {
+                log::warn!("the job {jid} stays in the stream {}: {cause}", self.held.name());
+            }
+        }
+    }
+
     pub(super) async fn send_all(&self, stream: &Stream) {
         let (mut batch, mut beat) = (VecDeque::new(), tokio::time::Instant::now());
         loop {
@@ -65,7 +104,7 @@ impl Cluster {
             if batch.is_empty() {
                 _ = tokio::time::timeout_at(beat, stream.queue.filled.notified()).await;
             } else if let Err(cause) = self.send_batch(stream, &mut batch).await {
-                log::info!("the stream {} did not take a change: {cause}", stream.name);
+                log::info!("the stream {} did not take a change: {cause}", stream.name());
                 tokio::time::sleep(BEAT / 5).await;
             }
         }
@@ -77,8 +116,11 @@ impl Cluster {
             let sent = self.link.jetstream.publish(format!("{}.{kind}.{topic}", stream.subject), bytes.into());
             Ok::<_, Error>(tokio::time::timeout(PATIENCE, sent).await??)
         };
-        let (size, mut confirmations) = (PART.min(self.link.client.max_payload() / 2).max(1024), Vec::new());
-        for Outgoing { number, topic, change, .. } in batch.iter() {
+        let (size, mut confirmations) = (self.part_size(), Vec::new());
+        for Outgoing { number, topic, change, replaces_parts, .. } in batch.iter() {
+            if *replaces_parts && change.bytes().len() <= size {
+                self.purge(stream, &format!("part.{topic}.*")).await?;
+            }
             let (head, mut parts) = (fields! { "from" => self.me, "number" => number }, Vec::new());
             for (index, part) in change.bytes().chunks(size).enumerate().filter(|_| change.bytes().len() > size) {
                 parts.push(publish("part", &format!("{topic}.{index}"), part.to_vec()).await?.await?.sequence);

@@ -41,7 +41,7 @@ impl Master {
             "minion_pub" | "minion_publish" => self.publish_for_peer(request, command == "minion_publish").await,
             "pub_ret" => self.results_for_peer(request).await,
             "minion_runner" => self.run_for_peer(request).await,
-            "revoke_auth" => self.revoke(request),
+            "revoke_auth" => self.revoke(request).await,
             "_master_tops" | "_ext_nodes" if !self.config.opts.flag("master_tops") => Ok(packed! {}),
             "_master_tops" | "_ext_nodes" => {
                 self.workers.compile_pillar(&packed! { "do" => "tops", "id" => request.minion.id }).await
@@ -59,11 +59,13 @@ impl Master {
         }
     }
 
-    fn revoke(&'static self, request: &Request<'_>) -> Result<Packed> {
+    async fn revoke(&'static self, request: &Request<'_>) -> Result<Packed> {
         let (id, is_allowed) = (&request.minion.id, self.config.opts.flag("allow_minion_key_revoke"));
         if is_allowed {
             self.folder.remove(Status::Accepted, id)?;
             self.read_keys(id)?;
+            self.key_watch.note_unsynced(id);
+            self.sync_keys().await?;
             self.fire("salt/key", || fields! { "result" => true, "act" => "delete", "id" => id });
         }
         Ok(Packed::of(is_allowed))

@@ -7,10 +7,10 @@ use std::path::PathBuf;
 use natron_data::Result;
 use natron_data::msgpack::Packed;
 
-use crate::cannot;
 use crate::daemon::Master;
 use crate::daemon::pools::Lane;
 use crate::daemon::requests::Request;
+use crate::{cannot, pki};
 
 impl Master {
     pub(super) async fn take_file(&self, request: &Request<'_>) -> Result<Packed> {
@@ -27,6 +27,7 @@ impl Master {
             log::warn!("a file from {} is refused: see `file_recv` and `file_recv_max_size`", minion.id);
             return Ok(Packed::of(false));
         };
+        let depth = parts.iter().count() + 3;
         let (path, data) =
             (self.config.cachedir.join("minions").join(&*minion.id).join("files").join(parts), data.to_vec());
         let write = move || {
@@ -38,7 +39,10 @@ impl Master {
                 .mode(0o600)
                 .custom_flags(nix::libc::O_NOFOLLOW)
                 .open(&path);
-            file.and_then(|file| file.write_all_at(&data, start as u64)).map_err(cannot("write", &path))
+            let file = file.map_err(cannot("write", &path))?;
+            file.write_all_at(&data, start as u64).and_then(|()| file.sync_data()).map_err(cannot("write", &path))?;
+            // Any of the directories that lead to it may be new.
+            path.ancestors().take(if start == 0 { depth } else { 0 }).try_for_each(pki::sync_parent)
         };
         self.pools.run(Lane::Minions, write).await.map(|()| Packed::of(true))
     }

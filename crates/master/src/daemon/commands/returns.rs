@@ -80,7 +80,14 @@ impl Master {
                 .with_some("arg", arg)
                 .with_some("user", load.text("user"))
                 .with_some("metadata", load.get("metadata"));
-        Job { jid, load: load.finish(), deadline: now, timeout: Duration::ZERO, patience: Duration::ZERO }
+        Job {
+            jid,
+            load: load.finish(),
+            deadline: now,
+            timeout: Duration::ZERO,
+            patience: Duration::ZERO,
+            is_held: false,
+        }
     }
 
     pub(super) async fn take_job_state(&'static self, request: &Request<'_>) -> Result<Packed> {

@@ -1,10 +1,11 @@
 //! The jobs that some minion has yet to finish. The store decides each move; this follows it, and sends and tells.
 
+mod held;
 mod publish;
 mod watchdog;
 
 use std::cell::RefCell;
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
@@ -16,7 +17,7 @@ use super::Master;
 use super::outbox::Outbox;
 use super::subscribers::Publish;
 use crate::clock;
-use crate::store::{Change, Job, Progress, State};
+use crate::store::{Change, Job, Progress, Standing, State};
 
 /// How long minions have to come back after the master starts, before their jobs are doubted.
 const RECONNECTING: Duration = Duration::from_secs(20);
@@ -48,6 +49,8 @@ struct Target {
     confirmations: u8,
     /// Whether the last look found no sign of the job.
     is_doubted: bool,
+    /// Whether the minion has been connected since before a held job's deadline, so that it only awaits its turn.
+    is_in_line: bool,
 }
 
 impl Ledger {
@@ -60,6 +63,11 @@ impl Ledger {
             .count()
     }
 
+    /// Those that have an open job.
+    pub fn minions(&self) -> BTreeSet<String> {
+        self.open.borrow().values().flat_map(|open| open.targets.keys().cloned()).collect()
+    }
+
     fn add(&self, job: Job, targets: impl Iterator<Item = (String, State)>, wait: Duration) -> Rc<Publish> {
         let (now, publish) = (Instant::now(), Publish::new(&job.load, job.deadline));
         let target = |state| Target {
@@ -67,6 +75,7 @@ impl Ledger {
             due: Some(if state == State::Waiting { now } else { now + wait }),
             confirmations: 0,
             is_doubted: false,
+            is_in_line: false,
         };
         let targets: HashMap<_, _> =
             targets.filter(|(_, state)| state.is_open()).map(|(id, state)| (id, target(state))).collect();
@@ -132,6 +141,20 @@ impl Master {
         self.ledger.drop_followers_if_over(&jid);
     }
 
+    /// Follows another master's word on a job that has begun. Whatever was to be sent for it has been.
+    pub(super) fn catch_up_on_job(&'static self, job: Job, mut targets: Vec<Standing>, moved: &[String]) {
+        self.clock.pass(&job.jid);
+        let moved: HashSet<_> = moved.iter().collect();
+        targets.retain(|target| moved.contains(&target.id));
+        if !self.ledger.open.borrow().contains_key(&job.jid) {
+            self.ledger.add(job, targets.into_iter().map(|target| (target.id, target.state)), RECONNECTING);
+            return;
+        }
+        for Standing { id, state, reason } in targets {
+            self.move_job(&job.jid, &[id], state, reason.as_deref(), false);
+        }
+    }
+
     pub(super) fn move_job(&'static self, jid: &str, ids: &[String], state: State, reason: Option<&str>, is_own: bool) {
         for id in ids {
             self.set_state(jid, id, state);
@@ -161,8 +184,13 @@ impl Master {
             *target = Target { state, is_doubted: false, due: target.due.map(|_| due), ..*target };
             open.due = open.due.min(due);
         }
+        let ends_a_turn = open.job.is_held && !state.is_open();
         if open.targets.is_empty() {
             jobs.remove(jid);
+        }
+        drop(jobs);
+        if ends_a_turn {
+            self.ledger.wake_next_held(id);
         }
     }
 
@@ -222,7 +250,6 @@ impl Master {
                 _ => {}
             }
         }
-        self.release_held(id);
         self.presence_changed(id);
     }
 

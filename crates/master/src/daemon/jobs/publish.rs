@@ -60,10 +60,10 @@ impl Master {
         } else if minions.is_empty() {
             return Ok(Published { jid: String::new(), minions, missing, warnings });
         }
-        let state = |id: &str| match (order.deliver_within, self.is_connected(id).then(|| self.outgoing(id))) {
-            // A stock minion cannot be sent a job twice, so it first has to show that it is really there.
-            (Some(_), None | Some(State::Sent)) => State::Waiting,
-            (_, state) => state.unwrap_or(State::Expired),
+        let state = |id: &str| match order.deliver_within {
+            Some(_) => State::Waiting,
+            None if self.is_connected(id) => self.outgoing(id),
+            None => State::Expired,
         };
         let timeout = order.timeout.unwrap_or(self.config.timeout).max(Duration::from_millis(100));
         let mut load = Map::without(order.extra.view(), &OWN_FIELDS)
@@ -80,6 +80,7 @@ impl Master {
                 deadline: clock::now() + clock::micros(order.deliver_within.unwrap_or(timeout.max(LEAST_WINDOW))),
                 timeout,
                 patience: order.gather_job_timeout.unwrap_or(self.config.gather_job_timeout),
+                is_held: order.deliver_within.is_some(),
             };
             follower.iter().for_each(|outbox| self.ledger.add_follower(&jid, outbox));
             let stored = self

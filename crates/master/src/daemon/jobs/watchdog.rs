@@ -14,10 +14,11 @@ use crate::daemon::subscribers::Publish;
 use crate::store::{Change, Job, State};
 
 const TICK: Duration = Duration::from_millis(50);
-const LONGEST_WAIT: Duration = Duration::from_secs(60);
+pub(super) const LONGEST_WAIT: Duration = Duration::from_secs(60);
+pub(super) const NOT_IN_TIME: &str = "Not connected before the job expired";
 
 /// What a look at one minion's job leads to.
-enum Finding {
+pub(super) enum Finding {
     Move(State, Option<&'static str>),
     Running,
     /// There is no sign of the job. If there is none next time either, it is lost for this reason.
@@ -25,7 +26,7 @@ enum Finding {
     Wait(Duration),
 }
 
-fn time_left(job: &Job) -> Option<Duration> {
+pub(super) fn time_left(job: &Job) -> Option<Duration> {
     u64::try_from(job.deadline - clock::now()).ok().map(Duration::from_micros)
 }
 
@@ -57,12 +58,15 @@ impl Master {
                 for (id, target) in
                     open.targets.iter_mut().filter(|(_, target)| target.due.is_some_and(|due| due <= now))
                 {
+                    let is_here = self.subscribers.has(id);
+                    target.is_in_line = is_here && (target.is_in_line || left.is_some());
                     match (target.state, left) {
-                        (State::Waiting, None) => {
-                            expired.push(id.clone());
+                        (State::Waiting, None) if !target.is_in_line => {
+                            // It may await its turn on the master that the minion is connected to.
+                            expired.extend((is_here || !self.is_connected(id)).then(|| id.clone()));
                             target.due = Some(now + open.job.patience);
                         }
-                        (State::Waiting, Some(left)) if !self.subscribers.has(id) => target.due = Some(now + left),
+                        (State::Waiting, Some(left)) if !is_here => target.due = Some(now + left),
                         _ => {
                             target.due = None;
                             tokio::task::spawn_local(self.look_after(
@@ -76,7 +80,7 @@ impl Master {
                 }
                 open.due = open.targets.values().filter_map(|target| target.due).min().unwrap_or(now + LONGEST_WAIT);
                 if !expired.is_empty() {
-                    let reason = Some("Not connected before the job expired".to_owned());
+                    let reason = Some(NOT_IN_TIME.to_owned());
                     self.note(Change::Mark { jid: open.job.jid.clone(), ids: expired, state: State::Expired, reason });
                 }
             }
@@ -115,24 +119,16 @@ impl Master {
 
     async fn look(&'static self, job: &Job, publish: &Rc<Publish>, id: &str, target: Target) -> Finding {
         let can_resend = || time_left(job).filter(|_| target.state == State::Delivered);
-        if !self.subscribers.has(id) {
+        if target.state == State::Waiting {
+            return self.release_in_turn(job, id).await;
+        } else if !self.subscribers.has(id) {
             return match can_resend() {
-                _ if self.is_connected(id) || target.state == State::Waiting => Finding::Wait(job.timeout),
+                _ if self.is_connected(id) => Finding::Wait(job.timeout),
                 Some(left) => Finding::Wait(left.min(LONGEST_WAIT)),
                 None => Finding::Doubt("Not connected"),
             };
         } else if self.subscribers.owes(id) {
             return Finding::Wait(job.timeout);
-        } else if target.state == State::Waiting {
-            // The oldest held job asks for all of them, so that they arrive in order.
-            let is_oldest = self.held_for(id).first().is_some_and(|oldest| oldest.jid == job.jid);
-            if is_oldest
-                && (self.outgoing(id) == State::Delivered
-                    || self.ask(id, "test.ping", [(); 0], job.patience).await.is_some())
-            {
-                self.release_held(id);
-            }
-            return Finding::Wait(Duration::from_secs(1));
         }
         match self.ask(id, "saltutil.find_job", [&job.jid], job.patience).await {
             Some(found) if found.view().is_map() && found.view().is_truthy() => Finding::Running,
@@ -147,20 +143,6 @@ impl Master {
                 Finding::Move(State::Skipped, None)
             }
             Some(_) => Finding::Doubt("No response: the minion is not running the job"),
-        }
-    }
-
-    fn held_for(&self, id: &str) -> Vec<Rc<Job>> {
-        let jobs = self.ledger.jobs_of(id).into_iter();
-        jobs.filter(|(job, _, state)| *state == State::Waiting && time_left(job).is_some())
-            .map(|(job, ..)| job)
-            .collect()
-    }
-
-    /// Each is sent once its move is stored.
-    pub(super) fn release_held(&'static self, id: &str) {
-        for job in self.held_for(id).iter().filter(|_| self.subscribers.has(id)) {
-            drop(self.mark(&job.jid, id, self.outgoing(id), None));
         }
     }
 
