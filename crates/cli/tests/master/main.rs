@@ -7,3 +7,5 @@ mod jobs;
 mod link;
 mod peer;
 mod site;
+mod soak;
+mod upgrade;

@@ -132,6 +132,20 @@ mod tests {
     }
 
     #[test]
+    fn a_ledger_of_the_release_76fc844_still_knows_its_jobs() {
+        let folder = tempfile::tempdir().unwrap();
+        let archive = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/upgrade/fleet-76fc844.tar.gz");
+        let mut tar = std::process::Command::new("tar");
+        assert!(tar.args(["--no-same-owner", "-xzf", archive]).current_dir(&folder).status().unwrap().success());
+        let ledger = Ledger::open(&folder.path().join("minion/var/cache/salt/minion/jobs/web1/ledger")).unwrap();
+        let seen = ["done", "late", "cut", "held"].map(|name| {
+            let jid = std::fs::read_to_string(folder.path().join("jids").join(name)).unwrap();
+            ledger.look_up(jid.trim(), Some(1)).unwrap()
+        });
+        assert_eq!(seen, [Seen::Before, Seen::Before, Seen::Before, Seen::Never]);
+    }
+
+    #[test]
     fn a_damaged_ledger_keeps_what_it_can_and_takes_new_jobs() {
         let file = tempfile::NamedTempFile::new().unwrap();
         let open = || Ledger::open(file.path()).unwrap();
