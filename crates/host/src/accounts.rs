@@ -31,7 +31,7 @@ pub struct Group {
 }
 
 /// What users and groups have in common.
-trait Account: Sized {
+trait Account: Sized + Entry {
     fn name(&self) -> &str;
     fn id(&self) -> u32;
     fn find_name(name: &str) -> Option<Self>;
@@ -39,6 +39,40 @@ trait Account: Sized {
     fn list() -> Vec<Self>;
     fn answers(cache: &mut Cache) -> &mut Answers<Self>;
     fn plans(planned: &mut Planned) -> &mut Plans<Self>;
+}
+
+/// A line of the file that a fake machine keeps its accounts in.
+trait Entry: Sized {
+    const FILE: &str;
+
+    fn parse(fields: &[&str]) -> Option<Self>;
+}
+
+impl Entry for User {
+    const FILE: &str = "/etc/passwd";
+
+    fn parse(fields: &[&str]) -> Option<Self> {
+        let [name, passwd, uid, gid, gecos, home, shell] = *fields else { return None };
+        Some(Self {
+            name: name.into(),
+            passwd: passwd.into(),
+            uid: uid.parse().ok()?,
+            gid: gid.parse().ok()?,
+            gecos: gecos.into(),
+            home: home.into(),
+            shell: shell.into(),
+        })
+    }
+}
+
+impl Entry for Group {
+    const FILE: &str = "/etc/group";
+
+    fn parse(fields: &[&str]) -> Option<Self> {
+        let [name, passwd, gid, members] = *fields else { return None };
+        let members = members.split_terminator(',').map(str::to_owned).collect();
+        Some(Self { name: name.into(), passwd: passwd.into(), gid: gid.parse().ok()?, members })
+    }
 }
 
 #[derive(Default)]
@@ -91,7 +125,7 @@ impl Host {
 
     /// The user that this process runs as.
     pub fn current_user(&self) -> Option<Rc<User>> {
-        self.user_by_id(unistd::geteuid().as_raw())
+        self.user_by_id(self.ids().0)
     }
 
     /// Every user that the name service will list.
@@ -106,11 +140,17 @@ impl Host {
 
     /// The ids of a user's groups, the primary one first.
     pub fn group_ids(&self, user: &User) -> Vec<u32> {
-        let listed = CString::new(user.name.as_str()).ok().map(|name| unistd::getgrouplist(&name, user.gid.into()));
-        let mut ids: Vec<u32> = listed.and_then(Result::ok).into_iter().flatten().map(Into::into).collect();
+        let mut ids: Vec<u32> = match self.fake_accounts::<Group>() {
+            Some(groups) => groups.iter().filter(|group| group.members.contains(&user.name)).map(Group::id).collect(),
+            None => {
+                let name = CString::new(user.name.as_str()).ok();
+                let listed = name.and_then(|name| unistd::getgrouplist(&name, user.gid.into()).ok());
+                listed.into_iter().flatten().map(Into::into).collect()
+            }
+        };
         let plans = self.preview().map(|preview| preview.accounts.groups.clone()).unwrap_or_default();
         for (name, planned) in plans {
-            let real = Group::find_name(&name).map(|group| group.gid);
+            let real = self.find_name::<Group>(&name).map(|group| group.gid);
             ids.retain(|id| Some(*id) != real);
             ids.extend(planned.filter(|group| group.members.contains(&user.name)).map(|group| group.gid));
         }
@@ -133,6 +173,26 @@ impl Host {
         self.accounts.take();
     }
 
+    /// All of a fake machine's users or groups. A real machine gives `None`.
+    fn fake_accounts<T: Account>(&self) -> Option<Vec<T>> {
+        let lines = self.fake.as_ref()?.lines(T::FILE);
+        Some(lines.iter().filter_map(|line| T::parse(&line.split(':').collect::<Vec<_>>())).collect())
+    }
+
+    fn find_name<T: Account>(&self, name: &str) -> Option<T> {
+        match self.fake_accounts::<T>() {
+            Some(accounts) => accounts.into_iter().find(|account| account.name() == name),
+            None => T::find_name(name),
+        }
+    }
+
+    fn find_id<T: Account>(&self, id: u32) -> Option<T> {
+        match self.fake_accounts::<T>() {
+            Some(accounts) => accounts.into_iter().find(|account| account.id() == id),
+            None => T::find_id(id),
+        }
+    }
+
     fn plan_account<T: Account>(&self, name: &str, account: Option<T>) {
         if let Some(mut preview) = self.preview() {
             T::plans(&mut preview.accounts).insert(name.to_owned(), account.map(Rc::new));
@@ -149,12 +209,12 @@ impl Host {
         if let Some(answer) = known.get(name) {
             return answer.clone();
         }
-        known.entry(name.to_owned()).or_insert(T::find_name(name).map(Rc::new)).clone()
+        known.entry(name.to_owned()).or_insert(self.find_name(name).map(Rc::new)).clone()
     }
 
     fn account_numbered<T: Account>(&self, id: u32) -> Option<Rc<T>> {
         let mut cache = self.accounts.borrow_mut();
-        let real = T::answers(&mut cache).by_id.entry(id).or_insert_with(|| T::find_id(id).map(Rc::new)).clone();
+        let real = T::answers(&mut cache).by_id.entry(id).or_insert_with(|| self.find_id(id).map(Rc::new)).clone();
         let Some(mut preview) = self.preview() else { return real };
         let plans = T::plans(&mut preview.accounts);
         let planned = || plans.values().flatten().find(|account| account.id() == id).cloned();
@@ -162,7 +222,7 @@ impl Host {
     }
 
     fn all_accounts<T: Account>(&self) -> Vec<Rc<T>> {
-        let mut all: Vec<Rc<T>> = T::list().into_iter().map(Rc::new).collect();
+        let mut all: Vec<Rc<T>> = self.fake_accounts().unwrap_or_else(T::list).into_iter().map(Rc::new).collect();
         if let Some(mut preview) = self.preview() {
             let plans = T::plans(&mut preview.accounts);
             all.retain(|account| !plans.contains_key(account.name()));

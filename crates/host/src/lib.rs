@@ -5,6 +5,7 @@
 //! It is also what lets the [`journal`] record every change of a real run.
 
 mod accounts;
+pub mod fake;
 mod files;
 pub mod grains;
 pub mod journal;
@@ -13,16 +14,21 @@ pub mod packages;
 mod preview;
 mod process;
 pub mod services;
+mod system;
 
 use std::cell::{Cell, OnceCell, RefCell};
+use std::rc::Rc;
 
 pub use accounts::{Group, User};
 pub use files::{Attributes, Content, FileKind, Metadata, Reader, failure};
 pub use process::{Command, Output};
+pub use system::{FileSystemUsage, Protocol, TempDir, TempPath};
 
 /// One job's view of the machine. It is cheap to make, and stays on its thread.
 #[derive(Default)]
 pub struct Host {
+    /// What a test has put in the real machine's place.
+    fake: Option<Rc<fake::FakeMachine>>,
     /// The previews in progress, innermost last.
     previews: RefCell<Vec<preview::Preview>>,
     /// The run being recorded.
@@ -64,7 +70,7 @@ impl Host {
 
     /// The user and group that this process acts as.
     pub fn ids(&self) -> (u32, u32) {
-        *self.ids.get_or_init(|| (rustix::process::geteuid().as_raw(), rustix::process::getegid().as_raw()))
+        *self.ids.get_or_init(|| self.system().ids())
     }
 
     pub fn is_root(&self) -> bool {

@@ -22,7 +22,11 @@ impl Host {
     /// holds, and leaves it as it was.
     pub fn begin_preview(&self) {
         let mut previews = self.previews.borrow_mut();
-        let start = previews.last().cloned().unwrap_or_default();
+        let start = match (previews.last(), &self.fake) {
+            (Some(outer), _) => outer.clone(),
+            (None, Some(fake)) => Preview { files: fake.files.borrow().clone(), ..Preview::default() },
+            (None, None) => Preview::default(),
+        };
         previews.push(start);
     }
 

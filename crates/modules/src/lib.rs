@@ -101,7 +101,6 @@ mod python;
 mod random;
 mod saltutil;
 mod schedule;
-mod scratch;
 mod serializers;
 mod service;
 mod siblings;

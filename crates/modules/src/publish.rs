@@ -55,7 +55,7 @@ fn full_data(ctx: &Ctx, publication: Publication) -> Result<Dict> {
     };
     let (deadline, mut pause) = (Instant::now() + Duration::from_secs(timeout.into()), Duration::from_millis(10));
     loop {
-        std::thread::sleep(pause);
+        ctx.host().sleep(pause);
         let results = master.request("pub_ret", dict! { "jid" => &jid })?.as_dict().cloned().unwrap_or_default();
         if minions.iter().all(|id| results.contains(id)) || Instant::now() >= deadline {
             return Ok(results);

@@ -106,13 +106,14 @@ impl Session {
         renderer: Box<dyn Renderer>,
         harness: Option<Rc<dyn Harness>>,
     ) -> Rc<Self> {
+        let host = seed.machine.as_ref().map_or_else(Host::new, |machine| machine.host());
         Rc::new_cyclic(|me| Self {
             me: me.clone(),
             config,
             seed,
             harness,
             served_config: OnceCell::new(),
-            host: Host::new(),
+            host,
             spent: Cell::default(),
             files,
             renderer,

@@ -5,6 +5,7 @@ use std::rc::Rc;
 use natron_api::{Job, Master, Minion, PillarRequest};
 use natron_config::MinionConfig;
 use natron_data::{Dict, Result, error};
+use natron_host::fake::FakeMachine;
 use natron_tree::PillarSettings;
 
 use crate::Session;
@@ -19,6 +20,8 @@ pub struct Seed {
     pub pillar: Option<Dict>,
     pub master: Option<Rc<dyn Master>>,
     pub minion: Option<Rc<dyn Minion>>,
+    /// A machine to work on in place of this one.
+    pub machine: Option<Rc<FakeMachine>>,
 }
 
 impl Session {

@@ -4,25 +4,30 @@ use natron_api::{Need, Param};
 
 use crate::registry;
 
+/// Gives the Markdown of a function's example, by the function's name.
+pub type Examples<'a> = &'a dyn Fn(&str) -> Option<String>;
+
 /// `docs/reference/functions.md`.
-pub fn function_reference() -> String {
+pub fn function_reference(examples: Examples<'_>) -> String {
     let entries = registry::functions().into_iter().map(|(name, function)| (name, function.doc(), function.params()));
-    reference_page(
+    page_with_examples(
         "Execution functions",
         "Call these from the command line, from templates and from `module.run`.",
         entries,
         registry::module_doc,
+        examples,
     )
 }
 
 /// `docs/reference/states.md`.
-pub fn state_reference() -> String {
+pub fn state_reference(examples: Examples<'_>) -> String {
     let entries = registry::states().into_iter().map(|(name, state)| (name, state.schema.doc, state.schema.params()));
-    reference_page(
+    page_with_examples(
         "State functions",
         "Any state also takes the [requisites and options](../states.md).",
         entries,
         registry::state_module_doc,
+        examples,
     )
 }
 
@@ -33,7 +38,18 @@ pub fn reference_page(
     entries: impl Iterator<Item = (String, &'static str, Vec<Param>)>,
     about: impl Fn(&str) -> &'static str,
 ) -> String {
-    let (mut modules, mut body) = (Vec::<String>::new(), String::new());
+    page_with_examples(title, lead, entries, about, &|_| None)
+}
+
+fn page_with_examples(
+    title: &str,
+    lead: &str,
+    entries: impl Iterator<Item = (String, &'static str, Vec<Param>)>,
+    about: impl Fn(&str) -> &'static str,
+    examples: Examples<'_>,
+) -> String {
+    let mut modules = Vec::<String>::new();
+    let mut body = String::new();
     for (name, doc, params) in entries {
         let module = name.split('.').next().unwrap_or_default();
         if modules.last().is_none_or(|last| last != module) {
@@ -41,6 +57,9 @@ pub fn reference_page(
             modules.push(module.to_owned());
         }
         body += &format!("\n### {name}\n\n{}\n", plain_text(doc, &params));
+        if let Some(example) = examples(&name) {
+            body += &format!("\n{example}\n");
+        }
     }
     let contents: Vec<_> = modules.iter().map(|module| format!("[{module}](#{module})")).collect();
     let origin = "This page is generated from the declarations by `UPDATE_DOCS=1 cargo test reference`.";
@@ -56,11 +75,15 @@ pub fn plain_text(doc: &str, params: &[Param]) -> String {
     let explain =
         |param: &Param| format!("- `{}` ({}): {}", param.spec.name, param.kind, param.spec.doc.replace('\n', " "));
     let explained: Vec<_> = usable().filter(|param| !param.spec.doc.is_empty()).map(explain).collect();
+    let with_reason = |param: &Param| match param.spec.doc {
+        "" => format!("`{}`", param.spec.name),
+        reason => format!("`{}` ({})", param.spec.name, reason.replace('\n', " ").trim_end_matches('.')),
+    };
     let parts = [
         Some(doc.to_owned()),
         listed("Arguments", usable().map(signature).collect()),
         (!explained.is_empty()).then(|| explained.join("\n")),
-        listed("Accepted, with no effect", names(&[Need::Ignored])),
+        listed("Accepted, with no effect", of(&[Need::Ignored]).map(with_reason).collect()),
         listed("Not supported", names(&[Need::Unsupported])),
     ];
     parts.into_iter().flatten().collect::<Vec<_>>().join("\n\n")

@@ -33,6 +33,9 @@ impl Host {
     pub fn sync(&self) -> Result<()> {
         self.apply_labels();
         let Unsynced { mut directories, is_anywhere, .. } = self.unsynced.take();
+        if self.fake.is_some() {
+            return Ok(());
+        }
         if is_anywhere {
             for mount_point in local_mount_points() {
                 if let Ok(found) = fs::metadata(&mount_point) {

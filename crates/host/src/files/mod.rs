@@ -4,6 +4,7 @@ mod atomic;
 mod disk;
 mod durable;
 mod extended;
+mod fake;
 mod labels;
 mod metadata;
 mod overlay;
@@ -196,7 +197,10 @@ impl Host {
     fn view<T>(&self, read: impl FnOnce(&dyn FileSystem) -> T) -> T {
         match self.previews.borrow().last() {
             Some(preview) if !preview.files.is_empty() => read(&preview.files),
-            _ => read(&disk::Disk),
+            _ => match &self.fake {
+                Some(fake) => read(&*fake.files.borrow()),
+                None => read(&disk::Disk),
+            },
         }
     }
 }
@@ -332,6 +336,13 @@ impl Host {
         if holds_accounts(path) || matches!(change, Change::RenameTo(to) if holds_accounts(to)) {
             self.forget_accounts();
         }
+        match &self.fake {
+            Some(fake) => self.change_on_fake(fake, path, change),
+            None => self.change_on_disk(path, change),
+        }
+    }
+
+    fn change_on_disk(&self, path: &Path, change: Change<'_>) -> io::Result<()> {
         if !self.is_unmanaged.get() {
             // A mount point's attributes are on the disk that is mounted there.
             let is_own = matches!(change, Change::Attributes(_) | Change::Times { .. }) && path.is_dir();

@@ -68,7 +68,7 @@ impl Host {
         // A folder gets its mode and times last: it may be read-only, and filling it changes its times.
         for (path, copy, metadata) in copies.iter().rev() {
             self.set_attributes(copy, attributes(metadata))?;
-            if keep_owners && !self.is_preview() {
+            if keep_owners && !self.is_preview() && self.fake.is_none() {
                 Extended::of(path)
                     .and_then(|own| own.give_anew(copy))
                     .map_err(|error| failure("write", copy, &error))?;

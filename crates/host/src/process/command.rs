@@ -8,14 +8,14 @@ use natron_data::{Result, bail};
 /// A program to run. Unless told otherwise it starts in its user's home folder and speaks in the C locale.
 #[derive(Clone, Debug, Default)]
 pub struct Command {
-    pub(super) program: OsString,
-    pub(super) args: Vec<OsString>,
-    pub(super) cwd: Option<PathBuf>,
-    pub(super) env: Vec<(OsString, OsString)>,
+    pub(crate) program: OsString,
+    pub(crate) args: Vec<OsString>,
+    pub(crate) cwd: Option<PathBuf>,
+    pub(crate) env: Vec<(OsString, OsString)>,
     pub(super) clean_env: bool,
     pub(super) keep_locale: bool,
     pub(super) prepend_path: Option<OsString>,
-    pub(super) stdin: Option<Vec<u8>>,
+    pub(crate) stdin: Option<Vec<u8>>,
     pub(super) runas: Option<String>,
     pub(super) group: Option<String>,
     pub(super) login_shell: Option<OsString>,
@@ -119,6 +119,11 @@ pub struct Output {
 }
 
 impl Output {
+    /// How a program that was never started is said to have ended.
+    pub fn canned(code: i32, stdout: Vec<u8>, stderr: Vec<u8>) -> Self {
+        Self { pid: 4242, code, stdout, stderr, ..Self::default() }
+    }
+
     pub fn success(&self) -> bool {
         self.code == 0 && !self.timed_out
     }

@@ -38,7 +38,7 @@ impl Host {
     /// A variable as this job sees it.
     pub fn env(&self, name: impl AsRef<OsStr>) -> Option<OsString> {
         let changed = self.processes.borrow().env.get(name.as_ref()).cloned();
-        changed.unwrap_or_else(|| std::env::var_os(name))
+        changed.unwrap_or_else(|| self.system().variable(name.as_ref()))
     }
 
     /// Sets or (with `None`) removes a variable, for this job and the commands that it runs.
@@ -48,7 +48,7 @@ impl Host {
 
     /// All variables as this job sees them.
     pub fn environment(&self) -> BTreeMap<OsString, OsString> {
-        let mut variables: Variables = std::env::vars_os().collect();
+        let mut variables: Variables = self.system().variables().into_iter().collect();
         for (name, value) in &self.processes.borrow().env {
             match value {
                 Some(value) => variables.insert(name.clone(), value.clone()),
@@ -85,7 +85,7 @@ impl Host {
             set("HOME".as_ref(), user.home.as_ref());
         }
         if let Some(mut path) = command.prepend_path.clone() {
-            if let Some(rest) = search_path(command, &changes) {
+            if let Some(rest) = self.search_path(command, &changes) {
                 path.extend([OsStr::new(":"), &rest]);
             }
             changes.insert("PATH".into(), Some(path));
@@ -100,7 +100,7 @@ impl Host {
         let script = format!("/usr/bin/env -i -0 {MARKER}=; /usr/bin/env -0");
         let login = Command::new(su).arg("-s").arg(shell).args(["-l", "-c", &script, "--", &user.name]);
         let runas = self.processes.borrow_mut().runas.take();
-        let login = || self.execute(&login.stdin("").timeout(LOGIN_TIMEOUT));
+        let login = || self.execute(&login.stdin("").timeout(LOGIN_TIMEOUT), false);
         let output = restoring(login, || self.processes.borrow_mut().runas = runas)?;
         let marker = format!("{MARKER}=");
         let entries = output.stdout.split(|byte| *byte == 0).skip_while(|entry| !entry.ends_with(marker.as_bytes()));
@@ -110,10 +110,10 @@ impl Host {
         };
         Ok(entries.skip(1).filter_map(variable).collect())
     }
-}
 
-/// The `PATH` that a command gets.
-pub(super) fn search_path(command: &Command, changes: &Changes) -> Option<OsString> {
-    let inherited = || std::env::var_os("PATH").filter(|_| !command.clean_env);
-    changes.get(OsStr::new("PATH")).cloned().unwrap_or_else(inherited)
+    /// The `PATH` that a command gets.
+    pub(super) fn search_path(&self, command: &Command, changes: &Changes) -> Option<OsString> {
+        let inherited = || self.system().variable("PATH".as_ref()).filter(|_| !command.clean_env);
+        changes.get(OsStr::new("PATH")).cloned().unwrap_or_else(inherited)
+    }
 }

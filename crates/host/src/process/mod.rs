@@ -52,14 +52,15 @@ impl Host {
         self.apply_labels();
         self.note_action();
         self.pass_barrier();
-        let output = self.probe(command);
+        let output = self.on_real_machine(|| self.execute(command, true));
+        self.forget_accounts();
         self.generation.set(self.generation.get() + 1);
         output
     }
 
     /// Runs a command that only looks. It sees the real machine, even in a preview.
     pub fn probe(&self, command: &Command) -> Result<Output> {
-        let output = self.on_real_machine(|| self.execute(command));
+        let output = self.on_real_machine(|| self.execute(command, false));
         self.forget_accounts();
         output
     }
@@ -102,20 +103,26 @@ impl Host {
         folders.filter(|folder| folder.has_root()).map(|folder| folder.join(name)).find(is_program)
     }
 
-    fn execute(&self, command: &Command) -> Result<Output> {
+    fn execute(&self, command: &Command, is_change: bool) -> Result<Output> {
         let runas = command.runas.clone().or_else(|| self.processes.borrow().runas.clone());
         let user = runas.map(|name| self.require_user(&name)).transpose()?;
         let env = self.environment_for(command, user.as_deref())?;
         let program = match &command.program {
             path if path.as_encoded_bytes().contains(&b'/') => path.into(),
             name => {
-                let path = environment::search_path(command, &env);
+                let path = self.search_path(command, &env);
                 self.search(name, path.as_deref()).ok_or_else(|| not_installed(name))?
             }
         };
+        let directory = self.working_folder(command, user.as_deref())?;
+        let name = command.program.to_string_lossy().into_owned();
+        if let Some(fake) = &self.fake {
+            let runas = user.as_ref().map(|user| &*user.name);
+            return Ok(Output { program: name, ..fake.run(command, runas, is_change) });
+        }
         let mut process = process::Command::new(&program);
         process.arg0(&command.program).args(&command.args);
-        process.current_dir(self.working_folder(command, user.as_deref())?);
+        process.current_dir(directory);
         if command.clean_env {
             process.env_clear();
         }
@@ -132,7 +139,7 @@ impl Host {
             None => start(),
         };
         let output = output.map_err(|error| failure("run", &program, &error))?;
-        Ok(Output { program: command.program.to_string_lossy().into_owned(), ..output })
+        Ok(Output { program: name, ..output })
     }
 
     fn working_folder(&self, command: &Command, user: Option<&User>) -> Result<PathBuf> {

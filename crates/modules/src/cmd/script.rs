@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 
 use natron_api::FromValue;
 use natron_data::{Dict, Result, Value};
+use natron_host::TempPath;
 use natron_host::{Attributes, Command};
-use tempfile::TempPath;
 
 use super::options::{Finished, Options, given};
 use crate::source::{Location, Retrieval};
-use crate::{Ctx, scratch, words};
+use crate::{Ctx, words};
 
 /// A script that has been fetched and rendered.
 pub(super) struct Script {
@@ -61,8 +61,7 @@ pub(super) fn private_copy(
     options: &Options,
 ) -> Result<TempPath> {
     let owner = given(&options.runas).map(|name| ctx.host().require_user(name)).transpose()?;
-    scratch::file(
-        ctx,
+    ctx.host().temporary_file(
         folder,
         suffix,
         content,

@@ -6,7 +6,7 @@ use natron_host::{Attributes, Command, Host, Output};
 
 use super::paths::{absolute, expand, text};
 use crate::source::{Source, Variables};
-use crate::{Ctx, cmd, scratch, words};
+use crate::{Ctx, cmd, words};
 
 /// Applies a patch to a file or folder with the `patch` program, unless it is applied already.
 #[derive(Params)]
@@ -59,7 +59,7 @@ impl State<Ctx> for Patch {
         let (options, patch) = (self.options(is_folder)?, self.fetch(ctx, &path)?);
         // In a preview, `patch` works on a copy, since the file may exist only in the overlay.
         let copy = (host.is_preview() && !is_folder)
-            .then(|| scratch::file(ctx, None, "", &mut host.open(&path)?, Attributes::default()))
+            .then(|| ctx.host().temporary_file(None, "", &mut host.open(&path)?, Attributes::default()))
             .transpose()?;
         if is_folder && !host.on_real_machine(|| host.is_dir(&path)) {
             host.doubt("a patch");
@@ -121,7 +121,7 @@ impl Patch {
         Ok(options)
     }
 
-    fn fetch(&self, ctx: &Ctx, target: &Path) -> Result<tempfile::TempPath> {
+    fn fetch(&self, ctx: &Ctx, target: &Path) -> Result<natron_host::TempPath> {
         let checks =
             Args::default().with("source_hash", self.source_hash.clone()).with("skip_verify", self.skip_verify);
         let source = Source::choose(
@@ -135,7 +135,7 @@ impl Patch {
             Some(engine) => source.location.render(ctx, &local, engine, &self.variables.over(Dict::new()))?,
             None => ctx.host().read(local)?,
         };
-        scratch::file(ctx, None, "", &mut &patch[..], Attributes::default())
+        ctx.host().temporary_file(None, "", &mut &patch[..], Attributes::default())
     }
 }
 

@@ -11,7 +11,7 @@ use super::backup::Keeping;
 use super::labels::Labels;
 use super::paths::{parent, provide_parent, text};
 use super::payload::Payload;
-use crate::{Ctx, scratch, words};
+use crate::{Ctx, words};
 
 /// How a file is written and its change reported.
 #[derive(Clone, Params)]
@@ -242,7 +242,7 @@ impl Wanted {
             let Some((program, args)) = words.split_first() else { continue };
             let (folder, suffix) =
                 (tmp_dir.as_deref().filter(|it| it.has_root()), tmp_ext.as_deref().unwrap_or_default());
-            let copy = scratch::file(ctx, folder, suffix, &mut payload.open(host)?, attributes)?;
+            let copy = ctx.host().temporary_file(folder, suffix, &mut payload.open(host)?, attributes)?;
             let output = host.run(&Command::new(program).args(args).arg(&copy).merge_stderr(true));
             let output = output.map_err(|problem| problem.context("check_cmd execution failed"))?;
             if !output.success() {

@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 
 use natron_api::{FromValue, Ignored, Params};
 use natron_data::{Diagnostic, Kind, Result, Value, bail, error};
+use natron_host::TempPath;
 use natron_host::{Attributes, Command, Host, Output};
-use tempfile::TempPath;
 
 use crate::encoding::Encoding;
 use crate::file::paths::{absolute, text};
 use crate::source::{Location, Retrieval};
-use crate::{Ctx, scratch, words};
+use crate::{Ctx, words};
 
 /// Gives git a password from the environment, so that it is in no process list and no `.git/config`.
 const HELPER: &str = concat!(
@@ -89,7 +89,8 @@ impl<'a> Git<'a> {
         for key in &access.identity {
             if key.starts_with("salt://") {
                 let mut content = host.open(Location::parse(ctx, key)?.fetch_latest(ctx, &Retrieval::default())?)?;
-                let copy = scratch::file(ctx, None, "", &mut content, Attributes { uid, ..Attributes::mode(0o400) })?;
+                let copy =
+                    ctx.host().temporary_file(None, "", &mut content, Attributes { uid, ..Attributes::mode(0o400) })?;
                 keys.push(copy.to_path_buf());
                 copies.push(copy);
             } else {

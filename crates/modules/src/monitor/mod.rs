@@ -30,10 +30,9 @@ fn strftime(time: &jiff::Zoned, format: &str) -> Result<String> {
 }
 
 /// The size of a file system, what is free of it, and what of that anyone may use, in bytes.
-fn space(path: &str) -> Result<[u64; 3]> {
-    let found =
-        rustix::fs::statvfs(path).map_err(|cause| natron_host::failure("examine", path.as_ref(), &cause.into()))?;
-    Ok([found.f_blocks, found.f_bfree, found.f_bavail].map(|blocks| blocks * found.f_frsize))
+fn space(ctx: &Ctx, path: &str) -> Result<[u64; 3]> {
+    let usage = ctx.host().file_system_usage(path)?;
+    Ok([usage.blocks, usage.blocks_free, usage.blocks_available].map(|blocks| blocks * usage.fragment_size))
 }
 
 /// The device, place, type and options of each mount.

@@ -3,7 +3,6 @@
 use natron_api::function;
 use natron_data::regex::{self, Flags, Regex};
 use natron_data::{Dict, List, Result, Value, bail, dict, error, list};
-use rustix::process::{Pid, Signal, kill_process};
 
 use super::processes::{self, Process};
 use super::{ask, fields, mounts, number, space, strftime};
@@ -82,18 +81,7 @@ fn pgrep(
 /// Signals a process, and returns whether it was there.
 #[function]
 fn kill_pid(ctx: &Ctx, pid: u32, #[default(15)] signal: i32) -> Result<bool> {
-    let target =
-        i32::try_from(pid).ok().and_then(Pid::from_raw).ok_or_else(|| error!("{pid} is not the ID of a process"))?;
-    let signal = Signal::from_named_raw(signal).ok_or_else(|| error!("there is no signal {signal}"))?;
-    if ctx.host().is_preview() {
-        bail!("a preview cannot signal a process");
-    }
-    ctx.host().forget();
-    match kill_process(target, signal) {
-        Ok(()) => Ok(true),
-        Err(rustix::io::Errno::SRCH) => Ok(false),
-        Err(cause) => bail!("cannot signal the process {pid}: {cause}"),
-    }
+    ctx.host().signal(pid, signal)
 }
 
 /// Signals the processes that `ps.pgrep` finds.
@@ -192,9 +180,8 @@ fn ticks(ctx: &Ctx) -> Result<Vec<(u64, u64)>> {
 #[function]
 fn cpu_percent(ctx: &Ctx, #[default(0.1)] interval: f64, #[default(false)] per_cpu: bool) -> Result<Value> {
     let before = ticks(ctx)?;
-    std::thread::sleep(
-        std::time::Duration::try_from_secs_f64(interval).map_err(|_| error!("that is no length of time"))?,
-    );
+    ctx.host()
+        .sleep(std::time::Duration::try_from_secs_f64(interval).map_err(|_| error!("that is no length of time"))?);
     let busy = |(old, new): (&(u64, u64), (u64, u64))| {
         let (idle, total) = (new.0.saturating_sub(old.0), new.1.saturating_sub(old.1));
         percentage(total.saturating_sub(idle), total)
@@ -214,8 +201,8 @@ fn boot_time(ctx: &Ctx, time_format: Option<String>) -> Result<Value> {
 
 /// Returns the use of the file system that holds a path, in bytes.
 #[function]
-fn disk_usage(_: &Ctx, path: String) -> Result<Dict> {
-    let [total, free, available] = space(&path)?;
+fn disk_usage(ctx: &Ctx, path: String) -> Result<Dict> {
+    let [total, free, available] = space(ctx, &path)?;
     let used = total.saturating_sub(free);
     Ok(dict! { "total" => total, "used" => used, "free" => available, "percent" => percentage(used, used + available) })
 }

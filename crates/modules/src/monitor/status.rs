@@ -145,7 +145,7 @@ fn diskusage(ctx: &Ctx, args: Rest) -> Result<Dict> {
     let is_chosen = |kind: &str| args.0.is_empty() || kinds.iter().any(|pattern| glob::matches(pattern, kind));
     let mounted = mounts(ctx)?.into_iter().filter(|[_, _, kind, _]| is_chosen(kind)).map(|[_, place, ..]| place);
     let usage = |path: String| {
-        space(&path).ok().map(|[total, _, available]| (path, dict! { "available" => available, "total" => total }))
+        space(ctx, &path).ok().map(|[total, _, available]| (path, dict! { "available" => available, "total" => total }))
     };
     Ok(paths.into_iter().chain(mounted).filter_map(usage).collect())
 }

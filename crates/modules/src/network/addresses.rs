@@ -16,9 +16,11 @@ fn network_of(text: &str) -> Result<Cidr> {
 }
 
 /// This machine's addresses of one family, sorted. Each name of an interface may be several globs with commas.
-fn own(family: Family, interfaces: &[String], include_loopback: bool) -> Vec<Cidr> {
+fn own(ctx: &Ctx, family: Family, interfaces: &[String], include_loopback: bool) -> Vec<Cidr> {
     let patterns = || interfaces.iter().flat_map(|names| names.split(',')).map(str::trim);
-    let chosen = network::interfaces()
+    let chosen = ctx
+        .host()
+        .interfaces()
         .into_iter()
         .filter(|it| interfaces.is_empty() || patterns().any(|name| glob::matches(name, &it.name)));
     let found = chosen
@@ -47,7 +49,7 @@ fn texts(found: Vec<Cidr>, keep: impl Fn(IpAddr) -> bool) -> Vec<String> {
 /// This machine's IPv4 addresses.
 #[function]
 pub(super) fn ip_addrs(
-    _: &Ctx,
+    ctx: &Ctx,
     /// Only those of these interfaces, which may be globs.
     interface: Vec<String>,
     #[default(false)] include_loopback: bool,
@@ -56,7 +58,7 @@ pub(super) fn ip_addrs(
     /// `public` or `private`.
     type_: Option<String>,
 ) -> Result<Vec<String>> {
-    Ok(texts(own(Family::V4, &interface, include_loopback), |address| match (&cidr, type_.as_deref()) {
+    Ok(texts(own(ctx, Family::V4, &interface, include_loopback), |address| match (&cidr, type_.as_deref()) {
         (Some(cidr), _) if !cidr.is_empty() => holds(cidr, address),
         (_, Some("public")) => !ip::is_private(address),
         (_, Some("private")) => ip::is_private(address),
@@ -67,13 +69,13 @@ pub(super) fn ip_addrs(
 /// This machine's IPv6 addresses.
 #[function]
 pub(super) fn ip_addrs6(
-    _: &Ctx,
+    ctx: &Ctx,
     interface: Vec<String>,
     #[default(false)] include_loopback: bool,
     cidr: Option<String>,
 ) -> Result<Vec<String>> {
     let cidr = cidr.filter(|cidr| !cidr.is_empty());
-    Ok(texts(own(Family::V6, &interface, include_loopback), |address| {
+    Ok(texts(own(ctx, Family::V6, &interface, include_loopback), |address| {
         cidr.as_ref().is_none_or(|cidr| holds(cidr, address))
     }))
 }
@@ -95,23 +97,23 @@ fn networks(found: Vec<Cidr>, verbose: bool) -> Value {
 /// The IPv4 networks that this machine is in.
 #[function]
 pub(super) fn ip_networks(
-    _: &Ctx,
+    ctx: &Ctx,
     interface: Vec<String>,
     #[default(false)] include_loopback: bool,
     #[default(false)] verbose: bool,
 ) -> Result<Value> {
-    Ok(networks(own(Family::V4, &interface, include_loopback), verbose))
+    Ok(networks(own(ctx, Family::V4, &interface, include_loopback), verbose))
 }
 
 /// The IPv6 networks that this machine is in.
 #[function]
 pub(super) fn ip_networks6(
-    _: &Ctx,
+    ctx: &Ctx,
     interface: Vec<String>,
     #[default(false)] include_loopback: bool,
     #[default(false)] verbose: bool,
 ) -> Result<Value> {
-    Ok(networks(own(Family::V6, &interface, include_loopback), verbose))
+    Ok(networks(own(ctx, Family::V6, &interface, include_loopback), verbose))
 }
 
 /// The IPv4 networks that this machine is in, other than loopback.
@@ -128,10 +130,10 @@ pub(super) fn subnets6(ctx: &Ctx) -> Result<Value> {
 
 /// Whether this machine has an address in a network.
 #[function]
-pub(super) fn in_subnet(_: &Ctx, cidr: String) -> Result<bool> {
+pub(super) fn in_subnet(ctx: &Ctx, cidr: String) -> Result<bool> {
     Ok([Family::V4, Family::V6]
         .into_iter()
-        .flat_map(|family| own(family, &[], false))
+        .flat_map(|family| own(ctx, family, &[], false))
         .any(|it| holds(&cidr, it.address)))
 }
 
@@ -143,8 +145,8 @@ pub(super) fn ip_in_subnet(_: &Ctx, ip_addr: Vec<String>, cidr: String) -> Resul
 
 /// Every interface, with its addresses.
 #[function]
-pub(super) fn interfaces(_: &Ctx) -> Result<Dict> {
-    Ok(network::interfaces().iter().map(|it| (&it.name, it.to_dict())).collect())
+pub(super) fn interfaces(ctx: &Ctx) -> Result<Dict> {
+    Ok(ctx.host().interfaces().iter().map(|it| (&it.name, it.to_dict())).collect())
 }
 
 /// One field of an interface. For one that does not exist, Salt gives the complaint as the value.
@@ -180,7 +182,7 @@ pub(super) fn interface_ip(ctx: &Ctx, iface: String) -> Result<Value> {
 
 /// The interfaces that have an IPv4 address that starts with some text.
 #[function]
-pub(super) fn ifacestartswith(_: &Ctx, cidr: String) -> Result<Vec<String>> {
+pub(super) fn ifacestartswith(ctx: &Ctx, cidr: String) -> Result<Vec<String>> {
     let labels = |interface: network::Interface| {
         let matching = interface
             .addresses
@@ -188,7 +190,7 @@ pub(super) fn ifacestartswith(_: &Ctx, cidr: String) -> Result<Vec<String>> {
             .filter(|it| it.ip.is_ipv4() && !it.secondary && it.ip.to_string().starts_with(&cidr));
         matching.map(move |it| it.label.unwrap_or_else(|| interface.name.clone()))
     };
-    Ok(network::interfaces().into_iter().flat_map(labels).collect())
+    Ok(ctx.host().interfaces().into_iter().flat_map(labels).collect())
 }
 
 /// The network that an address and a mask are in.
@@ -240,18 +242,18 @@ pub(super) fn iphexval(_: &Ctx, ip: String) -> Result<String> {
 
 /// The kernel's name for this machine.
 #[function]
-pub(super) fn get_hostname(_: &Ctx) -> Result<String> {
-    Ok(network::hostname())
+pub(super) fn get_hostname(ctx: &Ctx) -> Result<String> {
+    Ok(ctx.host().hostname())
 }
 
 /// This machine's full name.
 #[function]
-pub(super) fn get_fqdn(_: &Ctx) -> Result<String> {
-    Ok(network::fqdn())
+pub(super) fn get_fqdn(ctx: &Ctx) -> Result<String> {
+    Ok(ctx.host().fqdn())
 }
 
 /// The names that this machine's addresses have.
 #[function]
-pub(super) fn fqdns(_: &Ctx) -> Result<Dict> {
-    Ok(dict! { "fqdns" => network::fqdns(&network::interfaces()) })
+pub(super) fn fqdns(ctx: &Ctx) -> Result<Dict> {
+    Ok(dict! { "fqdns" => ctx.host().fqdns() })
 }

@@ -1,10 +1,12 @@
 //! DNS look-ups, through `dig`.
 
+use std::collections::BTreeSet;
+
 use natron_api::{Args, function};
 use natron_data::ip::Interface;
 use natron_data::{Dict, List, Result, Value, bail};
 use natron_host::Command;
-use natron_host::network::{self, Family};
+use natron_host::network::Family;
 
 use super::host_name;
 use crate::{Ctx, Module};
@@ -70,7 +72,8 @@ fn ask(ctx: &Ctx, name: &str, record: &str, nameserver: &Option<String>) -> Resu
 
 fn addresses(ctx: &Ctx, host: &str, family: Family, nameserver: &Option<String>) -> Result<Vec<String>> {
     if nameserver.is_none() && ctx.host().which("dig").is_none() {
-        return Ok(network::resolve(host, family).iter().map(ToString::to_string).collect());
+        let found = BTreeSet::from_iter(ctx.host().resolve(host, Some(family)));
+        return Ok(found.iter().map(ToString::to_string).collect());
     }
     let answer = ask(ctx, host, if family == Family::V4 { "A" } else { "AAAA" }, nameserver)?;
     Ok(answer.into_iter().filter(|line| is_address(line)).collect())

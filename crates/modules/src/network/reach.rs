@@ -1,12 +1,12 @@
 //! Whether another machine can be reached.
 
-use std::io;
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpStream, ToSocketAddrs, UdpSocket};
+use std::net::SocketAddr;
 use std::time::Duration;
 
 use natron_api::function;
 use natron_data::{Dict, Result, Value, dict, error, ip};
-use natron_host::Command;
+use natron_host::network::Family;
+use natron_host::{Command, Protocol};
 
 use super::{host_name, probe};
 use crate::Ctx;
@@ -59,23 +59,10 @@ pub(super) fn traceroute(ctx: &Ctx, host: String) -> Result<Vec<Dict>> {
     Ok(output.stdout_text().lines().filter_map(hop).collect())
 }
 
-fn udp_socket(peer: SocketAddr) -> io::Result<UdpSocket> {
-    let any: IpAddr = if peer.is_ipv4() { Ipv4Addr::UNSPECIFIED.into() } else { Ipv6Addr::UNSPECIFIED.into() };
-    UdpSocket::bind((any, 0))
-}
-
-fn exchange_datagram(peer: SocketAddr, timeout: Duration) -> io::Result<()> {
-    let socket = udp_socket(peer)?;
-    socket.set_read_timeout(Some(timeout))?;
-    socket.connect(peer)?;
-    socket.send(b"natron")?;
-    socket.recv(&mut [0; 255]).map(drop)
-}
-
 /// Whether a port accepts a TCP connection, or answers a UDP datagram.
 #[function]
 pub(super) fn connect(
-    _: &Ctx,
+    ctx: &Ctx,
     host: String,
     port: u16,
     /// `tcp` or `udp`.
@@ -88,38 +75,33 @@ pub(super) fn connect(
     family: Option<String>,
 ) -> Result<Dict> {
     let timeout = Duration::try_from_secs_f64(timeout).map_err(|_| error!("`timeout` is not a number of seconds"))?;
-    let proto = if proto == "udp" { "udp" } else { "tcp" };
-    let suits = |peer: &SocketAddr| family.as_deref() != Some(if peer.is_ipv4() { "ipv6" } else { "ipv4" });
-    let Some(peer) = (&*host, port).to_socket_addrs().into_iter().flatten().find(suits) else {
+    let (proto, protocol) = if proto == "udp" { ("udp", Protocol::Udp) } else { ("tcp", Protocol::Tcp) };
+    let family = match family.as_deref() {
+        Some("ipv4") => Some(Family::V4),
+        Some("ipv6") => Some(Family::V6),
+        _ => None,
+    };
+    let Some(&address) = ctx.host().resolve(&host, family).first() else {
         return Ok(
             dict! { "result" => false, "comment" => format!("Unable to resolve host {host} on {proto} port {port}") },
         );
     };
-    let reached = if proto == "udp" {
-        exchange_datagram(peer, timeout)
-    } else {
-        TcpStream::connect_timeout(&peer, timeout).map(drop)
-    };
-    let verdict = if reached.is_ok() { "Successfully connected" } else { "Unable to connect" };
-    Ok(
-        dict! { "result" => reached.is_ok(), "comment" => format!("{verdict} to {host} ({}) on {proto} port {port}", peer.ip()) },
-    )
+    let is_reached = ctx.host().can_connect(protocol, SocketAddr::new(address, port), timeout);
+    let verdict = if is_reached { "Successfully connected" } else { "Unable to connect" };
+    Ok(dict! { "result" => is_reached, "comment" => format!("{verdict} to {host} ({address}) on {proto} port {port}") })
 }
 
 /// Sends a Wake-on-LAN packet.
 #[function]
 pub(super) fn wol(
-    _: &Ctx,
+    ctx: &Ctx,
     mac: String,
     #[default("255.255.255.255")] bcast: String,
     #[default(9)] destport: u16,
 ) -> Result<bool> {
     let packet = [vec![0xff; 6], ip::mac_bytes(&mac)?.repeat(16)].concat();
-    let send = || {
-        let peer = (&*bcast, destport).to_socket_addrs()?.next().ok_or(io::ErrorKind::NotFound)?;
-        let socket = udp_socket(peer)?;
-        socket.set_broadcast(true)?;
-        socket.send_to(&packet, peer)
-    };
-    send().map(|_| true).map_err(|cause| error!("cannot send to {bcast}: {cause}"))
+    let addresses = ctx.host().resolve(&bcast, None);
+    let address = addresses.first().ok_or_else(|| error!("cannot send to {bcast}: it has no address"))?;
+    ctx.host().broadcast(SocketAddr::new(*address, destport), &packet)?;
+    Ok(true)
 }

@@ -2,7 +2,7 @@
 
 use natron_api::function;
 use natron_data::Result;
-use natron_host::{Command, network};
+use natron_host::Command;
 
 use super::host_name;
 use crate::Ctx;
@@ -12,9 +12,9 @@ use crate::Ctx;
 pub(super) fn mod_hostname(ctx: &Ctx, hostname: String) -> Result<bool> {
     let (host, name) = (ctx.host(), host_name(&hostname)?);
     let (old, command) = if host.is_dir("/run/systemd/system") && host.which("hostnamectl").is_some() {
-        (network::hostname(), Command::new("hostnamectl").args(["set-hostname", name]))
+        (host.hostname(), Command::new("hostnamectl").args(["set-hostname", name]))
     } else {
-        (network::fqdn(), Command::new(host.require_program("hostname")?).arg(name))
+        (host.fqdn(), Command::new(host.require_program("hostname")?).arg(name))
     };
     host.run(&command)?.check()?;
     host.write("/etc/hostname", &format!("{name}\n"))?;

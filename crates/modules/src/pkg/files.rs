@@ -5,11 +5,11 @@ use std::path::PathBuf;
 use natron_api::{Args, Params};
 use natron_data::{Kind, Result, Value, bail, error};
 use natron_host::Attributes;
+use natron_host::TempPath;
 use natron_host::packages::{Options, Order, Packages};
-use tempfile::TempPath;
 
 use super::request::{Selection, Wanted, pair};
-use crate::{Ctx, scratch};
+use crate::Ctx;
 
 #[derive(Params)]
 pub(super) struct Files {
@@ -87,7 +87,8 @@ pub(super) fn with_plain_paths(
     for file in orders.iter_mut().filter_map(|order| order.file.as_mut()) {
         let path = file.to_string_lossy();
         if !path.ends_with(ending) || (path.contains(':') && packages.rpm().is_none()) {
-            let copy = scratch::file(ctx, None, ending, &mut ctx.host().open(&file)?, Attributes::mode(0o600))?;
+            let copy =
+                ctx.host().temporary_file(None, ending, &mut ctx.host().open(&file)?, Attributes::mode(0o600))?;
             *file = copy.to_path_buf();
             copies.push(copy);
         }

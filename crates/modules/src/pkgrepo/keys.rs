@@ -82,7 +82,7 @@ impl Keys {
         let Some(server) = self.keyserver.as_ref().filter(|_| !self.keyid.is_empty()) else {
             return Ok(self.key_text.clone().unwrap_or_default().into_bytes());
         };
-        let home = tempfile::tempdir().map_err(|cause| error!("cannot make a folder for gpg: {cause}"))?;
+        let home = host.temporary_directory()?;
         let gpg = || Command::new("gpg").args(["--batch", "--homedir"]).arg(home.path());
         let received = host.probe(&gpg().arg(format!("--keyserver={server}")).arg("--recv-keys").args(&self.keyid));
         let exported = received

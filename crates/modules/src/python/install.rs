@@ -4,14 +4,14 @@ use std::path::PathBuf;
 
 use natron_api::{FromValue, Params, Unsupported};
 use natron_data::{Dict, LineMap, Result, Value, bail, json};
+use natron_host::TempPath;
 use natron_host::{Attributes, Command, Output};
-use tempfile::TempPath;
 
 use super::program::Pip;
 use super::requirement::Requirement;
+use crate::Ctx;
 use crate::cmd::Items;
 use crate::source::{Location, Retrieval};
-use crate::{Ctx, scratch};
 
 #[derive(Params)]
 pub(super) struct Options {
@@ -232,7 +232,7 @@ impl Installation {
             let user = self.pip.user.as_ref().map(|name| ctx.host().require_user(name)).transpose()?;
             if (is_served && user.is_some()) || (!is_served && path.has_root() && ctx.host().is_preview()) {
                 let attributes = Attributes { uid: user.map(|user| user.uid), ..Attributes::default() };
-                copies.push(scratch::file(ctx, None, ".txt", &mut ctx.host().open(&path)?, attributes)?);
+                copies.push(ctx.host().temporary_file(None, ".txt", &mut ctx.host().open(&path)?, attributes)?);
                 path = copies[copies.len() - 1].to_path_buf();
             }
             command = command.arg("--requirement").arg(path);

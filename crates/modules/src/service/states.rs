@@ -60,8 +60,8 @@ impl Service {
             }
         }
         services.act(&self.name, action, !self.manner.no_block)?;
-        if let Some(delay) = self.init_delay.filter(|_| !ctx.host().is_preview()) {
-            std::thread::sleep(Duration::try_from_secs_f64(delay).unwrap_or_default());
+        if let Some(delay) = self.init_delay {
+            ctx.host().sleep(Duration::try_from_secs_f64(delay).unwrap_or_default());
         }
         Ok(())
     }

@@ -143,15 +143,15 @@ pub(super) fn retcode(ctx: &Ctx, #[default(42)] code: i32) -> Result<bool> {
 
 /// Waits some whole seconds.
 #[function]
-pub(super) fn sleep(_: &Ctx, length: f64) -> Result<bool> {
-    std::thread::sleep(Duration::try_from_secs_f64(length.trunc()).map_err(|_| error!("that is no length of time"))?);
+pub(super) fn sleep(ctx: &Ctx, length: f64) -> Result<bool> {
+    ctx.host().sleep(Duration::try_from_secs_f64(length.trunc()).map_err(|_| error!("that is no length of time"))?);
     Ok(true)
 }
 
 /// Waits up to `max` seconds.
 #[function]
-pub(super) fn rand_sleep(_: &Ctx, #[default(60)] max: u64) -> Result<bool> {
-    std::thread::sleep(Duration::from_secs(fastrand::u64(..=max)));
+pub(super) fn rand_sleep(ctx: &Ctx, #[default(60)] max: u64) -> Result<bool> {
+    ctx.host().sleep(Duration::from_secs(fastrand::u64(..=max)));
     Ok(true)
 }
 

@@ -59,7 +59,10 @@ impl Overlay {
             Change::RenameTo(to) => self.rename(&slot, to),
             Change::Remove if self.is_occupied(slot.existing()?)? => Err(Errno::NOTEMPTY.into()),
             Change::Remove | Change::RemoveTree => slot.existing().and_then(|_| self.put(&slot, None)),
-            Change::Attributes(attributes) => set_attributes(&mut self.inodes[slot.existing()?].metadata, attributes),
+            Change::Attributes(attributes) => {
+                let ids = self.ids();
+                set_attributes(ids, &mut self.inodes[slot.existing()?].metadata, attributes)
+            }
             Change::Times { accessed, modified } => {
                 let metadata = &mut self.inodes[slot.existing()?].metadata;
                 (metadata.accessed, metadata.modified) = (accessed, modified);
@@ -79,6 +82,11 @@ impl Overlay {
             self.apply(directory, Change::MakeDir(Attributes::default()))?;
         }
         Ok(())
+    }
+
+    /// The user and group that make the changes.
+    fn ids(&self) -> (u32, u32) {
+        if self.is_detached { (0, 0) } else { (geteuid().as_raw(), getegid().as_raw()) }
     }
 
     /// Looks a path up, and holds every inode on the way.
@@ -110,8 +118,8 @@ impl Overlay {
     }
 
     fn put(&mut self, slot: &Slot, inode: Option<usize>) -> io::Result<()> {
+        check_writable(self.ids(), &self.inodes[slot.folder()?])?;
         let folder = &mut self.inodes[slot.folder()?];
-        check_writable(folder)?;
         folder.entries.insert(slot.name.clone(), inode);
         folder.metadata.modified = SystemTime::now();
         if let Some(old) = slot.inode.map(|old| &mut self.inodes[old].metadata) {
@@ -156,9 +164,10 @@ impl Overlay {
     }
 
     fn overwrite(&mut self, slot: &Slot, (body, size): (Body, u64), wanted: Attributes) -> io::Result<()> {
+        let ids = self.ids();
         let inode = &mut self.inodes[slot.existing()?];
-        check_writable(inode)?;
-        set_attributes(&mut inode.metadata, wanted)?;
+        check_writable(ids, inode)?;
+        set_attributes(ids, &mut inode.metadata, wanted)?;
         (inode.body, inode.metadata.size, inode.metadata.modified) = (body, size, SystemTime::now());
         Ok(())
     }
@@ -173,8 +182,8 @@ impl Overlay {
         let mut metadata = Metadata {
             kind,
             mode,
-            uid: geteuid().as_raw(),
-            gid: if folder.mode & SETGID == 0 { getegid().as_raw() } else { folder.gid },
+            uid: self.ids().0,
+            gid: if folder.mode & SETGID == 0 { self.ids().1 } else { folder.gid },
             size: 0,
             accessed: now,
             modified: now,
@@ -183,7 +192,7 @@ impl Overlay {
             links: 1,
             device: (0, 0),
         };
-        set_attributes(&mut metadata, wanted)?;
+        set_attributes(self.ids(), &mut metadata, wanted)?;
         self.put(slot, Some(index))?;
         let assumption = self.assumption.borrow().clone();
         self.inodes.push(Inode { metadata, body, entries: BTreeMap::new(), assumption });
@@ -214,7 +223,7 @@ impl Overlay {
                 _ => {}
             }
         }
-        check_writable(&self.inodes[from.folder()?])?;
+        check_writable(self.ids(), &self.inodes[from.folder()?])?;
         self.put(&to, Some(moved))?;
         self.inodes[moved].metadata.links += 1;
         self.put(from, None)
@@ -222,9 +231,9 @@ impl Overlay {
 }
 
 /// The kernel is asked where it can be, since it knows of ACLs and read-only mounts.
-fn check_writable(inode: &Inode) -> io::Result<()> {
-    let is_mine = inode.metadata.uid == geteuid().as_raw();
-    let allowed = geteuid().is_root() || (is_mine && inode.metadata.mode & 0o200 != 0);
+fn check_writable((uid, _): (u32, u32), inode: &Inode) -> io::Result<()> {
+    let is_mine = inode.metadata.uid == uid;
+    let allowed = uid == 0 || (is_mine && inode.metadata.mode & 0o200 != 0);
     let verdict = if let Body::Real(path) = &inode.body {
         rustix::fs::access(path, Access::WRITE_OK)
     } else {
@@ -236,15 +245,14 @@ fn check_writable(inode: &Inode) -> io::Result<()> {
     }
 }
 
-fn set_attributes(metadata: &mut Metadata, wanted: Attributes) -> io::Result<()> {
-    let me = geteuid();
-    if !me.is_root() && wanted != Attributes::default() {
+fn set_attributes((me, my_group): (u32, u32), metadata: &mut Metadata, wanted: Attributes) -> io::Result<()> {
+    if me != 0 && wanted != Attributes::default() {
         let is_my_group = |gid| {
             gid == metadata.gid
-                || gid == getegid().as_raw()
+                || gid == my_group
                 || getgroups().is_ok_and(|groups| groups.iter().any(|group| group.as_raw() == gid))
         };
-        let stays_mine = metadata.uid == me.as_raw() && wanted.uid.is_none_or(|uid| uid == metadata.uid);
+        let stays_mine = metadata.uid == me && wanted.uid.is_none_or(|uid| uid == metadata.uid);
         if !stays_mine || !wanted.gid.is_none_or(is_my_group) {
             return Err(Errno::PERM.into());
         }

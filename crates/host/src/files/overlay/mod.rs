@@ -4,6 +4,7 @@
 //! real folder behind it and looks there for other names, so moving or removing a large tree costs nothing.
 
 mod change;
+mod detached;
 
 use std::borrow::Cow;
 use std::cell::RefCell;
@@ -24,6 +25,8 @@ const ROOT: usize = 0;
 #[derive(Clone, Default)]
 pub(crate) struct Overlay {
     inodes: Vec<Inode>,
+    /// It holds a fake machine's files, which are changed as root whoever runs the test.
+    is_detached: bool,
     /// The real files that are held, by identity, so that their hard links change with them.
     held: HashMap<(u64, u64), usize>,
     /// The latest thing that may have changed the machine in ways that are not held here.

@@ -1,0 +1,58 @@
+//! Runs the cases in `tests/functions` on a fake machine. The README there has their format.
+
+mod case;
+mod check;
+mod examples;
+mod machine;
+mod pattern;
+mod peers;
+mod script;
+
+use std::collections::BTreeSet;
+
+use natron_api::{Args, Functions};
+
+/// The modules whose cases are still to be written.
+const WITHOUT_CASES: &str = include_str!("../../../../tests/functions/without-cases.txt");
+
+/// They run one after another, because a umask belongs to the whole process.
+#[test]
+fn cases() {
+    rustix::process::umask(rustix::fs::Mode::from_raw_mode(0o022));
+    let filter = std::env::var("CASES").unwrap_or_default();
+    let mut cases = case::load_all();
+    cases.retain(|case| filter.split(',').any(|prefix| case.function.starts_with(prefix)));
+    assert!(!cases.is_empty(), "no case is for a function that starts with {filter}");
+    let mut failed = 0;
+    for case in &cases {
+        let problems = check::run(case);
+        if !problems.is_empty() {
+            failed += 1;
+            println!("{} ({})\n  {}", case.location, case.function, problems.join("\n  "));
+        }
+    }
+    assert!(failed == 0, "{failed} of {} cases failed", cases.len());
+}
+
+#[test]
+fn every_function_has_a_case() {
+    let cases = case::load_all();
+    let covered: BTreeSet<_> = cases.iter().flat_map(case::Case::covers).collect();
+    let machine = machine::Machine::new(&cases[0]);
+    let session = machine.session();
+    let mut lacking = BTreeSet::new();
+    for (is_state, lister) in [(false, "sys.list_functions"), (true, "sys.list_state_functions")] {
+        for name in session.call(lister, Args::default()).unwrap().to_vec().unwrap() {
+            if !covered.contains(&(is_state, name.to_string())) {
+                lacking.insert((name.to_string(), if is_state { "state" } else { "call" }));
+            }
+        }
+    }
+    let excused: Vec<_> = WITHOUT_CASES.lines().collect();
+    let module = |name: &str| name.split('.').next().unwrap().to_owned();
+    let finished: Vec<_> =
+        excused.iter().filter(|excused| lacking.iter().all(|(name, _)| module(name) != **excused)).collect();
+    lacking.retain(|(name, _)| !excused.contains(&&*module(name)));
+    assert!(lacking.is_empty(), "these need a case in tests/functions: {lacking:?}");
+    assert!(finished.is_empty(), "these have all their cases, and can leave without-cases.txt: {finished:?}");
+}
