@@ -25,6 +25,8 @@ fn run(name: &str, line: &[String]) -> Exit {
         logging::start(&config.log).map_err(|problem| Failure::usage(name, &problem))?;
         config.audit()?.iter().for_each(|warning| log::warn!("{warning}"));
         let service = Service::start(&config.opts)?;
+        let pruned = config.for_minion(&config.id).and_then(|own| natron_session::prune_history(&own));
+        pruned.unwrap_or_else(|problem| log::warn!("{problem}"));
         natron_master::serve(config, || service.ready())?;
         Ok(status::OK)
     })

@@ -37,6 +37,9 @@ use crate::store::{self, Store};
 /// How long a new daemon waits for the one that it replaces to end.
 const HANDOVER: Duration = Duration::from_secs(5);
 
+/// How often the undo journal is held to its limits on a machine that runs no states.
+const PRUNING: Duration = Duration::from_secs(3600);
+
 /// Why the daemon stopped, other than by being told to.
 pub enum Stopped {
     Failed(Diagnostic),
@@ -122,7 +125,7 @@ impl Daemon {
             };
             tokio::select! {
                 stopped = self.attend_masters() => Err(stopped),
-                _ = async { tokio::join!(self.refresh_when_asked(refresh), self.serve_control(listener), reschedules, self.watch_records(), self.insist_on_pillar()) } => Ok(()),
+                _ = async { tokio::join!(self.refresh_when_asked(refresh), self.serve_control(listener), reschedules, self.watch_records(), self.insist_on_pillar(), self.prune_history()) } => Ok(()),
             }
         };
         tokio::select! {
@@ -181,6 +184,16 @@ impl Daemon {
                 Stopped::Rejected(problem) if !attendants.is_empty() => log::error!("{problem}"),
                 stopped => return stopped,
             }
+        }
+    }
+
+    async fn prune_history(&self) {
+        loop {
+            let prune = || natron_session::prune_history(&self.config).map(|()| Packed::default());
+            if let Err(problem) = child::ask(prune).await {
+                log::warn!("{}", problem.context("cannot drop old runs from the history"));
+            }
+            sleep(PRUNING).await;
         }
     }
 
