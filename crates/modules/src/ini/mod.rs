@@ -1,13 +1,15 @@
 //! Options and sections of INI files.
 
 mod document;
+mod syntax;
 
 use std::collections::HashSet;
 
 use natron_api::{FromValue, Inspection, Outcome, Params, Plan, State, function};
 use natron_data::{Dict, Result, Value, bail};
 
-use self::document::{Document, Syntax, change};
+use self::document::{Document, change};
+use self::syntax::Syntax;
 use crate::encoding::Encoding;
 use crate::file::paths::expand;
 use crate::textfile::{TextFile, shown};

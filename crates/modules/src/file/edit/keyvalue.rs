@@ -141,6 +141,9 @@ impl KeyValue {
         for assignment in assignments.iter().flatten() {
             has_top_level[assignment.setting] |= assignment.indentation.is_empty();
         }
+        // As in Salt, a key is rather added than taken from such a line if `uncomment` leaves out white space.
+        let takes_indented = !(self.append_if_not_found || self.prepend_if_not_found)
+            || self.uncomment.as_ref().is_none_or(|marks| marks.contains([' ', '\t']));
         let mut kept = vec![0; settings.len()];
         let mut draft = Draft::default();
         let mut pruned = Vec::new();
@@ -153,13 +156,13 @@ impl KeyValue {
                 continue;
             };
             let kept = &mut kept[assignment.setting];
-            let is_candidate = assignment.indentation.is_empty() || !has_top_level[assignment.setting];
+            let is_candidate =
+                assignment.indentation.is_empty() || (takes_indented && !has_top_level[assignment.setting]);
             let has_room = if self.count < 0 { !assignment.is_commented } else { *kept < self.count };
             if is_candidate && has_room {
                 *kept += 1;
                 self.revise(line, assignment, &settings[assignment.setting].value, &mut draft);
-            } else if !assignment.is_commented && (assignment.indentation.is_empty() || is_candidate && self.count == 0)
-            {
+            } else if !assignment.is_commented && (assignment.indentation.is_empty() || self.count == 0) {
                 draft.diff.push(format!("- {line}"));
             } else {
                 draft.text += line;

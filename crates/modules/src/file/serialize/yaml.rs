@@ -22,7 +22,9 @@ pub(super) fn merge(text: &str, wanted: &Dict, options: &Dict) -> Result<String>
     let root = yaml::outline(text)?.ok_or_else(|| error!("the file holds no YAML document"))?;
     let mut editor = Editor { text, options, splices: Vec::new(), changes_anchor: false };
     if data.is_empty() && !wanted.is_empty() {
-        editor.splices.push((root.range, editor.dump(wanted, false)?));
+        // A block cannot start on the line of `---`.
+        let start = if editor.column(&root) > 0 { "\n" } else { "" };
+        editor.splices.push((root.range, format!("{start}{}", editor.dump(wanted, false)?)));
         data.update(wanted);
     } else {
         editor.merge(&root, &data, wanted)?;
