@@ -72,10 +72,13 @@ pub(super) struct Tidied {
     rmlinks: bool,
 }
 
+/// Picks one of a file's times.
+type TimeOf = fn(&Metadata) -> SystemTime;
+
 /// The limits in force.
 struct Limits {
     /// In days, with the time that it is measured from.
-    age: Option<(u32, fn(&Metadata) -> SystemTime)>,
+    age: Option<(u32, TimeOf)>,
     size: Option<u64>,
     needs_both: bool,
 }
@@ -158,7 +161,7 @@ impl Tidied {
         Ok(limits)
     }
 
-    fn time(&self) -> Result<fn(&Metadata) -> SystemTime> {
+    fn time(&self) -> Result<TimeOf> {
         match self.time_comparison.to_lowercase().as_str() {
             "atime" => Ok(|file| file.accessed),
             "mtime" => Ok(|file| file.modified),
