@@ -186,7 +186,7 @@ impl Edit {
     fn others<'a>(&self, bytes: &'a [u8]) -> Vec<&'a [u8]> {
         let parts_sections = self.function.starts_with("ini.sections");
         let is_other =
-            |line: &&[u8]| !holds(line, "own") && !holds(line, "ostype") && !(parts_sections && line.is_empty());
+            |line: &&[u8]| !(holds(line, "own") || holds(line, "ostype") || (parts_sections && line.is_empty()));
         let bare = lines(bytes).map(|line| line.strip_suffix(b"\r\n").or(line.strip_suffix(b"\n")).unwrap_or(line));
         bare.filter(is_other).collect()
     }
