@@ -2,7 +2,7 @@
 
 use natron_data::{Result, Value};
 
-use crate::{Args, Binder, Extensions, Param, StateFunction};
+use crate::{Args, Binder, Extensions, Machine, Param, StateFunction};
 
 /// Calls execution functions by name. Calls are re-entrant, so hold no borrow across one.
 pub trait Functions {
@@ -16,6 +16,8 @@ pub trait Functions {
     }
 
     fn call(&self, name: &str, args: Args) -> Result<Value>;
+
+    fn machine(&self) -> &dyn Machine;
 
     fn extensions(&self) -> Option<&dyn Extensions> {
         None

@@ -25,7 +25,7 @@
 //! impl State<()> for Greeted {
 //!     fn inspect(self, _context: &()) -> Result<Inspection<'_>> {
 //!         let changes = dict! { "greeted" => &self.name, "loudly" => self.shout };
-//!         Ok(Plan::new("Would greet", changes.clone(), || Ok(Outcome::changed("Greeted", changes))).into())
+//!         Ok(Plan::new("Would greet", changes.clone(), || Ok(Outcome::changed("Greeted", changes))).reported_only().into())
 //!     }
 //! }
 //!
@@ -42,6 +42,8 @@
 //! Where a shared group is not in Salt's order, `#[function("name refresh pkgs")]` lists all that may be given by
 //! position. In `#[function(".. cwd runas")]`, the dots stand for the parameters that are written before `cwd`.
 
+#![cfg_attr(not(test), deny(clippy::disallowed_methods, clippy::disallowed_types))]
+
 mod args;
 mod convert;
 mod files;
@@ -49,6 +51,7 @@ mod function;
 mod job;
 pub mod keywords;
 mod link;
+mod machine;
 mod render;
 mod state;
 pub mod words;
@@ -59,9 +62,10 @@ pub use files::{Files, Listing, SaltUrl, Stamp};
 pub use function::{Function, Functions, Module};
 pub use job::{Caches, CurrentState, Job, PillarRequest, Progress};
 pub use link::{Master, Minion};
+pub use machine::Machine;
 pub use natron_macros::{Params, function};
 pub use render::{Extensions, Input, PillarTree, Pipe, Renderer, Scope, Stage, Template, decrypt, given_pillar};
-pub use state::{Extras, Inspection, Outcome, Plan, Schema, State, StateFunction, bind_state};
+pub use state::{Draft, Extras, Inspection, Outcome, Plan, Schema, State, StateFunction, bind_state};
 
 /// The release of Salt whose behaviour Natron has.
 pub const SALT_VERSION: &str = "3008.4";

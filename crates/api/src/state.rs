@@ -140,25 +140,53 @@ pub struct Plan<'a> {
 enum Preview<'a> {
     Nothing,
     Rehearse,
-    Foresee(Action<'a, ()>),
+    /// It is given the prediction, and returns the one to report.
+    Predict(Box<dyn FnOnce(Outcome) -> Result<Outcome> + 'a>),
 }
 
-impl<'a> Plan<'a> {
-    /// `comment` and `changes` are what Salt reports under `test=True`. `apply` reports what really happened.
-    pub fn new(comment: impl Into<String>, changes: Dict, apply: impl FnOnce() -> Result<Outcome> + 'a) -> Self {
-        Self { prediction: Outcome::predicted(comment, changes), apply: Box::new(apply), preview: Preview::Nothing }
-    }
+/// A plan that has yet to say how it is previewed. What later states of a preview see rests on that, so there is no default.
+#[must_use]
+pub struct Draft<'a> {
+    /// What `test=True` reports.
+    pub prediction: Outcome,
+    apply: Action<'a, Outcome>,
+}
 
-    /// Says that `apply` only writes files through the host. A preview then runs it against the overlay, so that
+impl<'a> Draft<'a> {
+    /// Says that `apply` changes things only through the host. A preview then runs it against the overlay, so that
     /// later states see its work, and it fails where it really would.
-    pub fn rehearsed(self) -> Self {
-        Self { preview: Preview::Rehearse, ..self }
+    pub fn rehearsed(self) -> Plan<'a> {
+        self.previewed(Preview::Rehearse)
     }
 
     /// Gives a preview a stand-in for `apply`, which tells the overlay what would happen: an account is added, or a
     /// command may change anything. Its error is a predicted failure.
-    pub fn foreseen(self, foresee: impl FnOnce() -> Result<()> + 'a) -> Self {
-        Self { preview: Preview::Foresee(Box::new(foresee)), ..self }
+    pub fn foreseen(self, foresee: impl FnOnce() -> Result<()> + 'a) -> Plan<'a> {
+        self.predicted_by(|prediction| foresee().map(|()| prediction))
+    }
+
+    /// As [`Draft::foreseen`], for a stand-in that finds out more than `inspect` could, as by a program's own dry run.
+    /// It is given the prediction, and returns the one to report.
+    pub fn predicted_by(self, predict: impl FnOnce(Outcome) -> Result<Outcome> + 'a) -> Plan<'a> {
+        self.previewed(Preview::Predict(Box::new(predict)))
+    }
+
+    /// Says that a preview only reports the prediction, and that later states see nothing of the change. That suits
+    /// one that is not to this machine, such as an event.
+    pub fn reported_only(self) -> Plan<'a> {
+        self.previewed(Preview::Nothing)
+    }
+
+    fn previewed(self, preview: Preview<'a>) -> Plan<'a> {
+        Plan { prediction: self.prediction, apply: self.apply, preview }
+    }
+}
+
+impl<'a> Plan<'a> {
+    /// `comment` and `changes` are what Salt reports under `test=True`. `apply` reports what really happened.
+    #[expect(clippy::new_ret_no_self, reason = "it is a plan only once it has said how it is previewed")]
+    pub fn new(comment: impl Into<String>, changes: Dict, apply: impl FnOnce() -> Result<Outcome> + 'a) -> Draft<'a> {
+        Draft { prediction: Outcome::predicted(comment, changes), apply: Box::new(apply) }
     }
 
     pub fn apply(self) -> Result<Outcome> {
@@ -169,7 +197,7 @@ impl<'a> Plan<'a> {
     pub fn preview(self) -> Result<Outcome> {
         match self.preview {
             Preview::Nothing => {}
-            Preview::Foresee(foresee) => foresee()?,
+            Preview::Predict(predict) => return predict(self.prediction),
             Preview::Rehearse => {
                 let rehearsal = (self.apply)()?;
                 if rehearsal.result == Some(false) {

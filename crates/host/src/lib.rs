@@ -5,15 +5,15 @@
 //! It is also what lets the [`journal`] record every change of a real run.
 
 mod accounts;
+mod effects;
 pub mod fake;
 mod files;
 pub mod grains;
 pub mod journal;
 pub mod network;
-pub mod packages;
 mod preview;
 mod process;
-pub mod services;
+pub mod providers;
 mod system;
 
 use std::cell::{Cell, OnceCell, RefCell};
@@ -42,8 +42,7 @@ pub struct Host {
     ids: OnceCell<(u32, u32)>,
     generation: Cell<u64>,
     writes: Cell<u64>,
-    package_memory: packages::Memory,
-    service_memory: services::Memory,
+    providers: providers::Memory,
 }
 
 impl Host {

@@ -73,7 +73,7 @@ mod tests {
 
     #[test]
     fn every_listed_function_exists() {
-        let reference = natron_session::function_reference();
+        let reference = natron_session::function_reference(&|_| None);
         for (module, names) in PURE {
             let is_documented = |name| reference.contains(&format!("### {module}.{name}"));
             assert_eq!(names.split(' ').find(|name| !is_documented(*name)), None, "{module}");

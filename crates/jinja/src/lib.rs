@@ -6,6 +6,8 @@
 //!
 //! A template at the [`limits`] needs up to 128 MiB of stack in a debug build.
 
+#![cfg_attr(not(test), deny(clippy::disallowed_methods, clippy::disallowed_types))]
+
 mod args;
 mod ast;
 mod dialect;

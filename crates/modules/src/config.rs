@@ -172,3 +172,13 @@ fn valid_fileproto(_: &Ctx, uri: String) -> Result<bool> {
     let scheme = uri.split_once(':').unwrap_or_default().0.to_lowercase();
     Ok(["salt", "file", "http", "https", "ftp", "swift", "s3"].contains(&&*scheme))
 }
+
+/// What `config.option` gives for a name.
+pub(crate) fn lookup_option(ctx: &Ctx, name: &str) -> Result<Value> {
+    option(ctx, name.into(), None, false, false, false, false, false, false)
+}
+
+/// What `config.merge` gives for a name.
+pub(crate) fn lookup_merged(ctx: &Ctx, name: &str) -> Result<Value> {
+    merge(ctx, name.into(), "".into(), false, false, false)
+}

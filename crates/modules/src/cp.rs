@@ -253,6 +253,13 @@ fn cache_file(
     cache(ctx, &local, cache_path(ctx, &location))
 }
 
+/// What `cp.cache_file` does, for another function. It gives `None` if there is no such file.
+pub(crate) fn cached_copy(ctx: &Ctx, source: &str, saltenv: &str, retrieval: Retrieval) -> Result<Option<PathBuf>> {
+    let environment = Environment { saltenv: Some(saltenv.to_owned()) };
+    let cached = cache_file(ctx, source.to_owned(), environment, None, retrieval)?;
+    Ok(cached.as_str().filter(|path| !path.is_empty()).map(PathBuf::from))
+}
+
 /// Copies some files into the cache. They are a list, or text with commas.
 #[function]
 fn cache_files(ctx: &Ctx, paths: Value, environment: Environment) -> Result<Vec<Value>> {

@@ -1,9 +1,10 @@
 //! Answers to the questions that Debian packages ask when they are installed.
 
-use natron_api::{Args, Extra, Input, Inspection, Outcome, Params, Pipe, Plan, Rest, State, Template, function};
+use natron_api::{Extra, Input, Inspection, Outcome, Params, Pipe, Plan, Rest, State, Template, function};
 use natron_data::{Dict, Kind, Result, Value, bail, error, list};
 use natron_host::Command;
 
+use crate::source::Retrieval;
 use crate::{Ctx, Module, state};
 
 pub(crate) const MODULE: Module = Module {
@@ -83,14 +84,13 @@ fn set(ctx: &Ctx, package: String, question: String, type_: String, value: Strin
 
 fn fetch(ctx: &Ctx, source: &str, saltenv: Option<String>) -> Result<std::path::PathBuf> {
     let saltenv = saltenv.unwrap_or_else(|| ctx.saltenv().to_string());
-    let cached = ctx.call("cp.cache_file", Args::of([source, &saltenv]))?;
-    let path = cached.as_str().filter(|path| !path.is_empty());
-    Ok(path.ok_or_else(|| error!("the file of answers was not found").with_kind(Kind::Missing))?.into())
+    let cached = crate::cp::cached_copy(ctx, source, &saltenv, Retrieval::default())?;
+    cached.ok_or_else(|| error!("the file of answers was not found").with_kind(Kind::Missing))
 }
 
 /// Sets the answers in a file.
 #[function]
-fn set_file(ctx: &Ctx, path: String, saltenv: Option<String>, _kwargs: Extra) -> Result<bool> {
+pub(crate) fn set_file(ctx: &Ctx, path: String, saltenv: Option<String>, _kwargs: Extra) -> Result<bool> {
     preseed(ctx, ctx.host().read_text(fetch(ctx, &path, saltenv)?)?)
 }
 
@@ -194,6 +194,6 @@ impl State<Ctx> for SetFile {
             None => ctx.host().read_text(&local)?,
         };
         let apply = move || preseed(ctx, lines).map(|_| Outcome::unchanged("Debconf selections were set."));
-        Ok(Plan::new("Debconf selections would have been set.", Dict::new(), apply).into())
+        Ok(Plan::new("Debconf selections would have been set.", Dict::new(), apply).reported_only().into())
     }
 }

@@ -36,7 +36,7 @@ fn item(ctx: &Ctx, keys: Vec<String>, #[default("")] default: Value) -> Result<D
 
 /// All variables.
 #[function]
-fn items(ctx: &Ctx) -> Result<Dict> {
+pub(crate) fn items(ctx: &Ctx) -> Result<Dict> {
     let text = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
     Ok(ctx.host().environment().into_iter().map(|(name, value)| (text(name), text(value))).collect())
 }
@@ -76,8 +76,8 @@ fn assign(ctx: &Ctx, values: Dict, update_minion: bool) -> Result<Dict> {
     for (name, value) in values.items() {
         ctx.host().set_env(&*name.to_str(), value.as_str());
     }
-    if let Some(minion) = ctx.minion().filter(|_| update_minion && !ctx.host().is_preview()) {
-        minion.set_environment(&values)?;
+    if let Some(minion) = ctx.minion().filter(|_| update_minion) {
+        ctx.host().side_effect(|| minion.set_environment(&values))?;
     }
     Ok(values)
 }
@@ -135,7 +135,7 @@ impl State<Ctx> for Setenv {
         let mut plan = Plan::new("Environ values will be changed", changes, apply);
         // Salt predicts success here, and not a change.
         plan.prediction.result = Some(true);
-        Ok(plan.into())
+        Ok(plan.reported_only().into())
     }
 
     fn extras(_: &Dict) -> Extras {

@@ -1,6 +1,6 @@
 //! Events for the master's bus.
 
-use natron_api::{Args, Extra, Extras, Ignored, Inspection, Outcome, Params, Plan, State, Unsupported, function};
+use natron_api::{Extra, Extras, Ignored, Inspection, Outcome, Params, Plan, State, Unsupported, function};
 use natron_data::{Dict, Result, Value, dict};
 
 use crate::{Ctx, Module, state};
@@ -41,8 +41,7 @@ struct Additions {
 #[function]
 fn send(ctx: &Ctx, tag: String, data: Option<Value>, additions: Additions, kwargs: Extra) -> Result<bool> {
     let all = Dict::new();
-    let environment =
-        || ctx.call("environ.items", Args::default()).map(|all| all.as_dict().cloned().unwrap_or_default());
+    let environment = || crate::environ::items(ctx);
     let sources: [(_, _, &dyn Fn() -> Result<Dict>); 3] = [
         ("environ", additions.with_env, &environment),
         ("grains", additions.with_grains, &|| Ok(ctx.grains())),
@@ -89,7 +88,7 @@ impl State<Ctx> for Sent {
                 false => Outcome::failed("The master refused the event; its log says why", Dict::new()),
             })
         });
-        Ok(plan.into())
+        Ok(plan.reported_only().into())
     }
 
     fn extras(_: &Dict) -> Extras {

@@ -2,6 +2,8 @@
 //!
 //! Each module has one table, `MODULE`, and one line in [`MODULES`]. `natron_api` says how a function is declared.
 
+#![cfg_attr(not(test), deny(clippy::disallowed_methods, clippy::disallowed_types))]
+
 use natron_api::Job;
 use natron_host::Host;
 
@@ -63,6 +65,7 @@ macro_rules! refuses_extras {
 }
 
 mod accounts;
+#[expect(clippy::disallowed_methods, reason = "its states still ask whether this is a preview")]
 mod archive;
 mod cmd;
 mod config;
@@ -74,17 +77,20 @@ mod diff;
 mod encoding;
 mod environ;
 mod event;
+#[expect(clippy::disallowed_methods, reason = "its states still ask whether this is a preview")]
 mod file;
 mod git;
 mod grains;
 mod hashutil;
 mod http;
 mod ini;
+#[expect(clippy::disallowed_methods, reason = "its states still ask whether this is a preview")]
 mod iptables;
 mod jinja;
 mod key;
 mod logging;
 mod lookup;
+#[expect(clippy::disallowed_methods, reason = "its states still ask whether this is a preview")]
 mod machine;
 mod matching;
 mod mine;

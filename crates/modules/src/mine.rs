@@ -111,7 +111,7 @@ fn store(ctx: &Ctx, results: Dict, clear: bool) -> Result<bool> {
 /// The configured functions that exist.
 #[function]
 fn valid(ctx: &Ctx) -> Result<Option<Dict>> {
-    let configured = ctx.call("config.merge", Args::of(["mine_functions"]))?;
+    let configured = crate::config::lookup_merged(ctx, "mine_functions")?;
     let describe = |(name, definition): (Value, Value)| {
         let args = arguments(&definition);
         let Some(function) = args.named.remove("mine_function") else {
@@ -151,7 +151,7 @@ fn update(
 ) -> Result<Option<bool>> {
     let functions = match mine_functions.filter(Value::is_truthy) {
         Some(functions) => functions,
-        None => ctx.call("config.merge", Args::of(["mine_functions"]))?,
+        None => crate::config::lookup_merged(ctx, "mine_functions")?,
     };
     let functions = match functions {
         Value::Dict(functions) if !functions.is_empty() => functions.items(),

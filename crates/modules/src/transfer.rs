@@ -1,10 +1,10 @@
 //! The `cp` functions that take files from `salt-cp`, and that push files to the master.
 
-use std::io::{Read, Write};
+use std::io::Read;
 use std::path::{Component, Path, PathBuf};
 
 use natron_api::function;
-use natron_data::{Dict, Result, Value, bail, dict, digest, error, glob};
+use natron_data::{Dict, Result, Value, dict, digest, error, glob};
 use natron_host::{Attributes, failure};
 
 use crate::{Ctx, own_master};
@@ -57,13 +57,9 @@ pub(crate) fn recv_chunked(
     if !append {
         let attributes = mode.map(|mode| Attributes::mode(mode & 0o7777)).unwrap_or_default();
         return host.write_with(host.follow(&dest)?, &bytes, attributes).map(|()| true);
-    } else if host.is_preview() {
-        bail!("a preview cannot add to {}", dest.display());
     }
-    // The host replaces a file whole, which for one sent in thousands of pieces would take for ever.
-    let added =
-        std::fs::File::options().append(true).create(true).open(&dest).and_then(|mut file| file.write_all(&bytes));
-    added.map_err(|cause| failure("write", &dest, &cause)).map(|()| true)
+    // Replacing the file for each of thousands of pieces would take for ever.
+    host.append(&dest, &bytes).map(|()| true)
 }
 
 fn is_plain(path: &Path) -> bool {

@@ -73,7 +73,7 @@ impl Executor for Session {
                 self.host.pass_barrier();
                 self.python().run_state(&name, &args)
             };
-            return Ok(Plan::new("", Dict::new(), run).into());
+            return Ok(Plan::new("", Dict::new(), run).reported_only().into());
         }
         registry::state(module, function)
             .ok_or_else(|| error!("State '{module}.{function}' was not found"))?

@@ -58,6 +58,10 @@ impl Functions for Session {
         }
     }
 
+    fn machine(&self) -> &dyn natron_api::Machine {
+        self
+    }
+
     fn extensions(&self) -> Option<&dyn Extensions> {
         Some(self)
     }

@@ -12,6 +12,7 @@ mod job;
 mod jobs;
 mod link;
 mod lock;
+mod machine;
 mod on_master;
 mod parallel;
 mod pending;

@@ -2,6 +2,8 @@
 //!
 //! It reaches files and functions only through a [`Scope`], and knows nothing of states, tops or pillar merging.
 
+#![cfg_attr(not(test), deny(clippy::disallowed_methods, clippy::disallowed_types))]
+
 mod context;
 mod dialect;
 mod filters;
@@ -46,7 +48,10 @@ impl Renderer for Templates {
         let is_managed = matches!(template.pipe, Pipe::Engine(_));
         let document = match template.input {
             Input::Served { local, .. } => self.library.served(local, scope, is_managed)?,
-            Input::Local(path) => Document::read(path, scope.secret, is_managed).map(Rc::new)?,
+            Input::Local(path) => match Document::previewed(path, scope, is_managed)? {
+                Some(previewed) => Rc::new(previewed),
+                None => Rc::new(Document::read(path, scope.secret, is_managed)?),
+            },
             Input::Text(text) => Rc::new(Document::of_text(text)),
         };
         if let (Input::Served { local, .. }, Pipe::Shebang { .. }) = (template.input, template.pipe)

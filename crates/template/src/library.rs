@@ -33,6 +33,7 @@ fn unreadable(path: &Path) -> impl Fn(std::io::Error) -> Diagnostic {
     move |problem| error!("cannot read {}: {problem}", path.display())
 }
 
+#[expect(clippy::disallowed_methods, reason = "templates come from the tree, which no state manages")]
 fn stamp_of(path: &Path) -> Result<Stamp> {
     std::fs::metadata(path).map(|file| Stamp::from(&file)).map_err(unreadable(path))
 }
@@ -75,12 +76,23 @@ impl Document {
         Self::read_sized(path, stamp_of(path)?.size, secret, keeps_mark)
     }
 
+    #[expect(clippy::disallowed_types, reason = "templates come from the tree, which no state manages")]
     fn read_sized(path: &Path, size: u64, secret: bool, keeps_mark: bool) -> Result<Self> {
         check_text(size as usize).map_err(|problem| problem.context(path.display()))?;
         let mut bytes = Vec::with_capacity(size as usize + 1);
         // A plain `File` would ask for its size again.
         let read = std::fs::File::open(path).and_then(|file| file.take(u64::MAX).read_to_end(&mut bytes));
         read.map_err(unreadable(path))?;
+        Self::of_bytes(path, bytes, secret, keeps_mark)
+    }
+
+    /// A file of the machine as a preview has left it, if that is not how it is on the disk.
+    pub fn previewed(path: &Path, scope: &Scope, keeps_mark: bool) -> Result<Option<Self>> {
+        let bytes = scope.functions.machine().previewed_content(path)?;
+        bytes.map(|bytes| Self::of_bytes(path, bytes, scope.secret, keeps_mark)).transpose()
+    }
+
+    fn of_bytes(path: &Path, bytes: Vec<u8>, secret: bool, keeps_mark: bool) -> Result<Self> {
         let unmarked = |text: String| Arc::from(text.strip_prefix('\u{feff}').filter(|_| !keeps_mark).unwrap_or(&text));
         let content = String::from_utf8(bytes).map(unmarked);
         let (name, shown) = (path.to_string_lossy(), content.clone().unwrap_or_default());

@@ -1,7 +1,7 @@
 //! Gives Jinja the tree's files and Salt's functions.
 
 use std::cell::RefCell;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use natron_api::Pipe;
 use natron_data::{Result, Str, Value, posix};
@@ -37,10 +37,14 @@ impl<'a> Loader<'a> {
     fn parse_local(&self, path: &str) -> Result<Option<std::rc::Rc<Template>>> {
         let Job { library, template, scope, .. } = self.job;
         let local = Path::new(path);
-        if !local.has_root() || !local.is_file() || !self.may_read(local) {
+        if !local.has_root() || !scope.functions.machine().is_file(local) || !self.may_read(local) {
             return Ok(None);
         }
-        let document = library.served(local, scope, matches!(template.pipe, Pipe::Engine(_)))?;
+        let keeps_mark = matches!(template.pipe, Pipe::Engine(_));
+        let document = match crate::library::Document::previewed(local, scope, keeps_mark)? {
+            Some(previewed) => previewed.into(),
+            None => library.served(local, scope, keeps_mark)?,
+        };
         document.parse(&posix::normalize(path), &self.syntax, None).map(Some)
     }
 
@@ -53,8 +57,9 @@ impl<'a> Loader<'a> {
         let option = if self.job.scope.secret { "pillar_roots" } else { "file_roots" };
         let environments = opts.get_dict(option).unwrap_or_default().values();
         let roots = environments.into_iter().flat_map(|roots| roots.to_vec().unwrap_or_else(|| vec![roots]));
-        let mut roots = roots.filter_map(|root| PathBuf::from(&*root.to_str()).canonicalize().ok());
-        path.canonicalize().is_ok_and(|real| roots.any(|root| real.starts_with(root)))
+        let machine = self.job.scope.functions.machine();
+        let mut roots = roots.filter_map(|root| machine.real_path(Path::new(&*root.to_str())).ok());
+        machine.real_path(path).is_ok_and(|real| roots.any(|root| real.starts_with(root)))
     }
 }
 
@@ -91,6 +96,10 @@ impl Host for Loader<'_> {
     fn template_names(&self) -> Vec<String> {
         let listing = self.job.scope.files.list(self.job.template.saltenv, "");
         listing.map(|listing| listing.files.clone()).unwrap_or_default()
+    }
+
+    fn context(&self) -> &dyn std::any::Any {
+        self.job.scope
     }
 
     /// A name without a dot asks for a module.

@@ -39,6 +39,11 @@ pub trait Host {
         Vec::new()
     }
 
+    /// Whatever else the host's own filters need.
+    fn context(&self) -> &dyn std::any::Any {
+        &()
+    }
+
     fn call(&self, name: &str, _args: Args) -> Result<Value> {
         bail!("there is no function named '{name}'")
     }

@@ -1,8 +1,5 @@
 //! Password hashes in the `$6$salt$digest` form of `/etc/shadow`.
 
-use std::fs::File;
-use std::io::Read;
-
 use natron_data::{Result, bail, error};
 use sha_crypt::{Params, sha256_crypt, sha512_crypt};
 
@@ -39,9 +36,7 @@ pub(super) fn rehash(password: &str, earlier: &str) -> Result<String> {
 
 fn random_salt() -> Result<String> {
     let mut bytes = [0; SALT_LENGTH];
-    File::open("/dev/urandom")
-        .and_then(|mut source| source.read_exact(&mut bytes))
-        .map_err(|problem| error!("cannot draw a random salt: {problem}"))?;
+    getrandom::fill(&mut bytes).map_err(|problem| error!("cannot draw a random salt: {problem}"))?;
     Ok(bytes.iter().map(|byte| char::from(ALPHABET[usize::from(byte % 64)])).collect())
 }
 

@@ -6,9 +6,8 @@ use std::path::PathBuf;
 use natron_api::{Extras, Ignored, Inspection, Outcome, Params, Plan, State, function};
 use natron_data::{Dict, Result, Value, bail, dict};
 use natron_host::Group;
+use natron_host::providers::accounts::{Accounts, Defaults, check_name};
 
-use super::database::{Accounts, check_name};
-use super::defaults::Defaults;
 use super::{Id, succeeded};
 use crate::{Ctx, Module, state};
 

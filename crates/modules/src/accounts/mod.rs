@@ -1,8 +1,6 @@
 //! Users, groups and their passwords. They are read from the name service, and changed by the shadow tools.
 
 mod crypt;
-mod database;
-mod defaults;
 pub(crate) mod group;
 pub(crate) mod shadow;
 pub(crate) mod user;

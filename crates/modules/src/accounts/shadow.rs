@@ -5,8 +5,8 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use natron_api::{Ignored, function};
 use natron_data::{Dict, Kind, Result, dict};
+use natron_host::providers::accounts::{Accounts, check_field, check_name};
 
-use super::database::{Accounts, check_field, check_name};
 use super::{crypt, succeeded};
 use crate::{Ctx, Module};
 

@@ -34,9 +34,9 @@ impl Common {
     }
 
     /// What the user has named for a preview to run.
-    fn stand_in(&self, ctx: &Ctx) -> Option<String> {
+    fn stand_in(&self) -> Option<String> {
         let name = self.stateful.as_ref()?.as_list()?.get(0)?.as_dict()?.get("test_name")?;
-        ctx.host().is_preview().then(|| name.to_string())
+        Some(name.to_string())
     }
 
     fn check(&self, ctx: &Ctx) -> Result<()> {
@@ -66,12 +66,12 @@ fn doubt(ctx: &Ctx) {
 }
 
 /// The changes that a stand-in reports are a prediction.
-fn as_prediction<'a>(ctx: &Ctx, outcome: Outcome) -> Inspection<'a> {
+fn as_prediction(ctx: &Ctx, outcome: Outcome) -> Outcome {
     if outcome.result == Some(true) && !outcome.changes.is_empty() {
         doubt(ctx);
-        return Outcome { result: None, ..outcome }.into();
+        return Outcome { result: None, ..outcome };
     }
-    outcome.into()
+    outcome
 }
 
 /// Runs a command through the shell.
@@ -92,7 +92,8 @@ impl State<Ctx> for Run {
     fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
         let Self { name, root, mut common } = self;
         common.prepare(ctx);
-        let (stand_in, mut preflight) = (common.stand_in(ctx), common.clone());
+        let stand_in = common.stand_in();
+        let mut preflight = common.clone();
         if root.is_some() {
             // The accounts are those of the other root.
             (preflight.options.runas, preflight.options.group) = (None, None);
@@ -105,17 +106,19 @@ impl State<Ctx> for Run {
         let checks = preflight.clone();
         let run = move |line: &Value| {
             checks.check(ctx)?;
-            let finished = match root {
-                Some(root) => run_in_root(ctx, &root, &[], &line.to_str(), common.options.clone())?,
+            let finished = match &root {
+                Some(root) => run_in_root(ctx, root, &[], &line.to_str(), common.options.clone())?,
                 None => common.options.clone().run(ctx, line)?,
             };
             Ok(common.outcome(format!("Command \"{line}\" run"), finished))
         };
-        if let Some(line) = stand_in {
-            return Ok(as_prediction(ctx, run(&line.into())?));
-        }
+        let run_stand_in = run.clone();
         let plan = Plan::new(format!("Command \"{name}\" would have been executed"), changes, move || run(&name));
-        Ok(plan.foreseen(move || preflight.check(ctx).map(|()| doubt(ctx))).into())
+        let plan = match stand_in {
+            Some(line) => plan.predicted_by(move |_| Ok(as_prediction(ctx, run_stand_in(&line.into())?))),
+            None => plan.foreseen(move || preflight.check(ctx).map(|()| doubt(ctx))),
+        };
+        Ok(plan.into())
     }
 }
 
@@ -142,26 +145,35 @@ impl State<Ctx> for RunScript {
     fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
         let Self { name, source, args, mut common, variables, more } = self;
         common.prepare(ctx);
-        let stand_in = common.stand_in(ctx);
-        let name = stand_in.clone().unwrap_or_else(|| name.to_string());
-        let source = source.unwrap_or_else(|| name.clone());
-        let args = args.filter(Value::is_truthy).unwrap_or_else(|| name.split_once(' ').map(|(_, args)| args).into());
-        let script = match Script::load(ctx, &source, &common.options, &variables.over(more.0))? {
+        let stand_in = common.stand_in();
+        let preflight = common.clone();
+        let variables = variables.over(more.0);
+        let options = common.options.clone();
+        let load = move |name: &str| Script::load(ctx, source.as_deref().unwrap_or(name), &options, &variables);
+        let run = move |name: &str, script: Script| {
+            common.check(ctx)?;
+            let after_name = || name.split_once(' ').map(|(_, args)| args).into();
+            let args = args.filter(Value::is_truthy).unwrap_or_else(after_name);
+            Ok(common.outcome(format!("Command '{name}' run"), script.run(ctx, &args, &common.options)?))
+        };
+        let name = name.to_string();
+        let script = match load(&name)? {
             Ok(script) => script,
-            Err(problem) if ctx.host().is_preview() => return Err(problem),
+            // An earlier state may supply it.
+            Err(problem) if ctx.host().doubts().is_some() => return Err(problem),
             Err(problem) => {
                 return Ok(Outcome::failed(format!("Unable to cache script: {problem}"), cache_error()).into());
             }
         };
-        let (preflight, comment) = (common.clone(), format!("Command '{name}' would have been executed"));
-        let run = move || {
-            common.check(ctx)?;
-            Ok(common.outcome(format!("Command '{name}' run"), script.run(ctx, &args, &common.options)?))
+        let run_stand_in = run.clone();
+        let comment = format!("Command '{name}' would have been executed");
+        let plan = Plan::new(comment, Dict::new(), move || run(&name, script));
+        let plan = match stand_in {
+            Some(name) => plan
+                .predicted_by(move |_| Ok(as_prediction(ctx, run_stand_in(&name, load(&name)??)?.with("name", name)))),
+            None => plan.foreseen(move || preflight.check(ctx).map(|()| doubt(ctx))),
         };
-        if let Some(name) = stand_in {
-            return Ok(as_prediction(ctx, run()?.with("name", name)));
-        }
-        Ok(Plan::new(comment, Dict::new(), run).foreseen(move || preflight.check(ctx).map(|()| doubt(ctx))).into())
+        Ok(plan.into())
     }
 
     fn extras(args: &Dict) -> Extras {

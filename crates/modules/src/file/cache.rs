@@ -54,7 +54,7 @@ impl State<Ctx> for Cached {
             };
             Ok(Outcome::changed(format!("File is cached to {}", copy.display()), changes))
         };
-        Ok(Plan::new(comment, Dict::new(), apply).into())
+        Ok(Plan::new(comment, Dict::new(), apply).reported_only().into())
     }
 
     refuses_extras!();

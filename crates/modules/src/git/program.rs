@@ -5,8 +5,7 @@ use std::path::{Path, PathBuf};
 
 use natron_api::{FromValue, Ignored, Params};
 use natron_data::{Diagnostic, Kind, Result, Value, bail, error};
-use natron_host::TempPath;
-use natron_host::{Attributes, Command, Host, Output};
+use natron_host::{Attributes, Command, Host, Output, TempPath};
 
 use crate::encoding::Encoding;
 use crate::file::paths::{absolute, text};
@@ -18,8 +17,8 @@ const HELPER: &str = concat!(
     r#"credential.helper=!f() { test "$1" != get || "#,
     r#"printf 'username=%s\npassword=%s\n' "$NATRON_GIT_USER" "$NATRON_GIT_PASSWORD"; }; f"#,
 );
-/// Salt's own, for use with `identity`.
-const SSH: &str = "ssh -oStrictHostKeyChecking=no -oPasswordAuthentication=no -oKbdInteractiveAuthentication=no";
+/// For use with `identity`.
+const SSH: &str = "ssh -oPasswordAuthentication=no -oKbdInteractiveAuthentication=no";
 
 /// A name, revision or address, which git must not take for an option.
 #[derive(Clone)]
@@ -48,7 +47,7 @@ impl std::ops::Deref for Word {
 pub(super) struct Access {
     /// The user to run git as.
     user: Option<String>,
-    /// Private SSH keys, as paths or `salt://` addresses. As in Salt, the host's key is then not checked.
+    /// Private SSH keys, as paths or `salt://` addresses. A host's key is then trusted when it is first seen, and a changed one is refused.
     identity: Vec<String>,
     /// The user name for HTTPS.
     https_user: Option<String>,
@@ -67,7 +66,8 @@ pub(super) struct Git<'a> {
     pub host: &'a Host,
     pub folder: PathBuf,
     access: Access,
-    keys: Vec<PathBuf>,
+    /// `GIT_SSH_COMMAND`, if there are keys to use.
+    ssh: Option<String>,
     /// The keys that came from the state tree.
     _copies: Vec<TempPath>,
 }
@@ -83,7 +83,9 @@ pub(super) enum Site {
 
 impl<'a> Git<'a> {
     pub fn new(ctx: &'a Ctx, folder: &str, mut access: Access) -> Result<Self> {
-        let (host, mut keys, mut copies) = (ctx.host(), Vec::new(), Vec::new());
+        let host = ctx.host();
+        let mut keys = Vec::new();
+        let mut copies = Vec::new();
         access.user.take_if(|user| user.is_empty());
         let uid = access.user.as_ref().map(|name| host.require_user(name)).transpose()?.map(|user| user.uid);
         for key in &access.identity {
@@ -97,7 +99,8 @@ impl<'a> Git<'a> {
                 keys.push(absolute(host, key)?);
             }
         }
-        Ok(Self { host, folder: absolute(host, folder)?, access, keys, _copies: copies })
+        let ssh = if keys.is_empty() { None } else { Some(ssh_command(host, &keys)) };
+        Ok(Self { host, folder: absolute(host, folder)?, access, ssh, _copies: copies })
     }
 
     fn command(&self, cwd: &Path, args: &[&str]) -> Command {
@@ -109,9 +112,8 @@ impl<'a> Git<'a> {
             git = git.args(["-c", "credential.helper=", "-c", HELPER]).env("NATRON_GIT_USER", name);
             git = git.env("NATRON_GIT_PASSWORD", https_pass.as_deref().unwrap_or_default());
         }
-        if !self.keys.is_empty() {
-            let keys: String = self.keys.iter().map(|key| format!(" -i {}", words::quote(&text(key)))).collect();
-            git = git.env("GIT_SSH_COMMAND", format!("{SSH}{keys}"));
+        if let Some(ssh) = &self.ssh {
+            git = git.env("GIT_SSH_COMMAND", ssh);
         }
         git.args(args)
     }
@@ -235,6 +237,16 @@ impl<'a> Git<'a> {
         self.host.doubt(&format!("the Git repository in {}", self.folder.display()));
         self.host.make_dirs(&self.folder, attributes)
     }
+}
+
+/// Nobody is there to confirm a new host's key. OpenSSH before 7.6 can accept one only by checking none.
+fn ssh_command(host: &Host, keys: &[PathBuf]) -> String {
+    // With `-V` it reads its options, and stops. Only a refusal of that value shows that it is too old.
+    let trial = host.probe(&Command::new("ssh").args(["-oStrictHostKeyChecking=accept-new", "-V"]).stdin(""));
+    let is_too_old = trial.is_ok_and(|output| !output.success() && output.stderr_text().contains("accept-new"));
+    let checking = if is_too_old { "no" } else { "accept-new" };
+    let keys: String = keys.iter().map(|key| format!(" -i {}", words::quote(&text(key)))).collect();
+    format!("{SSH} -oStrictHostKeyChecking={checking}{keys}")
 }
 
 pub(super) fn is_commit_id(revision: &str) -> bool {

@@ -50,7 +50,7 @@ pub(super) fn setvals(
 
 /// Sets one top-level grain, and keeps it in the grains file.
 #[function]
-pub(super) fn setval(
+pub(crate) fn setval(
     ctx: &Ctx,
     key: String,
     val: Value,

@@ -4,6 +4,7 @@ mod change;
 mod read;
 mod states;
 
+pub(crate) use self::change::setval;
 use self::change::*;
 use self::read::*;
 use self::states::*;

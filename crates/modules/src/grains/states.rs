@@ -42,7 +42,7 @@ fn plan<'a>(
     let prediction = Outcome::predicted(comment, changes).with("name", &name);
     let mut plan = Plan::new("", Dict::new(), move || Ok(apply(&name)?.with("name", name)));
     plan.prediction = prediction;
-    Ok(plan.into())
+    Ok(plan.reported_only().into())
 }
 
 /// Fails unless a grain exists.

@@ -13,9 +13,9 @@ pub(crate) mod timezone;
 
 use std::path::{Path, PathBuf};
 
-use natron_api::Args;
 use natron_data::{Result, bail};
 use natron_host::Host;
+pub(crate) use natron_host::providers::check_word;
 
 use crate::Ctx;
 use crate::textfile::{TextFile, shown, terminated};
@@ -52,14 +52,6 @@ fn with_line_uncommented(text: &str, is_comment_on_it: impl Fn(&str) -> bool, ne
     }
 }
 
-/// Refuses text that a file or a program would not read as one plain word.
-pub(crate) fn check_word(what: &str, text: &str) -> Result<()> {
-    if text.is_empty() || text.starts_with(['-', '#']) || text.contains(|c: char| c.is_whitespace() || c.is_control()) {
-        bail!("{what} must be one word, and not start with `-` or `#`");
-    }
-    Ok(())
-}
-
 /// Refuses text that would add a line of its own to a file.
 fn check_line(what: &str, text: &str) -> Result<()> {
     if text.contains(['\n', '\r', '\0']) {
@@ -70,7 +62,7 @@ fn check_line(what: &str, text: &str) -> Result<()> {
 
 /// The file that an option such as `hosts.file` names, in the configuration, grains or pillar.
 fn configured_path(ctx: &Ctx, option: &str, usual: &str) -> Result<PathBuf> {
-    Ok(ctx.call("config.option", Args::of([option]))?.as_str().filter(|path| !path.is_empty()).unwrap_or(usual).into())
+    Ok(crate::config::lookup_option(ctx, option)?.as_str().filter(|path| !path.is_empty()).unwrap_or(usual).into())
 }
 
 fn is_debian(host: &Host) -> bool {

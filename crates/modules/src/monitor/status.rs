@@ -167,7 +167,7 @@ fn procs(ctx: &Ctx) -> Result<Dict> {
 
 /// Returns the IDs of the processes whose user or command line a regular expression matches, one a line.
 #[function]
-fn pid(ctx: &Ctx, sig: String) -> Result<String> {
+pub(crate) fn pid(ctx: &Ctx, sig: String) -> Result<String> {
     let (pattern, mut found) = (Regex::new(&sig, Flags::NONE)?, Vec::new());
     for process in processes::others(ctx)? {
         found.extend(

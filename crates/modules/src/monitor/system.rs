@@ -1,6 +1,6 @@
 //! `system.*`: the clock, the machine's name, and switching it off.
 
-use natron_api::{Args, function};
+use natron_api::function;
 use natron_data::{Result, Value, error};
 use natron_host::Command;
 
@@ -61,7 +61,7 @@ fn poweroff(ctx: &Ctx) -> Result<String> {
 /// Returns the host name.
 #[function]
 fn get_computer_name(ctx: &Ctx) -> Result<Value> {
-    ctx.call("network.get_hostname", Args::default())
+    Ok(ctx.host().hostname().into())
 }
 
 /// `offset` is hours and minutes from UTC, as in `-0500`.

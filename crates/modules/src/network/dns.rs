@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use natron_api::{Args, function};
+use natron_api::function;
 use natron_data::ip::Interface;
 use natron_data::{Dict, List, Result, Value, bail};
 use natron_host::Command;
@@ -210,5 +210,6 @@ fn serial(
     let next =
         stored.and_then(|stored| stored.to_str().parse::<u64>().ok()?.checked_add(1)).max(first_today.parse().ok());
     let next = next.unwrap_or_default().to_string();
-    ctx.call("grains.setval", Args::of([&key, &next])).map(|_| next.into())
+    crate::grains::setval(ctx, key.to_string(), (&next).into(), false, true)?;
+    Ok(next.into())
 }

@@ -29,7 +29,7 @@ impl Call {
             let outcome = Outcome { result: Some(is_good), ..Outcome::changed(comment, dict! { "return" => value }) };
             Ok(outcome.with("__jid__", report.get("jid")))
         };
-        Plan::new(comment, Dict::new(), call).into()
+        Plan::new(comment, Dict::new(), call).reported_only().into()
     }
 }
 
@@ -105,7 +105,7 @@ impl State<Ctx> for WaitForEvent {
                 }
             })
         };
-        Ok(Plan::new(comment, Dict::new(), wait).into())
+        Ok(Plan::new(comment, Dict::new(), wait).reported_only().into())
     }
 
     refuses_extras!();

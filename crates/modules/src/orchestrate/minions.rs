@@ -127,7 +127,7 @@ impl State<Ctx> for States {
         if ctx.current_state().is_some_and(|state| state.is_dry) {
             return self.run(ctx, self.test.or(Some(true))).map(Inspection::Done);
         }
-        Ok(Plan::new("States would be applied.", Dict::new(), move || self.run(ctx, self.test)).into())
+        Ok(Plan::new("States would be applied.", Dict::new(), move || self.run(ctx, self.test)).reported_only().into())
     }
 }
 
@@ -222,7 +222,7 @@ pub(super) struct Function {
 impl State<Ctx> for Function {
     fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
         let comment = format!("Function {} would be executed on target {}", self.name, self.reach.tgt);
-        Ok(Plan::new(comment, Dict::new(), move || self.run(ctx)).into())
+        Ok(Plan::new(comment, Dict::new(), move || self.run(ctx)).reported_only().into())
     }
 }
 

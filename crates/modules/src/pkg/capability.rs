@@ -1,7 +1,7 @@
 //! `resolve_capabilities`: finding the package that provides a virtual name.
 
 use natron_data::{Result, error};
-use natron_host::packages::{Options, Packages};
+use natron_host::providers::packages::{Options, Packages};
 
 use super::listed;
 use super::request::Wanted;
@@ -16,7 +16,7 @@ pub(super) fn resolve(
     let database = packages.database()?;
     let mut resolved = Vec::new();
     for one in wanted {
-        let is_known = database.installed.contains_key(&one.name) || one.is_glob();
+        let is_known = database.installed.contains_key(&one.name) || one.is_glob() || one.file.is_some();
         let providers = if is_known { Default::default() } else { packages.providers(&one.name, repositories)? };
         if providers.is_empty() || is_on_offer(packages, &one.name, repositories)? {
             resolved.push(one);

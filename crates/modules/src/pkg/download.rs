@@ -2,7 +2,7 @@
 
 use natron_api::{Inspection, Outcome, Params, Plan, State};
 use natron_data::{Dict, Result, dict, error};
-use natron_host::packages::Packages;
+use natron_host::providers::packages::Packages;
 
 use super::request::{Selection, Sourcing, Wanted};
 use super::transaction::{Done, Transaction};
@@ -65,10 +65,8 @@ impl State<Ctx> for Downloaded {
         transaction.options.download_only = true;
         let names = listed(due.iter().map(Wanted::to_string));
         let comment = format!("The following packages would be downloaded: {names}");
+        let known = transaction.require_known();
         let apply = move || {
-            if ctx.host().is_preview() {
-                return transaction.require_known().map(|()| Outcome::unchanged(""));
-            }
             let mut done = downloading(ctx, &packages, || transaction.download(&packages))?;
             let left = listed(lacking(&packages, due)?.iter().map(Wanted::to_string));
             done.failure = done
@@ -76,6 +74,6 @@ impl State<Ctx> for Downloaded {
                 .or((!left.is_empty()).then(|| error!("The following packages failed to download: {left}")));
             Ok(done.outcome(format!("Packages downloaded: {names}")))
         };
-        Ok(Plan::new(comment, Dict::new(), apply).rehearsed().into())
+        Ok(Plan::new(comment, Dict::new(), apply).foreseen(|| known).into())
     }
 }

@@ -2,14 +2,14 @@
 
 use std::path::PathBuf;
 
-use natron_api::{Args, Params};
+use natron_api::Params;
 use natron_data::{Kind, Result, Value, bail, error};
-use natron_host::Attributes;
-use natron_host::TempPath;
-use natron_host::packages::{Options, Order, Packages};
+use natron_host::providers::packages::{Options, Order, Packages, is_rpm_file};
+use natron_host::{Attributes, TempPath};
 
 use super::request::{Selection, Wanted, pair};
 use crate::Ctx;
+use crate::source::{Retrieval, without_password};
 
 #[derive(Params)]
 pub(super) struct Files {
@@ -29,24 +29,14 @@ impl Files {
         selection: &Selection,
         saltenv: &str,
     ) -> Result<Vec<Wanted>> {
-        let fetch = |entry: &Value| {
+        let wanted = |entry: &Value| {
             let (name, Some(source)) = pair(entry, "sources")? else {
                 bail!("each entry of `sources` is `name: path or URL`")
             };
-            let path = match source.starts_with('/') {
-                true => Value::from(&source),
-                false => {
-                    let args = Args::of([&*source, saltenv]).with("verify_ssl", self.verify_ssl);
-                    ctx.host().on_real_machine(|| ctx.call("cp.cache_file", args))?
-                }
-            };
-            let path = PathBuf::from(path.as_str().unwrap_or_default());
-            if !ctx.host().is_file(&path) {
+            let retrieval = Retrieval { verify_ssl: self.verify_ssl, ..Retrieval::default() };
+            let Some((path, described)) = fetch(ctx, packages, &source, saltenv, retrieval)? else {
                 return Err(error!("the package file for {name} was not found").with_kind(Kind::Missing));
-            }
-            // In a preview, the file may be one that an earlier state would write.
-            let is_real = ctx.host().on_real_machine(|| ctx.host().is_file(&path));
-            let described = is_real.then(|| packages.describe_file(&path)).transpose()?;
+            };
             let name = selection.normalized(packages, &name);
             if let Some((inside, _)) = described.as_ref().filter(|(inside, _)| inside != name) {
                 return Err(error!("the file given for {name} holds the package {inside}")
@@ -54,7 +44,43 @@ impl Files {
             }
             Ok(Wanted { file: Some(path), ..Wanted::new(packages, name, described.map(|(_, version)| version))? })
         };
-        self.sources.iter().map(fetch).collect()
+        self.sources.iter().map(wanted).collect()
+    }
+}
+
+/// A package file's path, and the name and version in it. Those are not known of a file that an earlier state of a
+/// preview would write.
+type Fetched = (PathBuf, Option<(String, String)>);
+
+fn fetch(
+    ctx: &Ctx,
+    packages: &Packages<'_>,
+    source: &str,
+    saltenv: &str,
+    retrieval: Retrieval,
+) -> Result<Option<Fetched>> {
+    let host = ctx.host();
+    let path = match source.starts_with('/') {
+        true => Some(PathBuf::from(source)),
+        false => host.on_real_machine(|| crate::cp::cached_copy(ctx, source, saltenv, retrieval))?,
+    };
+    let Some(path) = path.filter(|path| host.is_file(path)) else { return Ok(None) };
+    let is_real = host.on_real_machine(|| host.is_file(&path));
+    let described = if is_real { Some(packages.describe_file(&path)?) } else { None };
+    Ok(Some((path, described)))
+}
+
+/// dnf takes the path or URL of an RPM in place of a name. Fetching it here gives it the checks of a file in `sources`.
+pub(super) fn fetch_if_file(ctx: &Ctx, packages: &Packages<'_>, wanted: Wanted) -> Result<Wanted> {
+    if packages.rpm().is_none() || !is_rpm_file(&wanted.name) {
+        return Ok(wanted);
+    }
+    match fetch(ctx, packages, &wanted.name, &ctx.saltenv(), Retrieval::default())? {
+        Some((path, Some((name, version)))) => Ok(Wanted { name, version: Some(version), file: Some(path), ..wanted }),
+        Some((path, None)) => Ok(Wanted { file: Some(path), ..wanted }),
+        None => {
+            Err(error!("the package file {} was not found", without_password(&wanted.name)).with_kind(Kind::Missing))
+        }
     }
 }
 

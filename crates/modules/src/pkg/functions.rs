@@ -1,8 +1,8 @@
 //! The execution functions that change packages.
 
-use natron_api::{Args, Extra, Ignored, function};
+use natron_api::{Extra, Ignored, function};
 use natron_data::{Dict, Result, Value};
-use natron_host::packages::Options;
+use natron_host::providers::packages::Options;
 
 use super::download::downloading;
 use super::files::Files;
@@ -38,7 +38,7 @@ pub(super) fn install(
 ) -> Result<Dict> {
     let packages = packages(ctx)?;
     if let Some(answers) = debconf.filter(|answers| !answers.is_empty() && packages.rpm().is_none()) {
-        ctx.call("debconf.set_file", Args::of([answers]))?;
+        crate::debconf::set_file(ctx, answers, None, Extra::default())?;
     }
     let mut selection = selection;
     split_name(&mut selection);
@@ -147,7 +147,7 @@ fn set_holds(ctx: &Ctx, selection: Selection, sources: &[Value], hold: bool) -> 
     let packages = packages(ctx)?;
     let named = sources.iter().map(|entry| Ok(pair(entry, "sources")?.0)).collect::<Result<Vec<_>>>()?;
     let selection = if named.is_empty() { selection } else { Selection::of(named) };
-    holding::report(ctx, &packages, &holding::names(&selection, &packages)?, hold)
+    holding::report(&packages, &holding::names(&selection, &packages)?, hold)
 }
 
 /// Holds packages at the versions that they have.

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use natron_api::{Inspection, Outcome, Params, Plan, State};
+use natron_api::{Inspection, Outcome, Params, State};
 use natron_data::{Dict, Kind, Result, dict, error};
-use natron_host::packages::Packages;
+use natron_host::providers::packages::Packages;
 
 use super::request::Selection;
 use super::{change, listed, packages};
-use crate::Ctx;
+use crate::{Ctx, plan_with};
 
 pub(super) fn word(hold: bool) -> &'static str {
     if hold { "held" } else { "unheld" }
@@ -29,30 +29,20 @@ pub(super) fn due(packages: &Packages<'_>, names: &[String], hold: bool) -> Resu
 }
 
 /// Holds or releases one package, and returns Salt's words for before and after.
-fn mark(ctx: &Ctx, packages: &Packages<'_>, name: &str, hold: bool) -> Result<(&'static str, &'static str)> {
+pub(super) fn mark(packages: &Packages<'_>, name: &str, hold: bool) -> Result<(&'static str, &'static str)> {
     if hold && packages.rpm().is_none() && !packages.database()?.installed.contains_key(name) {
         return Err(error!("the package {name} is not installed, so it cannot be held").with_kind(Kind::Missing));
     }
-    if ctx.host().is_preview() {
-        packages.foresee_hold(name, hold);
-    } else {
-        packages.set_hold(name, hold)?;
-    }
+    packages.set_hold(name, hold)?;
     let free = if packages.rpm().is_some() { "" } else { "install" };
     Ok(if hold { (free, "hold") } else { ("hold", free) })
 }
 
 /// Adds holds to what `pkg.installed` did. Salt writes a hold on a line below the package's version.
-pub(super) fn after_install(
-    ctx: &Ctx,
-    packages: &Packages<'_>,
-    names: &[String],
-    hold: bool,
-    mut outcome: Outcome,
-) -> Outcome {
+pub(super) fn after_install(packages: &Packages<'_>, names: &[String], hold: bool, mut outcome: Outcome) -> Outcome {
     let has_installed = !outcome.changes.is_empty();
     for name in names {
-        let (old, new) = match mark(ctx, packages, name, hold) {
+        let (old, new) = match mark(packages, name, hold) {
             Ok(marks) => marks,
             Err(problem) => return Outcome::failed(format!("{}\n{problem}", outcome.comment), outcome.changes),
         };
@@ -72,10 +62,10 @@ pub(super) fn after_install(
 }
 
 /// What `pkg.hold` and `pkg.unhold` return: a small result for each package.
-pub(super) fn report(ctx: &Ctx, packages: &Packages<'_>, names: &[String], hold: bool) -> Result<Dict> {
+pub(super) fn report(packages: &Packages<'_>, names: &[String], hold: bool) -> Result<Dict> {
     let due = due(packages, names, hold)?;
     let entry = |name: &String| {
-        let (result, changes, comment) = match due.contains(name).then(|| mark(ctx, packages, name, hold)).transpose() {
+        let (result, changes, comment) = match due.contains(name).then(|| mark(packages, name, hold)).transpose() {
             Ok(None) => (true, Dict::new(), format!("is already set {}to be held", if hold { "" } else { "not " })),
             Ok(Some((old, new))) if hold => (true, change(old, new), "is now being held".to_owned()),
             Ok(Some((old, new))) => (
@@ -83,7 +73,6 @@ pub(super) fn report(ctx: &Ctx, packages: &Packages<'_>, names: &[String], hold:
                 change(old, new),
                 format!("is no longer {}held", if packages.rpm().is_some() { "" } else { "being " }),
             ),
-            Err(problem) if problem.kind() == Kind::Missing && ctx.host().is_preview() => return Err(problem),
             Err(problem) => (false, Dict::new(), format!("was not {}: {problem}", word(hold))),
         };
         let comment = format!("Package {name} {comment}.");
@@ -92,7 +81,7 @@ pub(super) fn report(ctx: &Ctx, packages: &Packages<'_>, names: &[String], hold:
     names.iter().map(entry).collect()
 }
 
-fn inspect<'a>(ctx: &'a Ctx, packages: Packages<'a>, to_hold: Vec<String>, to_release: Vec<String>) -> Inspection<'a> {
+fn inspect<'a>(packages: Packages<'a>, to_hold: Vec<String>, to_release: Vec<String>) -> Inspection<'a> {
     let steps = [(to_hold, true), (to_release, false)];
     let due = steps.iter().filter(|(names, _)| !names.is_empty());
     let lines: Vec<_> = due
@@ -101,11 +90,20 @@ fn inspect<'a>(ctx: &'a Ctx, packages: Packages<'a>, to_hold: Vec<String>, to_re
     if lines.is_empty() {
         return Outcome::unchanged("No changes made").into();
     }
-    let apply = move || {
+    let previewed = steps.clone();
+    let foresee = move |packages: &Packages<'_>| {
+        for (names, hold) in &previewed {
+            for name in names {
+                mark(packages, name, *hold)?;
+            }
+        }
+        Ok(())
+    };
+    let apply = move |packages: &Packages<'_>| {
         let changes = Dict::new();
-        steps
-            .iter()
-            .try_for_each(|(names, hold)| report(ctx, &packages, names, *hold).map(|done| changes.update(&done)))?;
+        for (names, hold) in &steps {
+            changes.update(&report(packages, names, *hold)?);
+        }
         let results: Vec<_> = changes.values().iter().filter_map(|done| done.as_dict().cloned()).collect();
         let comment = results.iter().filter_map(|done| done.get_str("comment")).collect::<Vec<_>>().join("\n");
         Ok(Outcome {
@@ -113,7 +111,7 @@ fn inspect<'a>(ctx: &'a Ctx, packages: Packages<'a>, to_hold: Vec<String>, to_re
             ..Outcome::changed(comment, changes)
         })
     };
-    Plan::new(lines.join("\n"), Dict::new(), apply).rehearsed().into()
+    plan_with(packages, lines.join("\n"), Dict::new(), apply, foresee)
 }
 
 /// The names, with a glob taken for the installed or held packages that it matches.
@@ -148,7 +146,7 @@ impl State<Ctx> for Held {
         let names = names(&self.selection, &packages)?;
         let others = packages.holds()?.into_iter().filter(|name| self.replace && !names.contains(name)).collect();
         let due = due(&packages, &names, true)?;
-        Ok(inspect(ctx, packages, due, others))
+        Ok(inspect(packages, due, others))
     }
 }
 
@@ -168,6 +166,6 @@ impl State<Ctx> for Unheld {
             true => packages.holds()?.into_iter().collect(),
             false => due(&packages, &names(&self.selection, &packages)?, false)?,
         };
-        Ok(inspect(ctx, packages, Vec::new(), due))
+        Ok(inspect(packages, Vec::new(), due))
     }
 }

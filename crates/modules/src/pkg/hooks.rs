@@ -93,6 +93,6 @@ impl State<Ctx> for Aggregate {
             }
             Ok(done.outcome(""))
         };
-        Ok(Plan::new("", Dict::new(), apply).into())
+        Ok(Plan::new("", Dict::new(), apply).reported_only().into())
     }
 }

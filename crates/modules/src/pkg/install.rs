@@ -1,15 +1,15 @@
 //! `pkg.installed`.
 
-use natron_api::{Args, Inspection, Outcome, Params, Plan, State};
+use natron_api::{Extra, Inspection, Outcome, Params, State};
 use natron_data::{Dict, Result, Value, bail};
-use natron_host::packages::Packages;
+use natron_host::providers::packages::Packages;
 
 use super::files::Files;
 use super::hooks::Advance;
 use super::request::{Selection, Sourcing, Wanted};
-use super::transaction::{Transaction, run_or_foresee};
+use super::transaction::Transaction;
 use super::{hold, listed, packages};
-use crate::Ctx;
+use crate::{Ctx, plan_with};
 
 /// Installs packages, in the versions asked for. One that is installed is left alone if no version is given.
 #[derive(Params)]
@@ -77,6 +77,14 @@ impl Installed {
     }
 }
 
+/// What the state has to do.
+struct Work<'a> {
+    packages: Packages<'a>,
+    transaction: Option<Transaction>,
+    /// The packages to hold or release afterwards.
+    to_mark: Vec<String>,
+}
+
 impl State<Ctx> for Installed {
     fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
         let packages = packages(ctx)?;
@@ -104,23 +112,32 @@ impl State<Ctx> for Installed {
             }
             false => format!("The following packages would be installed/updated: {summary}"),
         };
-        let apply = move || {
+        let hold = self.hold;
+        let work = Work { packages, transaction, to_mark };
+        let apply = move |work: &Work<'_>| {
             let mut outcome = Outcome::changed("All specified packages are already installed", advanced);
-            if let Some(transaction) = transaction {
-                if let Some(answers) =
-                    self.debconf.as_ref().filter(|_| !ctx.host().is_preview() && packages.rpm().is_none())
-                {
-                    ctx.call("debconf.set_file", Args::of([answers]))?;
+            if let Some(transaction) = &work.transaction {
+                if let Some(answers) = self.debconf.filter(|_| work.packages.rpm().is_none()) {
+                    crate::debconf::set_file(ctx, answers, None, Extra::default())?;
                 }
-                let done = run_or_foresee(ctx, &packages, &transaction)?;
+                let done = transaction.run_and_verify(ctx, &work.packages)?;
                 done.changes.update(&outcome.changes);
                 outcome = done.outcome(format!("The following packages were installed/updated: {summary}"));
             }
-            match self.hold.filter(|_| outcome.result == Some(true)) {
-                Some(hold) => Ok(hold::after_install(ctx, &packages, &to_mark, hold, outcome)),
+            match hold.filter(|_| outcome.result == Some(true)) {
+                Some(hold) => Ok(hold::after_install(&work.packages, &work.to_mark, hold, outcome)),
                 None => Ok(outcome),
             }
         };
-        Ok(Plan::new(comment, predicted, apply).rehearsed().into())
+        let foresee = move |work: &Work<'_>| {
+            if let Some(transaction) = &work.transaction {
+                transaction.foresee(ctx, &work.packages)?;
+            }
+            for name in &work.to_mark {
+                hold::mark(&work.packages, name, hold == Some(true))?;
+            }
+            Ok(())
+        };
+        Ok(plan_with(work, comment, predicted, apply, foresee))
     }
 }

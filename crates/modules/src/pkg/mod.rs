@@ -15,7 +15,7 @@ mod transaction;
 mod upgrade;
 
 use natron_data::{Dict, Result, Value, dict};
-use natron_host::packages::{Packages, Versions};
+use natron_host::providers::packages::{Packages, Versions};
 
 use self::functions::*;
 use self::queries::*;

@@ -2,7 +2,7 @@
 
 use natron_api::{Extra, Rest, Unsupported, function};
 use natron_data::{Dict, List, Result, Value, bail, dict, glob};
-use natron_host::packages::{Options, Packages};
+use natron_host::providers::packages::{Options, Packages};
 
 use super::request::Sourcing;
 use super::rpm_only::rpm;
@@ -22,7 +22,7 @@ fn offers(
     packages: &Packages<'_>,
     names: &[String],
     options: &Options,
-) -> Result<std::collections::BTreeMap<String, natron_host::packages::Offer>> {
+) -> Result<std::collections::BTreeMap<String, natron_host::providers::packages::Offer>> {
     names.iter().try_for_each(|name| packages.check_name(name))?;
     packages.offers(&names.iter().map(String::as_str).collect::<Vec<_>>(), options)
 }

@@ -1,13 +1,13 @@
 //! `pkg.removed` and `pkg.purged`.
 
-use natron_api::{Inspection, Outcome, Params, Plan, State};
+use natron_api::{Inspection, Outcome, Params, State};
 use natron_data::{Dict, Result, dict, error};
-use natron_host::packages::Packages;
+use natron_host::providers::packages::Packages;
 
 use super::request::{Selection, Sourcing};
 use super::transaction::Done;
 use super::{change, differences, hold, listed, packages, written};
-use crate::Ctx;
+use crate::{Ctx, plan_with};
 
 /// A package to remove, and its version if only that one is to go.
 type Doomed = (String, Option<String>);
@@ -17,7 +17,7 @@ type Doomed = (String, Option<String>);
 pub(super) struct Removal {
     pub selection: Selection,
     sourcing: Sourcing,
-    /// Remove held packages too. On dnf, where a hold is on the version, one that is named in full needs no leave.
+    /// Remove held packages too. Otherwise they stay, and it fails.
     update_holds: Option<bool>,
 }
 
@@ -42,11 +42,7 @@ impl Removal {
         doomed.sort();
         doomed.dedup();
         if !doomed.is_empty() && !self.update_holds.unwrap_or(self.sourcing.force_yes) {
-            let mut held = held_among(packages, &doomed)?;
-            if packages.rpm().is_some() && self.update_holds.is_none() {
-                held.retain(|name| unwanted.iter().all(|one| one.name != *name));
-            }
-            hold::refuse(&held)?;
+            hold::refuse(&held_among(packages, &doomed)?)?;
         }
         Ok(doomed)
     }
@@ -54,7 +50,7 @@ impl Removal {
     pub fn run(&self, packages: &Packages<'_>, doomed: &[Doomed], purge: bool) -> Result<Done> {
         let mut options = self.sourcing.options();
         if self.update_holds == Some(true) {
-            options.apt.push("--allow-change-held-packages");
+            options.change_held = true;
         }
         let (before, after, done) = packages.transaction(|| packages.remove(doomed, purge, &options))?;
         let is_left = |(name, version): &&Doomed| {
@@ -97,14 +93,20 @@ fn inspect(ctx: &Ctx, removal: Removal, purge: bool) -> Result<Inspection<'_>> {
     let predicted: Dict =
         doomed.iter().map(|(name, _)| (name, change(written(&database.installed, name), word))).collect();
     let comment = format!("The following packages will be {word}: {}.", listed(doomed.iter().map(|(name, _)| name)));
-    let apply = move || {
-        if ctx.host().is_preview() {
-            doomed.iter().for_each(|(name, _)| packages.foresee_removed(name, purge));
-            return Ok(Outcome::unchanged(""));
-        }
-        Ok(removal.run(&packages, &doomed, purge)?.outcome(format!("All targeted packages were {word}.")))
-    };
-    Ok(Plan::new(comment, predicted, apply).rehearsed().into())
+    Ok(plan_with(
+        (packages, doomed),
+        comment,
+        predicted,
+        move |(packages, doomed)| {
+            Ok(removal.run(packages, doomed, purge)?.outcome(format!("All targeted packages were {word}.")))
+        },
+        move |(packages, doomed)| {
+            for (name, _) in doomed {
+                packages.foresee_removed(name, purge);
+            }
+            Ok(())
+        },
+    ))
 }
 
 /// Removes packages, which may be named by globs. On apt their configuration files stay.

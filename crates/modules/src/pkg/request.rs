@@ -5,9 +5,9 @@ use std::path::PathBuf;
 
 use natron_api::{Ignored, Params, Unsupported};
 use natron_data::{Result, Value, bail, glob};
-use natron_host::packages::{Options, Packages};
+use natron_host::providers::packages::{Options, Packages};
 
-use super::capability;
+use super::{capability, files};
 use crate::Ctx;
 
 /// Which packages.
@@ -55,7 +55,8 @@ impl Selection {
 
     /// As [`Selection::wanted`], but a capability's provider may still be in a repository.
     pub fn installable(&self, ctx: &Ctx, packages: &Packages<'_>, sourcing: &Sourcing) -> Result<Vec<Wanted>> {
-        let wanted = self.wanted(packages)?;
+        let named = self.wanted(packages)?.into_iter();
+        let wanted = named.map(|one| files::fetch_if_file(ctx, packages, one)).collect::<Result<Vec<_>>>()?;
         let database = packages.database()?;
         if !self.resolve_capabilities || wanted.iter().all(|one| database.installed.contains_key(&one.name)) {
             return Ok(wanted);
@@ -184,10 +185,10 @@ pub(super) struct Sourcing {
     /// On apt, replace configuration files that were edited.
     #[default(false)]
     force_conf_new: bool,
-    /// On apt, allow downgrades, and changes to held and essential packages.
+    /// Allow downgrades and changes to held packages, and on apt, changes to essential ones.
     #[default(false)]
     pub force_yes: bool,
-    /// On apt, allow a downgrade that no `version` asks for, such as to an older file in `sources`.
+    /// Allow a downgrade that no `version` asks for, such as to an older file in `sources`.
     #[default(false)]
     allow_downgrades: bool,
     /// On dnf, more repositories to use.
@@ -221,7 +222,6 @@ impl Sourcing {
             (self.only_upgrade, "--only-upgrade"),
             (self.force_conf_new, "-oDPkg::Options::=--force-confnew"),
             (self.allows_downgrades(), "--allow-downgrades"),
-            (self.force_yes, "--allow-change-held-packages"),
             (self.force_yes, "--allow-remove-essential"),
             (self.force_yes, "--allow-unauthenticated"),
         ];
@@ -235,6 +235,7 @@ impl Sourcing {
             fromrepo: self.fromrepo.clone().filter(|repo| !repo.is_empty()),
             skip_verify: self.skip_verify,
             download_only: false,
+            change_held: self.force_yes,
             security: self.security,
             disable_excludes: self.disableexcludes.clone().filter(|whose| !whose.is_empty()),
             env: self

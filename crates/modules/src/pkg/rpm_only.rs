@@ -2,11 +2,11 @@
 
 use natron_api::{Inspection, Outcome, Params, Plan, State};
 use natron_data::{Dict, Kind, Result, bail, error};
-use natron_host::packages::{Options, Packages, Rpm};
+use natron_host::providers::packages::{Options, Packages, Rpm};
 
 use super::download::downloading;
 use super::request::{Selection, Sourcing};
-use super::transaction::{Transaction, changing, run_or_foresee};
+use super::transaction::{Transaction, changing};
 use super::{listed, packages};
 use crate::Ctx;
 
@@ -53,9 +53,7 @@ impl State<Ctx> for GroupInstalled {
         let transaction =
             Transaction::plan(ctx, &packages, &due, &self.sourcing, Some(false))?.minding_holds(&packages, false)?;
         let comment = format!("Group '{name}' will be installed: {}", listed(due.iter().map(|one| &one.name)));
-        let apply =
-            move || Ok(run_or_foresee(ctx, &packages, &transaction)?.outcome(format!("Group '{name}' was installed")));
-        Ok(Plan::new(comment, Dict::new(), apply).rehearsed().into())
+        Ok(transaction.into_plan(ctx, packages, comment, Dict::new(), format!("Group '{name}' was installed")))
     }
 }
 
@@ -103,7 +101,13 @@ impl Patches {
             }
             Ok(done.outcome(format!("The following advisory patches were {word}: {}", listed(&due))))
         };
-        Ok(Plan::new(comment, Dict::new(), apply).into())
+        let foresee = move || {
+            if !download_only {
+                ctx.host().doubt("the updates of an advisory");
+            }
+            Ok(())
+        };
+        Ok(Plan::new(comment, Dict::new(), apply).foreseen(foresee).into())
     }
 }
 

@@ -1,12 +1,12 @@
 //! One installation: which versions it means, what it would change, and carrying it out.
 
-use natron_api::Outcome;
+use natron_api::{Inspection, Outcome};
 use natron_data::{Diagnostic, Dict, Kind, Result, error};
-use natron_host::packages::{Offer, Options, Order, Packages, Step};
+use natron_host::providers::packages::{Offer, Options, Order, Packages, Step};
 
 use super::request::{Sourcing, Wanted};
 use super::{change, differences, files, hold, listed, written};
-use crate::Ctx;
+use crate::{Ctx, plan_with};
 
 pub(super) struct Transaction {
     orders: Vec<Order>,
@@ -134,11 +134,7 @@ impl Transaction {
                 }
                 _ => Step::Install,
             };
-            if step == Step::Downgrade
-                && one.file.is_some()
-                && packages.rpm().is_none()
-                && !sourcing.allows_downgrades()
-            {
+            if step == Step::Downgrade && one.file.is_some() && !sourcing.allows_downgrades() {
                 let problem = error!(
                     "the file for {one} is older than the installed {}",
                     written(&database.installed, &one.name)
@@ -268,12 +264,22 @@ impl Transaction {
         }
         Ok(done)
     }
-}
 
-/// Applies a plan for real, or in a preview tells the overlay. One closure can then serve both.
-pub(super) fn run_or_foresee(ctx: &Ctx, packages: &Packages<'_>, transaction: &Transaction) -> Result<Done> {
-    match ctx.host().is_preview() {
-        true => transaction.foresee(ctx, packages).map(|()| Done { changes: Dict::new(), failure: None }),
-        false => transaction.run_and_verify(ctx, packages),
+    /// The plan of a state that only runs it. `done` is the comment if it succeeds.
+    pub fn into_plan<'a>(
+        self,
+        ctx: &'a Ctx,
+        packages: Packages<'a>,
+        would: String,
+        predicted: Dict,
+        done: String,
+    ) -> Inspection<'a> {
+        plan_with(
+            (self, packages),
+            would,
+            predicted,
+            move |(transaction, packages)| Ok(transaction.run_and_verify(ctx, packages)?.outcome(done)),
+            move |(transaction, packages)| transaction.foresee(ctx, packages),
+        )
     }
 }

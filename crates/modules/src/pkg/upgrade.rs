@@ -1,12 +1,13 @@
 //! `pkg.latest` and `pkg.uptodate`.
 
-use natron_api::{Ignored, Inspection, Outcome, Params, Plan, State, Unsupported};
+use natron_api::{Ignored, Inspection, Outcome, Params, State, Unsupported};
 use natron_data::{Dict, Result, error};
+use natron_host::providers::packages::Packages;
 
 use super::request::{Selection, Sourcing, Wanted};
-use super::transaction::{Transaction, changing, run_or_foresee};
+use super::transaction::{Transaction, changing};
 use super::{change, listed, packages, written};
-use crate::Ctx;
+use crate::{Ctx, plan_with};
 
 /// Installs packages, and upgrades them whenever there is a newer version.
 #[derive(Params)]
@@ -25,7 +26,9 @@ impl State<Ctx> for Latest {
         let packages = packages(ctx)?;
         let selection = self.selection.without_version();
         let named = selection.installable(ctx, &packages, &self.sourcing)?;
-        let mut wanted: Vec<_> = named.into_iter().map(|one| Wanted { version: None, ..one }).collect();
+        // Only a file has no other version to give.
+        let newest = |one: Wanted| if one.file.is_some() { one } else { Wanted { version: None, ..one } };
+        let mut wanted: Vec<_> = named.into_iter().map(newest).collect();
         if self.sourcing.only_upgrade && packages.rpm().is_none() {
             let database = packages.database()?;
             wanted.retain(|one| database.installed.contains_key(&one.name));
@@ -43,11 +46,8 @@ impl State<Ctx> for Latest {
         let (predicted, names) =
             (transaction.predicted(&packages, &wanted)?, listed(transaction.targets().map(|(name, _)| name)));
         let comment = format!("The following packages would be installed/upgraded: {names}");
-        let apply = move || {
-            let done = run_or_foresee(ctx, &packages, &transaction)?;
-            Ok(done.outcome(format!("The following packages were successfully installed/upgraded: {names}")))
-        };
-        Ok(Plan::new(comment, predicted, apply).rehearsed().into())
+        let done = format!("The following packages were successfully installed/upgraded: {names}");
+        Ok(transaction.into_plan(ctx, packages, comment, predicted, done))
     }
 }
 
@@ -89,19 +89,21 @@ impl State<Ctx> for UpToDate {
         }
         let predicted: Dict =
             upgrades.iter().map(|(name, new)| (name, change(written(&database.installed, name), new))).collect();
-        let apply = move || {
-            if ctx.host().is_preview() {
-                upgrades.iter().for_each(|(name, version)| packages.foresee_installed(name, version));
-                return Ok(Outcome::unchanged(""));
+        let names: Vec<_> = if self.pkgs.is_empty() { Vec::new() } else { upgrades.keys().cloned().collect() };
+        let foresee = move |packages: &Packages<'_>| {
+            for (name, version) in &upgrades {
+                packages.foresee_installed(name, version);
             }
-            let names: Vec<_> = upgrades.into_keys().filter(|_| !self.pkgs.is_empty()).collect();
-            let mut done = changing(&packages, || packages.upgrade(&names, self.dist_upgrade, &options))?;
+            Ok(())
+        };
+        let apply = move |packages: &Packages<'_>| {
+            let mut done = changing(packages, || packages.upgrade(&names, self.dist_upgrade, &options))?;
             let left = listed(names.iter().filter(|name| !done.changes.contains(&***name)));
             done.failure = done
                 .failure
                 .or((!left.is_empty()).then(|| error!("The following package(s) failed to update: {left}")));
             Ok(done.outcome("Upgrade ran successfully"))
         };
-        Ok(Plan::new("System update will be performed", predicted, apply).rehearsed().into())
+        Ok(plan_with(packages, "System update will be performed".into(), predicted, apply, foresee))
     }
 }

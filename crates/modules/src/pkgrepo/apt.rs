@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use natron_api::{Inspection, Outcome, Params, Plan};
 use natron_data::{Dict, Result, Value, bail, dict};
 use natron_host::Command;
-use natron_host::packages::Options;
+use natron_host::providers::packages::Options;
 
 use super::placement::{Entry, Placement, entries, find};
 use super::source::{Source, meaning, unquoted};
@@ -127,7 +127,7 @@ fn ppa_of<'a>(name: &'a str, ppa: Option<&'a str>) -> Option<&'a str> {
 /// Fetches the lists now, so that a bad source fails its own state.
 fn after_change(ctx: &Ctx, name: &str, refresh: bool, outcome: Outcome) -> Result<Outcome> {
     note_change(ctx, name);
-    match packages(ctx)?.refresh_if(Some(refresh && !ctx.host().is_preview()), &Options::default()) {
+    match ctx.host().side_effect(|| packages(ctx)?.refresh_if(Some(refresh), &Options::default())) {
         Ok(()) => Ok(outcome),
         Err(problem) => {
             Ok(Outcome::failed(format!("The source was written, but apt cannot use it: {problem}"), outcome.changes))
@@ -202,9 +202,7 @@ fn add_ppa(ctx: &Ctx, ppa: &str) -> Result<Outcome> {
         .host()
         .require_program("add-apt-repository")
         .map_err(|problem| problem.hint("install software-properties-common"))?;
-    if !ctx.host().is_preview() {
-        ctx.host().run(&Command::new(program).args(["-y", ppa]))?.check()?;
-    }
+    ctx.host().perform(&Command::new(program).args(["-y", ppa]))?;
     after_change(ctx, ppa, true, Outcome::changed(format!("Configured package repo '{ppa}'"), dict! { "repo" => ppa }))
 }
 

@@ -2,11 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use natron_api::{Args, Params};
+use natron_api::Params;
 use natron_data::{Kind, Result, bail, error};
 use natron_host::{Attributes, Command};
 
 use crate::Ctx;
+use crate::source::Retrieval;
 
 const KEYRINGS: &str = "/etc/apt/keyrings";
 
@@ -66,18 +67,17 @@ impl Keys {
                 host.make_dirs(path.parent().unwrap_or(Path::new("/")), Attributes::mode(0o755))?;
                 host.write_with(&path, &in_form_of(&path, key)?, Attributes::mode(0o644))
             }
-            None if host.is_preview() => Ok(()),
-            None => host.run(&Command::new("apt-key").args(["add", "-"]).stdin(key))?.check().map(drop),
+            None => host.perform(&Command::new("apt-key").args(["add", "-"]).stdin(key)),
         }
     }
 
     fn fetch(&self, ctx: &Ctx) -> Result<Vec<u8>> {
         let host = ctx.host();
         if let Some(url) = &self.key_url {
-            let cached = ctx.call("cp.cache_file", Args::of([&**url, &ctx.saltenv()]))?;
+            let cached = crate::cp::cached_copy(ctx, url, &ctx.saltenv(), Retrieval::default())?;
             let missing =
                 || error!("the key at {} was not found", super::without_password(url)).with_kind(Kind::Missing);
-            return host.read(cached.as_str().filter(|path| !path.is_empty()).ok_or_else(missing)?);
+            return host.read(cached.ok_or_else(missing)?);
         }
         let Some(server) = self.keyserver.as_ref().filter(|_| !self.keyid.is_empty()) else {
             return Ok(self.key_text.clone().unwrap_or_default().into_bytes());
@@ -125,19 +125,14 @@ fn in_form_of(path: &Path, key: Vec<u8>) -> Result<Vec<u8>> {
 pub(super) fn remove(ctx: &Ctx, id: &str) -> Result<()> {
     check_id(id)?;
     let host = ctx.host();
-    if host.is_preview() {
-        return Ok(());
-    }
     if host.which("apt-key").is_some() {
-        return host.run(&Command::new("apt-key").args(["del", id]))?.check().map(drop);
+        return host.perform(&Command::new("apt-key").args(["del", id]));
     }
     let ending = format!("{}:", id.trim_start_matches("0x").to_uppercase());
-    for path in host.read_dir(KEYRINGS).unwrap_or_default().into_iter().map(|name| Path::new(KEYRINGS).join(name)) {
-        if host
-            .probe(&Command::new("gpg").args(["--batch", "--with-colons", "--show-keys"]).arg(&path))?
-            .stdout_text()
-            .contains(&ending)
-        {
+    let names = if host.is_dir(KEYRINGS) { host.read_dir(KEYRINGS)? } else { Vec::new() };
+    for path in names.into_iter().map(|name| Path::new(KEYRINGS).join(name)) {
+        let keys = host.probe(&Command::new("gpg").args(["--batch", "--with-colons", "--show-keys"]).arg(&path))?;
+        if keys.stdout_text().contains(&ending) {
             host.remove(path)?;
         }
     }

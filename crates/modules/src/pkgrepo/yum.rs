@@ -151,7 +151,6 @@ pub(super) fn managed(ctx: &Ctx, state: Managed) -> Result<Inspection<'_>> {
     let outcome = Outcome::changed(format!("Configured package repo '{name}'"), changes.clone());
     let apply = move || {
         match (found, &state.copr) {
-            (None, Some(_)) if ctx.host().is_preview() => {}
             (None, Some(project)) => packages(ctx)?.rpm().map_or(Ok(()), |rpm| rpm.enable_copr(project))?,
             (found, _) => {
                 let mut file = found.map_or_else(|| RepoFile::read(ctx.host(), new_path), Ok)?;

@@ -4,8 +4,7 @@ use std::path::PathBuf;
 
 use natron_api::{FromValue, Params, Unsupported};
 use natron_data::{Dict, LineMap, Result, Value, bail, json};
-use natron_host::TempPath;
-use natron_host::{Attributes, Command, Output};
+use natron_host::{Attributes, Command, Output, TempPath};
 
 use super::program::Pip;
 use super::requirement::Requirement;
@@ -187,15 +186,18 @@ impl Installation {
         })
     }
 
-    /// Drops the packages that need nothing, and says whether pip has anything left to look at. Only pip knows
-    /// whether files or an upgrade lead to a change, so a preview asks it.
+    /// Drops the packages that need nothing, and says whether pip has anything left to look at.
     pub fn is_due(&mut self, ctx: &Ctx) -> Result<bool> {
-        let (installed, is_open) = (self.pip.packages(ctx)?, self.options.upgrade || self.options.is_forced());
+        let installed = self.pip.packages(ctx)?;
+        let is_open = self.options.upgrade || self.options.is_forced();
         self.packages.retain(|package| is_open || !package.is_met(&installed));
-        if self.packages.is_empty() && !self.options.has_files() {
-            return Ok(false);
-        }
-        if !ctx.host().is_preview() || self.packages.iter().any(|package| !package.is_met(&installed)) {
+        Ok(!self.packages.is_empty() || self.options.has_files())
+    }
+
+    /// Only pip knows whether files or an upgrade lead to a change, so it is asked.
+    pub fn would_change(&self, ctx: &Ctx) -> Result<bool> {
+        let installed = self.pip.packages(ctx)?;
+        if self.packages.iter().any(|package| !package.is_met(&installed)) {
             return Ok(true);
         }
         let (command, _copies) = self.command(ctx, &["--dry-run", "--quiet", "--report=-"])?;
@@ -230,7 +232,7 @@ impl Installation {
             };
             // The user may have no right to read the tree, and a previewed file may not be on the disk.
             let user = self.pip.user.as_ref().map(|name| ctx.host().require_user(name)).transpose()?;
-            if (is_served && user.is_some()) || (!is_served && path.has_root() && ctx.host().is_preview()) {
+            if (is_served && user.is_some()) || (!is_served && path.has_root() && !ctx.host().is_on_disk(&path)) {
                 let attributes = Attributes { uid: user.map(|user| user.uid), ..Attributes::default() };
                 copies.push(ctx.host().temporary_file(None, ".txt", &mut ctx.host().open(&path)?, attributes)?);
                 path = copies[copies.len() - 1].to_path_buf();

@@ -1,3 +1,5 @@
+use std::rc::Rc;
+
 use natron_api::{Ignored, Inspection, Outcome, Params, Plan, State, function};
 use natron_data::{Dict, Result, dict};
 
@@ -36,17 +38,24 @@ impl State<Ctx> for Installed {
     fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
         let lines = if self.pkgs.0.is_empty() { vec![self.name] } else { self.pkgs.0 };
         let named = if self.options.has_files() { &[] } else { &lines[..] };
-        let (mut installation, name) = (Installation::new(self.pip, self.options, named)?, lines.join(";"));
+        let mut installation = Installation::new(self.pip, self.options, named)?;
+        let name = lines.join(";");
+        let unchanged = Outcome::unchanged("All specified packages are already installed").with("name", &name);
         if !installation.is_due(ctx)? {
-            return Ok(Outcome::unchanged("All specified packages are already installed").with("name", name).into());
+            return Ok(unchanged.into());
         }
         let prediction = Outcome::predicted(format!("Python package {name} is set to be installed"), Dict::new())
             .with("name", &name);
+        let installation = Rc::new(installation);
+        let previewed = installation.clone();
         let mut plan = Plan::new("", Dict::new(), move || {
             Ok(install_and_compare(ctx, &installation).unwrap_or_else(Outcome::from).with("name", name))
         });
         plan.prediction = prediction;
-        Ok(plan.foreseen(|| doubt(ctx)).into())
+        let predict = move |prediction| {
+            if previewed.would_change(ctx)? { doubt(ctx).map(|()| prediction) } else { Ok(unchanged) }
+        };
+        Ok(plan.predicted_by(predict).into())
     }
 }
 

@@ -1,6 +1,7 @@
 use std::path::Path;
+use std::rc::Rc;
 
-use natron_api::{Ignored, Inspection, Outcome, Params, State, function};
+use natron_api::{Ignored, Inspection, Outcome, Params, Plan, State, function};
 use natron_data::{Dict, Result, Value, bail, dict};
 use natron_host::{Attributes, Command, Output};
 
@@ -9,7 +10,7 @@ use super::pip::doubt;
 use super::program::Pip;
 use crate::cmd::{self, Items};
 use crate::file::paths::absolute;
-use crate::{Ctx, Module, plan_with, state};
+use crate::{Ctx, Module, state};
 
 pub(crate) const MODULE: Module = Module {
     name: "virtualenv",
@@ -101,9 +102,10 @@ impl State<Ctx> for Managed {
         let Self { name, creation, pip_pkgs, mut pip, options } = self;
         let (host, folder) = (ctx.host(), absolute(ctx.host(), &name)?);
         pip.bin_env = Some(folder.clone());
-        let (exists, has_packages) =
-            (host.exists(folder.join("bin/python")), options.has_files() || !pip_pkgs.0.is_empty());
-        let (is_made, mut installation) = (!exists || creation.clear, Installation::new(pip, options, &pip_pkgs.0)?);
+        let exists = host.exists(folder.join("bin/python"));
+        let has_packages = options.has_files() || !pip_pkgs.0.is_empty();
+        let is_made = !exists || creation.clear;
+        let mut installation = Installation::new(pip, options, &pip_pkgs.0)?;
         if !is_made && (!has_packages || !installation.is_due(ctx)?) {
             return Ok(Outcome::unchanged("virtualenv exists").into());
         }
@@ -114,29 +116,36 @@ impl State<Ctx> for Managed {
             Dict::new()
         };
         let comment = format!("Virtualenv {name} is set to be {}", if is_made { "created" } else { "given packages" });
-        let (changes, user, place) = (predicted.shallow_copy(), installation.pip.user.clone(), folder.clone());
-        let apply = move |creation: &Creation| {
+        let changes = predicted.shallow_copy();
+        let work = Rc::new((creation, installation, folder));
+        let previewed = work.clone();
+        let apply = move || {
+            let (creation, installation, folder) = &*work;
             if is_made {
-                creation.run(ctx, &folder, installation.pip.user.as_deref())?.check()?;
+                creation.run(ctx, folder, installation.pip.user.as_deref())?.check()?;
                 changes.insert("new", "");
             }
-            Ok(match has_packages.then(|| add_packages(ctx, &installation, &changes)) {
+            Ok(match has_packages.then(|| add_packages(ctx, installation, &changes)) {
                 Some(Err(problem)) => Outcome::failed(problem.to_string(), changes),
                 _ => Outcome::changed(if is_made { "Created new virtualenv" } else { "virtualenv exists" }, changes),
             })
         };
-        let foresee = move |creation: &Creation| {
-            let owner = user.map(|name| host.require_user(&name)).transpose()?;
+        let predict = move |prediction| {
+            let (creation, installation, folder) = &*previewed;
+            if !is_made && !installation.would_change(ctx)? {
+                return Ok(Outcome::unchanged("virtualenv exists"));
+            }
+            let owner = installation.pip.user.as_ref().map(|name| host.require_user(name)).transpose()?;
             if is_made {
                 creation.command(ctx)?;
             }
             host.make_dirs(
-                place,
+                folder,
                 Attributes { mode: None, uid: owner.as_ref().map(|it| it.uid), gid: owner.map(|it| it.gid) },
             )?;
-            doubt(ctx)
+            doubt(ctx).map(|()| prediction)
         };
-        Ok(plan_with(creation, comment, predicted, apply, foresee))
+        Ok(Plan::new(comment, predicted, apply).predicted_by(predict).into())
     }
 }
 

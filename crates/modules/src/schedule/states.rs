@@ -29,6 +29,7 @@ impl State<Ctx> for Present {
         Ok(Plan::new(would, changes.clone(), move || {
             keeping.put(ctx, &name, &new).map(|()| Outcome::changed(did, changes))
         })
+        .reported_only()
         .into())
     }
 
@@ -58,7 +59,7 @@ impl State<Ctx> for Absent {
         let plan = Plan::new(would, changes.clone(), move || {
             keeping.remove(ctx, &name).map(|()| Outcome::changed(format!("Removed job {name} from schedule"), changes))
         });
-        Ok(plan.into())
+        Ok(plan.reported_only().into())
     }
 }
 
@@ -79,6 +80,8 @@ impl State<Ctx> for Disabled {
         }
         // Salt reports no changes for it.
         let would = format!("Job: {name} would be disabled in schedule.");
-        Ok(Plan::new(would, Dict::new(), move || keeping.switch(ctx, &name, &job, false).map(|()| done)).into())
+        Ok(Plan::new(would, Dict::new(), move || keeping.switch(ctx, &name, &job, false).map(|()| done))
+            .reported_only()
+            .into())
     }
 }

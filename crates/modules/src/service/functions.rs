@@ -1,6 +1,6 @@
 use natron_api::{Extra, Params, Unsupported, function};
 use natron_data::{Dict, Result, Value, glob};
-use natron_host::services::{Action, Activity, Boot};
+use natron_host::providers::services::{Action, Activity, Boot};
 
 use super::{activity, services};
 use crate::Ctx;
@@ -154,7 +154,10 @@ fn instances(ctx: &Ctx) -> Result<Vec<String>> {
     Ok(services(ctx)?.names()?.into_iter().filter(|name| !name.ends_with('@') && !name.contains("@.")).collect())
 }
 
-fn select(ctx: &Ctx, test: impl Fn(&natron_host::services::Services<'_>, &str) -> Result<bool>) -> Result<Vec<String>> {
+fn select(
+    ctx: &Ctx,
+    test: impl Fn(&natron_host::providers::services::Services<'_>, &str) -> Result<bool>,
+) -> Result<Vec<String>> {
     let names = instances(ctx)?;
     let services = ctx.host().services(Box::new(|| names.clone()))?;
     names

@@ -4,7 +4,7 @@ mod functions;
 mod states;
 
 use natron_data::{Dict, Result};
-use natron_host::services::{Activity, Services};
+use natron_host::providers::services::{Activity, Services};
 
 use self::functions::*;
 use self::states::*;
@@ -64,6 +64,9 @@ fn services(ctx: &Ctx) -> Result<Services<'_>> {
 /// Init scripts that have no `status` are judged by `sig`, a pattern of the service's command line.
 fn activity(ctx: &Ctx, services: &Services<'_>, name: &str, sig: Option<&str>) -> Result<Activity> {
     let Some(sig) = sig.filter(|sig| !sig.is_empty() && !services.is_systemd()) else { return services.activity(name) };
-    let has_process = ctx.call("status.pid", natron_api::Args::of([sig]))?.is_truthy();
+    if let Some(foreseen) = services.foreseen_activity(name) {
+        return Ok(foreseen);
+    }
+    let has_process = !crate::monitor::status::pid(ctx, sig.to_owned())?.is_empty();
     Ok(if has_process { Activity::Running } else { Activity::Stopped })
 }

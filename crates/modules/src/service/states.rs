@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use natron_api::{Extras, FromValue, Given, Ignored, Inspection, Outcome, Params, Plan, State, Unsupported};
 use natron_data::{Diagnostic, Dict, Kind, Result, Value, bail, dict, error};
-use natron_host::services::{Action, Activity, Services};
+use natron_host::providers::services::{Action, Activity, Services};
 
 use super::functions::Manner;
 use super::{activity, services};
@@ -53,15 +53,10 @@ impl Service {
     }
 
     fn act(&self, ctx: &Ctx, services: &Services<'_>, action: Action) -> Result<()> {
-        if action != Action::Stop && ctx.host().is_preview() && services.is_systemd() {
-            let systemd = ctx.host().systemd()?;
-            if systemd.is_masked(&self.name, false)? || systemd.is_masked(&self.name, true)? {
-                return Err(error!("the unit is masked").hint("add `unmask: True`"));
-            }
-        }
         services.act(&self.name, action, !self.manner.no_block)?;
         if let Some(delay) = self.init_delay {
-            ctx.host().sleep(Duration::try_from_secs_f64(delay).unwrap_or_default());
+            ctx.host()
+                .sleep(Duration::try_from_secs_f64(delay.max(0.0)).map_err(|_| error!("`init_delay` is too long"))?);
         }
         Ok(())
     }
@@ -104,7 +99,7 @@ impl Service {
         let mut lines = Vec::new();
         if let Some(running) = toggle {
             let acted = self.act(ctx, services, if running { Action::Start } else { Action::Stop });
-            let is_unseen = self.manner.no_block || ctx.host().is_preview();
+            let is_unseen = self.manner.no_block;
             match acted.and_then(|()| Ok(is_unseen || self.has_reached(ctx, services, running)?)) {
                 Ok(true) => {
                     outcome.changes.insert(name, running);

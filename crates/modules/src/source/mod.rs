@@ -116,13 +116,8 @@ impl Location {
 
     /// Renders the copy of it at `local` with one template engine. A binary file stays as it is.
     pub fn render(&self, ctx: &Ctx, local: &Path, engine: &str, context: &Dict) -> Result<Vec<u8>> {
-        let previewed;
         let (input, saltenv) = match self {
             Self::Tree { saltenv, path } => (Input::Served { path, local }, saltenv.as_str().into()),
-            _ if ctx.host().is_preview() => {
-                previewed = ctx.host().read_text(local)?;
-                (Input::Text(&previewed), ctx.saltenv())
-            }
             _ => (Input::Local(local), ctx.saltenv()),
         };
         let rendered =

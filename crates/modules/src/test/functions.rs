@@ -117,7 +117,7 @@ pub(super) fn cross_test(ctx: &Ctx, func: String, args: Vec<Value>) -> Result<Va
 /// Returns the option `test.foo`.
 #[function]
 pub(super) fn conf_test(ctx: &Ctx) -> Result<Value> {
-    ctx.call("config.option", Args::of(["test.foo"]))
+    crate::config::lookup_option(ctx, "test.foo")
 }
 
 /// Returns every configuration option.

@@ -62,7 +62,9 @@ pub(super) struct SucceedWithChanges {
 impl State<Ctx> for SucceedWithChanges {
     fn inspect(self, _: &Ctx) -> Result<Inspection<'_>> {
         let apply = || Ok(Outcome::changed(self.comment, pretended_changes()));
-        Ok(Plan::new("If we weren't testing, this would be successful with changes", pretended_changes(), apply).into())
+        Ok(Plan::new("If we weren't testing, this would be successful with changes", pretended_changes(), apply)
+            .reported_only()
+            .into())
     }
 }
 
@@ -77,7 +79,9 @@ pub(super) struct FailWithChanges {
 impl State<Ctx> for FailWithChanges {
     fn inspect(self, _: &Ctx) -> Result<Inspection<'_>> {
         let apply = || Ok(Outcome::failed(self.comment, pretended_changes()));
-        Ok(Plan::new("If we weren't testing, this would be failed with changes", pretended_changes(), apply).into())
+        Ok(Plan::new("If we weren't testing, this would be failed with changes", pretended_changes(), apply)
+            .reported_only()
+            .into())
     }
 }
 
@@ -135,7 +139,7 @@ impl State<Ctx> for Configurable {
         }
         let mut plan = Plan::new("", Dict::new(), || Ok(outcome));
         plan.prediction = prediction;
-        Ok(plan.into())
+        Ok(plan.reported_only().into())
     }
 
     fn extras(_: &Dict) -> Extras {

@@ -1,12 +1,13 @@
 //! Paths, and filters that look at the machine.
 
-use std::io::Read;
-use std::path::Path;
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
 
+use natron_api::{Machine, Scope};
 use natron_data::posix::is_binary;
-use natron_data::{Result, Value, posix};
+use natron_data::{Result, Value, error, posix};
 use natron_jinja::limits::check_items;
-use natron_jinja::{Arg, Args};
+use natron_jinja::{Arg, Args, Vm};
 
 use super::{Table, only_text, with_value};
 
@@ -28,41 +29,39 @@ pub(super) const FILTERS: Table = &[
         let uid = vm.host().call("file.user_to_uid", with_value(value, args))?;
         Ok(uid.as_int().into())
     }),
-    ("is_empty", |_, value, args| {
-        Ok(std::fs::metadata(&*only_text(value, args)?).is_ok_and(|file| file.len() == 0).into())
+    ("is_empty", |vm, value, args| Ok((machine(vm)?.size(Path::new(&*only_text(value, args)?)) == Some(0)).into())),
+    ("is_bin_file", |vm, value, args| {
+        let head = machine(vm)?.head(Path::new(&*only_text(value, args)?), 2048);
+        Ok(head.is_some_and(|head| is_binary(&head)).into())
     }),
-    ("is_bin_file", |_, value, args| {
-        Ok(head(&only_text(value, args)?, 2048).is_some_and(|head| is_binary(&head)).into())
-    }),
-    ("is_text_file", |_, value, args| {
+    ("is_text_file", |vm, value, args| {
         let [size] = args.bind(["blocksize"])?;
-        Ok(head(&only_text(value, Args::default())?, size.size_or(512)?).is_some_and(|head| !is_binary(&head)).into())
+        let head = machine(vm)?.head(Path::new(&*only_text(value, Args::default())?), size.size_or(512)?);
+        Ok(head.is_some_and(|head| !is_binary(&head)).into())
     }),
-    ("list_files", |_, value, args| {
+    ("list_files", |vm, value, args| {
         let mut found = Vec::new();
-        list(Path::new(&*only_text(value, args)?), &mut Vec::new(), &mut found).map(|()| found.into())
+        list(machine(vm)?, Path::new(&*only_text(value, args)?), &mut HashSet::new(), &mut found)?;
+        Ok(found.into())
     }),
 ];
 
-fn head(path: &str, size: usize) -> Option<Vec<u8>> {
-    let mut head = Vec::new();
-    std::fs::File::open(Some(path).filter(|path| Path::new(path).is_file())?)
-        .ok()?
-        .take(size as u64)
-        .read_to_end(&mut head)
-        .ok()?;
-    Some(head)
+/// The machine of the job that renders.
+pub(super) fn machine<'a>(vm: &'a Vm) -> Result<&'a dyn Machine> {
+    let scope = vm.host().context().downcast_ref::<Scope>();
+    Ok(scope.ok_or_else(|| error!("this template has no machine to look at"))?.functions.machine())
 }
 
-/// A path and all that is under it. Links are followed, but no folder is entered twice.
-fn list(path: &Path, entered: &mut Vec<std::path::PathBuf>, found: &mut Vec<Value>) -> Result<()> {
+/// A path and all that is under it. Links are followed, but no directory is entered twice.
+fn list(machine: &dyn Machine, path: &Path, entered: &mut HashSet<PathBuf>, found: &mut Vec<Value>) -> Result<()> {
     check_items(found.len())?;
     found.push((*path.to_string_lossy()).into());
-    let Some(real) = path.canonicalize().ok().filter(|real| real.is_dir() && !entered.contains(real)) else {
-        return Ok(());
-    };
-    entered.push(real);
-    let mut children: Vec<_> = path.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()).collect();
-    children.sort();
-    children.iter().try_for_each(|child| list(child, entered, found))
+    if let Some((real, names)) = machine.directory(path)
+        && entered.insert(real)
+    {
+        for name in names {
+            list(machine, &path.join(name), entered, found)?;
+        }
+    }
+    Ok(())
 }

@@ -1,6 +1,6 @@
 //! IP and MAC addresses.
 
-use std::net::{IpAddr, TcpStream, ToSocketAddrs};
+use std::net::{IpAddr, SocketAddr};
 use std::time::Duration;
 
 use natron_data::ip::{self, Interface};
@@ -143,15 +143,16 @@ fn filter_by_networks(_: &mut Vm, value: Value, args: Args) -> Result<Value> {
 }
 
 /// The first of a name's addresses that accepts a connection, or else its first.
-fn dns_check(_: &mut Vm, value: Value, args: Args) -> Result<Value> {
+fn dns_check(vm: &mut Vm, value: Value, args: Args) -> Result<Value> {
     let [port, _safe, ipv6] = args.bind(["port", "safe", "ipv6"])?;
     let Ok(port) = port.required()?.to_str().parse::<u16>() else { bail!("'port' must be a port number") };
     let (name, ipv6) = (input(value).text()?, ipv6.some().map(Arg::flag).transpose()?);
-    let mut found: Vec<_> = (&*name, port).to_socket_addrs().into_iter().flatten().collect();
+    let machine = super::machine::machine(vm)?;
+    let mut found: Vec<_> = machine.resolve(&name).into_iter().map(|ip| SocketAddr::new(ip, port)).collect();
     if ipv6 == Some(false) || (ipv6 == Some(true) && found.iter().any(|address| address.is_ipv6())) {
         found.retain(|address| Some(address.is_ipv6()) == ipv6);
     }
-    let answers = found.iter().find(|address| TcpStream::connect_timeout(address, Duration::from_secs(2)).is_ok());
+    let answers = found.iter().find(|address| machine.can_connect(**address, Duration::from_secs(2)));
     let chosen =
         answers.or(found.first()).ok_or_else(|| error!("DNS lookup or connection check of '{name}' failed."))?;
     Ok(bracketed(chosen.ip()))

@@ -1,8 +1,7 @@
 use natron_api::{Extras, Inspection, Outcome, Params, State};
 use natron_data::{Dict, Result};
+use natron_host::providers::accounts::{Accounts, Defaults};
 
-use crate::accounts::database::Accounts;
-use crate::accounts::defaults::Defaults;
 use crate::{Ctx, plan_with};
 
 /// Makes sure that a user does not exist.

@@ -3,10 +3,9 @@
 use std::path::Path;
 
 use natron_data::{Kind, Result, bail, error};
+use natron_host::providers::accounts::{Accounts, Defaults, check_name};
 use natron_host::{Attributes, Group, User};
 
-use crate::accounts::database::{Accounts, check_name};
-use crate::accounts::defaults::Defaults;
 use crate::accounts::shadow::{NO_PASSWORD, Shadow, today};
 
 /// The arguments of `user.add` and `user.present` that go to `useradd`.

@@ -2,12 +2,12 @@ use std::path::PathBuf;
 
 use natron_api::{Ignored, Params, function};
 use natron_data::{Dict, Result, bail, error};
+use natron_host::providers::accounts::Accounts;
 
 use super::create::NewUser;
 use super::home::HomeMove;
 use super::{describe, with_gecos};
 use crate::Ctx;
-use crate::accounts::database::Accounts;
 use crate::accounts::{Id, succeeded};
 
 /// Returns a user's ids, groups, home, shell and details, or an empty dictionary.

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use natron_data::{Result, error};
 use natron_host::{Attributes, User};
 
-use crate::accounts::database::Accounts;
+use natron_host::providers::accounts::Accounts;
 
 pub(super) struct HomeMove<'a> {
     accounts: Accounts<'a>,

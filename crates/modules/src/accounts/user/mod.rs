@@ -8,9 +8,9 @@ mod present;
 
 use natron_data::{Dict, Result, dict};
 use natron_host::User;
+use natron_host::providers::accounts::Accounts;
 
 use self::functions::*;
-use super::database::Accounts;
 use crate::{Module, state};
 
 pub(crate) const MODULE: Module = Module {

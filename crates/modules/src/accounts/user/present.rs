@@ -2,12 +2,12 @@ use std::path::Path;
 
 use natron_api::{Extras, Ignored, Inspection, Outcome, Params, State};
 use natron_data::{Diagnostic, Dict, Kind, Result, Value, bail, dict, error};
+use natron_host::providers::accounts::{Accounts, check_field};
 use natron_host::{Attributes, User};
 
 use super::create::{NewUser, existing_gid};
 use super::home::HomeMove;
 use super::{GECOS, describe, gecos_parts, with_gecos};
-use crate::accounts::database::{Accounts, check_field};
 use crate::accounts::shadow::{AGES, Shadow, is_unset, with_lock};
 use crate::accounts::{Id, crypt};
 use crate::{Ctx, plan_with};

@@ -5,8 +5,7 @@ use std::time::SystemTime;
 
 use natron_api::function;
 use natron_data::{Dict, Result, Value, bail, dict};
-use natron_host::{FileKind, Metadata, failure};
-use rustix::fs::Access;
+use natron_host::{FileKind, Metadata};
 
 use crate::Ctx;
 use crate::file::access::{Account, group_name, octal, user_name};
@@ -177,31 +176,31 @@ pub(crate) fn get_devmm(ctx: &Ctx, name: String) -> Result<Value> {
 #[function]
 pub(crate) fn access(ctx: &Ctx, path: String, mode: String) -> Result<bool> {
     let wanted = match mode.as_str() {
-        "f" => Access::EXISTS,
-        "r" => Access::READ_OK,
-        "w" => Access::WRITE_OK,
-        "x" => Access::EXEC_OK,
+        "f" => 0,
+        "r" => 4,
+        "w" => 2,
+        "x" => 1,
         _ => bail!("Invalid mode specified."),
     };
-    Ok(rustix::fs::access(absolute(ctx.host(), &path)?, wanted).is_ok())
+    Ok(ctx.host().may_access(&absolute(ctx.host(), &path)?, wanted))
 }
 
 /// The `f_*` figures of the file system that holds a path.
 #[function]
 pub(crate) fn statvfs(ctx: &Ctx, path: String) -> Result<Dict> {
     let path = absolute(ctx.host(), &path)?;
-    let figures = rustix::fs::statvfs(&path).map_err(|error| failure("examine", &path, &error.into()))?;
+    let figures = ctx.host().file_system_usage(path)?;
     Ok(dict! {
-        "f_bavail" => figures.f_bavail,
-        "f_bfree" => figures.f_bfree,
-        "f_blocks" => figures.f_blocks,
-        "f_bsize" => figures.f_bsize,
-        "f_favail" => figures.f_favail,
-        "f_ffree" => figures.f_ffree,
-        "f_files" => figures.f_files,
-        "f_flag" => figures.f_flag.bits(),
-        "f_frsize" => figures.f_frsize,
-        "f_namemax" => figures.f_namemax,
+        "f_bavail" => figures.blocks_available,
+        "f_bfree" => figures.blocks_free,
+        "f_blocks" => figures.blocks,
+        "f_bsize" => figures.block_size,
+        "f_favail" => figures.inodes_available,
+        "f_ffree" => figures.inodes_free,
+        "f_files" => figures.inodes,
+        "f_flag" => figures.flags,
+        "f_frsize" => figures.fragment_size,
+        "f_namemax" => figures.max_name_length,
     })
 }
 

@@ -3,8 +3,8 @@ use std::path::{Path, PathBuf};
 use natron_api::{Params, function};
 use natron_data::{Dict, Result, Value, dict, error};
 use natron_host::Command;
+use natron_host::providers::mounts::{self as kernel, Mount, Request};
 
-use super::active::{self as kernel, Mount, Request};
 use super::fstab::{Edit, Entry, Fstab};
 use super::{escaped, options};
 use crate::Ctx;

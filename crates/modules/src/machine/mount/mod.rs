@@ -1,6 +1,5 @@
 //! Mounted file systems, swap, and `/etc/fstab`.
 
-mod active;
 mod fstab;
 mod functions;
 mod mounted;
@@ -10,6 +9,7 @@ mod states;
 
 use natron_api::{Inspection, Outcome, Plan};
 use natron_data::{Dict, Result, Value};
+use natron_host::providers::mounts::{escaped, without_final_slash};
 
 use self::functions::*;
 use self::states::*;
@@ -42,19 +42,6 @@ pub(crate) const MODULE: Module = Module {
         state::<Unmounted>("unmounted"),
     ],
 };
-
-/// The kernel and fstab write white space in a field as an octal escape.
-fn escaped(text: &str) -> String {
-    text.replace("\\ ", " ").replace(' ', "\\040").replace('\t', "\\011").replace('\n', "\\012")
-}
-
-fn unescaped(text: &str) -> String {
-    text.replace("\\040", " ").replace("\\011", "\t").replace("\\012", "\n").replace("\\134", "\\")
-}
-
-fn without_final_slash(path: &str) -> &str {
-    Some(path.trim_end_matches('/')).filter(|bare| !bare.is_empty()).unwrap_or(path)
-}
 
 type Step<'a> = Box<dyn FnOnce(&Dict) -> Result<()> + 'a>;
 

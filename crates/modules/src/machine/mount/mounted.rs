@@ -4,8 +4,8 @@ use natron_api::{Inspection, Params, State};
 use natron_data::regex::{Flags, Regex};
 use natron_data::{Result, bail};
 use natron_host::Host;
+use natron_host::providers::mounts::{Mount, Request, unmount};
 
-use super::active::{Mount, Request, unmount};
 use super::fstab::{Entry, Fstab};
 use super::options::{self, Leniency};
 use super::receipt::Receipt;
@@ -172,12 +172,14 @@ impl OptionCheck {
 
     /// Looks at what has just been mounted with the options.
     fn confirm(&self, host: &Host, point: &str) -> Result<()> {
-        let Some(mount) = Mount::at(host, point)?.filter(|_| !host.is_preview()) else { return Ok(()) };
-        let unlisted = self.unlisted(host, &mount);
-        if let Some(option) = unlisted.iter().find(|option| options::is_generic(option)) {
-            bail!("{point} is mounted, but the kernel did not give it the option `{option}`");
-        }
-        if unlisted.is_empty() { Ok(()) } else { self.receipt.save(host, &mount) }
+        host.side_effect(|| {
+            let Some(mount) = Mount::at(host, point)? else { return Ok(()) };
+            let unlisted = self.unlisted(host, &mount);
+            if let Some(option) = unlisted.iter().find(|option| options::is_generic(option)) {
+                bail!("{point} is mounted, but the kernel did not give it the option `{option}`");
+            }
+            if unlisted.is_empty() { Ok(()) } else { self.receipt.save(host, &mount) }
+        })
     }
 }
 

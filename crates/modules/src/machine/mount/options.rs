@@ -4,7 +4,8 @@ use natron_api::Params;
 use natron_data::Dict;
 use natron_host::Host;
 
-use super::active::Mount;
+use natron_host::providers::mounts::Mount;
+pub(super) use natron_host::providers::mounts::split_options as split;
 
 /// Options, and keys of options, that are for `mount` and its helpers and never show.
 const UNLISTED: [&str; 34] = [
@@ -78,23 +79,6 @@ pub(super) struct Leniency {
     extra_mount_translate_options: Option<Dict>,
     /// The same as `extra_mount_invisible_options`.
     hidden_opts: Vec<String>,
-}
-
-/// Options that were given as a list, as text with commas, or both.
-pub(super) fn split(options: &[String]) -> Vec<String> {
-    // An SELinux context may have commas between quotes.
-    let mut is_quoted = false;
-    let is_separator = |symbol: char| {
-        is_quoted ^= symbol == '"';
-        symbol == ',' && !is_quoted
-    };
-    options
-        .join(",")
-        .split(is_separator)
-        .map(str::trim)
-        .filter(|option| !option.is_empty())
-        .map(str::to_owned)
-        .collect()
 }
 
 /// Whether the kernel always lists an option, or its opposite, whatever the file system.
@@ -173,13 +157,14 @@ fn as_listed(host: &Host, fstype: &str, option: &str) -> String {
         Some(("nfsvers", version)) => Some(format!("vers={version}")),
         Some(("uid", name)) => host.user(name).map(|user| format!("uid={}", user.uid)),
         Some(("gid", name)) => host.group(name).map(|group| format!("gid={}", group.gid)),
-        Some(("size", size)) => bytes(size).map(|size| format!("size={}", size.div_ceil(PAGE) * PAGE)),
+        Some(("size", size)) => bytes(host, size).map(|size| format!("size={}", size.div_ceil(PAGE) * PAGE)),
         Some(("barrier", "0")) => Some("nobarrier".to_owned()),
         Some(("barrier", _)) => Some("barrier".to_owned()),
         Some(("subvol", path)) => Some(format!("subvol={}", path.trim_matches('/'))),
-        Some((key, value)) => {
-            Some(format!("{key}={}", bytes(value).map_or_else(|| value.replace('"', ""), |number| number.to_string())))
-        }
+        Some((key, value)) => Some(format!(
+            "{key}={}",
+            bytes(host, value).map_or_else(|| value.replace('"', ""), |number| number.to_string())
+        )),
         None => None,
     };
     listed.unwrap_or_else(|| option.to_owned())
@@ -197,12 +182,9 @@ fn satisfies(held: &str, wanted: &str) -> bool {
 }
 
 /// A number, with a unit such as `k`, or as a share of the memory.
-fn bytes(size: &str) -> Option<u64> {
+fn bytes(host: &Host, size: &str) -> Option<u64> {
     if let Some(percent) = size.strip_suffix('%') {
-        let system = rustix::system::sysinfo();
-        return Some(
-            (system.totalram as u64).checked_mul(system.mem_unit.into())?.checked_mul(percent.parse().ok()?)? / 100,
-        );
+        return Some(host.total_memory().checked_mul(percent.parse().ok()?)? / 100);
     }
     let digits = size.trim_end_matches(char::is_alphabetic);
     let power = ["", "k", "m", "g", "t"].iter().position(|unit| unit.eq_ignore_ascii_case(&size[digits.len()..]))?;

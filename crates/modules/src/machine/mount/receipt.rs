@@ -5,9 +5,9 @@ use std::path::PathBuf;
 
 use natron_data::Result;
 use natron_data::digest::Algorithm;
+use natron_host::providers::mounts::{Mount, Request};
 use natron_host::{Attributes, Host};
 
-use super::active::{Mount, Request};
 use crate::Ctx;
 use crate::file::paths::provide_parent;
 use crate::source::cache_folder;

@@ -3,8 +3,8 @@ use std::path::PathBuf;
 use natron_api::{Extras, Ignored, Inspection, Outcome, Params, State};
 use natron_data::{Dict, Kind, Result, error};
 use natron_host::Host;
+use natron_host::providers::mounts::{self, Mount, Request};
 
-use super::active::{self, Mount, Request};
 use super::fstab::{Edit, Entry, Fstab};
 use super::{Steps, options, without_final_slash};
 use crate::Ctx;
@@ -64,7 +64,7 @@ impl State<Ctx> for Unmounted {
                 let stacked = Mount::all(host)?.iter().filter(|other| other.point == mount.point).count();
                 for _ in 0..if is_for_any_device { stacked } else { 1 } {
                     if Mount::at(host, &mount.point)?.is_some() {
-                        active::unmount(host, &mount.point, self.user.as_deref(), false)?;
+                        mounts::unmount(host, &mount.point, self.user.as_deref(), false)?;
                     }
                 }
                 Ok(())
@@ -91,12 +91,12 @@ pub(super) struct Swap {
 impl State<Ctx> for Swap {
     fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
         let (host, name, mut steps) = (ctx.host(), &self.name, Steps::default());
-        let device = active::swap_name(host, name)?;
-        if !active::swaps(host)?.contains(device.as_str()) {
+        let device = mounts::swap_name(host, name)?;
+        if !mounts::swaps(host)?.contains(device.as_str()) {
             steps.push(format!("swap to {name}"), move |changes| {
-                active::swap_on(host, &device, None)?;
+                mounts::swap_on(host, &device, None)?;
                 changes.update(
-                    &active::swaps(host)?
+                    &mounts::swaps(host)?
                         .get_dict(&device)
                         .ok_or_else(|| error!("Swap {device} failed to activate"))?,
                 );
@@ -123,11 +123,11 @@ fn spelt(host: &Host, device: &str, mount_by: &Option<String>) -> Result<String>
     else {
         return Ok(device.to_owned());
     };
-    let path = if active::is_tag(device) { active::find_tagged(host, device)? } else { device.to_owned() };
+    let path = if mounts::is_tag(device) { mounts::find_tagged(host, device)? } else { device.to_owned() };
     if tag == "DEVICE" {
         return Ok(path);
     }
-    let value = active::blkid(host, &["-o", "value", "-s", &tag, "--", &path])?;
+    let value = mounts::blkid(host, &["-o", "value", "-s", &tag, "--", &path])?;
     value
         .map(|value| format!("{tag}={value}"))
         .ok_or_else(|| error!("Device {device} has no {tag}").with_kind(Kind::Missing))

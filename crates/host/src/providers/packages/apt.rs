@@ -25,7 +25,7 @@ pub(super) struct Apt<'a> {
 }
 
 /// Tries again for as long as a lock is the only obstacle.
-fn when_unlocked(attempt: impl Fn() -> Result<Output>) -> Result<Output> {
+fn when_unlocked(host: &Host, attempt: impl Fn() -> Result<Output>) -> Result<Output> {
     let (began, mut has_said) = (Instant::now(), false);
     loop {
         let output = attempt()?;
@@ -37,7 +37,7 @@ fn when_unlocked(attempt: impl Fn() -> Result<Output>) -> Result<Output> {
         if !std::mem::replace(&mut has_said, true) {
             log::warn!("Waiting for another program to finish with the packages");
         }
-        std::thread::sleep(Duration::from_secs(1));
+        host.system().sleep(Duration::from_secs(1));
     }
 }
 
@@ -56,9 +56,10 @@ impl Apt<'_> {
             flags.extend(["-oDPkg::Options::=--force-confold", "-oDPkg::Options::=--force-confdef"]);
         }
         flags.extend(options.skip_verify.then_some("--allow-unauthenticated"));
+        flags.extend(options.change_held.then_some("--allow-change-held-packages"));
         flags.extend(options.download_only.then_some("--download-only"));
         let command = command.args(flags).args(&options.apt).args(release(options)).args(verb).arg("--").args(targets);
-        when_unlocked(|| self.host.run(&command)).map(drop)
+        when_unlocked(self.host, || self.host.run(&command)).map(drop)
     }
 
     /// The name that Salt knows a package by: with its architecture only if that is foreign.
@@ -114,7 +115,7 @@ impl Manager for Apt<'_> {
 
     fn refresh(&self, _: &Options) -> Result<String> {
         let update = Command::new("apt-get").args(["-q", "update"]);
-        Ok(when_unlocked(|| self.host.probe(&update))?.stdout_text().into_owned())
+        Ok(when_unlocked(self.host, || self.host.probe(&update))?.stdout_text().into_owned())
     }
 
     fn offers(&self, names: &[&str], options: &Options) -> Result<BTreeMap<String, Offer>> {
@@ -208,9 +209,9 @@ impl Manager for Apt<'_> {
         Ok(database.held.clone())
     }
 
-    fn set_hold(&self, name: &str, hold: bool) -> Result<()> {
+    fn write_hold(&self, name: &str, hold: bool) -> Result<()> {
         let mark = Command::new("apt-mark").args([if hold { "hold" } else { "unhold" }, "--", name]);
-        when_unlocked(|| self.host.run(&mark)).map(drop)
+        when_unlocked(self.host, || self.host.run(&mark)).map(drop)
     }
 
     fn download_cache(&self) -> (PathBuf, &'static str) {

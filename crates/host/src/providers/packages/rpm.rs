@@ -35,6 +35,11 @@ struct Listed {
     repository: String,
 }
 
+/// Whether dnf takes a name for a file's path or URL.
+pub fn is_rpm_file(name: &str) -> bool {
+    name.ends_with(".rpm") || name.contains("://")
+}
+
 impl<'a> Rpm<'a> {
     pub(super) fn new(host: &'a Host, arch: &str) -> Result<Self> {
         let program = ["dnf5", "dnf", "yum"].into_iter().find(|program| host.which(program).is_some());
@@ -68,11 +73,32 @@ impl<'a> Rpm<'a> {
 
     fn change<T: AsRef<std::ffi::OsStr>>(&self, verb: &[&str], targets: &[T], options: &Options) -> Result<()> {
         let command = self.with_repos(transaction_command(self.host, self.program, options).arg("-y"), options);
-        let command = command.args(options.skip_verify.then_some("--nogpgcheck")).args(verb);
+        let mut command = command.args(options.skip_verify.then_some("--nogpgcheck"));
+        if !options.skip_verify && targets.iter().any(|target| is_rpm_file(&target.as_ref().to_string_lossy())) {
+            command = command.arg("--setopt=localpkg_gpgcheck=1");
+        }
+        if !options.change_held && !["versionlock", "copr"].contains(&verb[0]) {
+            command = command.args(self.protection()?);
+        }
+        let command = command.args(verb);
         // dnf5 takes it only after the verbs that it applies to.
         let command =
             command.args((options.security && ["install", "upgrade"].contains(&verb[0])).then_some("--security"));
         self.host.run(&command.args(options.download_only.then_some("--downloadonly")).args(targets))?.check().map(drop)
+    }
+
+    /// A lock only hides a package's other versions. The package may still go with one that it needs, or make way for
+    /// one that conflicts with it, unless it is protected.
+    fn protection(&self) -> Result<Option<String>> {
+        let mut names: Vec<_> = self.locks()?.into_iter().map(|(name, _)| name).collect();
+        if names.is_empty() {
+            return Ok(None);
+        }
+        // dnf adds to its own list, but yum would forget it.
+        if self.program == "yum" {
+            names.extend(["yum", "glob:/etc/yum/protected.d/*.conf"].map(str::to_owned));
+        }
+        Ok(Some(format!("--setopt=protected_packages={}", names.join(","))))
     }
 
     /// The name that Salt knows a package by: with its architecture only if that is foreign.
@@ -185,7 +211,7 @@ impl<'a> Rpm<'a> {
         if project.starts_with('-') {
             bail!("'{project}' is not a COPR project");
         }
-        self.change(&["copr", "enable"], &[project], &Options::default())
+        self.host.side_effect(|| self.change(&["copr", "enable"], &[project], &Options::default()))
     }
 }
 
@@ -316,7 +342,7 @@ impl Manager for Rpm<'_> {
         Ok(self.locks()?.into_iter().map(|(name, _)| name).collect())
     }
 
-    fn set_hold(&self, name: &str, hold: bool) -> Result<()> {
+    fn write_hold(&self, name: &str, hold: bool) -> Result<()> {
         let own = || Ok(self.locks()?.into_iter().filter(|(own, _)| own == name).map(|(_, lock)| lock).collect());
         let targets: Result<Vec<_>> = if hold { Ok(vec![name.to_owned()]) } else { own() };
         let changed =

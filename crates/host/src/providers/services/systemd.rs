@@ -132,7 +132,12 @@ impl Systemd<'_> {
     }
 
     fn known_unit(&self, unit: &str) -> Result<Unit> {
-        self.host.service_memory.units.get(self.stamp(), unit, || self.likely_units(), |units| self.ask_units(units))
+        self.host.providers.services.units.get(
+            self.stamp(),
+            unit,
+            || self.likely_units(),
+            |units| self.ask_units(units),
+        )
     }
 
     /// What systemd says of a unit, allowing for a file that it has not read yet.
@@ -320,7 +325,7 @@ impl Init for Systemd<'_> {
             let units = self.likely_units().into_iter().filter_map(|unit| self.known_unit(&unit).ok());
             units.filter(|unit| unit.is_found && !self.is_still_enabled(unit)).map(|unit| unit.id).collect()
         };
-        match self.host.service_memory.boots.get(self.stamp(), &unit.id, likely, |units| self.ask_boots(units))? {
+        match self.host.providers.services.boots.get(self.stamp(), &unit.id, likely, |units| self.ask_boots(units))? {
             Boot::Indirect { .. } => self.indirect_boot(&unit.id),
             // A generator makes its links again at each boot.
             Boot::UntilReboot if !self.is_linked("/run/systemd/system", &unit.id) => Ok(Boot::Fixed),

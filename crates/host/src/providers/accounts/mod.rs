@@ -1,14 +1,18 @@
 //! Where accounts are looked up, and how the tools that change them are run.
 
+mod defaults;
+
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use natron_data::{Kind, Result, bail, error};
-use natron_host::{Command, Group, Host, User};
+
+pub use self::defaults::Defaults;
+use crate::{Command, Group, Host, User};
 
 /// The accounts of this machine, or of the files under another root.
 #[derive(Clone, Copy)]
-pub(super) struct Accounts<'a> {
+pub struct Accounts<'a> {
     pub host: &'a Host,
     /// With one, only its files are read, and not the name service.
     root: Option<&'a Path>,
@@ -154,7 +158,7 @@ impl<'a> Accounts<'a> {
 }
 
 /// Refuses a name that no system's tools accept, so that a preview fails as the real run would.
-pub(super) fn check_name(kind: &str, name: &str) -> Result<()> {
+pub fn check_name(kind: &str, name: &str) -> Result<()> {
     let is_separator = |c: char| c.is_whitespace() || c.is_control() || ":,".contains(c);
     if name.is_empty() || name.len() > 32 || name.starts_with(['-', '+', '~']) || name.contains(is_separator) {
         bail!("'{}' is not a valid {kind} name", name.escape_debug());
@@ -163,7 +167,7 @@ pub(super) fn check_name(kind: &str, name: &str) -> Result<()> {
 }
 
 /// Refuses text that would spill into the next field or line of an account file.
-pub(super) fn check_field(argument: &str, text: &str) -> Result<()> {
+pub fn check_field(argument: &str, text: &str) -> Result<()> {
     if text.contains([':', '\n', '\0']) {
         bail!("`{argument}` may not hold a colon or a line break");
     }

@@ -3,10 +3,10 @@
 use std::collections::HashSet;
 use std::ops::RangeInclusive;
 
-use natron_host::Host;
+use crate::Host;
 
 /// The settings of `/etc/login.defs` and `/etc/default/useradd`.
-pub(super) struct Defaults(String);
+pub struct Defaults(String);
 
 impl Defaults {
     pub fn read(host: &Host) -> Self {

@@ -14,7 +14,7 @@ use std::time::SystemTime;
 
 use natron_data::{Result, Value, bail, error};
 
-pub use self::rpm::{Advisory, PackageGroup, Rpm};
+pub use self::rpm::{Advisory, PackageGroup, Rpm, is_rpm_file};
 use crate::{Command, Host};
 
 /// Each package's versions, oldest first. Only a few, such as kernels, have more than one.
@@ -47,6 +47,8 @@ pub struct Options {
     pub fromrepo: Option<String>,
     pub skip_verify: bool,
     pub download_only: bool,
+    /// Held packages may be removed or replaced.
+    pub change_held: bool,
     /// On dnf, only security updates.
     pub security: bool,
     /// On dnf, whose `exclude` settings to disregard.
@@ -110,7 +112,7 @@ pub trait Manager {
 
     fn read_holds(&self, database: &Database) -> Result<BTreeSet<String>>;
 
-    fn set_hold(&self, name: &str, hold: bool) -> Result<()>;
+    fn write_hold(&self, name: &str, hold: bool) -> Result<()>;
 
     /// The folder that downloads are kept in, and the ending of their names.
     fn download_cache(&self) -> (PathBuf, &'static str);
@@ -166,7 +168,7 @@ impl Host {
 
     /// Has the next installation fetch the repositories' lists first.
     pub fn expire_package_lists(&self) {
-        self.package_memory.is_refreshed.set(false);
+        self.providers.packages.is_refreshed.set(false);
     }
 }
 
@@ -220,7 +222,7 @@ impl<'a> Packages<'a> {
             |path: &&str| self.host.on_real_machine(|| self.host.stat(path)).ok()?.map(|it| (it.changed, it.size));
         let files: Vec<_> = self.database_files().iter().filter_map(stat).collect();
         let stamp = if files.is_empty() { Stamp::Generation(self.host.generation()) } else { Stamp::Files(files) };
-        let memory = &self.host.package_memory.database;
+        let memory = &self.host.providers.packages.database;
         if let Some((_, database)) = memory.borrow().as_ref().filter(|(known, _)| *known == stamp) {
             return Ok(database.clone());
         }
@@ -234,12 +236,12 @@ impl<'a> Packages<'a> {
     /// Runs something that changes packages, and returns the database before and after, even if it failed.
     pub fn transaction(&self, change: impl FnOnce() -> Result<()>) -> Result<(Rc<Database>, Rc<Database>, Result<()>)> {
         let (before, done) = (self.database()?, change());
-        self.host.package_memory.database.take();
+        self.host.providers.packages.database.take();
         Ok((before, self.database()?, done))
     }
 
     pub fn holds(&self) -> Result<BTreeSet<String>> {
-        let (memory, generation) = (&self.host.package_memory.holds, self.host.generation());
+        let (memory, generation) = (&self.host.providers.packages.holds, self.host.generation());
         let known = memory.take().filter(|(known, _)| *known == generation);
         let mut holds = match known {
             Some((_, holds)) => holds,
@@ -258,7 +260,7 @@ impl<'a> Packages<'a> {
 
     /// Fetches the lists if `wanted` says so, or with no wish if this run has not yet.
     pub fn refresh_if(&self, wanted: Option<bool>, options: &Options) -> Result<()> {
-        let is_refreshed = &self.host.package_memory.is_refreshed;
+        let is_refreshed = &self.host.providers.packages.is_refreshed;
         if wanted.unwrap_or(!is_refreshed.get()) {
             self.refresh(options)?;
             is_refreshed.set(true);
@@ -292,8 +294,10 @@ impl<'a> Packages<'a> {
         self.host.foresee(FORESEEN_VERSIONS, name, (!purge && self.rpm().is_none()).into());
     }
 
-    pub fn foresee_hold(&self, name: &str, hold: bool) {
+    /// Holds or releases a package. A preview only remembers that.
+    pub fn set_hold(&self, name: &str, hold: bool) -> Result<()> {
         self.host.foresee(FORESEEN_HOLDS, name, hold.into());
+        self.host.side_effect(|| self.write_hold(name, hold))
     }
 }
 

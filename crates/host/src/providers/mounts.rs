@@ -3,24 +3,61 @@
 use std::path::Path;
 
 use natron_data::{Dict, Kind, Result, dict, error};
-use natron_host::{Attributes, Command, Host};
 
-use super::{escaped, options, unescaped, without_final_slash};
-use crate::machine::{check_word, note, noted, with_line};
+use crate::{Attributes, Command, Host};
+
+use super::check_word;
 
 const MOUNTINFO: &str = "/proc/self/mountinfo";
 const SWAPS: &str = "/proc/swaps";
 
+const FORESEEN: &str = "kernel table";
+
+/// The kernel and fstab write white space in a field as an octal escape.
+pub fn escaped(text: &str) -> String {
+    text.replace("\\ ", " ").replace(' ', "\\040").replace('\t', "\\011").replace('\n', "\\012")
+}
+
+pub fn unescaped(text: &str) -> String {
+    text.replace("\\040", " ").replace("\\011", "\t").replace("\\012", "\n").replace("\\134", "\\")
+}
+
+pub fn without_final_slash(path: &str) -> &str {
+    Some(path.trim_end_matches('/')).filter(|bare| !bare.is_empty()).unwrap_or(path)
+}
+
+/// Options that were given as a list, as text with commas, or both.
+pub fn split_options(options: &[String]) -> Vec<String> {
+    // An SELinux context may have commas between quotes.
+    let mut is_quoted = false;
+    let is_separator = |symbol: char| {
+        is_quoted ^= symbol == '"';
+        symbol == ',' && !is_quoted
+    };
+    options
+        .join(",")
+        .split(is_separator)
+        .map(str::trim)
+        .filter(|option| !option.is_empty())
+        .map(str::to_owned)
+        .collect()
+}
+
 /// One of the kernel's tables, as the preview has left it.
 fn table(host: &Host, path: &str) -> Result<String> {
-    noted(host, path).map_or_else(
-        || host.on_real_machine(|| host.read(path)).map(|bytes| String::from_utf8_lossy(&bytes).into_owned()),
-        Ok,
-    )
+    if let Some(text) = host.foreseen(FORESEEN).get(path) {
+        return Ok(text.to_string());
+    }
+    let bytes = host.on_real_machine(|| host.read(path))?;
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+fn foresee_table(host: &Host, path: &str, text: &str) {
+    host.foresee(FORESEEN, path, text.into());
 }
 
 /// A line of `/proc/self/mountinfo`.
-pub(super) struct Mount {
+pub struct Mount {
     pub id: String,
     pub parent: String,
     /// `major:minor`
@@ -38,7 +75,7 @@ impl Mount {
         let (mount, system) = line.split_once(" - ")?;
         let mut words = mount.split(' ').take(6).chain(system.split(' ')).map(unescaped);
         let mut next = || words.next();
-        let list = |text: String| options::split(&[text]);
+        let list = |text: String| split_options(&[text]);
         Some(Self {
             id: next()?,
             parent: next()?,
@@ -82,25 +119,25 @@ impl Mount {
 }
 
 /// Whether a device is named as `UUID=...` or the like.
-pub(super) fn is_tag(device: &str) -> bool {
+pub fn is_tag(device: &str) -> bool {
     device
         .split_once('=')
         .is_some_and(|(tag, _)| ["UUID", "LABEL", "PARTUUID", "PARTLABEL"].contains(&&*tag.to_uppercase()))
 }
 
-pub(super) fn blkid(host: &Host, args: &[&str]) -> Result<Option<String>> {
+pub fn blkid(host: &Host, args: &[&str]) -> Result<Option<String>> {
     let output = host.probe(&Command::new("blkid").args(args))?;
     Ok(output.stdout_text().lines().next().map(str::to_owned))
 }
 
-pub(super) fn find_tagged(host: &Host, tag: &str) -> Result<String> {
+pub fn find_tagged(host: &Host, tag: &str) -> Result<String> {
     blkid(host, &["-l", "-o", "device", "-t", tag])?
         .ok_or_else(|| error!("Unable to find device with {tag}").with_kind(Kind::Missing))
 }
 
 /// What to mount where.
 #[derive(Clone)]
-pub(super) struct Request {
+pub struct Request {
     pub point: String,
     /// Empty to let fstab say it, with the type and the options.
     pub device: String,
@@ -156,30 +193,24 @@ impl Request {
         }
         let (point, options) = (escaped(&host.real_path(point)?.to_string_lossy()), escaped(&options.join(",")));
         let line = format!("0 0 0:0 / {point} {options} - {} {} {options}\n", escaped(fstype), escaped(device));
-        note(host, MOUNTINFO, &(table(host, MOUNTINFO)? + &line));
+        foresee_table(host, MOUNTINFO, &(table(host, MOUNTINFO)? + &line));
         Ok(())
     }
 }
 
-pub(super) fn unmount(host: &Host, point: &str, user: Option<&str>, lazy: bool) -> Result<()> {
+pub fn unmount(host: &Host, point: &str, user: Option<&str>, lazy: bool) -> Result<()> {
     if host.is_preview() {
         let point = host.real_path(point)?;
-        note(
-            host,
-            MOUNTINFO,
-            &with_line(
-                &table(host, MOUNTINFO)?,
-                |line| Mount::parse(line).is_some_and(|mount| Path::new(&mount.point) == point),
-                "",
-            ),
-        );
+        let text = table(host, MOUNTINFO)?;
+        let is_gone = |line: &str| Mount::parse(line).is_some_and(|mount| Path::new(&mount.point) == point);
+        foresee_table(host, MOUNTINFO, &text.split_inclusive('\n').filter(|line| !is_gone(line)).collect::<String>());
         return Ok(());
     }
     host.run(&Command::new("umount").args(lazy.then_some("-l")).args(["--", point]).runas(user))?.check().map(drop)
 }
 
 /// Each device that is swapped to, with its figures.
-pub(super) fn swaps(host: &Host) -> Result<Dict> {
+pub fn swaps(host: &Host) -> Result<Dict> {
     let describe = |line: &str| match line.split_whitespace().collect::<Vec<_>>()[..] {
         [name, kind, size, used, priority] => {
             Some((unescaped(name), dict! { "type" => kind, "size" => size, "used" => used, "priority" => priority }))
@@ -190,16 +221,16 @@ pub(super) fn swaps(host: &Host) -> Result<Dict> {
 }
 
 /// The name that the kernel lists a swap device under.
-pub(super) fn swap_name(host: &Host, name: &str) -> Result<String> {
+pub fn swap_name(host: &Host, name: &str) -> Result<String> {
     let path = if is_tag(name) { find_tagged(host, name)? } else { name.to_owned() };
     Ok(host.real_path(path)?.to_string_lossy().into_owned())
 }
 
-pub(super) fn swap_on(host: &Host, device: &str, priority: Option<i64>) -> Result<()> {
+pub fn swap_on(host: &Host, device: &str, priority: Option<i64>) -> Result<()> {
     check_word("a swap device", &escaped(device))?;
     if host.is_preview() {
         host.require(device)?;
-        note(host, SWAPS, &format!("{}{} file 0 0 0\n", table(host, SWAPS)?, escaped(device)));
+        foresee_table(host, SWAPS, &format!("{}{} file 0 0 0\n", table(host, SWAPS)?, escaped(device)));
         return Ok(());
     }
     let priority = priority.into_iter().flat_map(|priority| ["-p".to_owned(), priority.to_string()]);

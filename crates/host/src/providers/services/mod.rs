@@ -166,11 +166,15 @@ impl Services<'_> {
     }
 
     pub fn activity(&self, name: &str) -> Result<Activity> {
-        match self.foreseen(FORESEEN_RUNNING, name) {
-            Some(true) => Ok(Activity::Running),
-            Some(false) => Ok(Activity::Stopped),
+        match self.foreseen_activity(name) {
+            Some(activity) => Ok(activity),
             None => self.init.activity(check_name(name)?),
         }
+    }
+
+    /// What an earlier action of this preview would have made of it.
+    pub fn foreseen_activity(&self, name: &str) -> Option<Activity> {
+        self.foreseen(FORESEEN_RUNNING, name).map(|runs| if runs { Activity::Running } else { Activity::Stopped })
     }
 
     /// Has the init system read the service's files again, if they have changed. No question does that by itself.
@@ -191,6 +195,12 @@ impl Services<'_> {
     /// In a preview, it only records what would come of it.
     pub fn act(&self, name: &str, action: Action, wait: bool) -> Result<()> {
         if self.host.is_preview() {
+            if action != Action::Stop && self.is_systemd() {
+                let systemd = self.host.systemd()?;
+                if systemd.is_masked(name, false)? || systemd.is_masked(name, true)? {
+                    return Err(error!("the unit is masked").hint("add `unmask: True`"));
+                }
+            }
             self.host.foresee(FORESEEN_RUNNING, name, (action != Action::Stop).into());
             return Ok(());
         }
