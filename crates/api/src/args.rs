@@ -165,7 +165,7 @@ impl<'a> Binder<'a> {
         let Some((key, _, span)) = self.take_left_over().spanned().into_iter().next() else { return Ok(()) };
         let mut params = Vec::new();
         (self.describe)(&mut params);
-        let problem = error!("'{key}' is an invalid keyword argument").at(span);
+        let problem = error!("'{key}' is an invalid keyword argument").blaming(&key.to_str()).at(span);
         Err(misuse(problem.suggest(&key.to_str(), params.iter().map(|param| param.spec.name))))
     }
 }
@@ -176,13 +176,13 @@ impl<T: FromValue> Bind for T {
         let Some((value, span)) = binder.take(spec)? else {
             return default()
                 .or_else(T::absent)
-                .ok_or_else(|| misuse(error!("the argument `{}` is missing", spec.name)));
+                .ok_or_else(|| misuse(natron_data::bad_argument!(spec.name, "is missing")));
         };
         let value = if T::IS_TEXT || spec.verbatim { value.as_written(span) } else { value };
         // Trees pass None to mean "the default", so it does wherever the type has no use for it.
         T::from_value(&value).or_else(|problem| {
             let fallback = if value.is_none() { default() } else { None };
-            fallback.ok_or_else(|| misuse(problem.context(format_args!("the argument `{}`", spec.name)).at(span)))
+            fallback.ok_or_else(|| misuse(problem.in_argument(spec.name).at(span)))
         })
     }
 
@@ -245,7 +245,7 @@ special! {
     Given: Optional = |binder, spec| Ok(Given(binder.take(spec)?.map(|(value, span)| if spec.verbatim { value.as_written(span) } else { value })));
     Ignored: Ignored = |binder, spec| binder.take(spec).map(|_| Ignored);
     Unsupported: Unsupported = |binder, spec| match binder.take(spec)? {
-        Some((value, span)) if value.is_truthy() => Err(error!("Natron does not support the argument `{}`", spec.name).at(span)),
+        Some((value, span)) if value.is_truthy() => Err(error!("Natron does not support the argument `{}`", spec.name).blaming(spec.name).at(span)),
         _ => Ok(Unsupported),
     };
 }

@@ -18,6 +18,11 @@ pub trait Files {
         None
     }
 
+    /// Whether messages must name a file by where it was read, even in a cache, so that a tool can find it again.
+    fn is_named_by_local_path(&self) -> bool {
+        false
+    }
+
     /// Everything in the environment whose path begins with `prefix`.
     fn list(&self, saltenv: &str, prefix: &str) -> Result<Rc<Listing>>;
 

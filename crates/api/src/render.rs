@@ -82,7 +82,7 @@ pub struct Scope {
     pub grains: Dict,
     pub pillar: Dict,
     pub opts: Dict,
-    /// The files are pillar, so they are registered with `Source::secret`.
+    /// The files are pillar, so they are registered with `SourceFile::secret`.
     pub secret: bool,
 }
 
@@ -114,4 +114,18 @@ pub enum Pipe<'a> {
     Shebang { default: &'a str },
     /// One template engine, as in `template: jinja`. A first line of `#!` is ordinary text.
     Engine(&'a str),
+}
+
+impl Scope {
+    /// What messages call a file of the tree, which [`Files::find`] found at `local`. A copy in the cache is no use to
+    /// whoever has to mend it.
+    pub fn name_of(&self, saltenv: &str, path: &str, local: &Path) -> String {
+        let is_copy = self.opts.get_str("cachedir").is_some_and(|cachedir| local.starts_with(&*cachedir));
+        match saltenv {
+            _ if !is_copy || self.files.is_named_by_local_path() => local.to_string_lossy().into_owned(),
+            _ if self.secret => format!("{path} (pillar of '{saltenv}')"),
+            "base" => format!("salt://{path}"),
+            _ => format!("salt://{path}?saltenv={saltenv}"),
+        }
+    }
 }

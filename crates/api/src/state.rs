@@ -12,8 +12,7 @@ pub trait State<C: ?Sized>: Bind {
     /// parent folder or the like, where the predicted changes can be known without it.
     fn inspect(self, context: &C) -> Result<Inspection<'_>>;
 
-    /// Refuses arguments that `inspect` would refuse on any machine, so that a checker can. The error names one, as in
-    /// ``the argument `mode` ``.
+    /// Refuses arguments that `inspect` would refuse on any machine, so that a checker can. The error blames one.
     fn vet(&self) -> Result<()> {
         Ok(())
     }

@@ -65,7 +65,7 @@ impl Service {
         let pid_file = opts.get_str("pidfile").filter(|path| !path.is_empty()).map(|path| PathBuf::from(&*path));
         let service = Self { pid_file, supervisor, launcher: launcher.into() };
         if service.owner().is_none() {
-            service.write_pid().unwrap_or_else(|problem| log::warn!("{problem}"));
+            service.write_pid().unwrap_or_else(|problem| tracing::warn!("{problem}"));
         }
         become_user(opts.get_str("user").as_deref().filter(|user| !user.is_empty()), opts)?;
         Ok(service)
@@ -74,7 +74,7 @@ impl Service {
     /// Says that the daemon is serving. Until then, an error still reaches whoever started it.
     pub fn ready(&self) {
         if self.owner() != Some(std::process::id()) {
-            self.write_pid().unwrap_or_else(|problem| log::info!("{problem}"));
+            self.write_pid().unwrap_or_else(|problem| tracing::info!("{problem}"));
         }
         self.notify("READY=1");
         self.launcher.take().into_iter().for_each(|launcher| release(launcher, status::OK));
@@ -104,7 +104,7 @@ impl Service {
         if let Err(cause) =
             address.and_then(|address| UnixDatagram::unbound()?.send_to_addr(state.as_bytes(), &address))
         {
-            log::warn!("cannot tell systemd that the daemon is ready: {cause}");
+            tracing::warn!("cannot tell systemd that the daemon is ready: {cause}");
         }
     }
 }

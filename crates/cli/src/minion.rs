@@ -26,7 +26,7 @@ fn run(program: &str, line: &[String]) -> Exit {
         // Salt puts the file under `root_dir` only if the configuration names it.
         options.get("pidfile").inspect(|path| config.opts.insert("pidfile", path));
         logging::start(&config.log).map_err(|problem| Failure::usage(program, &problem))?;
-        config.audit()?.iter().for_each(|warning| log::warn!("{warning}"));
+        config.audit()?.iter().for_each(|warning| tracing::warn!("{warning}"));
         let service = Service::start(&config.opts)?;
         let (status, problem) = match natron_minion::serve(config, &|| service.ready()) {
             Ok(()) => return Ok(status::OK),
@@ -34,10 +34,10 @@ fn run(program: &str, line: &[String]) -> Exit {
             Err(Stopped::Rejected(problem)) => (REJECTED, problem),
             Err(Stopped::Impostor(problem)) => (WRONG_MASTER, problem),
         };
-        if !log::log_enabled!(log::Level::Error) {
+        if !tracing::enabled!(tracing::Level::ERROR) {
             return Err(Failure::new(status, problem));
         }
-        log::error!("{problem}");
+        tracing::error!("{problem}");
         Ok(status)
     })
 }

@@ -9,8 +9,7 @@ use crate::{MasterConfig, MinionConfig};
 const OTHER_NAMES: &str = include_str!("other-options.txt");
 
 /// Options that turn on something which Natron would not do.
-const FEATURES: &[&str] =
-    &["discovery", "engines", "ext_job_cache", "log_granular_levels", "log_handlers", "log_rotate_max_bytes"];
+const FEATURES: &[&str] = &["discovery", "engines", "ext_job_cache", "log_handlers", "log_rotate_max_bytes"];
 
 const MINION_FEATURES: &[&str] = &[
     "beacons",

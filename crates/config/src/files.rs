@@ -1,11 +1,15 @@
 //! Reads a configuration file and those that it includes.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
 use natron_data::yaml::{self, Dialect};
-use natron_data::{Diagnostic, Dict, LineMap, Result, Severity, Source, Span, Value, error, merge, warning};
+use natron_data::{
+    Diagnostic, Dict, LineMap, Result, Severity, Source, SourceFile, Span, Value, error, merge, warning,
+};
 
 use crate::paths;
 
@@ -17,7 +21,7 @@ pub fn read_file(path: &Path) -> Result<Option<Dict>> {
         Err(error) => return Err(error!("cannot read the configuration file {}: {error}", path.display())),
     };
     // Configuration holds passwords, so errors must not show its values.
-    let source = Source::secret(&path.to_string_lossy(), text.as_str());
+    let source = keep(SourceFile::secret(&path.to_string_lossy(), text.as_str()));
     let problem = match yaml::load_as(Dialect::Data, &text, &LineMap::Whole(source)) {
         Ok(Value::Dict(options)) => return Ok(Some(options)),
         Ok(empty) if !empty.is_truthy() => return Ok(Some(Dict::new())),
@@ -30,6 +34,14 @@ pub fn read_file(path: &Path) -> Result<Option<Dict>> {
         Err(problem) => problem,
     };
     Err(problem.context("Error parsing configuration file"))
+}
+
+/// Configuration outlasts every job, so the process keeps the latest text of each file.
+fn keep(file: SourceFile) -> Source {
+    static FILES: Mutex<BTreeMap<String, SourceFile>> = Mutex::new(BTreeMap::new());
+    let source = file.id();
+    FILES.lock().unwrap_or_else(PoisonError::into_inner).insert(file.name().to_owned(), file);
+    source
 }
 
 /// The option that lists why included files were left out. It is one so that it goes wherever the options go.

@@ -73,14 +73,34 @@ pub struct LogConfig {
     /// A path, or a syslog address such as `file:///dev/log`.
     pub log_file: Option<String>,
     pub log_level_logfile: Option<String>,
+    /// The level for each of some parts of the program.
+    pub log_granular_levels: Vec<(String, String)>,
+    pub log_fmt_console: Option<String>,
+    pub log_fmt_logfile: Option<String>,
+    pub log_fmt_jid: Option<String>,
+    pub log_datefmt: Option<String>,
+    pub log_datefmt_logfile: Option<String>,
+    pub id: Option<String>,
 }
 
 impl LogConfig {
     pub(crate) fn read(options: &Options) -> Result<Self> {
+        let granular = options.all.get_dict("log_granular_levels").unwrap_or_default();
         Ok(Self {
             log_level: options.optional_text("log_level")?.unwrap_or_else(|| "warning".to_owned()),
             log_file: options.optional_text("log_file")?,
             log_level_logfile: options.optional_text("log_level_logfile")?,
+            log_granular_levels: granular
+                .items()
+                .iter()
+                .map(|(name, level)| (name.to_string(), level.to_string()))
+                .collect(),
+            log_fmt_console: options.optional_text("log_fmt_console")?,
+            log_fmt_logfile: options.optional_text("log_fmt_logfile")?,
+            log_fmt_jid: options.optional_text("log_fmt_jid")?,
+            log_datefmt: options.optional_text("log_datefmt")?,
+            log_datefmt_logfile: options.optional_text("log_datefmt_logfile")?,
+            id: options.all.get("id").filter(Value::is_truthy).map(|id| id.to_string()),
         })
     }
 }

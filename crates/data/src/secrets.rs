@@ -1,9 +1,12 @@
 //! The values in pillar, and which of them look like secrets.
 
 use foldhash::HashSet;
-use natron_data::limits::MAX_DEPTH;
-use natron_data::{Dict, Span, Value};
 
+use crate::limits::MAX_DEPTH;
+use crate::{Dict, Span, Value};
+
+/// What Salt shows in place of a secret.
+pub const MASK: &str = "**********";
 /// Masking anything shorter would blot out half of a text.
 const SHORTEST: usize = 3;
 const WORDS: [&str; 14] = [
@@ -24,7 +27,7 @@ const WORDS: [&str; 14] = [
 ];
 
 /// Whether a key's name suggests that its value is a secret.
-pub(crate) fn sounds_secret(key: &str) -> bool {
+pub fn sounds_secret(key: &str) -> bool {
     let key = key.to_lowercase();
     let has_pin = key.split(['_', '-', ':']).any(|word| word == "pin");
     // A state's `key_url` or `source_hash` is no secret, and is worth seeing when it changes.
@@ -48,7 +51,7 @@ fn looks_secret(text: &str) -> bool {
 }
 
 /// Each line of each text and number.
-pub(super) fn all(data: &Dict) -> HashSet<String> {
+pub fn all(data: &Dict) -> HashSet<String> {
     let mut lines = HashSet::default();
     visit(data, |value, _| lines.extend(value.to_str().lines().map(|line| line.trim().to_owned())));
     lines.remove("");
@@ -56,7 +59,7 @@ pub(super) fn all(data: &Dict) -> HashSet<String> {
 }
 
 /// What looks like a secret, is under a key that sounds like one, or came from no file of the tree.
-pub(super) fn likely_secrets(pillar: &Dict) -> HashSet<String> {
+pub fn likely_secrets(pillar: &Dict) -> HashSet<String> {
     let mut secrets = HashSet::default();
     visit(pillar, |value, is_marked| {
         if is_marked || value.as_str().is_some_and(looks_secret) {
@@ -95,5 +98,44 @@ fn is_marked(key: &Value, span: Span, is_top: bool) -> bool {
 /// Each line of a secret, as it is and as the usual filters write it.
 fn spellings(secret: &str) -> Vec<String> {
     let escaped = |line: &str| [line.replace('\\', "\\\\").replace('"', "\\\""), line.replace('\'', "''"), line.into()];
-    secret.lines().map(str::trim).flat_map(escaped).chain([natron_data::digest::base64(secret.as_bytes())]).collect()
+    secret.lines().map(str::trim).flat_map(escaped).chain([crate::digest::base64(secret.as_bytes())]).collect()
+}
+
+/// Masks pillar in text that goes to a log or an error.
+pub struct Redactor {
+    /// The longest first, so that one which holds another is masked whole.
+    texts: Vec<String>,
+}
+
+impl Redactor {
+    pub fn of(pillar: &Dict) -> Self {
+        let mut texts = HashSet::default();
+        visit(pillar, |value, is_marked| {
+            // A port is not worth hiding, but a PIN is.
+            if is_marked || value.as_str().is_some() || value.to_str().len() > 5 {
+                texts.extend(spellings(&value.to_str()).into_iter().filter(|text| text.len() >= SHORTEST));
+            }
+        });
+        let mut texts = Vec::from_iter(texts);
+        texts.sort_unstable_by_key(|text| std::cmp::Reverse(text.len()));
+        Self { texts }
+    }
+
+    /// Masks pillar's values, the value of a key that sounds like a secret's, and a word that looks like one.
+    pub fn redact(&self, line: &str) -> String {
+        if let Some((key, value)) = line.split_once(": ")
+            && sounds_secret(key.rsplit(' ').next().unwrap_or(key))
+            && !value.is_empty()
+        {
+            return format!("{}: {MASK}", self.redact(key));
+        }
+        let mut line = line.to_owned();
+        for text in self.texts.iter().filter(|text| text.len() <= line.len()).collect::<Vec<_>>() {
+            if line.contains(text.as_str()) {
+                line = line.replace(text.as_str(), MASK);
+            }
+        }
+        let hide = |word| if looks_secret(word) && !word.starts_with(['$', '/']) { MASK } else { word };
+        line.split(' ').map(hide).collect::<Vec<_>>().join(" ")
+    }
 }

@@ -104,7 +104,7 @@ impl Value {
 
 #[cfg(test)]
 mod tests {
-    use crate::{LineMap, Source, Span, yaml};
+    use crate::{LineMap, Span, yaml};
 
     #[test]
     fn both_readers_keep_what_was_written() {
@@ -113,7 +113,7 @@ mod tests {
         for comment in ["", " # é"] {
             for text in odd {
                 let document = format!("block: {text}{comment}\nflow: [{text}]\nnested:\n  - key: {text}\n");
-                let loaded = yaml::load(&document, &LineMap::Whole(Source::new("odd.sls", &*document))).unwrap();
+                let loaded = yaml::load(&document, &LineMap::NONE).unwrap();
                 let entries = loaded.as_dict().unwrap().spanned();
                 let written: Vec<_> =
                     entries.iter().map(|(_, value, span)| format!("{:?}", value.as_written(*span))).collect();

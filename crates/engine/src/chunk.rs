@@ -1,5 +1,7 @@
 use natron_api::{Need, Param};
-use natron_data::{Diagnostic, Dict, Result, Span, Str, Topic, Value, bail, error};
+use natron_data::{Code, Diagnostic, Dict, Result, Span, Str, Value, bail, error};
+
+use crate::ChunkOptions;
 
 /// One call of one state function.
 #[derive(Clone, Debug)]
@@ -8,6 +10,7 @@ pub struct Chunk {
     pub module: Str,
     pub function: Str,
     pub name: Value,
+    pub options: ChunkOptions,
     /// Everything about it, as `state.show_lowstate` shows.
     pub low: Dict,
     /// Where its function was named.
@@ -29,6 +32,7 @@ impl Chunk {
             name,
             span,
             warnings: Vec::new(),
+            options: ChunkOptions::read(&low),
             misspelling: None,
             low,
         }
@@ -69,7 +73,7 @@ impl Chunk {
         let problem = error!("'{key}' is an invalid keyword argument for '{}.{}'", self.module, self.function);
         let names = params.iter().map(|param| param.spec.name);
         problem
-            .about(Topic::UnknownArgument)
+            .about(Code::UnknownArgument)
             .concerning(&key.to_str())
             .at(self.low.span(key))
             .suggest(&key.to_str(), names)

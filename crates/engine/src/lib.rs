@@ -8,9 +8,11 @@
 mod chunk;
 mod compile;
 mod graph;
+mod options;
 mod requisite;
 mod run;
 
 pub use chunk::Chunk;
 pub use compile::{Catalog, CompileOptions, Dependency, Passes, Program, check_shape, compile};
+pub use options::ChunkOptions;
 pub use run::{Child, Executor, PendingStore, Reacted, Replay, RunOptions, Runner, pending_change, succeeded};

@@ -1,7 +1,7 @@
 //! The kinds of requisite, and finding the states that one refers to.
 
 use foldhash::HashMap;
-use natron_data::{Diagnostic, Span, Str, Topic, Value, error, glob};
+use natron_data::{Code, Diagnostic, Span, Str, Value, error, glob};
 
 use crate::Chunk;
 
@@ -159,7 +159,7 @@ impl<'a> Index<'a> {
             chunk.id
         );
         let (problem, target) = (problem.at(reference.span), reference.target.to_str());
-        let problem = problem.about(Topic::MissingRequisite).concerning(&target);
+        let problem = problem.about(Code::MissingRequisite).concerning(&target);
         if &*reference.kind == "sls" {
             let problem = problem.hint(format!("add `{target}` to this file's `include`"));
             return problem.suggest(&target, self.by_sls.keys());

@@ -115,12 +115,13 @@ impl Host {
 
     /// The user, or an error of [`Kind::Missing`].
     pub fn require_user(&self, name: &str) -> Result<Rc<User>> {
-        self.user(name).ok_or_else(|| error!("User {name} is not available").with_kind(Kind::Missing))
+        self.user(name).ok_or_else(|| error!("User {name} is not available").concerning(name).with_kind(Kind::Missing))
     }
 
     /// The group, or an error of [`Kind::Missing`].
     pub fn require_group(&self, name: &str) -> Result<Rc<Group>> {
-        self.group(name).ok_or_else(|| error!("Group {name} is not available").with_kind(Kind::Missing))
+        self.group(name)
+            .ok_or_else(|| error!("Group {name} is not available").concerning(name).with_kind(Kind::Missing))
     }
 
     /// The user that this process runs as.

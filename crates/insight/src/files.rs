@@ -132,6 +132,10 @@ impl Files for Shelf {
         found
     }
 
+    fn is_named_by_local_path(&self) -> bool {
+        true
+    }
+
     fn just_found(&self, local: &Path) -> Option<Stamp> {
         let stamp = || local.metadata().ok().map(|file| Stamp::from(&file));
         *self.stamps.borrow_mut().entry(local.into()).or_insert_with(stamp)

@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use natron_api::{Args, Files, Input, Job as _, Renderer, Scope, Template};
 use natron_config::MinionConfig;
-use natron_data::{Dict, Report, Result, Span, Topic, Value, error};
+use natron_data::{Code, Dict, Report, Result, Span, Value, error};
 use natron_engine::{CompileOptions, Program};
 use natron_session::{Harness, Session};
 use natron_target::Target;
@@ -176,7 +176,7 @@ impl Job<'_> {
         let (wanted, opts) = (self.session.state_tree().top_matches(self.top_settings(), report), self.session.opts());
         if opts.flag("master_tops") {
             let unasked = error!("`master_tops` may give more SLS files, and is not asked here");
-            report.push(unasked.at(opts.span("master_tops")).about(Topic::Unknowable));
+            report.push(unasked.at(opts.span("master_tops")).about(Code::Unknowable));
         }
         self.session.state_tree().render_high(&wanted, report)
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use indexmap::IndexMap;
-use natron_data::{Diagnostic, Dict, Report, Result, Str, Topic, Value, path};
+use natron_data::{Code, Diagnostic, Dict, Report, Result, Str, Value, path};
 use natron_engine::Chunk;
 
 use crate::files::Address;
@@ -34,8 +34,8 @@ impl Trouble {
         self.unknowns.extend(job.take_unknowns().into_iter().map(|it| format!("what `{}` gives", it.function)));
         for problem in report.errors() {
             // A stand-in may be the cause of any error but one of a template's syntax.
-            let is_sure = self.unknowns.is_empty() || problem.topic() == Topic::TemplateSyntax;
-            if is_sure && problem.topic() != Topic::Unknowable {
+            let is_sure = self.unknowns.is_empty() || problem.code() == Code::TemplateSyntax;
+            if is_sure && problem.code() != Code::Unknowable {
                 self.errors.push(problem.clone());
             } else {
                 self.unknowns.insert(format!("whether a live minion would get past this: {}", problem.message()));

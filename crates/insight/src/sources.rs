@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::rc::Rc;
 
 use natron_api::{Files, Input, Job as _, Pipe, SaltUrl, Template, keywords};
-use natron_data::{Diagnostic, Dict, Result, Span, Str, Topic, Value, error};
+use natron_data::{Code, Diagnostic, Dict, Result, Span, Str, Value, error};
 use natron_engine::Chunk;
 
 use crate::job::Job;
@@ -124,7 +124,7 @@ impl Job<'_> {
         };
         problem
             .suggest(path, listing.files.iter().filter(|other| *other != path))
-            .about(Topic::MissingSource)
+            .about(Code::MissingSource)
             .at(need.span)
     }
 

@@ -2,7 +2,7 @@
 
 use std::rc::Weak;
 
-use natron_data::{Diagnostic, Object, Result, Str, Topic, Value, error};
+use natron_data::{Code, Diagnostic, Object, Result, Str, Value, error};
 
 use crate::python;
 use crate::vm::Frame;
@@ -66,7 +66,7 @@ fn missing_member(owner: &Value, key: &Value) -> Diagnostic {
     let candidates = keys.iter().filter_map(Value::as_str).chain(methods);
     problem
         .context("Jinja variable is undefined")
-        .about(Topic::MissingKey)
+        .about(Code::MissingKey)
         .suggest(key.as_str().unwrap_or_default(), candidates)
 }
 

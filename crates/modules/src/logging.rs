@@ -1,6 +1,5 @@
 //! Writing to the log from a template.
 
-use log::Level;
 use natron_api::function;
 use natron_data::{Result, Value};
 
@@ -13,34 +12,34 @@ pub(crate) const MODULE: Module = Module {
     states: &[],
 };
 
-fn write(level: Level, message: &Value) -> Result<bool> {
-    if log::log_enabled!(level) {
-        message.check_size()?;
-        log::log!(level, "{message}");
-    }
-    Ok(true)
-}
-
 /// Logs a message at the level `debug`.
 #[function]
 fn debug(_: &Ctx, message: Value) -> Result<bool> {
-    write(Level::Debug, &message)
+    message.check_size()?;
+    log::debug!("{message}");
+    Ok(true)
 }
 
 /// Logs a message at the level `info`.
 #[function]
 fn info(_: &Ctx, message: Value) -> Result<bool> {
-    write(Level::Info, &message)
+    message.check_size()?;
+    log::info!("{message}");
+    Ok(true)
 }
 
 /// Logs a message at the level `warning`.
 #[function]
 fn warning(_: &Ctx, message: Value) -> Result<bool> {
-    write(Level::Warn, &message)
+    message.check_size()?;
+    log::warn!("{message}");
+    Ok(true)
 }
 
 /// Logs a message at the level `error`.
 #[function]
 fn error(_: &Ctx, message: Value) -> Result<bool> {
-    write(Level::Error, &message)
+    message.check_size()?;
+    log::error!("{message}");
+    Ok(true)
 }

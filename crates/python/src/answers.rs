@@ -53,7 +53,7 @@ impl Python<'_> {
             ("dump_yaml", [data, Value::Dict(options)]) => dump_yaml(data, options)?.into(),
             ("log_level", []) => LOG_LEVELS
                 .iter()
-                .rfind(|(_, level)| *level <= log::max_level())
+                .rfind(|(_, level)| *level <= log::level_filters::LevelFilter::current())
                 .map_or(50, |(number, _)| *number)
                 .into(),
             ("keywords", []) => [keywords::REQUISITES, keywords::OPTIONS].concat().into(),

@@ -88,7 +88,7 @@ impl Child {
             match &message[..] {
                 [kind, value] if kind == "ok" => return Ok(Ok(value.clone())),
                 [kind, Value::Dict(exception)] if kind == "error" => return Ok(Err(exception.clone())),
-                [kind, Value::Int(level), text] if kind == "log" => log::log!(log_level(*level), "{text}"),
+                [kind, Value::Int(level), text] if kind == "log" => log_at(*level, text),
                 [kind, Value::Str(request), args] if kind == "ask" => {
                     let reply = answer(self, request, &args.to_vec().unwrap_or_default())
                         .and_then(|value| codec::encode(&list!["ok", value].into()))
@@ -161,13 +161,20 @@ impl Drop for Child {
 
 /// Python's numbers for the levels of logging, from the gravest.
 pub(crate) const LOG_LEVELS: [(i64, log::Level); 5] = [
-    (40, log::Level::Error),
-    (30, log::Level::Warn),
-    (20, log::Level::Info),
-    (10, log::Level::Debug),
-    (1, log::Level::Trace),
+    (40, log::Level::ERROR),
+    (30, log::Level::WARN),
+    (20, log::Level::INFO),
+    (10, log::Level::DEBUG),
+    (1, log::Level::TRACE),
 ];
 
-fn log_level(number: i64) -> log::Level {
-    LOG_LEVELS.iter().find(|(least, _)| number >= *least).map_or(log::Level::Trace, |(_, level)| *level)
+/// `level` is Python's number.
+fn log_at(level: i64, text: &Value) {
+    match level {
+        40.. => log::error!("{text}"),
+        30.. => log::warn!("{text}"),
+        20.. => log::info!("{text}"),
+        10.. => log::debug!("{text}"),
+        _ => log::trace!("{text}"),
+    }
 }

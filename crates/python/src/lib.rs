@@ -164,7 +164,7 @@ impl Python<'_> {
     fn exchange(&self, request: &str, args: List, usual: Duration) -> Result<Reply> {
         if self.own.is_forbidden() {
             let problem = natron_data::error!("this needs the site's own Python, which is not run here");
-            return Err(problem.about(natron_data::Topic::Unknowable));
+            return Err(problem.about(natron_data::Code::Unknowable));
         }
         // The grains may need Python themselves, and must not be read in the middle of loading some other module.
         self.site.job().grains();

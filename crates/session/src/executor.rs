@@ -1,8 +1,7 @@
 //! What the engine may ask of the session.
 
-use std::rc::Rc;
-
 use natron_api::{Args, CurrentState, Extras, Inspection, Job, Plan, Progress, Schema};
+use natron_data::secrets::Redactor;
 use natron_data::{Diagnostic, Dict, Result, Value, error, msgpack};
 use natron_engine::{Catalog, Child, Chunk, Executor};
 use natron_python::Kind::States;
@@ -48,17 +47,14 @@ impl Catalog for Session {
 impl Executor for Session {
     fn within(&self, state: CurrentState, umask: Option<u32>, body: &mut dyn FnMut()) -> Vec<Diagnostic> {
         let runas = state.low.get("runas").filter(Value::is_truthy);
-        let (outer, earlier) = (self.state.replace(Some(Rc::new(state))), self.warnings.take());
         let mut as_user = || match &runas {
             Some(user) => self.host.with_runas(&user.to_str(), &mut *body),
             None => body(),
         };
-        match umask {
+        self.calls.as_state(state, || match umask {
             Some(mask) => self.host.with_umask(mask, as_user),
             None => as_user(),
-        }
-        self.state.replace(outer);
-        self.warnings.replace(earlier)
+        })
     }
 
     fn inspect(&self, module: &str, function: &str, args: &Dict) -> Result<Inspection<'_>> {
@@ -138,19 +134,23 @@ impl Executor for Session {
     }
 
     fn finished(&self, chunk: &Chunk) {
-        if chunk.low.flag("parallel") {
+        if chunk.options.parallel {
             self.host.forget();
         }
         // A package may be what a module was missing.
-        if matches!(&*chunk.module, "pkg" | "pip") || chunk.low.flag("reload_modules") {
+        if matches!(&*chunk.module, "pkg" | "pip") || chunk.options.reload_modules {
             self.python.forget();
         }
-        if chunk.low.flag("reload_grains") {
+        if chunk.options.reload_grains {
             self.reload_grains().unwrap_or_else(|problem| log::error!("{}", problem.at(chunk.span)));
         }
-        if chunk.low.flag("reload_pillar") {
+        if chunk.options.reload_pillar {
             self.renew_pillar(Pass::Second(None));
         }
+    }
+
+    fn redactor(&self) -> Redactor {
+        Redactor::of(&self.pillar())
     }
 
     fn time_of_day(&self) -> String {

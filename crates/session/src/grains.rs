@@ -2,7 +2,7 @@
 
 use natron_data::regex::{Flags, Regex};
 use natron_data::yaml::{self, Dialect};
-use natron_data::{Dict, LineMap, Result, Source, Value, error, glob, merge};
+use natron_data::{Dict, LineMap, Result, SourceFile, Value, error, glob, merge};
 
 use crate::Session;
 
@@ -35,8 +35,8 @@ impl Session {
     fn grains_file(&self) -> Result<Dict> {
         let path = self.config.conf_file.with_file_name("grains");
         let Some(text) = self.host.read_text_if_exists(&path)? else { return Ok(Dict::new()) };
-        let source = Source::new(&path.to_string_lossy(), &*text);
-        match yaml::load_as(Dialect::Data, &text, &LineMap::Whole(source))? {
+        let source = SourceFile::new(&path.to_string_lossy(), &*text);
+        match yaml::load_as(Dialect::Data, &text, &LineMap::Whole(source.id()))? {
             Value::Dict(grains) => Ok(grains),
             Value::None => Ok(Dict::new()),
             other => Err(error!("it holds {}, not a dictionary", other.describe()).at(source.line(1))),

@@ -28,8 +28,6 @@ impl Session {
         let (files, renderer) = (harness.files(), harness.renderer());
         let session = Self::assemble(config, Seed { grains, ..Seed::default() }, files, renderer, Some(harness));
         session.forbid_python();
-        // Whatever is called is called by a template.
-        session.depth.set(1);
         session
     }
 

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use natron_api::{
     Args, Caches, CurrentState, Extensions, Files, Functions, Job, Master, Minion, Param, PillarRequest, Template,
 };
-use natron_data::{Diagnostic, Dict, Kind, Result, Str, Value, bail, error};
+use natron_data::{Diagnostic, Dict, Kind, Result, Str, Value, error};
 use natron_host::Host;
 use natron_modules::Context;
 use natron_python::Kind::Modules;
@@ -13,9 +13,6 @@ use natron_python::Lookup;
 
 use crate::pillar::Pass;
 use crate::{Session, registry};
-
-/// How deeply functions may call each other, as when a template renders itself with `slsutil.renderer`.
-const MAX_CALL_DEPTH: usize = 50;
 
 impl Functions for Session {
     fn has_function(&self, name: &str) -> bool {
@@ -45,8 +42,10 @@ impl Functions for Session {
             }
         }
         match (lookup, built_in) {
-            (Lookup::Found(_) | Lookup::Unknown(_), _) => self.nested(name, || self.python().call(Modules, name, args)),
-            (Lookup::Elsewhere, Some(function)) => self.nested(name, || function.call(self, args)),
+            (Lookup::Found(_) | Lookup::Unknown(_), _) => {
+                self.calls.call(name, || self.python().call(Modules, name, args))
+            }
+            (Lookup::Elsewhere, Some(function)) => self.calls.call(name, || function.call(self, args)),
             (Lookup::Missing(Some(reason)), _) => {
                 Err(reason.context(format_args!("'{name}' is not available")).with_kind(Kind::UnknownFunction))
             }
@@ -64,24 +63,6 @@ impl Functions for Session {
 
     fn extensions(&self) -> Option<&dyn Extensions> {
         Some(self)
-    }
-}
-
-impl Session {
-    /// Runs a function's body, one level deeper.
-    pub(crate) fn nested(&self, name: &str, body: impl FnOnce() -> Result<Value>) -> Result<Value> {
-        if self.depth.get() >= MAX_CALL_DEPTH {
-            bail!("functions call each other deeper than the limit of {MAX_CALL_DEPTH} levels");
-        }
-        self.depth.update(|depth| depth + 1);
-        let called = body();
-        self.depth.update(|depth| depth - 1);
-        // Only the outermost caller knows which function it called. To it, an inner one's misuse is a plain failure.
-        called.map_err(|problem| match problem.kind() {
-            Kind::Arguments if self.depth.get() > 0 => problem.context(name).with_kind(Kind::General),
-            Kind::UnknownFunction => problem.with_kind(Kind::General),
-            _ => problem,
-        })
     }
 }
 
@@ -117,7 +98,7 @@ impl Job for Session {
     }
 
     fn pillar(&self) -> Dict {
-        let known = self.pillar.borrow().clone();
+        let known = self.pillar.data.borrow().clone();
         known.unwrap_or_else(|| {
             let pillar = self.minion().and_then(Minion::pillar).unwrap_or_else(|| self.own_pillar(Pass::First));
             self.set_pillar(Some(pillar.clone()));
@@ -126,7 +107,7 @@ impl Job for Session {
     }
 
     fn compile_pillar(&self, request: &PillarRequest) -> Dict {
-        let outer = self.pillar_overrides.borrow().clone();
+        let outer = self.pillar.overrides.borrow().clone();
         self.pillar_for(request, Pass::Second(outer))
     }
 
@@ -150,7 +131,7 @@ impl Job for Session {
     fn saltenv(&self) -> Str {
         match self.current_state() {
             Some(state) => state.saltenv.clone(),
-            None => self.environment("saltenv").as_deref().unwrap_or("base").into(),
+            None => self.settings().saltenv.as_deref().unwrap_or("base").into(),
         }
     }
 
@@ -159,23 +140,20 @@ impl Job for Session {
     }
 
     fn current_state(&self) -> Option<Rc<CurrentState>> {
-        self.state.borrow().clone()
+        self.calls.state()
     }
 
     fn is_outermost(&self) -> bool {
-        self.depth.get() <= 1 && self.state.borrow().is_none()
+        self.calls.is_outermost()
     }
 
     fn set_retcode(&self, retcode: i32) {
         self.host.replace_status(0);
-        self.retcode.set(retcode);
+        self.calls.retcode.set(retcode);
     }
 
     fn warn(&self, warning: Diagnostic) {
-        let state = self.current_state();
-        let warning = warning.at(state.as_ref().map(|state| state.span).unwrap_or_default());
-        log::warn!("{warning}");
-        self.warnings.borrow_mut().extend(state.map(|_| warning));
+        self.calls.warn(warning);
     }
 
     fn caches(&self) -> &Caches {

@@ -3,6 +3,7 @@
 //! It does not know about sockets or terminals. Templates call functions and functions render templates, so every
 //! call is re-entrant, and no borrow is held across one.
 
+mod calls;
 mod clock;
 mod executor;
 mod extensions;
@@ -20,6 +21,7 @@ mod pillar;
 mod reference;
 mod registry;
 mod saltutil;
+mod settings;
 mod site;
 mod state;
 mod sync;
@@ -30,9 +32,9 @@ use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::{Rc, Weak};
 
 pub use natron_api::Progress;
-use natron_api::{Args, Caches, CurrentState, Files, Functions, Job, Renderer, Scope};
+use natron_api::{Args, Caches, Files, Functions, Job, Renderer, Scope};
 use natron_config::MinionConfig;
-use natron_data::{Diagnostic, Dict, Result, Value};
+use natron_data::{Dict, Result, Value};
 use natron_host::Host;
 use natron_tree::Tree;
 
@@ -68,19 +70,10 @@ pub struct Session {
     caches: Caches,
     /// Grains and pillar cost time, and many functions need neither.
     grains: RefCell<Option<Dict>>,
-    pillar: RefCell<Option<Dict>>,
-    /// A state run's `pillar=`.
-    pillar_overrides: RefCell<Option<Dict>>,
-    state: RefCell<Option<Rc<CurrentState>>>,
-    /// The running state's warnings.
-    warnings: RefCell<Vec<Diagnostic>>,
-    /// How many execution functions are running, one inside another.
-    depth: Cell<usize>,
-    retcode: Cell<i32>,
-    holds_lock: Cell<bool>,
-    /// A state function is compiling pillar, and will show its errors.
-    is_preparing_states: Cell<bool>,
-    is_compiling_pillar: Cell<bool>,
+    pillar: pillar::JobPillar,
+    settings: RefCell<settings::RunSettings>,
+    calls: calls::CallStack,
+    lock: lock::RunLock,
     progress: RefCell<Option<ProgressSink>>,
     /// The last run's states. Freeing them takes time, which a process that is about to end can save.
     spent: Cell<Option<natron_engine::Program>>,
@@ -110,6 +103,9 @@ impl Session {
         let host = seed.machine.as_ref().map_or_else(Host::new, |machine| machine.host());
         Rc::new_cyclic(|me| Self {
             me: me.clone(),
+            settings: RefCell::new(settings::RunSettings::configured(&config.opts)),
+            calls: if harness.is_some() { calls::CallStack::inside_template() } else { calls::CallStack::default() },
+            lock: lock::RunLock::new(&config.cachedir),
             config,
             seed,
             harness,
@@ -121,15 +117,7 @@ impl Session {
             python: natron_python::Interpreter::default(),
             caches: Caches::default(),
             grains: RefCell::default(),
-            pillar: RefCell::default(),
-            pillar_overrides: RefCell::default(),
-            state: RefCell::default(),
-            warnings: RefCell::default(),
-            depth: Cell::new(0),
-            retcode: Cell::new(0),
-            holds_lock: Cell::new(false),
-            is_preparing_states: Cell::new(false),
-            is_compiling_pillar: Cell::new(false),
+            pillar: pillar::JobPillar::default(),
             progress: RefCell::default(),
         })
     }
@@ -152,9 +140,9 @@ impl Session {
     /// A function's value and status. Many only return `False` or a sentence when their program fails, so as in Salt,
     /// one that has set no status since has that program's.
     fn call_for_status(&self, function: &str, args: Args) -> Result<(Value, i32)> {
-        let earlier = (self.retcode.replace(0), self.host.replace_status(0));
+        let earlier = (self.calls.retcode.replace(0), self.host.replace_status(0));
         let value = self.call(function, args);
-        let (own, programs) = (self.retcode.replace(earlier.0), self.host.replace_status(earlier.1));
+        let (own, programs) = (self.calls.retcode.replace(earlier.0), self.host.replace_status(earlier.1));
         Ok((value?, if own != 0 { own } else { programs }))
     }
 
@@ -169,11 +157,6 @@ impl Session {
         let scope =
             Scope { grains: self.grains().deep_copy(), ..self.scope(self.files(), self.pillar().deep_copy(), false) };
         Tree { config: self.tree_config(), renderer: &*self.renderer, scope, on_pillar_file: None }
-    }
-
-    /// The option `saltenv` or `pillarenv`, which a state run may have changed.
-    fn environment(&self, option: &str) -> Option<String> {
-        self.config.opts.get(option).filter(Value::is_truthy).map(|name| name.to_string())
     }
 
     /// An option that grains or pillar may set too.

@@ -10,14 +10,17 @@ use std::path::{Path, PathBuf};
 
 use natron_data::{Diagnostic, Result, error};
 
-use crate::Session;
+pub(crate) struct RunLock {
+    path: PathBuf,
+    is_held: Cell<bool>,
+}
 
-pub(crate) struct RunLock<'a> {
+pub(crate) struct LockGuard<'a> {
     file: File,
     is_held: &'a Cell<bool>,
 }
 
-impl Drop for RunLock<'_> {
+impl Drop for LockGuard<'_> {
     fn drop(&mut self) {
         // The text says who holds the lock. It is only ever shown, so failing to clear it is harmless.
         self.file.set_len(0).ok();
@@ -27,46 +30,46 @@ impl Drop for RunLock<'_> {
 
 pub(crate) enum Turn<'a> {
     /// There is no lock to hold if this job has it already, as when a state calls `state.apply`.
-    Ours(Option<RunLock<'a>>),
+    Ours(Option<LockGuard<'a>>),
     /// A sentence about the run that has it.
     Taken(String),
 }
 
-impl Session {
-    pub(crate) fn take_turn(&self, function: &str, wait: bool) -> Result<Turn<'_>> {
-        if self.holds_lock.get() {
+impl RunLock {
+    pub fn new(cachedir: &Path) -> Self {
+        Self { path: cachedir.join("state.lock"), is_held: Cell::new(false) }
+    }
+
+    pub fn take_turn(&self, function: &str, wait: bool) -> Result<Turn<'_>> {
+        if self.is_held.get() {
             return Ok(Turn::Ours(None));
         }
-        let path = self.lock_path();
-        let failure = |cause| lock_failure(&path, &cause);
-        fs::create_dir_all(&self.config.cachedir).map_err(failure)?;
-        let mut file = OpenOptions::new().append(true).create(true).mode(0o600).open(&path).map_err(failure)?;
+        let path = &self.path;
+        let failure = |cause| lock_failure(path, &cause);
+        path.parent().map_or(Ok(()), fs::create_dir_all).map_err(failure)?;
+        let mut file = OpenOptions::new().append(true).create(true).mode(0o600).open(path).map_err(failure)?;
         match file.try_lock() {
             Ok(()) => {}
             Err(TryLockError::WouldBlock) if wait => {
-                log::warn!("Waiting for another state run. {}", holder(&path));
+                log::warn!("Waiting for another state run. {}", holder(path));
                 file.lock().map_err(failure)?;
             }
-            Err(TryLockError::WouldBlock) => return Ok(Turn::Taken(holder(&path))),
+            Err(TryLockError::WouldBlock) => return Ok(Turn::Taken(holder(path))),
             Err(TryLockError::Error(cause)) => return Err(failure(cause)),
         }
         let (pid, now) = (std::process::id(), crate::clock::now().strftime("%Y, %b %d %H:%M:%S"));
         let about = format!("The function \"{function}\" is running as PID {pid} and was started at {now}");
         // A full disk must not stop the run that may be about to clear it.
         file.set_len(0).and_then(|()| file.write_all(about.as_bytes())).ok();
-        self.holds_lock.set(true);
-        Ok(Turn::Ours(Some(RunLock { file, is_held: &self.holds_lock })))
+        self.is_held.set(true);
+        Ok(Turn::Ours(Some(LockGuard { file, is_held: &self.is_held })))
     }
 
     /// A sentence about another state run, if there is one.
-    pub(crate) fn other_run(&self) -> Option<String> {
-        let path = self.lock_path();
-        let is_taken = !self.holds_lock.get() && File::open(&path).is_ok_and(|file| file.try_lock_shared().is_err());
-        is_taken.then(|| holder(&path))
-    }
-
-    fn lock_path(&self) -> PathBuf {
-        self.config.cachedir.join("state.lock")
+    pub fn other_run(&self) -> Option<String> {
+        let path = &self.path;
+        let is_taken = !self.is_held.get() && File::open(path).is_ok_and(|file| file.try_lock_shared().is_err());
+        is_taken.then(|| holder(path))
     }
 }
 

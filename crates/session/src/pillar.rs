@@ -1,5 +1,6 @@
 //! Compiles the job's pillar from `pillar_roots`.
 
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use natron_api::{Job, PillarRequest};
@@ -17,15 +18,27 @@ pub(crate) enum Pass {
     Second(Option<Dict>),
 }
 
+/// The job's own pillar.
+#[derive(Default)]
+pub(crate) struct JobPillar {
+    /// Compiled on first use.
+    pub data: RefCell<Option<Dict>>,
+    /// A state run's `pillar=`.
+    pub overrides: RefCell<Option<Dict>>,
+    pub is_compiling: Cell<bool>,
+    /// A state function is compiling it, and will show its errors.
+    pub is_for_states: Cell<bool>,
+}
+
 impl Session {
     /// Returns the one before. With none, pillar is compiled when next it is needed.
     pub(crate) fn set_pillar(&self, pillar: Option<Dict>) -> Option<Dict> {
         self.config.opts.insert("pillar", pillar.clone().unwrap_or_default());
-        self.pillar.replace(pillar)
+        self.pillar.data.replace(pillar)
     }
 
     pub(crate) fn own_pillar(&self, pass: Pass) -> Dict {
-        let overrides = self.pillar_overrides.borrow().clone();
+        let overrides = self.pillar.overrides.borrow().clone();
         if let Some(given) = &self.seed.pillar {
             let pillar = given.deep_copy();
             overrides.inspect(|overrides| merge::update(&pillar, overrides, self.config.pillar_merge_lists));
@@ -36,9 +49,9 @@ impl Session {
 
     /// The `saltenv` and the `pillarenv` that a request comes to.
     pub(crate) fn pillar_environments(&self, request: &PillarRequest) -> (Option<String>, Option<String>) {
-        let saltenv = request.saltenv.clone().or_else(|| self.environment("saltenv"));
+        let saltenv = request.saltenv.clone().or_else(|| self.settings().saltenv);
         let from_saltenv = || saltenv.clone().filter(|_| self.config.pillarenv_from_saltenv);
-        let pillarenv = request.pillarenv.clone().or_else(|| self.environment("pillarenv")).or_else(from_saltenv);
+        let pillarenv = request.pillarenv.clone().or_else(|| self.settings().pillarenv).or_else(from_saltenv);
         (saltenv, pillarenv)
     }
 
@@ -62,7 +75,7 @@ impl Session {
         let errors: Vec<_> = report.errors().map(ToString::to_string).collect();
         if !errors.is_empty() {
             // A state run shows them itself, but `pillar.get` would only give its default.
-            if !self.is_preparing_states.get() {
+            if !self.pillar.is_for_states.get() {
                 errors.iter().for_each(|error| log::error!("Pillar failed to render: {error}"));
             }
             pillar.insert("_errors", errors);
@@ -80,7 +93,7 @@ impl Session {
             self.in_pillar_tree(settings, seen, |tree| tree.compile_pillar(settings, report))
         };
         let configured = self.config.pillar.deep_copy();
-        let (Pass::Second(outer), true) = (pass, self.is_salt_call() && !self.is_compiling_pillar.get()) else {
+        let (Pass::Second(outer), true) = (pass, self.is_salt_call() && !self.pillar.is_compiling.get()) else {
             return compile(settings, configured, report);
         };
         let mut earlier = Report::default();
@@ -96,7 +109,7 @@ impl Session {
 
     /// Compiles pillar again in the middle of a job, in place, so that whatever holds it sees the change.
     pub(crate) fn renew_pillar(&self, pass: Pass) {
-        let known = self.pillar.borrow().clone();
+        let known = self.pillar.data.borrow().clone();
         if let Some(pillar) = known {
             refill(&pillar, &self.own_pillar(pass));
         }
@@ -111,23 +124,22 @@ impl Session {
         body: impl FnOnce(Tree<'_>) -> T,
     ) -> Result<T> {
         let files = Rc::new(FileRoots::new(self.config.pillar_roots.clone(), &self.opts())?);
-        let (pillarenv, was_compiling) = (self.config.opts.get("pillarenv"), self.is_compiling_pillar.replace(true));
+        let pillarenv = self.settings().pillarenv;
+        let was_compiling = self.pillar.is_compiling.replace(true);
         let earlier = self.set_pillar(Some(seen.clone()));
-        self.config.opts.insert("pillarenv", settings.pillarenv);
-        self.depth.update(|depth| depth + 1);
+        self.change_settings(|own| own.pillarenv = settings.pillarenv.map(str::to_owned));
         let tree = Tree {
             config: &self.config,
             renderer: &*self.renderer,
             scope: self.scope(files, seen, true),
             on_pillar_file: None,
         };
-        let retcode = self.retcode.get();
-        let made = body(tree);
-        self.retcode.set(retcode);
-        self.depth.update(|depth| depth - 1);
-        self.config.opts.insert("pillarenv", pillarenv);
+        let retcode = self.calls.retcode.get();
+        let made = self.calls.deeper(|| body(tree));
+        self.calls.retcode.set(retcode);
+        self.change_settings(|own| own.pillarenv = pillarenv);
         self.set_pillar(earlier);
-        self.is_compiling_pillar.set(was_compiling);
+        self.pillar.is_compiling.set(was_compiling);
         Ok(made)
     }
 }

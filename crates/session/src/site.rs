@@ -1,7 +1,5 @@
 //! Joins a site's own Python to the built-in functions and states.
 
-use std::rc::Rc;
-
 use natron_api::{Args, CurrentState, Functions, Inspection, Job, Need, Outcome};
 use natron_data::{Dict, Result, Value, dict, error};
 use natron_engine::Catalog;
@@ -20,7 +18,7 @@ impl Session {
     /// Calls one of the site's own runners as a job.
     pub fn run_site_runner(&self, name: &str, args: Args) -> Result<Return> {
         let value = self.python().call(Kind::Runners, name, args)?;
-        Ok(Return { value, retcode: self.retcode.get(), outputter: None })
+        Ok(Return { value, retcode: self.calls.retcode.get(), outputter: None })
     }
 
     pub fn python(&self) -> Python<'_> {
@@ -89,7 +87,7 @@ impl Site for Session {
     fn call_built_in(&self, name: &str, args: Args) -> Result<Value> {
         let function = registry::function(name).ok_or_else(|| registry::unknown_function(name))?;
         // Python may be running for a grain, with no function around it. This is an inner call even so.
-        self.nested(name, || self.nested(name, || function.call(self, args)))
+        self.calls.call(name, || self.calls.call(name, || function.call(self, args)))
     }
 
     fn run_built_in(&self, name: &str, args: Args, test: bool) -> Result<Dict> {
@@ -107,16 +105,16 @@ impl Site for Session {
         let whole: Dict = whole.into_iter().filter(|(key, _)| key.to_str().starts_with("__")).collect();
         whole.update(&dict! { "state" => module, "fun" => function });
         whole.update(&low);
-        self.state.replace(Some(Rc::new(CurrentState {
+        let inner = CurrentState {
             saltenv: low.get_str("saltenv").unwrap_or_else(|| self.saltenv()),
             low: whole.clone(),
             span: outer.as_ref().map(|outer| outer.span).unwrap_or_default(),
             triggers: Vec::new(),
             run: outer.as_ref().map(|outer| outer.run.clone()).unwrap_or_default(),
             is_dry: test,
-        })));
-        let outcome = self.settle(module, function, &whole, test).unwrap_or_else(Outcome::from);
-        self.state.replace(outer);
+        };
+        let outcome =
+            self.calls.with_state(inner, || self.settle(module, function, &whole, test)).unwrap_or_else(Outcome::from);
         let Outcome { result, comment, changes, extra, .. } = outcome;
         let report =
             dict! { "name" => low.get("name"), "changes" => changes, "result" => result, "comment" => comment };

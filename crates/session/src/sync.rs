@@ -106,7 +106,7 @@ impl Session {
     }
 
     fn top_environments(&self) -> Result<Vec<String>> {
-        let (saltenv, mut report) = (self.environment("saltenv"), Report::default());
+        let (saltenv, mut report) = (self.settings().saltenv, Report::default());
         let settings = TopSettings { path: &self.tree_config().state_top, saltenv: saltenv.as_deref() };
         let matches = self.state_tree().top_matches(settings, &mut report);
         if let Some(problem) = report.errors().next() {

@@ -31,7 +31,7 @@ impl Session {
         if let Some(master) = self.file_server() {
             // Salt sends every option, passwords included. These are the ones that a master reads.
             let opts =
-                dict! { "id" => &self.config.id, "grains" => self.grains(), "saltenv" => self.environment("saltenv") };
+                dict! { "id" => &self.config.id, "grains" => self.grains(), "saltenv" => self.settings().saltenv };
             let reply = master.request("_master_tops", dict! { "opts" => opts })?;
             return reply.as_dict().cloned().ok_or_else(|| error!("the master failed to work out its `master_tops`"));
         }

@@ -12,7 +12,7 @@ mod subnet;
 use std::collections::HashSet;
 
 use natron_data::regex::{Flags, Regex};
-use natron_data::{Dict, Result, error, glob, punctuation};
+use natron_data::{Code, Diagnostic, Dict, Kind, Result, error, glob, punctuation};
 
 pub use range::range_hosts;
 pub use reading::Reading;
@@ -45,6 +45,7 @@ pub struct Minion<'a> {
 
 pub struct Target {
     test: Test,
+    has_undefined_nodegroup: bool,
     warnings: Vec<String>,
 }
 
@@ -75,6 +76,12 @@ impl Target {
     /// The ways in which the target probably does not mean what it seems to.
     pub fn warnings(&self) -> &[String] {
         &self.warnings
+    }
+
+    /// A warning about it, as a diagnostic. It is of [`Kind::Missing`] if a master's configuration might cure it.
+    pub fn diagnostic(&self, warning: &str) -> Diagnostic {
+        let kind = if self.has_undefined_nodegroup { Kind::Missing } else { Kind::General };
+        Diagnostic::warning(warning).about(Code::Target).with_kind(kind)
     }
 
     pub fn matches(&self, minion: &Minion<'_>) -> bool {
@@ -181,18 +188,19 @@ struct Parser<'a> {
     /// Patterns would let a minion guess another's pillar a letter at a time.
     exact_pillar: bool,
     warnings: Vec<String>,
+    has_undefined_nodegroup: bool,
 }
 
 impl<'a> Parser<'a> {
     fn new(nodegroups: &'a Dict, range_server: Option<&'a str>) -> Self {
-        Self { nodegroups, range_server, exact_pillar: false, warnings: Vec::new() }
+        Self { nodegroups, range_server, exact_pillar: false, warnings: Vec::new(), has_undefined_nodegroup: false }
     }
 
     fn target(mut self, kind: &str, expression: &str, delimiter: &str) -> Result<Target> {
         self.exact_pillar = kind == "compound_pillar_exact";
         let test = self.test(kind, expression, delimiter)?;
         self.warnings.extend(punctuation::hint(expression));
-        Ok(Target { test, warnings: self.warnings })
+        Ok(Target { test, warnings: self.warnings, has_undefined_nodegroup: self.has_undefined_nodegroup })
     }
 
     fn test(&mut self, kind: &str, expression: &str, delimiter: &str) -> Result<Test> {

@@ -78,6 +78,7 @@ impl Parser<'_> {
                 None => "is not defined".to_owned(),
             },
         };
+        self.has_undefined_nodegroup |= !self.nodegroups.contains(name);
         self.warn(format!("the nodegroup `{name}` {problem}"));
         None
     }

@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
-use natron_data::{Result, Topic, bail, error};
+use natron_data::{Code, Result, bail, error};
 
 const PATIENCE: Duration = Duration::from_secs(10);
 
 pub fn range_hosts(server: &str, expression: &str) -> Result<Vec<String>> {
     let failed = |cause: ureq::Error| {
-        error!("the range server {server} did not expand `{expression}`: {cause}").about(Topic::Unknowable)
+        error!("the range server {server} did not expand `{expression}`: {cause}").about(Code::Unknowable)
     };
     let agent =
         ureq::Agent::config_builder().timeout_global(Some(PATIENCE)).proxy(None).max_redirects(0).build().new_agent();

@@ -18,7 +18,8 @@ mod stateconf;
 use std::rc::Rc;
 
 use natron_api::{Input, Pipe, Renderer, Scope, Template};
-use natron_data::{Dict, LineMap, Result, Source, Topic, Value, bail, json, yaml};
+use natron_data::secrets::Redactor;
+use natron_data::{Code, Dict, LineMap, Result, Source, Value, bail, json, yaml};
 use natron_jinja::{Rendered, Undefined};
 
 use crate::library::{Document, Library};
@@ -47,11 +48,10 @@ impl Renderer for Templates {
         // A managed file keeps its byte order mark, as in Salt.
         let is_managed = matches!(template.pipe, Pipe::Engine(_));
         let document = match template.input {
-            Input::Served { local, .. } => self.library.served(local, scope, is_managed)?,
-            Input::Local(path) => match Document::previewed(path, scope, is_managed)? {
-                Some(previewed) => Rc::new(previewed),
-                None => Rc::new(Document::read(path, scope.secret, is_managed)?),
-            },
+            Input::Served { path, local } => {
+                self.library.served(local, || scope.name_of(template.saltenv, path, local), scope, is_managed)?
+            }
+            Input::Local(path) => self.library.local(path, scope, is_managed).map(Rc::new)?,
             Input::Text(text) => Rc::new(Document::of_text(text)),
         };
         if let (Input::Served { local, .. }, Pipe::Shebang { .. }) = (template.input, template.pipe)
@@ -112,7 +112,8 @@ impl Job<'_> {
             Stage::Jinja => self.jinja(&input, &Dict::new()).map(Stream::Text),
             Stage::Yaml => {
                 let (text, lines) = input.text()?;
-                let data = yaml::load(text, &lines)?;
+                let data =
+                    yaml::load(text, &lines).map_err(|problem| problem.showing_rendered(|line| self.redact(line)))?;
                 Ok(Stream::Data(if data.is_truthy() { data } else { Dict::new().into() }))
             }
             Stage::Json => {
@@ -121,10 +122,28 @@ impl Job<'_> {
                 let text = if text.starts_with("#!") { text.trim_start_matches(|c| c != '\n') } else { text };
                 if text.trim().is_empty() { Ok(Dict::new().into()) } else { json::load(text, &lines) }
                     .map(Stream::Data)
-                    .map_err(|problem| problem.about(Topic::DataSyntax))
+                    .map_err(|problem| problem.about(Code::DataSyntax))
             }
             Stage::Stateconf(options) => stateconf::render(self, options, input).map(Stream::Data),
             Stage::Other(name, options) => self.extension(name, options, input).map(Stream::Data),
+        }
+    }
+
+    /// Rendered text with its secrets masked. Pillar is nothing else, and so is not shown at all.
+    fn redact(&self, text: &str) -> Option<String> {
+        let redactor = (!self.scope.secret).then(|| Redactor::of(&self.scope.pillar))?;
+        Some(text.lines().map(|line| redactor.redact(line)).collect::<Vec<_>>().join("\n"))
+    }
+
+    fn log(&self, rendered: &str) {
+        let name = || self.source.name().unwrap_or_else(|| "a template".into());
+        tracing::debug!("Rendered {} with Jinja, to {} bytes", name(), rendered.len());
+        // What a managed file holds is not the log's business.
+        if tracing::enabled!(tracing::Level::TRACE)
+            && matches!(self.template.pipe, Pipe::Shebang { .. })
+            && let Some(text) = self.redact(rendered)
+        {
+            tracing::trace!("{} rendered to:\n{text}", name());
         }
     }
 
@@ -161,11 +180,12 @@ impl Job<'_> {
         let loader = Loader::new(self, syntax, variables.get_str("tpldir"));
         let undefined = if opts.flag("allow_undefined") { Undefined::IsEmpty } else { Undefined::Fails };
         let rendered = natron_jinja::render(&parsed, variables, &loader, &dialect::SALT, undefined);
-        let mut rendered = rendered.map_err(|problem| problem.about(Topic::Rendering))?;
+        let mut rendered = rendered.map_err(|problem| problem.about(Code::Rendering))?;
         // Jinja drops the last newline, and Salt puts it back, even if `keep_trailing_newline` has kept it.
         if document.text()?.ends_with('\n') {
             rendered.text.push('\n');
         }
+        self.log(&rendered.text);
         Ok(rendered)
     }
 }

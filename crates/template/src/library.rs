@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use natron_api::{Scope, Stamp};
-use natron_data::{Diagnostic, Result, Source, Topic, error};
+use natron_data::{Code, Diagnostic, Result, Source, SourceFile, error};
 use natron_jinja::limits::check_text;
 use natron_jinja::{Syntax, Template};
 
@@ -18,6 +18,8 @@ use crate::dialect::SALT;
 #[derive(Default)]
 pub(crate) struct Library {
     documents: Rc<RefCell<Documents>>,
+    /// Every file that has been read, for the spans that point into it.
+    files: Rc<RefCell<HashMap<Source, SourceFile>>>,
     /// The documents serve many jobs, so none is forgotten.
     is_shared: bool,
     pub stateconf: crate::stateconf::Settings,
@@ -38,23 +40,62 @@ fn stamp_of(path: &Path) -> Result<Stamp> {
     std::fs::metadata(path).map(|file| Stamp::from(&file)).map_err(unreadable(path))
 }
 
+#[expect(clippy::disallowed_types, reason = "templates come from the tree, which no state manages")]
+fn read(path: &Path, size: u64) -> Result<Vec<u8>> {
+    check_text(size as usize).map_err(|problem| problem.context(path.display()))?;
+    let mut bytes = Vec::with_capacity(size as usize + 1);
+    // A plain `File` would ask for its size again.
+    let read = std::fs::File::open(path).and_then(|file| file.take(u64::MAX).read_to_end(&mut bytes));
+    read.map(|_| bytes).map_err(unreadable(path))
+}
+
 impl Library {
     /// One for another job, with the same documents.
     pub fn share(&self) -> Self {
-        Self { documents: self.documents.clone(), is_shared: true, stateconf: Default::default() }
+        Self {
+            documents: self.documents.clone(),
+            files: self.files.clone(),
+            is_shared: true,
+            stateconf: Default::default(),
+        }
     }
 
     /// A file is read again if it has changed: an earlier state may write to the tree.
-    pub fn served(&self, path: &Path, scope: &Scope, keeps_mark: bool) -> Result<Rc<Document>> {
+    pub fn served(
+        &self,
+        path: &Path,
+        name: impl FnOnce() -> String,
+        scope: &Scope,
+        keeps_mark: bool,
+    ) -> Result<Rc<Document>> {
         let stamp = scope.files.just_found(path).map_or_else(|| stamp_of(path), Ok)?;
         let (key, secret) = ((path.into(), keeps_mark), scope.secret);
         let known = self.documents.borrow().get(&key).cloned();
         if let Some((_, document)) = known.filter(|(read, document)| *read == stamp && document.secret >= secret) {
             return Ok(document);
         }
-        let document = Rc::new(Document::read_sized(path, stamp.size, secret, keeps_mark)?);
+        let document = Rc::new(self.document(&name(), read(path, stamp.size)?, secret, keeps_mark));
         self.documents.borrow_mut().insert(key, (stamp, document.clone()));
         Ok(document)
+    }
+
+    /// A file of the machine, as a preview has left it.
+    pub fn local(&self, path: &Path, scope: &Scope, keeps_mark: bool) -> Result<Document> {
+        let bytes = match scope.functions.machine().previewed_content(path)? {
+            Some(bytes) => bytes,
+            None => read(path, stamp_of(path)?.size)?,
+        };
+        Ok(self.document(&path.to_string_lossy(), bytes, scope.secret, keeps_mark))
+    }
+
+    fn document(&self, name: &str, bytes: Vec<u8>, secret: bool, keeps_mark: bool) -> Document {
+        let unmarked = |text: String| Arc::from(text.strip_prefix('\u{feff}').filter(|_| !keeps_mark).unwrap_or(&text));
+        let content = String::from_utf8(bytes).map(unmarked);
+        let shown = content.clone().unwrap_or_default();
+        let file = if secret { SourceFile::secret(name, shown) } else { SourceFile::new(name, shown) };
+        let source = file.id();
+        self.files.borrow_mut().insert(source, file);
+        Document { source, secret, content, parsed: RefCell::default() }
     }
 
     pub fn forget(&self, path: &Path) {
@@ -72,34 +113,6 @@ pub(crate) struct Document {
 }
 
 impl Document {
-    pub fn read(path: &Path, secret: bool, keeps_mark: bool) -> Result<Self> {
-        Self::read_sized(path, stamp_of(path)?.size, secret, keeps_mark)
-    }
-
-    #[expect(clippy::disallowed_types, reason = "templates come from the tree, which no state manages")]
-    fn read_sized(path: &Path, size: u64, secret: bool, keeps_mark: bool) -> Result<Self> {
-        check_text(size as usize).map_err(|problem| problem.context(path.display()))?;
-        let mut bytes = Vec::with_capacity(size as usize + 1);
-        // A plain `File` would ask for its size again.
-        let read = std::fs::File::open(path).and_then(|file| file.take(u64::MAX).read_to_end(&mut bytes));
-        read.map_err(unreadable(path))?;
-        Self::of_bytes(path, bytes, secret, keeps_mark)
-    }
-
-    /// A file of the machine as a preview has left it, if that is not how it is on the disk.
-    pub fn previewed(path: &Path, scope: &Scope, keeps_mark: bool) -> Result<Option<Self>> {
-        let bytes = scope.functions.machine().previewed_content(path)?;
-        bytes.map(|bytes| Self::of_bytes(path, bytes, scope.secret, keeps_mark)).transpose()
-    }
-
-    fn of_bytes(path: &Path, bytes: Vec<u8>, secret: bool, keeps_mark: bool) -> Result<Self> {
-        let unmarked = |text: String| Arc::from(text.strip_prefix('\u{feff}').filter(|_| !keeps_mark).unwrap_or(&text));
-        let content = String::from_utf8(bytes).map(unmarked);
-        let (name, shown) = (path.to_string_lossy(), content.clone().unwrap_or_default());
-        let source = if secret { Source::secret(&name, shown) } else { Source::new(&name, shown) };
-        Ok(Self { source, secret, content, parsed: RefCell::default() })
-    }
-
     /// Text from no file. It may hold secrets, so errors do not show it.
     pub fn of_text(text: &str) -> Self {
         Self { source: Source::NONE, secret: false, content: Ok(text.into()), parsed: RefCell::default() }
@@ -132,7 +145,7 @@ impl Document {
             return Ok(template.clone());
         }
         let template = Template::parse_except(name, self.text()?, header, self.source, syntax, &SALT);
-        let template = Rc::new(template.map_err(|problem| problem.about(Topic::TemplateSyntax))?);
+        let template = Rc::new(template.map_err(|problem| problem.about(Code::TemplateSyntax))?);
         self.parsed.borrow_mut().push((syntax.clone(), header, template.clone()));
         Ok(template)
     }

@@ -29,7 +29,12 @@ impl<'a> Loader<'a> {
             return Ok(None);
         }
         let Some(local) = scope.files.find(template.saltenv, &path)? else { return Ok(None) };
-        let document = library.served(&local, scope, matches!(template.pipe, Pipe::Engine(_)))?;
+        let document = library.served(
+            &local,
+            || scope.name_of(template.saltenv, &path, &local),
+            scope,
+            matches!(template.pipe, Pipe::Engine(_)),
+        )?;
         document.parse(&path, &self.syntax, None).map(Some)
     }
 
@@ -40,11 +45,7 @@ impl<'a> Loader<'a> {
         if !local.has_root() || !scope.functions.machine().is_file(local) || !self.may_read(local) {
             return Ok(None);
         }
-        let keeps_mark = matches!(template.pipe, Pipe::Engine(_));
-        let document = match crate::library::Document::previewed(local, scope, keeps_mark)? {
-            Some(previewed) => previewed.into(),
-            None => library.served(local, scope, keeps_mark)?,
-        };
+        let document = library.local(local, scope, matches!(template.pipe, Pipe::Engine(_)))?;
         document.parse(&posix::normalize(path), &self.syntax, None).map(Some)
     }
 

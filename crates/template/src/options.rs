@@ -23,7 +23,7 @@ pub(crate) fn apply_header(document: &Document, syntax: &mut Syntax) -> Result<O
     let Some(header) = header.filter(|header| !header.trim().is_empty()) else { return Ok(None) };
     let span = document.source.line(index + 1);
     let Ok(Value::Dict(options)) = json::load(header, &LineMap::NONE) else {
-        log::warn!("Ignoring the '#jinja2:' header at {span}, which is not a JSON object");
+        tracing::warn!("Ignoring the '#jinja2:' header at {span}, which is not a JSON object");
         return Ok(None);
     };
     apply(&options, syntax).map(|()| Some(index)).map_err(|problem| problem.at(span))
@@ -49,7 +49,7 @@ fn apply(options: &Dict, syntax: &mut Syntax) -> Result<()> {
             "trim_blocks" => syntax.trim_blocks = value.is_truthy(),
             "lstrip_blocks" => syntax.lstrip_blocks = value.is_truthy(),
             "keep_trailing_newline" => syntax.keep_trailing_newline = value.is_truthy(),
-            _ => log::warn!("Jinja2 environment {name} is not recognized"),
+            _ => tracing::warn!("Jinja2 environment {name} is not recognized"),
         }
     }
     Ok(())

@@ -67,7 +67,7 @@ fn is_allowed(words: &str, opts: &Dict) -> bool {
     };
     let is_allowed = lists("renderer_whitelist") != Some(false) && lists("renderer_blacklist") != Some(true);
     if !is_allowed {
-        log::warn!("The renderer \"{name}\" is disallowed by configuration and will be skipped.");
+        tracing::warn!("The renderer \"{name}\" is disallowed by configuration and will be skipped.");
     }
     is_allowed
 }

@@ -1,6 +1,6 @@
 //! The `salt` variable: `salt['pillar.get']` and `salt.pillar.get`.
 
-use natron_data::{Object, Result, Topic, Value, error};
+use natron_data::{Code, Object, Result, Value, error};
 use natron_jinja::{Args, Dynamic, Vm, wrap};
 
 pub(crate) struct Salt;
@@ -17,7 +17,7 @@ fn member(vm: &Vm, name: String) -> Value {
         known.iter_mut().for_each(|function| function.truncate(function.find('.').unwrap_or_default()));
     }
     let problem = error!("Jinja variable is undefined: '{name}' is not available in `salt`");
-    vm.undefined(problem.about(Topic::UnknownFunction).concerning(&name).suggest(&name, known))
+    vm.undefined(problem.about(Code::UnknownFunction).concerning(&name).suggest(&name, known))
 }
 
 impl Object for Salt {

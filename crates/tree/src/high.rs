@@ -4,7 +4,7 @@ use foldhash::HashSet;
 use natron_api::Input;
 use natron_data::{Diagnostic, Dict, List, Report, Result, Span, Value, bail, dict, error, list, warning};
 
-use crate::{MAX_INCLUDE_DEPTH, Tree, expect_dict, first_line};
+use crate::{MAX_INCLUDE_DEPTH, Tree, expect_dict, in_file};
 
 /// The `order` of the first state that has none of its own.
 const FIRST_ORDER: i64 = 10_000;
@@ -114,10 +114,7 @@ impl<'a> Builder<'a> {
         let rendered =
             rendered.map_err(|problem| problem.context(format_args!("Rendering SLS '{saltenv}:{sls}' failed")));
         let data = rendered.and_then(|data| expect_dict(data, format_args!("SLS {sls}")));
-        let data =
-            data.map_err(
-                |problem| if problem.span().is_known() { problem } else { problem.at(first_line(&file, false)) },
-            )?;
+        let data = data.map_err(|problem| in_file(problem, &file, saltenv, &self.tree.scope))?;
         self.add(&data, &Origin { saltenv, sls, is_init: file.is_init() });
         Ok(())
     }

@@ -11,7 +11,7 @@ use std::path::PathBuf;
 
 use natron_api::{Input, Pipe, Renderer, Scope, Template};
 use natron_config::MinionConfig;
-use natron_data::{Diagnostic, Dict, Result, Topic, Value, glob};
+use natron_data::{Code, Diagnostic, Dict, Result, SourceFile, Value, glob};
 
 pub use high::{High, Wanted};
 pub use pillar::PillarSettings;
@@ -68,7 +68,7 @@ impl Tree<'_> {
 
     /// Hints at the SLS that a missing one may have meant.
     fn explain_missing(&self, problem: Diagnostic, saltenv: &str, sls: &str) -> Diagnostic {
-        let (problem, served) = (problem.about(Topic::MissingSls).concerning(sls), self.scope.files.environments());
+        let (problem, served) = (problem.about(Code::MissingSls).concerning(sls), self.scope.files.environments());
         match served.iter().any(|env| env == saltenv || env == "__env__") {
             false if self.scope.secret => return problem.hint("`pillar_roots` has no such environment"),
             false => {
@@ -114,10 +114,14 @@ fn expect_dict(data: Value, what: impl std::fmt::Display) -> Result<Dict> {
     }
 }
 
-/// The first line of a file, for an error that concerns all of it.
-fn first_line(file: &SlsFile, secret: bool) -> natron_data::Span {
+/// Places an error that concerns all of a file at its first line.
+fn in_file(problem: Diagnostic, file: &SlsFile, saltenv: &str, scope: &Scope) -> Diagnostic {
+    if problem.span().is_known() {
+        return problem;
+    }
+    // The error may be that it cannot be read.
     let text = std::fs::read_to_string(&file.local).unwrap_or_default();
     let line = text.lines().position(|line| !line.trim().is_empty() && !line.starts_with(['#', '{'])).unwrap_or(0);
-    let register = if secret { natron_data::Source::secret } else { natron_data::Source::new };
-    register(&file.local.to_string_lossy(), text).line(line + 1)
+    let register = if scope.secret { SourceFile::secret } else { SourceFile::new };
+    problem.at(register(&scope.name_of(saltenv, &file.path, &file.local), text).line(line + 1))
 }

@@ -107,10 +107,12 @@ impl Files for FileRoots {
             let full = root.join(&*path);
             let Some(file) = if_present(&full, fs::metadata(&full))?.filter(fs::Metadata::is_file) else { continue };
             if (self.follow_links || is_inside(root, &full)) && !self.is_ignored(&full) {
+                tracing::debug!("Found {path} of '{saltenv}' at {}", full.display());
                 self.last_found.set(Some((full.clone(), Stamp::from(&file))));
                 return Ok(Some(full));
             }
         }
+        tracing::debug!("There is no {path} in '{saltenv}'");
         Ok(None)
     }
 

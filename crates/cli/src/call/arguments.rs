@@ -31,6 +31,6 @@ pub(crate) fn parse(words: &[String], as_text: &[&str]) -> Args {
 /// In Chinese text, full-width marks follow Chinese characters. Before any, they have probably been pasted.
 fn warn_of_pasting(index: usize, word: &str) {
     if let Some(hint) = word.chars().find(|c| !c.is_ascii()).and_then(|c| punctuation::hint(&c.to_string())) {
-        log::warn!("in argument {} of the function, {hint}", index + 1);
+        tracing::warn!("in argument {} of the function, {hint}", index + 1);
     }
 }

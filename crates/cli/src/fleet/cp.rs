@@ -90,7 +90,7 @@ impl Copy {
         let order =
             Order { user: Some(user()), only: self.sound.clone(), ..Order::new(self.aim.clone(), function, args)? };
         let (published, endings) = self.master.run(&order)?;
-        published.warnings.iter().filter(|_| self.sound.is_none()).for_each(|warning| log::warn!("{warning}"));
+        published.warnings.iter().filter(|_| self.sound.is_none()).for_each(|warning| tracing::warn!("{warning}"));
         for id in published.missing {
             self.results.insert(&id, report::NO_KEY);
             self.failed.insert(id);

@@ -173,7 +173,7 @@ fn make_pair(given: &Invocation<'_>, name: &str) -> Result<()> {
     std::fs::create_dir_all(&place).map_err(|cause| error!("cannot make {}: {cause}", place.display()))?;
     let folder = KeyFolder::new(&place);
     match folder.pair(name)? {
-        Some(_) => log::warn!("{name}.pem exists, and is left as it is"),
+        Some(_) => tracing::warn!("{name}.pem exists, and is left as it is"),
         None => folder.write_pair(name, &PrivateKey::generate(key_size(given)?)?)?,
     }
     Ok(())

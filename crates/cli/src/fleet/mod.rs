@@ -43,7 +43,7 @@ fn invoke(program: &Program, name: &str, line: &[String], rest: impl FnOnce(&Inv
             options.get_str("log_level").map_or_else(|| "warning".to_owned(), |level| level.to_string());
         logging::start(&config.log).map_err(misuse)?;
         if let Err(problem) = config.check_includes() {
-            log::warn!("{problem}");
+            tracing::warn!("{problem}");
         }
         rest(&Invocation { name, printer: Printer::new(&config.output)?, options, words, config })
     })

@@ -57,7 +57,7 @@ fn call(given: &Invocation<'_>) -> Exit {
     runner.is_kept = given.options.flag("async");
     if runner.is_kept {
         drop(runner.master()?);
-        log::warn!(
+        tracing::warn!(
             "Running in asynchronous mode. Results of this execution may be collected with `salt-run jobs.lookup_jid {}`",
             runner.jid
         );

@@ -1,29 +1,52 @@
-//! Sends the `log` facade to standard error and to the log file, in Salt's formats.
+//! Sends `tracing`'s events to standard error and to the log file or syslog, in Salt's formats.
 
-use std::fs::{self, File, OpenOptions};
+mod destination;
+mod format;
+
+use std::fmt::{self, Write};
 use std::io;
-use std::os::unix::fs::OpenOptionsExt;
-use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use log::{Level, LevelFilter, Log, Metadata, Record};
 use natron_config::LogConfig;
 use natron_data::{Result, error};
+use tracing::field::{Field, Visit};
+use tracing::level_filters::LevelFilter;
+use tracing::span::{Attributes, Id};
+use tracing::{Event, Metadata};
+use tracing_subscriber::Registry;
+use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 
+use self::destination::Destination;
+use self::format::{Format, Line};
 use crate::stream;
 
 const LEVELS: [(&str, LevelFilter); 11] = [
-    ("all", LevelFilter::Trace),
-    ("garbage", LevelFilter::Trace),
-    ("trace", LevelFilter::Trace),
-    ("debug", LevelFilter::Debug),
-    ("profile", LevelFilter::Info),
-    ("info", LevelFilter::Info),
-    ("warning", LevelFilter::Warn),
-    ("warn", LevelFilter::Warn),
-    ("error", LevelFilter::Error),
-    ("critical", LevelFilter::Off),
-    ("quiet", LevelFilter::Off),
+    ("all", LevelFilter::TRACE),
+    ("garbage", LevelFilter::TRACE),
+    ("trace", LevelFilter::TRACE),
+    ("debug", LevelFilter::DEBUG),
+    ("profile", LevelFilter::INFO),
+    ("info", LevelFilter::INFO),
+    ("warning", LevelFilter::WARN),
+    ("warn", LevelFilter::WARN),
+    ("error", LevelFilter::ERROR),
+    ("critical", LevelFilter::OFF),
+    ("quiet", LevelFilter::OFF),
+];
+
+/// The names that `log_granular_levels` has for Salt's parts, and the crates that do their work.
+const SALT_LOGGERS: [(&str, &str); 11] = [
+    ("salt", "natron"),
+    ("salt.state", "natron_engine"),
+    ("salt.template", "natron_template"),
+    ("salt.utils.templates", "natron_template"),
+    ("salt.pillar", "natron_tree::pillar"),
+    ("salt.fileclient", "natron_minion::files"),
+    ("salt.minion", "natron_minion"),
+    ("salt.master", "natron_master"),
+    ("salt.modules", "natron_modules"),
+    ("salt.loaded.int.module", "natron_modules"),
+    ("salt.loaded.int.module.cmdmod", "natron_host::process"),
 ];
 
 fn level(name: &str) -> Result<LevelFilter> {
@@ -34,68 +57,102 @@ fn level(name: &str) -> Result<LevelFilter> {
 }
 
 pub(crate) fn start(config: &LogConfig) -> Result<()> {
-    let console = level(&config.log_level)?;
-    let file_level = config.log_level_logfile.as_deref().map_or(Ok(console), level)?;
-    let logger = Logger { console, file_level, path: config.log_file.clone(), has_failed: false.into() };
-    log::set_max_level(console.max(file_level));
-    log::set_logger(Box::leak(Box::new(logger))).map_err(|problem| error!("cannot start logging: {problem}"))
+    let console_level = level(&config.log_level)?;
+    let mut granular_levels = Vec::new();
+    for (name, own_level) in &config.log_granular_levels {
+        let ours = SALT_LOGGERS.iter().find(|(salts, _)| salts == name).map_or(name.as_str(), |(_, ours)| ours);
+        granular_levels.push((ours.to_owned(), level(own_level)?));
+    }
+    granular_levels.sort_by_key(|(prefix, _)| prefix.len());
+    let logger = Logger {
+        console_level,
+        console_format: Format::for_console(config),
+        file_level: config.log_level_logfile.as_deref().map_or(Ok(console_level), level)?,
+        file_format: Format::for_file(config),
+        destination: config.log_file.as_deref().map(Destination::parse).transpose()?,
+        granular_levels,
+        has_failed: AtomicBool::new(false),
+    };
+    tracing::subscriber::set_global_default(Registry::default().with(logger))
+        .map_err(|problem| error!("cannot start logging: {problem}"))
 }
 
 struct Logger {
-    console: LevelFilter,
+    console_level: LevelFilter,
+    console_format: Format,
     file_level: LevelFilter,
-    path: Option<String>,
-    /// Whether the file's trouble has been reported.
+    file_format: Format,
+    destination: Option<Destination>,
+    /// By the start of a module's path, the shortest first. As in Salt, they can only quieten.
+    granular_levels: Vec<(String, LevelFilter)>,
+    /// Whether the destination's trouble has been reported.
     has_failed: AtomicBool,
 }
 
-impl Logger {
-    /// It is opened for each message: most runs have none, and a daemon must follow it when it is rotated.
-    fn open(&self) -> Option<File> {
-        let path = self.path.as_deref()?;
-        let open = || {
-            if path.contains("://") {
-                return Err(io::Error::other("Natron does not support syslog addresses in `log_file`"));
-            }
-            Path::new(path).parent().map_or(Ok(()), fs::create_dir_all)?;
-            OpenOptions::new().append(true).create(true).mode(0o640).open(path)
-        };
-        // Without root the system's log is out of reach, which is not worth saying on every run.
-        let is_news =
-            |problem: &io::Error| problem.kind() != io::ErrorKind::PermissionDenied || self.console >= Level::Info;
-        open()
-            .inspect_err(|problem| {
-                if is_news(problem) && self.console >= Level::Warn && !self.has_failed.swap(true, Ordering::Relaxed) {
-                    stream::note(&format!("[WARNING ] cannot log to {path}: {problem}"));
-                }
-            })
-            .ok()
+/// The `jid` of a span.
+struct JobId(String);
+
+/// Collects the text of the field of one name.
+struct FieldText(&'static str, String);
+
+impl Visit for FieldText {
+    fn record_str(&mut self, field: &Field, value: &str) {
+        self.record_debug(field, &format_args!("{value}"));
+    }
+
+    fn record_debug(&mut self, field: &Field, value: &dyn fmt::Debug) {
+        if field.name() == self.0 {
+            _ = write!(self.1, "{value:?}");
+        }
     }
 }
 
-impl Log for Logger {
+impl Logger {
+    fn report(&self, destination: &Destination, problem: &io::Error) {
+        // Without root the system's log is out of reach, which is not worth saying on every run.
+        let least =
+            if problem.kind() == io::ErrorKind::PermissionDenied { LevelFilter::INFO } else { LevelFilter::WARN };
+        if self.console_level >= least && !self.has_failed.swap(true, Ordering::Relaxed) {
+            stream::note(&format!("[WARNING ] cannot log to {destination}: {problem}"));
+        }
+    }
+}
+
+impl Layer<Registry> for Logger {
     /// Libraries' own logs may hold requests and their credentials.
-    fn enabled(&self, metadata: &Metadata<'_>) -> bool {
-        metadata.target().starts_with("natron")
+    fn enabled(&self, metadata: &Metadata<'_>, _: Context<'_, Registry>) -> bool {
+        let target = metadata.target();
+        let granular = self.granular_levels.iter().rfind(|(prefix, _)| target.starts_with(prefix.as_str()));
+        target.starts_with("natron")
+            && (metadata.is_span() || granular.is_none_or(|(_, most)| metadata.level() <= most))
     }
 
-    fn log(&self, record: &Record<'_>) {
-        if !self.enabled(record.metadata()) {
-            return;
+    fn max_level_hint(&self) -> Option<LevelFilter> {
+        Some(self.console_level.max(self.file_level))
+    }
+
+    fn on_new_span(&self, attributes: &Attributes<'_>, id: &Id, context: Context<'_, Registry>) {
+        let mut jid = FieldText("jid", String::new());
+        attributes.record(&mut jid);
+        if let Some(span) = context.span(id).filter(|_| !jid.1.is_empty()) {
+            span.extensions_mut().insert(JobId(jid.1));
         }
-        let (level, message) =
-            (if record.level() == Level::Warn { "WARNING" } else { record.level().as_str() }, record.args());
-        if record.level() <= self.console {
-            stream::note(&format!("[{level:<8}] {message}"));
+    }
+
+    fn on_event(&self, event: &Event<'_>, context: Context<'_, Registry>) {
+        let mut message = FieldText("message", String::new());
+        event.record(&mut message);
+        let mut spans = context.event_scope(event).into_iter().flatten();
+        let jid = spans.find_map(|span| span.extensions().get::<JobId>().map(|id| id.0.clone()));
+        let line = Line { metadata: event.metadata(), message: &message.1, jid: jid.as_deref() };
+        let level = *event.metadata().level();
+        if level <= self.console_level {
+            stream::note(&self.console_format.write(&line));
         }
-        if record.level() <= self.file_level
-            && let Some(file) = self.open()
+        if let Some(destination) = self.destination.as_ref().filter(|_| level <= self.file_level)
+            && let Err(problem) = destination.send(level, &self.file_format.write(&line))
         {
-            let now = jiff::Zoned::now().strftime("%F %T,%3f");
-            let (module, line, process) = (record.target(), record.line().unwrap_or(0), std::process::id());
-            _ = stream::write(&file, &format!("{now} [{module:<17}:{line:<4}][{level:<8}][{process}] {message}\n"));
+            self.report(destination, &problem);
         }
     }
-
-    fn flush(&self) {}
 }

@@ -112,7 +112,7 @@ impl Printer {
             ("quiet", _) => {}
             _ => {
                 if !matches!(outputter, "nested" | "highstate" | "grains" | "key" | "no_return") {
-                    log::error!("Natron has no outputter `{}`, and uses `nested`", outputter.escape_debug());
+                    tracing::error!("Natron has no outputter `{}`, and uses `nested`", outputter.escape_debug());
                 }
                 nested::write(&mut out, self, whole, self.config.nested_indent, failed);
             }

@@ -48,8 +48,8 @@ impl Palette {
         if let Some(path) = &config.color_theme {
             match natron_config::read_file(path) {
                 Ok(Some(theme)) => codes.update(&theme),
-                Ok(None) => log::warn!("the colour theme {} does not exist", path.display()),
-                Err(problem) => log::warn!("{problem}"),
+                Ok(None) => tracing::warn!("the colour theme {} does not exist", path.display()),
+                Err(problem) => tracing::warn!("{problem}"),
             }
         }
         let only = config.color.as_ref().filter(|_| !config.force_color).and_then(|name| codes.get(name));

@@ -39,7 +39,7 @@ pub fn load_as(dialect: Dialect, text: &str, lines: &LineMap) -> Result<Value> {
     let text = text.strip_prefix('\u{feff}').unwrap_or(text);
     super::plain::load(dialect, text, lines)
         .map_or_else(|| load_in_full(dialect, text, lines), Ok)
-        .map_err(|problem| problem.about(crate::Topic::DataSyntax))
+        .map_err(|problem| problem.about(crate::Code::DataSyntax))
 }
 
 pub(super) fn load_in_full(dialect: Dialect, text: &str, lines: &LineMap) -> Result<Value> {

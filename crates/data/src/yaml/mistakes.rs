@@ -1,6 +1,7 @@
 //! Places libyaml's errors in the source, and guesses at the slip behind them.
 //!
-//! The text may be a template's output and hold secrets, so it is read for hints but never quoted.
+//! The text may be a template's output and hold secrets, so no message quotes it. Its line goes beside the message, for
+//! the renderer to mask.
 
 use super::sys::{Mark, SyntaxError};
 use crate::{Diagnostic, LineMap, Span, punctuation};
@@ -62,7 +63,7 @@ impl<'a> Places<'a> {
         let line = self.text.lines().nth(self.index(mark.line)).unwrap_or_default();
         let rest = line.char_indices().nth(mark.column).map_or("", |(at, _)| &line[at..]);
         let message = if rest.starts_with('\t') { format!("{message} (Illegal tab character)") } else { message };
-        let diagnostic = Diagnostic::error(message).at(self.span(mark.line));
+        let diagnostic = Diagnostic::error(message).at(self.span(mark.line)).at_column(mark.column, line);
         match self.pasted(mark).or_else(|| slip(error, line, rest).map(str::to_owned)) {
             Some(hint) => diagnostic.hint(hint),
             None => diagnostic,

@@ -315,7 +315,8 @@ mod tests {
 
     #[test]
     fn what_it_reads_is_what_libyaml_reads() {
-        let (mut random, lines, mut read) = (Rng::with_seed(1), LineMap::Whole(Source::new("plain", "")), 0);
+        let file = crate::SourceFile::new("plain", "");
+        let (mut random, lines, mut read) = (Rng::with_seed(1), LineMap::Whole(file.id()), 0);
         for _ in 0..40_000 {
             let mut text = String::new();
             block(&mut random, 0, &mut text);

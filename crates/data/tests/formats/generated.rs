@@ -2,7 +2,7 @@
 
 use natron_data::regex::{Flags, Pattern, Subject};
 use natron_data::yaml::{self, Dialect};
-use natron_data::{LineMap, Result, Source, Value, dict, glob, json, pformat};
+use natron_data::{LineMap, Result, SourceFile, Value, dict, glob, json, pformat};
 use proptest::prelude::*;
 
 use crate::oracle::{assert_agrees, pieces, samples};
@@ -64,7 +64,8 @@ fn what_is_dumped_loads_again() {
 
 #[test]
 fn every_error_has_a_line() {
-    let lines = LineMap::Whole(Source::new("generated", ""));
+    let file = SourceFile::new("generated", "");
+    let lines = LineMap::Whole(file.id());
     let yaml = documents().into_iter().filter_map(|text| yaml::load(&text, &lines).err());
     let json = samples(pieces(JSON_PIECES, 8), 2000).into_iter().filter_map(|text| json::load(&text, &lines).err());
     yaml.chain(json).for_each(|error| assert!(error.span().line > 0, "{error}"));

@@ -1,8 +1,9 @@
 use natron_data::yaml::{self, Dialect, DumpOptions};
-use natron_data::{Dict, LineMap, Source, Value, dict, json, list};
+use natron_data::{Dict, LineMap, SourceFile, Value, dict, json, list};
 
 fn error(name: &str, text: &str) -> String {
-    yaml::load(text, &LineMap::Whole(Source::new(name, text))).unwrap_err().to_string()
+    let file = SourceFile::new(name, text);
+    yaml::load(text, &LineMap::Whole(file.id())).unwrap_err().to_string()
 }
 
 #[test]
@@ -22,7 +23,8 @@ fn every_vector_holds() {
 #[test]
 fn keys_and_items_know_their_lines() {
     let text = "\u{feff}a: 'x\u{2028}y'\r\nb:\r\n  - 1\r\n\r\n  - 2\r\n";
-    let value = yaml::load(text, &LineMap::Whole(Source::new("lines.sls", text))).unwrap();
+    let file = SourceFile::new("lines.sls", text);
+    let value = yaml::load(text, &LineMap::Whole(file.id())).unwrap();
     let dict = value.as_dict().unwrap();
     assert_eq!((dict.span("a").line, dict.span("b").line), (1, 2));
     assert_eq!(dict.get("b").unwrap().as_list().unwrap().span(1).to_string(), "lines.sls:5");
@@ -53,7 +55,8 @@ fn slips_are_placed_and_explained() {
 
 #[test]
 fn errors_do_not_quote_rendered_text() {
-    let lines = LineMap::Rendered(vec![Source::new("secret.sls", "a: {{ password }}").line(1)]);
+    let file = SourceFile::new("secret.sls", "a: {{ password }}");
+    let lines = LineMap::Rendered(vec![file.line(1)]);
     for text in ["a: *hunter2", "a: !hunter2 x", "a: hunter2: x", "a: !!int hunter2", "a: {{hunter2}}", "a: 'hunter2"] {
         assert!(!yaml::load(text, &lines).unwrap_err().to_string().contains("hunter2"), "{text}");
     }

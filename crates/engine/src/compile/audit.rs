@@ -1,7 +1,7 @@
 //! What a tool may ask of a program without running it.
 
 use natron_api::Extras;
-use natron_data::{Diagnostic, Span, Topic, error};
+use natron_data::{Code, Diagnostic, Span, error};
 
 use super::{Catalog, Program, strangers};
 use crate::Chunk;
@@ -52,7 +52,7 @@ impl Chunk {
         let name = || format!("{}.{}", self.module, self.function);
         let Some(schema) = catalog.schema(&self.module, &self.function) else {
             let problem = error!("Natron has no state function `{}`", name())
-                .about(Topic::UnknownFunction)
+                .about(Code::UnknownFunction)
                 .hint("`sys.list_state_functions` lists those that it has");
             return vec![problem.at(self.function_span()).suggest(&name(), catalog.state_names())];
         };
@@ -64,14 +64,13 @@ impl Chunk {
         let mut args = self.low.clone();
         while let Err(problem) = schema.accepts(&args) {
             // An argument is taken out to let the next be judged. Its absence is then no mistake.
-            let quotes = |key: &str| problem.message().contains(&format!("argument `{key}`"));
-            let blamed = args.items().into_iter().find(|(key, _)| key.as_str().is_some_and(quotes));
+            let blamed = args.items().into_iter().find(|(key, _)| problem.argument().is_some_and(|own| *key == own));
             let is_slot = blamed.as_ref().is_some_and(|(_, value)| crate::run::has_slot(value, 0));
             if !is_slot && (blamed.is_some() || args.is(&self.low)) {
                 let hint = format!("`salt-call --local sys.state_doc {}` describes its arguments", name());
                 let problem = if problem.advice().is_some() { problem } else { problem.hint(hint) };
                 let line = blamed.as_ref().map(|(key, _)| self.low.span(key)).unwrap_or_default();
-                mistakes.push(problem.context(name()).at(line).at(self.span).about(Topic::ArgumentValue));
+                mistakes.push(problem.context(name()).at(line).at(self.span).about(Code::ArgumentValue));
             }
             let Some((key, _)) = blamed else { break };
             args = args.shallow_copy();

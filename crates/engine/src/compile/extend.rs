@@ -1,7 +1,7 @@
 //! `extend`: adds to a state's requisites and replaces its other arguments.
 
 use natron_api::keywords::REQUISITES;
-use natron_data::{Diagnostic, Report, Span, Topic, Value, error};
+use natron_data::{Code, Diagnostic, Report, Span, Value, error};
 
 use super::declare::{Arg, Block, Declaration, High};
 use super::exclude;
@@ -50,7 +50,7 @@ pub(super) fn only_match(
         [] => {
             let problem =
                 error!("Cannot extend ID '{name}': no `{module}` state in this run has that ID or name").at(span);
-            let problem = problem.about(Topic::MissingRequisite).concerning(name);
+            let problem = problem.about(Code::MissingRequisite).concerning(name);
             Err(match high.states.get(name).and_then(|state| state.blocks.first()) {
                 Some(other) => problem.hint(format!("did you mean `{}: {name}`?", other.module)),
                 None => problem.hint("include the SLS that declares it").suggest(name, high.states.keys()),

@@ -3,7 +3,7 @@
 use foldhash::{HashMap, HashSet};
 use natron_api::keywords::{self, GUARD_OPTIONS, OPTIONS, REQUISITES};
 use natron_api::{Extras, Param};
-use natron_data::{Diagnostic, Report, Severity, Topic, Value, closest, error, warning};
+use natron_data::{Code, Diagnostic, Report, Severity, Value, closest, error, warning};
 
 use super::{Catalog, misspelling};
 use crate::Chunk;
@@ -48,19 +48,18 @@ pub(super) fn arguments(chunks: &mut [Chunk], catalog: &dyn Catalog, report: &mu
 
 /// The arguments that neither the function nor the engine has a parameter for.
 pub(crate) fn strangers<'a>(chunk: &'a Chunk, params: &'a [Param]) -> impl Iterator<Item = Value> + 'a {
-    let is_guarded = || chunk.low.contains("onlyif") || chunk.low.contains("unless");
     let is_known = move |key: &str| {
         params.iter().any(|param| param.answers_to(key))
             || keywords::is_reserved(key)
             || matches!(key, "name" | "name_order")
-            || (GUARD_OPTIONS.contains(&key) && is_guarded())
+            || (GUARD_OPTIONS.contains(&key) && chunk.options.has_conditions())
     };
     chunk.low.keys().into_iter().filter(move |key| !key.as_str().is_some_and(is_known))
 }
 
 fn misspelt(chunk: &Chunk, key: &Value, meant: &str) -> Diagnostic {
     error!("`{}` has no argument `{key}`, and is not safe to run without it", chunk.full_function())
-        .about(Topic::UnknownArgument)
+        .about(Code::UnknownArgument)
         .concerning(&key.to_str())
         .at(chunk.low.span(key).or(chunk.span))
         .hint(format!("did you mean `{meant}`?"))
@@ -76,7 +75,7 @@ fn unread(chunk: &Chunk, key: &Value, params: &[Param], extras: Extras) -> Optio
         (Extras::Ignored, _) => ", so it is ignored",
     };
     let slip = warning!("`{}` has no argument `{key}`{consequence}", chunk.full_function());
-    let slip = slip.about(Topic::UnknownArgument).concerning(&key.to_str()).at(chunk.low.span(key).or(chunk.span));
+    let slip = slip.about(Code::UnknownArgument).concerning(&key.to_str()).at(chunk.low.span(key).or(chunk.span));
     Some(match meant {
         Some(meant) => slip.hint(format!("did you mean `{meant}`?")),
         None => slip,
@@ -91,15 +90,15 @@ fn is_likely_slip(key: &str, meant: &str) -> bool {
 /// The entries of `onlyif` and `unless` that are no condition.
 fn guards(chunk: &Chunk) -> Vec<Diagnostic> {
     let mut slips = Vec::new();
-    for keyword in ["onlyif", "unless"] {
-        let Some(guard) = chunk.low.entry(keyword) else { continue };
-        for entry in guard.value.to_vec().unwrap_or_else(|| vec![guard.value]) {
+    for (keyword, guard) in chunk.options.conditions() {
+        let Some(guard) = guard else { continue };
+        for entry in guard.value.to_vec().unwrap_or_else(|| vec![guard.value.clone()]) {
             let slip = match Condition::read(keyword, entry) {
                 Ok(Condition::Nothing) => warning!("`{keyword}` holds nothing, and so holds nothing back"),
                 Ok(_) => continue,
                 Err(problem) => problem.with_severity(Severity::Warning),
             };
-            slips.push(slip.about(Topic::ArgumentValue).at(guard.span));
+            slips.push(slip.about(Code::ArgumentValue).at(guard.span));
         }
     }
     slips

@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 use indexmap::IndexMap;
-use natron_data::{Dict, List, Report, Span, Topic, glob, warning};
+use natron_data::{Code, Dict, List, Report, Span, glob, warning};
 
 use super::declare::{Arg, Block, Declaration, High};
 use super::extend;
@@ -156,7 +156,7 @@ impl<'a> Finder<'a> {
         if found.is_empty() && (kind == "sls" || reference.bare || arg.is_one_of(USES)) {
             let slip =
                 warning!("`{}` names `{name}`, which is not in this run, and is ignored", arg.key).at(reference.span);
-            report.push(slip.about(Topic::MissingRequisite).concerning(name).suggest(name, self.high.states.keys()));
+            report.push(slip.about(Code::MissingRequisite).concerning(name).suggest(name, self.high.states.keys()));
         } else if found.is_empty() {
             report.check(extend::only_match(self.high, kind, name, &[], reference.span));
         }

@@ -4,7 +4,7 @@ mod order;
 mod whole_id;
 
 use foldhash::HashSet;
-use natron_data::{Diagnostic, Report, Span, Topic, Value, error};
+use natron_data::{Code, Diagnostic, Report, Span, Value, error};
 
 use crate::requisite::{Index, Reference, Requisite};
 use crate::{Catalog, Chunk};
@@ -156,7 +156,7 @@ impl Graph {
         let (first, edge) = cycle[0];
         let problem = error!("Recursive requisites were found: {} [{}]", steps.join(" "), label(first))
             .at(edge.span)
-            .about(Topic::Cycle)
+            .about(Code::Cycle)
             .hint("remove one of these requisites");
         cycle[1..]
             .iter()

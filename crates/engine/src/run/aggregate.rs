@@ -5,9 +5,6 @@ use super::call::Mode;
 use super::verdict::Verdict;
 use crate::Chunk;
 
-/// The arguments that may keep a state from running, or make it run apart.
-const OBSTACLES: [&str; 5] = ["onlyif", "unless", "creates", "parallel", "retry"];
-
 impl Runner<'_> {
     /// Offers the module every later state of the same function that is sure to run and waits for nothing.
     pub(super) fn aggregate(&mut self, node: usize) {
@@ -37,10 +34,12 @@ impl Runner<'_> {
     }
 
     fn may_aggregate(&self, chunk: &Chunk) -> bool {
-        let setting = chunk.low.get("aggregate").unwrap_or_else(|| self.caller.options.aggregate.clone());
+        let own = &chunk.options;
+        let setting = own.aggregate.as_ref().map_or(&self.caller.options.aggregate, |entry| &entry.value);
         let is_on = setting
             .as_list()
             .map_or(setting.as_bool() == Some(true), |modules| modules.contains(&(&chunk.module).into()));
-        is_on && chunk.misspelling.is_none() && !OBSTACLES.iter().any(|obstacle| chunk.low.contains(*obstacle))
+        let may_not_run = own.has_conditions() || own.creates.is_some() || chunk.misspelling.is_some();
+        is_on && !may_not_run && !own.parallel && own.retry.is_none()
     }
 }

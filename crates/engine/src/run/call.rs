@@ -1,11 +1,12 @@
 //! One state: its guards, its function, its `check_cmd`, its retries and its reaction to `watch`.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
 use std::time::Instant;
 
 use foldhash::HashMap;
 use natron_api::{CurrentState, Extras, Inspection, Outcome, Param, Schema};
+use natron_data::secrets::{MASK, Redactor};
 use natron_data::{Diagnostic, Dict, Kind, Result, Span, Str, Value, error};
 
 use super::guard::{self, Guarded};
@@ -37,6 +38,7 @@ pub(super) struct Caller<'a> {
     pub pending: Pending<'a>,
     program: &'a Program,
     reactors: Describer,
+    redactor: OnceCell<Redactor>,
     /// The node being applied, which others may react to.
     node: Cell<Option<usize>>,
     run: Rc<[Dict]>,
@@ -53,6 +55,7 @@ impl<'a> Caller<'a> {
             pending,
             program,
             reactors: Describer::default(),
+            redactor: OnceCell::new(),
             node: Cell::new(None),
             run,
             declared: RefCell::default(),
@@ -65,8 +68,7 @@ impl<'a> Caller<'a> {
     }
 
     pub fn fails_hard(&self, chunk: &Chunk, record: &Record) -> bool {
-        let is_hard = || chunk.low.get("failhard").map_or(self.options.failhard, |own| own.is_truthy());
-        record.failed() && !self.options.test && is_hard()
+        record.failed() && !self.options.test && chunk.options.failhard.unwrap_or(self.options.failhard)
     }
 
     /// As [`Caller::apply`], for a node of the graph.
@@ -103,8 +105,8 @@ impl<'a> Caller<'a> {
     fn call_with_retries(&self, chunk: &Chunk, triggers: &[Dict]) -> Record {
         let mode = if self.options.test { Mode::Preview } else { Mode::Apply };
         let attempt = || self.call(chunk, triggers.to_vec(), mode);
-        match chunk.low.entry("retry") {
-            Some(retry) => Retry::read(&retry).run(mode, attempt),
+        match &chunk.options.retry {
+            Some(retry) => Retry::read(retry).run(mode, attempt),
             None => attempt(),
         }
     }
@@ -119,9 +121,9 @@ impl<'a> Caller<'a> {
         };
         let chunk = filled.as_ref().unwrap_or(chunk);
         let (start, clock) = (self.executor.time_of_day(), Instant::now());
-        log::info!("Running state [{}] {}.{}", chunk.id, chunk.module, chunk.function);
-        let own_env = chunk.low.get("saltenv").filter(|env| !env.is_none() && !self.options.lock_saltenv);
-        let saltenv = own_env.or_else(|| chunk.low.get("__env__")).map_or_else(|| "base".into(), |env| env.to_str());
+        log::info!("Running state [{}] {}", self.logged_id(chunk), chunk.full_function());
+        let own_env = chunk.options.saltenv.clone().filter(|_| !self.options.lock_saltenv);
+        let saltenv = own_env.or_else(|| chunk.options.sls_saltenv.clone()).unwrap_or_else(|| "base".into());
         let (low, run, is_dry) = (chunk.low.clone(), self.run.clone(), mode != Mode::Apply);
         let state = CurrentState { low, saltenv, span: chunk.span, triggers, run, is_dry };
         let mut ran = None;
@@ -131,7 +133,24 @@ impl<'a> Caller<'a> {
         let (mut outcome, guarded) = ran.unwrap_or_else(|problem| (problem.at(chunk.span).into(), false));
         outcome.warnings.extend(warnings.iter().map(ToString::to_string));
         let milliseconds = clock.elapsed().as_micros() as f64 / 1000.0;
+        log::info!(
+            "Completed state [{}] in {milliseconds} ms: result {}, {}",
+            self.logged_id(chunk),
+            natron_data::Value::from(outcome.result),
+            if outcome.changes.is_empty() { "no changes" } else { "changed" },
+        );
         Record { outcome, ran: true, guarded, timing: Some((start, milliseconds)) }
+    }
+
+    /// An ID that a template made may hold a secret, as a command's does.
+    fn logged_id(&self, chunk: &Chunk) -> String {
+        if chunk.options.no_log {
+            MASK.to_owned()
+        } else if chunk.low.span("__id__").text().is_some_and(|line| line.contains(&*chunk.id)) {
+            chunk.id.to_string()
+        } else {
+            self.redactor.get_or_init(|| self.executor.redactor()).redact(&chunk.id)
+        }
     }
 
     /// Checks that the state can be called at all, and reads its `umask`.
@@ -142,7 +161,7 @@ impl<'a> Caller<'a> {
         }
         let declared = self.declared(chunk)?;
         chunk.require_arguments(&declared.params)?;
-        let umask = chunk.low.entry("umask").filter(|umask| !umask.value.is_none()).map(|umask| {
+        let umask = chunk.options.umask.as_ref().map(|umask| {
             let octal = u32::from_str_radix(&umask.value.to_str(), 8).ok().filter(|mask| *mask <= 0o777);
             octal.ok_or_else(|| {
                 error!("Invalid umask: {}", umask.value).at(umask.span).hint("write octal digits, as in '022'")
@@ -256,7 +275,7 @@ impl<'a> Caller<'a> {
                 predicted,
             ),
             _ => {
-                let span = blamed_argument(chunk, problem.message()).unwrap_or(chunk.span);
+                let span = blamed_argument(chunk, &problem).unwrap_or(chunk.span);
                 problem.at(span).into()
             }
         });
@@ -264,16 +283,16 @@ impl<'a> Caller<'a> {
     }
 }
 
-/// The line of the one argument whose value a message quotes, such as a `source` that was not found.
-fn blamed_argument(chunk: &Chunk, message: &str) -> Option<Span> {
-    let words: Vec<_> =
-        message.split([' ', '\n', '\'', '"', '`']).map(|word| word.trim_end_matches([':', ',', '.'])).collect();
-    let mut quoted = chunk.low.spanned().into_iter().filter(|(key, value, span)| {
-        let is_own = !matches!(key.as_str(), Some("name" | "state" | "fun")) && !key.to_str().starts_with("__");
-        is_own && span.is_known() && value.as_str().is_some_and(|text| text.len() > 2 && words.contains(&text))
-    });
-    let (.., span) = quoted.next()?;
-    quoted.next().is_none().then_some(span)
+/// The line of the argument that an error blames, or of the one whose value it says was not found.
+fn blamed_argument(chunk: &Chunk, problem: &Diagnostic) -> Option<Span> {
+    let blamed = problem.argument().filter(|argument| *argument != "name").map(|argument| chunk.low.span(argument));
+    let by_value = || {
+        let subject = problem.subject()?;
+        let is_own = |key: &str| !matches!(key, "name" | "state" | "fun") && !key.starts_with("__");
+        let arguments = chunk.low.spanned().into_iter();
+        arguments.filter(|(key, value, _)| is_own(&key.to_str()) && *value == subject).map(|(.., span)| span).next()
+    };
+    blamed.filter(|span| span.is_known()).or_else(by_value).filter(|span| span.is_known())
 }
 
 fn uncertain(comment: &str, reason: &str) -> String {

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use natron_api::keywords::GUARD_OPTIONS;
 use natron_api::{Args, Outcome, Param};
-use natron_data::{Dict, Kind, Result, Span, Value, bail, error, path, warning};
+use natron_data::{Dict, Entry, Kind, Result, Span, Value, bail, error, path, warning};
 
 use super::call::{Mode, entries};
 use super::{Executor, slot};
@@ -53,8 +53,7 @@ impl Condition {
 pub(super) fn check(executor: &dyn Executor, chunk: &Chunk, params: &[Param], mode: Mode) -> Result<Guarded> {
     let mut guard = Guard { executor, chunk, params, mode, found: Guarded::default() };
     // As in Salt, every kind of guard is asked, although one is enough to hold the state back.
-    let onlyif = guard.all_hold("onlyif");
-    let unless = guard.all_hold("unless");
+    let [onlyif, unless] = chunk.options.conditions().map(|(keyword, entry)| guard.all_hold(keyword, entry));
     let mut reasons = Vec::new();
     if matches!(onlyif, Ok(Some(false))) {
         reasons.push("onlyif condition is false".to_owned());
@@ -83,10 +82,10 @@ struct Guard<'a> {
 
 impl Guard<'_> {
     /// Whether all of a guard's conditions hold, if it has any that can be asked.
-    fn all_hold(&mut self, keyword: &str) -> Result<Option<bool>> {
-        let Some(guard) = self.chunk.low.entry(keyword) else { return Ok(None) };
+    fn all_hold(&mut self, keyword: &str, guard: Option<&Entry>) -> Result<Option<bool>> {
+        let Some(guard) = guard else { return Ok(None) };
         let mut all = None;
-        for entry in entries(guard.value) {
+        for entry in entries(guard.value.clone()) {
             all = match Condition::read(keyword, entry).map_err(|problem| problem.at(guard.span))? {
                 Condition::Nothing => continue,
                 Condition::Constant(holds) => Some(holds),
@@ -95,6 +94,7 @@ impl Guard<'_> {
                     Some(self.function(&call).map_err(|problem| problem.context(keyword).at(guard.span))?)
                 }
             };
+            log::debug!("A condition of `{keyword}` at {} is {}", guard.span, natron_data::Value::from(all));
             if all != Some(true) {
                 break;
             }
@@ -186,14 +186,15 @@ impl Guard<'_> {
     }
 
     fn created(&self) -> Option<String> {
+        let creates = self.chunk.options.creates.as_ref()?;
         let cwd = self.chunk.low.get_str("cwd");
         let exists = |path: &Value| {
             // A relative path is where the command made it.
             let path = Path::new(cwd.as_deref().unwrap_or_default()).join(&*path.to_str());
             self.executor.exists(&path.to_string_lossy())
         };
-        match self.chunk.low.get("creates").filter(Value::is_truthy)? {
-            path @ Value::Str(_) => exists(&path).then(|| format!("{path} exists")),
+        match &creates.value {
+            path @ Value::Str(_) => exists(path).then(|| format!("{path} exists")),
             Value::List(paths) => paths.to_vec().iter().all(exists).then(|| "All files in creates exist".to_owned()),
             _ => None,
         }
@@ -207,12 +208,13 @@ fn succeeds(executor: &dyn Executor, command: &Value, options: &Dict) -> Result<
 
 /// `check_cmd` has the last word on whether a state succeeded.
 pub(super) fn check_cmd(executor: &dyn Executor, chunk: &Chunk, outcome: &mut Outcome) {
-    let Some(commands) = chunk.low.get("check_cmd").filter(Value::is_truthy) else { return };
-    let mut checks = entries(commands).into_iter().map(|command| succeeds(executor, &command, &Dict::new()));
+    let Some(commands) = &chunk.options.check_cmd else { return };
+    let mut checks =
+        entries(commands.value.clone()).into_iter().map(|command| succeeds(executor, &command, &Dict::new()));
     let verdict = match checks.find(|check| !matches!(check, Ok(true))) {
         None => Ok("check_cmd determined the state succeeded".to_owned()),
         Some(Ok(_)) => Err("check_cmd determined the state failed".to_owned()),
-        Some(Err(problem)) => Err(problem.context("check_cmd").at(chunk.low.span("check_cmd")).to_string()),
+        Some(Err(problem)) => Err(problem.context("check_cmd").at(commands.span).to_string()),
     };
     let earlier = if outcome.result == Some(false) { format!("{}\n", outcome.comment) } else { String::new() };
     outcome.result = Some(verdict.is_ok());

@@ -12,6 +12,7 @@ mod slot;
 mod verdict;
 
 use natron_api::{Args, CurrentState, Inspection, Outcome, Progress};
+use natron_data::secrets::Redactor;
 use natron_data::{Diagnostic, Dict, Result, Value, glob};
 
 use self::call::{Caller, Mode};
@@ -69,6 +70,9 @@ pub trait Executor: Catalog + PendingStore {
 
     /// Called after a state's function has run.
     fn finished(&self, chunk: &Chunk);
+
+    /// Masks the job's pillar.
+    fn redactor(&self) -> Redactor;
 
     /// The local time of day, as `HH:MM:SS.ffffff`.
     fn time_of_day(&self) -> String;
@@ -157,7 +161,7 @@ impl<'a> Runner<'a> {
     }
 
     fn is_parallel(&self, node: usize) -> bool {
-        !self.program.graph.is_check(node) && self.chunk(node).low.flag("parallel")
+        !self.program.graph.is_check(node) && self.chunk(node).options.parallel
     }
 
     /// Whether a node needs a parallel state that has not ended, or needs room to start as one.

@@ -1,12 +1,10 @@
 //! What came of a state, and its entry in the results.
 
 use natron_api::Outcome;
+use natron_data::secrets::MASK;
 use natron_data::{Dict, Value, dict};
 
 use crate::{Chunk, Program};
-
-/// What Salt shows in place of a secret.
-const MASK: &str = "**********";
 
 #[derive(Clone, Debug)]
 pub(super) struct Record {
@@ -99,7 +97,7 @@ impl Record {
             report.insert("duration", *duration);
             report.insert("__id__", &chunk.id);
         }
-        if chunk.low.flag("no_log") {
+        if chunk.options.no_log {
             for field in ["name", "comment", "changes"] {
                 report.insert(field, masked(&report.get(field).unwrap_or_default()));
             }
@@ -126,7 +124,7 @@ pub fn succeeded(program: &Program, results: &Dict) -> bool {
         let on_fail =
             program.graph.nodes[node].needed_by.iter().filter(|edge| edge.kind == crate::requisite::Requisite::OnFail);
         let handlers = on_fail.filter_map(|edge| program.chunks.get(edge.node));
-        let mut handlers = handlers.filter(|chunk| chunk.low.get("onfail_stop") == Some(false.into())).peekable();
+        let mut handlers = handlers.filter(|chunk| chunk.options.forgives_failure).peekable();
         handlers.peek().is_some() && handlers.all(|chunk| result(&chunk.tag().into()) == Some(true))
     };
     !results.is_empty() && results.keys().iter().all(|tag| result(tag) != Some(false) || is_handled(tag))

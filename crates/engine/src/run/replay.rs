@@ -259,7 +259,7 @@ impl Progress<'_> {
         } else if record.changed() {
             self.changed.insert(chunk.tag());
         }
-        let comment = if chunk.low.flag("no_log") { "It failed".into() } else { record.outcome.comment.clone() };
+        let comment = if chunk.options.no_log { "It failed".into() } else { record.outcome.comment.clone() };
         self.reacted.push(Reacted::of(chunk, record.failed().then_some(comment)));
     }
 

@@ -4,7 +4,7 @@ use natron_api::{Args, keywords};
 use natron_data::{Dict, Result, Value, bail, error, path};
 
 use super::Executor;
-use crate::Chunk;
+use crate::{Chunk, ChunkOptions};
 
 const PREFIX: &str = "__slot__:";
 
@@ -24,7 +24,7 @@ pub(super) fn fill(executor: &dyn Executor, args: &Dict) -> Result<Dict> {
 
 /// A copy of the chunk with its `runas` filled, if that is a slot. It goes first, since the guards run as that user too.
 pub(super) fn fill_runas(executor: &dyn Executor, chunk: &Chunk) -> Result<Option<Chunk>> {
-    let Some(runas) = chunk.low.entry("runas").filter(|runas| has_slot(&runas.value, 2)) else { return Ok(None) };
+    let Some(runas) = chunk.options.runas.as_deref().filter(|runas| has_slot(&runas.value, 2)) else { return Ok(None) };
     let user = fill_value(executor, &runas.value, 2).map_err(|problem| problem.at(runas.span))?;
     // With no `runas`, the state would run as root.
     if !user.is_truthy() {
@@ -32,7 +32,7 @@ pub(super) fn fill_runas(executor: &dyn Executor, chunk: &Chunk) -> Result<Optio
     }
     let low = chunk.low.shallow_copy();
     low.insert_at("runas", user, runas.span);
-    Ok(Some(Chunk { low, ..chunk.clone() }))
+    Ok(Some(Chunk { options: ChunkOptions::read(&low), low, ..chunk.clone() }))
 }
 
 /// Salt looks in an argument, in its items, and in the values of a dict that is either of those.

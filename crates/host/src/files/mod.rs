@@ -358,8 +358,6 @@ impl Host {
 
 /// "cannot read /etc/motd: Permission denied".
 pub fn failure(verb: &str, path: &Path, error: &io::Error) -> Diagnostic {
-    let text = error.to_string();
-    let reason = text.split_once(" (os error").map_or(text.as_str(), |(reason, _)| reason);
     let kind = if error.kind() == ErrorKind::NotFound { Kind::Missing } else { Kind::General };
-    error!("cannot {verb} {}: {reason}", path.display()).with_kind(kind)
+    error!("cannot {verb} {}", path.display()).caused_by(error).with_kind(kind)
 }

@@ -35,6 +35,18 @@ impl Command {
         Self::new(&shell).arg("-c").arg(line).login_shell(shell)
     }
 
+    /// What the log calls it: its program, and for a shell the first word of its line. Arguments may be secret.
+    pub(super) fn label(&self) -> String {
+        let is_plain = |word: &&str| word.chars().all(|it| it.is_alphanumeric() || "_-./[".contains(it));
+        let line = self.args.get(1).filter(|_| self.args[0] == "-c").and_then(|line| line.to_str());
+        let program = self.program.display();
+        let user = self.runas.as_ref().map(|user| format!(" as {user}")).unwrap_or_default();
+        match line.and_then(|line| line.split_whitespace().next()).filter(is_plain) {
+            Some(word) => format!("`{word}` with {program}{user}"),
+            None => format!("`{program}`{user}"),
+        }
+    }
+
     pub fn arg(mut self, arg: impl AsRef<OsStr>) -> Self {
         self.args.push(arg.as_ref().to_owned());
         self
@@ -126,6 +138,10 @@ impl Output {
 
     pub fn success(&self) -> bool {
         self.code == 0 && !self.timed_out
+    }
+
+    pub(super) fn ending(&self) -> String {
+        if self.timed_out { "it timed out".to_owned() } else { format!("exit status {}", self.code) }
     }
 
     pub fn stdout_text(&self) -> Cow<'_, str> {

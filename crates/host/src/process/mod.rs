@@ -133,12 +133,14 @@ impl Host {
             };
         }
         spawn::prepare(&mut process, self.account_for(user.as_deref(), command.group.as_deref())?);
+        let began = std::time::Instant::now();
         let start = || self.start(process, command);
         let output = match command.umask {
             Some(mask) => self.with_umask(mask, start),
             None => start(),
         };
         let output = output.map_err(|error| failure("run", &program, &error))?;
+        log::debug!("Ran {} in {:.1?}: {}", command.label(), began.elapsed(), output.ending());
         Ok(Output { program: name, ..output })
     }
 
@@ -146,7 +148,9 @@ impl Host {
         match &command.cwd {
             Some(folder) if !folder.has_root() => bail!("the working folder {} is not absolute", folder.display()),
             Some(folder) if !self.is_dir(folder) => {
-                Err(error!("the working folder {} does not exist", folder.display()).with_kind(Kind::Missing))
+                Err(error!("the working folder {} does not exist", folder.display())
+                    .with_kind(Kind::Missing)
+                    .blaming("cwd"))
             }
             Some(folder) => Ok(folder.clone()),
             None => {

@@ -1,7 +1,7 @@
 //! States that want different things of one file, so that every run changes it twice.
 
 use indexmap::IndexMap;
-use natron_data::{Diagnostic, Topic, Value, posix, warning};
+use natron_data::{Code, Diagnostic, Value, posix, warning};
 use natron_engine::{Chunk, Dependency, Program};
 
 /// With any of these, a state may stand aside for the other.
@@ -56,7 +56,7 @@ pub(super) fn find(program: &Program) -> Vec<Diagnostic> {
             if let Some((first, cause)) = rivals[..place].iter().take(8).find_map(fight) {
                 let slip =
                     warning!("'{}' and '{}' fight over {path}: they disagree on {cause}", first.id, chunks[second].id);
-                let slip = slip.about(Topic::Fight).at(chunks[second].span).note("the other is at", first.span);
+                let slip = slip.about(Code::Fight).at(chunks[second].span).note("the other is at", first.span);
                 fights.push(slip.hint("keep one, and change it with `extend` where it must differ"));
             }
         }

@@ -2,9 +2,10 @@
 
 use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
-use natron_data::{Diagnostic, Source, Span, Topic, glob};
+use natron_data::{Code, Diagnostic, Source, Span, glob};
 use natron_engine::Program;
 
 use super::Checked;
@@ -33,11 +34,11 @@ pub(super) struct Evidence {
     pub files: BTreeSet<String>,
     /// The SLS files of the state tree that have been read, by environment and name.
     pub read: HashSet<(String, String)>,
-    pub pillar_read: HashSet<Source>,
+    pub pillar_read: HashSet<Arc<str>>,
     /// Every ID, name and SLS that has been declared.
     labels: HashSet<String>,
     /// The files whose states are all known.
-    settled: HashSet<Source>,
+    settled: HashSet<Arc<str>>,
     pub has_nodegroups: bool,
     excused: BTreeMap<String, String>,
 }
@@ -60,7 +61,10 @@ impl Evidence {
                     self.labels.insert(label.to_string());
                 }
             }
-            self.settled.extend(is_settled.then_some(chunk.span.source));
+        }
+        if is_settled {
+            let sources: HashSet<Source> = program.declared().iter().map(|chunk| chunk.span.source).collect();
+            self.settled.extend(sources.into_iter().filter_map(Source::name));
         }
     }
 
@@ -90,9 +94,7 @@ impl Evidence {
         }
         findings.sort_by_cached_key(|finding| (finding.span().source.name(), finding.span().line));
         // One mistake is met by each file that imports it, and on each turn of a loop.
-        let cause = |finding: &Diagnostic| {
-            (finding.span(), finding.topic(), finding.message().rsplit(": ").next().map(str::to_owned))
-        };
+        let cause = |finding: &Diagnostic| (finding.span(), finding.code(), finding.cause().to_owned());
         let mut seen = HashSet::default();
         findings.retain(|finding| seen.insert(cause(finding)));
         Checked { findings, unjudged, files: self.files.len() }
@@ -110,35 +112,35 @@ impl Judge<'_> {
         let span = problem.span();
         let line = span.text().unwrap_or_default();
         let spans = || [span].into_iter().chain(problem.notes().iter().map(|(_, other)| *other));
-        match (problem.topic(), footing) {
-            (Topic::Unknowable, _) => false,
+        match (problem.code(), footing) {
+            (Code::Unknowable, _) => false,
             _ if problem.message().contains(live::MARK) => false,
-            (Topic::TemplateSyntax, _) | (_, Footing::Sure) => true,
+            (Code::TemplateSyntax, _) | (_, Footing::Sure) => true,
             // Without the master's configuration, no nodegroup is defined.
-            (Topic::Target, _) if !self.evidence.has_nodegroups && problem.message().contains("nodegroup") => false,
-            (Topic::MissingKey, Footing::Local) => !line.contains("grains"),
-            (Topic::Rendering, Footing::Local) => problem.subject().is_none_or(|name| self.is_never_set(name, span)),
+            (Code::Target, _) if !self.evidence.has_nodegroups && problem.kind() == natron_data::Kind::Missing => false,
+            (Code::MissingKey, Footing::Local) => !line.contains("grains"),
+            (Code::Rendering, Footing::Local) => problem.subject().is_none_or(|name| self.is_never_set(name, span)),
             (_, Footing::Local) => true,
-            (Topic::MissingKey, _) => false,
-            (Topic::Rendering, _) => {
+            (Code::MissingKey, _) => false,
+            (Code::Rendering, _) => {
                 (footing == Footing::Bare || self.is_sls(span))
                     && problem.subject().is_some_and(|name| self.is_never_set(name, span))
             }
-            (Topic::Form | Topic::DataSyntax, _) => is_plain_around(span),
-            (Topic::ArgumentValue, _) => is_plain(&line) && is_plain_block(span),
+            (Code::Form | Code::DataSyntax, _) => is_plain_around(span),
+            (Code::ArgumentValue, _) => is_plain(&line) && is_plain_block(span),
             (_, Footing::Bare) => true,
-            (Topic::MissingRequisite, _) => {
+            (Code::MissingRequisite, _) => {
                 is_plain(&line) && problem.subject().is_some_and(|name| self.is_nowhere(name))
             }
-            (Topic::Fight, _) => spans().all(is_plain_file),
-            (Topic::MissingSource, _) if line.trim_start().starts_with("{%") => is_spelt_out(&line),
-            (Topic::UnknownFunction | Topic::UnknownArgument, _)
+            (Code::Fight, _) => spans().all(is_plain_file),
+            (Code::MissingSource, _) if line.trim_start().starts_with("{%") => is_spelt_out(&line),
+            (Code::UnknownFunction | Code::UnknownArgument, _)
                 if problem.subject().is_some_and(|name| line.contains(name)) =>
             {
                 true
             }
-            (Topic::Cycle, _) => spans().all(|span| is_plain(&span.text().unwrap_or_default())),
-            _ => is_plain(&line) && (problem.topic() != Topic::MissingSource || is_plain_block(span)),
+            (Code::Cycle, _) => spans().all(|span| is_plain(&span.text().unwrap_or_default())),
+            _ => is_plain(&line) && (problem.code() != Code::MissingSource || is_plain_block(span)),
         }
     }
 
@@ -166,7 +168,7 @@ impl Judge<'_> {
 
     /// Whether no file of the tree declares an ID or a name, or could with other grains or pillar.
     fn is_nowhere(&self, label: &str) -> bool {
-        let settled: HashSet<_> = self.evidence.settled.iter().filter_map(|source| source.name()).collect();
+        let settled = &self.evidence.settled;
         let mut open =
             self.texts().iter().filter(|(file, _)| !settled.contains(**file)).flat_map(|(_, text)| text.lines());
         !self.evidence.labels.iter().any(|own| own == label || glob::matches(label, own))
@@ -250,7 +252,7 @@ fn is_plain_file(span: Span) -> bool {
 /// `natron: ignore` silences its own line, or the next if it stands alone, and `natron: ignore-file` its whole file.
 /// Either may name rules, as in `natron: ignore[missing-source]`.
 fn is_silenced(problem: &Diagnostic) -> bool {
-    let (span, rule) = (problem.span(), super::report::rule(problem.topic()).0);
+    let (span, rule) = (problem.span(), super::report::rule(problem.code()).0);
     let says = |line: &str, order: &str| {
         let Some((before, rest)) = line.split_once(order) else { return false };
         let rules = rest.strip_prefix('[').and_then(|rest| Some(rest.split_once(']')?.0));

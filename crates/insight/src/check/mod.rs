@@ -14,7 +14,7 @@ use std::path::Path;
 
 use foldhash::HashSet;
 use natron_api::{Files, Functions, Job as _};
-use natron_data::{Diagnostic, Dict, Report, Result, Source, Span, Topic, Value, error, warning};
+use natron_data::{Code, Diagnostic, Dict, Report, Result, Source, Span, Value, error, warning};
 use natron_engine::{Chunk, Program};
 use natron_tree::{High, TopRule, Tree};
 
@@ -50,7 +50,7 @@ impl<'a> Checker<'a> {
         let (job, mut report, read) = (site.job(minion), Report::default(), RefCell::new(Vec::new()));
         let note = |data: Dict| read.borrow_mut().extend(data.map().values().map(|entry| entry.span.source));
         job.load_pillar(Some(&note), &mut report);
-        evidence.pillar_read.extend(read.take());
+        evidence.pillar_read.extend(read.take().into_iter().filter_map(Source::name));
         let has_errors = report.has_errors();
         let mut checker = Self { job, evidence, is_pillar_doubtful: false };
         let footing = checker.weigh(report, if minion.is_local { Footing::Local } else { Footing::Sure });
@@ -88,11 +88,11 @@ impl<'a> Checker<'a> {
         compiled.program.missing_listened().into_iter().for_each(|problem| report.push(problem));
         fights::find(&compiled.program).into_iter().for_each(|fight| report.push(fight));
         for problem in report.into_all() {
-            if problem.topic() == Topic::UnknownArgument && self.is_template_variable(&compiled.program, &problem) {
+            if problem.code() == Code::UnknownArgument && self.is_template_variable(&compiled.program, &problem) {
                 continue;
             }
             // A file that did not render may hold what a requisite names.
-            let is_unsure = !is_whole && problem.topic() == Topic::MissingRequisite;
+            let is_unsure = !is_whole && problem.code() == Code::MissingRequisite;
             self.evidence.add(problem, if is_unsure { Footing::Alone } else { footing });
         }
         self.arguments(&compiled.program, footing);
@@ -141,7 +141,7 @@ impl<'a> Checker<'a> {
         let missing = |(label, _, span): (Value, Value, Span)| {
             let label = label.to_str();
             let name = label.split(':').next().filter(|name| name.contains('.') && !session.has_function(name))?;
-            let problem = error!("Natron has no function `{name}`").about(Topic::UnknownFunction).at(span);
+            let problem = error!("Natron has no function `{name}`").about(Code::UnknownFunction).at(span);
             Some(problem.suggest(name, session.function_names()))
         };
         if &*chunk.module == "module" {
@@ -163,7 +163,7 @@ impl<'a> Checker<'a> {
         let mut pillar_paths = HashSet::default();
         for Lone { saltenv, sls, local } in pillar_files? {
             let is_at = |source: &Source| source.name().is_some_and(|name| *name == *local);
-            if !tops.iter().chain(&self.evidence.pillar_read).any(is_at) {
+            if !tops.iter().any(is_at) && !self.evidence.pillar_read.contains(&*local) {
                 let mut report = Report::default();
                 session.with_pillar_tree(|tree, _| tree.read_pillar(&saltenv, &sls, &mut report))?;
                 self.weigh(report, Footing::Alone);
@@ -187,15 +187,11 @@ impl<'a> Checker<'a> {
     fn top_rules(&self, tree: &Tree<'_>, rules: Vec<TopRule>, report: &mut Report) -> BTreeSet<Source> {
         let served = tree.scope.files.environments();
         for rule in &rules {
-            let about_target = |words: &String| warning!("{words}").about(Topic::Target).at(rule.span);
-            if let Some(target) = report.check(tree.parse_target(rule).map_err(|problem| problem.about(Topic::Target)))
-            {
-                target
-                    .warnings()
-                    .iter()
-                    .chain(&target.suspicions())
-                    .map(about_target)
-                    .for_each(|slip| report.push(slip));
+            let about_target = |words: &String| warning!("{words}").about(Code::Target).at(rule.span);
+            if let Some(target) = report.check(tree.parse_target(rule).map_err(|problem| problem.about(Code::Target))) {
+                for warning in target.warnings().iter().chain(&target.suspicions()) {
+                    report.push(target.diagnostic(warning).at(rule.span));
+                }
                 if target.reads_pillar() && tree.scope.secret && !tree.config.ext_pillar_first {
                     let slip = about_target(&"a pillar top file is matched before there is any pillar to match".into());
                     report.push(slip.hint("match on the id or on grains"));
@@ -204,15 +200,15 @@ impl<'a> Checker<'a> {
             if let Some(reason) = &rule.ignored {
                 let slip = warning!("the target '{}' of '{}' is ignored: {reason}", rule.target, rule.saltenv);
                 let hint = "move it to the top file that counts, or give it a target of its own";
-                report.push(slip.about(Topic::IgnoredTop).at(rule.span).hint(hint));
+                report.push(slip.about(Code::IgnoredTop).at(rule.span).hint(hint));
             } else if served.iter().any(|env| *env == rule.saltenv || env == "__env__") {
                 tree.missing_from(rule).into_iter().for_each(|missing| report.push(missing));
             } else {
                 // It may be served elsewhere, unless it is nearly the name of one that is served here.
                 let slip = warning!("there is no environment '{}' here", rule.saltenv).at(rule.span);
                 let slip = slip.suggest(&rule.saltenv, &served);
-                let topic = if slip.advice().is_some() { Topic::IgnoredTop } else { Topic::Unknowable };
-                report.push(slip.about(topic));
+                let code = if slip.advice().is_some() { Code::IgnoredTop } else { Code::Unknowable };
+                report.push(slip.about(code));
             }
         }
         rules.iter().map(|rule| rule.span.source).collect()
@@ -251,9 +247,8 @@ impl<'a> Checker<'a> {
             return self.states(high, report, Footing::Alone);
         }
         let mut syntax = Report::default();
-        let is_syntax = |problem: &Diagnostic| {
-            matches!(problem.topic(), Topic::TemplateSyntax | Topic::DataSyntax | Topic::Unknowable)
-        };
+        let is_syntax =
+            |problem: &Diagnostic| matches!(problem.code(), Code::TemplateSyntax | Code::DataSyntax | Code::Unknowable);
         if !high.data.is_empty() || report.errors().any(|problem| !is_syntax(problem)) {
             self.evidence
                 .excuse(&file.local, "it names no state function, so it may be data, a reactor or an orchestration");

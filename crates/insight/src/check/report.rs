@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use natron_data::{Diagnostic, Dict, Span, Topic, Value, dict, list};
+use natron_data::{Code, Diagnostic, Dict, Span, Value, dict, list};
 
 use crate::{Answer, count, place};
 
@@ -14,22 +14,22 @@ pub struct Checked {
     pub(super) files: usize,
 }
 
-/// The name of a topic's rule, and what it is about.
-pub(super) fn rule(topic: Topic) -> (&'static str, &'static str) {
-    match topic {
-        Topic::TemplateSyntax | Topic::DataSyntax => ("syntax", "Jinja, YAML or JSON that cannot be parsed"),
-        Topic::Rendering | Topic::MissingKey => ("rendering", "A template that fails as it runs"),
-        Topic::Form | Topic::Unknowable => ("malformed", "A declaration of the wrong form"),
-        Topic::UnknownFunction => ("unknown-function", "A function that does not exist"),
-        Topic::UnknownArgument => ("unknown-argument", "An argument that its function does not have"),
-        Topic::ArgumentValue => ("wrong-argument", "An argument that is missing, or of the wrong type"),
-        Topic::MissingSource => ("missing-source", "A salt:// file or a template that is not in the tree"),
-        Topic::MissingSls => ("missing-sls", "An SLS that is not in the tree"),
-        Topic::MissingRequisite => ("missing-requisite", "A requisite or an extension that names no state"),
-        Topic::Cycle => ("circular-requisite", "States that wait for each other"),
-        Topic::Fight => ("fight", "Two states that want different things of one file"),
-        Topic::Target => ("target", "A target that cannot mean what it says"),
-        Topic::IgnoredTop => ("ignored-top", "A part of a top file that has no effect"),
+/// The name of a code's rule, and what it is about.
+pub(super) fn rule(code: Code) -> (&'static str, &'static str) {
+    match code {
+        Code::TemplateSyntax | Code::DataSyntax => ("syntax", "Jinja, YAML or JSON that cannot be parsed"),
+        Code::Rendering | Code::MissingKey => ("rendering", "A template that fails as it runs"),
+        Code::Form | Code::Unknowable => ("malformed", "A declaration of the wrong form"),
+        Code::UnknownFunction => ("unknown-function", "A function that does not exist"),
+        Code::UnknownArgument => ("unknown-argument", "An argument that its function does not have"),
+        Code::ArgumentValue => ("wrong-argument", "An argument that is missing, or of the wrong type"),
+        Code::MissingSource => ("missing-source", "A salt:// file or a template that is not in the tree"),
+        Code::MissingSls => ("missing-sls", "An SLS that is not in the tree"),
+        Code::MissingRequisite => ("missing-requisite", "A requisite or an extension that names no state"),
+        Code::Cycle => ("circular-requisite", "States that wait for each other"),
+        Code::Fight => ("fight", "Two states that want different things of one file"),
+        Code::Target => ("target", "A target that cannot mean what it says"),
+        Code::IgnoredTop => ("ignored-top", "A part of a top file that has no effect"),
     }
 }
 
@@ -39,7 +39,7 @@ fn level(finding: &Diagnostic) -> &'static str {
 
 impl Checked {
     pub fn answer(&self) -> Answer {
-        let show = |finding: &Diagnostic| format!("{}[{}]: {finding}\n", level(finding), rule(finding.topic()).0);
+        let show = |finding: &Diagnostic| format!("{}[{}]: {finding}\n", level(finding), rule(finding.code()).0);
         let mut lines: Vec<_> = self.findings.iter().map(show).collect();
         if !self.unjudged.is_empty() {
             lines.push("These cannot be judged alone:".into());
@@ -67,7 +67,7 @@ impl Checked {
                 Some(place)
             };
             dict! {
-                "ruleId" => rule(finding.topic()).0,
+                "ruleId" => rule(finding.code()).0,
                 "level" => level(finding),
                 "message" => text(&words.join("\n")),
                 "locations" => Vec::from_iter(line_location(finding.span(), base)),
@@ -78,7 +78,7 @@ impl Checked {
             let message = text(&format!("This file cannot be judged alone: {reason}"));
             dict! { "level" => "note", "message" => message, "locations" => list![location(file, None, base)] }
         };
-        let rules: BTreeSet<_> = self.findings.iter().map(|finding| rule(finding.topic())).collect();
+        let rules: BTreeSet<_> = self.findings.iter().map(|finding| rule(finding.code())).collect();
         let rules: Vec<_> =
             rules.iter().map(|(id, about)| dict! { "id" => *id, "shortDescription" => text(about) }).collect();
         let notices: Vec<_> = self.unjudged.iter().map(notice).collect();
@@ -97,8 +97,12 @@ fn as_data(finding: &Diagnostic) -> Dict {
         place.insert("note", words);
         place
     };
-    let data = dict! { "rule" => rule(finding.topic()).0, "level" => level(finding), "message" => finding.message() };
+    let data = dict! { "rule" => rule(finding.code()).0, "level" => level(finding), "message" => finding.message() };
     data.update(&place(finding.span()));
+    let columns = finding.columns().filter(|_| !finding.span().source.is_secret());
+    data.insert("column", columns.as_ref().map(|columns| columns.start + 1));
+    data.insert("end_column", columns.map(|columns| columns.end + 1));
+    data.insert("argument", finding.argument());
     data.insert("hint", finding.advice());
     data.insert("related", finding.notes().iter().map(related).collect::<Vec<_>>());
     data

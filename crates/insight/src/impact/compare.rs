@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use natron_data::digest::Algorithm;
-use natron_data::{Topic, posix};
+use natron_data::{Code, posix};
 use natron_engine::Chunk;
 
 use super::outline::{Outline, arguments};
@@ -190,14 +190,14 @@ impl Comparison<'_> {
     }
 
     fn file(&mut self, path: &str, old: Option<&Content>, new: &Content, is_hidden: bool) {
-        let is_unknown = |topic| topic == Topic::Unknowable || (!self.is_sure && topic != Topic::TemplateSyntax);
+        let is_unknown = |code| code == Code::Unknowable || (!self.is_sure && code != Code::TemplateSyntax);
         match (old, new) {
             (Some(Ok(old)), Ok(new)) if old == new => {}
             (Some(Ok(old)), Ok(new)) => {
                 self.add_file(self.new, path, "changed", self.file_diff(path, old, new, is_hidden))
             }
             (_, Ok(new)) => self.add_file(self.new, path, "added", self.file_diff(path, &[], new, is_hidden)),
-            (_, Err(problem)) if is_unknown(problem.topic()) => {
+            (_, Err(problem)) if is_unknown(problem.code()) => {
                 _ = self.unknowns.insert(format!("the content of {path}"))
             }
             (Some(Err(old)), Err(new)) if old.message() == new.message() => {}

@@ -5,22 +5,18 @@
 //! hidden however a filter has disguised it.
 
 mod audience;
-mod values;
 mod written;
 
 use std::ops::Range;
 use std::rc::Rc;
 
 use foldhash::HashSet;
-use natron_data::{Dict, Span, Value};
+pub(crate) use natron_data::secrets::{MASK, sounds_secret};
+use natron_data::{Dict, Span, Value, secrets};
 use natron_engine::Chunk;
 
 pub(crate) use self::audience::{Audience, Audiences};
-pub(crate) use self::values::sounds_secret;
 pub(crate) use self::written::Written;
-
-/// What Salt shows in place of a secret.
-pub(crate) const MASK: &str = "**********";
 
 /// Masks what one version of the trees gives one minion.
 pub(crate) struct Masker {
@@ -35,9 +31,9 @@ pub(crate) struct Masker {
 
 impl Masker {
     pub fn new(pillar: &Dict, grains: &Dict, sources: Vec<Rc<Written>>) -> Self {
-        let grain_texts = values::all(grains);
+        let grain_texts = secrets::all(grains);
         let grain_words = grain_texts.iter().flat_map(|text| written::words(text)).map(str::to_owned).collect();
-        Self { values: values::all(pillar), secrets: values::likely_secrets(pillar), sources, grain_words }
+        Self { values: secrets::all(pillar), secrets: secrets::likely_secrets(pillar), sources, grain_words }
     }
 
     /// A line of a file, or other text whose source line is not known.

@@ -25,7 +25,7 @@ pub(crate) use self::methods::{method, method_names};
 pub(crate) use self::number::{negative, positive, round};
 pub use self::number::{parse_float, parse_int, to_float, to_int};
 pub use self::operators::{Operator, binary, set};
-pub(crate) use self::percent::percent;
+pub use self::percent::percent;
 pub use self::text::{Align, capitalize, is_space, join, pad, split_lines};
 pub(crate) use self::text::{replace, strip};
 pub use self::textwrap::Wrapper;

@@ -8,7 +8,7 @@ use super::text::Align;
 use crate::limits::check_text;
 use crate::{Arg, defined};
 
-pub(crate) fn percent(mut rest: &str, values: &Value) -> Result<String> {
+pub fn percent(mut rest: &str, values: &Value) -> Result<String> {
     let all = if let Value::Tuple(items) = values { &**items } else { std::slice::from_ref(values) };
     let mut unused = all.iter();
     let mut out = String::with_capacity(rest.len() + 32);

@@ -2,7 +2,7 @@
 
 use std::rc::{Rc, Weak};
 
-use natron_data::{Diagnostic, Dict, Object, Result, Span, Str, Topic, Value, bail, error};
+use natron_data::{Code, Diagnostic, Dict, Object, Result, Span, Str, Value, bail, error};
 
 use super::frame::{Context, Layer, Overrides};
 use super::statements::Flow;
@@ -111,7 +111,7 @@ impl Vm<'_> {
 
     fn not_found(&self, name: &Value) -> Diagnostic {
         error!("Jinja error: the template {name:?} was not found")
-            .about(Topic::MissingSource)
+            .about(Code::MissingSource)
             .suggest(&name.to_str(), self.host.template_names())
     }
 

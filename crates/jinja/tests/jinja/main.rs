@@ -7,7 +7,7 @@ mod generate;
 
 use std::rc::Rc;
 
-use natron_data::{Dict, Result, Source};
+use natron_data::{Dict, Result, SourceFile};
 use natron_jinja::{Dialect, Host, Loaded, Rendered, Syntax, Template, Undefined};
 
 /// Templates by name. Each is parsed once, as `import` needs.
@@ -27,7 +27,9 @@ impl Host for Files {
 /// Renders the first of some named templates.
 fn render(files: &[(&str, &str)], syntax: &Syntax, undefined: Undefined) -> Result<Rendered> {
     let parse = |(name, text): &(&str, &str)| {
-        Template::parse(name, text, Source::new(name, *text), syntax, &Dialect::PLAIN).map(Rc::new)
+        // Some tests look at spans once the render is over.
+        let file = Box::leak(Box::new(SourceFile::new(name, *text)));
+        Template::parse(name, text, file.id(), syntax, &Dialect::PLAIN).map(Rc::new)
     };
     let files = Files(files.iter().map(parse).collect::<Result<_>>()?);
     natron_jinja::render(&files.0[0], Dict::new(), &files, &Dialect::PLAIN, undefined)

@@ -207,8 +207,12 @@ impl Master {
                 self.folder.remove(Status::Pending, id)?;
             }
             self.key_watch.note_unsynced(id);
-            let level = if status == Status::Denied { log::Level::Warn } else { log::Level::Info };
-            log::log!(level, "a key for {id} is now in {}", status.folder());
+            let is_notable = status == Status::Denied;
+            if is_notable {
+                log::warn!("a key for {id} is now in {}", status.folder())
+            } else {
+                log::info!("a key for {id} is now in {}", status.folder())
+            }
             self.read_keys(id)?;
         }
         if config.opts.flag("auth_events") {

@@ -151,6 +151,8 @@ impl Daemon {
             return Ok(packed! { "skipped" => true });
         }
         let Turn::Granted(record) = self.take_turn(job)? else { return Ok(packed! { "repeat" => true }) };
+        // At the level of errors, so that every line has it.
+        let _job = log::error_span!("job", jid = job.jid()).entered();
         log::info!("Executing {} with jid {}", job.field("fun").value()?, job.jid());
         let (function, arguments) = (job.field("fun").value()?, job.field("arg").value()?);
         self.config.opts.update(&natron_data::dict! { "fun" => function, "arg" => arguments, "jid" => job.jid() });

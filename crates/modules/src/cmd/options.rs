@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use natron_api::{FromValue, Ignored, Params};
-use natron_data::{Dict, Result, Value, bail, dict, error, glob, warning};
+use natron_data::{Dict, Result, Value, bail, dict, glob, warning};
 use natron_host::{Command, Output};
 
 use crate::encoding::Encoding;
@@ -243,7 +243,7 @@ impl Options {
     pub fn time_limit(&self) -> Result<Option<Duration>> {
         let read = |seconds| {
             let limit = f64::from_value(seconds).ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-            limit.ok_or_else(|| error!("the argument `timeout` must be a number of seconds"))
+            limit.ok_or_else(|| natron_data::bad_argument!("timeout", "must be a number of seconds"))
         };
         self.timeout.as_ref().filter(|seconds| seconds.is_truthy()).map(read).transpose()
     }

@@ -77,7 +77,7 @@ impl State<Ctx> for Managed {
         if self.source.as_ref().is_some_and(Value::is_truthy)
             && [contents, contents_pillar, contents_grains].iter().any(|own| own.is_some())
         {
-            return Err(error!("the argument `source` cannot be given with contents").hint("keep one of them"));
+            return Err(natron_data::bad_argument!("source", "cannot be given with contents").hint("keep one of them"));
         }
         vet_name(&self.name)
     }

@@ -40,10 +40,8 @@ pub(crate) fn absolute(host: &Host, name: &str) -> Result<PathBuf> {
 pub(crate) fn vet_name(name: &str) -> Result<()> {
     match name.starts_with(['/', '~']) {
         true => Ok(()),
-        false => {
-            Err(error!("the argument `name` is not an absolute path")
-                .hint("without a `name`, the state's ID is its path"))
-        }
+        false => Err(natron_data::bad_argument!("name", "is not an absolute path")
+            .hint("without a `name`, the state's ID is its path")),
     }
 }
 

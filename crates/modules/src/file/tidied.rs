@@ -5,7 +5,7 @@ use std::time::SystemTime;
 use jiff::tz::TimeZone;
 use natron_api::{FromValue, Inspection, Outcome, Params, Plan, State};
 use natron_data::regex::{Flags, Regex};
-use natron_data::{Result, Value, bail, dict, error};
+use natron_data::{Result, Value, dict, error};
 use natron_host::{Host, Metadata};
 
 use super::housekeeping::{existing_folder, local_time};
@@ -135,27 +135,27 @@ impl Tidied {
             None | Some("") => (true, true),
             Some("age") => (true, false),
             Some("size") => (false, true),
-            _ => bail!("the argument `age_size_only` must be age or size"),
+            _ => return Err(natron_data::bad_argument!("age_size_only", "must be age or size")),
         };
         let mut limits = Limits { age: None, size: None, needs_both: false };
         if uses_age && self.age.is_truthy() {
-            let days = u32::from_value(&self.age).map_err(|error| error.context("the argument `age`"))?;
+            let days = u32::from_value(&self.age).map_err(|error| error.in_argument("age"))?;
             limits.age = (days > 0).then_some((days, self.time()?));
         }
         if uses_size && self.size.is_truthy() {
-            let Size(bytes) = Size::from_value(&self.size).map_err(|error| error.context("the argument `size`"))?;
+            let Size(bytes) = Size::from_value(&self.size).map_err(|error| error.in_argument("size"))?;
             limits.size = (bytes > 0).then_some(bytes);
         }
         let is_other_given = (!uses_age && self.age.is_truthy()) || (!uses_size && self.size.is_truthy());
         if is_other_given && limits.age.is_none() && limits.size.is_none() {
-            return Err(error!("the argument `age_size_only` names the limit that is not given")
+            return Err(natron_data::bad_argument!("age_size_only", "names the limit that is not given")
                 .hint("give that limit, or take `age_size_only` away"));
         }
         if limits.age.is_some() && limits.size.is_some() {
             limits.needs_both = match self.age_size_logical_operator.to_lowercase().as_str() {
                 "and" => true,
                 "or" => false,
-                _ => bail!("the argument `age_size_logical_operator` must be AND or OR"),
+                _ => return Err(natron_data::bad_argument!("age_size_logical_operator", "must be AND or OR")),
             };
         }
         Ok(limits)
@@ -166,7 +166,7 @@ impl Tidied {
             "atime" => Ok(|file| file.accessed),
             "mtime" => Ok(|file| file.modified),
             "ctime" => Ok(|file| file.changed),
-            _ => bail!("the argument `time_comparison` must be atime, mtime or ctime"),
+            _ => return Err(natron_data::bad_argument!("time_comparison", "must be atime, mtime or ctime")),
         }
     }
 

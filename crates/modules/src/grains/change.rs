@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use natron_api::{Outcome, function};
 use natron_data::yaml::{self, Dialect, DumpOptions};
-use natron_data::{Dict, LineMap, List, Result, Source, Value, bail, dict, path};
+use natron_data::{Dict, LineMap, List, Result, SourceFile, Value, bail, dict, path};
 
 use super::read::find;
 use crate::Ctx;
@@ -11,8 +11,8 @@ use crate::Ctx;
 pub(super) fn store(ctx: &Ctx, grains: &Dict, destructive: bool) -> Result<()> {
     let file = PathBuf::from(&*ctx.opts().get_str("conf_file").unwrap_or_default()).with_file_name("grains");
     let text = ctx.host().read_text_if_exists(&file)?.unwrap_or_default();
-    let kept = match yaml::load_as(Dialect::Data, &text, &LineMap::Whole(Source::new(&file.to_string_lossy(), &*text)))?
-    {
+    let source = SourceFile::new(&file.to_string_lossy(), &*text);
+    let kept = match yaml::load_as(Dialect::Data, &text, &LineMap::Whole(source.id()))? {
         Value::Dict(kept) => kept,
         Value::None => Dict::new(),
         other => bail!("{} holds {}, not a dictionary", file.display(), other.describe()),

@@ -71,6 +71,7 @@ impl Url {
             request = request.header("If-None-Match", tag.trim());
         }
         let mut response = request.call().map_err(|problem| self.explain(&problem))?;
+        log::debug!("Asked for {self}, which answered {}", response.status());
         if response.status() == NOT_MODIFIED && use_etag {
             return Ok(());
         }

@@ -102,10 +102,14 @@ impl Location {
         match self {
             Self::Tree { saltenv, path } => {
                 let found = ctx.files().find(saltenv, path)?;
-                found.ok_or_else(|| error!("Source file {self} not found in saltenv '{saltenv}'"))
+                found.ok_or_else(|| {
+                    error!("Source file {self} not found in saltenv '{saltenv}'").concerning(&self.to_string())
+                })
             }
             Self::Local(path) if ctx.host().exists(path) => Ok(path.clone()),
-            Self::Local(_) => Err(error!("Local file source {self} does not exist").with_kind(Kind::Missing)),
+            Self::Local(_) => Err(error!("Local file source {self} does not exist")
+                .concerning(&self.to_string())
+                .with_kind(Kind::Missing)),
             Self::Web { saltenv, url } => {
                 let cached = url.cache_path(ctx, saltenv);
                 ctx.host().on_real_machine(|| url.download(ctx, &cached, retrieval.verify_ssl, retrieval.use_etag))?;
@@ -278,7 +282,7 @@ fn first_existing(ctx: &Ctx, candidates: &[Value], checks: &mut Verification) ->
             kind = Kind::Missing;
         }
     }
-    Err(error!("none of the specified sources were found").with_kind(kind))
+    Err(error!("none of the specified sources were found").blaming("source").with_kind(kind))
 }
 
 /// The variables of a template.

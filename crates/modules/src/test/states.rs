@@ -157,7 +157,7 @@ pub(super) struct ShowNotification {
 impl State<Ctx> for ShowNotification {
     fn inspect(self, _: &Ctx) -> Result<Inspection<'_>> {
         if !self.text.is_truthy() {
-            bail!("the argument `text` is empty");
+            return Err(natron_data::bad_argument!("text", "is empty"));
         }
         let lines = self.text.to_vec().unwrap_or_else(|| vec![self.text]);
         Ok(Outcome::unchanged(lines.iter().map(Value::to_string).collect::<Vec<_>>().join("\n")).into())

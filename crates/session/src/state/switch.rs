@@ -60,7 +60,7 @@ pub(super) fn list_disabled(session: &Session) -> Result<Value> {
 /// Describes the state run that is going on, if there is one.
 #[function]
 pub(super) fn running(session: &Session, #[default(false)] concurrent: bool) -> Result<Vec<String>> {
-    Ok(session.other_run().filter(|_| !concurrent).into_iter().collect())
+    Ok(session.lock.other_run().filter(|_| !concurrent).into_iter().collect())
 }
 
 /// Removes the compiled states that Salt keeps for `cache=True`, and lists them.

@@ -30,11 +30,11 @@ pub(super) fn undo(
     #[default(false)]
     queue: bool,
 ) -> Result<Dict> {
-    let _lock = match session.take_turn("state.undo", queue)? {
+    let _lock = match session.lock.take_turn("state.undo", queue)? {
         Turn::Ours(lock) => lock,
         Turn::Taken(holder) => bail!("{holder}"),
     };
-    let test = test || session.opts().flag("test");
+    let test = test || session.settings().test;
     let journal = journal(&session.config)?;
     if !test {
         journal.prune();

@@ -6,7 +6,7 @@ use natron_engine::{CompileOptions, Passes, Program, RunOptions, Runner};
 use natron_tree::{High, TopSettings, Wanted};
 
 use crate::Session;
-use crate::lock::{RunLock, Turn};
+use crate::lock::{LockGuard, Turn};
 use crate::pillar::Pass;
 
 /// Salt's statuses for `--retcode-passthrough`.
@@ -117,18 +117,17 @@ impl Session {
         if matches!(intent, Intent::Run(_)) {
             self.config.check_safety()?;
         }
-        let opts = self.opts();
-        let saved = ["saltenv", "pillarenv", "test"].map(|option| (option, opts.get(option)));
-        let (pillar, overrides) = (self.set_pillar(None), self.pillar_overrides.take());
+        let saved = self.settings();
+        let (pillar, overrides) = (self.set_pillar(None), self.pillar.overrides.take());
         let title = if let Intent::Run(function) = intent { function.to_owned() } else { String::new() };
         let mut work = Work { session: self, settings, report: Report::default(), test: false, title };
         let done = work.take_turn(intent).and_then(|_lock| {
             work.prepare(intent, overrides.clone())?;
             body(&mut work)
         });
-        saved.into_iter().for_each(|(option, value)| opts.insert(option, value));
+        self.change_settings(|settings| *settings = saved);
         self.set_pillar(pillar);
-        self.pillar_overrides.replace(overrides);
+        self.pillar.overrides.replace(overrides);
         let (value, retcode) = match done {
             Ok(value) => (value, 0),
             Err(Stop::Answer(value, retcode)) => (value, retcode),
@@ -149,13 +148,13 @@ fn texts(value: Option<Value>) -> Vec<String> {
 }
 
 impl<'a> Work<'a> {
-    fn take_turn(&self, intent: Intent) -> Step<Option<RunLock<'a>>> {
+    fn take_turn(&self, intent: Intent) -> Step<Option<LockGuard<'a>>> {
         let Intent::Run(function) = intent else { return Ok(None) };
         if self.settings.concurrent {
             return Ok(None);
         }
         let wait = self.settings.queue.as_ref().unwrap_or(&self.session.config.state_queue).is_truthy();
-        match self.session.take_turn(function, wait)? {
+        match self.session.lock.take_turn(function, wait)? {
             Turn::Taken(holder) => Err(Stop::Answer(vec![holder].into(), COMPILE_FAILED)),
             Turn::Ours(lock) => Ok(lock),
         }
@@ -163,14 +162,14 @@ impl<'a> Work<'a> {
 
     /// `inherited` is the `pillar=` of a run that this one is inside.
     fn prepare(&mut self, intent: Intent, inherited: Option<Dict>) -> Step<()> {
-        let (session, opts) = (self.session, self.session.opts());
-        let usual_pillarenv = session.environment("pillarenv");
+        let session = self.session;
+        let usual_pillarenv = session.settings().pillarenv;
         self.choose_environments()?;
         session.adopt_master_options()?;
         match &self.settings.pillar {
             Some(Value::Dict(overrides)) => {
                 let overrides = natron_api::given_pillar(session, overrides, self.settings.pillar_enc.as_deref())?;
-                session.pillar_overrides.replace(Some(overrides));
+                session.pillar.overrides.replace(Some(overrides));
             }
             Some(_) => {
                 let problem = error!("Pillar data must be formatted as a dictionary");
@@ -178,22 +177,22 @@ impl<'a> Work<'a> {
             }
             None => {}
         }
-        let is_changed = session.environment("pillarenv") != usual_pillarenv
+        let is_changed = session.settings().pillarenv != usual_pillarenv
             || self.settings.pillar.as_ref().is_some_and(Value::is_truthy);
         let pass = match inherited {
             _ if is_changed => Pass::Second(inherited),
             // A minion compiles pillar afresh for each run, where `salt-call` goes on with the one that it has.
             Some(given) if session.is_salt_call() => {
-                session.pillar_overrides.replace(Some(given));
+                session.pillar.overrides.replace(Some(given));
                 Pass::Second(None)
             }
             _ => Pass::First,
         };
-        let outer = session.is_preparing_states.replace(!self.settings.force);
+        let outer = session.pillar.is_for_states.replace(!self.settings.force);
         // The minion's own may be stale, and has none of this run's settings.
         session.set_pillar(Some(session.own_pillar(pass)));
         let errors = session.pillar().get("_errors").filter(|errors| errors.is_truthy() && !self.settings.force);
-        session.is_preparing_states.set(outer);
+        session.pillar.is_for_states.set(outer);
         if let Some(errors) = errors {
             let lead = Value::from("Pillar failed to render with the following messages:");
             let lines = [vec![lead], split_names(&errors)].concat();
@@ -204,7 +203,7 @@ impl<'a> Work<'a> {
         }
         // A run that a previewed state starts is part of that preview.
         self.test = self.wants_test() || session.host.is_preview();
-        opts.insert("test", self.test);
+        session.change_settings(|settings| settings.test = self.test);
         Ok(())
     }
 
@@ -214,10 +213,11 @@ impl<'a> Work<'a> {
             if config.lock_saltenv && config.saltenv != Some(saltenv.to_string()) {
                 return Err(error!("lock_saltenv is enabled, saltenv cannot be changed").into());
             }
-            config.opts.insert("saltenv", saltenv.to_str());
+            self.session.set_saltenv(Some(saltenv.to_string()).filter(|name| !name.is_empty()));
         }
         if let Some(pillarenv) = pillarenv.0.as_ref().or(saltenv.0.as_ref().filter(|_| config.pillarenv_from_saltenv)) {
-            config.opts.insert("pillarenv", (!pillarenv.is_none()).then(|| pillarenv.to_str()));
+            let pillarenv = (!pillarenv.is_none()).then(|| pillarenv.to_string()).filter(|name| !name.is_empty());
+            self.session.change_settings(|settings| settings.pillarenv = pillarenv);
         }
         Ok(())
     }
@@ -236,14 +236,15 @@ impl<'a> Work<'a> {
             None => {
                 let from_data = || session.grains().get("test").or_else(|| session.pillar().get("test"));
                 is_asked_otherwise
-                    || session.opts().flag("test")
+                    || session.settings().test
+                    || session.calls.state().is_some_and(|state| state.is_dry)
                     || from_data().and_then(|test| test.as_bool()) == Some(true)
             }
         }
     }
 
     pub fn saltenv(&self) -> Option<String> {
-        self.session.environment("saltenv")
+        self.session.settings().saltenv
     }
 
     /// Stops with the errors so far, if there are any, and shows the warnings.
@@ -279,7 +280,7 @@ impl<'a> Work<'a> {
 
     pub fn render_sls(&mut self, mods: &Value) -> High {
         let saltenv = self.saltenv().unwrap_or_else(|| "base".to_owned());
-        self.session.opts().insert("saltenv", &saltenv);
+        self.session.set_saltenv(Some(saltenv.clone()));
         if let Some(kinds) = self.settings.sync_mods.as_ref().filter(|kinds| kinds.is_truthy()) {
             self.report.check(self.session.sync_for_states(std::slice::from_ref(&saltenv), Some(kinds)));
         }

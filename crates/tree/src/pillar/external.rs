@@ -97,10 +97,10 @@ impl Tree<'_> {
         };
         // Salt goes on without the data in both cases. The output may be secret, so it is not shown.
         if field("retcode").is_truthy() {
-            log::warn!("the command of ext_pillar {name} exited with status {}", field("retcode"));
+            tracing::warn!("the command of ext_pillar {name} exited with status {}", field("retcode"));
         }
         Ok(data.unwrap_or_else(|problem| {
-            log::error!("ext_pillar {name} is left out, because its output does not parse: {}", problem.message());
+            tracing::error!("ext_pillar {name} is left out, because its output does not parse: {}", problem.message());
             Value::None
         }))
     }

@@ -4,7 +4,7 @@ use foldhash::HashMap;
 use natron_data::{Dict, Report, Result, Severity, Span, Value, bail, error, path, warning};
 
 use super::Merger;
-use crate::{MAX_INCLUDE_DEPTH, SlsFile, Tree, Wanted, expect_dict, first_line};
+use crate::{MAX_INCLUDE_DEPTH, SlsFile, Tree, Wanted, expect_dict, in_file};
 
 /// Reads the files of one environment.
 pub(super) struct Reader<'a> {
@@ -38,7 +38,12 @@ impl<'a> Reader<'a> {
             return None;
         };
         let rendered = self.render(&file, sls, variables).map_err(|problem| {
-            problem.context(format_args!("Rendering SLS '{sls}' failed")).at(first_line(&file, true))
+            in_file(
+                problem.context(format_args!("Rendering SLS '{sls}' failed")),
+                &file,
+                self.saltenv,
+                &self.tree.scope,
+            )
         });
         let data = self.report.check(rendered)?;
         let includes = data.entry("include");

@@ -4,7 +4,7 @@ mod audit;
 mod merge;
 mod read;
 
-use natron_data::{Report, Span, Topic, Value, warning};
+use natron_data::{Code, Report, Span, Value, warning};
 use natron_target::{Minion, Target};
 
 pub use self::audit::TopRule;
@@ -53,10 +53,12 @@ impl Tree<'_> {
 
     pub(crate) fn rule_matches(&self, rule: &Rule, report: &mut Report) -> bool {
         let parsed = Target::resolve(&rule.kind(), &rule.target, ":", &self.config.opts);
-        let Some(target) = report.check(parsed.map_err(|problem| problem.about(Topic::Target).at(rule.span))) else {
+        let Some(target) = report.check(parsed.map_err(|problem| problem.about(Code::Target).at(rule.span))) else {
             return false;
         };
-        target.warnings().iter().for_each(|text| report.push(warning!("{text}").about(Topic::Target).at(rule.span)));
+        for warning in target.warnings() {
+            report.push(target.diagnostic(warning).at(rule.span));
+        }
         target.matches(&Minion { id: &self.config.id, grains: &self.scope.grains, pillar: &self.scope.pillar })
     }
 

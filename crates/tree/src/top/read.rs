@@ -2,7 +2,7 @@
 
 use natron_data::{Dict, Report, Span, Str, Value, error, punctuation, warning};
 
-use crate::{SlsFile, Tree, expect_dict, first_line};
+use crate::{SlsFile, Tree, expect_dict, in_file};
 
 /// One rendered top file.
 #[derive(Default)]
@@ -107,9 +107,8 @@ impl Tree<'_> {
     fn read_top(&self, file: &SlsFile, saltenv: &str, report: &mut Report) -> (TopFile, Vec<(Value, Span)>) {
         let rendered = self.render(file, saltenv, "", &Dict::new()).and_then(|data| expect_dict(data, "it"));
         let rendered = rendered.map_err(|problem| {
-            problem
-                .context(format_args!("Unable to render top file '{saltenv}:{}'", file.path))
-                .at(first_line(file, self.scope.secret))
+            let problem = problem.context(format_args!("Unable to render top file '{saltenv}:{}'", file.path));
+            in_file(problem, file, saltenv, &self.scope)
         });
         let (mut top, mut includes) = (TopFile::default(), Vec::new());
         for (key, value, span) in report.check(rendered).unwrap_or_default().spanned() {

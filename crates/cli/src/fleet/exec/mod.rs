@@ -81,7 +81,7 @@ fn execute(given: &Invocation<'_>) -> Exit {
     let mut master = given.signed_in()?.map_or_else(connect, Ok)?;
     if flag("preview_target") {
         let found = master.select(&order.aim)?;
-        found.warnings.iter().for_each(|warning| log::warn!("{warning}"));
+        found.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
         given.printer.show(&found.minions.clone().into(), None, false)?;
         return if found.minions.is_empty() { Err(report::no_return()) } else { Ok(status::OK) };
     }

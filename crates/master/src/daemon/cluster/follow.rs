@@ -27,8 +27,12 @@ impl Master {
             let began = Instant::now();
             let Err(cause) = self.follow_streams(cluster).await;
             failures = if began.elapsed() > CUT_OFF { 1 } else { failures + 1 };
-            let level = if failures > 4 && failures.is_power_of_two() { log::Level::Warn } else { log::Level::Info };
-            log::log!(level, "the cluster's streams are opened again: {cause}");
+            let is_notable = failures > 4 && failures.is_power_of_two();
+            if is_notable {
+                log::warn!("the cluster's streams are opened again: {cause}")
+            } else {
+                log::info!("the cluster's streams are opened again: {cause}")
+            }
             tokio::time::sleep(BEAT / 5).await;
         }
     }

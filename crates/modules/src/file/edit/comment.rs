@@ -1,6 +1,6 @@
 use natron_api::{Inspection, Outcome, Params, Plan, State, function};
 use natron_data::regex::{self, Flags, Regex};
-use natron_data::{Diagnostic, Result, Value, bail, dict};
+use natron_data::{Diagnostic, Result, Value, dict};
 
 use super::{Backup, commit, open};
 use crate::encoding::Encoded;
@@ -29,7 +29,7 @@ impl Marking {
     /// The expression after `lead`, in which `MARK` is the comment mark.
     fn after(&self, lead: &str) -> Result<Regex> {
         if self.char.is_empty() {
-            bail!("the argument `char` is empty");
+            return Err(natron_data::bad_argument!("char", "is empty"));
         }
         let (flags, rest) = self.parts();
         let lead = lead.replace("MARK", &format!("(?:{})", regex::escape(&self.char)));

@@ -19,7 +19,7 @@ use crate::file::route::{Route, check_apart, check_link_target};
 /// Sets a path's mode, and returns it.
 #[function]
 pub(crate) fn set_mode(ctx: &Ctx, path: String, mode: Mode) -> Result<String> {
-    let Mode(Some(mode)) = mode else { bail!("the argument `mode` is missing") };
+    let Mode(Some(mode)) = mode else { return Err(natron_data::bad_argument!("mode", "is missing")) };
     ctx.host().chmod(expand(ctx.host(), &path), mode)?;
     get_mode(ctx, path, true)
 }

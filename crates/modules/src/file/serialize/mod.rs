@@ -2,7 +2,7 @@ mod json;
 mod yaml;
 
 use natron_api::{Inspection, Outcome, Params, State};
-use natron_data::{Dict, LineMap, Result, Source, Value, bail, dict, error, path};
+use natron_data::{Dict, LineMap, Result, Value, bail, dict, error, path};
 
 use super::access::{Mode, Ownership};
 use super::paths::{absolute, vet_name};
@@ -127,7 +127,8 @@ impl Serialize {
             return Ok(Value::None);
         }
         let text = shown(text);
-        let lines = LineMap::Whole(Source::secret(&self.name, text.as_str()));
+        let file = natron_data::SourceFile::secret(&self.name, text.as_str());
+        let lines = LineMap::Whole(file.id());
         let options = self.deserializer_opts.iter().flat_map(Dict::items).collect();
         self.serializer
             .load(&text, &lines, &options)

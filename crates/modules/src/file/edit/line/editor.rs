@@ -11,7 +11,7 @@ use crate::textfile::{TextFile, indentation};
 /// Empty text counts as not given.
 fn text_argument(name: &str, value: &Option<Value>) -> Result<Option<String>> {
     let text = value.as_ref().map(String::from_value).transpose();
-    Ok(text.map_err(|error| error.context(format_args!("the argument `{name}`")))?.filter(|text| !text.is_empty()))
+    Ok(text.map_err(|error| error.in_argument(name))?.filter(|text| !text.is_empty()))
 }
 
 /// Finds the lines that hold some text, or that match it as a regular expression.
@@ -154,7 +154,7 @@ impl Editor<'_> {
         let (at, new) = match location.to_vec().as_deref().unwrap_or(std::slice::from_ref(location)) {
             [edge] if *edge == "start" => (0, self.content.clone()),
             [edge] if *edge == "end" => (self.lines.len(), self.indented_like("")),
-            _ => bail!("the argument `location` must be start or end"),
+            _ => return Err(natron_data::bad_argument!("location", "must be start or end")),
         };
         // Other lines may have been put beyond it since.
         let is_same = |lines: &[String]| lines.iter().zip(&new).all(|(old, new)| old.trim_end() == new.trim_end());
