@@ -26,7 +26,7 @@ fn run(name: &str, line: &[String]) -> Exit {
         config.audit()?.iter().for_each(|warning| tracing::warn!("{warning}"));
         let service = Service::start(&config.opts)?;
         let pruned = config.for_minion(&config.id).and_then(|own| natron_session::prune_history(&own));
-        pruned.unwrap_or_else(|problem| log::warn!("{problem}"));
+        pruned.unwrap_or_else(|problem| tracing::warn!("{problem}"));
         natron_master::serve(config, || service.ready())?;
         Ok(status::OK)
     })
