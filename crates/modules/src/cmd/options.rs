@@ -68,6 +68,7 @@ pub(super) struct Options {
     /// Have the shell read the command. That is the default in a state and on the command line.
     pub python_shell: Option<bool>,
     /// More environment variables.
+    #[verbatim]
     env: Environment,
     /// Pass on no other variables.
     #[default(false)]

@@ -81,6 +81,7 @@ fn same(left: &str, right: &str) -> bool {
 #[derive(Params)]
 struct Present {
     name: String,
+    #[verbatim]
     value: Value,
     /// The file. The default is `/etc/sysctl.d/99-salt.conf` under systemd, and otherwise `/etc/sysctl.conf`.
     config: Option<PathBuf>,

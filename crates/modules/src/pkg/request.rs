@@ -17,6 +17,7 @@ pub(super) struct Selection {
     /// A version, a glob such as `1.2*`, conditions such as `>=1.2, <2`, or `latest`.
     pub version: Option<String>,
     /// Several packages in place of `name`, each a name or `name: version`.
+    #[verbatim]
     pub pkgs: Option<Vec<Value>>,
     /// Whether versions are compared without their epoch. By default they are if an exact one has none.
     ignore_epoch: Option<bool>,

@@ -37,6 +37,7 @@ pub(super) struct Present {
     #[default(false)]
     persist_home: bool,
     /// A hash, as `shadow.gen_password` makes.
+    #[verbatim]
     password: Option<Value>,
     /// Takes `password` as clear text, and hashes it.
     #[default(false)]
