@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use natron_api::{Extra, Ignored, Job, Module, function};
-use natron_data::Result;
+use natron_data::{Result, error};
 
 use crate::{Session, jobs, on_master, sync};
 
@@ -79,7 +79,8 @@ fn refresh_pillar(
 ) -> Result<bool> {
     session.refresh_pillar();
     if let Some(minion) = session.minion().filter(|_| wait) {
-        minion.await_refresh(Duration::from_secs_f64(timeout.max(0.001).min(86400.0)))?;
+        let timeout = Duration::try_from_secs_f64(timeout).ok().filter(|timeout| !timeout.is_zero());
+        minion.await_refresh(timeout.ok_or_else(|| error!("`timeout` must be a number of seconds above 0"))?)?;
     }
     Ok(true)
 }
