@@ -46,15 +46,28 @@ fn all_places(ctx: &Ctx, [opts, grains, pillar, master]: [bool; 4]) -> impl Doub
 #[expect(clippy::too_many_arguments)]
 fn get(
     ctx: &Ctx,
+    /// The path of the value.
     key: Value,
-    #[default("")] default: Value,
-    #[default(":")] delimiter: String,
+    /// What to give if there is none.
+    #[default("")]
+    default: Value,
+    /// What separates the parts of the path.
+    #[default(":")]
+    delimiter: String,
     /// `recurse` or `overwrite`: merge all three first, with the options winning.
     merge: Option<Value>,
-    #[default(false)] omit_opts: bool,
-    #[default(false)] omit_pillar: bool,
-    #[default(false)] omit_master: bool,
-    #[default(false)] omit_grains: bool,
+    /// Do not look in the minion's options.
+    #[default(false)]
+    omit_opts: bool,
+    /// Do not look in pillar.
+    #[default(false)]
+    omit_pillar: bool,
+    /// Do not look in the master's options, which `pillar_opts` puts in pillar.
+    #[default(false)]
+    omit_master: bool,
+    /// Do not look in the grains.
+    #[default(false)]
+    omit_grains: bool,
 ) -> Result<Value> {
     let find = |data: Dict| path::get_by_key(&data.into(), &key, &delimiter);
     let found = match merge {
@@ -92,13 +105,25 @@ fn is_sdb_address(ctx: &Ctx, value: &Value) -> bool {
 #[expect(clippy::too_many_arguments)]
 fn option(
     ctx: &Ctx,
+    /// The name of the value.
     value: Value,
+    /// What to give if there is none.
     default: Option<Value>,
-    #[default(false)] omit_opts: bool,
-    #[default(false)] omit_grains: bool,
-    #[default(false)] omit_pillar: bool,
-    #[default(false)] omit_master: bool,
-    #[default(false)] omit_all: bool,
+    /// Do not look in the minion's options.
+    #[default(false)]
+    omit_opts: bool,
+    /// Do not look in the grains.
+    #[default(false)]
+    omit_grains: bool,
+    /// Do not look in pillar.
+    #[default(false)]
+    omit_pillar: bool,
+    /// Do not look in the master's options, which `pillar_opts` puts in pillar.
+    #[default(false)]
+    omit_master: bool,
+    /// Look only at the built-in defaults.
+    #[default(false)]
+    omit_all: bool,
     /// Read the name as a glob, and give a dictionary of all that match.
     #[default(false)]
     wildcard: bool,
@@ -120,11 +145,20 @@ fn matching(places: impl Iterator<Item = Dict>, test: impl Fn(&str) -> bool) -> 
 #[function]
 fn merge(
     ctx: &Ctx,
+    /// The name of the value.
     value: Value,
-    #[default("")] default: Value,
-    #[default(false)] omit_opts: bool,
-    #[default(false)] omit_master: bool,
-    #[default(false)] omit_pillar: bool,
+    /// What to give if there is none.
+    #[default("")]
+    default: Value,
+    /// Do not look in the minion's options.
+    #[default(false)]
+    omit_opts: bool,
+    /// Do not look in the master's options, which `pillar_opts` puts in pillar.
+    #[default(false)]
+    omit_master: bool,
+    /// Do not look in pillar.
+    #[default(false)]
+    omit_pillar: bool,
 ) -> Result<Value> {
     let found = places(ctx, [(Place::Options, omit_opts), (Place::Master, omit_master), (Place::Pillar, omit_pillar)]);
     let joined = found.filter_map(|place| place.get(&value)).fold(Value::None, |first, later| match (&first, &later) {
@@ -139,7 +173,11 @@ fn merge(
 
 /// The options whose names start with a word and a dot.
 #[function]
-fn dot_vals(ctx: &Ctx, value: String) -> Result<Dict> {
+fn dot_vals(
+    ctx: &Ctx,
+    /// The word, without the dot.
+    value: String,
+) -> Result<Dict> {
     let prefix = value + ".";
     Ok(matching(places(ctx, [(Place::Master, false), (Place::Options, false)]), |name| name.starts_with(&prefix)))
 }
@@ -155,20 +193,32 @@ fn items(ctx: &Ctx) -> Result<Dict> {
 
 /// The argument, or else the option `backup_mode`.
 #[function]
-fn backup_mode(ctx: &Ctx, backup: Option<Value>) -> Result<Value> {
+fn backup_mode(
+    ctx: &Ctx,
+    /// A state's own `backup` argument.
+    backup: Option<Value>,
+) -> Result<Value> {
     let configured = || all_places(ctx, [false; 4]).find_map(|place| place.get("backup_mode"));
     Ok(backup.filter(Value::is_truthy).or_else(configured).unwrap_or("".into()))
 }
 
 /// A file mode as four digits.
 #[function]
-fn manage_mode(_: &Ctx, mode: Option<String>) -> Result<Option<String>> {
+fn manage_mode(
+    _: &Ctx,
+    /// The mode, in octal.
+    mode: Option<String>,
+) -> Result<Option<String>> {
     Ok(mode.map(|mode| format!("{:0>4}", mode.replace("0o", "0").trim_matches(['"', '\'']).trim_start_matches('0'))))
 }
 
 /// Whether an address has a scheme that Salt knows as a file's source.
 #[function]
-fn valid_fileproto(_: &Ctx, uri: String) -> Result<bool> {
+fn valid_fileproto(
+    _: &Ctx,
+    /// The address.
+    uri: String,
+) -> Result<bool> {
     let scheme = uri.split_once(':').unwrap_or_default().0.to_lowercase();
     Ok(["salt", "file", "http", "https", "ftp", "swift", "s3"].contains(&&*scheme))
 }

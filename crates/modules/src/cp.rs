@@ -132,10 +132,14 @@ fn render_paths(ctx: &Ctx, paths: [String; 2], engine: Option<String>) -> Result
 #[expect(clippy::too_many_arguments)]
 fn get_file(
     ctx: &Ctx,
+    /// The file's `salt://` address.
     path: String,
+    /// Where to write the copy. A directory takes it under the same name.
     dest: String,
     environment: Environment,
-    #[default(false)] makedirs: bool,
+    /// Make the missing directories above the copy.
+    #[default(false)]
+    makedirs: bool,
     /// Render both paths with this engine first.
     template: Option<String>,
     /// It only compresses the transfer: the copy is the same.
@@ -153,7 +157,9 @@ fn get_file(
 #[function]
 fn get_dir(
     ctx: &Ctx,
+    /// The directory's `salt://` address.
     path: String,
+    /// The directory to put the copy in.
     dest: String,
     environment: Environment,
     /// Render both paths with this engine first.
@@ -179,11 +185,18 @@ fn get_dir(
 #[function]
 fn get_template(
     ctx: &Ctx,
+    /// The file, as a `salt://` or web address, or a path.
     path: String,
+    /// The file to write.
     dest: PathBuf,
-    #[default("jinja")] template: String,
+    /// The template engine.
+    #[default("jinja")]
+    template: String,
     environment: Environment,
-    #[default(false)] makedirs: bool,
+    /// Make the missing directories above the copy.
+    #[default(false)]
+    makedirs: bool,
+    /// Variables for the template.
     kwargs: Extra,
 ) -> Result<Value> {
     let location = environment.locate(ctx, &path)?;
@@ -203,12 +216,15 @@ fn known_copy(ctx: &Ctx, location: &Location, source_hash: Option<&str>) -> Opti
 #[function]
 fn get_url(
     ctx: &Ctx,
+    /// The file, as a `salt://` or web address, or a path.
     path: String,
     /// Empty for the cache, or None to get the content in place of a path.
     #[default("")]
     dest: Option<String>,
     environment: Environment,
-    #[default(false)] makedirs: bool,
+    /// Make the missing directories above the copy.
+    #[default(false)]
+    makedirs: bool,
     /// Skip the download if the cached copy has this hash.
     source_hash: Option<String>,
 ) -> Result<Value> {
@@ -228,7 +244,12 @@ fn get_url(
 
 /// The content of a file from any source, or `False`.
 #[function]
-fn get_file_str(ctx: &Ctx, path: String, environment: Environment) -> Result<Value> {
+fn get_file_str(
+    ctx: &Ctx,
+    /// The file, as a `salt://` or web address, or a path.
+    path: String,
+    environment: Environment,
+) -> Result<Value> {
     get_url(ctx, path, None, environment, false, None)
 }
 
@@ -236,6 +257,7 @@ fn get_file_str(ctx: &Ctx, path: String, environment: Environment) -> Result<Val
 #[function]
 fn cache_file(
     ctx: &Ctx,
+    /// The file, as a `salt://` or web address, or a path.
     path: String,
     environment: Environment,
     /// Skip the download if the cached copy has this hash.
@@ -262,7 +284,12 @@ pub(crate) fn cached_copy(ctx: &Ctx, source: &str, saltenv: &str, retrieval: Ret
 
 /// Copies some files into the cache. They are a list, or text with commas.
 #[function]
-fn cache_files(ctx: &Ctx, paths: Value, environment: Environment) -> Result<Vec<Value>> {
+fn cache_files(
+    ctx: &Ctx,
+    /// The files' addresses.
+    paths: Value,
+    environment: Environment,
+) -> Result<Vec<Value>> {
     let paths = paths.to_vec().unwrap_or_else(|| paths.to_str().split(',').map(Value::from).collect());
     let environment = || Environment { saltenv: environment.saltenv.clone() };
     paths.iter().map(|path| cache_file(ctx, path.to_string(), environment(), None, Retrieval::default())).collect()
@@ -272,9 +299,12 @@ fn cache_files(ctx: &Ctx, paths: Value, environment: Environment) -> Result<Vec<
 #[function]
 fn cache_dir(
     ctx: &Ctx,
+    /// The directory's `salt://` address.
     path: String,
     environment: Environment,
-    #[default(false)] include_empty: bool,
+    /// Make the empty directories too.
+    #[default(false)]
+    include_empty: bool,
     /// Only files that match this glob, or this regular expression after `E@`.
     include_pat: Patterns,
     /// No files that match this.
@@ -310,19 +340,33 @@ fn local_cache_path(ctx: &Ctx, path: &str) -> PathBuf {
 
 /// Copies a file of this machine into the cache.
 #[function]
-fn cache_local_file(ctx: &Ctx, path: String) -> Result<Value> {
+fn cache_local_file(
+    ctx: &Ctx,
+    /// The file's path on this machine.
+    path: String,
+) -> Result<Value> {
     if ctx.host().is_file(&path) { cache(ctx, Path::new(&path), local_cache_path(ctx, &path)) } else { Ok("".into()) }
 }
 
 /// Where a file would be cached.
 #[function]
-fn cache_dest(ctx: &Ctx, url: String, environment: Environment) -> Result<Value> {
+fn cache_dest(
+    ctx: &Ctx,
+    /// The file's address.
+    url: String,
+    environment: Environment,
+) -> Result<Value> {
     Ok(text(&cache_path(ctx, &environment.locate(ctx, &url)?)))
 }
 
 /// Where a file is cached, or empty text.
 #[function]
-fn is_cached(ctx: &Ctx, path: String, environment: Environment) -> Result<Value> {
+fn is_cached(
+    ctx: &Ctx,
+    /// The file, as a `salt://` or web address, or a path.
+    path: String,
+    environment: Environment,
+) -> Result<Value> {
     let cached = match environment.locate(ctx, &path)? {
         Location::Local(_) => local_cache_path(ctx, &path),
         location => cache_path(ctx, &location),
@@ -339,7 +383,12 @@ fn existing(ctx: &Ctx, path: &str, environment: &Environment) -> Result<Option<P
 
 /// The digest of a file, by the option `hash_type`.
 #[function]
-fn hash_file(ctx: &Ctx, path: String, environment: Environment) -> Result<Value> {
+fn hash_file(
+    ctx: &Ctx,
+    /// The file, as a `salt://` address or a path.
+    path: String,
+    environment: Environment,
+) -> Result<Value> {
     let Some(local) = existing(ctx, &path, &environment)? else {
         return Ok(if path.starts_with('/') { Dict::new().into() } else { "".into() });
     };
@@ -352,7 +401,15 @@ fn hash_file(ctx: &Ctx, path: String, environment: Environment) -> Result<Value>
 
 /// The mode of a file.
 #[function]
-fn stat_file(ctx: &Ctx, path: String, environment: Environment, #[default(true)] octal: bool) -> Result<Value> {
+fn stat_file(
+    ctx: &Ctx,
+    /// The file, as a `salt://` address or a path.
+    path: String,
+    environment: Environment,
+    /// Give the permissions as four octal digits. With false, it is the number that `stat` gives.
+    #[default(true)]
+    octal: bool,
+) -> Result<Value> {
     const REGULAR_FILE: u32 = 0o100_000;
     let Some(local) = existing(ctx, &path, &environment)? else { return Ok(Value::None) };
     let mode = ctx.host().require(local)?.mode;
@@ -373,19 +430,37 @@ fn list_states(ctx: &Ctx, environment: Environment) -> Result<Vec<String>> {
 
 /// The files of the state tree.
 #[function]
-fn list_master(ctx: &Ctx, environment: Environment, #[default("")] prefix: String) -> Result<Vec<String>> {
+fn list_master(
+    ctx: &Ctx,
+    environment: Environment,
+    /// Only the paths that start so.
+    #[default("")]
+    prefix: String,
+) -> Result<Vec<String>> {
     Ok(ctx.files().list(&environment.name(ctx), prefix.trim_matches('/'))?.files.clone())
 }
 
 /// The folders of the state tree.
 #[function]
-fn list_master_dirs(ctx: &Ctx, environment: Environment, #[default("")] prefix: String) -> Result<Vec<String>> {
+fn list_master_dirs(
+    ctx: &Ctx,
+    environment: Environment,
+    /// Only the paths that start so.
+    #[default("")]
+    prefix: String,
+) -> Result<Vec<String>> {
     Ok(ctx.files().list(&environment.name(ctx), prefix.trim_matches('/'))?.dirs.clone())
 }
 
 /// The symbolic links of the state tree, with their targets.
 #[function]
-fn list_master_symlinks(ctx: &Ctx, environment: Environment, #[default("")] prefix: String) -> Result<Dict> {
+fn list_master_symlinks(
+    ctx: &Ctx,
+    environment: Environment,
+    /// Only the paths that start so.
+    #[default("")]
+    prefix: String,
+) -> Result<Dict> {
     Ok(ctx.files().list(&environment.name(ctx), prefix.trim_matches('/'))?.links.iter().cloned().collect())
 }
 

@@ -27,7 +27,11 @@ pub(crate) fn load(ctx: &Ctx) -> Result<Dict> {
 
 /// Replaces all that is kept.
 #[function]
-fn dump(ctx: &Ctx, new_data: Dict) -> Result<bool> {
+fn dump(
+    ctx: &Ctx,
+    /// The keys and values to keep.
+    new_data: Dict,
+) -> Result<bool> {
     let (host, path) = (ctx.host(), file(ctx));
     path.parent().map_or(Ok(()), |folder| host.make_dirs(folder, Attributes::default()))?;
     host.write_with(path, &msgpack::dump(&new_data.into())?, Attributes::mode(0o600)).map(|()| true)
@@ -45,7 +49,13 @@ fn clear(ctx: &Ctx) -> Result<bool> {
 
 /// Keeps a value.
 #[function]
-fn update(ctx: &Ctx, key: Value, value: Value) -> Result<bool> {
+fn update(
+    ctx: &Ctx,
+    /// The name that the value is kept under.
+    key: Value,
+    /// The value to keep.
+    value: Value,
+) -> Result<bool> {
     let store = load(ctx)?;
     store.insert(key, value);
     dump(ctx, store)
@@ -53,13 +63,27 @@ fn update(ctx: &Ctx, key: Value, value: Value) -> Result<bool> {
 
 /// Replaces a value, if it is `old_value`.
 #[function]
-fn cas(ctx: &Ctx, key: Value, value: Value, old_value: Value) -> Result<bool> {
+fn cas(
+    ctx: &Ctx,
+    /// The name that the value is kept under.
+    key: Value,
+    /// The value to keep.
+    value: Value,
+    /// The value that must be there now.
+    old_value: Value,
+) -> Result<bool> {
     Ok(load(ctx)?.get(&key) == Some(old_value) && update(ctx, key, value)?)
 }
 
 /// Drops a value, and returns it.
 #[function]
-fn pop(ctx: &Ctx, key: Value, default: Option<Value>) -> Result<Option<Value>> {
+fn pop(
+    ctx: &Ctx,
+    /// The name that the value is kept under.
+    key: Value,
+    /// What to give if nothing is kept under the key.
+    default: Option<Value>,
+) -> Result<Option<Value>> {
     let store = load(ctx)?;
     match store.remove(&key) {
         Some(value) => dump(ctx, store).map(|_| Some(value)),
@@ -69,7 +93,13 @@ fn pop(ctx: &Ctx, key: Value, default: Option<Value>) -> Result<Option<Value>> {
 
 /// One value, or a list of them for a list of keys. Without a `default`, that leaves out the missing ones.
 #[function]
-fn get(ctx: &Ctx, key: Value, default: Option<Value>) -> Result<Option<Value>> {
+fn get(
+    ctx: &Ctx,
+    /// The name that the value is kept under.
+    key: Value,
+    /// What to give if nothing is kept under the key.
+    default: Option<Value>,
+) -> Result<Option<Value>> {
     let store = load(ctx)?;
     let find = |key: &Value| store.get(key).or_else(|| default.clone());
     Ok(match key.to_vec() {
@@ -80,7 +110,11 @@ fn get(ctx: &Ctx, key: Value, default: Option<Value>) -> Result<Option<Value>> {
 
 /// Whether a value is kept under a key.
 #[function]
-fn has_key(ctx: &Ctx, key: Value) -> Result<bool> {
+fn has_key(
+    ctx: &Ctx,
+    /// The name that the value is kept under.
+    key: Value,
+) -> Result<bool> {
     Ok(load(ctx)?.contains(&key))
 }
 

@@ -55,7 +55,12 @@ fn values(ctx: &Ctx, answers: &[Answer]) -> Result<Vec<Option<String>>> {
 
 /// Returns every answer, as `[question, type, value]`, by package. It needs `debconf-utils`.
 #[function]
-fn get_selections(ctx: &Ctx, #[default(true)] fetchempty: bool) -> Result<Dict> {
+fn get_selections(
+    ctx: &Ctx,
+    /// Include the questions whose answer is empty.
+    #[default(true)]
+    fetchempty: bool,
+) -> Result<Dict> {
     let (listing, selections) = (ctx.host().probe(&Command::new("debconf-get-selections"))?.check()?, Dict::new());
     for line in listing.stdout_text().lines().filter(|line| !line.starts_with('#')) {
         if let [package, question, kind, value] = line.splitn(4, '\t').collect::<Vec<_>>()[..]
@@ -71,13 +76,29 @@ fn get_selections(ctx: &Ctx, #[default(true)] fetchempty: bool) -> Result<Dict> 
 
 /// Returns the answers of one package.
 #[function]
-fn show(ctx: &Ctx, name: String) -> Result<Option<Value>> {
+fn show(
+    ctx: &Ctx,
+    /// The package's name.
+    name: String,
+) -> Result<Option<Value>> {
     Ok(get_selections(ctx, true)?.get(&*name))
 }
 
 /// Sets one answer.
 #[function]
-fn set(ctx: &Ctx, package: String, question: String, type_: String, value: String, extra: Rest) -> Result<bool> {
+fn set(
+    ctx: &Ctx,
+    /// The package's name.
+    package: String,
+    /// The question, such as `tzdata/Areas`.
+    question: String,
+    /// The question's type, such as `string`, `boolean` or `select`.
+    type_: String,
+    /// The answer.
+    value: String,
+    /// More words of the answer.
+    extra: Rest,
+) -> Result<bool> {
     let value = extra.0.iter().fold(value, |value, word| format!("{value} {word}"));
     preseed(ctx, Answer { package, question, kind: type_, value }.line()?)
 }
@@ -90,7 +111,15 @@ fn fetch(ctx: &Ctx, source: &str, saltenv: Option<String>) -> Result<std::path::
 
 /// Sets the answers in a file.
 #[function]
-pub(crate) fn set_file(ctx: &Ctx, path: String, saltenv: Option<String>, _kwargs: Extra) -> Result<bool> {
+pub(crate) fn set_file(
+    ctx: &Ctx,
+    /// The file of answers, as a `salt://` or web address, or a path.
+    path: String,
+    /// The environment that a `salt://` file comes from.
+    saltenv: Option<String>,
+    /// Other named arguments are accepted, and have no effect.
+    _kwargs: Extra,
+) -> Result<bool> {
     preseed(ctx, ctx.host().read_text(fetch(ctx, &path, saltenv)?)?)
 }
 
@@ -111,11 +140,17 @@ fn render(ctx: &Ctx, local: &std::path::Path, engine: &str, variables: [Option<D
 #[function]
 fn set_template(
     ctx: &Ctx,
+    /// The file of answers, as a `salt://` or web address, or a path.
     path: String,
+    /// The template engine to render the file with.
     template: String,
+    /// Variables for the template.
     context: Option<Dict>,
+    /// Variables for the template, which `context` overrides.
     defaults: Option<Dict>,
+    /// The environment that a `salt://` file comes from.
     saltenv: Option<String>,
+    /// Other named arguments are accepted, and have no effect.
     _kwargs: Extra,
 ) -> Result<bool> {
     preseed(ctx, render(ctx, &fetch(ctx, &path, saltenv)?, &template, [defaults, context])?)
@@ -179,10 +214,15 @@ impl State<Ctx> for Set {
 /// Sets the answers in a file, on every run. As in Salt, it reports no changes.
 #[derive(Params)]
 struct SetFile {
+    /// It is only a label.
     _name: natron_api::Ignored,
+    /// The file of answers, as a `salt://` or web address, or a path.
     source: String,
+    /// The template engine to render the file with.
     template: Option<String>,
+    /// Variables for the template.
     context: Option<Dict>,
+    /// Variables for the template, which `context` overrides.
     defaults: Option<Dict>,
 }
 

@@ -15,7 +15,14 @@ pub(crate) const MODULE: Module = Module {
 
 /// Reads `FORMULA:a:b` from `salt://FORMULA/defaults.yaml`, or else from `defaults.json`.
 #[function]
-fn get(ctx: &Ctx, key: String, #[default("")] default: Value) -> Result<Value> {
+fn get(
+    ctx: &Ctx,
+    /// The formula's directory, and then the path of the value, with colons between them.
+    key: String,
+    /// What to give if there is no such value.
+    #[default("")]
+    default: Value,
+) -> Result<Value> {
     let (formula, key) = key.split_once(':').unwrap_or((&key, ""));
     let mut defaults = Value::None;
     for format in ["yaml", "json"] {
@@ -50,7 +57,9 @@ fn source(dict: Option<Dict>, convert_none: bool) -> Result<Dict> {
 #[function]
 fn merge(
     _: &Ctx,
+    /// The dictionary to merge into.
     dest: Option<Dict>,
+    /// The dictionary whose values win.
     src: Option<Dict>,
     /// Join lists, in place of replacing them.
     #[default(false)]
@@ -71,11 +80,19 @@ fn merge(
 #[function]
 fn update(
     _: &Ctx,
+    /// A dictionary of dictionaries, whose own values win.
     dest: Option<Dict>,
+    /// What each of them starts from.
     defaults: Option<Dict>,
-    #[default(true)] merge_lists: bool,
-    #[default(true)] in_place: bool,
-    #[default(true)] convert_none: bool,
+    /// Join lists, in place of replacing them.
+    #[default(true)]
+    merge_lists: bool,
+    /// Change `dest`, and not a copy.
+    #[default(true)]
+    in_place: bool,
+    /// Take None for an empty dictionary.
+    #[default(true)]
+    convert_none: bool,
 ) -> Result<Dict> {
     let (nodes, defaults) = (destination(dest, in_place, convert_none)?, source(defaults, convert_none)?);
     for (name, node, span) in nodes.spanned() {
@@ -87,6 +104,10 @@ fn update(
 
 /// A copy that shares no list or dictionary with the original.
 #[function]
-fn deepcopy(_: &Ctx, source: Value) -> Result<Value> {
+fn deepcopy(
+    _: &Ctx,
+    /// The value to copy.
+    source: Value,
+) -> Result<Value> {
     source.check_size().map(|()| source.deep_copy())
 }

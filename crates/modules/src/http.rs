@@ -17,6 +17,7 @@ const MAX_BODY: u64 = natron_data::limits::MAX_TEXT as u64;
 
 #[derive(Params)]
 struct Question {
+    /// The HTTP method.
     #[default("GET")]
     method: String,
     /// Added to the address as its query.
@@ -25,10 +26,13 @@ struct Question {
     data: Option<Value>,
     /// A file that holds the body.
     data_file: Option<PathBuf>,
+    /// Headers, by name.
     header_dict: Option<Dict>,
     /// Headers as `Name: value`.
     header_list: Vec<String>,
+    /// The user name for basic authentication.
     username: Option<String>,
+    /// The password for basic authentication.
     password: Option<String>,
     /// The `User-Agent` header.
     agent: Option<String>,
@@ -42,10 +46,13 @@ struct Wanted {
     /// `auto`, `json`, `yaml` or `plain`.
     #[default("auto")]
     decode_type: String,
+    /// Give the answer's status code under `status`.
     #[default(false)]
     status: bool,
+    /// Give the answer's headers under `headers`.
     #[default(false)]
     headers: bool,
+    /// Give the body under `text` too.
     #[default(false)]
     text: bool,
     /// A file to write the body to.
@@ -103,6 +110,7 @@ impl Question {
 #[function]
 fn query(
     ctx: &Ctx,
+    /// The address.
     url: String,
     question: Question,
     wanted: Wanted,

@@ -21,7 +21,13 @@ fn imported(ctx: &Ctx, tag: &str, path: String) -> Result<Value> {
 
 /// A variable that a file such as `map.jinja` sets.
 #[function]
-fn load_map(ctx: &Ctx, path: String, value: String) -> Result<Value> {
+fn load_map(
+    ctx: &Ctx,
+    /// The file's path in the state tree.
+    path: String,
+    /// The variable's name.
+    value: String,
+) -> Result<Value> {
     if !value.chars().all(|c| c == '_' || c.is_alphanumeric()) {
         bail!("`value` must be the name of a variable");
     }
@@ -30,12 +36,20 @@ fn load_map(ctx: &Ctx, path: String, value: String) -> Result<Value> {
 
 /// The data of a YAML file, after Jinja.
 #[function]
-fn import_yaml(ctx: &Ctx, path: String) -> Result<Value> {
+fn import_yaml(
+    ctx: &Ctx,
+    /// The file's path in the state tree.
+    path: String,
+) -> Result<Value> {
     imported(ctx, "import_yaml path as imported", path)
 }
 
 /// The data of a JSON file, after Jinja.
 #[function]
-fn import_json(ctx: &Ctx, path: String) -> Result<Value> {
+fn import_json(
+    ctx: &Ctx,
+    /// The file's path in the state tree.
+    path: String,
+) -> Result<Value> {
     imported(ctx, "import_json path as imported", path)
 }

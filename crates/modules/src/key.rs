@@ -19,12 +19,20 @@ fn fingerprint(ctx: &Ctx, file: &str, hash_type: Option<String>) -> Result<Strin
 
 /// The fingerprint of this minion's public key, to compare with `salt-key -f`.
 #[function]
-fn finger(ctx: &Ctx, hash_type: Option<String>) -> Result<String> {
+fn finger(
+    ctx: &Ctx,
+    /// The algorithm. The default is the option `hash_type`.
+    hash_type: Option<String>,
+) -> Result<String> {
     fingerprint(ctx, "minion.pub", hash_type)
 }
 
 /// The fingerprint of the master's key that this minion trusts.
 #[function]
-fn finger_master(ctx: &Ctx, hash_type: Option<String>) -> Result<String> {
+fn finger_master(
+    ctx: &Ctx,
+    /// The algorithm. The default is the option `hash_type`.
+    hash_type: Option<String>,
+) -> Result<String> {
     fingerprint(ctx, "minion_master.pub", hash_type)
 }

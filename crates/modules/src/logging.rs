@@ -14,7 +14,11 @@ pub(crate) const MODULE: Module = Module {
 
 /// Logs a message at the level `debug`.
 #[function]
-fn debug(_: &Ctx, message: Value) -> Result<bool> {
+fn debug(
+    _: &Ctx,
+    /// What to log.
+    message: Value,
+) -> Result<bool> {
     message.check_size()?;
     log::debug!("{message}");
     Ok(true)
@@ -22,7 +26,11 @@ fn debug(_: &Ctx, message: Value) -> Result<bool> {
 
 /// Logs a message at the level `info`.
 #[function]
-fn info(_: &Ctx, message: Value) -> Result<bool> {
+fn info(
+    _: &Ctx,
+    /// What to log.
+    message: Value,
+) -> Result<bool> {
     message.check_size()?;
     log::info!("{message}");
     Ok(true)
@@ -30,7 +38,11 @@ fn info(_: &Ctx, message: Value) -> Result<bool> {
 
 /// Logs a message at the level `warning`.
 #[function]
-fn warning(_: &Ctx, message: Value) -> Result<bool> {
+fn warning(
+    _: &Ctx,
+    /// What to log.
+    message: Value,
+) -> Result<bool> {
     message.check_size()?;
     log::warn!("{message}");
     Ok(true)
@@ -38,7 +50,11 @@ fn warning(_: &Ctx, message: Value) -> Result<bool> {
 
 /// Logs a message at the level `error`.
 #[function]
-fn error(_: &Ctx, message: Value) -> Result<bool> {
+fn error(
+    _: &Ctx,
+    /// What to log.
+    message: Value,
+) -> Result<bool> {
     message.check_size()?;
     log::error!("{message}");
     Ok(true)

@@ -52,7 +52,9 @@ macro_rules! by_id {
     ($($(#[doc = $doc:literal])+ $function:ident;)*) => {
         $($(#[doc = $doc])+
         #[function]
-        fn $function(ctx: &Ctx, tgt: Value, /** Another id to test. */ minion_id: Option<String>) -> Result<bool> {
+        fn $function(ctx: &Ctx,
+/// The target, as a top file would have it.
+tgt: Value, /** Another id to test. */ minion_id: Option<String>) -> Result<bool> {
             Ok(holds(ctx, stringify!($function), &tgt, ":", minion_id.as_deref()))
         })*
     };
@@ -73,7 +75,11 @@ macro_rules! by_data {
     ($($(#[doc = $doc:literal])+ $function:ident;)*) => {
         $($(#[doc = $doc])+
         #[function]
-        fn $function(ctx: &Ctx, tgt: Value, #[default(":")] delimiter: String) -> Result<bool> {
+        fn $function(ctx: &Ctx,
+/// The target, as a top file would have it.
+tgt: Value,
+/// What separates the parts of the path.
+#[default(":")] delimiter: String) -> Result<bool> {
             Ok(holds(ctx, stringify!($function), &tgt, &delimiter, None))
         })*
     };
@@ -92,14 +98,22 @@ by_data! {
 
 /// Tests a value that `data.update` kept against a glob, as in `role:web*`.
 #[function]
-fn data(ctx: &Ctx, tgt: String) -> Result<bool> {
+fn data(
+    ctx: &Ctx,
+    /// The target, as a top file would have it.
+    tgt: String,
+) -> Result<bool> {
     let (id, kept) = (ctx.opts().get_str("id").unwrap_or_default(), crate::datastore::load(ctx)?);
     Ok(Target::parse("grain", &tgt, &Dict::new())?.matches(&Minion { id: &id, grains: &kept, pillar: &Dict::new() }))
 }
 
 /// Tests whether the minion has an address, or one in a network.
 #[function]
-fn ipcidr(ctx: &Ctx, tgt: Value) -> Result<bool> {
+fn ipcidr(
+    ctx: &Ctx,
+    /// The target, as a top file would have it.
+    tgt: Value,
+) -> Result<bool> {
     Ok(holds(ctx, "ipcidr", &tgt, ":", None))
 }
 
@@ -125,13 +139,19 @@ fn merged(chosen: Value, extra: Option<Dict>, merge_lists: bool) -> Result<Value
 #[function]
 fn filter_by(
     ctx: &Ctx,
+    /// The table, whose keys are targets.
     lookup: Dict,
-    #[default("compound")] tgt_type: String,
+    /// The kind of the targets, such as `glob`, `grain` or `compound`.
+    #[default("compound")]
+    tgt_type: String,
+    /// Another id to test.
     minion_id: Option<String>,
-    /** Merged over the value that matched. */
+    /// Merged over the value that matched.
     merge: Option<Dict>,
-    #[default(false)] merge_lists: bool,
-    /** The key to use if none matches. */
+    /// Join lists, in place of replacing them.
+    #[default(false)]
+    merge_lists: bool,
+    /// The key to use if none matches.
     #[default("default")]
     default: Value,
 ) -> Result<Value> {
@@ -146,8 +166,12 @@ fn filter_by(
 #[function]
 fn search_by(
     ctx: &Ctx,
+    /// The table, whose values are lists of targets.
     lookup: Dict,
-    #[default("compound")] tgt_type: String,
+    /// The kind of the targets, such as `glob`, `grain` or `compound`.
+    #[default("compound")]
+    tgt_type: String,
+    /// Another id to test.
     minion_id: Option<String>,
 ) -> Result<Option<Vec<Value>>> {
     let (holds, mut keys) = (tester(ctx, &tgt_type, &minion_id)?, Vec::new());
@@ -168,11 +192,18 @@ fn search_by(
 #[function]
 fn ifelse(
     ctx: &Ctx,
+    /// Each condition and its value, and then the default.
     args: Rest,
-    #[default("compound")] tgt_type: String,
+    /// The kind of the targets, such as `glob`, `grain` or `compound`.
+    #[default("compound")]
+    tgt_type: String,
+    /// Another id to test.
     minion_id: Option<String>,
+    /// Merged over the value that is chosen.
     merge: Option<Dict>,
-    #[default(false)] merge_lists: bool,
+    /// Join lists, in place of replacing them.
+    #[default(false)]
+    merge_lists: bool,
 ) -> Result<Value> {
     let (pairs, [otherwise]) = args.0.as_chunks() else {
         bail!("The ifelse function must have an odd number of arguments")

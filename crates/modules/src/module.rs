@@ -19,15 +19,19 @@ pub(crate) const MODULE: Module = Module {
 /// function's arguments of those names, and put any further named ones under `kwargs`.
 #[derive(Params)]
 struct Run {
+    /// A label, or in the older form, the function to call.
     name: Str,
     _returner: Unsupported,
+    /// Each function with its arguments, or in the older form, the arguments of `name`.
     kwargs: Extra,
 }
 
 /// As `module.run`, but only when something that it watches has changed.
 #[derive(Params)]
 struct Wait {
+    /// A label, or in the older form, the function to call.
     _name: Str,
+    /// As for `module.run`.
     _kwargs: Extra,
 }
 

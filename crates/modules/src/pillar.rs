@@ -73,6 +73,7 @@ fn masked(value: &Value) -> Value {
 #[function]
 fn get(
     ctx: &Ctx,
+    /// The path of the value.
     key: Value,
     /// What to give if there is none: empty text, or an error under `pillar_raise_on_missing`.
     default: Given,
@@ -81,7 +82,9 @@ fn get(
     merge: bool,
     /// Join lists while merging. The default is the option `pillar_merge_lists`.
     merge_nested_lists: Option<bool>,
-    #[default(":")] delimiter: String,
+    /// What separates the parts of the path.
+    #[default(":")]
+    delimiter: String,
     view: View,
 ) -> Result<Value> {
     let value = match (path::get_by_key(&view.pillar(ctx), &key, &delimiter), default.0) {
@@ -117,7 +120,17 @@ fn merged(found: Option<Value>, default: &Value, merge_lists: bool) -> Result<Va
 
 /// The pillar values at some paths, by path.
 #[function]
-fn item(ctx: &Ctx, keys: Rest, default: Option<Value>, #[default(":")] delimiter: String, view: View) -> Result<Value> {
+fn item(
+    ctx: &Ctx,
+    /// The paths of the values.
+    keys: Rest,
+    /// What to give for a value that is not there.
+    default: Option<Value>,
+    /// What separates the parts of the path.
+    #[default(":")]
+    delimiter: String,
+    view: View,
+) -> Result<Value> {
     let (pillar, default) = (view.pillar(ctx), default.unwrap_or("".into()));
     let found =
         |key: Value| (key.to_str(), path::get_by_key(&pillar, &key, &delimiter).unwrap_or_else(|| default.clone()));
@@ -160,7 +173,14 @@ fn ls(ctx: &Ctx, query: Query) -> Result<Option<Vec<Value>>> {
 
 /// The pillar in memory, or one of its top-level keys, unmasked.
 #[function]
-fn raw(ctx: &Ctx, key: Option<Value>, #[default(true)] unmask: Option<bool>) -> Result<Value> {
+fn raw(
+    ctx: &Ctx,
+    /// A top-level key.
+    key: Option<Value>,
+    /// With false, hide the values.
+    #[default(true)]
+    unmask: Option<bool>,
+) -> Result<Value> {
     let value = match key.filter(Value::is_truthy) {
         Some(key) => ctx.pillar().get(&key).unwrap_or_else(|| Dict::new().into()),
         None => Value::Dict(ctx.pillar().items().into_iter().collect()),
@@ -172,8 +192,11 @@ fn raw(ctx: &Ctx, key: Option<Value>, #[default(true)] unmask: Option<bool>) -> 
 #[function]
 fn keys(
     ctx: &Ctx,
+    /// The path of the value.
     key: Value,
-    #[default(":")] delimiter: String,
+    /// What separates the parts of the path.
+    #[default(":")]
+    delimiter: String,
     /// Keys are never masked.
     _unmask: Ignored,
 ) -> Result<Vec<Value>> {
@@ -184,7 +207,13 @@ fn keys(
 
 /// Whether `pillar_roots` has a file, in one environment or in any.
 #[function]
-fn file_exists(ctx: &Ctx, path: String, saltenv: Option<String>) -> Result<bool> {
+fn file_exists(
+    ctx: &Ctx,
+    /// The file's path under the roots.
+    path: String,
+    /// Look only in this environment.
+    saltenv: Option<String>,
+) -> Result<bool> {
     let roots = ctx.opts().get_dict("pillar_roots").unwrap_or_default().items();
     let chosen = roots.iter().filter(|(name, _)| saltenv.as_deref().is_none_or(|saltenv| name == saltenv));
     let mut folders = chosen.flat_map(|(_, folders)| folders.to_vec().unwrap_or_default());
@@ -193,6 +222,13 @@ fn file_exists(ctx: &Ctx, path: String, saltenv: Option<String>) -> Result<bool>
 
 /// Picks the value of a table whose key matches a pillar value. Keys may be globs.
 #[function]
-fn filter_by(ctx: &Ctx, lookup_dict: Dict, pillar: Value, fallbacks: Fallbacks) -> Result<Value> {
+fn filter_by(
+    ctx: &Ctx,
+    /// The table, by the values that pillar may have.
+    lookup_dict: Dict,
+    /// The path of the pillar value.
+    pillar: Value,
+    fallbacks: Fallbacks,
+) -> Result<Value> {
     lookup::filter_by(&lookup_dict, ctx.pillar(), &pillar, fallbacks)
 }

@@ -28,7 +28,17 @@ fn generator(seed: &Value) -> Result<Twister> {
 
 /// A whole number from `start` to `end`, both included.
 #[function]
-fn rand_int(_: &Ctx, #[default(1)] start: i64, #[default(10)] end: i64, seed: Option<Value>) -> Result<i64> {
+fn rand_int(
+    _: &Ctx,
+    /// The least that it may be.
+    #[default(1)]
+    start: i64,
+    /// The greatest that it may be.
+    #[default(10)]
+    end: i64,
+    /// With one, the result is always the same.
+    seed: Option<Value>,
+) -> Result<i64> {
     if end < start {
         bail!("`end` is less than `start`");
     }
@@ -39,7 +49,9 @@ fn rand_int(_: &Ctx, #[default(1)] start: i64, #[default(10)] end: i64, seed: Op
 #[function]
 fn seed(
     ctx: &Ctx,
-    #[default(10)] range: u64,
+    /// How many numbers there are to draw from, starting at 0.
+    #[default(10)]
+    range: u64,
     /// The seed. The default is the minion's id.
     hash: Option<Value>,
 ) -> Result<u64> {
@@ -51,25 +63,53 @@ fn seed(
 
 /// Some items of a list.
 #[function]
-fn sample(_: &Ctx, value: List, size: usize, seed: Option<Bytes>) -> Result<Vec<Value>> {
+fn sample(
+    _: &Ctx,
+    /// The list.
+    value: List,
+    /// How many items to take.
+    size: usize,
+    /// With one, the result is always the same.
+    seed: Option<Bytes>,
+) -> Result<Vec<Value>> {
     random::sample(&value.items(), size, seed.map(|seed| seed.0))
 }
 
 /// A list in another order.
 #[function]
-fn shuffle(ctx: &Ctx, value: List, seed: Option<Bytes>) -> Result<Vec<Value>> {
+fn shuffle(
+    ctx: &Ctx,
+    /// The list.
+    value: List,
+    /// With one, the result is always the same.
+    seed: Option<Bytes>,
+) -> Result<Vec<Value>> {
     sample(ctx, value.clone(), value.len(), seed)
 }
 
 /// The digest of some text, in hexadecimal.
 #[function]
-fn hash(_: &Ctx, value: Bytes, #[default("sha512")] algorithm: String) -> Result<String> {
+fn hash(
+    _: &Ctx,
+    /// The text.
+    value: Bytes,
+    /// The algorithm, such as `md5`, `sha256` or `sha512`.
+    #[default("sha512")]
+    algorithm: String,
+) -> Result<String> {
     Ok(algorithm.parse::<Algorithm>()?.hex(&value.0))
 }
 
 /// Some text as base64.
 #[function]
-fn str_encode(_: &Ctx, value: Bytes, #[default("base64")] encoder: String) -> Result<String> {
+fn str_encode(
+    _: &Ctx,
+    /// The text.
+    value: Bytes,
+    /// Only `base64`.
+    #[default("base64")]
+    encoder: String,
+) -> Result<String> {
     if encoder == "base64" { Ok(digest::base64(&value.0)) } else { bail!("the only encoder is base64") }
 }
 
@@ -78,14 +118,26 @@ fn str_encode(_: &Ctx, value: Bytes, #[default("base64")] encoder: String) -> Re
 #[expect(clippy::too_many_arguments)]
 fn get_str(
     _: &Ctx,
-    #[default(20)] length: usize,
+    /// How many characters it has.
+    #[default(20)]
+    length: usize,
     /// The characters to draw from, in place of the classes.
     chars: Option<String>,
-    #[default(true)] lowercase: bool,
-    #[default(true)] uppercase: bool,
-    #[default(true)] digits: bool,
-    #[default(true)] punctuation: bool,
-    #[default(false)] whitespace: bool,
+    /// Draw from the small letters.
+    #[default(true)]
+    lowercase: bool,
+    /// Draw from the capital letters.
+    #[default(true)]
+    uppercase: bool,
+    /// Draw from the digits.
+    #[default(true)]
+    digits: bool,
+    /// Draw from the punctuation marks.
+    #[default(true)]
+    punctuation: bool,
+    /// Draw from spaces, tabs and line breaks.
+    #[default(false)]
+    whitespace: bool,
     /// All the classes.
     #[default(false)]
     printable: bool,

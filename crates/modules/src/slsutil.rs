@@ -35,10 +35,16 @@ pub(crate) const MODULE: Module = Module {
 #[function]
 fn update(
     _: &Ctx,
+    /// The dictionary to change.
     dest: Dict,
+    /// The dictionary whose values win.
     upd: Dict,
-    #[default(true)] recursive_update: bool,
-    #[default(false)] merge_lists: bool,
+    /// Merge at every level. With false, top-level values are replaced.
+    #[default(true)]
+    recursive_update: bool,
+    /// Join lists, in place of replacing them.
+    #[default(false)]
+    merge_lists: bool,
 ) -> Result<Dict> {
     if recursive_update {
         merge::update(&dest, &upd, merge_lists)
@@ -75,13 +81,25 @@ impl Merging {
 
 /// A new dictionary, with the second merged over the first.
 #[function]
-fn merge(_: &Ctx, obj_a: Dict, obj_b: Dict, merging: Merging) -> Result<Dict> {
+fn merge(
+    _: &Ctx,
+    /// The dictionary to start from.
+    obj_a: Dict,
+    /// The dictionary whose values win.
+    obj_b: Dict,
+    merging: Merging,
+) -> Result<Dict> {
     merging.merge(&obj_a, &obj_b)
 }
 
 /// A new dictionary, with each of a list merged over those before it.
 #[function]
-fn merge_all(_: &Ctx, lst: Vec<Dict>, merging: Merging) -> Result<Dict> {
+fn merge_all(
+    _: &Ctx,
+    /// The dictionaries.
+    lst: Vec<Dict>,
+    merging: Merging,
+) -> Result<Dict> {
     lst.iter().try_fold(Dict::new(), |merged, next| merging.merge(&merged, next))
 }
 
@@ -91,10 +109,12 @@ fn renderer(
     ctx: &Ctx,
     /// A `salt://` address or a local path.
     path: Option<String>,
+    /// The text to render, in place of a file.
     string: Option<String>,
     /// The pipe to use if the first line names none.
     #[default("jinja|yaml")]
     default_renderer: String,
+    /// Variables for the template.
     kwargs: Extra,
 ) -> Result<Value> {
     let variables = kwargs.0;
@@ -121,13 +141,29 @@ fn renderer(
 
 /// Data as `yaml`, `json` or `configparser` text. Other named arguments are the serializer's options.
 #[function]
-fn serialize(_: &Ctx, serializer: Format, obj: Value, options: Extra) -> Result<String> {
+fn serialize(
+    _: &Ctx,
+    /// `yaml`, `json` or `configparser`.
+    serializer: Format,
+    /// The data.
+    obj: Value,
+    /// The serializer's options, such as `indent`.
+    options: Extra,
+) -> Result<String> {
     serializer.dump(&obj, &options.0)
 }
 
 /// The data in `yaml`, `json` or `configparser` text.
 #[function]
-fn deserialize(_: &Ctx, serializer: Format, stream_or_string: String, options: Extra) -> Result<Value> {
+fn deserialize(
+    _: &Ctx,
+    /// `yaml`, `json` or `configparser`.
+    serializer: Format,
+    /// The text.
+    stream_or_string: String,
+    /// The serializer's options, such as `indent`.
+    options: Extra,
+) -> Result<Value> {
     serializer.load(&stream_or_string, &LineMap::NONE, &options.0)
 }
 
@@ -136,14 +172,23 @@ fn deserialize(_: &Ctx, serializer: Format, stream_or_string: String, options: E
 #[expect(clippy::too_many_arguments)]
 fn banner(
     _: &Ctx,
-    #[default(72)] width: usize,
-    #[default("#")] commentchar: String,
-    #[default("#")] borderchar: String,
+    /// The length of each line.
+    #[default(72)]
+    width: usize,
+    /// What starts a comment in the file.
+    #[default("#")]
+    commentchar: String,
+    /// What the top and bottom lines are made of.
+    #[default("#")]
+    borderchar: String,
     /// A line to put before it.
     blockstart: Option<String>,
     /// A line to put after it.
     blockend: Option<String>,
-    #[default("THIS FILE IS MANAGED BY SALT - DO NOT EDIT")] title: String,
+    /// The heading, which is centred.
+    #[default("THIS FILE IS MANAGED BY SALT - DO NOT EDIT")]
+    title: String,
+    /// The paragraph below it.
     #[default(
         "The contents of this file are managed by Salt. Any changes to this file may be overwritten automatically and without warning."
     )]
@@ -171,25 +216,56 @@ fn banner(
 
 /// One of two words, by whether a value is true.
 #[function]
-fn boolstr(_: &Ctx, value: bool, #[default("true")] true_: Value, #[default("false")] false_: Value) -> Result<Value> {
+fn boolstr(
+    _: &Ctx,
+    /// The value to test.
+    value: bool,
+    /// What to give if it is true.
+    #[default("true")]
+    true_: Value,
+    /// What to give if it is false.
+    #[default("false")]
+    false_: Value,
+) -> Result<Value> {
     Ok(if value { true_ } else { false_ })
 }
 
 /// Whether the state tree has a file.
 #[function]
-fn file_exists(ctx: &Ctx, path: String, #[default("base")] saltenv: String) -> Result<bool> {
+fn file_exists(
+    ctx: &Ctx,
+    /// The path in the state tree, without `salt://`.
+    path: String,
+    /// The environment of the state tree.
+    #[default("base")]
+    saltenv: String,
+) -> Result<bool> {
     Ok(ctx.files().list(&saltenv, "")?.files.binary_search(&path).is_ok())
 }
 
 /// Whether the state tree has a folder.
 #[function]
-fn dir_exists(ctx: &Ctx, path: String, #[default("base")] saltenv: String) -> Result<bool> {
+fn dir_exists(
+    ctx: &Ctx,
+    /// The path in the state tree, without `salt://`.
+    path: String,
+    /// The environment of the state tree.
+    #[default("base")]
+    saltenv: String,
+) -> Result<bool> {
     Ok(ctx.files().list(&saltenv, "")?.dirs.binary_search(&path).is_ok())
 }
 
 /// Whether the state tree has a file or a folder.
 #[function]
-fn path_exists(ctx: &Ctx, path: String, #[default("base")] saltenv: String) -> Result<bool> {
+fn path_exists(
+    ctx: &Ctx,
+    /// The path in the state tree, without `salt://`.
+    path: String,
+    /// The environment of the state tree.
+    #[default("base")]
+    saltenv: String,
+) -> Result<bool> {
     Ok(file_exists(ctx, path.clone(), saltenv.clone())? || dir_exists(ctx, path, saltenv)?)
 }
 
@@ -197,9 +273,13 @@ fn path_exists(ctx: &Ctx, path: String, #[default("base")] saltenv: String) -> R
 #[function]
 fn findup(
     ctx: &Ctx,
+    /// The directory to start in.
     startpath: Option<String>,
+    /// The names to look for, in order of preference.
     filenames: Vec<String>,
-    #[default("base")] saltenv: String,
+    /// The environment of the state tree.
+    #[default("base")]
+    saltenv: String,
 ) -> Result<String> {
     let start = startpath.map(|path| posix::normalize(&path)).filter(|path| path != ".").unwrap_or_default();
     if !start.is_empty() && !path_exists(ctx, start.clone(), saltenv.clone())? {

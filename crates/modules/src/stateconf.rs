@@ -15,6 +15,7 @@ pub(crate) const MODULE: Module = Module {
 /// Does nothing. The renderer makes a variable of its arguments.
 #[derive(Params)]
 struct Set {
+    /// The name of the variable.
     _name: Value,
 }
 

@@ -13,7 +13,13 @@ const CHUNK: u64 = 256 << 10;
 
 /// Writes the files that `salt-cp` sends, given as their contents by their paths on the master.
 #[function]
-pub(crate) fn recv(ctx: &Ctx, files: Dict, dest: PathBuf) -> Result<Value> {
+pub(crate) fn recv(
+    ctx: &Ctx,
+    /// Each file's content, by its path on the master.
+    files: Dict,
+    /// The file to write, or for several, the directory.
+    dest: PathBuf,
+) -> Result<Value> {
     let (host, written) = (ctx.host(), Dict::new());
     if !host.is_dir(&dest) && !dest.parent().is_some_and(|folder| host.is_dir(folder)) {
         ctx.set_retcode(1);
@@ -36,13 +42,17 @@ pub(crate) fn recv(ctx: &Ctx, files: Dict, dest: PathBuf) -> Result<Value> {
 #[function]
 pub(crate) fn recv_chunked(
     ctx: &Ctx,
+    /// The file to write.
     dest: PathBuf,
     /// In base64. None makes a folder.
     chunk: Option<String>,
-    #[default(false)] append: bool,
+    /// Add to the file. The first piece replaces it.
+    #[default(false)]
+    append: bool,
     /// The piece is compressed with gzip.
     #[default(true)]
     compressed: bool,
+    /// The file's mode, as a number.
     mode: Option<u32>,
 ) -> Result<bool> {
     let host = ctx.host();
@@ -70,13 +80,16 @@ fn is_plain(path: &Path) -> bool {
 #[function]
 pub(crate) fn push(
     ctx: &Ctx,
+    /// The absolute path.
     path: PathBuf,
     /// Keep a link's own path, not that of what it leads to.
     #[default(false)]
     keep_symlinks: bool,
     /// The path to keep it under.
     upload_path: Option<PathBuf>,
-    #[default(false)] remove_source: bool,
+    /// Remove the file once the master has it.
+    #[default(false)]
+    remove_source: bool,
 ) -> Result<bool> {
     let (host, master) = (ctx.host(), own_master(ctx)?);
     if !path.has_root() || !is_plain(&path) || !upload_path.as_deref().is_none_or(is_plain) || !host.is_file(&path) {
@@ -110,9 +123,11 @@ pub(crate) fn push(
 #[function]
 pub(crate) fn push_dir(
     ctx: &Ctx,
+    /// The absolute path.
     path: PathBuf,
     /// Only files whose names match.
     glob: Option<String>,
+    /// The path to keep it under.
     upload_path: Option<PathBuf>,
 ) -> Result<bool> {
     if !path.has_root() || !is_plain(&path) || !ctx.host().is_dir(&path) {

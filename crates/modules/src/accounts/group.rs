@@ -70,7 +70,13 @@ fn missing_from<'a>(list: &[String], users: &'a [String]) -> Vec<&'a String> {
 
 /// Returns a group's name, id and members, or an empty dictionary.
 #[function]
-fn info(ctx: &Ctx, name: String, root: Option<PathBuf>) -> Result<Dict> {
+fn info(
+    ctx: &Ctx,
+    /// The group's name.
+    name: String,
+    /// Work on the accounts under this directory, in place of the machine's own.
+    root: Option<PathBuf>,
+) -> Result<Dict> {
     Ok(Accounts::under(ctx.host(), &root).group(&name)?.map(|group| describe(&group)).unwrap_or_default())
 }
 
@@ -80,6 +86,7 @@ fn getent(
     ctx: &Ctx,
     /// No list is kept, so each is fresh.
     _refresh: Ignored,
+    /// Work on the accounts under this directory, in place of the machine's own.
     root: Option<PathBuf>,
 ) -> Result<Vec<Dict>> {
     Ok(Accounts::under(ctx.host(), &root).groups()?.iter().map(|group| describe(group)).collect())
@@ -89,37 +96,82 @@ fn getent(
 #[function]
 fn add(
     ctx: &Ctx,
+    /// The group's name.
     name: String,
+    /// The group's numeric id. The next free one is taken if it is left out.
     gid: Option<u32>,
-    #[default(false)] system: bool,
+    /// Take the id from the range for system accounts.
+    #[default(false)]
+    system: bool,
+    /// Work on the accounts under this directory, in place of the machine's own.
     root: Option<PathBuf>,
-    #[default(false)] non_unique: bool,
-    #[default(false)] local: bool,
+    /// Allow an id that another group has.
+    #[default(false)]
+    non_unique: bool,
+    /// Use libuser's tool, which works on the local files although a directory such as LDAP is in use.
+    #[default(false)]
+    local: bool,
 ) -> Result<bool> {
     Ok(succeeded(create(Accounts::under(ctx.host(), &root), &name, gid, system, non_unique, local)))
 }
 
 /// Removes a group.
 #[function]
-fn delete(ctx: &Ctx, name: String, root: Option<PathBuf>, #[default(false)] local: bool) -> Result<bool> {
+fn delete(
+    ctx: &Ctx,
+    /// The group's name.
+    name: String,
+    /// Work on the accounts under this directory, in place of the machine's own.
+    root: Option<PathBuf>,
+    /// Use libuser's tool, which works on the local files although a directory such as LDAP is in use.
+    #[default(false)]
+    local: bool,
+) -> Result<bool> {
     Ok(succeeded(remove(Accounts::under(ctx.host(), &root), &name, local)))
 }
 
 /// Changes a group's id.
 #[function]
-fn chgid(ctx: &Ctx, name: String, gid: u32, root: Option<PathBuf>, #[default(false)] non_unique: bool) -> Result<bool> {
+fn chgid(
+    ctx: &Ctx,
+    /// The group's name.
+    name: String,
+    /// The group's numeric id.
+    gid: u32,
+    /// Work on the accounts under this directory, in place of the machine's own.
+    root: Option<PathBuf>,
+    /// Allow an id that another group has.
+    #[default(false)]
+    non_unique: bool,
+) -> Result<bool> {
     Ok(succeeded(Accounts::under(ctx.host(), &root).change("groupmod", &gid_options(Some(gid), non_unique), &name)))
 }
 
 /// Adds a user to a group.
 #[function]
-fn adduser(ctx: &Ctx, name: String, username: String, root: Option<PathBuf>) -> Result<bool> {
+fn adduser(
+    ctx: &Ctx,
+    /// The group's name.
+    name: String,
+    /// The user's name.
+    username: String,
+    /// Work on the accounts under this directory, in place of the machine's own.
+    root: Option<PathBuf>,
+) -> Result<bool> {
     Ok(succeeded(Accounts::under(ctx.host(), &root).change("gpasswd", &["--add", &username], &name)))
 }
 
 /// Takes a user out of a group.
 #[function]
-fn deluser(ctx: &Ctx, name: String, username: String, root: Option<PathBuf>) -> Result<bool> {
+fn deluser(
+    ctx: &Ctx,
+    /// The group's name.
+    name: String,
+    /// The user's name.
+    username: String,
+    /// Work on the accounts under this directory, in place of the machine's own.
+    root: Option<PathBuf>,
+) -> Result<bool> {
     let accounts = Accounts::under(ctx.host(), &root);
     let is_member = accounts.group(&name)?.is_some_and(|group| group.members.contains(&username));
     Ok(!is_member || succeeded(accounts.change("gpasswd", &["--delete", &username], &name)))
@@ -129,9 +181,11 @@ fn deluser(ctx: &Ctx, name: String, username: String, root: Option<PathBuf>) -> 
 #[function]
 fn members(
     ctx: &Ctx,
+    /// The group's name.
     name: String,
-    /** Names, with commas between them. */
+    /// Names, with commas between them.
     members_list: Vec<String>,
+    /// Work on the accounts under this directory, in place of the machine's own.
     root: Option<PathBuf>,
 ) -> Result<bool> {
     let members: Vec<_> =
@@ -142,6 +196,7 @@ fn members(
 /// Makes sure that a group exists, with the given id and members.
 #[derive(Params)]
 struct Present {
+    /// The group's name.
     name: String,
     /// The next free one if left out.
     gid: Id,
@@ -321,6 +376,7 @@ impl State<Ctx> for Present {
 /// Makes sure that a group does not exist.
 #[derive(Params)]
 struct Absent {
+    /// The group's name.
     name: String,
     /// Ignores groups that only a directory has, and removes one with libuser's `lgroupdel`.
     #[default(false)]

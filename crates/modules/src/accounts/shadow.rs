@@ -132,7 +132,13 @@ fn default_hash(_: &Ctx) -> Result<&'static str> {
 
 /// Returns a user's hash and ageing. Every field is empty for an unknown user, or without root.
 #[function]
-fn info(ctx: &Ctx, name: String, root: Option<PathBuf>) -> Result<Dict> {
+fn info(
+    ctx: &Ctx,
+    /// The user's name.
+    name: String,
+    /// Work on the accounts under this directory, in place of the machine's own.
+    root: Option<PathBuf>,
+) -> Result<Dict> {
     let found = Shadow::read(Accounts::under(ctx.host(), &root), &name).ok().flatten();
     let info = dict! { "name" => name };
     info.update(&found.clone().unwrap_or_default().fields());
@@ -141,7 +147,11 @@ fn info(ctx: &Ctx, name: String, root: Option<PathBuf>) -> Result<Dict> {
 
 /// Lists the users that have an entry.
 #[function]
-fn list_users(ctx: &Ctx, root: Option<PathBuf>) -> Result<Vec<String>> {
+fn list_users(
+    ctx: &Ctx,
+    /// Work on the accounts under this directory, in place of the machine's own.
+    root: Option<PathBuf>,
+) -> Result<Vec<String>> {
     let rows = Accounts::under(ctx.host(), &root).rows("shadow")?;
     let mut names: Vec<String> = rows.into_iter().filter_map(|row| row.into_iter().next()).collect();
     names.sort();
@@ -152,10 +162,11 @@ fn list_users(ctx: &Ctx, root: Option<PathBuf>) -> Result<Vec<String>> {
 #[function]
 fn gen_password(
     _: &Ctx,
+    /// The password, in clear text.
     password: String,
-    /** Random if left out. */
+    /// Random if left out.
     crypt_salt: Option<String>,
-    /** `sha512` or `sha256`. */
+    /// `sha512` or `sha256`.
     #[default("sha512")]
     algorithm: String,
 ) -> Result<String> {
@@ -166,10 +177,13 @@ fn gen_password(
 #[function]
 fn set_password(
     ctx: &Ctx,
+    /// The user's name.
     name: String,
+    /// The hash, as `shadow.gen_password` makes it.
     password: String,
     /// The entry comes out the same either way.
     _use_usermod: Ignored,
+    /// Work on the accounts under this directory, in place of the machine's own.
     root: Option<PathBuf>,
 ) -> Result<bool> {
     change_hash(ctx, &name, &root, |_| Some(password))
@@ -177,19 +191,37 @@ fn set_password(
 
 /// Empties a user's password.
 #[function]
-fn del_password(ctx: &Ctx, name: String, root: Option<PathBuf>) -> Result<bool> {
+fn del_password(
+    ctx: &Ctx,
+    /// The user's name.
+    name: String,
+    /// Work on the accounts under this directory, in place of the machine's own.
+    root: Option<PathBuf>,
+) -> Result<bool> {
     change_hash(ctx, &name, &root, |_| Some(String::new()))
 }
 
 /// Stops a user's password from working.
 #[function]
-fn lock_password(ctx: &Ctx, name: String, root: Option<PathBuf>) -> Result<bool> {
+fn lock_password(
+    ctx: &Ctx,
+    /// The user's name.
+    name: String,
+    /// Work on the accounts under this directory, in place of the machine's own.
+    root: Option<PathBuf>,
+) -> Result<bool> {
     change_hash(ctx, &name, &root, |hash| with_lock(hash, true))
 }
 
 /// Lets a locked password work again.
 #[function]
-fn unlock_password(ctx: &Ctx, name: String, root: Option<PathBuf>) -> Result<bool> {
+fn unlock_password(
+    ctx: &Ctx,
+    /// The user's name.
+    name: String,
+    /// Work on the accounts under this directory, in place of the machine's own.
+    root: Option<PathBuf>,
+) -> Result<bool> {
     change_hash(ctx, &name, &root, |hash| with_lock(hash, false))
 }
 
@@ -206,7 +238,13 @@ macro_rules! ageing {
     ($($(#[doc = $doc:literal])+ $function:ident($argument:ident) $option:literal;)*) => {
         $($(#[doc = $doc])+
         #[function]
-        fn $function(ctx: &Ctx, name: String, $argument: String, root: Option<PathBuf>) -> Result<bool> {
+        fn $function(ctx: &Ctx,
+/// The user's name.
+name: String,
+/// The new value.
+$argument: String,
+/// Work on the accounts under this directory, in place of the machine's own.
+root: Option<PathBuf>) -> Result<bool> {
             Ok(succeeded(Accounts::under(ctx.host(), &root).change("chage", &[$option, &$argument], &name)))
         })*
     };

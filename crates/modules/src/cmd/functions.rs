@@ -13,12 +13,13 @@ use crate::source::Variables;
 #[function(".. password")]
 pub(super) fn run(
     ctx: &Ctx,
-    /** A line of text, or a list of arguments. */
+    /// A line of text, or a list of arguments.
     cmd: Value,
     mut options: Options,
-    /** Make a failure an error. */
+    /// Make a failure an error.
     #[default(false)]
     raise_err: bool,
+    /// Other named arguments are accepted, and have no effect.
     _more: Extra,
 ) -> Result<String> {
     options.redirect_stderr.get_or_insert(true);
@@ -33,9 +34,13 @@ pub(super) fn run(
 #[function(".. shell env clean_env template rstrip umask")]
 pub(super) fn shell(
     ctx: &Ctx,
+    /// A line of text, or a list of arguments.
     cmd: Value,
     mut options: Options,
-    #[default(false)] raise_err: bool,
+    /// Make a failure an error.
+    #[default(false)]
+    raise_err: bool,
+    /// Other named arguments are accepted, and have no effect.
     more: Extra,
 ) -> Result<String> {
     options.python_shell.get_or_insert(true);
@@ -44,32 +49,67 @@ pub(super) fn shell(
 
 /// Runs a command and returns its standard output.
 #[function(".. use_vt password")]
-pub(super) fn run_stdout(ctx: &Ctx, cmd: Value, options: Options, _more: Extra) -> Result<String> {
+pub(super) fn run_stdout(
+    ctx: &Ctx,
+    /// A line of text, or a list of arguments.
+    cmd: Value,
+    options: Options,
+    /// Other named arguments are accepted, and have no effect.
+    _more: Extra,
+) -> Result<String> {
     Ok(options.run(ctx, &cmd)?.stdout)
 }
 
 /// Runs a command and returns its standard error.
 #[function(".. use_vt password")]
-pub(super) fn run_stderr(ctx: &Ctx, cmd: Value, options: Options, _more: Extra) -> Result<String> {
+pub(super) fn run_stderr(
+    ctx: &Ctx,
+    /// A line of text, or a list of arguments.
+    cmd: Value,
+    options: Options,
+    /// Other named arguments are accepted, and have no effect.
+    _more: Extra,
+) -> Result<String> {
     Ok(options.run(ctx, &cmd)?.stderr)
 }
 
 /// Runs a command and returns its `pid`, `retcode`, `stdout` and `stderr`.
 #[function(".. redirect_stderr password")]
-pub(super) fn run_all(ctx: &Ctx, cmd: Value, options: Options, _more: Extra) -> Result<Dict> {
+pub(super) fn run_all(
+    ctx: &Ctx,
+    /// A line of text, or a list of arguments.
+    cmd: Value,
+    options: Options,
+    /// Other named arguments are accepted, and have no effect.
+    _more: Extra,
+) -> Result<Dict> {
     Ok(options.run(ctx, &cmd)?.to_dict())
 }
 
 /// Runs a command and returns its exit status.
 #[function(".. template umask output_encoding output_loglevel log_callback timeout")]
-pub(super) fn retcode(ctx: &Ctx, cmd: Value, mut options: Options, _more: Extra) -> Result<Option<i32>> {
+pub(super) fn retcode(
+    ctx: &Ctx,
+    /// A line of text, or a list of arguments.
+    cmd: Value,
+    mut options: Options,
+    /// Other named arguments are accepted, and have no effect.
+    _more: Extra,
+) -> Result<Option<i32>> {
     options.redirect_stderr = Some(true);
     Ok(options.run(ctx, &cmd)?.retcode)
 }
 
 /// Starts a command and returns its `pid`.
 #[function(".. cwd runas group shell python_shell env clean_env template umask timeout")]
-pub(super) fn run_bg(ctx: &Ctx, cmd: Value, mut options: Options, _more: Extra) -> Result<Dict> {
+pub(super) fn run_bg(
+    ctx: &Ctx,
+    /// A line of text, or a list of arguments.
+    cmd: Value,
+    mut options: Options,
+    /// Other named arguments are accepted, and have no effect.
+    _more: Extra,
+) -> Result<Dict> {
     options.bg = true;
     Ok(dict! { "pid" => options.run(ctx, &cmd)?.pid })
 }
@@ -78,11 +118,14 @@ pub(super) fn run_bg(ctx: &Ctx, cmd: Value, mut options: Options, _more: Extra) 
 #[function(".. python_shell binds env clean_env template rstrip umask")]
 pub(super) fn run_chroot(
     ctx: &Ctx,
+    /// The directory that the command sees as `/`.
     root: PathBuf,
+    /// The line for the other root's shell to run.
     cmd: Vec<String>,
     options: Options,
-    /** Folders to mount there besides `/dev`, `/proc` and `/sys`. */
+    /// Folders to mount there besides `/dev`, `/proc` and `/sys`.
     binds: Vec<PathBuf>,
+    /// Other named arguments are accepted, and have no effect.
     _more: Extra,
 ) -> Result<Dict> {
     Ok(run_in_root(ctx, &root, &binds, &cmd.join(" "), options)?.to_dict())
@@ -97,12 +140,13 @@ pub(super) fn cache_error() -> Dict {
 #[function(".. env template umask")]
 pub(super) fn script(
     ctx: &Ctx,
+    /// The script, as a `salt://` or web address, or a path.
     source: String,
-    /** Its arguments, as a line of text or a list. */
+    /// Its arguments, as a line of text or a list.
     args: Option<Value>,
     options: Options,
     variables: Variables,
-    /** More variables for the template. */
+    /// More variables for the template.
     more: Extra,
 ) -> Result<Dict> {
     match Script::load(ctx, &source, &options, &variables.over(more.0))? {
@@ -118,10 +162,13 @@ pub(super) fn script(
 #[function(".. env template umask timeout")]
 pub(super) fn script_retcode(
     ctx: &Ctx,
+    /// The script, as a `salt://` or web address, or a path.
     source: String,
+    /// Its arguments, as a line of text or a list.
     args: Option<Value>,
     mut options: Options,
     variables: Variables,
+    /// More variables for the template.
     more: Extra,
 ) -> Result<Option<Value>> {
     options.template.get_or_insert("jinja".into());
@@ -135,7 +182,16 @@ fn interpret(ctx: &Ctx, lang: &str, code: &str, args: Vec<String>, options: &Opt
 
 /// Has an interpreter run some code, and returns its standard output.
 #[function(".. cwd args")]
-pub(super) fn exec_code(ctx: &Ctx, lang: String, code: String, options: Options, args: Vec<String>) -> Result<String> {
+pub(super) fn exec_code(
+    ctx: &Ctx,
+    /// The interpreter, such as `python3` or `perl`.
+    lang: String,
+    /// The code to run.
+    code: String,
+    options: Options,
+    /// Arguments for the code.
+    args: Vec<String>,
+) -> Result<String> {
     Ok(interpret(ctx, &lang, &code, args, &options)?.stdout)
 }
 
@@ -143,9 +199,12 @@ pub(super) fn exec_code(ctx: &Ctx, lang: String, code: String, options: Options,
 #[function(".. cwd args")]
 pub(super) fn exec_code_all(
     ctx: &Ctx,
+    /// The interpreter, such as `python3` or `perl`.
     lang: String,
+    /// The code to run.
     code: String,
     options: Options,
+    /// Arguments for the code.
     args: Vec<String>,
 ) -> Result<Dict> {
     Ok(interpret(ctx, &lang, &code, args, &options)?.to_dict())
@@ -153,19 +212,31 @@ pub(super) fn exec_code_all(
 
 /// The path of a program, or None.
 #[function]
-pub(super) fn which(ctx: &Ctx, cmd: Option<String>) -> Result<Option<String>> {
+pub(super) fn which(
+    ctx: &Ctx,
+    /// The program's name.
+    cmd: Option<String>,
+) -> Result<Option<String>> {
     Ok(cmd.and_then(|name| ctx.host().which(name)).map(|path| path.display().to_string()))
 }
 
 /// The path of the first of these programs that is installed, or None.
 #[function]
-pub(super) fn which_bin(ctx: &Ctx, cmds: Vec<String>) -> Result<Option<String>> {
+pub(super) fn which_bin(
+    ctx: &Ctx,
+    /// The programs' names, in order of preference.
+    cmds: Vec<String>,
+) -> Result<Option<String>> {
     which(ctx, cmds.into_iter().find(|name| ctx.host().which(name).is_some()))
 }
 
 /// Whether a program is installed.
 #[function]
-pub(super) fn has_exec(ctx: &Ctx, cmd: Option<String>) -> Result<bool> {
+pub(super) fn has_exec(
+    ctx: &Ctx,
+    /// The program's name.
+    cmd: Option<String>,
+) -> Result<bool> {
     Ok(which(ctx, cmd)?.is_some())
 }
 

@@ -214,6 +214,7 @@ impl State<Ctx> for WaitScript {
 pub(super) struct OnWatch {
     /// The watching state's function.
     sfun: String,
+    /// The directory that the command sees as `/`.
     root: Option<PathBuf>,
     script: RunScript,
 }

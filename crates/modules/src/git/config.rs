@@ -48,7 +48,15 @@ impl Config<'_> {
 
 /// A setting's value, or None. With `all`, a list of its values.
 #[function("key cwd user password ignore_retcode")]
-pub(super) fn config_get(ctx: &Ctx, key: Word, scope: Scope, #[default(false)] all: bool) -> Result<Value> {
+pub(super) fn config_get(
+    ctx: &Ctx,
+    /// The setting, such as `user.name`.
+    key: Word,
+    scope: Scope,
+    /// Give every value of the setting, and not only the last.
+    #[default(false)]
+    all: bool,
+) -> Result<Value> {
     let ignore_retcode = scope.access.ignore_retcode;
     let mut values = scope.open(ctx)?.query(&["--get-all", &key])?;
     crate::set_status(ctx, (values.is_empty() && !ignore_retcode).into());

@@ -27,7 +27,12 @@ pub(crate) const MODULE: Module = Module {
 
 /// The branch that is checked out, or `HEAD` if there is none.
 #[function(".. user password ignore_retcode")]
-fn current_branch(ctx: &Ctx, cwd: String, access: Access) -> Result<String> {
+fn current_branch(
+    ctx: &Ctx,
+    /// The repository's absolute path.
+    cwd: String,
+    access: Access,
+) -> Result<String> {
     Git::new(ctx, &cwd, access)?.ask(&["rev-parse", "--abbrev-ref", "HEAD"])
 }
 
@@ -35,9 +40,14 @@ fn current_branch(ctx: &Ctx, cwd: String, access: Access) -> Result<String> {
 #[function(".. user password ignore_retcode")]
 fn revision(
     ctx: &Ctx,
+    /// The repository's absolute path.
     cwd: String,
-    #[default("HEAD")] rev: program::Word,
-    #[default(false)] short: bool,
+    /// A branch, a tag, or any other name that git has for a commit.
+    #[default("HEAD")]
+    rev: program::Word,
+    /// Abbreviate the commit's id.
+    #[default(false)]
+    short: bool,
     access: Access,
 ) -> Result<String> {
     Git::new(ctx, &cwd, access)?.ask(&["rev-parse", if short { "--short" } else { "--verify" }, &rev])
@@ -45,7 +55,15 @@ fn revision(
 
 /// A revision's name, from the nearest tag.
 #[function(".. user password ignore_retcode")]
-fn describe(ctx: &Ctx, cwd: String, #[default("HEAD")] rev: program::Word, access: Access) -> Result<String> {
+fn describe(
+    ctx: &Ctx,
+    /// The repository's absolute path.
+    cwd: String,
+    /// A branch, a tag, or any other name that git has for a commit.
+    #[default("HEAD")]
+    rev: program::Word,
+    access: Access,
+) -> Result<String> {
     Git::new(ctx, &cwd, access)?.ask(&["describe", "--always", &rev])
 }
 

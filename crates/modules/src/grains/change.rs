@@ -33,6 +33,7 @@ pub(super) fn store(ctx: &Ctx, grains: &Dict, destructive: bool) -> Result<()> {
 #[function]
 pub(super) fn setvals(
     ctx: &Ctx,
+    /// The grains to set, by name.
     grains: Dict,
     /// Remove each grain whose value is None.
     #[default(false)]
@@ -52,12 +53,16 @@ pub(super) fn setvals(
 #[function]
 pub(crate) fn setval(
     ctx: &Ctx,
+    /// The grain's name.
     key: String,
+    /// The value.
     val: Value,
     /// Remove the grain if the value is None.
     #[default(false)]
     destructive: bool,
-    #[default(true)] refresh_pillar: bool,
+    /// Compile pillar again, on a minion that has a master.
+    #[default(true)]
+    refresh_pillar: bool,
 ) -> Result<Dict> {
     setvals(ctx, dict! { key => val }, destructive, refresh_pillar)
 }
@@ -143,15 +148,20 @@ impl Setting<'_> {
 #[function]
 pub(super) fn set(
     ctx: &Ctx,
+    /// The grain's name, or a path such as `app:port`.
     key: String,
-    #[default("")] val: Value,
+    /// The value.
+    #[default("")]
+    val: Value,
     /// Replace a list or dictionary, or put one in place of a plain value.
     #[default(false)]
     force: bool,
     /// Remove the key if the value is None.
     #[default(false)]
     destructive: bool,
-    #[default(":")] delimiter: String,
+    /// What separates the parts of the path.
+    #[default(":")]
+    delimiter: String,
 ) -> Result<Dict> {
     let outcome = match (Setting { key: &key, value: val, force, destructive, delimiter: &delimiter }).plan(ctx) {
         Ok(None) => Outcome::unchanged("Grain is already set"),
@@ -165,6 +175,7 @@ pub(super) fn set(
 #[function]
 pub(super) fn delval(
     ctx: &Ctx,
+    /// The grain's name, or a path such as `app:port`.
     key: String,
     /// Remove the key too.
     #[default(false)]
@@ -180,6 +191,7 @@ pub(super) fn delval(
 #[function]
 pub(super) fn delkey(
     ctx: &Ctx,
+    /// The grain's name, or a path such as `app:port`.
     key: String,
     /// Even if it holds a list or dictionary.
     #[default(false)]
@@ -203,12 +215,16 @@ pub(super) fn one_or_more(value: &Value) -> Vec<Value> {
 #[function]
 pub(super) fn append(
     ctx: &Ctx,
+    /// The grain's name, or a path such as `app:port`.
     key: String,
+    /// The value.
     val: Value,
     /// Make a list of a grain that is not one.
     #[default(false)]
     convert: bool,
-    #[default(":")] delimiter: String,
+    /// What separates the parts of the path.
+    #[default(":")]
+    delimiter: String,
 ) -> Result<Value> {
     let items = match find(ctx, &key, &delimiter) {
         Some(Value::List(list)) => list.to_vec(),
@@ -223,7 +239,16 @@ pub(super) fn append(
 
 /// Takes a value out of a grain that is a list.
 #[function]
-pub(super) fn remove(ctx: &Ctx, key: String, val: Value, #[default(":")] delimiter: String) -> Result<Value> {
+pub(super) fn remove(
+    ctx: &Ctx,
+    /// The grain's name, or a path such as `app:port`.
+    key: String,
+    /// The value.
+    val: Value,
+    /// What separates the parts of the path.
+    #[default(":")]
+    delimiter: String,
+) -> Result<Value> {
     let Value::List(list) = find(ctx, &key, &delimiter).unwrap_or_else(|| List::new().into()) else {
         return Ok(format!("The key {key} is not a valid list").into());
     };

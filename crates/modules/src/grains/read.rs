@@ -12,9 +12,14 @@ pub(super) fn find(ctx: &Ctx, key: &str, delimiter: &str) -> Option<Value> {
 #[function]
 pub(super) fn get(
     ctx: &Ctx,
+    /// The grain's name, or a path such as `app:port`.
     key: Value,
-    #[default("")] default: Value,
-    #[default(":")] delimiter: String,
+    /// What to give for a grain that is not there.
+    #[default("")]
+    default: Value,
+    /// What separates the parts of the path.
+    #[default(":")]
+    delimiter: String,
     /// A dictionary always keeps its order.
     _ordered: Ignored,
 ) -> Result<Value> {
@@ -23,13 +28,23 @@ pub(super) fn get(
 
 /// Whether there is a grain at a path.
 #[function]
-pub(super) fn has_value(ctx: &Ctx, key: Value) -> Result<bool> {
+pub(super) fn has_value(
+    ctx: &Ctx,
+    /// The grain's name, or a path such as `app:port`.
+    key: Value,
+) -> Result<bool> {
     Ok(path::get_by_key(&ctx.grains().into(), &key, ":").is_some())
 }
 
 /// Whether a grain and a value are the same as text.
 #[function]
-pub(super) fn equals(ctx: &Ctx, key: String, value: Value) -> Result<bool> {
+pub(super) fn equals(
+    ctx: &Ctx,
+    /// The grain's name, or a path such as `app:port`.
+    key: String,
+    /// The value.
+    value: Value,
+) -> Result<bool> {
     Ok(find(ctx, &key, ":").unwrap_or("".into()).to_str() == value.to_str())
 }
 
@@ -48,12 +63,18 @@ pub(super) fn items(
 #[function]
 pub(super) fn item(
     ctx: &Ctx,
+    /// The grains' names or paths.
     keys: Rest,
-    #[default("")] default: Value,
-    #[default(":")] delimiter: String,
+    /// What to give for a grain that is not there.
+    #[default("")]
+    default: Value,
+    /// What separates the parts of the path.
+    #[default(":")]
+    delimiter: String,
     /// Hide the machine's names and serial number.
     #[default(false)]
     sanitize: bool,
+    /// Other named arguments are accepted, and have no effect.
     _kwargs: Extra,
 ) -> Result<Dict> {
     let found = |key: Value| (key.to_str(), find(ctx, &key.to_str(), &delimiter).unwrap_or_else(|| default.clone()));
@@ -89,8 +110,11 @@ pub(super) fn ls(ctx: &Ctx) -> Result<Vec<Value>> {
 #[function]
 pub(super) fn filter_by(
     ctx: &Ctx,
+    /// The table, by the values that the grain may have.
     lookup_dict: Dict,
-    #[default("os_family")] grain: Value,
+    /// The grain's name or path.
+    #[default("os_family")]
+    grain: Value,
     fallbacks: Fallbacks,
 ) -> Result<Value> {
     lookup::filter_by(&lookup_dict, ctx.grains(), &grain, fallbacks)

@@ -48,7 +48,9 @@ fn plan<'a>(
 /// Fails unless a grain exists.
 #[derive(Params)]
 pub(super) struct Exists {
+    /// The grain's name, or a path such as `app:port`.
     name: String,
+    /// What separates the parts of the path.
     #[default(":")]
     delimiter: String,
 }
@@ -62,8 +64,11 @@ impl Exists {
 /// Gives a grain a value.
 #[derive(Params)]
 pub(super) struct Present {
+    /// The grain's name, or a path such as `app:port`.
     name: String,
+    /// The value.
     value: Value,
+    /// What separates the parts of the path.
     #[default(":")]
     delimiter: String,
     /// Replace a list or dictionary, or put one in place of a plain value.
@@ -93,10 +98,12 @@ impl Present {
 /// Sets a grain to None, or removes it.
 #[derive(Params)]
 pub(super) struct Absent {
+    /// The grain's name, or a path such as `app:port`.
     name: String,
     /// Remove the key too.
     #[default(false)]
     destructive: bool,
+    /// What separates the parts of the path.
     #[default(":")]
     delimiter: String,
     /// Even if it holds a list or dictionary.
@@ -146,8 +153,11 @@ fn list_items(name: &str, grain: Option<&Value>) -> Result<Vec<Value>> {
 /// Puts a value, or several, in a grain that is a list, making the list if need be.
 #[derive(Params)]
 pub(super) struct ListPresent {
+    /// The grain's name, or a path such as `app:port`.
     name: String,
+    /// The value.
     value: Value,
+    /// What separates the parts of the path.
     #[default(":")]
     delimiter: String,
 }
@@ -175,8 +185,11 @@ impl ListPresent {
 /// Keeps a value, or several, out of a grain that is a list.
 #[derive(Params)]
 pub(super) struct ListAbsent {
+    /// The grain's name, or a path such as `app:port`.
     name: String,
+    /// The value.
     value: Value,
+    /// What separates the parts of the path.
     #[default(":")]
     delimiter: String,
 }
@@ -202,11 +215,14 @@ impl ListAbsent {
 /// Adds a value to a grain that exists and is a list.
 #[derive(Params)]
 pub(super) struct Append {
+    /// The grain's name, or a path such as `app:port`.
     name: String,
+    /// The value.
     value: Value,
     /// Make a list of a grain that is not one.
     #[default(false)]
     convert: bool,
+    /// What separates the parts of the path.
     #[default(":")]
     delimiter: String,
 }

@@ -34,19 +34,31 @@ fn df(ctx: &Ctx, mode: &str, flags: Option<String>, columns: [&str; 4]) -> Resul
 
 /// Returns the size and use of each file system. `args` are letters of `df`'s options.
 #[function]
-fn usage(ctx: &Ctx, args: Option<String>) -> Result<Dict> {
+fn usage(
+    ctx: &Ctx,
+    /// Letters of `df`'s options, such as `l` for local file systems only.
+    args: Option<String>,
+) -> Result<Dict> {
     df(ctx, "-P", args, ["1K-blocks", "used", "available", "capacity"])
 }
 
 /// Returns the use of each file system's inodes.
 #[function]
-fn inodeusage(ctx: &Ctx, args: Option<String>) -> Result<Dict> {
+fn inodeusage(
+    ctx: &Ctx,
+    /// Letters of `df`'s options, such as `l` for local file systems only.
+    args: Option<String>,
+) -> Result<Dict> {
     df(ctx, "-iP", args, ["inodes", "used", "free", "use"])
 }
 
 /// Returns how full each file system is, or the one at a mount point.
 #[function]
-fn percent(ctx: &Ctx, args: Option<String>) -> Result<Value> {
+fn percent(
+    ctx: &Ctx,
+    /// A mount point.
+    args: Option<String>,
+) -> Result<Value> {
     let all = usage(ctx, None)?.map_values(|row| row.as_dict().and_then(|row| row.get("capacity")).into());
     match args {
         Some(place) => all.get(&*place).ok_or_else(|| error!("nothing is mounted at {place}")),
@@ -56,7 +68,13 @@ fn percent(ctx: &Ctx, args: Option<String>) -> Result<Value> {
 
 /// Returns the labels and types of block devices.
 #[function]
-fn blkid(ctx: &Ctx, device: Option<String>, token: Option<String>) -> Result<Dict> {
+fn blkid(
+    ctx: &Ctx,
+    /// Only this device.
+    device: Option<String>,
+    /// Only the devices that have this tag, such as `TYPE=ext4`.
+    token: Option<String>,
+) -> Result<Dict> {
     let token = token.map(|token| format!("--match-token={token}"));
     let args: Vec<_> = token.as_deref().into_iter().chain(["--"]).chain(device.as_deref()).collect();
     ctx.host().require_program("blkid")?;

@@ -42,7 +42,13 @@ fn get_pid_list(ctx: &Ctx) -> Result<Vec<u32>> {
 
 /// Returns a process's `pid`, `ppid`, `name`, `cmdline`, `username`, `status`, `num_threads`, `exe` and `cwd`.
 #[function]
-fn proc_info(ctx: &Ctx, pid: u32, attrs: Vec<String>) -> Result<Dict> {
+fn proc_info(
+    ctx: &Ctx,
+    /// The process's ID.
+    pid: u32,
+    /// Only these fields.
+    attrs: Vec<String>,
+) -> Result<Dict> {
     let process = Process::read(ctx, pid).ok_or_else(|| error!("there is no process {pid}"))?;
     let link =
         |name| ctx.host().read_link(format!("/proc/{pid}/{name}")).ok().map(|path| path.to_string_lossy().into_owned());
@@ -61,10 +67,16 @@ fn proc_info(ctx: &Ctx, pid: u32, attrs: Vec<String>) -> Result<Dict> {
 #[function]
 fn pgrep(
     ctx: &Ctx,
+    /// The text to look for.
     pattern: String,
+    /// Only this user's processes.
     user: Option<String>,
-    #[default(false)] full: bool,
-    #[default(false)] pattern_is_regex: bool,
+    /// Look in the whole command line, and not only in the name.
+    #[default(false)]
+    full: bool,
+    /// Read `pattern` as a regular expression.
+    #[default(false)]
+    pattern_is_regex: bool,
 ) -> Result<Option<Vec<u32>>> {
     let (pattern, mut found) =
         (Regex::new(&if pattern_is_regex { pattern } else { regex::escape(&pattern) }, Flags::NONE)?, Vec::new());
@@ -80,7 +92,14 @@ fn pgrep(
 
 /// Signals a process, and returns whether it was there.
 #[function]
-fn kill_pid(ctx: &Ctx, pid: u32, #[default(15)] signal: i32) -> Result<bool> {
+fn kill_pid(
+    ctx: &Ctx,
+    /// The process's ID.
+    pid: u32,
+    /// The signal's number.
+    #[default(15)]
+    signal: i32,
+) -> Result<bool> {
     ctx.host().signal(pid, signal)
 }
 
@@ -88,10 +107,16 @@ fn kill_pid(ctx: &Ctx, pid: u32, #[default(15)] signal: i32) -> Result<bool> {
 #[function]
 fn pkill(
     ctx: &Ctx,
+    /// The text to look for.
     pattern: String,
+    /// Only this user's processes.
     user: Option<String>,
-    #[default(15)] signal: i32,
-    #[default(false)] full: bool,
+    /// The signal's number.
+    #[default(15)]
+    signal: i32,
+    /// Look in the whole command line, and not only in the name.
+    #[default(false)]
+    full: bool,
 ) -> Result<Option<Dict>> {
     if pattern.is_empty() {
         bail!("an empty pattern would match every process");
@@ -105,7 +130,11 @@ fn pkill(
 
 /// Returns the lines of `ps aux` that a regular expression matches.
 #[function]
-fn psaux(ctx: &Ctx, name: String) -> Result<List> {
+fn psaux(
+    ctx: &Ctx,
+    /// The regular expression.
+    name: String,
+) -> Result<List> {
     let (pattern, listing) = (Regex::new(&name, Flags::NONE)?, ask(ctx, "ps", &["aux"])?);
     let lines: Vec<_> =
         listing.lines().filter(|line| !line.contains("ps.psaux") && pattern.is_found(line).unwrap_or(false)).collect();
@@ -178,7 +207,15 @@ fn ticks(ctx: &Ctx) -> Result<Vec<(u64, u64)>> {
 
 /// Returns how busy the processors are over some seconds.
 #[function]
-fn cpu_percent(ctx: &Ctx, #[default(0.1)] interval: f64, #[default(false)] per_cpu: bool) -> Result<Value> {
+fn cpu_percent(
+    ctx: &Ctx,
+    /// The seconds to measure for.
+    #[default(0.1)]
+    interval: f64,
+    /// Give a list, with a percentage for each processor.
+    #[default(false)]
+    per_cpu: bool,
+) -> Result<Value> {
     let before = ticks(ctx)?;
     ctx.host()
         .sleep(std::time::Duration::try_from_secs_f64(interval).map_err(|_| error!("that is no length of time"))?);
@@ -192,7 +229,11 @@ fn cpu_percent(ctx: &Ctx, #[default(0.1)] interval: f64, #[default(false)] per_c
 
 /// Returns when the machine booted, in seconds or in a `strftime` format.
 #[function]
-fn boot_time(ctx: &Ctx, time_format: Option<String>) -> Result<Value> {
+fn boot_time(
+    ctx: &Ctx,
+    /// A `strftime` format.
+    time_format: Option<String>,
+) -> Result<Value> {
     let seconds = number(ctx.host().read_text("/proc/stat")?.lines().find_map(|line| line.strip_prefix("btime ")));
     let local =
         || jiff::Timestamp::from_second(seconds as i64).unwrap_or_default().to_zoned(jiff::tz::TimeZone::system());
@@ -201,7 +242,11 @@ fn boot_time(ctx: &Ctx, time_format: Option<String>) -> Result<Value> {
 
 /// Returns the use of the file system that holds a path, in bytes.
 #[function]
-fn disk_usage(ctx: &Ctx, path: String) -> Result<Dict> {
+fn disk_usage(
+    ctx: &Ctx,
+    /// Any path on the file system.
+    path: String,
+) -> Result<Dict> {
     let [total, free, available] = space(ctx, &path)?;
     let used = total.saturating_sub(free);
     Ok(dict! { "total" => total, "used" => used, "free" => available, "percent" => percentage(used, used + available) })
@@ -209,7 +254,12 @@ fn disk_usage(ctx: &Ctx, path: String) -> Result<Dict> {
 
 /// Lists the mounts of real devices, or with `all` every mount.
 #[function]
-fn disk_partitions(ctx: &Ctx, #[default(false)] all: bool) -> Result<Vec<Dict>> {
+fn disk_partitions(
+    ctx: &Ctx,
+    /// Include file systems that have no device, such as `proc`.
+    #[default(false)]
+    all: bool,
+) -> Result<Vec<Dict>> {
     let chosen = mounts(ctx)?.into_iter().filter(|[device, ..]| all || device.starts_with('/'));
     Ok(chosen.map(|mount| ["device", "mountpoint", "fstype", "opts"].into_iter().zip(mount).collect()).collect())
 }

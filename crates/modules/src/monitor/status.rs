@@ -140,7 +140,11 @@ fn netdev(ctx: &Ctx) -> Result<Dict> {
 
 /// Returns the size and free space of some paths, of the mounts of some types, or of every mount.
 #[function]
-fn diskusage(ctx: &Ctx, args: Rest) -> Result<Dict> {
+fn diskusage(
+    ctx: &Ctx,
+    /// Paths, or globs for types of file system.
+    args: Rest,
+) -> Result<Dict> {
     let (paths, kinds): (Vec<_>, Vec<_>) = args.0.iter().map(Value::to_string).partition(|word| word.starts_with('/'));
     let is_chosen = |kind: &str| args.0.is_empty() || kinds.iter().any(|pattern| glob::matches(pattern, kind));
     let mounted = mounts(ctx)?.into_iter().filter(|[_, _, kind, _]| is_chosen(kind)).map(|[_, place, ..]| place);
@@ -167,7 +171,11 @@ fn procs(ctx: &Ctx) -> Result<Dict> {
 
 /// Returns the IDs of the processes whose user or command line a regular expression matches, one a line.
 #[function]
-pub(crate) fn pid(ctx: &Ctx, sig: String) -> Result<String> {
+pub(crate) fn pid(
+    ctx: &Ctx,
+    /// The regular expression.
+    sig: String,
+) -> Result<String> {
     let (pattern, mut found) = (Regex::new(&sig, Flags::NONE)?, Vec::new());
     for process in processes::others(ctx)? {
         found.extend(
@@ -179,7 +187,12 @@ pub(crate) fn pid(ctx: &Ctx, sig: String) -> Result<String> {
 
 /// Returns the local time.
 #[function]
-fn time(_: &Ctx, #[default("%A, %d. %B %Y %I:%M%p")] format: String) -> Result<String> {
+fn time(
+    _: &Ctx,
+    /// A `strftime` format.
+    #[default("%A, %d. %B %Y %I:%M%p")]
+    format: String,
+) -> Result<String> {
     strftime(&jiff::Zoned::now(), &format)
 }
 

@@ -36,13 +36,21 @@ fn shut_down(ctx: &Ctx, flag: &str, at_time: Option<String>) -> Result<String> {
 
 /// Restarts the machine, now or after some minutes.
 #[function]
-fn reboot(ctx: &Ctx, at_time: Option<String>) -> Result<String> {
+fn reboot(
+    ctx: &Ctx,
+    /// The minutes to wait.
+    at_time: Option<String>,
+) -> Result<String> {
     shut_down(ctx, "-r", at_time)
 }
 
 /// Shuts the machine down, now or after some minutes.
 #[function]
-fn shutdown(ctx: &Ctx, at_time: Option<String>) -> Result<String> {
+fn shutdown(
+    ctx: &Ctx,
+    /// The minutes to wait.
+    at_time: Option<String>,
+) -> Result<String> {
     shut_down(ctx, "-h", at_time)
 }
 
@@ -78,18 +86,30 @@ fn clock(offset: Option<i32>, format: &str) -> Result<String> {
 
 /// Returns the time, here or at an offset such as `'-0500'`.
 #[function]
-fn get_system_time(_: &Ctx, utc_offset: Option<i32>) -> Result<String> {
+fn get_system_time(
+    _: &Ctx,
+    /// Hours and minutes from UTC, such as `'-0500'`. By default it is the machine's time zone.
+    utc_offset: Option<i32>,
+) -> Result<String> {
     clock(utc_offset, "%I:%M:%S %p")
 }
 
 /// Returns the date.
 #[function]
-fn get_system_date(_: &Ctx, utc_offset: Option<i32>) -> Result<String> {
+fn get_system_date(
+    _: &Ctx,
+    /// Hours and minutes from UTC, such as `'-0500'`. By default it is the machine's time zone.
+    utc_offset: Option<i32>,
+) -> Result<String> {
     clock(utc_offset, "%a %m/%d/%Y")
 }
 
 /// Returns the date and the time.
 #[function]
-fn get_system_date_time(_: &Ctx, utc_offset: Option<i32>) -> Result<String> {
+fn get_system_date_time(
+    _: &Ctx,
+    /// Hours and minutes from UTC, such as `'-0500'`. By default it is the machine's time zone.
+    utc_offset: Option<i32>,
+) -> Result<String> {
     clock(utc_offset, "%Y-%m-%d %H:%M:%S")
 }

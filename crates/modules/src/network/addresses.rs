@@ -52,7 +52,9 @@ pub(super) fn ip_addrs(
     ctx: &Ctx,
     /// Only those of these interfaces, which may be globs.
     interface: Vec<String>,
-    #[default(false)] include_loopback: bool,
+    /// Include the loopback addresses.
+    #[default(false)]
+    include_loopback: bool,
     /// Only those in this network.
     cidr: Option<String>,
     /// `public` or `private`.
@@ -70,8 +72,12 @@ pub(super) fn ip_addrs(
 #[function]
 pub(super) fn ip_addrs6(
     ctx: &Ctx,
+    /// Only those of these interfaces, which may be globs.
     interface: Vec<String>,
-    #[default(false)] include_loopback: bool,
+    /// Include the loopback addresses.
+    #[default(false)]
+    include_loopback: bool,
+    /// Only those in this network.
     cidr: Option<String>,
 ) -> Result<Vec<String>> {
     let cidr = cidr.filter(|cidr| !cidr.is_empty());
@@ -98,9 +104,14 @@ fn networks(found: Vec<Cidr>, verbose: bool) -> Value {
 #[function]
 pub(super) fn ip_networks(
     ctx: &Ctx,
+    /// Only those of these interfaces, which may be globs.
     interface: Vec<String>,
-    #[default(false)] include_loopback: bool,
-    #[default(false)] verbose: bool,
+    /// Include the loopback addresses.
+    #[default(false)]
+    include_loopback: bool,
+    /// Give each network's address, mask and size too.
+    #[default(false)]
+    verbose: bool,
 ) -> Result<Value> {
     Ok(networks(own(ctx, Family::V4, &interface, include_loopback), verbose))
 }
@@ -109,16 +120,25 @@ pub(super) fn ip_networks(
 #[function]
 pub(super) fn ip_networks6(
     ctx: &Ctx,
+    /// Only those of these interfaces, which may be globs.
     interface: Vec<String>,
-    #[default(false)] include_loopback: bool,
-    #[default(false)] verbose: bool,
+    /// Include the loopback addresses.
+    #[default(false)]
+    include_loopback: bool,
+    /// Give each network's address, mask and size too.
+    #[default(false)]
+    verbose: bool,
 ) -> Result<Value> {
     Ok(networks(own(ctx, Family::V6, &interface, include_loopback), verbose))
 }
 
 /// The IPv4 networks that this machine is in, other than loopback.
 #[function]
-pub(super) fn subnets(ctx: &Ctx, interfaces: Vec<String>) -> Result<Value> {
+pub(super) fn subnets(
+    ctx: &Ctx,
+    /// Only those of these interfaces, which may be globs.
+    interfaces: Vec<String>,
+) -> Result<Value> {
     ip_networks(ctx, interfaces, false, false)
 }
 
@@ -130,7 +150,11 @@ pub(super) fn subnets6(ctx: &Ctx) -> Result<Value> {
 
 /// Whether this machine has an address in a network.
 #[function]
-pub(super) fn in_subnet(ctx: &Ctx, cidr: String) -> Result<bool> {
+pub(super) fn in_subnet(
+    ctx: &Ctx,
+    /// The network, such as `10.0.0.0/24`.
+    cidr: String,
+) -> Result<bool> {
     Ok([Family::V4, Family::V6]
         .into_iter()
         .flat_map(|family| own(ctx, family, &[], false))
@@ -139,7 +163,13 @@ pub(super) fn in_subnet(ctx: &Ctx, cidr: String) -> Result<bool> {
 
 /// Whether an address, or any of several, is in a network.
 #[function]
-pub(super) fn ip_in_subnet(_: &Ctx, ip_addr: Vec<String>, cidr: String) -> Result<bool> {
+pub(super) fn ip_in_subnet(
+    _: &Ctx,
+    /// The address, or a list of which one must be in the network.
+    ip_addr: Vec<String>,
+    /// The network, such as `10.0.0.0/24`.
+    cidr: String,
+) -> Result<bool> {
     ip_addr.iter().try_fold(false, |found, text| Ok(found || holds(&cidr, address(text)?)))
 }
 
@@ -163,26 +193,42 @@ fn field(ctx: &Ctx, name: &str, field: &str) -> Result<Value> {
 
 /// An interface's hardware address.
 #[function]
-pub(super) fn hw_addr(ctx: &Ctx, iface: String) -> Result<Value> {
+pub(super) fn hw_addr(
+    ctx: &Ctx,
+    /// The interface's name.
+    iface: String,
+) -> Result<Value> {
     field(ctx, &iface, "hwaddr")
 }
 
 /// An interface's IPv4 addresses, with their masks.
 #[function]
-pub(super) fn interface(ctx: &Ctx, iface: String) -> Result<Value> {
+pub(super) fn interface(
+    ctx: &Ctx,
+    /// The interface's name.
+    iface: String,
+) -> Result<Value> {
     field(ctx, &iface, "inet")
 }
 
 /// An interface's first IPv4 address.
 #[function]
-pub(super) fn interface_ip(ctx: &Ctx, iface: String) -> Result<Value> {
+pub(super) fn interface_ip(
+    ctx: &Ctx,
+    /// The interface's name.
+    iface: String,
+) -> Result<Value> {
     let addresses = interface(ctx, iface)?;
     Ok(natron_data::path::get(&addresses, "0:address", ":").unwrap_or(addresses))
 }
 
 /// The interfaces that have an IPv4 address that starts with some text.
 #[function]
-pub(super) fn ifacestartswith(ctx: &Ctx, cidr: String) -> Result<Vec<String>> {
+pub(super) fn ifacestartswith(
+    ctx: &Ctx,
+    /// The start of an address, such as `10.0`.
+    cidr: String,
+) -> Result<Vec<String>> {
     let labels = |interface: network::Interface| {
         let matching = interface
             .addresses
@@ -195,13 +241,23 @@ pub(super) fn ifacestartswith(ctx: &Ctx, cidr: String) -> Result<Vec<String>> {
 
 /// The network that an address and a mask are in.
 #[function]
-pub(super) fn calc_net(_: &Ctx, ip_addr: String, netmask: Option<String>) -> Result<String> {
+pub(super) fn calc_net(
+    _: &Ctx,
+    /// The address.
+    ip_addr: String,
+    /// The mask, or the prefix's length, unless `ip_addr` has it after a slash.
+    netmask: Option<String>,
+) -> Result<String> {
     Ok(network_of(&netmask.map_or(ip_addr.clone(), |netmask| format!("{ip_addr}/{netmask}")))?.to_string())
 }
 
 /// A network's first address, mask and last address.
 #[function]
-pub(super) fn convert_cidr(_: &Ctx, cidr: String) -> Result<Dict> {
+pub(super) fn convert_cidr(
+    _: &Ctx,
+    /// The network, such as `10.0.0.0/24`.
+    cidr: String,
+) -> Result<Dict> {
     let network = network_of(&cidr)?;
     let parts = [("network", network.address), ("netmask", network.netmask()), ("broadcast", network.broadcast())];
     Ok(parts.into_iter().map(|(name, address)| (name, ip::text(address))).collect())
@@ -209,19 +265,31 @@ pub(super) fn convert_cidr(_: &Ctx, cidr: String) -> Result<Dict> {
 
 /// Whether an address is not for the public internet.
 #[function]
-pub(super) fn is_private(_: &Ctx, ip_addr: String) -> Result<bool> {
+pub(super) fn is_private(
+    _: &Ctx,
+    /// The address.
+    ip_addr: String,
+) -> Result<bool> {
     address(&ip_addr).map(ip::is_private)
 }
 
 /// Whether an address means this machine.
 #[function]
-pub(super) fn is_loopback(_: &Ctx, ip_addr: String) -> Result<bool> {
+pub(super) fn is_loopback(
+    _: &Ctx,
+    /// The address.
+    ip_addr: String,
+) -> Result<bool> {
     Ok(address(&ip_addr)?.is_loopback())
 }
 
 /// The name of an address's PTR record.
 #[function]
-pub(super) fn reverse_ip(_: &Ctx, ip_addr: String) -> Result<String> {
+pub(super) fn reverse_ip(
+    _: &Ctx,
+    /// The address.
+    ip_addr: String,
+) -> Result<String> {
     Ok(match address(&ip_addr)? {
         IpAddr::V4(ip) => {
             ip.octets().iter().rev().map(|octet| format!("{octet}.")).collect::<String>() + "in-addr.arpa"
@@ -235,7 +303,11 @@ pub(super) fn reverse_ip(_: &Ctx, ip_addr: String) -> Result<String> {
 
 /// An IPv4 address in hexadecimal.
 #[function]
-pub(super) fn iphexval(_: &Ctx, ip: String) -> Result<String> {
+pub(super) fn iphexval(
+    _: &Ctx,
+    /// The address.
+    ip: String,
+) -> Result<String> {
     let octet = |octet: &str| octet.parse::<u8>().map(|octet| format!("{octet:02X}"));
     ip.split('.').map(octet).collect::<Result<_, _>>().map_err(|_| error!("'{ip}' is not an IPv4 address"))
 }

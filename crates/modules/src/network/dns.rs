@@ -85,43 +85,87 @@ fn is_address(text: &str) -> bool {
 
 /// Whether some text is an address or a network.
 #[function]
-fn check_ip(_: &Ctx, #[alias("ip_addr")] addr: Value) -> Result<bool> {
+fn check_ip(
+    _: &Ctx,
+    /// The text to test.
+    #[alias("ip_addr")]
+    addr: Value,
+) -> Result<bool> {
     Ok(addr.as_str().is_some_and(is_address))
 }
 
 /// A name's IPv4 addresses. Without `dig`, the system's resolver is asked.
 #[function]
-fn a(ctx: &Ctx, host: String, nameserver: Option<String>) -> Result<Vec<String>> {
+fn a(
+    ctx: &Ctx,
+    /// The name to look up.
+    host: String,
+    /// The server to ask, in place of the system's.
+    nameserver: Option<String>,
+) -> Result<Vec<String>> {
     addresses(ctx, &host, Family::V4, &nameserver)
 }
 
 /// A name's IPv6 addresses. Without `dig`, the system's resolver is asked.
 #[function]
-fn aaaa(ctx: &Ctx, host: String, nameserver: Option<String>) -> Result<Vec<String>> {
+fn aaaa(
+    ctx: &Ctx,
+    /// The name to look up.
+    host: String,
+    /// The server to ask, in place of the system's.
+    nameserver: Option<String>,
+) -> Result<Vec<String>> {
     addresses(ctx, &host, Family::V6, &nameserver)
 }
 
 /// The name that a name is an alias of.
 #[function]
-fn cname(ctx: &Ctx, host: String, nameserver: Option<String>) -> Result<String> {
+fn cname(
+    ctx: &Ctx,
+    /// The name to look up.
+    host: String,
+    /// The server to ask, in place of the system's.
+    nameserver: Option<String>,
+) -> Result<String> {
     Ok(ask(ctx, &host, "CNAME", &nameserver)?.join("\n"))
 }
 
 /// An address's names.
 #[function]
-fn ptr(ctx: &Ctx, host: String, nameserver: Option<String>) -> Result<Vec<String>> {
+fn ptr(
+    ctx: &Ctx,
+    /// The address to look up.
+    host: String,
+    /// The server to ask, in place of the system's.
+    nameserver: Option<String>,
+) -> Result<Vec<String>> {
     ask(ctx, &host, "PTR", &nameserver)
 }
 
 /// A name's TXT records, in quotes.
 #[function]
-fn txt(ctx: &Ctx, host: String, nameserver: Option<String>) -> Result<Vec<String>> {
+fn txt(
+    ctx: &Ctx,
+    /// The name to look up.
+    host: String,
+    /// The server to ask, in place of the system's.
+    nameserver: Option<String>,
+) -> Result<Vec<String>> {
     ask(ctx, &host, "TXT", &nameserver)
 }
 
 /// A domain's name servers, or their addresses.
 #[function]
-fn ns(ctx: &Ctx, domain: String, #[default(true)] resolve: bool, nameserver: Option<String>) -> Result<Vec<String>> {
+fn ns(
+    ctx: &Ctx,
+    /// The domain to look up.
+    domain: String,
+    /// Give addresses in place of names.
+    #[default(true)]
+    resolve: bool,
+    /// The server to ask, in place of the system's.
+    nameserver: Option<String>,
+) -> Result<Vec<String>> {
     let servers = ask(ctx, &domain, "NS", &nameserver)?;
     if !resolve {
         return Ok(servers);
@@ -135,8 +179,12 @@ fn ns(ctx: &Ctx, domain: String, #[default(true)] resolve: bool, nameserver: Opt
 #[function]
 fn mx(
     ctx: &Ctx,
+    /// The domain to look up.
     domain: String,
-    #[default(false)] resolve: bool,
+    /// Give addresses in place of names.
+    #[default(false)]
+    resolve: bool,
+    /// The server to ask, in place of the system's.
     nameserver: Option<String>,
 ) -> Result<Vec<Vec<String>>> {
     let server = |line: &String| match line.split_once(' ') {
@@ -150,7 +198,16 @@ fn mx(
 
 /// The networks that may send a domain's mail.
 #[function]
-fn spf(ctx: &Ctx, domain: String, #[default("SPF")] record: String, nameserver: Option<String>) -> Result<Vec<String>> {
+fn spf(
+    ctx: &Ctx,
+    /// The domain to look up.
+    domain: String,
+    /// `SPF` or `TXT`. With `SPF`, a domain that has no such record is asked for `TXT`.
+    #[default("SPF")]
+    record: String,
+    /// The server to ask, in place of the system's.
+    nameserver: Option<String>,
+) -> Result<Vec<String>> {
     senders(ctx, &domain, &record, &nameserver, MAX_SPF_DEPTH)
 }
 
@@ -178,7 +235,9 @@ fn senders(ctx: &Ctx, domain: &str, record: &str, nameserver: &Option<String>, d
 #[function]
 fn parse_hosts(
     ctx: &Ctx,
-    #[default("/etc/hosts")] hostsfile: String,
+    /// The file to read.
+    #[default("/etc/hosts")]
+    hostsfile: String,
     /// The text to read in place of the file.
     hosts: Option<String>,
 ) -> Result<Dict> {
@@ -196,7 +255,9 @@ fn parse_hosts(
 #[function]
 fn serial(
     ctx: &Ctx,
-    #[default("")] zone: String,
+    /// The zone's name.
+    #[default("")]
+    zone: String,
     /// Take the next number.
     #[default(false)]
     update: bool,

@@ -15,6 +15,7 @@ use crate::Ctx;
 #[function]
 pub(super) fn ping(
     ctx: &Ctx,
+    /// The machine's name or address.
     host: String,
     /// The seconds to wait for each answer.
     timeout: Option<f64>,
@@ -34,7 +35,11 @@ pub(super) fn ping(
 
 /// What `dig` prints for a name.
 #[function]
-pub(super) fn dig(ctx: &Ctx, host: String) -> Result<String> {
+pub(super) fn dig(
+    ctx: &Ctx,
+    /// The machine's name or address.
+    host: String,
+) -> Result<String> {
     let output = probe(ctx, "dig", &[host_name(&host)?])?;
     crate::set_status(ctx, output.code);
     Ok(output.stdout_text().trim_end().into())
@@ -42,7 +47,11 @@ pub(super) fn dig(ctx: &Ctx, host: String) -> Result<String> {
 
 /// The hops on the way to a machine.
 #[function]
-pub(super) fn traceroute(ctx: &Ctx, host: String) -> Result<Vec<Dict>> {
+pub(super) fn traceroute(
+    ctx: &Ctx,
+    /// The machine's name or address.
+    host: String,
+) -> Result<Vec<Dict>> {
     let command = Command::new(ctx.host().require_program("traceroute")?).arg(host_name(&host)?);
     let output = ctx.host().probe(&command.timeout(Duration::from_secs(120)))?;
     crate::set_status(ctx, output.code);
@@ -63,7 +72,9 @@ pub(super) fn traceroute(ctx: &Ctx, host: String) -> Result<Vec<Dict>> {
 #[function]
 pub(super) fn connect(
     ctx: &Ctx,
+    /// The machine's name or address.
     host: String,
+    /// The port's number.
     port: u16,
     /// `tcp` or `udp`.
     #[default("tcp")]
@@ -95,9 +106,14 @@ pub(super) fn connect(
 #[function]
 pub(super) fn wol(
     ctx: &Ctx,
+    /// The hardware address of the machine to wake.
     mac: String,
-    #[default("255.255.255.255")] bcast: String,
-    #[default(9)] destport: u16,
+    /// The address to send to.
+    #[default("255.255.255.255")]
+    bcast: String,
+    /// The UDP port to send to.
+    #[default(9)]
+    destport: u16,
 ) -> Result<bool> {
     let packet = [vec![0xff; 6], ip::mac_bytes(&mac)?.repeat(16)].concat();
     let addresses = ctx.host().resolve(&bcast, None);

@@ -9,7 +9,11 @@ use crate::Ctx;
 
 /// Names this machine now and from the next boot, and puts the new name in place of the old in `/etc/hosts`.
 #[function]
-pub(super) fn mod_hostname(ctx: &Ctx, hostname: String) -> Result<bool> {
+pub(super) fn mod_hostname(
+    ctx: &Ctx,
+    /// The new name.
+    hostname: String,
+) -> Result<bool> {
     let (host, name) = (ctx.host(), host_name(&hostname)?);
     let (old, command) = if host.is_dir("/run/systemd/system") && host.which("hostnamectl").is_some() {
         (host.hostname(), Command::new("hostnamectl").args(["set-hostname", name]))

@@ -86,7 +86,11 @@ pub(super) fn routes(
 
 /// The routes to everywhere else.
 #[function]
-pub(super) fn default_route(ctx: &Ctx, family: Option<String>) -> Result<Vec<Dict>> {
+pub(super) fn default_route(
+    ctx: &Ctx,
+    /// `inet` or `inet6`.
+    family: Option<String>,
+) -> Result<Vec<Dict>> {
     let is_default = |route: &Dict| matches!(route.get_str("destination").as_deref(), Some("0.0.0.0" | "::/0"));
     Ok(routes(ctx, family)?.into_iter().filter(is_default).collect())
 }
@@ -97,7 +101,11 @@ fn word_after<'t>(line: &'t str, word: &str) -> Option<&'t str> {
 
 /// The route that a packet to an address would take.
 #[function]
-pub(super) fn get_route(ctx: &Ctx, ip: String) -> Result<Dict> {
+pub(super) fn get_route(
+    ctx: &Ctx,
+    /// The address.
+    ip: String,
+) -> Result<Dict> {
     let output = probe(ctx, "ip", &["route", "get", host_name(&ip)?])?;
     let line = output.stdout_text();
     let interface = word_after(&line, "dev").ok_or_else(|| error!("there is no route to {ip}: {}", line.trim()))?;

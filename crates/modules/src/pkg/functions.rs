@@ -27,13 +27,18 @@ pub(super) fn install(
     files: Files,
     /// The environment that a `salt://` file comes from.
     saltenv: Option<String>,
-    #[default(false)] reinstall: bool,
-    #[default(false)] downloadonly: bool,
+    /// Install again although the version is there.
+    #[default(false)]
+    reinstall: bool,
+    /// Only fetch the packages into the manager's cache.
+    #[default(false)]
+    downloadonly: bool,
     /// Change held packages too, and hold them again. Otherwise they stay as they are, and it fails.
     update_holds: Option<bool>,
     /// On apt, a file of answers to set before installing.
     debconf: Option<String>,
     sourcing: Sourcing,
+    /// Other named arguments are accepted, and have no effect.
     _kwargs: Extra,
 ) -> Result<Dict> {
     let packages = packages(ctx)?;
@@ -69,13 +74,23 @@ fn uninstall(ctx: &Ctx, mut removal: Removal, purge: bool) -> Result<Dict> {
 
 /// Removes packages, which may be named by globs.
 #[function("name pkgs")]
-pub(super) fn remove(ctx: &Ctx, removal: Removal, _kwargs: Extra) -> Result<Dict> {
+pub(super) fn remove(
+    ctx: &Ctx,
+    removal: Removal,
+    /// Other named arguments are accepted, and have no effect.
+    _kwargs: Extra,
+) -> Result<Dict> {
     uninstall(ctx, removal, false)
 }
 
 /// Removes packages and their configuration files.
 #[function("name pkgs")]
-pub(super) fn purge(ctx: &Ctx, removal: Removal, _kwargs: Extra) -> Result<Dict> {
+pub(super) fn purge(
+    ctx: &Ctx,
+    removal: Removal,
+    /// Other named arguments are accepted, and have no effect.
+    _kwargs: Extra,
+) -> Result<Dict> {
     uninstall(ctx, removal, true)
 }
 
@@ -84,7 +99,9 @@ pub(super) fn purge(ctx: &Ctx, removal: Removal, _kwargs: Extra) -> Result<Dict>
 pub(super) fn autoremove(
     ctx: &Ctx,
     _list_only: natron_api::Unsupported,
-    #[default(false)] purge: bool,
+    /// On apt, remove their configuration files too.
+    #[default(false)]
+    purge: bool,
 ) -> Result<Dict> {
     let packages = packages(ctx)?;
     changing(&packages, || packages.autoremove(purge))?.result()
@@ -95,9 +112,14 @@ pub(super) fn autoremove(
 pub(super) fn upgrade(
     ctx: &Ctx,
     sourcing: Sourcing,
-    #[default(false)] dist_upgrade: bool,
+    /// On apt, let upgrades add and remove packages.
+    #[default(false)]
+    dist_upgrade: bool,
+    /// Upgrade only this package.
     name: Vec<String>,
+    /// Upgrade only these packages.
     pkgs: Vec<String>,
+    /// Only fetch the packages into the manager's cache.
     #[default(false)]
     #[alias("download_only")]
     downloadonly: bool,
@@ -116,8 +138,11 @@ pub(super) fn upgrade(
 #[function("cache_valid_time failhard")]
 pub(super) fn refresh_db(
     ctx: &Ctx,
-    #[default(false)] failhard: bool,
+    /// On apt, fail if any repository does.
+    #[default(false)]
+    failhard: bool,
     sourcing: Sourcing,
+    /// Other named arguments are accepted, and have no effect.
     _kwargs: Extra,
 ) -> Result<Value> {
     let (packages, options) = (packages(ctx)?, sourcing.options());
@@ -152,12 +177,26 @@ fn set_holds(ctx: &Ctx, selection: Selection, sources: &[Value], hold: bool) -> 
 
 /// Holds packages at the versions that they have.
 #[function("name pkgs sources")]
-pub(super) fn hold(ctx: &Ctx, selection: Selection, sources: Vec<Value>, _kwargs: Extra) -> Result<Dict> {
+pub(super) fn hold(
+    ctx: &Ctx,
+    selection: Selection,
+    /// Packages as `pkg.install` takes them, of which only the names count.
+    sources: Vec<Value>,
+    /// Other named arguments are accepted, and have no effect.
+    _kwargs: Extra,
+) -> Result<Dict> {
     set_holds(ctx, selection, &sources, true)
 }
 
 /// Lets held packages be upgraded again.
 #[function("name pkgs sources")]
-pub(super) fn unhold(ctx: &Ctx, selection: Selection, sources: Vec<Value>, _kwargs: Extra) -> Result<Dict> {
+pub(super) fn unhold(
+    ctx: &Ctx,
+    selection: Selection,
+    /// Packages as `pkg.install` takes them, of which only the names count.
+    sources: Vec<Value>,
+    /// Other named arguments are accepted, and have no effect.
+    _kwargs: Extra,
+) -> Result<Dict> {
     set_holds(ctx, selection, &sources, false)
 }

@@ -11,6 +11,7 @@ use crate::Ctx;
 /// Begins a run: the repositories' lists are fetched once more before anything is installed.
 #[derive(Params)]
 pub(super) struct Init {
+    /// It is only a label.
     _name: natron_api::Ignored,
 }
 
@@ -24,6 +25,7 @@ impl State<Ctx> for Init {
 /// Runs the watching state again.
 #[derive(Params)]
 pub(super) struct OnWatch {
+    /// The state's own function.
     sfun: String,
 }
 
@@ -62,6 +64,7 @@ impl Advance {
 /// transaction. Each state still reports its own packages, so its watchers react as they would have.
 #[derive(Params)]
 pub(super) struct Aggregate {
+    /// The state's own function.
     sfun: String,
 }
 

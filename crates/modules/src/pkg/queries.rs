@@ -31,12 +31,15 @@ fn offers(
 #[function(".. removed purge_desired")]
 pub(super) fn list_pkgs(
     ctx: &Ctx,
-    #[default(false)] versions_as_list: bool,
+    /// Give a list of versions, in place of text with commas.
+    #[default(false)]
+    versions_as_list: bool,
     /// List those that were removed but not purged.
     #[default(false)]
     removed: bool,
     _attr: Unsupported,
     _purge_desired: Unsupported,
+    /// Other named arguments are accepted, and have no effect.
     _kwargs: Extra,
 ) -> Result<Dict> {
     let database = packages(ctx)?.database()?;
@@ -49,8 +52,12 @@ pub(super) fn list_pkgs(
 #[function]
 pub(super) fn version(
     ctx: &Ctx,
+    /// The packages' names.
     names: Rest,
-    #[default(false)] versions_as_list: bool,
+    /// Give a list of versions, in place of text with commas.
+    #[default(false)]
+    versions_as_list: bool,
+    /// Other named arguments are accepted, and have no effect.
     _kwargs: Extra,
 ) -> Result<Value> {
     let (database, names) = (packages(ctx)?.database()?, texts(&names));
@@ -70,11 +77,13 @@ pub(super) fn version(
 #[function]
 pub(super) fn latest_version(
     ctx: &Ctx,
+    /// The packages' names.
     names: Rest,
     /// Return the version even if it is installed.
     #[default(false)]
     show_installed: bool,
     sourcing: Sourcing,
+    /// Other named arguments are accepted, and have no effect.
     _kwargs: Extra,
 ) -> Result<Value> {
     let (packages, names) = (packages(ctx)?, texts(&names));
@@ -95,7 +104,14 @@ pub(super) fn latest_version(
 
 /// Returns whether a package has a newer version.
 #[function]
-pub(super) fn upgrade_available(ctx: &Ctx, name: String, sourcing: Sourcing, kwargs: Extra) -> Result<bool> {
+pub(super) fn upgrade_available(
+    ctx: &Ctx,
+    /// The package's name.
+    name: String,
+    sourcing: Sourcing,
+    /// Other named arguments are accepted, and have no effect.
+    kwargs: Extra,
+) -> Result<bool> {
     Ok(latest_version(ctx, Rest(vec![name.into()]), false, sourcing, kwargs)?.is_truthy())
 }
 
@@ -104,7 +120,10 @@ pub(super) fn upgrade_available(ctx: &Ctx, name: String, sourcing: Sourcing, kwa
 pub(super) fn list_upgrades(
     ctx: &Ctx,
     sourcing: Sourcing,
-    #[default(true)] dist_upgrade: bool,
+    /// On apt, let upgrades add and remove packages.
+    #[default(true)]
+    dist_upgrade: bool,
+    /// Other named arguments are accepted, and have no effect.
     _kwargs: Extra,
 ) -> Result<Dict> {
     let packages = packages(ctx)?;
@@ -116,9 +135,11 @@ pub(super) fn list_upgrades(
 #[function]
 pub(super) fn list_repo_pkgs(
     ctx: &Ctx,
+    /// The packages' names.
     args: Rest,
     sourcing: Sourcing,
     _byrepo: Unsupported,
+    /// Other named arguments are accepted, and have no effect.
     _kwargs: Extra,
 ) -> Result<Dict> {
     let offers = offers(&packages(ctx)?, &texts(&args), &sourcing.options())?;
@@ -133,9 +154,14 @@ pub(super) fn list_repo_pkgs(
 #[function]
 pub(super) fn version_cmp(
     ctx: &Ctx,
+    /// The first version.
     pkg1: String,
+    /// The second version.
     pkg2: String,
-    #[default(false)] ignore_epoch: bool,
+    /// Leave out what comes before a colon.
+    #[default(false)]
+    ignore_epoch: bool,
+    /// Other named arguments are accepted, and have no effect.
     _kwargs: Extra,
 ) -> Result<i32> {
     let trim = |version| if ignore_epoch { super::request::without_epoch(version) } else { version };
@@ -144,13 +170,23 @@ pub(super) fn version_cmp(
 
 /// Returns a package's name without the machine's own architecture.
 #[function]
-pub(super) fn normalize_name(ctx: &Ctx, name: String) -> Result<String> {
+pub(super) fn normalize_name(
+    ctx: &Ctx,
+    /// The package's name.
+    name: String,
+) -> Result<String> {
     Ok(packages(ctx)?.normalize(&name).to_owned())
 }
 
 /// Returns the package that a file belongs to.
 #[function]
-pub(super) fn owner(ctx: &Ctx, paths: Rest, _kwargs: Extra) -> Result<Value> {
+pub(super) fn owner(
+    ctx: &Ctx,
+    /// The files' absolute paths.
+    paths: Rest,
+    /// Other named arguments are accepted, and have no effect.
+    _kwargs: Extra,
+) -> Result<Value> {
     let packages = packages(ctx)?;
     let find = |path: String| {
         let owner = packages.owner(&path)?;
@@ -163,7 +199,13 @@ pub(super) fn owner(ctx: &Ctx, paths: Rest, _kwargs: Extra) -> Result<Value> {
 
 /// Lists the files of installed packages.
 #[function]
-pub(super) fn file_list(ctx: &Ctx, names: Rest, _kwargs: Extra) -> Result<Dict> {
+pub(super) fn file_list(
+    ctx: &Ctx,
+    /// The packages' names.
+    names: Rest,
+    /// Other named arguments are accepted, and have no effect.
+    _kwargs: Extra,
+) -> Result<Dict> {
     let (packages, errors, files) = (packages(ctx)?, List::new(), List::new());
     for name in texts(&names) {
         match packages.files(&name) {
@@ -179,9 +221,13 @@ pub(super) fn file_list(ctx: &Ctx, names: Rest, _kwargs: Extra) -> Result<Dict> 
 #[function]
 pub(super) fn info_installed(
     ctx: &Ctx,
+    /// The packages' names.
     names: Rest,
-    #[default(true)] failhard: bool,
+    /// Fail if a package is not installed.
+    #[default(true)]
+    failhard: bool,
     _all_versions: Unsupported,
+    /// Other named arguments are accepted, and have no effect.
     _kwargs: Extra,
 ) -> Result<Dict> {
     let (packages, names) = (packages(ctx)?, texts(&names));
@@ -201,13 +247,25 @@ pub(super) fn info_installed(
 
 /// Lists the held packages.
 #[function]
-pub(super) fn list_holds(ctx: &Ctx, _pattern: Unsupported, _kwargs: Extra) -> Result<Vec<String>> {
+pub(super) fn list_holds(
+    ctx: &Ctx,
+    _pattern: Unsupported,
+    /// Other named arguments are accepted, and have no effect.
+    _kwargs: Extra,
+) -> Result<Vec<String>> {
     Ok(packages(ctx)?.holds()?.into_iter().collect())
 }
 
 /// Returns the packages by what is wanted of them: `install`, `hold` or `deinstall`.
 #[function]
-pub(super) fn get_selections(ctx: &Ctx, #[default("*")] pattern: String, state: Option<String>) -> Result<Dict> {
+pub(super) fn get_selections(
+    ctx: &Ctx,
+    /// Only the packages that match this glob.
+    #[default("*")]
+    pattern: String,
+    /// Only those of which this is wanted.
+    state: Option<String>,
+) -> Result<Dict> {
     let packages = packages(ctx)?;
     let (database, holds) = (packages.database()?, packages.holds()?);
     let groups: [(_, Vec<_>); 3] = [
@@ -226,7 +284,12 @@ pub(super) fn get_selections(ctx: &Ctx, #[default("*")] pattern: String, state: 
 
 /// Returns the package files in the manager's cache.
 #[function]
-pub(super) fn list_downloaded(ctx: &Ctx, _root: Unsupported, _kwargs: Extra) -> Result<Dict> {
+pub(super) fn list_downloaded(
+    ctx: &Ctx,
+    _root: Unsupported,
+    /// Other named arguments are accepted, and have no effect.
+    _kwargs: Extra,
+) -> Result<Dict> {
     download::cached(ctx, &packages(ctx)?)
 }
 
@@ -240,13 +303,22 @@ fn patches(ctx: &Ctx, options: &Options, only_installed: bool) -> Result<Dict> {
 
 /// Returns the advisories that dnf or yum knows.
 #[function]
-pub(super) fn list_patches(ctx: &Ctx, sourcing: Sourcing, _kwargs: Extra) -> Result<Dict> {
+pub(super) fn list_patches(
+    ctx: &Ctx,
+    sourcing: Sourcing,
+    /// Other named arguments are accepted, and have no effect.
+    _kwargs: Extra,
+) -> Result<Dict> {
     sourcing.refresh(ctx, &packages(ctx)?, Some(false))?;
     patches(ctx, &sourcing.options(), false)
 }
 
 /// Returns the advisories whose updates are installed.
 #[function]
-pub(super) fn list_installed_patches(ctx: &Ctx, _kwargs: Extra) -> Result<Dict> {
+pub(super) fn list_installed_patches(
+    ctx: &Ctx,
+    /// Other named arguments are accepted, and have no effect.
+    _kwargs: Extra,
+) -> Result<Dict> {
     patches(ctx, &Options::default(), true)
 }

@@ -13,6 +13,7 @@ use crate::Ctx;
 /// Which packages.
 #[derive(Params, Clone)]
 pub(super) struct Selection {
+    /// The package's name.
     pub name: Option<String>,
     /// A version, a glob such as `1.2*`, conditions such as `>=1.2, <2`, or `latest`.
     pub version: Option<String>,

@@ -17,6 +17,7 @@ pub(super) fn rpm<'a, 'b>(packages: &'a Packages<'b>, what: &str) -> Result<&'a 
 /// Installs the mandatory and default packages of a dnf or yum group.
 #[derive(Params)]
 pub(super) struct GroupInstalled {
+    /// The group's name or ID.
     name: String,
     /// Default packages to leave out.
     skip: Vec<String>,
@@ -115,6 +116,7 @@ impl Patches {
 #[derive(Params)]
 pub(super) struct PatchInstalled {
     patches: Patches,
+    /// Only fetch the packages into the manager's cache.
     #[default(false)]
     downloadonly: bool,
 }

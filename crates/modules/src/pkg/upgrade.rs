@@ -54,6 +54,7 @@ impl State<Ctx> for Latest {
 /// Upgrades every package that has a newer version and is not held. It fetches the lists only with `refresh: True`.
 #[derive(Params)]
 pub(super) struct UpToDate {
+    /// It is only a label.
     _name: Ignored,
     /// Only these, which may be globs.
     pkgs: Vec<String>,

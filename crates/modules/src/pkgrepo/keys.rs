@@ -19,6 +19,7 @@ pub(super) struct Keys {
     key_text: Option<String>,
     /// On apt, keys to fetch from `keyserver`.
     keyid: Vec<String>,
+    /// On apt, the server to fetch `keyid` from.
     keyserver: Option<String>,
     /// Add the key with `apt-key`, where that is installed and the source has no `signed-by`.
     #[default(true)]

@@ -47,8 +47,11 @@ impl FromValue for Switch {
 /// `gpgcheck` and `gpgkey`, is a setting of it.
 #[derive(Params)]
 struct Managed {
+    /// The line of `sources.list`, or the repository's ID.
     name: String,
+    /// Whether the repository is used.
     enabled: Option<Switch>,
+    /// The opposite of `enabled`. Give only one of them.
     disabled: Option<Switch>,
     /// On dnf, the repository's `name` setting.
     humanname: Option<String>,
@@ -65,6 +68,7 @@ struct Managed {
     _strict_config: Ignored,
     _ppa_auth: Unsupported,
     _repo: Unsupported,
+    /// On dnf, the repository's settings.
     kwargs: Extra,
 }
 
@@ -92,7 +96,9 @@ impl State<Ctx> for Managed {
 struct Absent {
     /// The line of `sources.list`, or the repository's ID.
     name: String,
+    /// On Ubuntu, a PPA as `owner/name`.
     ppa: Option<String>,
+    /// On dnf, a COPR project.
     copr: Option<String>,
     /// On apt, a key to remove too.
     keyid: Option<String>,
@@ -127,20 +133,38 @@ fn apply(inspection: Inspection<'_>) -> Result<Outcome> {
 
 /// Returns every repository: by address on apt, and by ID on dnf.
 #[function]
-pub(crate) fn list_repos(ctx: &Ctx, _basedir: Unsupported, _kwargs: Extra) -> Result<Dict> {
+pub(crate) fn list_repos(
+    ctx: &Ctx,
+    _basedir: Unsupported,
+    /// Other named arguments are accepted, and have no effect.
+    _kwargs: Extra,
+) -> Result<Dict> {
     if packages(ctx)?.rpm().is_some() { yum::list(ctx) } else { apt::list(ctx) }
 }
 
 /// Returns a repository's settings. They are empty if there is no such repository.
 #[function]
-pub(crate) fn get_repo(ctx: &Ctx, repo: String, _basedir: Unsupported, _kwargs: Extra) -> Result<Dict> {
+pub(crate) fn get_repo(
+    ctx: &Ctx,
+    /// The line of `sources.list`, or the repository's ID.
+    repo: String,
+    _basedir: Unsupported,
+    /// Other named arguments are accepted, and have no effect.
+    _kwargs: Extra,
+) -> Result<Dict> {
     if packages(ctx)?.rpm().is_some() { yum::get(ctx, &repo) } else { apt::get(ctx, &repo) }
 }
 
 /// Adds or changes a repository, with the arguments of `pkgrepo.managed`. Its name, and whether it is enabled, stay as
 /// they are unless they are given.
 #[function]
-pub(crate) fn mod_repo(ctx: &Ctx, repo: String, kwargs: Extra) -> Result<Dict> {
+pub(crate) fn mod_repo(
+    ctx: &Ctx,
+    /// The line of `sources.list`, or the repository's ID.
+    repo: String,
+    /// The arguments of `pkgrepo.managed`.
+    kwargs: Extra,
+) -> Result<Dict> {
     let args = kwargs.0;
     args.remove("name").into_iter().for_each(|name| args.insert("humanname", name));
     args.insert("name", &repo);
@@ -157,7 +181,14 @@ pub(crate) fn mod_repo(ctx: &Ctx, repo: String, kwargs: Extra) -> Result<Dict> {
 
 /// Removes a repository.
 #[function]
-pub(crate) fn del_repo(ctx: &Ctx, repo: String, _basedir: Unsupported, _kwargs: Extra) -> Result<String> {
+pub(crate) fn del_repo(
+    ctx: &Ctx,
+    /// The line of `sources.list`, or the repository's ID.
+    repo: String,
+    _basedir: Unsupported,
+    /// Other named arguments are accepted, and have no effect.
+    _kwargs: Extra,
+) -> Result<String> {
     let outcome = apply(natron_api::bind_state::<Absent>(&dict! { "name" => &repo })?.inspect(ctx)?)?;
     if outcome.changes.is_empty() {
         bail!("Repo {} doesn't exist", without_password(&repo))

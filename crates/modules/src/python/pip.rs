@@ -123,6 +123,7 @@ impl State<Ctx> for Removed {
 /// Upgrades every Python package of an environment.
 #[derive(Params)]
 struct UpToDate {
+    /// It is only a label.
     _name: Ignored,
     pip: Pip,
 }
@@ -161,7 +162,12 @@ impl State<Ctx> for UpToDate {
 
 /// The version of each installed package, or of those whose names start with `prefix`.
 #[function]
-fn list(ctx: &Ctx, prefix: Option<String>, pip: Pip) -> Result<Dict> {
+fn list(
+    ctx: &Ctx,
+    /// The start of the packages' names.
+    prefix: Option<String>,
+    pip: Pip,
+) -> Result<Dict> {
     let prefix = normalize(&prefix.unwrap_or_default());
     Ok(pip.packages(ctx)?.into_iter().filter(|(name, _)| name.starts_with(&prefix)).collect())
 }

@@ -81,7 +81,14 @@ impl Creation {
 
 /// Makes a virtual environment, and returns what `cmd.run_all` does.
 #[function(".. system_site_packages distribute clear python extra_search_dir never_download prompt")]
-fn create(ctx: &Ctx, path: String, creation: Creation, user: Option<String>) -> Result<Dict> {
+fn create(
+    ctx: &Ctx,
+    /// The directory's absolute path.
+    path: String,
+    creation: Creation,
+    /// The user to make it as.
+    user: Option<String>,
+) -> Result<Dict> {
     Ok(cmd::report(&creation.run(ctx, &absolute(ctx.host(), &path)?, user.as_deref())?))
 }
 

@@ -58,43 +58,79 @@ fn report(ctx: &Ctx, done: Result<()>) -> bool {
 
 /// Starts a service.
 #[function]
-pub(super) fn start(ctx: &Ctx, name: String, manner: Manner) -> Result<bool> {
+pub(super) fn start(
+    ctx: &Ctx,
+    /// The service's name. A systemd unit of another type is named with its ending, such as `.timer`.
+    name: String,
+    manner: Manner,
+) -> Result<bool> {
     act(ctx, &name, Action::Start, manner)
 }
 
 /// Stops a service.
 #[function]
-pub(super) fn stop(ctx: &Ctx, name: String, manner: Manner) -> Result<bool> {
+pub(super) fn stop(
+    ctx: &Ctx,
+    /// The service's name. A systemd unit of another type is named with its ending, such as `.timer`.
+    name: String,
+    manner: Manner,
+) -> Result<bool> {
     act(ctx, &name, Action::Stop, manner)
 }
 
 /// Restarts a service.
 #[function]
-pub(super) fn restart(ctx: &Ctx, name: String, manner: Manner) -> Result<bool> {
+pub(super) fn restart(
+    ctx: &Ctx,
+    /// The service's name. A systemd unit of another type is named with its ending, such as `.timer`.
+    name: String,
+    manner: Manner,
+) -> Result<bool> {
     act(ctx, &name, Action::Restart, manner)
 }
 
 /// Stops a service and starts it, whatever its init script makes of `restart`.
 #[function]
-pub(super) fn full_restart(ctx: &Ctx, name: String, manner: Manner) -> Result<bool> {
+pub(super) fn full_restart(
+    ctx: &Ctx,
+    /// The service's name. A systemd unit of another type is named with its ending, such as `.timer`.
+    name: String,
+    manner: Manner,
+) -> Result<bool> {
     act(ctx, &name, Action::FullRestart, manner)
 }
 
 /// Has a service read its configuration again.
 #[function]
-pub(super) fn reload(ctx: &Ctx, name: String, manner: Manner) -> Result<bool> {
+pub(super) fn reload(
+    ctx: &Ctx,
+    /// The service's name. A systemd unit of another type is named with its ending, such as `.timer`.
+    name: String,
+    manner: Manner,
+) -> Result<bool> {
     act(ctx, &name, Action::Reload, manner)
 }
 
 /// Reloads a service, or restarts it if it cannot reload.
 #[function]
-pub(super) fn force_reload(ctx: &Ctx, name: String, manner: Manner) -> Result<bool> {
+pub(super) fn force_reload(
+    ctx: &Ctx,
+    /// The service's name. A systemd unit of another type is named with its ending, such as `.timer`.
+    name: String,
+    manner: Manner,
+) -> Result<bool> {
     act(ctx, &name, Action::ForceReload, manner)
 }
 
 /// Returns whether a service runs, or for a glob whether each that it matches does.
 #[function]
-pub(super) fn status(ctx: &Ctx, name: String, sig: Option<String>) -> Result<Value> {
+pub(super) fn status(
+    ctx: &Ctx,
+    /// The service's name, or a glob.
+    name: String,
+    /// For an init script with no `status`: a pattern that the service's command line matches.
+    sig: Option<String>,
+) -> Result<Value> {
     let services = services(ctx)?;
     if !glob::is_pattern(&name) {
         return Ok((activity(ctx, &services, &name, sig.as_deref())? == Activity::Running).into());
@@ -108,38 +144,73 @@ pub(super) fn status(ctx: &Ctx, name: String, sig: Option<String>) -> Result<Val
 
 /// Returns whether there is such a service.
 #[function]
-pub(super) fn available(ctx: &Ctx, name: String) -> Result<bool> {
+pub(super) fn available(
+    ctx: &Ctx,
+    /// The service's name. A systemd unit of another type is named with its ending, such as `.timer`.
+    name: String,
+) -> Result<bool> {
     services(ctx)?.exists(&name)
 }
 
 /// Returns whether there is no such service.
 #[function]
-pub(super) fn missing(ctx: &Ctx, name: String) -> Result<bool> {
+pub(super) fn missing(
+    ctx: &Ctx,
+    /// The service's name. A systemd unit of another type is named with its ending, such as `.timer`.
+    name: String,
+) -> Result<bool> {
     Ok(!available(ctx, name)?)
 }
 
 /// Has a service start at boot.
 #[function]
-pub(super) fn enable(ctx: &Ctx, name: String, manner: Manner, _root: Unsupported, _kwargs: Extra) -> Result<bool> {
+pub(super) fn enable(
+    ctx: &Ctx,
+    /// The service's name. A systemd unit of another type is named with its ending, such as `.timer`.
+    name: String,
+    manner: Manner,
+    _root: Unsupported,
+    /// Other named arguments are accepted, and have no effect.
+    _kwargs: Extra,
+) -> Result<bool> {
     manner.unmask(ctx, &name)?;
     services(ctx)?.set_enabled(&name, true).map(|()| true)
 }
 
 /// Keeps a service from starting at boot.
 #[function("name")]
-pub(super) fn disable(ctx: &Ctx, name: String, _root: Unsupported, _kwargs: Extra) -> Result<bool> {
+pub(super) fn disable(
+    ctx: &Ctx,
+    /// The service's name. A systemd unit of another type is named with its ending, such as `.timer`.
+    name: String,
+    _root: Unsupported,
+    /// Other named arguments are accepted, and have no effect.
+    _kwargs: Extra,
+) -> Result<bool> {
     Ok(report(ctx, services(ctx)?.set_enabled(&name, false)))
 }
 
 /// Returns whether a service starts at boot.
 #[function]
-pub(super) fn enabled(ctx: &Ctx, name: String, _root: Unsupported, _kwargs: Extra) -> Result<bool> {
+pub(super) fn enabled(
+    ctx: &Ctx,
+    /// The service's name. A systemd unit of another type is named with its ending, such as `.timer`.
+    name: String,
+    _root: Unsupported,
+    /// Other named arguments are accepted, and have no effect.
+    _kwargs: Extra,
+) -> Result<bool> {
     Ok(services(ctx)?.boot(&name)?.is_enabled())
 }
 
 /// Returns whether a service does not start at boot.
 #[function]
-pub(super) fn disabled(ctx: &Ctx, name: String, _root: Unsupported) -> Result<bool> {
+pub(super) fn disabled(
+    ctx: &Ctx,
+    /// The service's name. A systemd unit of another type is named with its ending, such as `.timer`.
+    name: String,
+    _root: Unsupported,
+) -> Result<bool> {
     Ok(!services(ctx)?.boot(&name)?.is_enabled())
 }
 
@@ -186,13 +257,29 @@ pub(super) fn get_running(ctx: &Ctx) -> Result<Vec<String>> {
 
 /// Keeps a systemd unit from being started at all.
 #[function]
-pub(super) fn mask(ctx: &Ctx, name: String, #[default(false)] runtime: bool, _root: Unsupported) -> Result<bool> {
+pub(super) fn mask(
+    ctx: &Ctx,
+    /// The service's name. A systemd unit of another type is named with its ending, such as `.timer`.
+    name: String,
+    /// The mask that lasts until the next boot.
+    #[default(false)]
+    runtime: bool,
+    _root: Unsupported,
+) -> Result<bool> {
     ctx.host().systemd()?.set_masked(&name, runtime, true).map(|()| true)
 }
 
 /// Undoes `service.mask`.
 #[function]
-pub(super) fn unmask(ctx: &Ctx, name: String, #[default(false)] runtime: bool, _root: Unsupported) -> Result<bool> {
+pub(super) fn unmask(
+    ctx: &Ctx,
+    /// The service's name. A systemd unit of another type is named with its ending, such as `.timer`.
+    name: String,
+    /// The mask that lasts until the next boot.
+    #[default(false)]
+    runtime: bool,
+    _root: Unsupported,
+) -> Result<bool> {
     let systemd = ctx.host().systemd()?;
     if systemd.is_masked(&name, runtime)? {
         systemd.set_masked(&name, runtime, false)?;
@@ -202,7 +289,15 @@ pub(super) fn unmask(ctx: &Ctx, name: String, #[default(false)] runtime: bool, _
 
 /// Returns whether a systemd unit is masked.
 #[function]
-pub(super) fn masked(ctx: &Ctx, name: String, #[default(false)] runtime: bool, _root: Unsupported) -> Result<bool> {
+pub(super) fn masked(
+    ctx: &Ctx,
+    /// The service's name. A systemd unit of another type is named with its ending, such as `.timer`.
+    name: String,
+    /// The mask that lasts until the next boot.
+    #[default(false)]
+    runtime: bool,
+    _root: Unsupported,
+) -> Result<bool> {
     ctx.host().systemd()?.is_masked(&name, runtime)
 }
 
@@ -220,7 +315,12 @@ pub(super) fn systemctl_reload(ctx: &Ctx) -> Result<bool> {
 
 /// Returns the properties of a systemd unit.
 #[function]
-pub(super) fn show(ctx: &Ctx, name: String, _root: Unsupported) -> Result<Dict> {
+pub(super) fn show(
+    ctx: &Ctx,
+    /// The service's name. A systemd unit of another type is named with its ending, such as `.timer`.
+    name: String,
+    _root: Unsupported,
+) -> Result<Dict> {
     let typed = |name: &str, text: &str| match text.strip_prefix('{') {
         Some(fields) => {
             let pairs = fields.trim_end_matches('}').split(" ; ").filter_map(|field| field.split_once('='));

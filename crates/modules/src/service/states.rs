@@ -27,6 +27,7 @@ impl FromValue for Switch {
 /// What `running`, `dead` and their reaction to `watch` share.
 #[derive(Params)]
 struct Service {
+    /// The service's name. A systemd unit of another type is named with its ending, such as `.timer`.
     name: String,
     /// Whether it starts at boot. By default that is left as it is.
     enable: Option<Switch>,
@@ -204,6 +205,7 @@ struct Reaction {
 #[derive(Params)]
 pub(super) struct OnWatch {
     service: Service,
+    /// The watching state's function.
     sfun: Option<String>,
     reaction: Reaction,
 }
@@ -268,6 +270,7 @@ fn inspect_boot(ctx: &Ctx, name: String, enable: bool, manner: Manner) -> Result
 /// Has a service start at boot, and leaves it running or not as it is.
 #[derive(Params)]
 pub(super) struct Enabled {
+    /// The service's name. A systemd unit of another type is named with its ending, such as `.timer`.
     name: String,
     manner: Manner,
 }
@@ -281,6 +284,7 @@ impl State<Ctx> for Enabled {
 /// Keeps a service from starting at boot, and leaves it running or not as it is.
 #[derive(Params)]
 pub(super) struct Disabled {
+    /// The service's name. A systemd unit of another type is named with its ending, such as `.timer`.
     name: String,
     manner: Manner,
 }
@@ -293,6 +297,7 @@ impl State<Ctx> for Disabled {
 
 #[derive(Params)]
 struct Mask {
+    /// The service's name. A systemd unit of another type is named with its ending, such as `.timer`.
     name: String,
     /// The mask that lasts until the next boot.
     #[default(false)]

@@ -10,6 +10,7 @@ fn pretended_changes() -> Dict {
 /// Succeeds and does nothing, whatever its arguments.
 #[derive(Params)]
 pub(super) struct Nop {
+    /// It is only a label.
     _name: Value,
 }
 
@@ -26,7 +27,9 @@ impl State<Ctx> for Nop {
 /// Succeeds with no changes.
 #[derive(Params)]
 pub(super) struct SucceedWithoutChanges {
+    /// It is only a label.
     _name: Value,
+    /// The comment to report.
     #[default("Success!")]
     comment: String,
 }
@@ -40,7 +43,9 @@ impl State<Ctx> for SucceedWithoutChanges {
 /// Fails with no changes.
 #[derive(Params)]
 pub(super) struct FailWithoutChanges {
+    /// It is only a label.
     _name: Value,
+    /// The comment to report.
     #[default("Failure!")]
     comment: String,
 }
@@ -54,7 +59,9 @@ impl State<Ctx> for FailWithoutChanges {
 /// Succeeds and reports a pretended change.
 #[derive(Params)]
 pub(super) struct SucceedWithChanges {
+    /// It is only a label.
     _name: Value,
+    /// The comment to report.
     #[default("Success!")]
     comment: String,
 }
@@ -71,7 +78,9 @@ impl State<Ctx> for SucceedWithChanges {
 /// Fails and reports a pretended change.
 #[derive(Params)]
 pub(super) struct FailWithChanges {
+    /// It is only a label.
     _name: Value,
+    /// The comment to report.
     #[default("Failure!")]
     comment: String,
 }
@@ -109,13 +118,18 @@ impl FromValue for Coin {
 /// Reports whatever it is told to.
 #[derive(Params)]
 pub(super) struct Configurable {
+    /// It is only a label.
     _name: Value,
+    /// Whether to report a pretended change.
     #[default(true)]
     changes: Coin,
+    /// Whether to succeed.
     #[default(true)]
     result: Coin,
+    /// The comment to report.
     #[default("")]
     comment: String,
+    /// Warnings to report.
     warnings: Vec<String>,
     /// Fail under `test=True` too.
     #[default(false)]
@@ -150,7 +164,9 @@ impl State<Ctx> for Configurable {
 /// Shows some text as its comment.
 #[derive(Params)]
 pub(super) struct ShowNotification {
+    /// It is only a label.
     _name: Value,
+    /// The text, or a list of lines.
     text: Value,
 }
 
@@ -167,11 +183,15 @@ impl State<Ctx> for ShowNotification {
 /// Lists the watched states that changed.
 #[derive(Params)]
 pub(super) struct OnWatch {
+    /// It is only a label.
     _name: Value,
+    /// Whether to succeed.
     #[default(true)]
     result: Value,
+    /// The comment to report.
     #[default("Watch statement fired.")]
     comment: String,
+    /// The changes to report, in place of the list.
     changes: Option<Value>,
 }
 
@@ -191,13 +211,19 @@ impl State<Ctx> for OnWatch {
 /// Fails unless pillar has some keys, with the right types.
 #[derive(Params)]
 pub(super) struct CheckPillar {
+    /// It is only a label.
     _name: Ignored,
     /// Keys of any type.
     present: Vec<String>,
+    /// Keys whose values must be booleans.
     boolean: Vec<String>,
+    /// Keys whose values must be whole numbers.
     integer: Vec<String>,
+    /// Keys whose values must be text.
     string: Vec<String>,
+    /// Keys whose values must be lists.
     listing: Vec<String>,
+    /// Keys whose values must be dictionaries.
     dictionary: Vec<String>,
     /// List the keys that passed too.
     #[default(false)]

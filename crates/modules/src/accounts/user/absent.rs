@@ -7,6 +7,7 @@ use crate::{Ctx, plan_with};
 /// Makes sure that a user does not exist.
 #[derive(Params)]
 pub(super) struct Absent {
+    /// The user's name.
     name: String,
     /// Removes the user's home and mail too.
     #[default(false)]

@@ -14,8 +14,9 @@ use crate::accounts::{Id, succeeded};
 #[function]
 pub(super) fn info(
     ctx: &Ctx,
+    /// The user's name.
     name: String,
-    /** Another root folder to work in. */
+    /// Another root folder to work in.
     root: Option<PathBuf>,
 ) -> Result<Dict> {
     let accounts = Accounts::under(ctx.host(), &root);
@@ -28,6 +29,7 @@ pub(super) fn getent(
     ctx: &Ctx,
     /// No list is kept, so each is fresh.
     _refresh: Ignored,
+    /// Work on the accounts under this directory, in place of the machine's own.
     root: Option<PathBuf>,
 ) -> Result<Vec<Dict>> {
     let accounts = Accounts::under(ctx.host(), &root);
@@ -36,7 +38,11 @@ pub(super) fn getent(
 
 /// Lists the names of all users.
 #[function]
-pub(super) fn list_users(ctx: &Ctx, root: Option<PathBuf>) -> Result<Vec<String>> {
+pub(super) fn list_users(
+    ctx: &Ctx,
+    /// Work on the accounts under this directory, in place of the machine's own.
+    root: Option<PathBuf>,
+) -> Result<Vec<String>> {
     let mut names: Vec<_> = Accounts::under(ctx.host(), &root).users()?.iter().map(|user| user.name.clone()).collect();
     names.sort();
     Ok(names)
@@ -44,43 +50,68 @@ pub(super) fn list_users(ctx: &Ctx, root: Option<PathBuf>) -> Result<Vec<String>
 
 /// Lists a user's groups, the primary one among them.
 #[function]
-pub(super) fn list_groups(ctx: &Ctx, name: String) -> Result<Vec<String>> {
+pub(super) fn list_groups(
+    ctx: &Ctx,
+    /// The user's name.
+    name: String,
+) -> Result<Vec<String>> {
     ctx.host().user(&name).map_or_else(|| Ok(Vec::new()), |user| Accounts::of(ctx.host(), false).group_names(&user))
 }
 
 /// Returns the name of a user's primary group.
 #[function]
-pub(super) fn primary_group(ctx: &Ctx, name: String) -> Result<String> {
+pub(super) fn primary_group(
+    ctx: &Ctx,
+    /// The user's name.
+    name: String,
+) -> Result<String> {
     let gid = ctx.host().require_user(&name)?.gid;
     ctx.host().group_by_id(gid).map(|group| group.name.clone()).ok_or_else(|| error!("the group {gid} has no name"))
 }
 
 #[derive(Params)]
 pub(super) struct Addition {
+    /// The user's name.
     name: String,
+    /// The user's numeric id.
     uid: Id,
     /// The primary group, by name or number.
     gid: Option<String>,
+    /// The other groups, as a list or with commas between them.
     groups: Vec<String>,
+    /// The home directory's path.
     home: Option<String>,
+    /// The login shell's path.
     shell: Option<String>,
+    /// With false, the user may share a uid with another.
     #[default(true)]
     unique: bool,
+    /// Take the uid from the range for system accounts.
     #[default(false)]
     system: bool,
+    /// The user's full name.
     fullname: Option<String>,
+    /// The user's room number.
     roomnumber: Option<String>,
+    /// The user's telephone number at work.
     workphone: Option<String>,
+    /// The user's telephone number at home.
     homephone: Option<String>,
+    /// The rest of the account's comment field.
     other: Option<String>,
+    /// Make the home directory if it is missing.
     #[default(true)]
     createhome: bool,
     /// Only BSD has login classes.
     _loginclass: Ignored,
+    /// Leave the user out of the lastlog and faillog files.
     #[default(false)]
     nologinit: bool,
+    /// Work on the accounts under this directory, in place of the machine's own.
     root: Option<PathBuf>,
+    /// Whether the user gets a group of the same name. Left out, `/etc/login.defs` decides.
     usergroup: Option<bool>,
+    /// Use libuser's tool, which works on the local files although a directory such as LDAP is in use.
     #[default(false)]
     local: bool,
 }
@@ -120,13 +151,19 @@ fn split_commas(groups: &[String]) -> Vec<String> {
 #[function]
 pub(super) fn delete(
     ctx: &Ctx,
+    /// The user's name.
     name: String,
-    /** Removes the home too. */
+    /// Removes the home too.
     #[default(false)]
     remove: bool,
-    #[default(false)] force: bool,
+    /// Remove a user who is logged in.
+    #[default(false)]
+    force: bool,
+    /// Work on the accounts under this directory, in place of the machine's own.
     root: Option<PathBuf>,
-    #[default(false)] local: bool,
+    /// Use libuser's tool, which works on the local files although a directory such as LDAP is in use.
+    #[default(false)]
+    local: bool,
 ) -> Result<bool> {
     Ok(succeeded(super::remove(Accounts::under(ctx.host(), &root), &name, remove, force, local)))
 }
@@ -139,19 +176,43 @@ fn modify(ctx: &Ctx, name: &str, options: &[&str], root: &Option<PathBuf>) -> Re
 
 /// Changes a user's uid.
 #[function]
-pub(super) fn chuid(ctx: &Ctx, name: String, uid: u32, root: Option<PathBuf>) -> Result<bool> {
+pub(super) fn chuid(
+    ctx: &Ctx,
+    /// The user's name.
+    name: String,
+    /// The user's numeric id.
+    uid: u32,
+    /// Work on the accounts under this directory, in place of the machine's own.
+    root: Option<PathBuf>,
+) -> Result<bool> {
     modify(ctx, &name, &["-u", &uid.to_string()], &root)
 }
 
 /// Changes a user's primary group.
 #[function]
-pub(super) fn chgid(ctx: &Ctx, name: String, gid: String, root: Option<PathBuf>) -> Result<bool> {
+pub(super) fn chgid(
+    ctx: &Ctx,
+    /// The user's name.
+    name: String,
+    /// The primary group, by name or number.
+    gid: String,
+    /// Work on the accounts under this directory, in place of the machine's own.
+    root: Option<PathBuf>,
+) -> Result<bool> {
     modify(ctx, &name, &["-g", &gid], &root)
 }
 
 /// Changes a user's shell.
 #[function]
-pub(super) fn chshell(ctx: &Ctx, name: String, shell: String, root: Option<PathBuf>) -> Result<bool> {
+pub(super) fn chshell(
+    ctx: &Ctx,
+    /// The user's name.
+    name: String,
+    /// The login shell's path.
+    shell: String,
+    /// Work on the accounts under this directory, in place of the machine's own.
+    root: Option<PathBuf>,
+) -> Result<bool> {
     modify(ctx, &name, &["-s", &shell], &root)
 }
 
@@ -159,11 +220,14 @@ pub(super) fn chshell(ctx: &Ctx, name: String, shell: String, root: Option<PathB
 #[function]
 pub(super) fn chhome(
     ctx: &Ctx,
+    /// The user's name.
     name: String,
+    /// The home directory's path.
     home: String,
-    /** Moves its contents. */
+    /// Moves its contents.
     #[default(false)]
     persist: bool,
+    /// Work on the accounts under this directory, in place of the machine's own.
     root: Option<PathBuf>,
 ) -> Result<bool> {
     let accounts = Accounts::under(ctx.host(), &root);
@@ -178,11 +242,14 @@ pub(super) fn chhome(
 #[function]
 pub(super) fn chgroups(
     ctx: &Ctx,
+    /// The user's name.
     name: String,
+    /// The other groups, as a list or with commas between them.
     groups: Vec<String>,
-    /** Keeps the groups that the user is in. */
+    /// Keeps the groups that the user is in.
     #[default(false)]
     append: bool,
+    /// Work on the accounts under this directory, in place of the machine's own.
     root: Option<PathBuf>,
 ) -> Result<bool> {
     Ok(succeeded(Accounts::under(ctx.host(), &root).change(
@@ -194,7 +261,15 @@ pub(super) fn chgroups(
 
 /// Changes a user's name.
 #[function]
-pub(super) fn rename(ctx: &Ctx, name: String, new_name: String, root: Option<PathBuf>) -> Result<bool> {
+pub(super) fn rename(
+    ctx: &Ctx,
+    /// The user's name.
+    name: String,
+    /// The name to give the user.
+    new_name: String,
+    /// Work on the accounts under this directory, in place of the machine's own.
+    root: Option<PathBuf>,
+) -> Result<bool> {
     if Accounts::under(ctx.host(), &root).user(&new_name)?.is_some() {
         bail!("User '{new_name}' already exists");
     }
@@ -211,7 +286,13 @@ macro_rules! details {
     ($($(#[doc = $doc:literal])+ $function:ident($argument:ident);)*) => {
         $($(#[doc = $doc])+
         #[function]
-        pub(super) fn $function(ctx: &Ctx, name: String, $argument: Option<String>, root: Option<PathBuf>) -> Result<bool> {
+        pub(super) fn $function(ctx: &Ctx,
+/// The user's name.
+name: String,
+/// The new text. Left out, that part is emptied.
+$argument: Option<String>,
+/// Work on the accounts under this directory, in place of the machine's own.
+root: Option<PathBuf>) -> Result<bool> {
             change_detail(ctx, &name, stringify!($argument), $argument, &root)
         })*
     };

@@ -17,7 +17,9 @@ const REDACTED: &str = "XXX-REDACTED-XXX";
 /// Makes sure that a user exists. What is left out is left as it is.
 #[derive(Params)]
 pub(super) struct Present {
+    /// The user's name.
     name: String,
+    /// The user's numeric id.
     uid: Id,
     /// The primary group, by name or number. It must exist.
     gid: Option<String>,
@@ -30,7 +32,9 @@ pub(super) struct Present {
     /// Takes the user out of groups that are not listed, if any are.
     #[default(true)]
     remove_groups: bool,
+    /// The home directory's path.
     home: Option<String>,
+    /// Make the home directory if it is missing.
     #[default(true)]
     createhome: bool,
     /// Moves the old home's contents when `home` changes.
@@ -48,6 +52,7 @@ pub(super) struct Present {
     /// Lets the user in with no password.
     #[default(false)]
     empty_password: bool,
+    /// The login shell's path.
     shell: Option<String>,
     /// With false, a new user may share a uid.
     #[default(true)]
@@ -55,10 +60,15 @@ pub(super) struct Present {
     /// Takes a new user's uid from the range for system accounts.
     #[default(false)]
     system: bool,
+    /// The user's full name.
     fullname: Option<String>,
+    /// The user's room number.
     roomnumber: Option<String>,
+    /// The user's telephone number at work.
     workphone: Option<String>,
+    /// The user's telephone number at home.
     homephone: Option<String>,
+    /// The rest of the account's comment field.
     other: Option<String>,
     /// Only BSD has login classes.
     _loginclass: Ignored,
