@@ -42,6 +42,7 @@
 //! Where a shared group is not in Salt's order, `#[function("name refresh pkgs")]` lists all that may be given by
 //! position. In `#[function(".. cwd runas")]`, the dots stand for the parameters that are written before `cwd`.
 
+#![forbid(unsafe_code)]
 #![cfg_attr(not(test), deny(clippy::disallowed_methods, clippy::disallowed_types))]
 
 mod args;

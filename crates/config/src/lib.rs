@@ -3,6 +3,8 @@
 //! Reading files (`files`), typing options (`options`), folders (`paths`) and output options serve any role.
 //! `minion` and `master` hold what only one of them has.
 
+#![forbid(unsafe_code)]
+
 mod audit;
 mod files;
 mod id;

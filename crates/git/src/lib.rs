@@ -4,6 +4,9 @@
 //! checkout of each commit in use, which never changes. So reading needs no process and no lock that can go stale, and
 //! any number of processes may read and update at once.
 
+#![forbid(unsafe_code)]
+
+mod address;
 mod files;
 mod mirror;
 mod pillar;

@@ -5,8 +5,8 @@ use std::time::Duration;
 use natron_data::regex::{Flags, Regex};
 use natron_data::{Dict, Result, Span, Value, glob};
 
+use crate::address::Address;
 use crate::misconfigured;
-use crate::transport::Address;
 
 /// What may be set for one remote, whatever its role. `depth` and `pubkey` change nothing that is served.
 const SHARED: &str = "all_saltenvs base depth disable_saltenv_mapping fallback insecure_auth mountpoint name passphrase \

@@ -5,9 +5,9 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
 use natron_data::Result;
-use natron_data::posix::url_unquote;
 use natron_host::{Command, failure};
 
+use crate::address::Address;
 use crate::misconfigured;
 use crate::remote::Remote;
 
@@ -19,26 +19,6 @@ const CREDENTIAL_HELPER: &str = concat!(
 const ASK_PASSPHRASE: &str =
     "#!/bin/sh\ncase $1 in *passphrase*) printf '%s\\n' \"$NATRON_GIT_PASSPHRASE\" ;; *) exit 1 ;; esac\n";
 const SSH: &str = "ssh -oConnectTimeout=20 -oServerAliveInterval=15 -oPasswordAuthentication=no";
-
-/// A remote's address, with any name and password of an HTTP one taken out.
-pub(crate) struct Address {
-    pub url: String,
-    pub user: Option<String>,
-    password: Option<String>,
-}
-
-impl Address {
-    pub fn parse(written: &str) -> Self {
-        let split = || {
-            let (scheme, rest) = written.split_once("://").filter(|(scheme, _)| matches!(*scheme, "http" | "https"))?;
-            let (account, _) = rest.split('/').next()?.rsplit_once('@')?;
-            let (user, password) = account.split_once(':').unwrap_or((account, ""));
-            let url = format!("{scheme}://{}", &rest[account.len() + 1..]);
-            Some(Self { url, user: Some(url_unquote(user)), password: Some(url_unquote(password)) })
-        };
-        split().unwrap_or_else(|| Self { url: written.to_owned(), user: None, password: None })
-    }
-}
 
 /// All that a fetch needs, in a form that can go to another thread.
 pub(crate) struct Transport {

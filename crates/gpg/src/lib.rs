@@ -2,6 +2,8 @@
 //!
 //! One `gpg` decrypts all of a file's secrets, and they are remembered, so a master pays once for a whole fleet.
 
+#![forbid(unsafe_code)]
+
 mod cache;
 mod memory;
 mod program;

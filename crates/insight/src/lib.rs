@@ -3,6 +3,8 @@
 //! It compiles as a run does, but changes nothing, and runs no command and none of a site's Python. It does not know
 //! about sockets, terminals or a master's store: the caller says which minions there are.
 
+#![forbid(unsafe_code)]
+
 pub mod check;
 pub mod explain;
 mod files;

@@ -6,6 +6,7 @@
 //!
 //! A template at the [`limits`] needs up to 128 MiB of stack in a debug build.
 
+#![forbid(unsafe_code)]
 #![cfg_attr(not(test), deny(clippy::disallowed_methods, clippy::disallowed_types))]
 
 mod args;

@@ -4,8 +4,10 @@ use std::rc::Weak;
 
 use natron_data::{Code, Diagnostic, Object, Result, Str, Value, error};
 
-use crate::python;
-use crate::vm::Frame;
+pub(crate) trait Variables {
+    /// What an undefined name may be a misspelling of.
+    fn visible_names(&self, except: &str) -> Vec<Str>;
+}
 
 pub(crate) struct Missing {
     pub cause: Cause,
@@ -14,8 +16,8 @@ pub(crate) struct Missing {
 }
 
 pub(crate) enum Cause {
-    Variable { name: Str, frame: Weak<Frame> },
-    Member { owner: Value, key: Value },
+    Variable { name: Str, frame: Weak<dyn Variables> },
+    Member { owner: Value, key: Value, method_names: fn(&Value) -> Vec<&'static str> },
     Other(Diagnostic),
 }
 
@@ -47,13 +49,13 @@ impl Missing {
             Cause::Variable { name, frame } => error!("Jinja variable '{name}' is undefined")
                 .concerning(name)
                 .suggest(name, frame.upgrade().map(|frame| frame.visible_names(name)).unwrap_or_default()),
-            Cause::Member { owner, key } => missing_member(owner, key),
+            Cause::Member { owner, key, method_names } => missing_member(owner, key, method_names(owner)),
             Cause::Other(diagnostic) => diagnostic.clone(),
         }
     }
 }
 
-fn missing_member(owner: &Value, key: &Value) -> Diagnostic {
+fn missing_member(owner: &Value, key: &Value, methods: Vec<&'static str>) -> Diagnostic {
     let shown = if key.is_hashable() { format!("{key:?}") } else { format!("that is {}", key.describe()) };
     let problem = match (owner, key) {
         (Value::Dict(_), _) => error!("the dictionary has no key {shown}"),
@@ -62,8 +64,7 @@ fn missing_member(owner: &Value, key: &Value) -> Diagnostic {
         _ => error!("{} has no item {shown}", owner.describe()),
     };
     let keys = owner.as_dict().map(|dict| dict.keys()).unwrap_or_default();
-    let methods = python::method_names(owner);
-    let candidates = keys.iter().filter_map(Value::as_str).chain(methods);
+    let candidates = keys.iter().filter_map(Value::as_str).chain(methods.iter().copied());
     problem
         .context("Jinja variable is undefined")
         .about(Code::MissingKey)

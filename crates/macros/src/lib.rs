@@ -1,5 +1,7 @@
 //! The two macros that declare a function once. `natron_api` documents them and holds all that they call.
 
+#![forbid(unsafe_code)]
+
 use proc_macro::TokenStream;
 use proc_macro2::TokenStream as Tokens;
 use quote::{format_ident, quote};

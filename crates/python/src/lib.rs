@@ -4,6 +4,8 @@
 //! runs the files under `runtime`, and calls back for built-in functions. This crate does not know what those are, or
 //! where a tree's files come from.
 
+#![forbid(unsafe_code)]
+
 mod answers;
 mod child;
 mod codec;

@@ -11,7 +11,7 @@ use natron_modules::Context;
 use natron_python::Kind::Modules;
 use natron_python::Lookup;
 
-use crate::pillar::Pass;
+use crate::pillar::{Pass, refill};
 use crate::{Session, registry};
 
 impl Functions for Session {
@@ -165,10 +165,4 @@ impl Context for Session {
     fn host(&self) -> &Host {
         &self.host
     }
-}
-
-/// Replaces a dict's contents, so that all who share it see the change.
-pub(crate) fn refill(shared: &Dict, fresh: &Dict) {
-    shared.map_mut().clear();
-    shared.update(fresh);
 }

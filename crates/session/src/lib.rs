@@ -43,6 +43,9 @@ pub use crate::link::Seed;
 pub use crate::reference::{function_reference, plain_text, reference_page, state_reference};
 pub use crate::state::prune_history;
 
+/// The modules that need the whole session.
+const OWN_MODULES: &[natron_api::Module<Session>] = &[saltutil::MODULE, state::MODULE, sys::MODULE];
+
 /// What a function gave.
 #[derive(Debug)]
 pub struct Return {

@@ -8,7 +8,6 @@ use natron_data::{Dict, Report, Result, merge};
 use natron_tree::{FileRoots, PillarSettings, Tree};
 
 use crate::Session;
-use crate::job::refill;
 
 /// A masterless `salt-call` compiles pillar as it starts, and often again. The second time, a pillar file that reads `pillar`
 /// finds the result of the first, and the new keys are merged over that. Trees have come to rely on both.
@@ -142,4 +141,10 @@ impl Session {
         self.pillar.is_compiling.set(was_compiling);
         Ok(made)
     }
+}
+
+/// Replaces a dict's contents, so that all who share it see the change.
+pub(crate) fn refill(shared: &Dict, fresh: &Dict) {
+    shared.map_mut().clear();
+    shared.update(fresh);
 }

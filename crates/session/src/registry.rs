@@ -4,10 +4,7 @@ use natron_api::{Args, Function, Module, Param, StateFunction};
 use natron_data::{Diagnostic, Kind, Result, Value, error};
 use natron_modules::{Ctx, MODULES};
 
-use crate::{Session, saltutil, state, sys};
-
-/// The modules that need the whole session.
-const OWN: &[Module<Session>] = &[saltutil::MODULE, state::MODULE, sys::MODULE];
+use crate::{OWN_MODULES, Session};
 
 #[derive(Clone, Copy)]
 pub(crate) enum AnyFunction {
@@ -44,7 +41,7 @@ fn find<C: ?Sized>(modules: &'static [Module<C>], name: &str) -> Option<&'static
 }
 
 pub(crate) fn function(name: &str) -> Option<AnyFunction> {
-    find(MODULES, name).map(AnyFunction::Plain).or_else(|| find(OWN, name).map(AnyFunction::Own))
+    find(MODULES, name).map(AnyFunction::Plain).or_else(|| find(OWN_MODULES, name).map(AnyFunction::Own))
 }
 
 pub(crate) fn state(module: &str, name: &str) -> Option<&'static StateFunction<Ctx>> {
@@ -53,7 +50,7 @@ pub(crate) fn state(module: &str, name: &str) -> Option<&'static StateFunction<C
 
 pub(crate) fn has_functions(module: &str) -> bool {
     MODULES.iter().any(|own| own.name == module && !own.functions.is_empty())
-        || OWN.iter().any(|own| own.name == module)
+        || OWN_MODULES.iter().any(|own| own.name == module)
 }
 
 pub(crate) fn has_states(module: &str) -> bool {
@@ -74,7 +71,7 @@ pub(crate) fn functions() -> Vec<(String, AnyFunction)> {
             .flat_map(|module| module.functions.iter().map(|own| (format!("{}.{}", module.name, own.name), own)))
     }
     let plain = all(MODULES).map(|(name, function)| (name, AnyFunction::Plain(function)));
-    sorted(plain.chain(all(OWN).map(|(name, function)| (name, AnyFunction::Own(function)))))
+    sorted(plain.chain(all(OWN_MODULES).map(|(name, function)| (name, AnyFunction::Own(function)))))
 }
 
 /// Every state function, by its full name.
@@ -86,7 +83,7 @@ pub(crate) fn states() -> Vec<(String, &'static StateFunction<Ctx>)> {
 }
 
 pub(crate) fn module_doc(name: &str) -> &'static str {
-    OWN.iter().find(|own| own.name == name).map_or_else(|| state_module_doc(name), |own| own.doc)
+    OWN_MODULES.iter().find(|own| own.name == name).map_or_else(|| state_module_doc(name), |own| own.doc)
 }
 
 pub(crate) fn state_module_doc(name: &str) -> &'static str {

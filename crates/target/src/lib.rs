@@ -2,6 +2,8 @@
 //!
 //! Salt treats most malformed targets as matching nothing. So do these, and [`Target::warnings`] says why.
 
+#![forbid(unsafe_code)]
+
 mod compound;
 mod nodegroup;
 mod range;

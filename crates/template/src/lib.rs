@@ -2,6 +2,7 @@
 //!
 //! It reaches files and functions only through a [`Scope`], and knows nothing of states, tops or pillar merging.
 
+#![forbid(unsafe_code)]
 #![cfg_attr(not(test), deny(clippy::disallowed_methods, clippy::disallowed_types))]
 
 mod context;
@@ -30,6 +31,7 @@ use crate::pipe::Stage;
 #[derive(Default)]
 pub struct Templates {
     library: Library,
+    stateconf: stateconf::Settings,
 }
 
 impl Templates {
@@ -39,7 +41,7 @@ impl Templates {
 
     /// A renderer for another job, which reuses what any that share with this one have parsed.
     pub fn share(&self) -> Self {
-        Self { library: self.library.share() }
+        Self { library: self.library.share(), stateconf: stateconf::Settings::default() }
     }
 }
 
@@ -67,7 +69,7 @@ impl Renderer for Templates {
         if let Some(bytes) = document.binary().filter(|_| is_managed) {
             return Ok(Value::Bytes(bytes));
         }
-        let job = Job { library: &self.library, template, scope, source: document.source };
+        let job = Job { library: &self.library, stateconf: &self.stateconf, template, scope, source: document.source };
         match stages.iter().try_fold(Stream::Document(document.clone()), |input, stage| job.run(stage, input))? {
             Stream::Document(document) => Ok(document.text()?.into()),
             // Jinja makes every line end alike. Salt undoes that after a pipe, but not for a managed file.
@@ -101,6 +103,7 @@ impl Stream {
 /// One template being rendered.
 struct Job<'a> {
     library: &'a Library,
+    stateconf: &'a stateconf::Settings,
     template: &'a Template<'a>,
     scope: &'a Scope,
     source: Source,
@@ -124,7 +127,9 @@ impl Job<'_> {
                     .map(Stream::Data)
                     .map_err(|problem| problem.about(Code::DataSyntax))
             }
-            Stage::Stateconf(options) => stateconf::render(self, options, input).map(Stream::Data),
+            Stage::Stateconf(options) => {
+                stateconf::render(self, &stateconf::Options::parse(options)?, input).map(Stream::Data)
+            }
             Stage::Other(name, options) => self.extension(name, options, input).map(Stream::Data),
         }
     }

@@ -22,7 +22,6 @@ pub(crate) struct Library {
     files: Rc<RefCell<HashMap<Source, SourceFile>>>,
     /// The documents serve many jobs, so none is forgotten.
     is_shared: bool,
-    pub stateconf: crate::stateconf::Settings,
 }
 
 /// By path, and by whether the byte order mark was kept.
@@ -52,12 +51,7 @@ fn read(path: &Path, size: u64) -> Result<Vec<u8>> {
 impl Library {
     /// One for another job, with the same documents.
     pub fn share(&self) -> Self {
-        Self {
-            documents: self.documents.clone(),
-            files: self.files.clone(),
-            is_shared: true,
-            stateconf: Default::default(),
-        }
+        Self { documents: self.documents.clone(), files: self.files.clone(), is_shared: true }
     }
 
     /// A file is read again if it has changed: an earlier state may write to the tree.

@@ -3,7 +3,6 @@
 use natron_data::{Diagnostic, Dict, Result, Value, error};
 
 use crate::library::Document;
-use crate::stateconf;
 
 const RENDERERS: [&str; 6] = ["jinja", "yaml", "json", "stateconf", "gpg", "py"];
 
@@ -11,7 +10,8 @@ pub(crate) enum Stage {
     Jinja,
     Yaml,
     Json,
-    Stateconf(Box<stateconf::Options>),
+    /// With its options.
+    Stateconf(String),
     /// One that the job may have as an extension, and its options.
     Other(String, String),
 }
@@ -35,7 +35,7 @@ impl Stage {
             // Salt's data renderers read no options.
             ("yaml", _) => Ok(Self::Yaml),
             ("json", _) => Ok(Self::Json),
-            ("stateconf", options) => stateconf::Options::parse(options).map(Box::new).map(Self::Stateconf),
+            ("stateconf", options) => Ok(Self::Stateconf(options.to_owned())),
             (name, options) => Ok(Self::Other(name.to_owned(), options.to_owned())),
         }
     }

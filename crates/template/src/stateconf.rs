@@ -112,7 +112,7 @@ impl File<'_> {
         let folder = self.sls.rsplit_once('.').map_or(self.sls, |(package, _)| package).replace('.', "/");
         let variables = dict! { "sls_dir" => if folder.is_empty() { ".".into() } else { folder } };
         let prefix = format!("{}::", self.sls);
-        for (id, settings) in self.job.library.stateconf.declared.items() {
+        for (id, settings) in self.job.stateconf.declared.items() {
             let id = id.to_str();
             variables.insert(id.strip_prefix(&prefix).unwrap_or(&id), settings);
         }
@@ -141,7 +141,7 @@ impl File<'_> {
         if is_whole && self.options.goal {
             add_marker(&high, ".goal", "require", states(&high).iter().map(State::reference).collect())?;
         }
-        let settings = &self.job.library.stateconf;
+        let settings = &self.job.stateconf;
         if let Some(extend) = high.get_dict("extend") {
             self.rename(&extend)?;
             record(&extend, &settings.extended, &Dict::new());

@@ -2,6 +2,8 @@
 //!
 //! It reads the roots and nothing else of the machine, and renders through the traits of `natron_api`.
 
+#![forbid(unsafe_code)]
+
 mod high;
 mod pillar;
 mod roots;

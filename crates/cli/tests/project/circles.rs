@@ -1,5 +1,5 @@
 //! No file of a crate needs, however indirectly, a file that needs it. A module and those inside it count as one unit,
-//! and may need each other.
+//! and may need each other. So a name that a file takes from a module above it is not followed further.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -15,7 +15,8 @@ fn read_modules(directory: &Path, parent: &Module, modules: &mut BTreeMap<Module
     for entry in fs::read_dir(directory).unwrap() {
         let path = entry.unwrap().path();
         let name = path.file_stem().unwrap().to_str().unwrap();
-        let module = if ["mod", "lib"].contains(&name) { parent.clone() } else { [&parent[..], &[name.into()]].concat() };
+        let module =
+            if ["mod", "lib"].contains(&name) { parent.clone() } else { [&parent[..], &[name.into()]].concat() };
         if path.is_dir() {
             read_modules(&path, &module, modules);
         } else if path.extension().is_some_and(|extension| extension == "rs") {

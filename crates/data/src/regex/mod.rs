@@ -13,8 +13,9 @@ use std::ops::{Index, Range};
 use std::rc::Rc;
 
 pub use flags::Flags;
-use program::{Groups, Mode, Program, Shape};
+use program::{Groups, Mode, Program};
 use template::Template;
+use translate::Shape;
 
 use crate::limits::MAX_TEXT;
 use crate::{Result, bail};

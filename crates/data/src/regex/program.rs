@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use fancy_regex::{BytesMode, CompileError, Error, RegexInput, RegexOptionsBuilder};
 
-use super::translate::{Translation, translate};
+use super::translate::{Shape, Translation, translate};
 use super::{Flags, Subject, symbols};
 use crate::{Diagnostic, Result, error};
 
@@ -24,21 +24,6 @@ pub(super) enum Mode {
     Whole,
     /// At the start, and not empty.
     Advance,
-}
-
-/// What a text needs of a pattern. Most need neither, and get one that is far quicker to compile and to run.
-#[derive(Clone, Copy, Default, PartialEq)]
-pub(super) struct Shape {
-    /// `\w` and its kin need their Unicode tables.
-    pub unicode: bool,
-    /// `$` must also match before the final newline.
-    pub final_newline: bool,
-}
-
-impl Shape {
-    pub fn of(text: &[u8]) -> Self {
-        Self { unicode: !text.is_ascii(), final_newline: text.ends_with(b"\n") }
-    }
 }
 
 /// A compiled variant, or `None` for one that can never match.

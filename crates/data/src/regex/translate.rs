@@ -7,8 +7,22 @@ use std::fmt::Write;
 
 use super::Flags;
 use super::escapes::{Cursor, Numbered, control};
-use super::program::Shape;
 use crate::Result;
+
+/// What a text needs of a pattern. Most need neither, and get one that is far quicker to compile and to run.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(super) struct Shape {
+    /// `\w` and its kin need their Unicode tables.
+    pub unicode: bool,
+    /// `$` must also match before the final newline.
+    pub final_newline: bool,
+}
+
+impl Shape {
+    pub fn of(text: &[u8]) -> Self {
+        Self { unicode: !text.is_ascii(), final_newline: text.ends_with(b"\n") }
+    }
+}
 
 /// fancy-regex allows 64 levels, and the translation adds a few.
 const MAX_NESTING: usize = 50;

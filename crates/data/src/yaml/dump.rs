@@ -20,9 +20,9 @@ pub struct DumpOptions {
     /// Where long lines are folded. A negative number means nowhere.
     pub width: i64,
     pub allow_unicode: bool,
-    /// Sorts the keys of [`DictKind::Plain`] dicts.
+    /// Sorts the keys of [`crate::DictKind::Plain`] dicts.
     pub sort_keys: bool,
-    /// Sorts those of [`DictKind::Ordered`] dicts too, as the `yaml` serializer does.
+    /// Sorts those of [`crate::DictKind::Ordered`] dicts too, as the `yaml` serializer does.
     pub sort_ordered: bool,
     pub explicit_start: bool,
     pub explicit_end: bool,

@@ -2,32 +2,16 @@
 
 use std::collections::HashMap;
 
+use super::Dialect;
 use super::mistakes::{Places, QUOTE_STAR, UNRENDERED};
 use super::scalar::Type;
 use super::surrogates;
 use super::sys::{Boundary, Event, Parser};
 use crate::limits::{MAX_DEPTH, MAX_DIGITS, MAX_TEXT, MAX_VALUES};
 use crate::spelling::Spelling;
-use crate::{Diagnostic, Dict, DictKind, Entry, LineMap, List, Result, Span, Value, error, punctuation};
+use crate::{Diagnostic, Dict, Entry, LineMap, List, Result, Span, Value, error, punctuation};
 
 const STANDARD_TAG: &str = "tag:yaml.org,2002:";
-
-/// Which of Salt's loaders to follow.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Dialect {
-    /// The `yaml` renderer, for SLS and pillar files. Its dicts are [`DictKind::Ordered`].
-    Sls,
-    /// Configuration, grains, arguments, `load_yaml` and `import_yaml`. The same, with [`DictKind::Plain`].
-    Data,
-    /// The `yaml` serializer, for other programs' files: `0644` is octal, and a repeated key takes its last value.
-    Standard,
-}
-
-impl Dialect {
-    pub(super) fn kind(self) -> DictKind {
-        if self == Self::Sls { DictKind::Ordered } else { DictKind::Plain }
-    }
-}
 
 /// Reads one document as the `yaml` renderer does. An empty one is `None`.
 pub fn load(text: &str, lines: &LineMap) -> Result<Value> {

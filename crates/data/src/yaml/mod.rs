@@ -1,5 +1,6 @@
 //! YAML 1.1 as Salt reads and writes it, on the same parser and emitter: libyaml.
 
+mod dialect;
 mod dump;
 mod load;
 mod mistakes;
@@ -9,6 +10,7 @@ mod scalar;
 mod surrogates;
 mod sys;
 
+pub use dialect::Dialect;
 pub use dump::{DumpOptions, dump};
-pub use load::{Dialect, load, load_as};
+pub use load::{load, load_as};
 pub use outline::{Node, NodeKind, outline};

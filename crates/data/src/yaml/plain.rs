@@ -3,7 +3,7 @@
 //! That is ASCII, with block lists and mappings whose scalars and flow collections each fit on a line. At anything
 //! else, a mistake included, it gives up, and libyaml reads the text from its start.
 
-use super::load::Dialect;
+use super::Dialect;
 use super::scalar::Type;
 use crate::limits::{MAX_DEPTH, MAX_VALUES};
 use crate::spelling::Spelling;

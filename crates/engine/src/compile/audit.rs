@@ -33,7 +33,7 @@ impl Program {
             };
             nodes[state].needs.iter().map(dependency)
         };
-        let listeners = crate::run::listeners(self).into_iter().map(|(needs, state)| {
+        let listeners = crate::listeners::pairs(self).into_iter().map(|(needs, state)| {
             let span = self.chunks[state].low.span("listen").or(self.chunks[needs].low.span("listen_in"));
             Dependency { state, needs, keyword: "listen", span }
         });
@@ -42,7 +42,7 @@ impl Program {
 
     /// The entries of `listen` and `listen_in` that mean no state, which a run finds only at its end.
     pub fn missing_listened(&self) -> Vec<Diagnostic> {
-        crate::run::missing_listened(self)
+        crate::listeners::missing_listened(self)
     }
 }
 

@@ -1,7 +1,7 @@
 //! `state_aggregate`: lets a module do the work of several states at once. Each still runs and reports for itself.
 
+use super::Mode;
 use super::Runner;
-use super::call::Mode;
 use super::verdict::Verdict;
 use crate::Chunk;
 

@@ -7,24 +7,16 @@ use std::time::Instant;
 use foldhash::HashMap;
 use natron_api::{CurrentState, Extras, Inspection, Outcome, Param, Schema};
 use natron_data::secrets::{MASK, Redactor};
-use natron_data::{Diagnostic, Dict, Kind, Result, Span, Str, Value, error};
+use natron_data::{Diagnostic, Dict, Kind, Result, Span, Str, error};
 
 use super::guard::{self, Guarded};
 use super::pending::Pending;
+use super::reactors::Describer;
 use super::record::Record;
-use super::replay::Describer;
 use super::retry::Retry;
-use super::{Executor, RunOptions, slot};
+use super::{Executor, Mode, RunOptions, slot};
 use crate::compile::strangers;
 use crate::{Chunk, Program};
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Mode {
-    /// Only find out whether it would change anything, for a `prereq`.
-    Inspect,
-    Preview,
-    Apply,
-}
 
 struct Declared {
     schema: Schema,
@@ -297,9 +289,4 @@ fn blamed_argument(chunk: &Chunk, problem: &Diagnostic) -> Option<Span> {
 
 fn uncertain(comment: &str, reason: &str) -> String {
     format!("{comment}\nThis prediction is uncertain: {reason}.")
-}
-
-/// An argument that may be one value or a list of them.
-pub(super) fn entries(value: Value) -> Vec<Value> {
-    value.to_vec().unwrap_or_else(|| vec![value])
 }

@@ -6,8 +6,7 @@ use natron_api::keywords::GUARD_OPTIONS;
 use natron_api::{Args, Outcome, Param};
 use natron_data::{Dict, Entry, Kind, Result, Span, Value, bail, error, path, warning};
 
-use super::call::{Mode, entries};
-use super::{Executor, slot};
+use super::{Executor, Mode, entries, slot};
 use crate::Chunk;
 
 #[derive(Default)]

@@ -5,6 +5,7 @@ mod call;
 mod guard;
 mod listen;
 mod pending;
+mod reactors;
 mod record;
 mod replay;
 mod retry;
@@ -15,9 +16,8 @@ use natron_api::{Args, CurrentState, Inspection, Outcome, Progress};
 use natron_data::secrets::Redactor;
 use natron_data::{Diagnostic, Dict, Result, Value, glob};
 
-use self::call::{Caller, Mode};
+use self::call::Caller;
 pub(crate) use self::guard::Condition;
-pub(crate) use self::listen::{missing_listened, pairs as listeners};
 use self::pending::Trigger;
 pub use self::pending::{PendingStore, pending_change};
 use self::record::Record;
@@ -100,6 +100,14 @@ pub struct RunOptions {
     pub disabled: Vec<String>,
     /// From `global_state_conditions`: a module, a function or `*`, and whether this minion meets its condition.
     pub conditions: Vec<(String, bool)>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Mode {
+    /// Only find out whether it would change anything, for a `prereq`.
+    Inspect,
+    Preview,
+    Apply,
 }
 
 pub struct Runner<'a> {
@@ -301,4 +309,9 @@ impl Requisite {
     fn is_watch(self) -> bool {
         matches!(self, Self::Watch | Self::WatchAny)
     }
+}
+
+/// An argument that may be one value or a list of them.
+fn entries(value: Value) -> Vec<Value> {
+    value.to_vec().unwrap_or_else(|| vec![value])
 }

@@ -5,9 +5,8 @@ use std::cell::RefCell;
 
 use foldhash::{HashMap, HashSet};
 
-use super::listen;
 use crate::requisite::Requisite;
-use crate::{Chunk, Program};
+use crate::{Chunk, Program, listeners};
 
 /// Remembers from one run to the next which reactions are owed, each by its name.
 pub trait PendingStore {
@@ -99,7 +98,7 @@ impl<'a> Pending<'a> {
             }
         }
         if with_listeners {
-            for (cause, node) in listen::pairs(self.program) {
+            for (cause, node) in listeners::pairs(self.program) {
                 self.reactions.entry(cause).or_default().push((Trigger::Listen, node));
             }
         }

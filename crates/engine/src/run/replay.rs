@@ -1,85 +1,19 @@
 //! The reactions that an undo makes. The tree may have changed since the run, or be out of reach, so the run's record
 //! keeps each state that reacts to its changes.
 
-use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeSet;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashSet;
 use natron_api::Outcome;
-use natron_api::keywords::REQUISITES;
-use natron_data::{Dict, Span, Value, dict};
+use natron_data::{Dict, Span, Value};
 
 use super::call::Caller;
-use super::pending::{Pending, Trigger};
+use super::pending::Trigger;
 use super::record::Record;
-use super::{Executor, RunOptions, listen};
-use crate::requisite::Requisite;
+use super::{Executor, RunOptions};
 use crate::{Chunk, Program};
 
-/// Describes each state that reacts to a run's changes, once.
-#[derive(Default)]
-pub(super) struct Describer {
-    described: RefCell<HashSet<usize>>,
-    /// Each node's place in the run.
-    positions: OnceCell<HashMap<usize, usize>>,
-    /// The nodes that each listener listens to.
-    listened: OnceCell<HashMap<usize, Vec<usize>>>,
-}
-
-impl Describer {
-    /// The states that react to a node, and those that react to them in turn, that have not been described yet.
-    pub fn reacting_to(&self, cause: usize, program: &Program, pending: &Pending<'_>) -> Vec<Dict> {
-        let mut descriptions = Vec::new();
-        let mut causes = vec![cause];
-        while let Some(cause) = causes.pop() {
-            for &(_, node) in pending.reactions_to(cause) {
-                if self.described.borrow_mut().insert(node) {
-                    descriptions.extend(self.describe(node, program));
-                    causes.push(node);
-                }
-            }
-        }
-        descriptions
-    }
-
-    fn describe(&self, node: usize, program: &Program) -> Option<Dict> {
-        use Requisite::*;
-        let needs = &program.graph.nodes[node].needs;
-        // It is there for a failure, and an undo is none.
-        if needs.iter().any(|edge| matches!(edge.kind, OnFail | OnFailAny | OnFailAll)) {
-            return None;
-        }
-        let identity = |node: usize| {
-            let chunk = &program.chunks[node];
-            dict! { "state" => &chunk.module, "__id__" => &chunk.id, "name" => &chunk.name, "fun" => &chunk.function }
-        };
-        let needed = |kinds: &[Requisite]| -> Vec<Dict> {
-            needs.iter().filter(|edge| kinds.contains(&edge.kind)).map(|edge| identity(edge.node)).collect()
-        };
-        let listened = self.listened.get_or_init(|| {
-            let mut listened = HashMap::<_, Vec<_>>::default();
-            for (cause, listener) in listen::pairs(program) {
-                listened.entry(listener).or_default().push(cause);
-            }
-            listened
-        });
-        let positions = self.positions.get_or_init(|| program.steps.iter().copied().zip(0..).collect());
-        let low = program.chunks[node].low.shallow_copy();
-        for keyword in REQUISITES {
-            low.remove(*keyword);
-        }
-        Some(dict! {
-            "position" => positions.get(&node).copied(),
-            "low" => low,
-            "require" => needed(&[Require]),
-            "watch" => needed(&[Watch, WatchAny]),
-            "onchanges" => needed(&[OnChanges, OnChangesAny]),
-            "listen" => listened.get(&node).into_iter().flatten().copied().map(identity).collect::<Vec<_>>(),
-        })
-    }
-}
-
-/// A state as [`Describer`] described it.
+/// A state as the run described it.
 struct Reactor {
     chunk: Chunk,
     description: Dict,

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use natron_data::{Entry, Value, warning};
 
-use super::call::Mode;
+use super::Mode;
 use super::record::Record;
 
 pub(super) struct Retry {

@@ -14,7 +14,7 @@ use rustix::fs::{AtFlags, CWD, FallocateFlags, Mode, OFlags, XattrFlags};
 use rustix::io::Errno;
 
 use super::extended::{ACLS, Extended};
-use super::{Attributes, Content, Metadata, disk, durable};
+use super::{Attributes, Content, Metadata, attributes, durable};
 
 pub(super) fn write(path: &Path, content: Content<'_>, wanted: Attributes) -> io::Result<()> {
     let old = match fs::symlink_metadata(path).map(Metadata::from) {
@@ -64,7 +64,7 @@ pub(super) fn overwrite(path: &Path, content: Content<'_>, wanted: Attributes) -
     {
         return Err(error.into());
     }
-    disk::set_attributes(path, wanted)?;
+    attributes::set_attributes(path, wanted)?;
     file.write_all(&bytes)?;
     if file.metadata()?.len() > length {
         file.set_len(length)?;

@@ -1,14 +1,15 @@
 //! The real file system.
 
 use std::ffi::OsString;
-use std::fs::{self, DirBuilder, File, Permissions};
+use std::fs::{self, DirBuilder, File};
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt, lchown, symlink};
+use std::os::unix::fs::{DirBuilderExt, symlink};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use rustix::fs::{AtFlags, CWD, FileType, Mode, Timespec, Timestamps};
 
+use super::attributes::set_attributes;
 use super::{Attributes, Change, FileKind, FileSystem, Metadata, Reader, atomic};
 
 pub(super) struct Disk;
@@ -95,19 +96,6 @@ fn make_node(path: &Path, kind: FileKind, (major, minor): (u32, u32), attributes
     let mode = Mode::from_raw_mode(attributes.mode.unwrap_or(0o666) & 0o777);
     rustix::fs::mknodat(CWD, path, kind, mode, rustix::fs::makedev(major, minor))?;
     set_attributes(path, attributes)
-}
-
-/// The owner goes first, since changing it clears the setuid and setgid bits.
-pub(super) fn set_attributes(path: &Path, attributes: Attributes) -> io::Result<()> {
-    if attributes.has_owner() {
-        lchown(path, attributes.uid, attributes.gid)?;
-    }
-    match attributes.mode {
-        Some(mode) if !fs::symlink_metadata(path)?.is_symlink() => {
-            fs::set_permissions(path, Permissions::from_mode(mode))
-        }
-        _ => Ok(()),
-    }
 }
 
 fn timespec(time: SystemTime) -> io::Result<Timespec> {

@@ -1,6 +1,7 @@
 //! Files. Every write is one [`Change`], made either on the disk or in a preview's overlay.
 
 mod atomic;
+mod attributes;
 mod disk;
 mod durable;
 mod extended;

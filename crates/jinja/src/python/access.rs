@@ -3,7 +3,7 @@
 use natron_data::{Result, Str, Value, bail, error};
 
 use super::methods::{Bound, method, property};
-use super::{Range, check_key};
+use super::{Range, check_key, position};
 use crate::dynamic::unwrap;
 use crate::undefined::{Cause, usable};
 use crate::{Arg, Vm, defined, dynamic, is_undefined, wrap};
@@ -43,16 +43,11 @@ impl Vm<'_> {
 
     pub(crate) fn missing_member(&self, owner: &Value, key: Value) -> Value {
         let (Some(object), Some(name)) = (dynamic(owner), key.as_str()) else {
-            return self.missing(Cause::Member { owner: owner.clone(), key });
+            return self.missing(Cause::Member { owner: owner.clone(), key, method_names: super::method_names });
         };
         let problem = error!("Jinja variable is undefined: {} has no attribute '{name}'", object.type_name());
         self.undefined(problem.suggest(name, object.attribute_names(self)))
     }
-}
-
-/// Counts a negative index from the end.
-pub(super) fn position(index: i64, length: usize) -> Option<usize> {
-    usize::try_from(if index < 0 { index + length as i64 } else { index }).ok().filter(|index| *index < length)
 }
 
 fn indexed(owner: &Value, index: i64) -> Option<Value> {

@@ -2,9 +2,9 @@
 
 use natron_data::{Dict, DictKind, List, Result, Value, bail, error};
 
-use super::access::position;
 use super::iter::{Part, View};
-use super::methods::Table;
+use super::position;
+use super::table::Table;
 use super::{check_key, collect, iter, set, sort_by_key};
 use crate::limits::check_items;
 use crate::{Arg, Args, Vm, wrap};

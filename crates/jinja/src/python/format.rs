@@ -5,8 +5,7 @@ use num_bigint::BigInt;
 use num_traits::{Signed, ToPrimitive};
 
 use super::number::Number;
-use super::percent::code_point;
-use super::text::{Align, pad};
+use super::text::{Align, code_point, pad};
 use crate::limits::check_text;
 use crate::{Vm, defined};
 

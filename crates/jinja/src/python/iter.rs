@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use natron_data::{Diagnostic, Dict, List, Object, Result, Value, bail, error};
 
-use super::access::position;
+use super::position;
 use super::text::character;
 use crate::dynamic::{opaque, unwrap};
 use crate::limits::check_items;

@@ -5,10 +5,8 @@ use natron_data::{Dict, List, Object, Result, Str, Value, bail};
 use super::collections::{DICT_METHODS, LIST_METHODS, SET_METHODS, TUPLE_METHODS};
 use super::number::{FLOAT_METHODS, INT_METHODS};
 use super::strings::{TEXT_METHODS, call_on_bytes, is_bytes_method};
+use super::table::{Function, Table, find};
 use crate::{Args, Dynamic, Vm, dynamic};
-
-type Function<T> = fn(&mut Vm, &T, Args) -> Result<Value>;
-pub(super) type Table<T> = &'static [(&'static str, Function<T>)];
 
 /// A method, and the value that it was found on.
 pub(crate) enum Method<'v> {
@@ -20,10 +18,6 @@ pub(crate) enum Method<'v> {
     Float(Function<f64>, &'v f64),
     Bytes(&'v [u8]),
     Object(&'v dyn Dynamic),
-}
-
-pub(super) fn find<T: ?Sized>(table: Table<T>, name: &str) -> Option<Function<T>> {
-    table.iter().find(|(known, _)| *known == name).map(|(_, function)| *function)
 }
 
 pub(crate) fn method<'v>(owner: &'v Value, name: &str) -> Option<Method<'v>> {

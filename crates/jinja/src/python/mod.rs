@@ -10,6 +10,7 @@ mod number;
 mod operators;
 mod percent;
 mod strings;
+mod table;
 mod text;
 mod textwrap;
 
@@ -108,4 +109,9 @@ pub fn tuple(items: Vec<Value>) -> Result<Value> {
         tuple.check_size()?;
     }
     Ok(tuple)
+}
+
+/// Counts a negative index from the end.
+fn position(index: i64, length: usize) -> Option<usize> {
+    usize::try_from(if index < 0 { index + length as i64 } else { index }).ok().filter(|index| *index < length)
 }

@@ -7,7 +7,7 @@ use num_bigint::BigInt;
 use num_integer::Integer;
 use num_traits::{FromPrimitive, Signed, ToPrimitive, Zero};
 
-use super::methods::Table;
+use super::table::Table;
 use super::{Operator, is_space};
 use crate::defined;
 use crate::limits::check_bits;

@@ -4,7 +4,7 @@ use natron_data::{Result, Value, bail, error};
 
 use super::format::{Spec, ascii, take, take_number};
 use super::number::Number;
-use super::text::Align;
+use super::text::{Align, code_point};
 use crate::limits::check_text;
 use crate::{Arg, defined};
 
@@ -86,8 +86,4 @@ fn convert(spec: Spec, value: &Value) -> Result<String> {
         _ => return defined(value).and(Err(error!("`%{kind}` cannot format {}", value.type_name()))),
     };
     Spec { zero: false, precision: spec.precision.filter(|_| kind != 'c'), ..spec }.text(&text, Align::Right)
-}
-
-pub(super) fn code_point(code: i64) -> Result<char> {
-    u32::try_from(code).ok().and_then(char::from_u32).ok_or_else(|| error!("no character has that number"))
 }

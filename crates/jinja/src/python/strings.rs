@@ -2,7 +2,7 @@
 
 use natron_data::{Dict, List, Result, Str, Value, bail, error};
 
-use super::methods::{Table, find};
+use super::table::{Table, find};
 use super::text::{Align, capitalize, character, is_space, join, pad, replace, split_lines, strip, stripped};
 use super::{collect, format};
 use crate::limits::{check_items, check_text};
@@ -244,7 +244,7 @@ fn make_translation(args: Args) -> Result<Value> {
 fn translate(text: &str, table: &Dict) -> Result<Value> {
     let parts = text.chars().map(|c| match table.get(&Value::from(u32::from(c))).unwrap_or_else(|| character(c)) {
         Value::None => Ok("".into()),
-        Value::Int(code) => super::percent::code_point(code).map(|c| character(c).to_str()),
+        Value::Int(code) => super::text::code_point(code).map(|c| character(c).to_str()),
         other => Arg::new("each value of the table", other).text(),
     });
     join("", &parts.collect::<Result<Vec<_>>>()?).map(Value::from)

@@ -74,3 +74,7 @@ pub fn pad(text: &str, width: usize, fill: char, align: Align) -> Result<String>
     let fill = fill.to_string();
     Ok(fill.repeat(left) + text + &fill.repeat(spare - left))
 }
+
+pub(super) fn code_point(code: i64) -> Result<char> {
+    u32::try_from(code).ok().and_then(char::from_u32).ok_or_else(|| natron_data::error!("no character has that number"))
+}

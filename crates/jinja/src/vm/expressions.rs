@@ -65,7 +65,9 @@ impl Vm<'_> {
             Cell::Context => frame.context.get(name).or_else(|| self.builtin(name, frame)),
             Cell::Undefined => None,
         };
-        found.unwrap_or_else(|| self.missing(Cause::Variable { name: name.clone(), frame: Rc::downgrade(frame) }))
+        found.unwrap_or_else(|| {
+            self.missing(Cause::Variable { name: name.clone(), frame: Rc::<Frame>::downgrade(frame) })
+        })
     }
 
     fn builtin(&self, name: &str, frame: &Frame) -> Option<Value> {

@@ -6,6 +6,7 @@ use std::rc::Rc;
 use natron_data::{Dict, Str, Value};
 
 use crate::ast::{Block, ScopeId, Slot, Start, Template, Var};
+use crate::undefined::Variables;
 
 /// Variables that come from outside a template: the globals, and above them what importers passed on.
 pub(crate) struct Layer {
@@ -166,16 +167,17 @@ impl Frame {
         }
     }
 
-    /// What an undefined name may be a misspelling of.
-    pub fn visible_names(&self, except: &str) -> Vec<Str> {
-        let own = self.template.layout.variables.iter().filter(|variable| variable.slot.is_some());
-        let context = self.context.flatten().keys().into_iter().map(|name| name.to_str());
-        own.map(|variable| variable.name.clone()).chain(context).filter(|name| &**name != except).collect()
-    }
-
     /// Drops the values. A macro and the frame that it was defined in hold each other.
     pub fn clear(&self) {
         self.cells.take();
         self.context.assigned.map_mut().clear();
+    }
+}
+
+impl Variables for Frame {
+    fn visible_names(&self, except: &str) -> Vec<Str> {
+        let own = self.template.layout.variables.iter().filter(|variable| variable.slot.is_some());
+        let context = self.context.flatten().keys().into_iter().map(|name| name.to_str());
+        own.map(|variable| variable.name.clone()).chain(context).filter(|name| &**name != except).collect()
     }
 }
