@@ -68,6 +68,7 @@ fn missing_member(owner: &Value, key: &Value, methods: Vec<&'static str>) -> Dia
     problem
         .context("Jinja variable is undefined")
         .about(Code::MissingKey)
+        .blaming(&key.to_str())
         .suggest(key.as_str().unwrap_or_default(), candidates)
 }
 

@@ -1,5 +1,6 @@
 //! Whole jobs, on a minion that lives in a temporary folder.
 
+mod diagnostics;
 mod edits;
 mod network;
 mod templates;
