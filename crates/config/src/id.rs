@@ -29,7 +29,7 @@ pub(crate) fn of_machine(root: &Path) -> String {
 
 fn kept(file: &Path) -> Option<String> {
     let text = fs::read_to_string(file).ok()?;
-    let id = text.trim_start_matches('\u{feff}').lines().next()?.trim();
+    let id = natron_data::text::without_bom(&text).lines().next()?.trim();
     (!matches!(id, "" | "localhost")).then(|| id.to_owned())
 }
 

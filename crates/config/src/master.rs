@@ -64,7 +64,9 @@ impl MasterConfig {
         // A master renders pillar as a minion would, so it has a minion's options too.
         let mut options = Options { all: Dict::new(), warnings: Vec::new() };
         for defaults in [crate::MINION_DEFAULTS, crate::MASTER_DEFAULTS] {
-            json::load(defaults, &LineMap::NONE)?.as_dict().iter().for_each(|defaults| options.all.update(defaults));
+            if let Some(defaults) = json::load(defaults, &LineMap::NONE)?.as_dict() {
+                options.all.update(defaults);
+            }
         }
         let written = files::read_all(&conf_file, &options.all, &mut options.warnings)?;
         options.all.update(&written);

@@ -109,10 +109,14 @@ impl MinionConfig {
     pub fn under_master(&self, served: &Dict) -> Result<Self> {
         let options = Options { all: self.opts.clone(), warnings: Vec::new() };
         for name in FROM_MASTER {
-            served.get(name).into_iter().for_each(|value| options.set(name, value));
+            if let Some(value) = served.get(name) {
+                options.set(name, value);
+            }
         }
         for name in ["state_aggregate", "state_events"].into_iter().filter(|name| !self.opts.flag(name)) {
-            served.get(name).into_iter().for_each(|value| options.set(name, value));
+            if let Some(value) = served.get(name) {
+                options.set(name, value);
+            }
         }
         // Only what was written in a file has a place.
         if let Some(server) =

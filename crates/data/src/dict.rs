@@ -168,7 +168,9 @@ impl Dict {
     /// A new dict with the same kind, keys and spans.
     pub fn map_values(&self, mut change: impl FnMut(&Value) -> Value) -> Self {
         let mut map = self.map().clone();
-        map.values_mut().for_each(|entry| entry.value = change(&entry.value));
+        for entry in map.values_mut() {
+            entry.value = change(&entry.value);
+        }
         Self::of_map(self.kind(), map)
     }
 }

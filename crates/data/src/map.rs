@@ -187,7 +187,9 @@ impl Map {
             found.remove();
         }
         if place < self.entries.len() {
-            table.places.iter_mut().for_each(|own| *own -= usize::from(*own > place));
+            for own in table.places.iter_mut() {
+                *own -= usize::from(*own > place);
+            }
         }
         Some(removed)
     }
@@ -226,12 +228,16 @@ impl Map {
     fn reindex(&mut self) {
         (self.marks, self.table) = ([0; SMALL], None);
         if self.len() <= SMALL {
-            self.marks.iter_mut().zip(&self.entries).for_each(|(mark, (key, _))| *mark = key.mark());
+            for (mark, (key, _)) in self.marks.iter_mut().zip(&self.entries) {
+                *mark = key.mark();
+            }
             return;
         }
         let mut table =
             Table { places: HashTable::with_capacity(self.entries.capacity()), hasher: RandomState::default() };
-        (0..self.len()).for_each(|place| table.add(&self.entries, place));
+        for place in 0..self.len() {
+            table.add(&self.entries, place);
+        }
         self.table = Some(Box::new(table));
     }
 }
@@ -243,7 +249,9 @@ impl Extend<(Value, Entry)> for Map {
             known if self.entries.capacity() == 0 => self.entries.reserve_exact(known),
             known => self.entries.reserve(known.div_ceil(2)),
         }
-        entries.for_each(|(key, entry)| drop(self.insert(key, entry)));
+        for (key, entry) in entries {
+            _ = self.insert(key, entry);
+        }
     }
 }
 

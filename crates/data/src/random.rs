@@ -39,7 +39,9 @@ impl Twister {
         key.resize(key.iter().rposition(|word| *word != 0).unwrap_or(0) + 1, 0);
         let spread = |word: u32, factor| (word ^ word >> 30).wrapping_mul(factor);
         let mut state = vec![19_650_218];
-        (1..SIZE).for_each(|at| state.push(spread(state[at - 1], 1_812_433_253).wrapping_add(at as u32)));
+        for at in 1..SIZE {
+            state.push(spread(state[at - 1], 1_812_433_253).wrapping_add(at as u32));
+        }
         let keyed = key.iter().enumerate().cycle().take(SIZE.max(key.len()));
         let keyed = keyed.map(|(index, word)| Some(word.wrapping_add(index as u32)));
         for (added, at) in keyed.chain(std::iter::repeat_n(None, SIZE - 1)).zip((1..SIZE).cycle()) {

@@ -78,7 +78,7 @@ impl SourceFile {
     /// A line as written, secrets and all.
     pub(crate) fn text_of(&self, line: u32) -> Option<&str> {
         let line = self.0.text.lines().nth(line.checked_sub(self.0.first_line)? as usize)?;
-        Some(line.trim_start_matches('\u{feff}'))
+        Some(crate::text::without_bom(line))
     }
 }
 

@@ -1,4 +1,4 @@
-//! Python's idea of lines.
+//! Text as files hold it.
 
 /// Python's `str.splitlines`: each line, and the break that ends it.
 pub fn split_lines(mut text: &str) -> impl Iterator<Item = (&str, &str)> {
@@ -11,4 +11,9 @@ pub fn split_lines(mut text: &str) -> impl Iterator<Item = (&str, &str)> {
             rest.split_at(if rest.starts_with("\r\n") { 2 } else { rest.chars().next().map_or(0, char::len_utf8) });
         Some((line, end))
     })
+}
+
+/// Text without the byte order mark that some editors begin a file with.
+pub fn without_bom(text: &str) -> &str {
+    text.strip_prefix('\u{feff}').unwrap_or(text)
 }

@@ -129,7 +129,11 @@ impl Source {
         }
         let (version, mut snapshot) = (self.mirror.version(), self.snapshot.borrow_mut());
         if snapshot.version != version {
-            *snapshot = Rc::new(Snapshot { version, references: self.mirror.references(), ..Snapshot::default() });
+            match self.mirror.references() {
+                Ok(references) => *snapshot = Rc::new(Snapshot { version, references, ..Snapshot::default() }),
+                // With no references it would seem to be empty, so the last good ones stay in service.
+                Err(problem) => log::error!("{problem}"),
+            }
         }
         snapshot.clone()
     }

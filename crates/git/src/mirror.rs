@@ -53,7 +53,9 @@ fn attempt<T>(verb: &str, path: &Path, action: impl FnOnce(&Path) -> io::Result<
 
 fn run(command: &Command) -> Result<String> {
     let host = Host::new();
-    INHERITED.iter().for_each(|name| host.set_env(name, None));
+    for name in INHERITED.iter() {
+        host.set_env(name, None);
+    }
     let output = host.probe(command)?;
     match output.stderr_text().trim() {
         _ if output.timed_out => Err(error!("git took more than the limit of {} seconds", TIME_LIMIT.as_secs())),
@@ -82,12 +84,14 @@ impl Mirror {
     }
 
     /// Each reference's full name, and its commit.
-    pub fn references(&self) -> Vec<(String, String)> {
-        let text = fs::read_to_string(self.folder.join("references")).unwrap_or_default();
-        text.lines()
+    pub fn references(&self) -> Result<Vec<(String, String)>> {
+        let path = self.folder.join("references");
+        let text = fs::read_to_string(&path).map_err(|cause| failure("read", &path, &cause))?;
+        Ok(text
+            .lines()
             .filter_map(|line| line.split_once(' '))
             .map(|(commit, name)| (name.into(), commit.into()))
-            .collect()
+            .collect())
     }
 
     /// Fetches a remote that nobody has tried to, or waits for a first fetch that is under way.
@@ -150,7 +154,7 @@ impl Mirror {
     }
 
     fn remove_unused_checkouts(&self) {
-        let references = self.references();
+        let Ok(references) = self.references() else { return };
         for entry in fs::read_dir(self.folder.join("checkouts")).into_iter().flatten().flatten() {
             let is_current = references.iter().any(|(_, commit)| entry.file_name() == commit.as_str());
             let Some(_held) = File::open(entry.path()).ok().filter(|folder| !is_current && folder.try_lock().is_ok())

@@ -24,7 +24,9 @@ impl Memory for Cache {
     }
 
     fn keep(&mut self, secrets: &[(&[u8], &[u8])]) {
-        secrets.iter().for_each(|(key, secret)| self.put(key.to_vec(), secret.to_vec()));
+        for (key, secret) in secrets.iter() {
+            self.put(key.to_vec(), secret.to_vec());
+        }
     }
 }
 
@@ -54,7 +56,9 @@ pub(crate) fn decrypt(home: &Path, messages: &[String]) -> Result<Vec<Result<Vec
             let learnt = missing.iter().zip(decrypted.iter().flatten());
             memory
                 .keep(&Vec::from_iter(learnt.filter_map(|(index, own)| Some((&*keys[*index], own.as_deref().ok()?)))));
-            missing.into_iter().zip(decrypted?).for_each(|(index, secret)| known[index] = Some(secret));
+            for (index, secret) in missing.into_iter().zip(decrypted?) {
+                known[index] = Some(secret);
+            }
         }
         Ok(known.into_iter().flatten().collect())
     })

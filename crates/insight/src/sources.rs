@@ -166,7 +166,9 @@ impl Job<'_> {
 /// A template sees its state's arguments.
 fn variables(chunk: &Chunk) -> Dict {
     let variables = Dict::with_capacity(16);
-    ["user", "group", "mode", "attrs"].into_iter().for_each(|name| variables.insert(name, ()));
+    for name in ["user", "group", "mode", "attrs"] {
+        variables.insert(name, ());
+    }
     let is_own = |key: &str| !keywords::is_reserved(key) && !matches!(key, "context" | "defaults" | "template");
     for (key, entry) in chunk.low.map().iter().filter(|(key, _)| key.as_str().is_some_and(is_own)) {
         variables.insert(key, &entry.value);

@@ -46,7 +46,9 @@ pub(crate) fn signal_job(session: &Session, jid: Value, sig: i32) -> Result<Stri
     let family = descendants(pid);
     kill(Pid::from_raw(pid), signal)
         .map_err(|cause| error!("cannot signal job {jid} at pid {pid}: {}", cause.desc()))?;
-    family.into_iter().for_each(|process| _ = kill(Pid::from_raw(process), signal));
+    for process in family {
+        _ = kill(Pid::from_raw(process), signal);
+    }
     Ok(format!("Signal {sig} sent to job {jid} at pid {pid}"))
 }
 
@@ -59,7 +61,9 @@ fn descendants(root: i32) -> Vec<i32> {
             let status = fs::read(entry.path().join("stat")).ok()?;
             Some((pid, String::from_utf8_lossy(&status).rsplit_once(") ")?.1.split(' ').nth(1)?.parse().ok()?))
         };
-        link().into_iter().for_each(|(pid, parent)| children.entry(parent).or_default().push(pid));
+        if let Some((pid, parent)) = link() {
+            children.entry(parent).or_default().push(pid);
+        }
     }
     let (mut found, mut open) = (Vec::new(), vec![root]);
     while let Some(parent) = open.pop() {

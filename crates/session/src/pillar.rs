@@ -70,12 +70,16 @@ impl Session {
         if self.config.state_strict {
             report.harden();
         }
-        report.warnings().for_each(|warning| log::warn!("{warning}"));
+        for warning in report.warnings() {
+            log::warn!("{warning}");
+        }
         let errors: Vec<_> = report.errors().map(ToString::to_string).collect();
         if !errors.is_empty() {
             // A state run shows them itself, but `pillar.get` would only give its default.
             if !self.pillar.is_for_states.get() {
-                errors.iter().for_each(|error| log::error!("Pillar failed to render: {error}"));
+                for error in errors.iter() {
+                    log::error!("Pillar failed to render: {error}");
+                }
             }
             pillar.insert("_errors", errors);
         }
@@ -101,7 +105,9 @@ impl Session {
         let second = compile(settings, first, report);
         // As in Salt, a file that renders only the second time is an error still.
         if !report.has_errors() {
-            earlier.errors().for_each(|problem| report.push(problem.clone()));
+            for problem in earlier.errors() {
+                report.push(problem.clone());
+            }
         }
         second
     }

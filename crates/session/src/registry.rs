@@ -130,8 +130,12 @@ mod tests {
 
     #[test]
     fn every_function_is_declared_once_and_documented() {
-        functions().iter().for_each(|(name, function)| check(name, function.doc(), &function.params()));
-        states().iter().for_each(|(name, state)| check(name, state.schema.doc, &state.schema.params()));
+        for (name, function) in functions().iter() {
+            check(name, function.doc(), &function.params());
+        }
+        for (name, state) in states().iter() {
+            check(name, state.schema.doc, &state.schema.params());
+        }
         assert_eq!(functions().windows(2).find(|pair| pair[0].0 == pair[1].0).map(|pair| pair[0].0.clone()), None);
         assert_eq!(states().windows(2).find(|pair| pair[0].0 == pair[1].0).map(|pair| pair[0].0.clone()), None);
         let mut modules: Vec<_> = MODULES.iter().map(|module| module.name).collect();

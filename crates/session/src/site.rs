@@ -118,7 +118,9 @@ impl Site for Session {
         let Outcome { result, comment, changes, extra, .. } = outcome;
         let report =
             dict! { "name" => low.get("name"), "changes" => changes, "result" => result, "comment" => comment };
-        extra.iter().for_each(|extra| report.update(extra));
+        if let Some(extra) = &extra {
+            report.update(extra);
+        }
         Ok(report)
     }
 }

@@ -20,7 +20,7 @@ pub fn range_hosts(server: &str, expression: &str) -> Result<Vec<String>> {
         bail!("the range server {server} answered `{expression}` with the status {}", reply.status());
     }
     let body = reply.body_mut().read_to_string().map_err(failed)?;
-    let hosts = body.trim_start_matches('\u{feff}').lines().map(str::trim).filter(|host| !host.is_empty());
+    let hosts = natron_data::text::without_bom(&body).lines().map(str::trim).filter(|host| !host.is_empty());
     // The hosts go into a compound expression, where these would change its meaning.
     hosts
         .map(|host| match host.contains(|letter: char| letter.is_whitespace() || letter == ',') {

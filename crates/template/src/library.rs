@@ -83,7 +83,7 @@ impl Library {
     }
 
     fn document(&self, name: &str, bytes: Vec<u8>, secret: bool, keeps_mark: bool) -> Document {
-        let unmarked = |text: String| Arc::from(text.strip_prefix('\u{feff}').filter(|_| !keeps_mark).unwrap_or(&text));
+        let unmarked = |text: String| Arc::from(if keeps_mark { &text } else { natron_data::text::without_bom(&text) });
         let content = String::from_utf8(bytes).map(unmarked);
         let shown = content.clone().unwrap_or_default();
         let file = if secret { SourceFile::secret(name, shown) } else { SourceFile::new(name, shown) };

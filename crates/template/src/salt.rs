@@ -14,7 +14,9 @@ fn member(vm: &Vm, name: String) -> Value {
     }
     let mut known = vm.host().function_names();
     if !name.contains('.') {
-        known.iter_mut().for_each(|function| function.truncate(function.find('.').unwrap_or_default()));
+        for function in known.iter_mut() {
+            function.truncate(function.find('.').unwrap_or_default());
+        }
     }
     let problem = error!("Jinja variable is undefined: '{name}' is not available in `salt`");
     vm.undefined(problem.about(Code::UnknownFunction).concerning(&name).suggest(&name, known))

@@ -256,7 +256,9 @@ fn record(high: &Dict, settings: &Dict, extended: &Dict) {
     for state in states(high).into_iter().filter(|state| state.module == "stateconf") {
         let id: Str = state.id.to_str();
         let values = settings.get_dict(&id).unwrap_or_default();
-        dicts(&state.arguments.to_vec()).chain(&extended.get_dict(&id)).for_each(|more| values.update(more));
+        for more in dicts(&state.arguments.to_vec()).chain(&extended.get_dict(&id)) {
+            values.update(more);
+        }
         settings.insert(id, values);
     }
 }

@@ -29,7 +29,9 @@ pub struct High {
 impl High {
     /// Adds to the run's `exclude`.
     pub fn exclude(&self, entries: impl IntoIterator<Item = Value>) {
-        entries.into_iter().for_each(|entry| self.list("__exclude__").push(entry));
+        for entry in entries {
+            self.list("__exclude__").push(entry);
+        }
     }
 
     fn list(&self, key: &str) -> List {

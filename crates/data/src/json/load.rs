@@ -24,7 +24,7 @@ struct Reader<'text, 'map> {
 
 impl<'text, 'map> Reader<'text, 'map> {
     fn new(text: &'text str, lines: &'map LineMap) -> Self {
-        Self { rest: text.strip_prefix('\u{feff}').unwrap_or(text), line: 1, lines }
+        Self { rest: crate::text::without_bom(text), line: 1, lines }
     }
 
     /// Skips white space, and looks at the next byte.

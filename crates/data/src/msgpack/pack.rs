@@ -147,7 +147,9 @@ impl<T: Pack> Pack for Option<T> {
 impl<T: Pack> Pack for [T] {
     fn pack(&self, out: &mut Vec<u8>) {
         _ = encode::write_array_len(out, self.len() as u32);
-        self.iter().for_each(|item| item.pack(out));
+        for item in self.iter() {
+            item.pack(out);
+        }
     }
 }
 

@@ -126,7 +126,9 @@ impl Dumper<'_> {
             }
             None => {
                 self.shared.insert(id, Sharing::default());
-                self.children(value).iter().for_each(|child| self.find_shared(child));
+                for child in self.children(value).iter() {
+                    self.find_shared(child);
+                }
             }
         }
     }
@@ -182,7 +184,9 @@ impl Dumper<'_> {
             Value::Set(_) => self.emitter.start_mapping(anchor, Some(c"tag:yaml.org,2002:set"), flow),
             _ => self.emitter.start_sequence(anchor, flow),
         }
-        children.iter().for_each(|child| self.value(child));
+        for child in children.iter() {
+            self.value(child);
+        }
         match value {
             Value::Dict(_) | Value::Set(_) => self.emitter.end_mapping(),
             _ => self.emitter.end_sequence(),

@@ -20,7 +20,7 @@ pub fn load(text: &str, lines: &LineMap) -> Result<Value> {
 
 /// Reads one document as the given loader does. An empty one is `None`.
 pub fn load_as(dialect: Dialect, text: &str, lines: &LineMap) -> Result<Value> {
-    let text = text.strip_prefix('\u{feff}').unwrap_or(text);
+    let text = crate::text::without_bom(text);
     super::plain::load(dialect, text, lines)
         .map_or_else(|| load_in_full(dialect, text, lines), Ok)
         .map_err(|problem| problem.about(crate::Code::DataSyntax))

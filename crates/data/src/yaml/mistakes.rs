@@ -21,7 +21,9 @@ impl<'a> Places<'a> {
         let mut odd_lines = Vec::new();
         if !text.is_ascii() || text.contains('\r') {
             for (feeds, line) in text.lines().enumerate() {
-                line.matches(ODD_BREAKS).for_each(|_| odd_lines.push(feeds + odd_lines.len()));
+                for _ in line.matches(ODD_BREAKS) {
+                    odd_lines.push(feeds + odd_lines.len());
+                }
             }
         }
         Self { text, lines, odd_lines }

@@ -123,7 +123,9 @@ impl High {
                 }
             }
             for stray in strays {
-                blocks.iter_mut().for_each(|block| block.warn(stray.clone(), report));
+                for block in blocks.iter_mut() {
+                    block.warn(stray.clone(), report);
+                }
             }
         }
     }

@@ -37,7 +37,9 @@ fn arguments(state: &Declaration, block: &mut Block, report: &mut Report) -> Dic
     low.insert_at("state", &block.module, block.span);
     low.insert_at("name", &state.id, state.span);
     for key in ["__sls__", "__env__", "__sls_included_from__"] {
-        state.origin.iter().filter(|(own, _)| *own == key).for_each(|(key, value)| low.insert(key, value));
+        for (key, value) in state.origin.iter().filter(|(own, _)| *own == key) {
+            low.insert(key, value);
+        }
     }
     low.insert_at("__id__", &state.id, state.span);
     let (mut slips, mut is_named) = (Vec::new(), false);
@@ -58,7 +60,9 @@ fn arguments(state: &Declaration, block: &mut Block, report: &mut Report) -> Dic
             low.insert_at(key, value, *span);
         }
     }
-    slips.into_iter().for_each(|slip| block.warn(slip, report));
+    for slip in slips {
+        block.warn(slip, report);
+    }
     low
 }
 
@@ -80,7 +84,9 @@ fn named(low: &Dict, block: &mut Block, report: &mut Report) -> Vec<Dict> {
             block.warn(slip.at(named.span("name")).note("an earlier one is at", earlier.span("name")), report);
             for keyword in Requisite::ALL.map(Requisite::keyword) {
                 let is_new = |entry: &Entry| named.get(keyword).is_none_or(|own| own != entry.value);
-                earlier.entry(keyword).filter(is_new).into_iter().for_each(|more| extend(&named, keyword, more));
+                if let Some(more) = earlier.entry(keyword).filter(is_new) {
+                    extend(&named, keyword, more);
+                }
             }
         }
         all.push(Some(named));

@@ -69,7 +69,9 @@ pub(super) fn only_match(
 fn merge(target: &mut Block, extension: Block) {
     target.function = extension.function.or(target.function.take());
     target.warnings.extend(extension.warnings);
-    extension.args.into_iter().for_each(|arg| set(target, arg));
+    for arg in extension.args {
+        set(target, arg);
+    }
 }
 
 /// Gives a block an argument, as `extend` does.
@@ -82,7 +84,9 @@ pub(super) fn set(block: &mut Block, arg: Arg) {
         (Value::List(entries), Value::List(more)) if arg.is_one_of(REQUISITES) => {
             // A YAML alias may share the list with another state.
             let entries = entries.shallow_copy();
-            more.spanned().into_iter().for_each(|(entry, span)| entries.push_at(entry, span.or(arg.span)));
+            for (entry, span) in more.spanned() {
+                entries.push_at(entry, span.or(arg.span));
+            }
             old.value = entries.into();
         }
         _ => {

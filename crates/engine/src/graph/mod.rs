@@ -64,7 +64,9 @@ impl Graph {
                     if found.is_empty() && reference.target != Value::None && !is_empty_sls() {
                         report.push(index.not_found(chunk, kind.keyword(), &reference));
                     }
-                    found.into_iter().for_each(|other| graph.add(node, kind, other, reference.span));
+                    for other in found {
+                        graph.add(node, kind, other, reference.span);
+                    }
                 }
             }
         }
@@ -130,7 +132,9 @@ impl Graph {
     /// Reports the cycles among the nodes that could not be placed.
     pub fn report_cycles(&self, chunks: &[Chunk], placed: &[usize], report: &mut Report) {
         let mut stuck = vec![true; self.nodes.len()];
-        placed.iter().for_each(|node| stuck[*node] = false);
+        for node in placed.iter() {
+            stuck[*node] = false;
+        }
         let mut visited = vec![false; self.nodes.len()];
         for start in (0..self.nodes.len()).filter(|node| stuck[*node]) {
             // A stuck node always needs another, so following those leads round a cycle.

@@ -55,7 +55,9 @@ pub(crate) fn sort(graph: &Graph, chunks: &[Chunk], depth_first: bool) -> Vec<us
     if sorted.len() < graph.nodes.len() {
         return sorted;
     }
-    chunks.iter().zip(&positions).for_each(|(chunk, position)| record(chunk, position.settled));
+    for (chunk, position) in chunks.iter().zip(&positions) {
+        record(chunk, position.settled);
+    }
     if depth_first {
         let mut roots: Vec<_> = (0..chunks.len()).map(ready).collect();
         roots.sort();

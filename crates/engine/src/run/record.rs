@@ -77,7 +77,9 @@ impl Record {
         report.insert("changes", changes.clone());
         report.insert("result", *result);
         report.insert("comment", comment);
-        extra.iter().for_each(|extra| report.update(extra));
+        if let Some(extra) = extra {
+            report.update(extra);
+        }
         let warnings: Vec<_> = chunk.warnings.iter().map(ToString::to_string).chain(warnings.iter().cloned()).collect();
         if !warnings.is_empty() {
             report.insert("warnings", warnings);

@@ -14,7 +14,7 @@ use crate::live;
 
 /// How much was known when a problem was met.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Footing {
+pub(super) enum Certainty {
     /// No top file gave the file to a minion, or something stood in for a live one.
     Alone,
     /// It is this machine's highstate, and there is no pillar.
@@ -27,8 +27,8 @@ pub(super) enum Footing {
 
 #[derive(Default)]
 pub(super) struct Evidence {
-    /// Each problem by its line and its words, on the surest footing that it was met on.
-    problems: BTreeMap<(Span, String), (Diagnostic, Footing)>,
+    /// Each problem by its line and its words, on the surest certainty that it was met on.
+    problems: BTreeMap<(Span, String), (Diagnostic, Certainty)>,
     pub unknowns: BTreeSet<Unknown>,
     /// Every SLS file.
     pub files: BTreeSet<String>,
@@ -44,10 +44,10 @@ pub(super) struct Evidence {
 }
 
 impl Evidence {
-    pub fn add(&mut self, problem: Diagnostic, footing: Footing) {
+    pub fn add(&mut self, problem: Diagnostic, certainty: Certainty) {
         let key = (problem.span(), problem.message().to_owned());
-        let known = &mut self.problems.entry(key).or_insert((problem, footing)).1;
-        *known = footing.max(*known);
+        let known = &mut self.problems.entry(key).or_insert((problem, certainty)).1;
+        *known = certainty.max(*known);
     }
 
     pub fn excuse(&mut self, file: &str, reason: &str) {
@@ -69,7 +69,9 @@ impl Evidence {
     }
 
     pub fn join(mut self, other: Self) -> Self {
-        other.problems.into_values().for_each(|(problem, footing)| self.add(problem, footing));
+        for (problem, certainty) in other.problems.into_values() {
+            self.add(problem, certainty);
+        }
         self.unknowns.extend(other.unknowns);
         self.read.extend(other.read);
         self.pillar_read.extend(other.pillar_read);
@@ -81,8 +83,8 @@ impl Evidence {
     pub fn judge(self) -> Checked {
         let judge = Judge { evidence: &self, texts: OnceCell::new() };
         let (mut findings, mut unjudged) = (Vec::new(), self.excused.clone());
-        for (problem, footing) in self.problems.values() {
-            if !judge.is_mistake(problem, *footing) {
+        for (problem, certainty) in self.problems.values() {
+            if !judge.is_mistake(problem, *certainty) {
                 let (file, line) = (problem.span().source.name().unwrap_or_default(), problem.span().line);
                 unjudged.entry(file.to_string()).or_insert_with(|| format!("at line {line}, {}", problem.message()));
             } else if !is_silenced(problem) {
@@ -108,27 +110,27 @@ struct Judge<'a> {
 }
 
 impl Judge<'_> {
-    fn is_mistake(&self, problem: &Diagnostic, footing: Footing) -> bool {
+    fn is_mistake(&self, problem: &Diagnostic, certainty: Certainty) -> bool {
         let span = problem.span();
         let line = span.text().unwrap_or_default();
         let spans = || [span].into_iter().chain(problem.notes().iter().map(|(_, other)| *other));
-        match (problem.code(), footing) {
+        match (problem.code(), certainty) {
             (Code::Unknowable, _) => false,
             _ if problem.message().contains(live::MARK) => false,
-            (Code::TemplateSyntax, _) | (_, Footing::Sure) => true,
+            (Code::TemplateSyntax, _) | (_, Certainty::Sure) => true,
             // Without the master's configuration, no nodegroup is defined.
             (Code::Target, _) if !self.evidence.has_nodegroups && problem.kind() == natron_data::Kind::Missing => false,
-            (Code::MissingKey, Footing::Local) => !line.contains("grains"),
-            (Code::Rendering, Footing::Local) => problem.subject().is_none_or(|name| self.is_never_set(name, span)),
-            (_, Footing::Local) => true,
+            (Code::MissingKey, Certainty::Local) => !line.contains("grains"),
+            (Code::Rendering, Certainty::Local) => problem.subject().is_none_or(|name| self.is_never_set(name, span)),
+            (_, Certainty::Local) => true,
             (Code::MissingKey, _) => false,
             (Code::Rendering, _) => {
-                (footing == Footing::Bare || self.is_sls(span))
+                (certainty == Certainty::Bare || self.is_sls(span))
                     && problem.subject().is_some_and(|name| self.is_never_set(name, span))
             }
             (Code::Form | Code::DataSyntax, _) => is_plain_around(span),
             (Code::ArgumentValue, _) => is_plain(&line) && is_plain_block(span),
-            (_, Footing::Bare) => true,
+            (_, Certainty::Bare) => true,
             (Code::MissingRequisite, _) => {
                 is_plain(&line) && problem.subject().is_some_and(|name| self.is_nowhere(name))
             }

@@ -18,7 +18,7 @@ use natron_data::{Code, Diagnostic, Dict, Report, Result, Source, Span, Value, e
 use natron_engine::{Chunk, Program};
 use natron_tree::{High, TopRule, Tree};
 
-use self::judge::{Evidence, Footing};
+use self::judge::{Certainty, Evidence};
 pub use self::report::Checked;
 use crate::fleet::share_out;
 use crate::job::{Job, Site};
@@ -28,7 +28,9 @@ use crate::{Configure, Minion, Progress, sources};
 pub fn check(configure: Configure<'_>, minions: &[Minion], progress: Progress<'_>) -> Result<Checked> {
     let gathered = share_out(minions, progress, |queue| {
         let (site, mut evidence) = (Site::open(configure)?, Evidence::default());
-        queue.for_each(|(_, minion)| Checker::new(&site, minion, &mut evidence).highstate(minion));
+        for (_, minion) in queue {
+            Checker::new(&site, minion, &mut evidence).highstate(minion);
+        }
         Ok(evidence)
     })?;
     let mut evidence = gathered.into_iter().fold(Evidence::default(), Evidence::join);
@@ -53,49 +55,55 @@ impl<'a> Checker<'a> {
         evidence.pillar_read.extend(read.take().into_iter().filter_map(Source::name));
         let has_errors = report.has_errors();
         let mut checker = Self { job, evidence, is_pillar_doubtful: false };
-        let footing = checker.weigh(report, if minion.is_local { Footing::Local } else { Footing::Sure });
-        checker.is_pillar_doubtful = has_errors || footing == Footing::Alone;
+        let certainty = checker.weigh(report, if minion.is_local { Certainty::Local } else { Certainty::Sure });
+        checker.is_pillar_doubtful = has_errors || certainty == Certainty::Alone;
         checker
     }
 
-    /// Adds a report to the evidence. Returns its footing, which is less sure if a live minion was needed.
-    fn weigh(&mut self, report: Report, footing: Footing) -> Footing {
+    /// Adds a report to the evidence. Returns its certainty, which is less sure if a live minion was needed.
+    fn weigh(&mut self, report: Report, certainty: Certainty) -> Certainty {
         let unknowns = self.job.take_unknowns();
-        let footing = if unknowns.is_empty() && !self.is_pillar_doubtful { footing } else { Footing::Alone };
+        let certainty = if unknowns.is_empty() && !self.is_pillar_doubtful { certainty } else { Certainty::Alone };
         self.evidence.unknowns.extend(unknowns);
-        report.into_all().into_iter().for_each(|problem| self.evidence.add(problem, footing));
-        footing
+        for problem in report.into_all() {
+            self.evidence.add(problem, certainty);
+        }
+        certainty
     }
 
     fn highstate(mut self, minion: &Minion) {
-        let footing = match (minion.is_local, self.job.session.pillar().is_empty()) {
-            (false, _) => Footing::Sure,
-            (true, false) => Footing::Local,
-            (true, true) => Footing::Bare,
+        let certainty = match (minion.is_local, self.job.session.pillar().is_empty()) {
+            (false, _) => Certainty::Sure,
+            (true, false) => Certainty::Local,
+            (true, true) => Certainty::Bare,
         };
         let mut report = Report::default();
         let high = self.job.render_top(&mut report);
-        self.states(high, report, footing);
+        self.states(high, report, certainty);
     }
 
-    fn states(&mut self, high: High, rendering: Report, footing: Footing) {
+    fn states(&mut self, high: High, rendering: Report, certainty: Certainty) {
         let is_whole = !rendering.has_errors();
-        let footing = self.weigh(rendering, footing);
+        let certainty = self.weigh(rendering, certainty);
         let mut report = Report::default();
         let compiled = self.job.compile(high, &mut report);
         self.evidence.read.extend(compiled.read.into_iter().map(|(saltenv, sls, _)| (saltenv, sls)));
-        self.evidence.declare(&compiled.program, footing > Footing::Alone && is_whole);
-        compiled.program.missing_listened().into_iter().for_each(|problem| report.push(problem));
-        fights::find(&compiled.program).into_iter().for_each(|fight| report.push(fight));
+        self.evidence.declare(&compiled.program, certainty > Certainty::Alone && is_whole);
+        for problem in compiled.program.missing_listened() {
+            report.push(problem);
+        }
+        for fight in fights::find(&compiled.program) {
+            report.push(fight);
+        }
         for problem in report.into_all() {
             if problem.code() == Code::UnknownArgument && self.is_template_variable(&compiled.program, &problem) {
                 continue;
             }
             // A file that did not render may hold what a requisite names.
             let is_unsure = !is_whole && problem.code() == Code::MissingRequisite;
-            self.evidence.add(problem, if is_unsure { Footing::Alone } else { footing });
+            self.evidence.add(problem, if is_unsure { Certainty::Alone } else { certainty });
         }
-        self.arguments(&compiled.program, footing);
+        self.arguments(&compiled.program, certainty);
     }
 
     /// Whether an argument that looks like a slip is one that the state's template reads.
@@ -111,11 +119,15 @@ impl<'a> Checker<'a> {
         texts.any(|text| text.lines().any(|line| line.contains('{') && judge::has_word(line, name)))
     }
 
-    fn arguments(&mut self, program: &Program, footing: Footing) {
+    fn arguments(&mut self, program: &Program, certainty: Certainty) {
         let (mut report, mut rendered) = (Report::default(), HashSet::default());
         for chunk in program.declared().iter().filter(|chunk| !chunk.low.get("fun").unwrap_or_default().is_none()) {
-            chunk.mistakes(&*self.job.session).into_iter().for_each(|mistake| report.push(mistake));
-            self.missing_calls(chunk).into_iter().for_each(|mistake| report.push(mistake));
+            for mistake in chunk.mistakes(&*self.job.session) {
+                report.push(mistake);
+            }
+            for mistake in self.missing_calls(chunk) {
+                report.push(mistake);
+            }
             let mut templates = Report::default();
             for need in sources::needs(chunk) {
                 let files = report.check(self.job.meet(chunk, &need)).unwrap_or_default();
@@ -127,12 +139,14 @@ impl<'a> Checker<'a> {
                         .check(self.job.content(chunk, file).map_err(|problem| problem.note("used at", need.span)));
                 }
             }
-            self.job.own_content(chunk).into_iter().for_each(|content| drop(templates.check(content)));
+            if let Some(content) = self.job.own_content(chunk) {
+                _ = templates.check(content);
+            }
             // An accumulator is filled as a run goes.
             let is_early = templates.errors().any(|problem| problem.subject() == Some("accumulator"));
-            self.weigh(if is_early { Report::default() } else { templates }, footing);
+            self.weigh(if is_early { Report::default() } else { templates }, certainty);
         }
-        self.weigh(report, footing);
+        self.weigh(report, certainty);
     }
 
     /// The functions that a `module.run` lists, and that do not exist.
@@ -159,20 +173,20 @@ impl<'a> Checker<'a> {
             let tops = self.top_rules(&tree, tree.pillar_rules(settings, &mut report), &mut report);
             (tops, self.unread(&*tree.scope.files))
         })?;
-        self.weigh(report, Footing::Alone);
+        self.weigh(report, Certainty::Alone);
         let mut pillar_paths = HashSet::default();
         for Lone { saltenv, sls, local } in pillar_files? {
             let is_at = |source: &Source| source.name().is_some_and(|name| *name == *local);
             if !tops.iter().any(is_at) && !self.evidence.pillar_read.contains(&*local) {
                 let mut report = Report::default();
                 session.with_pillar_tree(|tree, _| tree.read_pillar(&saltenv, &sls, &mut report))?;
-                self.weigh(report, Footing::Alone);
+                self.weigh(report, Certainty::Alone);
             }
             pillar_paths.insert(local);
         }
         let (tree, mut report) = (session.state_tree(), Report::default());
         let tops = self.top_rules(&tree, tree.top_rules(self.job.top_settings(), &mut report), &mut report);
-        self.weigh(report, Footing::Alone);
+        self.weigh(report, Certainty::Alone);
         for file in self.unread(&*self.job.site.shelf)? {
             let is_top = tops.iter().any(|source| source.name().is_some_and(|name| *name == *file.local));
             let is_read = self.evidence.read.contains(&(file.saltenv.clone(), file.sls.clone()));
@@ -202,7 +216,9 @@ impl<'a> Checker<'a> {
                 let hint = "move it to the top file that counts, or give it a target of its own";
                 report.push(slip.about(Code::IgnoredTop).at(rule.span).hint(hint));
             } else if served.iter().any(|env| *env == rule.saltenv || env == "__env__") {
-                tree.missing_from(rule).into_iter().for_each(|missing| report.push(missing));
+                for missing in tree.missing_from(rule) {
+                    report.push(missing);
+                }
             } else {
                 // It may be served elsewhere, unless it is nearly the name of one that is served here.
                 let slip = warning!("there is no environment '{}' here", rule.saltenv).at(rule.span);
@@ -244,7 +260,7 @@ impl<'a> Checker<'a> {
         let high = self.job.render_sls(&file.saltenv, std::slice::from_ref(&file.sls), &mut report);
         let text = std::fs::read_to_string(Path::new(&file.local)).unwrap_or_default();
         if purpose::holds_states(&text, &high, &*self.job.session) {
-            return self.states(high, report, Footing::Alone);
+            return self.states(high, report, Certainty::Alone);
         }
         let mut syntax = Report::default();
         let is_syntax =
@@ -253,8 +269,10 @@ impl<'a> Checker<'a> {
             self.evidence
                 .excuse(&file.local, "it names no state function, so it may be data, a reactor or an orchestration");
         }
-        report.into_all().into_iter().filter(is_syntax).for_each(|problem| syntax.push(problem));
-        self.weigh(syntax, Footing::Alone);
+        for problem in report.into_all().into_iter().filter(is_syntax) {
+            syntax.push(problem);
+        }
+        self.weigh(syntax, Certainty::Alone);
     }
 }
 

@@ -120,6 +120,8 @@ fn location(file: &str, line: Option<u32>, base: &Path) -> Dict {
     };
     let path: String = relative.unwrap_or(file).bytes().map(encode).collect();
     let place = dict! { "artifactLocation" => dict! { "uri" => if relative.is_some() { path } else { format!("file://{path}") } } };
-    line.into_iter().for_each(|line| place.insert("region", dict! { "startLine" => line }));
+    if let Some(line) = line {
+        place.insert("region", dict! { "startLine" => line });
+    }
     dict! { "physicalLocation" => place }
 }

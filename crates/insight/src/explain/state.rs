@@ -107,7 +107,9 @@ impl Story<'_> {
             lines.extend((!rows.is_empty()).then(|| format!("  {heading}:")));
             let cells: Vec<_> = rows.iter().map(|row| (row.span.to_string(), row.words.clone())).collect();
             lines.extend(aligned("    ", &cells));
-            rows.iter().for_each(|row| row.fields.update(&place(row.span)));
+            for row in rows.iter() {
+                row.fields.update(&place(row.span));
+            }
             data.insert(key, rows.into_iter().map(|row| row.fields).collect::<Vec<_>>());
         }
         (lines.join("\n"), data)

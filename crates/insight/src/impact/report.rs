@@ -56,7 +56,9 @@ impl Groups {
     }
 
     pub fn join(mut self, other: Self) -> Self {
-        other.0.into_iter().for_each(|(key, group)| self.merge(key, group));
+        for (key, group) in other.0 {
+            self.merge(key, group);
+        }
         self
     }
 
@@ -89,7 +91,9 @@ impl Groups {
             tally.iter().filter(|(.., number)| *number > 0).map(|(_, words, number)| format!("{number} {words}"));
         lines.push(format!("{}: {}.", count(all, "minion"), parts.collect::<Vec<_>>().join(", ")));
         let data = dict! { "minions" => all };
-        tally.into_iter().for_each(|(key, _, number)| data.insert(key, number));
+        for (key, _, number) in tally {
+            data.insert(key, number);
+        }
         data.insert("groups", shown().map(|group| group.data(minions)).collect::<Vec<_>>());
         data.insert("changed_python", Vec::from_iter(python));
         Ok(Answer { is_bad: total(&[Breaks]) > 0, ..Answer::of(lines, data) })

@@ -114,7 +114,9 @@ impl<'s> Lexer<'s, '_> {
     fn next_opening(&self) -> Option<(usize, usize, Opening)> {
         let bytes = self.text.as_bytes();
         let mut is_first = [false; 256];
-        self.openings.iter().for_each(|(delimiter, _)| is_first[usize::from(delimiter.as_bytes()[0])] = true);
+        for (delimiter, _) in self.openings.iter() {
+            is_first[usize::from(delimiter.as_bytes()[0])] = true;
+        }
         (self.at..bytes.len()).filter(|at| is_first[usize::from(bytes[*at])]).find_map(|at| {
             let matching = self.openings.iter().filter(|(delimiter, _)| bytes[at..].starts_with(delimiter.as_bytes()));
             matching.copied().find_map(|(delimiter, opening)| {

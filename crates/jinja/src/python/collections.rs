@@ -43,7 +43,9 @@ fn update(dict: &Dict, mut args: Args) -> Result<()> {
             }
         }
     }
-    named.into_iter().for_each(|(name, value)| dict.insert(name, value));
+    for (name, value) in named {
+        dict.insert(name, value);
+    }
     Ok(())
 }
 
@@ -118,7 +120,9 @@ pub(super) const LIST_METHODS: Table<List> = &[
         let more = collect(&args.one("iterable")?)?;
         check_items(list.len() + more.len())?;
         vm.spend(more.len() / 32)?;
-        more.into_iter().for_each(|item| list.push(item));
+        for item in more {
+            list.push(item);
+        }
         Ok(Value::None)
     }),
     ("pop", |_, list, args| {

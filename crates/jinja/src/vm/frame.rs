@@ -49,7 +49,9 @@ impl Context {
     pub fn flatten(&self) -> Dict {
         let all = Dict::new();
         let layers: Vec<_> = [&self.assigned].into_iter().chain(self.inherited.all()).collect();
-        layers.into_iter().rev().for_each(|names| all.update(names));
+        for names in layers.into_iter().rev() {
+            all.update(names);
+        }
         all
     }
 }

@@ -59,7 +59,9 @@ impl Closure {
         let Macro { name, parameters, varargs, kwargs, caller, .. } = &*self.definition;
         let given = args.positional.len();
         let mut positional = args.positional.into_iter();
-        parameters.iter().zip(&mut positional).for_each(|(parameter, value)| frame.set(parameter.var, value));
+        for (parameter, value) in parameters.iter().zip(&mut positional) {
+            frame.set(parameter.var, value);
+        }
         match varargs {
             Some(var) => frame.set(*var, crate::python::tuple(positional.collect())?),
             None if given > parameters.len() => {

@@ -114,7 +114,9 @@ pub struct Vm<'h> {
 
 impl Drop for Vm<'_> {
     fn drop(&mut self) {
-        self.closures.iter().for_each(|frame| frame.clear());
+        for frame in self.closures.iter() {
+            frame.clear();
+        }
     }
 }
 

@@ -86,7 +86,9 @@ pub(super) fn sls_id(session: &Session, #[alias("id_")] id: String, mods: Value,
 #[function]
 pub(super) fn single(session: &Session, fun: String, name: Value, all: Named, mut settings: Settings) -> Result<Value> {
     let schema = fun.split_once('.').and_then(|(module, function)| session.schema(module, function));
-    schema.into_iter().for_each(|schema| settings.share_with(schema, &all.0));
+    if let Some(schema) = schema {
+        settings.share_with(schema, &all.0);
+    }
     session.work(Intent::Run("state.single"), settings, |work| {
         let (module, function) =
             fun.split_once('.').ok_or(Stop::Answer("Invalid function passed".into(), COMPILE_FAILED))?;

@@ -258,7 +258,9 @@ impl<'a> Work<'a> {
             self.report.harden();
         }
         let report = std::mem::take(&mut self.report);
-        report.warnings().for_each(|warning| log::warn!("{warning}"));
+        for warning in report.warnings() {
+            log::warn!("{warning}");
+        }
         let errors: Vec<_> = report.errors().map(ToString::to_string).collect();
         if errors.is_empty() { Ok(()) } else { Err(Stop::Answer(errors.into(), COMPILE_FAILED)) }
     }

@@ -19,7 +19,9 @@ pub(super) fn merge(files: &[(String, Vec<TopFile>)], config: &MinionConfig, rep
     match &*config.top_file_merging_strategy {
         "merge_all" => {
             for (env, rules) in files.iter().flat_map(|(env, _)| sections_of(env)) {
-                rules.iter().for_each(|rule| join(top.entry(env.clone()).or_default(), rule));
+                for rule in rules.iter() {
+                    join(top.entry(env.clone()).or_default(), rule);
+                }
             }
         }
         "same" => {
@@ -40,10 +42,14 @@ pub(super) fn merge(files: &[(String, Vec<TopFile>)], config: &MinionConfig, rep
                 );
             }
             // The base top file may speak for any environment. Another speaks only for its own, if none has yet.
-            sections_of("base").into_iter().for_each(|section| replace(&mut top, section));
+            for section in sections_of("base") {
+                replace(&mut top, section);
+            }
             for (env, _) in files {
                 let own = sections_of(env).into_iter().find(|(section, _)| section == env && !top.contains_key(env));
-                own.into_iter().for_each(|section| replace(&mut top, section));
+                if let Some(section) = own {
+                    replace(&mut top, section);
+                }
             }
         }
     }

@@ -26,7 +26,9 @@ impl Tree<'_> {
         let mut matches = Matches::default();
         for (saltenv, rules) in merge::merge(&self.state_tops(settings, report), self.config, report) {
             if settings.saltenv.is_none_or(|only| only == saltenv) {
-                rules.values().for_each(|rule| self.collect(&saltenv, rule, &mut matches, report));
+                for rule in rules.values() {
+                    self.collect(&saltenv, rule, &mut matches, report);
+                }
             }
         }
         matches.into_iter().collect()
@@ -77,7 +79,9 @@ impl Tree<'_> {
             };
             for (key, value) in pairs.items().iter().map(|(key, value)| (key.to_string(), value)) {
                 if let ("subfilter", Value::Dict(rules)) = (&*key, value) {
-                    Rule::read_all(rules, report).iter().for_each(|rule| self.collect(saltenv, rule, matches, report));
+                    for rule in Rule::read_all(rules, report).iter() {
+                        self.collect(saltenv, rule, matches, report);
+                    }
                 } else if key == "base" || self.scope.files.environments().contains(&key) {
                     want(matches, &key, value, *span);
                 } else if key != "match" {

@@ -53,7 +53,9 @@ impl Rule {
                     return None;
                 }
             };
-            items.iter_mut().for_each(|(_, own)| *own = own.or(span));
+            for (_, own) in items.iter_mut() {
+                *own = own.or(span);
+            }
             items.retain(|(item, span)| is_usable(item, *span, report));
             Some(Self { target: target.to_str(), span, items })
         };
