@@ -1,12 +1,11 @@
 //! The `saltutil` functions that concern the minion: its other jobs, its cache and its keys.
 
 use std::collections::HashMap;
-use std::fs;
 
 use natron_api::{Ignored, Job, Minion, function};
-use natron_data::{Dict, Result, Value, dict, error, glob};
-use nix::sys::signal::{Signal, kill};
-use nix::unistd::Pid;
+use natron_data::{Dict, Result, Value, bad_argument, bail, dict, error, glob};
+use natron_host::Host;
+use nix::sys::signal::Signal;
 
 use crate::Session;
 
@@ -26,7 +25,7 @@ pub(crate) fn running(session: &Session) -> Result<Vec<Dict>> {
 /// The running jobs whose function matches a glob.
 #[function]
 pub(crate) fn is_running(session: &Session, fun: String) -> Result<Vec<Dict>> {
-    let matches = |job: &Dict| job.get_str("fun").is_some_and(|own| glob::matches(&fun, &own));
+    let matches = |job: &Dict| job.get_str("fun").is_some_and(|running| glob::matches(&fun, &running));
     Ok(running(session)?.into_iter().filter(matches).collect())
 }
 
@@ -39,37 +38,49 @@ pub(crate) fn find_job(session: &Session, jid: Value) -> Result<Dict> {
 /// Sends a signal to a job and to the processes that it has started.
 #[function]
 pub(crate) fn signal_job(session: &Session, jid: Value, sig: i32) -> Result<String> {
-    let signal = Signal::try_from(sig).map_err(|_| error!("{sig} is not the number of a signal"))?;
-    let pid = find_job(session, jid.clone())?.get("pid").and_then(|pid| i32::try_from(pid.as_int()?).ok());
+    if Signal::try_from(sig).is_err() {
+        return Err(bad_argument!("sig", "is not the number of a signal"));
+    }
+    let pid = find_job(session, jid.clone())?.get("pid").and_then(|pid| u32::try_from(pid.as_int()?).ok());
     let Some(pid) = pid.filter(|pid| *pid > 0) else { return Ok(String::new()) };
+    let host = &session.host;
     // The job goes first, so that it does not see a command die and go on to the next.
-    let family = descendants(pid);
-    kill(Pid::from_raw(pid), signal)
-        .map_err(|cause| error!("cannot signal job {jid} at pid {pid}: {}", cause.desc()))?;
+    let family = descendants(host, pid);
+    if !host.signal(pid, sig)? {
+        bail!("cannot signal job {jid} at pid {pid}: it has ended");
+    }
     for process in family {
-        _ = kill(Pid::from_raw(process), signal);
+        if let Err(error) = host.signal(process, sig) {
+            log::warn!("A process of job {jid} may still be running: {error}");
+        }
     }
     Ok(format!("Signal {sig} sent to job {jid} at pid {pid}"))
 }
 
-fn descendants(root: i32) -> Vec<i32> {
-    let mut children = HashMap::<i32, Vec<i32>>::new();
-    for entry in fs::read_dir("/proc").into_iter().flatten().flatten() {
-        let link = || {
-            let pid = entry.file_name().to_str()?.parse().ok()?;
-            // The program's name comes first, and may hold anything.
-            let status = fs::read(entry.path().join("stat")).ok()?;
-            Some((pid, String::from_utf8_lossy(&status).rsplit_once(") ")?.1.split(' ').nth(1)?.parse().ok()?))
-        };
-        if let Some((pid, parent)) = link() {
+/// A process's parent, unless it has ended.
+fn parent_of(host: &Host, pid: u32) -> Option<u32> {
+    let status = host.read(format!("/proc/{pid}/stat")).ok()?;
+    // The program's name comes first, and may hold anything.
+    String::from_utf8_lossy(&status).rsplit_once(") ")?.1.split(' ').nth(1)?.parse().ok()
+}
+
+/// Without `/proc` none are found, and the job itself can still be signalled.
+fn descendants(host: &Host, root: u32) -> Vec<u32> {
+    let mut children = HashMap::<u32, Vec<u32>>::new();
+    for name in host.read_dir("/proc").unwrap_or_default() {
+        if let Ok(pid) = name.to_string_lossy().parse()
+            && let Some(parent) = parent_of(host, pid)
+        {
             children.entry(parent).or_default().push(pid);
         }
     }
-    let (mut found, mut open) = (Vec::new(), vec![root]);
-    while let Some(parent) = open.pop() {
-        let own = children.remove(&parent).unwrap_or_default();
-        found.extend(&own);
-        open.extend(own);
+    let mut found = Vec::new();
+    let mut unvisited = vec![root];
+    while let Some(parent) = unvisited.pop() {
+        if let Some(direct) = children.remove(&parent) {
+            found.extend(&direct);
+            unvisited.extend(direct);
+        }
     }
     found
 }

@@ -10,8 +10,10 @@ use crate::Session;
 
 /// The folders that Salt syncs to any minion, and those that only a masterless one has a use for.
 const FOLDERS: &str = "clouds beacons modules states sdb grains renderers returners output utils log_handlers executors \
-    proxymodules engines thorium serializers matchers resources";
+    proxy engines thorium serializers matchers resources";
 const MASTERLESS_FOLDERS: &str = "tops pillar wrapper";
+/// The one kind that is not named after its folder, `_proxy`.
+const PROXY_KIND: &str = "proxymodules";
 
 #[derive(Params)]
 pub(crate) struct Request {
@@ -31,7 +33,11 @@ pub(crate) struct Request {
 /// Copies the tree's Python modules of every kind to the minion, and lists those that changed.
 #[function]
 pub(crate) fn sync_all(session: &Session, request: Request) -> Result<Dict> {
-    request.run(session, &session.synced_folders())
+    let synced = request.run(session, &session.synced_folders())?;
+    if let Some(copied) = synced.remove("proxy") {
+        synced.insert(PROXY_KIND, copied);
+    }
+    Ok(synced)
 }
 
 /// A function that syncs one folder.
@@ -60,7 +66,7 @@ sync_one! {
     sync_modules: "modules",
     sync_output: "output",
     sync_pillar: "pillar",
-    sync_proxymodules: "proxymodules",
+    sync_proxymodules: "proxy",
     sync_renderers: "renderers",
     sync_returners: "returners",
     sync_sdb: "sdb",
@@ -139,6 +145,7 @@ impl Session {
         let kinds = kinds.filter(|kinds| kinds.as_bool().is_none()).map(words::list);
         let mut folders = self.synced_folders();
         if let Some(kinds) = kinds.filter(|kinds| kinds.iter().all(|kind| kind != "all")) {
+            let kinds: Vec<String> = kinds.iter().map(|kind| kind.replace(PROXY_KIND, "proxy")).collect();
             if let Some(unknown) = kinds.iter().find(|kind| !folders.contains(&kind.as_str())) {
                 bail!("`sync_mods` names `{unknown}`, which is no kind of module");
             }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use natron_data::yaml::{self, Dialect};
-use natron_data::{Dict, LineMap, Source, Value};
+use natron_data::{Dict, LineMap, SourceFile, Value};
 
 const CALL_KEYS: &str = "call args kwargs machine given returns error retcode runs files sends requests";
 const STATE_KEYS: &str =
@@ -43,12 +43,12 @@ pub fn repository() -> PathBuf {
 
 pub fn load_all() -> Vec<Case> {
     let directory = repository().join("tests/functions");
-    let machines = read(&directory.join("machines.yaml"));
+    let (machines, _) = read(&directory.join("machines.yaml"));
     let mut paths: Vec<_> = directory.join("cases").read_dir().unwrap().map(|entry| entry.unwrap().path()).collect();
     paths.sort();
     let mut cases = Vec::new();
     for path in paths {
-        let file = read(&path);
+        let (file, _source) = read(&path);
         check_keys(&file, "machine given cases", &path.display().to_string());
         for (fields, span) in file.get("cases").unwrap().as_list().unwrap().spanned() {
             let location = span.to_string();
@@ -105,9 +105,10 @@ fn add_layer(given: &Dict, layer: &Dict) {
     }
 }
 
-fn read(path: &Path) -> Dict {
+/// Spans name their file for as long as it is held.
+fn read(path: &Path) -> (Dict, SourceFile) {
     let text = std::fs::read_to_string(path).unwrap();
-    let source = Source::new(&path.file_name().unwrap().to_string_lossy(), &*text);
-    let loaded = yaml::load_as(Dialect::Data, &text, &LineMap::Whole(source));
-    loaded.unwrap_or_else(|problem| panic!("{problem}")).as_dict().unwrap().clone()
+    let source = SourceFile::new(&path.file_name().unwrap().to_string_lossy(), &*text);
+    let loaded = yaml::load_as(Dialect::Data, &text, &LineMap::Whole(source.id()));
+    (loaded.unwrap_or_else(|problem| panic!("{problem}")).as_dict().unwrap().clone(), source)
 }

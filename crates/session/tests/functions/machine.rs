@@ -85,6 +85,10 @@ impl Machine {
         };
         options.update(&self.given.get_dict("opts").unwrap_or_default().deep_copy());
         let config = MinionConfig::load(&self.directory, &options).unwrap();
+        // No configuration can set it, but an orchestration's states need it.
+        if let Some(role) = options.get("__role") {
+            config.opts.insert("__role", role);
+        }
         let grains = self.given.get_dict("grains").unwrap().deep_copy();
         if let Some(text) = self.host().read_text_if_exists(path("grains")).unwrap() {
             let written = natron_data::yaml::load(&text, &natron_data::LineMap::NONE).unwrap();

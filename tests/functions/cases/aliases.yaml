@@ -1,0 +1,20 @@
+given:
+  programs: [newaliases]
+  files: {/etc/aliases: "# Mail\npostmaster: root\n"}
+cases:
+- {call: aliases.list_aliases, returns: {postmaster: root}}
+- {call: aliases.get_target, args: [postmaster], returns: root}
+- {call: aliases.has_target, args: [postmaster, root], returns: true}
+- {call: aliases.has_target, args: [postmaster, alice], returns: false}
+- {call: aliases.set_target, args: [postmaster, alice], returns: true, runs: [newaliases], files: {/etc/aliases: "# Mail\npostmaster: alice\n"}}
+- {call: aliases.rm_alias, args: [postmaster], returns: true, runs: [newaliases], files: {/etc/aliases: "# Mail\n"}}
+- state: alias.present
+  args: {name: root, target: [alice, ops@example.com]}
+  changes: {alias: root}
+  runs: [newaliases]
+  files: {/etc/aliases: "# Mail\npostmaster: root\nroot: alice, ops@example.com\n"}
+- state: alias.absent
+  args: {name: postmaster}
+  changes: {alias: postmaster}
+  runs: [newaliases]
+  files: {/etc/aliases: "# Mail\n"}
