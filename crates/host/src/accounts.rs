@@ -1,5 +1,6 @@
 //! Users and groups, as the name service (NSS) gives them.
 
+use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeMap;
 use std::ffi::CString;
 use std::rc::Rc;
@@ -75,8 +76,15 @@ impl Entry for Group {
     }
 }
 
+/// What a job has learnt from the name service.
 #[derive(Default)]
-pub(crate) struct Cache {
+pub(crate) struct Accounts {
+    cache: RefCell<Cache>,
+    own_ids: OnceCell<(u32, u32)>,
+}
+
+#[derive(Default)]
+struct Cache {
     users: Answers<User>,
     groups: Answers<Group>,
 }
@@ -97,6 +105,15 @@ pub(crate) struct Planned {
 type Plans<T> = BTreeMap<String, Option<Rc<T>>>;
 
 impl Host {
+    /// The user and group that this process acts as.
+    pub fn ids(&self) -> (u32, u32) {
+        *self.accounts.own_ids.get_or_init(|| self.system().ids())
+    }
+
+    pub fn is_root(&self) -> bool {
+        self.ids().0 == 0
+    }
+
     pub fn user(&self, name: &str) -> Option<Rc<User>> {
         self.account_named(name)
     }
@@ -171,7 +188,7 @@ impl Host {
     }
 
     pub(crate) fn forget_accounts(&self) {
-        self.accounts.take();
+        self.accounts.cache.take();
     }
 
     /// All of a fake machine's users or groups. A real machine gives `None`.
@@ -205,7 +222,7 @@ impl Host {
         {
             return planned;
         }
-        let mut cache = self.accounts.borrow_mut();
+        let mut cache = self.accounts.cache.borrow_mut();
         let known = &mut T::answers(&mut cache).by_name;
         if let Some(answer) = known.get(name) {
             return answer.clone();
@@ -214,7 +231,7 @@ impl Host {
     }
 
     fn account_numbered<T: Account>(&self, id: u32) -> Option<Rc<T>> {
-        let mut cache = self.accounts.borrow_mut();
+        let mut cache = self.accounts.cache.borrow_mut();
         let real = T::answers(&mut cache).by_id.entry(id).or_insert_with(|| self.find_id(id).map(Rc::new)).clone();
         let Some(mut preview) = self.preview() else { return real };
         let plans = T::plans(&mut preview.accounts);

@@ -1,12 +1,25 @@
 //! Starting, ending and hiding a preview.
 
-use std::cell::RefMut;
+use std::cell::{Ref, RefCell, RefMut};
 use std::collections::BTreeMap;
 
 use natron_data::Value;
 
 use crate::files::Overlay;
 use crate::{Host, accounts, restoring};
+
+/// The previews in progress.
+#[derive(Default)]
+pub(crate) struct Previews {
+    /// The innermost is last.
+    stack: RefCell<Vec<Preview>>,
+}
+
+impl Previews {
+    pub fn innermost(&self) -> Option<Ref<'_, Preview>> {
+        Ref::filter_map(self.stack.borrow(), |stack| stack.last()).ok()
+    }
+}
 
 /// How the machine would differ, had the states so far been applied.
 #[derive(Clone, Default)]
@@ -21,7 +34,7 @@ impl Host {
     /// Sends writes to memory until [`Host::end_preview`]. A preview inside another starts from what the outer one
     /// holds, and leaves it as it was.
     pub fn begin_preview(&self) {
-        let mut previews = self.previews.borrow_mut();
+        let mut previews = self.previews.stack.borrow_mut();
         let start = match (previews.last(), &self.fake) {
             (Some(outer), _) => outer.clone(),
             (None, Some(fake)) => Preview { files: fake.files.borrow().clone(), ..Preview::default() },
@@ -32,24 +45,18 @@ impl Host {
 
     /// Forgets all that was written since the matching [`Host::begin_preview`].
     pub fn end_preview(&self) {
-        self.previews.borrow_mut().pop();
+        self.previews.stack.borrow_mut().pop();
     }
 
     pub fn is_preview(&self) -> bool {
-        !self.previews.borrow().is_empty()
+        !self.previews.stack.borrow().is_empty()
     }
 
     /// Runs `body` as if no preview were in progress: it reads the real machine, and what it writes is real.
     /// That is no part of what states manage, so the journal leaves it out.
     pub fn on_real_machine<T>(&self, body: impl FnOnce() -> T) -> T {
-        let previews = self.previews.take();
-        let recorder = self.recorder.take();
-        let was_unmanaged = self.is_unmanaged.replace(true);
-        restoring(body, || {
-            self.previews.replace(previews);
-            self.recorder.replace(recorder);
-            self.is_unmanaged.set(was_unmanaged);
-        })
+        let previews = self.previews.stack.take();
+        restoring(|| self.recording.suspended(body), || drop(self.previews.stack.replace(previews)))
     }
 
     /// Records that something a preview cannot follow, such as a command or a package, may have changed anything.
@@ -89,6 +96,6 @@ impl Host {
     }
 
     pub(crate) fn preview(&self) -> Option<RefMut<'_, Preview>> {
-        RefMut::filter_map(self.previews.borrow_mut(), |previews| previews.last_mut()).ok()
+        RefMut::filter_map(self.previews.stack.borrow_mut(), |previews| previews.last_mut()).ok()
     }
 }

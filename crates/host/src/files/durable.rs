@@ -19,7 +19,7 @@ use crate::Host;
 
 /// What has changed since the last [`Host::sync`].
 #[derive(Default)]
-pub(crate) struct Unsynced {
+pub(super) struct Unsynced {
     /// A directory on each file system that was written, by its device. An open one would keep it from being unmounted.
     directories: BTreeMap<u64, PathBuf>,
     /// Another program made changes, which may be on any disk.
@@ -32,7 +32,7 @@ impl Host {
     /// Waits until all that has been changed is on disk.
     pub fn sync(&self) -> Result<()> {
         self.apply_labels();
-        let Unsynced { mut directories, is_anywhere, .. } = self.unsynced.take();
+        let Unsynced { mut directories, is_anywhere, .. } = self.disks.unsynced.take();
         if self.fake.is_some() {
             return Ok(());
         }
@@ -54,24 +54,24 @@ impl Host {
 
     /// Says that another process changes the machine for this run.
     pub fn expect_changes_anywhere(&self) {
-        self.unsynced.borrow_mut().is_anywhere = true;
+        self.disks.unsynced.borrow_mut().is_anywhere = true;
     }
 
     /// Has the entries of a directory reach the disk before anything that the running state changes.
     pub fn sync_before_changes(&self, directory: &Path) {
-        self.unsynced.borrow_mut().barrier = Some(directory.to_owned());
+        self.disks.unsynced.borrow_mut().barrier = Some(directory.to_owned());
     }
 
     /// Call before another program may change something, since nothing orders its writes after ours.
     pub fn pass_barrier(&self) {
-        let Some(directory) = self.unsynced.borrow_mut().barrier.take() else { return };
+        let Some(directory) = self.disks.unsynced.borrow_mut().barrier.take() else { return };
         if let Err(cause) = sync_directory(&directory) {
             log::warn!("{}", failure("sync", &directory, &cause));
         }
     }
 
     pub(crate) fn drop_barrier(&self) {
-        self.unsynced.borrow_mut().barrier = None;
+        self.disks.unsynced.borrow_mut().barrier = None;
     }
 
     /// Call before something in this directory changes.
@@ -82,10 +82,10 @@ impl Host {
             fs::metadata(barrier).is_ok_and(|found| found.dev() == device)
                 && statfs::statfs(barrier).is_ok_and(|file_system| keeps_order(&file_system))
         };
-        if !self.unsynced.borrow().barrier.as_deref().is_none_or(is_ordered_before) {
+        if !self.disks.unsynced.borrow().barrier.as_deref().is_none_or(is_ordered_before) {
             self.pass_barrier();
         }
-        self.unsynced.borrow_mut().directories.entry(device).or_insert_with(|| directory.to_owned());
+        self.disks.unsynced.borrow_mut().directories.entry(device).or_insert_with(|| directory.to_owned());
     }
 }
 

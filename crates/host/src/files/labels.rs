@@ -16,7 +16,7 @@ use crate::{Command, Host};
 const BATCH: usize = 256;
 
 #[derive(Default)]
-pub(crate) struct Unlabeled {
+pub(super) struct Unlabeled {
     paths: BTreeSet<PathBuf>,
     /// With all that they hold.
     trees: BTreeSet<PathBuf>,
@@ -28,14 +28,14 @@ impl Host {
     /// Has a path get the policy's label, for one that another program made or that must not keep its old label.
     pub fn label(&self, path: &Path) {
         if self.can_label() {
-            self.unlabeled.borrow_mut().paths.insert(path.to_owned());
+            self.disks.unlabeled.borrow_mut().paths.insert(path.to_owned());
         }
     }
 
     /// Labels the paths that are waiting.
     pub fn apply_labels(&self) {
-        let paths = std::mem::take(&mut self.unlabeled.borrow_mut().paths);
-        let trees = std::mem::take(&mut self.unlabeled.borrow_mut().trees);
+        let paths = std::mem::take(&mut self.disks.unlabeled.borrow_mut().paths);
+        let trees = std::mem::take(&mut self.disks.unlabeled.borrow_mut().trees);
         for (options, paths) in [(&["-i"][..], paths), (&["-i", "-R"], trees)] {
             for batch in Vec::from_iter(paths).chunks(BATCH) {
                 let command = Command::new("restorecon").args(options).arg("--").args(batch);
@@ -53,7 +53,9 @@ impl Host {
             Change::Write(..) if self.can_label() && !fs::symlink_metadata(path).is_ok_and(|old| !old.is_symlink()) => {
                 self.label(path)
             }
-            Change::RenameTo(to) if self.can_label() => _ = self.unlabeled.borrow_mut().trees.insert(to.to_path_buf()),
+            Change::RenameTo(to) if self.can_label() => {
+                _ = self.disks.unlabeled.borrow_mut().trees.insert(to.to_path_buf())
+            }
             // A hard link shares its label with the file's other names.
             _ => {}
         }
@@ -61,16 +63,17 @@ impl Host {
 
     /// Says that a new path has been given the label that it should have.
     pub(crate) fn keep_label(&self, path: &Path) {
-        self.unlabeled.borrow_mut().paths.remove(path);
+        self.disks.unlabeled.borrow_mut().paths.remove(path);
     }
 
     fn can_label(&self) -> bool {
         if self.is_preview() {
             return false;
         }
-        let known = self.unlabeled.borrow().has_program.filter(|(generation, _)| *generation == self.generation());
+        let known =
+            self.disks.unlabeled.borrow().has_program.filter(|(generation, _)| *generation == self.generation());
         let has_program = known.map_or_else(|| self.which("restorecon").is_some(), |(_, has_program)| has_program);
-        self.unlabeled.borrow_mut().has_program = Some((self.generation(), has_program));
+        self.disks.unlabeled.borrow_mut().has_program = Some((self.generation(), has_program));
         has_program
     }
 }

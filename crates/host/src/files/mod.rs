@@ -11,14 +11,14 @@ mod metadata;
 mod overlay;
 mod tree;
 
+use std::cell::RefCell;
 use std::ffi::OsString;
 use std::io::{self, ErrorKind, Read, Seek};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-pub(crate) use durable::{Unsynced, sync_directory};
+pub(crate) use durable::sync_directory;
 pub(crate) use extended::Extended;
-pub(crate) use labels::Unlabeled;
 pub use metadata::{Attributes, FileKind, Metadata};
 use natron_data::{Diagnostic, Dict, Kind, Result, error, msgpack};
 pub(crate) use overlay::Overlay;
@@ -27,6 +27,13 @@ use crate::Host;
 
 /// How many links the kernel follows in one path.
 const MAX_LINKS: usize = 40;
+
+/// What is still to be done for the files that were written.
+#[derive(Default)]
+pub(crate) struct Pending {
+    unsynced: RefCell<durable::Unsynced>,
+    unlabeled: RefCell<labels::Unlabeled>,
+}
 
 /// An open file.
 pub trait Reader: Read + Seek {}
@@ -196,7 +203,7 @@ impl Host {
     }
 
     fn view<T>(&self, read: impl FnOnce(&dyn FileSystem) -> T) -> T {
-        match self.previews.borrow().last() {
+        match self.previews.innermost() {
             Some(preview) if !preview.files.is_empty() => read(&preview.files),
             _ => match &self.fake {
                 Some(fake) => read(&*fake.files.borrow()),
@@ -329,10 +336,10 @@ impl Host {
     }
 
     fn try_change(&self, path: &Path, change: Change<'_>) -> io::Result<()> {
-        self.writes.update(|writes| writes + u64::from(!self.is_preview()));
         if let Some(mut preview) = self.preview() {
             return preview.files.change(path, change);
         }
+        self.changes.count_write();
         let holds_accounts = |path: &Path| ["passwd", "group", "nsswitch.conf"].iter().any(|name| path.ends_with(name));
         if holds_accounts(path) || matches!(change, Change::RenameTo(to) if holds_accounts(to)) {
             self.forget_accounts();
@@ -344,7 +351,7 @@ impl Host {
     }
 
     fn change_on_disk(&self, path: &Path, change: Change<'_>) -> io::Result<()> {
-        if !self.is_unmanaged.get() {
+        if !self.recording.is_suspended() {
             // A mount point's attributes are on the disk that is mounted there.
             let is_own = matches!(change, Change::Attributes(_) | Change::Times { .. }) && path.is_dir();
             self.will_change_in(path.parent().filter(|_| !is_own).unwrap_or(path));

@@ -11,11 +11,12 @@ mod store;
 mod summary;
 mod undo;
 
+use std::cell::{Cell, RefCell};
 use std::path::PathBuf;
 use std::time::Duration;
 
 pub use self::read::{Run, Step};
-pub(crate) use self::record::Recorder;
+use self::record::Recorder;
 pub use self::summary::Difference;
 pub use self::undo::Undone;
 
@@ -46,4 +47,29 @@ fn boot_id() -> Option<String> {
 /// One job may make several runs. Each after the first has a number after the job's id.
 fn job_of(run: &str) -> &str {
     run.split_once('.').map_or(run, |(job, _)| job)
+}
+
+/// A job's hold on the journal.
+#[derive(Default)]
+pub(crate) struct Recording {
+    /// The run being recorded.
+    recorder: RefCell<Option<Recorder>>,
+    is_suspended: Cell<bool>,
+}
+
+impl Recording {
+    /// Whether what is written now is a cache or the like, and no part of what states manage.
+    pub fn is_suspended(&self) -> bool {
+        self.is_suspended.get()
+    }
+
+    /// Runs `body` with nothing recorded.
+    pub fn suspended<T>(&self, body: impl FnOnce() -> T) -> T {
+        let recorder = self.recorder.take();
+        let was_suspended = self.is_suspended.replace(true);
+        crate::restoring(body, || {
+            self.recorder.replace(recorder);
+            self.is_suspended.set(was_suspended);
+        })
+    }
 }

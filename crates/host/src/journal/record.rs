@@ -21,7 +21,7 @@ const KERNEL: [&str; 2] = ["/proc", "/sys"];
 /// On a disk that is nine tenths full, a removal is there to free space, and a run keeps only this much of them.
 const REMOVED_FROM_FULL_DISK: u64 = 1 << 20;
 
-pub(crate) struct Recorder {
+pub(super) struct Recorder {
     journal: Journal,
     job: String,
     process: u32,
@@ -50,7 +50,7 @@ enum Log {
 impl Host {
     /// Records changes until [`Host::end_run`]. False if a run is under way already, which then takes in this one.
     pub fn begin_run(&self, journal: &Journal, job: &str, title: &str, undoes: Option<&str>) -> bool {
-        if self.recorder.borrow().is_some() || self.is_preview() {
+        if self.recording.recorder.borrow().is_some() || self.is_preview() {
             return false;
         }
         let mut recorder = Recorder {
@@ -72,13 +72,13 @@ impl Host {
         if let Some(id) = boot_id() {
             recorder.note(&Event::Boot(id));
         }
-        self.recorder.replace(Some(recorder));
+        self.recording.recorder.replace(Some(recorder));
         true
     }
 
     /// Ends the record, and waits until the run's changes are on disk.
     pub fn end_run(&self, succeeded: bool) -> Result<()> {
-        let Some(recorder) = self.recorder.take() else { return Ok(()) };
+        let Some(recorder) = self.recording.recorder.take() else { return Ok(()) };
         let journal = recorder.journal.clone();
         if recorder.end(succeeded) {
             self.will_change_in(&journal.cachedir);
@@ -130,7 +130,7 @@ impl Host {
     }
 
     fn record(&self, record: impl FnOnce(&mut Recorder)) {
-        if let Some(recorder) = self.recorder.borrow_mut().as_mut() {
+        if let Some(recorder) = self.recording.recorder.borrow_mut().as_mut() {
             record(recorder);
         }
     }

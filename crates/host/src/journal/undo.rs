@@ -60,11 +60,11 @@ impl Host {
 
     /// What [`Host::undo`] would do.
     pub fn preview_undo(&self, run: &Run) -> Undone {
-        let recorder = self.recorder.take();
+        let recorder = self.recording.recorder.take();
         self.begin_preview();
         let restore = || {
             self.end_preview();
-            self.recorder.replace(recorder);
+            self.recording.recorder.replace(recorder);
         };
         restoring(|| self.undo(run), restore)
     }

@@ -37,19 +37,19 @@ const MARKER: &str = "NATRON_LOGIN_ENVIRONMENT";
 impl Host {
     /// A variable as this job sees it.
     pub fn env(&self, name: impl AsRef<OsStr>) -> Option<OsString> {
-        let changed = self.processes.borrow().env.get(name.as_ref()).cloned();
+        let changed = self.processes.settings.borrow().env.get(name.as_ref()).cloned();
         changed.unwrap_or_else(|| self.system().variable(name.as_ref()))
     }
 
     /// Sets or (with `None`) removes a variable, for this job and the commands that it runs.
     pub fn set_env(&self, name: impl Into<OsString>, value: Option<&str>) {
-        self.processes.borrow_mut().env.insert(name.into(), value.map(OsString::from));
+        self.processes.settings.borrow_mut().env.insert(name.into(), value.map(OsString::from));
     }
 
     /// All variables as this job sees them.
     pub fn environment(&self) -> BTreeMap<OsString, OsString> {
         let mut variables: Variables = self.system().variables().into_iter().collect();
-        for (name, value) in &self.processes.borrow().env {
+        for (name, value) in &self.processes.settings.borrow().env {
             match value {
                 Some(value) => variables.insert(name.clone(), value.clone()),
                 None => variables.remove(name),
@@ -65,7 +65,7 @@ impl Host {
 
     /// How a command's variables differ from those that it inherits.
     pub(super) fn environment_for(&self, command: &Command, user: Option<&User>) -> Result<Changes> {
-        let mut changes = if command.clean_env { Changes::new() } else { self.processes.borrow().env.clone() };
+        let mut changes = if command.clean_env { Changes::new() } else { self.processes.settings.borrow().env.clone() };
         // It is our own line to systemd, and a child that used it would be taken for us.
         changes.insert("NOTIFY_SOCKET".into(), None);
         let mut set = |name: &OsStr, value: &OsStr| drop(changes.insert(name.into(), Some(value.into())));
@@ -99,9 +99,9 @@ impl Host {
         let shell = shell.map(OsStr::to_owned).or_else(|| self.env("SHELL")).unwrap_or_else(|| "/bin/sh".into());
         let script = format!("/usr/bin/env -i -0 {MARKER}=; /usr/bin/env -0");
         let login = Command::new(su).arg("-s").arg(shell).args(["-l", "-c", &script, "--", &user.name]);
-        let runas = self.processes.borrow_mut().runas.take();
+        let runas = self.processes.settings.borrow_mut().runas.take();
         let login = || self.execute(&login.stdin("").timeout(LOGIN_TIMEOUT), false);
-        let output = restoring(login, || self.processes.borrow_mut().runas = runas)?;
+        let output = restoring(login, || self.processes.settings.borrow_mut().runas = runas)?;
         let marker = format!("{MARKER}=");
         let entries = output.stdout.split(|byte| *byte == 0).skip_while(|entry| !entry.ends_with(marker.as_bytes()));
         let variable = |entry: &[u8]| {

@@ -5,6 +5,7 @@ mod environment;
 mod exchange;
 mod spawn;
 
+use std::cell::RefCell;
 use std::ffi::OsStr;
 use std::io::{self, IsTerminal};
 use std::os::unix::process::CommandExt;
@@ -24,7 +25,12 @@ const SYSTEM_PATH: [&str; 6] = ["/sbin", "/bin", "/usr/sbin", "/usr/bin", "/usr/
 
 /// What all of a job's commands share.
 #[derive(Default)]
-pub(crate) struct Settings {
+pub(crate) struct Processes {
+    settings: RefCell<Settings>,
+}
+
+#[derive(Default)]
+struct Settings {
     env: environment::Changes,
     runas: Option<String>,
     /// Commands left running, to be reaped once they end.
@@ -43,7 +49,7 @@ impl Host {
 
     /// Gives the exit status of the last command of [`Host::run`], and puts another in its place.
     pub fn replace_status(&self, status: i32) -> i32 {
-        std::mem::replace(&mut self.processes.borrow_mut().last_status, status)
+        std::mem::replace(&mut self.processes.settings.borrow_mut().last_status, status)
     }
 
     /// Runs a command that the user wrote in a guard or a template. Salt runs those in a preview too, and they may
@@ -53,8 +59,7 @@ impl Host {
         self.note_action();
         self.pass_barrier();
         let output = self.on_real_machine(|| self.execute(command, true));
-        self.forget_accounts();
-        self.generation.set(self.generation.get() + 1);
+        self.forget();
         output
     }
 
@@ -83,14 +88,14 @@ impl Host {
 
     /// Runs `body`, with `user` running each command that names no user of its own.
     pub fn with_runas<T>(&self, user: &str, body: impl FnOnce() -> T) -> T {
-        let old = self.processes.borrow_mut().runas.replace(user.to_owned());
-        restoring(body, || self.processes.borrow_mut().runas = old)
+        let old = self.processes.settings.borrow_mut().runas.replace(user.to_owned());
+        restoring(body, || self.processes.settings.borrow_mut().runas = old)
     }
 
     /// Runs `body`, with this process's own user running its commands.
     pub(crate) fn without_runas<T>(&self, body: impl FnOnce() -> T) -> T {
-        let old = self.processes.borrow_mut().runas.take();
-        restoring(body, || self.processes.borrow_mut().runas = old)
+        let old = self.processes.settings.borrow_mut().runas.take();
+        restoring(body, || self.processes.settings.borrow_mut().runas = old)
     }
 
     fn search(&self, name: &OsStr, path: Option<&OsStr>) -> Option<PathBuf> {
@@ -104,7 +109,7 @@ impl Host {
     }
 
     fn execute(&self, command: &Command, is_change: bool) -> Result<Output> {
-        let runas = command.runas.clone().or_else(|| self.processes.borrow().runas.clone());
+        let runas = command.runas.clone().or_else(|| self.processes.settings.borrow().runas.clone());
         let user = runas.map(|name| self.require_user(&name)).transpose()?;
         let env = self.environment_for(command, user.as_deref())?;
         let program = match &command.program {
@@ -172,7 +177,7 @@ impl Host {
     }
 
     fn start(&self, mut process: process::Command, command: &Command) -> io::Result<Output> {
-        let background = &mut self.processes.borrow_mut().background;
+        let background = &mut self.processes.settings.borrow_mut().background;
         background.retain_mut(|child| matches!(child.try_wait(), Ok(None)));
         if command.background {
             process.process_group(0).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
