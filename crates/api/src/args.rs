@@ -2,7 +2,7 @@
 
 use natron_data::{Diagnostic, Dict, Kind, Result, Span, Value, error};
 
-use crate::{FromValue, keywords};
+use crate::{FromValue, Role, Subject, keywords};
 
 /// The arguments of a call.
 #[derive(Clone, Debug, Default)]
@@ -52,11 +52,13 @@ pub struct Spec {
     pub default: Option<fn() -> Value>,
     /// Whatever its type, it holds text, so a bare `no` or `1.10` in it is taken as written.
     pub verbatim: bool,
+    pub role: Role,
 }
 
 impl Spec {
     /// Stands for a whole struct of parameters.
-    pub(crate) const WHOLE: Self = Self { name: "", alias: None, doc: "", default: None, verbatim: false };
+    pub(crate) const WHOLE: Self =
+        Self { name: "", alias: None, doc: "", default: None, verbatim: false, role: Role::Plain };
 }
 
 /// A parameter, for documentation and checking.
@@ -94,6 +96,10 @@ pub enum Need {
 pub trait Bind: Sized {
     /// The doc comment of a struct of parameters.
     const DOC: &'static str = "";
+    /// For a state, what it manages.
+    const SUBJECT: Subject = Subject::Other;
+    /// `#[expands_home]`: a state reports its name with `~` expanded.
+    const EXPANDS_HOME: bool = false;
 
     fn bind(binder: &mut Binder<'_>, spec: &Spec) -> Result<Self>;
 

@@ -2,7 +2,7 @@
 
 use natron_data::{Result, Value};
 
-use crate::{Args, Binder, Extensions, Machine, Param, StateFunction};
+use crate::{Args, Binder, Extensions, Machine, Param, Shape, StateFunction};
 
 /// Calls execution functions by name. Calls are re-entrant, so hold no borrow across one.
 pub trait Functions {
@@ -30,6 +30,9 @@ pub struct Function<C: ?Sized> {
     pub doc: &'static str,
     /// The names that positional arguments take, where that is not the order of the parameters.
     pub order: Option<&'static str>,
+    /// `#[pure]`: it changes nothing, and looks only at its arguments, the trees, grains, pillar and options.
+    pub is_pure: bool,
+    pub shape: Shape,
     pub describe: fn(&mut Vec<Param>),
     pub body: fn(&C, &mut Binder<'_>) -> Result<Value>,
 }
@@ -47,6 +50,17 @@ impl<C: ?Sized> Function<C> {
             params.sort_by_key(|param| names.iter().position(|name| param.answers_to(name)).unwrap_or(usize::MAX));
         }
         params
+    }
+
+    /// Whether a call needs no live machine. A pure function's source must be in the tree for that.
+    pub fn is_pure_with(&self, args: &Args) -> bool {
+        if !self.is_pure {
+            return false;
+        }
+        self.params().iter().enumerate().filter(|(_, param)| param.spec.role.is_source()).all(|(index, param)| {
+            let given = args.positional.get(index).cloned().or_else(|| args.named.get(param.spec.name));
+            given.filter(Value::is_truthy).is_none_or(|address| address.to_str().starts_with("salt://"))
+        })
     }
 
     fn declared(&self) -> Vec<Param> {

@@ -41,6 +41,16 @@
 //!
 //! Where a shared group is not in Salt's order, `#[function("name refresh pkgs")]` lists all that may be given by
 //! position. In `#[function(".. cwd runas")]`, the dots stand for the parameters that are written before `cwd`.
+//!
+//! A declaration also tells the tools that read a tree without running it what they need to know:
+//!
+//! | Attribute | On | Says |
+//! |---|---|---|
+//! | `#[pure]` | a function, below `#[function]` | It needs no machine, so they may call it |
+//! | `#[returns(List)]` | a function, below `#[function]` | The [`Shape`] of what they make up in its place |
+//! | `#[source]`, `#[secret]` | a parameter | Its [`Role`] |
+//! | `#[manages(File)]` | a state | Its [`Subject`] |
+//! | `#[expands_home]` | a state | Its name is reported with `~` expanded |
 
 #![forbid(unsafe_code)]
 #![cfg_attr(not(test), deny(clippy::disallowed_methods, clippy::disallowed_types))]
@@ -55,6 +65,7 @@ mod link;
 mod machine;
 mod render;
 mod state;
+mod traits;
 pub mod words;
 
 pub use args::{Args, Bind, Binder, Extra, Given, Ignored, Named, Need, Param, Rest, Spec, Unsupported};
@@ -67,6 +78,7 @@ pub use machine::Machine;
 pub use natron_macros::{Params, function};
 pub use render::{Extensions, Input, PillarTree, Pipe, Renderer, Scope, Stage, Template, decrypt, given_pillar};
 pub use state::{Draft, Extras, Inspection, Outcome, Plan, Schema, State, StateFunction, bind_state};
+pub use traits::{Role, Shape, Subject};
 
 /// The release of Salt whose behaviour Natron has.
 pub const SALT_VERSION: &str = "3008.4";

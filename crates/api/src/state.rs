@@ -2,7 +2,7 @@
 
 use natron_data::{Diagnostic, Dict, Result};
 
-use crate::{Bind, Binder, Param, Spec};
+use crate::{Bind, Binder, Param, Spec, Subject};
 
 /// A state function's typed arguments.
 pub trait State<C: ?Sized>: Bind {
@@ -141,6 +141,7 @@ enum Preview<'a> {
     Rehearse,
     /// It is given the prediction, and returns the one to report.
     Predict(Box<dyn FnOnce(Outcome) -> Result<Outcome> + 'a>),
+    DryRun(Action<'a, Outcome>),
 }
 
 /// A plan that has yet to say how it is previewed. What later states of a preview see rests on that, so there is no default.
@@ -170,6 +171,12 @@ impl<'a> Draft<'a> {
         self.previewed(Preview::Predict(Box::new(predict)))
     }
 
+    /// For work that is done elsewhere, and has a test mode of its own. What that reports is the prediction, for a
+    /// preview and for a `prereq` check alike.
+    pub fn with_dry_run(self, dry_run: impl FnOnce() -> Result<Outcome> + 'a) -> Plan<'a> {
+        self.previewed(Preview::DryRun(Box::new(dry_run)))
+    }
+
     /// Says that a preview only reports the prediction, and that later states see nothing of the change. That suits
     /// one that is not to this machine, such as an event.
     pub fn reported_only(self) -> Plan<'a> {
@@ -192,10 +199,19 @@ impl<'a> Plan<'a> {
         (self.apply)()
     }
 
+    /// What it would do. Unlike a preview, this leaves nothing in the overlay.
+    pub fn predict(self) -> Result<Outcome> {
+        match self.preview {
+            Preview::DryRun(dry_run) => dry_run(),
+            _ => Ok(self.prediction),
+        }
+    }
+
     /// Leaves the plan's effects in the overlay. The host must be previewing.
     pub fn preview(self) -> Result<Outcome> {
         match self.preview {
             Preview::Nothing => {}
+            Preview::DryRun(dry_run) => return dry_run(),
             Preview::Predict(predict) => return predict(self.prediction),
             Preview::Rehearse => {
                 let rehearsal = (self.apply)()?;
@@ -213,6 +229,9 @@ impl<'a> Plan<'a> {
 pub struct Schema {
     pub name: &'static str,
     pub doc: &'static str,
+    pub subject: Subject,
+    /// Its name is reported with `~` expanded.
+    pub expands_home: bool,
     describe: fn(&mut Vec<Param>),
     /// The parameters of a function that is not built in.
     listed: &'static [Param],
@@ -222,7 +241,16 @@ pub struct Schema {
 
 impl Schema {
     pub fn of_params(listed: &'static [Param], extras: fn(&Dict) -> Extras) -> Self {
-        Self { name: "", doc: "", describe: |_| {}, listed, extras, accepts: |_| Ok(()) }
+        Self {
+            name: "",
+            doc: "",
+            subject: Subject::Other,
+            expands_home: false,
+            describe: |_| {},
+            listed,
+            extras,
+            accepts: |_| Ok(()),
+        }
     }
 
     /// Whether the function could read these arguments. It does not look at the machine.
@@ -254,6 +282,8 @@ impl<C: ?Sized> StateFunction<C> {
             schema: Schema {
                 name,
                 doc: S::DOC,
+                subject: S::SUBJECT,
+                expands_home: S::EXPANDS_HOME,
                 describe: |params| S::describe(&Spec::WHOLE, params),
                 listed: &[],
                 extras: S::extras,

@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
-use natron_api::{Args, Files, Input, Job as _, Renderer, Scope, Template};
+use natron_api::{Args, Files, Input, Job as _, Renderer, Scope, Shape, Template};
 use natron_config::MinionConfig;
 use natron_data::{Code, Dict, Report, Result, Span, Value, error};
 use natron_engine::{CompileOptions, Program};
@@ -98,14 +98,10 @@ impl Harness for Offline {
         Box::new(Watched { templates: self.templates.share(), watch: self.watch.clone() })
     }
 
-    fn permits(&self, function: &str, args: &Args) -> bool {
-        live::is_pure(function, args)
-    }
-
-    fn stand_in(&self, function: &str, args: &Args) -> Value {
+    fn stand_in(&self, function: &str, shape: Shape, args: &Args) -> Value {
         let file = self.watch.rendering.borrow().last().cloned().unwrap_or_default();
         self.watch.unknowns.borrow_mut().insert(Unknown { file, function: function.to_owned() });
-        live::stand_in(function, args, self.watch.supposes_nothing.get())
+        live::stand_in(function, shape, args, self.watch.supposes_nothing.get())
     }
 }
 

@@ -6,6 +6,7 @@
 #![forbid(unsafe_code)]
 
 pub mod check;
+mod declared;
 pub mod explain;
 mod files;
 mod fleet;

@@ -3,18 +3,17 @@
 use std::path::PathBuf;
 use std::rc::Rc;
 
-use natron_api::{Files, Input, Job as _, Pipe, SaltUrl, Template, keywords};
+use natron_api::{Files, Input, Job as _, Pipe, Role, SaltUrl, Template, keywords};
 use natron_data::{Code, Diagnostic, Dict, Result, Span, Str, Value, error};
 use natron_engine::Chunk;
 
+use crate::declared;
 use crate::job::Job;
-
-/// The arguments that name one file, or a list of which the first that exists is used.
-const CHOICES: [&str; 4] = ["source", "source_hash", "key_url", "requirements"];
 
 /// The addresses of which a state needs one.
 pub(crate) struct Need {
-    argument: &'static str,
+    argument: Str,
+    role: Role,
     candidates: Vec<Str>,
     pub span: Span,
 }
@@ -38,33 +37,33 @@ fn addresses(entry: &Value) -> Vec<Str> {
 }
 
 pub(crate) fn needs(chunk: &Chunk) -> Vec<Need> {
-    let entries = |argument| {
-        let entry = chunk.low.entry(argument)?;
-        let own = entry.value.as_list().map(|list| list.spanned());
-        Some((own.unwrap_or_else(|| vec![(entry.value, entry.span)]), entry.span.or(chunk.span)))
-    };
+    let is_in_tree = |address: &Str| address.starts_with("salt://");
     let mut needs = Vec::new();
-    for (argument, (entries, span)) in CHOICES.into_iter().filter_map(|name| Some((name, entries(name)?))) {
-        needs.push(Need {
-            argument,
-            candidates: entries.iter().flat_map(|(entry, _)| addresses(entry)).collect(),
-            span,
-        });
+    for (argument, value, span) in chunk.low.spanned() {
+        let span = span.or(chunk.span);
+        let entries = value.as_list().map_or_else(|| vec![(value.clone(), span)], |list| list.spanned());
+        if !entries.iter().flat_map(|(entry, _)| addresses(entry)).any(|address| is_in_tree(&address)) {
+            continue;
+        }
+        let argument = argument.to_str();
+        let role = declared::role(chunk, &argument);
+        let mut need = |candidates, span| needs.push(Need { argument: argument.clone(), role, candidates, span });
+        match role {
+            Role::Source | Role::SourceDirectory => {
+                need(entries.iter().flat_map(|(entry, _)| addresses(entry)).collect(), span);
+            }
+            Role::Sources => {
+                for (entry, own_span) in entries {
+                    need(addresses(&entry), own_span.or(span));
+                }
+            }
+            Role::Script if !chunk.low.flag("source") => {
+                need(value.to_str().split(' ').take(1).map(Str::from).collect(), span);
+            }
+            Role::Script | Role::Plain | Role::Secret => {}
+        }
     }
-    for (entry, span) in entries("sources").into_iter().flat_map(|(entries, _)| entries) {
-        needs.push(Need { argument: "sources", candidates: addresses(&entry), span: span.or(chunk.span) });
-    }
-    // A script's name is its address and then its arguments.
-    if let Some(address) =
-        chunk.name.as_str().and_then(|name| name.split(' ').next()).filter(|_| !chunk.low.flag("source"))
-    {
-        needs.push(Need {
-            argument: "name",
-            candidates: vec![address.into()],
-            span: chunk.low.span("name").or(chunk.span),
-        });
-    }
-    needs.retain(|need| need.candidates.iter().any(|address| address.starts_with("salt://")));
+    needs.retain(|need| need.candidates.iter().any(is_in_tree));
     needs
 }
 
@@ -73,8 +72,8 @@ impl Job<'_> {
     pub fn meet(&self, chunk: &Chunk, need: &Need) -> Result<Vec<Used>> {
         let own_env = chunk.low.get("saltenv").filter(Value::is_truthy).or_else(|| chunk.low.get("__env__"));
         let (own_env, shelf) = (own_env.map_or_else(|| "base".into(), |env| env.to_str()), &self.site.shelf);
-        let is_content = need.argument == "source" && &*chunk.module == "file";
-        let is_template = chunk.low.flag("template") && matches!(need.argument, "source" | "sources" | "name");
+        let is_content = &*need.argument == "source" && declared::subject(chunk).is_path();
+        let is_template = chunk.low.flag("template") && matches!(&*need.argument, "source" | "sources" | "name");
         for address in &need.candidates {
             let Some(url) = SaltUrl::parse(address) else { return Ok(Vec::new()) };
             let (saltenv, base) = (url.saltenv.unwrap_or(&own_env), url.path.trim_end_matches('/'));
@@ -91,7 +90,7 @@ impl Job<'_> {
                 };
                 Ok(Some(Used { target, saltenv: saltenv.to_owned(), path: path.to_owned(), local, is_template }))
             };
-            if &*chunk.function != "recurse" {
+            if need.role != Role::SourceDirectory {
                 match used(base)? {
                     Some(file) => return Ok(vec![file]),
                     None => continue,

@@ -14,7 +14,7 @@ pub fn function(order: TokenStream, item: TokenStream) -> TokenStream {
     expand().unwrap_or_else(Error::into_compile_error).into()
 }
 
-#[proc_macro_derive(Params, attributes(default, alias, verbatim))]
+#[proc_macro_derive(Params, attributes(default, alias, verbatim, source, secret, manages, expands_home))]
 pub fn params(item: TokenStream) -> TokenStream {
     syn::parse(item).and_then(expand_params).unwrap_or_else(Error::into_compile_error).into()
 }
@@ -26,8 +26,9 @@ struct Parameter {
 }
 
 fn parameter(ident: &Ident, ty: &Type, attributes: &[Attribute]) -> Result<Parameter> {
-    let find = |name: &str| attributes.iter().find(|attribute| attribute.path().is_ident(name));
-    let (name, doc) = (public_name(ident), doc(attributes));
+    let find = |name: &str| find(attributes, name);
+    let name = public_name(ident);
+    let doc = doc(attributes);
     let default = match find("default").map(Attribute::parse_args::<Expr>).transpose()? {
         Some(value) => quote!(Some(|| ::natron_data::Value::from(#value))),
         None => quote!(None),
@@ -37,12 +38,30 @@ fn parameter(ident: &Ident, ty: &Type, attributes: &[Attribute]) -> Result<Param
         None => quote!(None),
     };
     let verbatim = find("verbatim").is_some();
-    let spec =
-        quote!(&::natron_api::Spec { name: #name, alias: #alias, doc: #doc, default: #default, verbatim: #verbatim });
+    let role = match (find("source"), find("secret")) {
+        (Some(source), _) => variant(Some(source), "Source")?,
+        (None, Some(_)) => format_ident!("Secret"),
+        (None, None) => format_ident!("Plain"),
+    };
+    let spec = quote!(&::natron_api::Spec {
+        name: #name, alias: #alias, doc: #doc, default: #default, verbatim: #verbatim, role: ::natron_api::Role::#role,
+    });
     Ok(Parameter {
         bind: quote!(<#ty as ::natron_api::Bind>::bind(binder, #spec)?),
         describe: quote!(<#ty as ::natron_api::Bind>::describe(#spec, params);),
     })
+}
+
+fn find<'a>(attributes: &'a [Attribute], name: &str) -> Option<&'a Attribute> {
+    attributes.iter().find(|attribute| attribute.path().is_ident(name))
+}
+
+/// The word in an attribute's brackets, as `File` is in `#[manages(File)]`.
+fn variant(attribute: Option<&Attribute>, otherwise: &str) -> Result<Ident> {
+    match attribute {
+        Some(attribute) if matches!(attribute.meta, Meta::List(_)) => attribute.parse_args(),
+        _ => Ok(format_ident!("{otherwise}")),
+    }
 }
 
 /// Rust's keywords are written with a trailing underscore, and unused parameters with a leading one.
@@ -64,6 +83,9 @@ fn doc(attributes: &[Attribute]) -> String {
 fn expand_function(mut item: ItemFn, order: Option<LitStr>) -> Result<Tokens> {
     let order = order.map_or(quote!(None), |order| quote!(Some(#order)));
     let ident = item.sig.ident.clone();
+    let is_pure = find(&item.attrs, "pure").is_some();
+    let shape = variant(find(&item.attrs, "returns"), "Text")?;
+    item.attrs.retain(|attribute| !attribute.path().is_ident("pure") && !attribute.path().is_ident("returns"));
     let (mut context, mut parameters) = (None, Vec::new());
     for input in &mut item.sig.inputs {
         let FnArg::Typed(typed) = input else { return Err(Error::new_spanned(input, "a function takes no `self`")) };
@@ -87,6 +109,8 @@ fn expand_function(mut item: ItemFn, order: Option<LitStr>) -> Result<Tokens> {
             name: #name,
             doc: #doc,
             order: #order,
+            is_pure: #is_pure,
+            shape: ::natron_api::Shape::#shape,
             describe: |params| { #(#describes)* },
             body: |__context, binder| {
                 #(let #values = #binds;)*
@@ -105,10 +129,15 @@ fn expand_params(item: ItemStruct) -> Result<Tokens> {
         binds.push(quote!(#name: #bind));
         describes.push(describe);
     }
-    let (ident, doc) = (&item.ident, doc(&item.attrs));
+    let ident = &item.ident;
+    let doc = doc(&item.attrs);
+    let subject = variant(find(&item.attrs, "manages"), "Other")?;
+    let expands_home = find(&item.attrs, "expands_home").is_some();
     Ok(quote! {
         impl ::natron_api::Bind for #ident {
             const DOC: &'static str = #doc;
+            const SUBJECT: ::natron_api::Subject = ::natron_api::Subject::#subject;
+            const EXPANDS_HOME: bool = #expands_home;
 
             fn bind(binder: &mut ::natron_api::Binder<'_>, _: &::natron_api::Spec) -> ::natron_data::Result<Self> {
                 Ok(Self { #(#binds),* })

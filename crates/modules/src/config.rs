@@ -43,6 +43,7 @@ fn all_places(ctx: &Ctx, [opts, grains, pillar, master]: [bool; 4]) -> impl Doub
 
 /// The value at a path such as `nginx:port`, from the first of options, grains and pillar that has one.
 #[function]
+#[pure]
 #[expect(clippy::too_many_arguments)]
 fn get(
     ctx: &Ctx,
@@ -102,6 +103,7 @@ fn is_sdb_address(ctx: &Ctx, value: &Value) -> bool {
 
 /// A top-level value, from the first of options, grains and pillar that has it.
 #[function]
+#[pure]
 #[expect(clippy::too_many_arguments)]
 fn option(
     ctx: &Ctx,
@@ -143,6 +145,7 @@ fn matching(places: impl Iterator<Item = Dict>, test: impl Fn(&str) -> bool) -> 
 
 /// A top-level value from options and pillar, with their lists joined and their dictionaries merged.
 #[function]
+#[pure]
 fn merge(
     ctx: &Ctx,
     /// The name of the value.
@@ -173,6 +176,7 @@ fn merge(
 
 /// The options whose names start with a word and a dot.
 #[function]
+#[pure]
 fn dot_vals(
     ctx: &Ctx,
     /// The word, without the dot.
@@ -184,6 +188,7 @@ fn dot_vals(
 
 /// All options.
 #[function]
+#[pure]
 fn items(ctx: &Ctx) -> Result<Dict> {
     // The options hold both, once they have been asked for.
     ctx.grains();
@@ -193,6 +198,7 @@ fn items(ctx: &Ctx) -> Result<Dict> {
 
 /// The argument, or else the option `backup_mode`.
 #[function]
+#[pure]
 fn backup_mode(
     ctx: &Ctx,
     /// A state's own `backup` argument.
@@ -204,6 +210,7 @@ fn backup_mode(
 
 /// A file mode as four digits.
 #[function]
+#[pure]
 fn manage_mode(
     _: &Ctx,
     /// The mode, in octal.
@@ -214,6 +221,7 @@ fn manage_mode(
 
 /// Whether an address has a scheme that Salt knows as a file's source.
 #[function]
+#[pure]
 fn valid_fileproto(
     _: &Ctx,
     /// The address.

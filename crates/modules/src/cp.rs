@@ -244,9 +244,11 @@ fn get_url(
 
 /// The content of a file from any source, or `False`.
 #[function]
+#[pure]
 fn get_file_str(
     ctx: &Ctx,
     /// The file, as a `salt://` or web address, or a path.
+    #[source]
     path: String,
     environment: Environment,
 ) -> Result<Value> {
@@ -383,9 +385,11 @@ fn existing(ctx: &Ctx, path: &str, environment: &Environment) -> Result<Option<P
 
 /// The digest of a file, by the option `hash_type`.
 #[function]
+#[pure]
 fn hash_file(
     ctx: &Ctx,
     /// The file, as a `salt://` address or a path.
+    #[source]
     path: String,
     environment: Environment,
 ) -> Result<Value> {
@@ -401,9 +405,11 @@ fn hash_file(
 
 /// The mode of a file.
 #[function]
+#[pure]
 fn stat_file(
     ctx: &Ctx,
     /// The file, as a `salt://` address or a path.
+    #[source]
     path: String,
     environment: Environment,
     /// Give the permissions as four octal digits. With false, it is the number that `stat` gives.
@@ -418,18 +424,21 @@ fn stat_file(
 
 /// The environments of the state tree.
 #[function]
+#[pure]
 fn envs(ctx: &Ctx) -> Result<Vec<String>> {
     Ok(ctx.files().environments())
 }
 
 /// The names of the SLS files.
 #[function]
+#[pure]
 fn list_states(ctx: &Ctx, environment: Environment) -> Result<Vec<String>> {
     Ok(ctx.files().list(&environment.name(ctx), "")?.sls_names())
 }
 
 /// The files of the state tree.
 #[function]
+#[pure]
 fn list_master(
     ctx: &Ctx,
     environment: Environment,
@@ -442,6 +451,7 @@ fn list_master(
 
 /// The folders of the state tree.
 #[function]
+#[pure]
 fn list_master_dirs(
     ctx: &Ctx,
     environment: Environment,
@@ -454,6 +464,7 @@ fn list_master_dirs(
 
 /// The symbolic links of the state tree, with their targets.
 #[function]
+#[pure]
 fn list_master_symlinks(
     ctx: &Ctx,
     environment: Environment,

@@ -217,6 +217,7 @@ struct SetFile {
     /// It is only a label.
     _name: natron_api::Ignored,
     /// The file of answers, as a `salt://` or web address, or a path.
+    #[source]
     source: String,
     /// The template engine to render the file with.
     template: Option<String>,

@@ -15,6 +15,7 @@ pub(crate) const MODULE: Module = Module {
 
 /// Reads `FORMULA:a:b` from `salt://FORMULA/defaults.yaml`, or else from `defaults.json`.
 #[function]
+#[pure]
 fn get(
     ctx: &Ctx,
     /// The formula's directory, and then the path of the value, with colons between them.
@@ -55,6 +56,7 @@ fn source(dict: Option<Dict>, convert_none: bool) -> Result<Dict> {
 
 /// Merges one dictionary into another, at every level.
 #[function]
+#[pure]
 fn merge(
     _: &Ctx,
     /// The dictionary to merge into.
@@ -78,6 +80,7 @@ fn merge(
 
 /// Puts the same defaults under each value of a dictionary.
 #[function]
+#[pure]
 fn update(
     _: &Ctx,
     /// A dictionary of dictionaries, whose own values win.
@@ -104,6 +107,7 @@ fn update(
 
 /// A copy that shares no list or dictionary with the original.
 #[function]
+#[pure]
 fn deepcopy(
     _: &Ctx,
     /// The value to copy.

@@ -46,6 +46,7 @@ impl FromValue for Bytes {
 
 /// The digest of some text, in hexadecimal.
 #[function]
+#[pure]
 fn digest(
     _: &Ctx,
     /// The text.
@@ -72,6 +73,7 @@ fn digest_file(
 
 /// The MD5 digest of some text.
 #[function]
+#[pure]
 fn md5_digest(
     _: &Ctx,
     /// The text.
@@ -82,6 +84,7 @@ fn md5_digest(
 
 /// The SHA-256 digest of some text.
 #[function]
+#[pure]
 fn sha256_digest(
     _: &Ctx,
     /// The text.
@@ -92,6 +95,7 @@ fn sha256_digest(
 
 /// The SHA-512 digest of some text.
 #[function]
+#[pure]
 fn sha512_digest(
     _: &Ctx,
     /// The text.
@@ -102,6 +106,7 @@ fn sha512_digest(
 
 /// Some text as base64, on one line.
 #[function]
+#[pure]
 fn base64_b64encode(
     _: &Ctx,
     /// The text.
@@ -112,6 +117,7 @@ fn base64_b64encode(
 
 /// Some text as base64, in lines.
 #[function]
+#[pure]
 fn base64_encodestring(
     _: &Ctx,
     /// The text.
@@ -132,6 +138,7 @@ fn base64_encodefile(
 
 /// The text or binary data that some base64 stands for.
 #[function]
+#[pure]
 fn base64_b64decode(
     _: &Ctx,
     /// The base64.
@@ -154,6 +161,7 @@ fn base64_decodefile(
 
 /// The HMAC-SHA256 of some text, in hexadecimal.
 #[function]
+#[pure]
 fn hmac_compute(
     _: &Ctx,
     /// The text.
@@ -166,6 +174,7 @@ fn hmac_compute(
 
 /// Whether an HMAC-SHA256, in base64, is that of some text.
 #[function]
+#[pure]
 fn hmac_signature(
     _: &Ctx,
     /// The text.
@@ -180,6 +189,7 @@ fn hmac_signature(
 
 /// Whether a webhook's signature, such as `sha256=...`, is that of some text.
 #[function]
+#[pure]
 fn github_signature(
     _: &Ctx,
     /// The text.

@@ -108,6 +108,7 @@ impl Question {
 
 /// Makes a request. A failure to connect, or a status of 400 or more, is reported under `error`.
 #[function]
+#[returns(Dict)]
 fn query(
     ctx: &Ctx,
     /// The address.

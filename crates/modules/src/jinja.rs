@@ -21,6 +21,7 @@ fn imported(ctx: &Ctx, tag: &str, path: String) -> Result<Value> {
 
 /// A variable that a file such as `map.jinja` sets.
 #[function]
+#[pure]
 fn load_map(
     ctx: &Ctx,
     /// The file's path in the state tree.
@@ -36,6 +37,7 @@ fn load_map(
 
 /// The data of a YAML file, after Jinja.
 #[function]
+#[pure]
 fn import_yaml(
     ctx: &Ctx,
     /// The file's path in the state tree.
@@ -46,6 +48,7 @@ fn import_yaml(
 
 /// The data of a JSON file, after Jinja.
 #[function]
+#[pure]
 fn import_json(
     ctx: &Ctx,
     /// The file's path in the state tree.

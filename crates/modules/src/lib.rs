@@ -2,7 +2,7 @@
 //!
 //! Each module has one table, `MODULE`, and one line in [`MODULES`]. `natron_api` says how a function is declared.
 
-#![cfg_attr(not(test), deny(clippy::disallowed_methods, clippy::disallowed_types))]
+#![cfg_attr(not(test), deny(clippy::disallowed_fields, clippy::disallowed_methods, clippy::disallowed_types))]
 
 use natron_api::Job;
 use natron_host::Host;
@@ -120,7 +120,7 @@ mod transfer;
 mod words;
 
 pub use diff::unified as unified_diff;
-pub use file::paths::shown as shown_file_name;
+pub use file::paths::expand as expand_home;
 pub use orchestrate::ask_own_master;
 
 /// Every module, in alphabetical order.

@@ -14,6 +14,7 @@ pub(crate) const MODULE: Module = Module {
 
 /// Logs a message at the level `debug`.
 #[function]
+#[pure]
 fn debug(
     _: &Ctx,
     /// What to log.
@@ -26,6 +27,7 @@ fn debug(
 
 /// Logs a message at the level `info`.
 #[function]
+#[pure]
 fn info(
     _: &Ctx,
     /// What to log.
@@ -38,6 +40,7 @@ fn info(
 
 /// Logs a message at the level `warning`.
 #[function]
+#[pure]
 fn warning(
     _: &Ctx,
     /// What to log.
@@ -50,6 +53,7 @@ fn warning(
 
 /// Logs a message at the level `error`.
 #[function]
+#[pure]
 fn error(
     _: &Ctx,
     /// What to log.

@@ -52,9 +52,14 @@ macro_rules! by_id {
     ($($(#[doc = $doc:literal])+ $function:ident;)*) => {
         $($(#[doc = $doc])+
         #[function]
-        fn $function(ctx: &Ctx,
-/// The target, as a top file would have it.
-tgt: Value, /** Another id to test. */ minion_id: Option<String>) -> Result<bool> {
+        #[pure]
+        fn $function(
+            ctx: &Ctx,
+            /// The target, as a top file would have it.
+            tgt: Value,
+            /// Another id to test.
+            minion_id: Option<String>,
+        ) -> Result<bool> {
             Ok(holds(ctx, stringify!($function), &tgt, ":", minion_id.as_deref()))
         })*
     };
@@ -75,11 +80,15 @@ macro_rules! by_data {
     ($($(#[doc = $doc:literal])+ $function:ident;)*) => {
         $($(#[doc = $doc])+
         #[function]
-        fn $function(ctx: &Ctx,
-/// The target, as a top file would have it.
-tgt: Value,
-/// What separates the parts of the path.
-#[default(":")] delimiter: String) -> Result<bool> {
+        #[pure]
+        fn $function(
+            ctx: &Ctx,
+            /// The target, as a top file would have it.
+            tgt: Value,
+            /// What separates the parts of the path.
+            #[default(":")]
+            delimiter: String,
+        ) -> Result<bool> {
             Ok(holds(ctx, stringify!($function), &tgt, &delimiter, None))
         })*
     };
@@ -109,6 +118,7 @@ fn data(
 
 /// Tests whether the minion has an address, or one in a network.
 #[function]
+#[pure]
 fn ipcidr(
     ctx: &Ctx,
     /// The target, as a top file would have it.
@@ -137,6 +147,7 @@ fn merged(chosen: Value, extra: Option<Dict>, merge_lists: bool) -> Result<Value
 
 /// Returns the value under the first key that matches as a target.
 #[function]
+#[pure]
 fn filter_by(
     ctx: &Ctx,
     /// The table, whose keys are targets.
@@ -164,6 +175,7 @@ fn filter_by(
 
 /// Lists each key once for each of its targets that matches, or returns None.
 #[function]
+#[pure]
 fn search_by(
     ctx: &Ctx,
     /// The table, whose values are lists of targets.
@@ -190,6 +202,7 @@ fn search_by(
 
 /// Takes targets or booleans, each followed by a value, and then a default. Returns the value of the first that holds.
 #[function]
+#[pure]
 fn ifelse(
     ctx: &Ctx,
     /// Each condition and its value, and then the default.

@@ -46,6 +46,7 @@ fn change(ctx: &Ctx, command: &str, fields: Dict, change: impl FnOnce(&Dict)) ->
 
 /// The results of some functions, by the minions that a target matches.
 #[function]
+#[returns(Dict)]
 fn get(
     ctx: &Ctx,
     tgt: Value,

@@ -71,6 +71,7 @@ fn masked(value: &Value) -> Value {
 
 /// The pillar value at a path such as `db:replicas:0:host`.
 #[function]
+#[pure]
 fn get(
     ctx: &Ctx,
     /// The path of the value.
@@ -120,6 +121,7 @@ fn merged(found: Option<Value>, default: &Value, merge_lists: bool) -> Result<Va
 
 /// The pillar values at some paths, by path.
 #[function]
+#[pure]
 fn item(
     ctx: &Ctx,
     /// The paths of the values.
@@ -150,6 +152,7 @@ struct Query {
 
 /// Compiles pillar afresh, and gives all of it.
 #[function]
+#[pure]
 fn items(ctx: &Ctx, query: Query) -> Result<Value> {
     if !query.keys.0.is_empty() {
         return item(ctx, query.keys, None, ":".into(), query.view);
@@ -161,18 +164,21 @@ fn items(ctx: &Ctx, query: Query) -> Result<Value> {
 
 /// As `pillar.items`, with each value's type in its place.
 #[function]
+#[pure]
 fn obfuscate(ctx: &Ctx, query: Query) -> Result<Value> {
     Ok(map_leaves(&items(ctx, query)?, |leaf| format!("<{}>", leaf.type_name()).into()))
 }
 
 /// The top-level keys of a freshly compiled pillar.
 #[function]
+#[pure]
 fn ls(ctx: &Ctx, query: Query) -> Result<Option<Vec<Value>>> {
     Ok(items(ctx, query)?.as_dict().map(Dict::keys))
 }
 
 /// The pillar in memory, or one of its top-level keys, unmasked.
 #[function]
+#[pure]
 fn raw(
     ctx: &Ctx,
     /// A top-level key.
@@ -190,6 +196,7 @@ fn raw(
 
 /// The keys of the dictionary at a path.
 #[function]
+#[pure]
 fn keys(
     ctx: &Ctx,
     /// The path of the value.
@@ -207,6 +214,7 @@ fn keys(
 
 /// Whether `pillar_roots` has a file, in one environment or in any.
 #[function]
+#[pure]
 fn file_exists(
     ctx: &Ctx,
     /// The file's path under the roots.
@@ -222,6 +230,7 @@ fn file_exists(
 
 /// Picks the value of a table whose key matches a pillar value. Keys may be globs.
 #[function]
+#[pure]
 fn filter_by(
     ctx: &Ctx,
     /// The table, by the values that pillar may have.

@@ -89,6 +89,7 @@ fn shuffle(
 
 /// The digest of some text, in hexadecimal.
 #[function]
+#[pure]
 fn hash(
     _: &Ctx,
     /// The text.
@@ -102,6 +103,7 @@ fn hash(
 
 /// Some text as base64.
 #[function]
+#[pure]
 fn str_encode(
     _: &Ctx,
     /// The text.

@@ -33,6 +33,7 @@ pub(crate) const MODULE: Module = Module {
 
 /// Merges one dictionary into another, changing it.
 #[function]
+#[pure]
 fn update(
     _: &Ctx,
     /// The dictionary to change.
@@ -81,6 +82,7 @@ impl Merging {
 
 /// A new dictionary, with the second merged over the first.
 #[function]
+#[pure]
 fn merge(
     _: &Ctx,
     /// The dictionary to start from.
@@ -94,6 +96,7 @@ fn merge(
 
 /// A new dictionary, with each of a list merged over those before it.
 #[function]
+#[pure]
 fn merge_all(
     _: &Ctx,
     /// The dictionaries.
@@ -105,9 +108,11 @@ fn merge_all(
 
 /// Renders a file or some text through a pipe. Other named arguments become the template's variables.
 #[function]
+#[pure]
 fn renderer(
     ctx: &Ctx,
     /// A `salt://` address or a local path.
+    #[source]
     path: Option<String>,
     /// The text to render, in place of a file.
     string: Option<String>,
@@ -141,6 +146,7 @@ fn renderer(
 
 /// Data as `yaml`, `json` or `configparser` text. Other named arguments are the serializer's options.
 #[function]
+#[pure]
 fn serialize(
     _: &Ctx,
     /// `yaml`, `json` or `configparser`.
@@ -155,6 +161,7 @@ fn serialize(
 
 /// The data in `yaml`, `json` or `configparser` text.
 #[function]
+#[pure]
 fn deserialize(
     _: &Ctx,
     /// `yaml`, `json` or `configparser`.
@@ -169,6 +176,7 @@ fn deserialize(
 
 /// A comment block that says that a file is managed.
 #[function]
+#[pure]
 #[expect(clippy::too_many_arguments)]
 fn banner(
     _: &Ctx,
@@ -216,6 +224,7 @@ fn banner(
 
 /// One of two words, by whether a value is true.
 #[function]
+#[pure]
 fn boolstr(
     _: &Ctx,
     /// The value to test.
@@ -232,6 +241,7 @@ fn boolstr(
 
 /// Whether the state tree has a file.
 #[function]
+#[pure]
 fn file_exists(
     ctx: &Ctx,
     /// The path in the state tree, without `salt://`.
@@ -245,6 +255,7 @@ fn file_exists(
 
 /// Whether the state tree has a folder.
 #[function]
+#[pure]
 fn dir_exists(
     ctx: &Ctx,
     /// The path in the state tree, without `salt://`.
@@ -258,6 +269,7 @@ fn dir_exists(
 
 /// Whether the state tree has a file or a folder.
 #[function]
+#[pure]
 fn path_exists(
     ctx: &Ctx,
     /// The path in the state tree, without `salt://`.
@@ -271,6 +283,7 @@ fn path_exists(
 
 /// The nearest of some names in a folder of the state tree, or in one above it.
 #[function]
+#[pure]
 fn findup(
     ctx: &Ctx,
     /// The directory to start in.

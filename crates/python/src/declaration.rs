@@ -39,7 +39,14 @@ type Signature = Vec<(String, String)>;
 fn lasting(signature: Signature) -> &'static [Param] {
     static KEPT: Mutex<BTreeMap<Signature, &'static [Param]>> = Mutex::new(BTreeMap::new());
     let param = |(name, need): &(String, String)| Param {
-        spec: Spec { name: name.clone().leak(), alias: None, doc: "", default: None, verbatim: false },
+        spec: Spec {
+            name: name.clone().leak(),
+            alias: None,
+            doc: "",
+            default: None,
+            verbatim: false,
+            role: natron_api::Role::Plain,
+        },
         kind: "any value",
         need: match need.as_str() {
             "required" => Need::Required,

@@ -13,7 +13,7 @@ use crate::{Session, parallel, registry};
 impl Catalog for Session {
     fn schema(&self, module: &str, function: &str) -> Option<Schema> {
         match self.python().find_in(States, module, function) {
-            Lookup::Elsewhere => registry::state(module, function).map(|state| state.schema),
+            Lookup::Elsewhere => registry::state_schema(module, function),
             // Salt's `mod_aggregate` rewrites the run, which the engine does not allow. Each state then runs alone.
             Lookup::Found(declaration) if function != "mod_aggregate" => Some(declaration.schema()),
             Lookup::Unknown(_) if !function.starts_with("mod_") => Some(Schema::of_params(&[], |_| Extras::Unknown)),
@@ -77,7 +77,13 @@ impl Executor for Session {
     }
 
     fn shown(&self, chunk: &Chunk, name: Value) -> Value {
-        if &*chunk.module == "file" { natron_modules::shown_file_name(&self.host, &chunk.function, name) } else { name }
+        let expands_home = || registry::state_schema(&chunk.module, &chunk.function).is_some_and(|it| it.expands_home);
+        match name.as_str() {
+            Some(path) if path.starts_with('~') && expands_home() => {
+                (*natron_modules::expand_home(&self.host, path).to_string_lossy()).into()
+            }
+            _ => name,
+        }
     }
 
     fn ask(&self, function: &str, args: Args) -> Result<(Value, i32)> {
@@ -138,7 +144,8 @@ impl Executor for Session {
             self.host.forget();
         }
         // A package may be what a module was missing.
-        if matches!(&*chunk.module, "pkg" | "pip") || chunk.options.reload_modules {
+        let subject = registry::state_schema(&chunk.module, &chunk.function).map(|schema| schema.subject);
+        if subject == Some(natron_api::Subject::Package) || chunk.options.reload_modules {
             self.python.forget();
         }
         if chunk.options.reload_grains {

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use natron_api::{Args, Files, PillarRequest, Renderer};
+use natron_api::{Args, Files, PillarRequest, Renderer, Shape};
 use natron_config::MinionConfig;
 use natron_data::{Dict, Result, Value};
 use natron_tree::{PillarSettings, Tree};
@@ -15,11 +15,8 @@ pub trait Harness {
 
     fn renderer(&self) -> Box<dyn Renderer>;
 
-    /// Whether a built-in function may really be called with these arguments.
-    fn permits(&self, function: &str, args: &Args) -> bool;
-
-    /// What any other function returns.
-    fn stand_in(&self, function: &str, args: &Args) -> Value;
+    /// What a function returns in place of being called. Only those that are declared pure are called.
+    fn stand_in(&self, function: &str, shape: Shape, args: &Args) -> Value;
 }
 
 impl Session {

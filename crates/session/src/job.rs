@@ -34,9 +34,12 @@ impl Functions for Session {
         let (lookup, built_in) = (self.python().find(Modules, name), registry::function(name));
         if let Some(harness) = &self.harness {
             match (&lookup, built_in) {
-                (Lookup::Unknown(_), _) => return Ok(harness.stand_in(name, &args)),
-                (Lookup::Elsewhere, Some(_)) if !harness.permits(name, &args) => {
-                    return Ok(harness.stand_in(name, &args));
+                (Lookup::Unknown(_), _) => {
+                    let shape = built_in.map_or(natron_api::Shape::Text, |function| function.shape());
+                    return Ok(harness.stand_in(name, shape, &args));
+                }
+                (Lookup::Elsewhere, Some(function)) if !function.is_pure_with(&args) => {
+                    return Ok(harness.stand_in(name, function.shape(), &args));
                 }
                 _ => {}
             }

@@ -41,6 +41,7 @@ use natron_tree::Tree;
 pub use crate::harness::Harness;
 pub use crate::link::Seed;
 pub use crate::reference::{function_reference, plain_text, reference_page, state_reference};
+pub use crate::registry::state_schema;
 pub use crate::state::prune_history;
 
 /// The modules that need the whole session.

@@ -1,6 +1,6 @@
 //! Finds functions by name, in tables that cost nothing to start with.
 
-use natron_api::{Args, Function, Module, Param, StateFunction};
+use natron_api::{Args, Function, Module, Param, Schema, Shape, StateFunction};
 use natron_data::{Diagnostic, Kind, Result, Value, error};
 use natron_modules::{Ctx, MODULES};
 
@@ -27,6 +27,20 @@ impl AnyFunction {
         }
     }
 
+    pub fn is_pure_with(self, args: &Args) -> bool {
+        match self {
+            Self::Plain(function) => function.is_pure_with(args),
+            Self::Own(function) => function.is_pure_with(args),
+        }
+    }
+
+    pub fn shape(self) -> Shape {
+        match self {
+            Self::Plain(function) => function.shape,
+            Self::Own(function) => function.shape,
+        }
+    }
+
     pub fn params(self) -> Vec<Param> {
         match self {
             Self::Plain(function) => function.params(),
@@ -46,6 +60,11 @@ pub(crate) fn function(name: &str) -> Option<AnyFunction> {
 
 pub(crate) fn state(module: &str, name: &str) -> Option<&'static StateFunction<Ctx>> {
     MODULES.iter().find(|own| own.name == module)?.states.iter().find(|state| state.schema.name == name)
+}
+
+/// The declaration of a built-in state function.
+pub fn state_schema(module: &str, name: &str) -> Option<Schema> {
+    state(module, name).map(|state| state.schema)
 }
 
 pub(crate) fn has_functions(module: &str) -> bool {

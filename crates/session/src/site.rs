@@ -45,7 +45,7 @@ impl Session {
             registry::state(module, function).ok_or_else(|| error!("State '{module}.{function}' was not found"))?;
         match state.inspect(self, args)? {
             Inspection::Plan(plan) if self.host.is_preview() => plan.preview(),
-            Inspection::Plan(plan) if test => Ok(plan.prediction),
+            Inspection::Plan(plan) if test => plan.predict(),
             inspection => inspection.settle(),
         }
     }

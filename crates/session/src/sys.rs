@@ -78,6 +78,7 @@ fn modules(names: &[String]) -> Vec<String> {
 
 /// Describes execution functions. Name functions, modules or globs, or nothing for all.
 #[function]
+#[pure]
 fn doc(session: &Session, args: Rest) -> Result<Dict> {
     Ok(table(session, Kind::Modules, &args.0, |function| function.doc))
 }
@@ -93,36 +94,42 @@ fn state_doc(session: &Session, args: Rest) -> Result<Dict> {
 
 /// Lists execution functions.
 #[function]
+#[pure]
 fn list_functions(session: &Session, args: Rest, _kwargs: Extra) -> Result<Vec<String>> {
     Ok(select(session, Kind::Modules, &args.0))
 }
 
 /// Lists execution modules.
 #[function]
+#[pure]
 fn list_modules(session: &Session, args: Rest) -> Result<Vec<String>> {
     Ok(modules(&select(session, Kind::Modules, &args.0)))
 }
 
 /// Lists state functions.
 #[function]
+#[pure]
 fn list_state_functions(session: &Session, args: Rest, _kwargs: Extra) -> Result<Vec<String>> {
     Ok(select(session, Kind::States, &args.0))
 }
 
 /// Lists state modules.
 #[function]
+#[pure]
 fn list_state_modules(session: &Session, args: Rest) -> Result<Vec<String>> {
     Ok(modules(&select(session, Kind::States, &args.0)))
 }
 
 /// Returns the parameters of execution functions.
 #[function]
+#[pure]
 fn argspec(session: &Session, module: Vec<Value>) -> Result<Dict> {
     Ok(table(session, Kind::Modules, &module, spec))
 }
 
 /// Returns the parameters of state functions.
 #[function]
+#[pure]
 fn state_argspec(session: &Session, module: Vec<Value>) -> Result<Dict> {
     Ok(table(session, Kind::States, &module, spec))
 }

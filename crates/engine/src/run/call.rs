@@ -251,7 +251,7 @@ impl<'a> Caller<'a> {
                     self.change(chunk, || Ok(outcome))
                 }
                 Inspection::Done(outcome) => Ok(outcome),
-                Inspection::Plan(plan) if mode == Mode::Inspect => Ok(plan.prediction),
+                Inspection::Plan(plan) if mode == Mode::Inspect => plan.predict(),
                 Inspection::Plan(plan) if mode == Mode::Apply => self.change(chunk, || plan.apply()),
                 Inspection::Plan(plan) => {
                     predicted = plan.prediction.changes.clone();

@@ -1,54 +1,50 @@
 //! States that want different things of one file, so that every run changes it twice.
 
 use indexmap::IndexMap;
+use natron_api::Subject;
 use natron_data::{Code, Diagnostic, Value, posix, warning};
 use natron_engine::{Chunk, Dependency, Program};
+
+use crate::declared;
 
 /// With any of these, a state may stand aside for the other.
 const CONDITIONS: [&str; 9] =
     ["onlyif", "unless", "creates", "onchanges", "onchanges_any", "onfail", "onfail_any", "onfail_all", "prereq"];
 const CONTENT: [&str; 6] = ["source", "contents", "contents_pillar", "contents_grains", "dataset", "dataset_pillar"];
 
-#[derive(Clone, Copy, PartialEq)]
-enum Wish {
-    File,
-    Folder,
-    Link,
-    Nothing,
-}
-
-fn wish(chunk: &Chunk) -> Option<Wish> {
-    let is_sure = &*chunk.module == "file" && !CONDITIONS.iter().any(|condition| chunk.low.flag(condition));
-    let is_off = |option| chunk.low.get(option).is_some_and(|value| !value.is_truthy());
-    match &*chunk.function {
-        _ if !is_sure || is_off("create") => None,
-        "managed" | "serialize" => Some(Wish::File),
-        "directory" | "recurse" => Some(Wish::Folder),
-        "symlink" => Some(Wish::Link),
-        "absent" => Some(Wish::Nothing),
-        _ => None,
-    }
+/// What a state is sure to make of its path: a file, a directory, a link or an absence.
+fn wanted(chunk: &Chunk) -> Option<Subject> {
+    let subject = match declared::subject(chunk) {
+        Subject::Tree => Subject::Directory,
+        whole @ (Subject::File | Subject::Directory | Subject::Link | Subject::Absence) => whole,
+        Subject::Other | Subject::Setting | Subject::Package | Subject::Path => return None,
+    };
+    let is_conditional = CONDITIONS.iter().any(|condition| chunk.low.flag(condition));
+    let creates = chunk.low.get("create").is_none_or(|value| value.is_truthy());
+    (creates && !is_conditional).then_some(subject)
 }
 
 pub(super) fn find(program: &Program) -> Vec<Diagnostic> {
     let chunks = program.declared();
     let mut by_path = IndexMap::<_, Vec<_>, foldhash::fast::RandomState>::default();
-    for (index, wish) in chunks.iter().enumerate().filter_map(|(index, chunk)| Some((index, wish(chunk)?))) {
-        by_path.entry(posix::normalize(&chunks[index].name.to_str())).or_default().push((index, wish));
+    for (index, subject) in chunks.iter().enumerate().filter_map(|(index, chunk)| Some((index, wanted(chunk)?))) {
+        by_path.entry(posix::normalize(&chunks[index].name.to_str())).or_default().push((index, subject));
     }
     let dependencies = std::cell::LazyCell::new(|| program.dependencies());
     let mut fights = Vec::new();
     for (path, rivals) in by_path.iter().filter(|(path, _)| path.starts_with('/')) {
-        for (place, &(second, wish)) in rivals.iter().enumerate() {
-            let fight = |&(first, other): &(usize, Wish)| {
+        for (place, &(second, subject)) in rivals.iter().enumerate() {
+            let fight = |&(first, other): &(usize, Subject)| {
                 // To remove a file before or after another state's work on it is a way of working.
                 let is_in_turn = || leads_to(&dependencies, first, second) || leads_to(&dependencies, second, first);
-                let cause = match (other, wish) {
-                    (Wish::Nothing, Wish::Nothing) => None,
-                    (Wish::Nothing, _) | (_, Wish::Nothing) => (!is_in_turn()).then_some("whether it exists"),
+                let cause = match (other, subject) {
+                    (Subject::Absence, Subject::Absence) => None,
+                    (Subject::Absence, _) | (_, Subject::Absence) => (!is_in_turn()).then_some("whether it exists"),
                     // The others follow a link.
-                    (Wish::File, Wish::Folder) | (Wish::Folder, Wish::File) => Some("whether it is a folder"),
-                    _ if other == wish => disagreement(&chunks[first], &chunks[second], wish),
+                    (Subject::File, Subject::Directory) | (Subject::Directory, Subject::File) => {
+                        Some("whether it is a folder")
+                    }
+                    _ if other == subject => disagreement(&chunks[first], &chunks[second], subject),
                     _ => None,
                 };
                 Some((&chunks[first], cause?))
@@ -64,7 +60,7 @@ pub(super) fn find(program: &Program) -> Vec<Diagnostic> {
     fights
 }
 
-fn disagreement(a: &Chunk, b: &Chunk, wish: Wish) -> Option<&'static str> {
+fn disagreement(a: &Chunk, b: &Chunk, subject: Subject) -> Option<&'static str> {
     let given = |chunk: &Chunk, name: &str| chunk.low.get(name).filter(|value| !value.is_none());
     let text = |value: Value| value.to_str().trim_start_matches('0').trim_end().to_owned();
     let differs =
@@ -75,9 +71,9 @@ fn disagreement(a: &Chunk, b: &Chunk, wish: Wish) -> Option<&'static str> {
     };
     let has_other_content = || CONTENT.iter().any(|name| given(a, name).map(text) != given(b, name).map(text));
     let is_number = |name: &str| [a, b].iter().any(|chunk| given(chunk, name).is_some_and(|it| it.as_int().is_some()));
-    match wish {
-        Wish::File if has_content(a) && has_content(b) && has_other_content() => Some("its content"),
-        Wish::Link if differs("target") => Some("its target"),
+    match subject {
+        Subject::File if has_content(a) && has_content(b) && has_other_content() => Some("its content"),
+        Subject::Link if differs("target") => Some("its target"),
         _ if differs("mode") || differs("dir_mode") => Some("its mode"),
         // A number and a name may be the same account.
         _ => ["user", "group"].iter().any(|name| differs(name) && !is_number(name)).then_some("its owner"),

@@ -173,7 +173,11 @@ impl Story<'_> {
     }
 
     fn argument(&self, chunk: &Chunk, key: &Value, value: &Value, span: Span, remark: Option<&str>) -> Row {
-        let value = self.show(key, value, span, self.audiences.of_state(chunk));
+        let is_declared_secret = crate::declared::role(chunk, &key.to_str()) == natron_api::Role::Secret;
+        let value = match is_declared_secret && self.masker.is_some() && value.as_str().is_some() {
+            true => MASK.into(),
+            false => self.show(key, value, span, self.audiences.of_state(chunk)),
+        };
         let whole = format!("{value:?}");
         let cut = if whole.chars().count() > WIDTH { " ..." } else { "" };
         let words = format!("{key}: {whole:.WIDTH$}{cut}{}", remark.map(|it| format!("  ({it})")).unwrap_or_default());

@@ -182,7 +182,9 @@ impl Comparison<'_> {
             let earlier = before.iter().find(|(own, _)| own == path).map(|(_, content)| content);
             self.file(path, earlier, content, is_hidden);
         }
-        if &*new.chunk.function == "recurse" && new.files.iter().all(|(_, content)| content.is_ok()) {
+        if crate::declared::subject(&new.chunk) == natron_api::Subject::Tree
+            && new.files.iter().all(|(_, content)| content.is_ok())
+        {
             for (path, _) in before.iter().filter(|(path, _)| new.files.iter().all(|(own, _)| own != path)) {
                 self.add_file(self.old, path, "removed", String::new());
             }

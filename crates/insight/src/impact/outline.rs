@@ -4,6 +4,7 @@ use natron_data::limits::MAX_DEPTH;
 use natron_data::{Span, Value};
 use natron_engine::Chunk;
 
+use crate::declared;
 use crate::secrets::{Audience, MASK, Masker, sounds_secret};
 
 #[derive(Default)]
@@ -38,7 +39,7 @@ impl Outline {
         arguments.retain(|(key, value)| *key != "name" || *value != *chunk.id);
         arguments.sort_by_cached_key(|(key, _)| key.to_str());
         for (key, value) in &arguments {
-            let is_secret = sounds_secret(&key.to_str());
+            let is_secret = declared::is_secret(chunk, key);
             outline.add(
                 Line { lead: format!("  {key}:"), span: chunk.low.span(key), is_secret, ..Line::default() },
                 value,

@@ -3,25 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use foldhash::HashSet;
+use natron_api::Subject;
 use natron_engine::Chunk;
 
-/// The modules whose settings any user of the minion can look up. A password among them is known by its name.
-const PUBLIC_MODULES: [&str; 12] = [
-    "alternatives",
-    "group",
-    "host",
-    "kmod",
-    "locale",
-    "pip",
-    "pkg",
-    "pkgrepo",
-    "service",
-    "sysctl",
-    "timezone",
-    "user",
-];
-/// The modules whose `name` is the file that they write.
-const FILE_MODULES: [&str; 2] = ["file", "ini"];
+use crate::declared::subject;
+
 /// What distributions close to others.
 const CLOSED_PATHS: [&str; 7] = [
     "/root",
@@ -48,7 +34,7 @@ pub(crate) struct Audiences(HashSet<PathBuf>);
 impl Audiences {
     pub fn of<'a>(chunks: impl IntoIterator<Item = &'a Chunk>) -> Self {
         let mut closed: HashSet<PathBuf> = CLOSED_PATHS.iter().map(PathBuf::from).collect();
-        for chunk in chunks.into_iter().filter(|chunk| &*chunk.module == "file" && closes_its_path(chunk)) {
+        for chunk in chunks.into_iter().filter(|chunk| subject(chunk).is_path() && closes_its_path(chunk)) {
             closed.insert(PathBuf::from(&*chunk.name.to_str()));
         }
         Self(closed)
@@ -66,14 +52,12 @@ impl Audiences {
 
     /// That of a state's arguments.
     pub fn of_state(&self, chunk: &Chunk) -> Audience {
-        if FILE_MODULES.contains(&&*chunk.module) { self.of_file(&chunk.name.to_str()) } else { Self::of_name(chunk) }
+        if subject(chunk).is_path() { self.of_file(&chunk.name.to_str()) } else { Self::of_name(chunk) }
     }
 
     /// That of a state's ID and name. A path is no secret, but a command may hold one.
     pub fn of_name(chunk: &Chunk) -> Audience {
-        let module = &*chunk.module;
-        let is_public = FILE_MODULES.contains(&module) || PUBLIC_MODULES.contains(&module);
-        if is_public { Audience::Public } else { Audience::Restricted }
+        if subject(chunk) == Subject::Other { Audience::Restricted } else { Audience::Public }
     }
 }
 
@@ -81,7 +65,7 @@ fn closes_its_path(chunk: &Chunk) -> bool {
     let octal =
         |argument: &str| u32::from_str_radix(chunk.low.get(argument)?.to_str().trim_start_matches("0o"), 8).ok();
     let lacks = |argument: &str, bit: u32| octal(argument).is_some_and(|mode| mode & bit == 0);
-    let needed = if &*chunk.function == "directory" { ENTERED_BY_OTHERS } else { READ_BY_OTHERS };
+    let needed = if subject(chunk) == Subject::Directory { ENTERED_BY_OTHERS } else { READ_BY_OTHERS };
     let is_masked = octal("mode").is_none() && octal("umask").is_some_and(|mask| mask & needed != 0);
     lacks("mode", needed) || lacks("file_mode", READ_BY_OTHERS) || lacks("dir_mode", ENTERED_BY_OTHERS) || is_masked
 }

@@ -70,6 +70,7 @@ fn missing_from<'a>(list: &[String], users: &'a [String]) -> Vec<&'a String> {
 
 /// Returns a group's name, id and members, or an empty dictionary.
 #[function]
+#[returns(Record)]
 fn info(
     ctx: &Ctx,
     /// The group's name.
@@ -195,6 +196,7 @@ fn members(
 
 /// Makes sure that a group exists, with the given id and members.
 #[derive(Params)]
+#[manages(Setting)]
 struct Present {
     /// The group's name.
     name: String,
@@ -375,6 +377,7 @@ impl State<Ctx> for Present {
 
 /// Makes sure that a group does not exist.
 #[derive(Params)]
+#[manages(Setting)]
 struct Absent {
     /// The group's name.
     name: String,

@@ -132,6 +132,7 @@ fn default_hash(_: &Ctx) -> Result<&'static str> {
 
 /// Returns a user's hash and ageing. Every field is empty for an unknown user, or without root.
 #[function]
+#[returns(Record)]
 fn info(
     ctx: &Ctx,
     /// The user's name.
@@ -238,13 +239,15 @@ macro_rules! ageing {
     ($($(#[doc = $doc:literal])+ $function:ident($argument:ident) $option:literal;)*) => {
         $($(#[doc = $doc])+
         #[function]
-        fn $function(ctx: &Ctx,
-/// The user's name.
-name: String,
-/// The new value.
-$argument: String,
-/// Work on the accounts under this directory, in place of the machine's own.
-root: Option<PathBuf>) -> Result<bool> {
+        fn $function(
+            ctx: &Ctx,
+            /// The user's name.
+            name: String,
+            /// The new value.
+            $argument: String,
+            /// Work on the accounts under this directory, in place of the machine's own.
+            root: Option<PathBuf>,
+        ) -> Result<bool> {
             Ok(succeeded(Accounts::under(ctx.host(), &root).change("chage", &[$option, &$argument], &name)))
         })*
     };

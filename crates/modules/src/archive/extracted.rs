@@ -25,6 +25,7 @@ pub(super) struct Extracted {
     /// The folder's absolute path.
     name: String,
     /// A `salt://` or web address, or a path. Of a list, the first that exists is used.
+    #[source]
     source: Value,
     verification: Verification,
     /// Unpack again when the archive has changed, under the same name or another. It needs no `source_hash`.
@@ -34,6 +35,7 @@ pub(super) struct Extracted {
     #[default(false)]
     skip_files_list_verify: bool,
     /// The password of a zip archive.
+    #[secret]
     password: Option<String>,
     /// Options for `tar` or `unzip`, such as `--strip-components=1`. That program then does the unpacking, and
     /// the members that it leaves out are not looked for.

@@ -75,6 +75,7 @@ pub(super) fn run_stderr(
 
 /// Runs a command and returns its `pid`, `retcode`, `stdout` and `stderr`.
 #[function(".. redirect_stderr password")]
+#[returns(Process)]
 pub(super) fn run_all(
     ctx: &Ctx,
     /// A line of text, or a list of arguments.
@@ -88,6 +89,7 @@ pub(super) fn run_all(
 
 /// Runs a command and returns its exit status.
 #[function(".. template umask output_encoding output_loglevel log_callback timeout")]
+#[returns(Status)]
 pub(super) fn retcode(
     ctx: &Ctx,
     /// A line of text, or a list of arguments.
@@ -116,6 +118,7 @@ pub(super) fn run_bg(
 
 /// As `cmd.run_all`, with another folder as the root.
 #[function(".. python_shell binds env clean_env template rstrip umask")]
+#[returns(Process)]
 pub(super) fn run_chroot(
     ctx: &Ctx,
     /// The directory that the command sees as `/`.
@@ -138,6 +141,7 @@ pub(super) fn cache_error() -> Dict {
 
 /// Fetches a script and runs it. Returns what `cmd.run_all` does.
 #[function(".. env template umask")]
+#[returns(Process)]
 pub(super) fn script(
     ctx: &Ctx,
     /// The script, as a `salt://` or web address, or a path.
@@ -160,6 +164,7 @@ pub(super) fn script(
 
 /// Fetches a script, renders it with Jinja, runs it and returns its exit status.
 #[function(".. env template umask timeout")]
+#[returns(Status)]
 pub(super) fn script_retcode(
     ctx: &Ctx,
     /// The script, as a `salt://` or web address, or a path.
@@ -197,6 +202,7 @@ pub(super) fn exec_code(
 
 /// Has an interpreter run some code, and returns what `cmd.run_all` does.
 #[function(".. cwd args")]
+#[returns(Process)]
 pub(super) fn exec_code_all(
     ctx: &Ctx,
     /// The interpreter, such as `python3` or `perl`.

@@ -126,8 +126,10 @@ impl State<Ctx> for Run {
 #[derive(Params)]
 pub(super) struct RunScript {
     /// The script's source. If `source` is given, the words after the first are the script's arguments.
+    #[source(Script)]
     name: Value,
     /// A `salt://` or web address, or a path.
+    #[source]
     source: Option<String>,
     /// The script's arguments, as a line of text or a list.
     args: Option<Value>,

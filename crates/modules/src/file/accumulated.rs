@@ -22,6 +22,7 @@ struct Accumulator {
 /// Gathers text for a `file.blockreplace`, or for the `accumulator` variable of a `file.managed` template. Name that
 /// state in `require_in` or `watch_in`.
 #[derive(Params)]
+#[manages(Path)]
 pub(super) struct Accumulated {
     /// The accumulator's name.
     name: String,

@@ -13,8 +13,10 @@ use crate::source::{HashType, Location, Source, Verification, hash_file};
 
 /// Fetches a source into the minion's cache.
 #[derive(Params)]
+#[manages(Path)]
 pub(super) struct Cached {
     /// A `salt://` or web address, or a path.
+    #[source]
     name: String,
     verification: Verification,
 }
@@ -62,6 +64,7 @@ impl State<Ctx> for Cached {
 
 /// Removes a source from the minion's cache.
 #[derive(Params)]
+#[manages(Path)]
 pub(super) struct NotCached {
     /// A `salt://` or web address.
     name: String,
@@ -83,6 +86,7 @@ impl State<Ctx> for NotCached {
 
 /// Gives a file content that is written in base64.
 #[derive(Params)]
+#[manages(Path)]
 pub(super) struct Decode {
     /// The file's absolute path.
     name: String,

@@ -13,6 +13,8 @@ use crate::Ctx;
 
 /// Makes a folder, and gives it and what it holds an owner and a mode.
 #[derive(Params)]
+#[manages(Directory)]
+#[expands_home]
 pub(super) struct Directory {
     /// The folder's absolute path.
     name: String,

@@ -25,6 +25,8 @@ pub(super) fn local_time(time: SystemTime, zone: &TimeZone) -> DateTime {
 
 /// Removes a folder if it is empty.
 #[derive(Params)]
+#[manages(Path)]
+#[expands_home]
 pub(super) struct Pruned {
     /// The folder's absolute path.
     name: String,
@@ -103,6 +105,8 @@ impl State<Ctx> for Pruned {
 
 /// Thins out a folder of backups.
 #[derive(Params)]
+#[manages(Path)]
+#[expands_home]
 pub(super) struct RetentionSchedule {
     /// The folder's absolute path.
     name: String,

@@ -13,6 +13,8 @@ use crate::Ctx;
 
 /// Makes a symbolic link. An old link is replaced in one step.
 #[derive(Params)]
+#[manages(Link)]
+#[expands_home]
 pub(super) struct Symlink {
     /// The link's absolute path.
     name: String,
@@ -140,6 +142,8 @@ fn remove_directory(host: &Host, path: &Path, found: &Metadata) -> Result<()> {
 
 /// Makes a hard link.
 #[derive(Params)]
+#[manages(Path)]
+#[expands_home]
 pub(super) struct Hardlink {
     /// The link's absolute path.
     name: String,

@@ -15,10 +15,13 @@ use crate::source::{self, Source, Variables, Verification};
 
 /// Gives a file its content, owner and mode. It is replaced in one step, and keeps its ACLs and extended attributes.
 #[derive(Params)]
+#[manages(File)]
+#[expands_home]
 pub(super) struct Managed {
     /// The file's absolute path.
     name: String,
     /// A `salt://`, `http://` or `https://` address, or a path. Of a list, the first that exists is used.
+    #[source]
     source: Option<Value>,
     /// Its mode, or `keep` for that of the source.
     mode: ModeOrKeep,

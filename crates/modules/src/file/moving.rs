@@ -42,6 +42,8 @@ fn kept(name: &Path) -> Inspection<'static> {
 
 /// Copies a file or folder of this machine, unless the target exists.
 #[derive(Params)]
+#[manages(Path)]
+#[expands_home]
 pub(super) struct Copy {
     /// The copy's absolute path.
     name: String,
@@ -114,6 +116,8 @@ impl Copy {
 
 /// Moves a file or folder, unless the source is gone or the target exists.
 #[derive(Params)]
+#[manages(Path)]
+#[expands_home]
 pub(super) struct Rename {
     /// Its new absolute path.
     name: String,

@@ -10,12 +10,15 @@ use crate::{Ctx, cmd, words};
 
 /// Applies a patch to a file or folder with the `patch` program, unless it is applied already.
 #[derive(Params)]
+#[manages(Path)]
 pub(super) struct Patch {
     /// The absolute path of the file or folder.
     name: String,
     /// Where the patch is. Of a list, the first that exists is used.
+    #[source]
     source: Value,
     /// The patch's hash, which a download needs.
+    #[source]
     source_hash: Option<String>,
     /// The name to look for, if that is a list of hashes.
     source_hash_name: Option<String>,

@@ -9,20 +9,11 @@ use natron_data::{Diagnostic, Kind, Result, Value, bail, error, glob};
 use natron_host::{Attributes, Host};
 
 /// Replaces `~` or `~user` at the start with a home folder.
-pub(crate) fn expand(host: &Host, name: &str) -> PathBuf {
+pub fn expand(host: &Host, name: &str) -> PathBuf {
     let Some(rest) = name.strip_prefix('~') else { return name.into() };
     let (user, rest) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
     let home = if user.is_empty() { host.home() } else { host.user(user).map(|user| PathBuf::from(&user.home)) };
     home.map_or_else(|| name.into(), |home| format!("{}{rest}", text(&home).trim_end_matches('/')).into())
-}
-
-/// The `name` in a state's result. In Salt, all but a few of the states expand it there too.
-pub fn shown(host: &Host, function: &str, name: Value) -> Value {
-    const AS_WRITTEN: [&str; 7] = ["accumulated", "append", "cached", "decode", "not_cached", "patch", "recurse"];
-    match name.as_str() {
-        Some(path) if path.starts_with('~') && !AS_WRITTEN.contains(&function) => text(&expand(host, path)).into(),
-        _ => name,
-    }
 }
 
 /// As [`expand`], and refuses a relative path.

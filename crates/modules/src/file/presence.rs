@@ -13,6 +13,8 @@ use crate::Ctx;
 
 /// Removes a file, a link, or a folder with all that it holds.
 #[derive(Params)]
+#[manages(Absence)]
+#[expands_home]
 pub(super) struct Absent {
     /// Its absolute path.
     name: String,
@@ -44,6 +46,8 @@ impl State<Ctx> for Absent {
 
 /// Fails unless a path exists.
 #[derive(Params)]
+#[manages(Path)]
+#[expands_home]
 pub(super) struct Exists {
     /// The path.
     name: String,
@@ -60,6 +64,8 @@ impl State<Ctx> for Exists {
 
 /// Fails if a path exists.
 #[derive(Params)]
+#[manages(Path)]
+#[expands_home]
 pub(super) struct Missing {
     /// The path.
     name: String,
@@ -102,6 +108,8 @@ pub(super) fn touch(host: &Host, path: &Path, atime: Option<Timestamp>, mtime: O
 /// Makes an empty file, or sets the times of one that exists. Unless a time is given, that is a change on every
 /// run.
 #[derive(Params)]
+#[manages(Path)]
+#[expands_home]
 pub(super) struct Touch {
     /// Its absolute path.
     name: String,
@@ -144,6 +152,8 @@ impl State<Ctx> for Touch {
 
 /// Makes a device or a named pipe.
 #[derive(Params)]
+#[manages(Path)]
+#[expands_home]
 pub(super) struct Mknod {
     /// Its absolute path.
     name: String,

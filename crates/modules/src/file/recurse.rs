@@ -15,6 +15,7 @@ use crate::source::{Location, Retrieval};
 
 /// Copies a folder of the state tree, managing each file as `file.managed` does.
 #[derive(Params)]
+#[manages(Tree)]
 pub(super) struct Recurse {
     selection: Selection,
     /// Remove whatever else the folder holds, except the files of the states that this one requires.
@@ -38,6 +39,7 @@ struct Selection {
     /// The folder's absolute path.
     name: String,
     /// A `salt://` folder. Of a list, the first that exists is used.
+    #[source(SourceDirectory)]
     source: Vec<String>,
     /// Use every folder of the list. Earlier ones win.
     #[default(false)]

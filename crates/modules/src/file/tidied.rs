@@ -37,6 +37,8 @@ impl FromValue for Size {
 /// Removes the files in a directory that are old or large. Only the limits that are given count, and with neither,
 /// every file that matches is removed.
 #[derive(Params)]
+#[manages(Path)]
+#[expands_home]
 pub(super) struct Tidied {
     /// The directory's absolute path.
     name: String,
@@ -166,7 +168,7 @@ impl Tidied {
             "atime" => Ok(|file| file.accessed),
             "mtime" => Ok(|file| file.modified),
             "ctime" => Ok(|file| file.changed),
-            _ => return Err(natron_data::bad_argument!("time_comparison", "must be atime, mtime or ctime")),
+            _ => Err(natron_data::bad_argument!("time_comparison", "must be atime, mtime or ctime")),
         }
     }
 

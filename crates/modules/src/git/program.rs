@@ -48,10 +48,12 @@ pub(super) struct Access {
     /// The user to run git as.
     user: Option<String>,
     /// Private SSH keys, as paths or `salt://` addresses. A host's key is then trusted when it is first seen, and a changed one is refused.
+    #[source(Sources)]
     identity: Vec<String>,
     /// The user name for HTTPS.
     https_user: Option<String>,
     /// The password for HTTPS.
+    #[secret]
     https_pass: Option<String>,
     /// Only Windows needs it to run as `user`.
     _password: Ignored,

@@ -10,6 +10,7 @@ pub(super) fn find(ctx: &Ctx, key: &str, delimiter: &str) -> Option<Value> {
 
 /// The grain at a path such as `ip_interfaces:eth0:0`.
 #[function]
+#[pure]
 pub(super) fn get(
     ctx: &Ctx,
     /// The grain's name, or a path such as `app:port`.
@@ -28,6 +29,7 @@ pub(super) fn get(
 
 /// Whether there is a grain at a path.
 #[function]
+#[pure]
 pub(super) fn has_value(
     ctx: &Ctx,
     /// The grain's name, or a path such as `app:port`.
@@ -38,6 +40,7 @@ pub(super) fn has_value(
 
 /// Whether a grain and a value are the same as text.
 #[function]
+#[pure]
 pub(super) fn equals(
     ctx: &Ctx,
     /// The grain's name, or a path such as `app:port`.
@@ -50,6 +53,7 @@ pub(super) fn equals(
 
 /// All grains.
 #[function]
+#[pure]
 pub(super) fn items(
     ctx: &Ctx,
     /// Hide the machine's names and serial number.
@@ -61,6 +65,7 @@ pub(super) fn items(
 
 /// The grains at some paths, by path.
 #[function]
+#[pure]
 pub(super) fn item(
     ctx: &Ctx,
     /// The grains' names or paths.
@@ -100,6 +105,7 @@ fn sanitized(grains: Dict, sanitize: bool) -> Dict {
 
 /// The names of all grains, sorted.
 #[function]
+#[pure]
 pub(super) fn ls(ctx: &Ctx) -> Result<Vec<Value>> {
     let mut names = ctx.grains().keys();
     names.sort_by_key(Value::to_str);
@@ -108,6 +114,7 @@ pub(super) fn ls(ctx: &Ctx) -> Result<Vec<Value>> {
 
 /// Picks the value of a table whose key matches a grain. Keys may be globs.
 #[function]
+#[pure]
 pub(super) fn filter_by(
     ctx: &Ctx,
     /// The table, by the values that the grain may have.

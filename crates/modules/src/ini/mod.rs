@@ -105,6 +105,7 @@ impl<'a> File<'a> {
 
 /// Sets options in an INI file, which is made if it is missing. Every other line stays as it is.
 #[derive(Params)]
+#[manages(Path)]
 struct OptionsPresent {
     /// The file's path.
     name: String,
@@ -154,6 +155,7 @@ fn remove_other_options(document: &mut Document, section: Option<&str>, kept: &D
 
 /// Removes options from an INI file.
 #[derive(Params)]
+#[manages(Path)]
 struct OptionsAbsent {
     /// The file's path.
     name: String,
@@ -209,6 +211,7 @@ impl FromValue for Names {
 
 /// Adds sections to an INI file.
 #[derive(Params)]
+#[manages(Path)]
 struct SectionsPresent {
     /// The file's path.
     name: String,
@@ -229,6 +232,7 @@ impl State<Ctx> for SectionsPresent {
 
 /// Removes sections from an INI file.
 #[derive(Params)]
+#[manages(Path)]
 struct SectionsAbsent {
     /// The file's path.
     name: String,

@@ -225,6 +225,7 @@ fn missing(what: String) -> Diagnostic {
 /// Makes sure that a path is offered for a name. One that is offered already gets this priority, unless other
 /// links follow the name's.
 #[derive(Params)]
+#[manages(Setting)]
 struct Install {
     /// Such as `editor`.
     name: String,
@@ -260,6 +261,7 @@ impl State<Ctx> for Install {
 
 /// Makes sure that a path is not offered for a name. It fails if the name has no alternatives at all.
 #[derive(Params)]
+#[manages(Setting)]
 struct Remove {
     name: String,
     path: String,
@@ -293,6 +295,7 @@ impl State<Ctx> for Remove {
 
 /// Makes sure that priorities choose the path for a name.
 #[derive(Params)]
+#[manages(Setting)]
 struct Auto {
     name: String,
 }
@@ -321,6 +324,7 @@ impl State<Ctx> for Auto {
 
 /// Makes sure that a path, which must be on offer, is the one chosen for a name.
 #[derive(Params)]
+#[manages(Setting)]
 struct Set {
     name: String,
     path: String,

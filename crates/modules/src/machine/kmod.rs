@@ -215,6 +215,7 @@ fn plan<'a>(due: Vec<String>, change: &'static str, act: impl Fn(&str) -> Result
 
 /// Makes sure that kernel modules are loaded.
 #[derive(Params)]
+#[manages(Setting)]
 struct Present {
     name: String,
     /// Loads them at boot too.
@@ -251,6 +252,7 @@ impl State<Ctx> for Present {
 
 /// Makes sure that kernel modules are not loaded.
 #[derive(Params)]
+#[manages(Setting)]
 struct Absent {
     name: String,
     /// Takes them off the list for boot too.

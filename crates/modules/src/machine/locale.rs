@@ -163,6 +163,7 @@ fn set_locale(ctx: &Ctx, locale: String) -> Result<bool> {
 
 /// Makes sure that a locale is ready to use.
 #[derive(Params)]
+#[manages(Setting)]
 struct Present {
     /// Such as `zh_CN.UTF-8`.
     name: String,
@@ -192,6 +193,7 @@ impl State<Ctx> for Present {
 
 /// Sets the system's locale.
 #[derive(Params)]
+#[manages(Setting)]
 struct System {
     /// Such as `zh_CN.UTF-8`.
     name: String,

@@ -79,6 +79,7 @@ fn same(left: &str, right: &str) -> bool {
 
 /// Sets a parameter now and at boot.
 #[derive(Params)]
+#[manages(Setting)]
 struct Present {
     name: String,
     #[verbatim]

@@ -130,6 +130,7 @@ fn set_hwclock(ctx: &Ctx, clock: String) -> Result<bool> {
 
 /// Sets the machine's time zone.
 #[derive(Params)]
+#[manages(Setting)]
 struct System {
     /// A zone such as `Europe/Berlin`.
     name: String,

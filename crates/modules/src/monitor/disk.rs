@@ -4,7 +4,6 @@ use natron_api::function;
 use natron_data::{Dict, Result, Value, bail, error};
 use natron_host::Command;
 
-use super::ask;
 use crate::{Ctx, Module, words};
 
 pub(crate) const MODULE: Module = Module {
@@ -77,10 +76,11 @@ fn blkid(
 ) -> Result<Dict> {
     let token = token.map(|token| format!("--match-token={token}"));
     let args: Vec<_> = token.as_deref().into_iter().chain(["--"]).chain(device.as_deref()).collect();
-    ctx.host().require_program("blkid")?;
     let entry = |(device, tags): (&str, &str)| {
         Ok((device.to_owned(), words::split(tags)?.iter().filter_map(|tag| tag.split_once('=')).collect::<Dict>()))
     };
-    // It fails when it finds nothing.
-    ask(ctx, "blkid", &args).unwrap_or_default().lines().filter_map(|line| line.split_once(": ")).map(entry).collect()
+    const FOUND_NOTHING: i32 = 2;
+    let output = ctx.host().probe(&Command::new("blkid").args(args))?;
+    let output = if output.code == FOUND_NOTHING { output } else { output.check()? };
+    output.stdout_text().lines().filter_map(|line| line.split_once(": ")).map(entry).collect()
 }

@@ -48,6 +48,7 @@ fn texts(found: Vec<Cidr>, keep: impl Fn(IpAddr) -> bool) -> Vec<String> {
 
 /// This machine's IPv4 addresses.
 #[function]
+#[returns(List)]
 pub(super) fn ip_addrs(
     ctx: &Ctx,
     /// Only those of these interfaces, which may be globs.
@@ -70,6 +71,7 @@ pub(super) fn ip_addrs(
 
 /// This machine's IPv6 addresses.
 #[function]
+#[returns(List)]
 pub(super) fn ip_addrs6(
     ctx: &Ctx,
     /// Only those of these interfaces, which may be globs.
@@ -134,6 +136,7 @@ pub(super) fn ip_networks6(
 
 /// The IPv4 networks that this machine is in, other than loopback.
 #[function]
+#[returns(List)]
 pub(super) fn subnets(
     ctx: &Ctx,
     /// Only those of these interfaces, which may be globs.
@@ -144,6 +147,7 @@ pub(super) fn subnets(
 
 /// The IPv6 networks that this machine is in, other than loopback.
 #[function]
+#[returns(List)]
 pub(super) fn subnets6(ctx: &Ctx) -> Result<Value> {
     ip_networks6(ctx, Vec::new(), false, false)
 }
@@ -163,6 +167,7 @@ pub(super) fn in_subnet(
 
 /// Whether an address, or any of several, is in a network.
 #[function]
+#[pure]
 pub(super) fn ip_in_subnet(
     _: &Ctx,
     /// The address, or a list of which one must be in the network.
@@ -175,6 +180,7 @@ pub(super) fn ip_in_subnet(
 
 /// Every interface, with its addresses.
 #[function]
+#[returns(Dict)]
 pub(super) fn interfaces(ctx: &Ctx) -> Result<Dict> {
     Ok(ctx.host().interfaces().iter().map(|it| (&it.name, it.to_dict())).collect())
 }
@@ -241,6 +247,7 @@ pub(super) fn ifacestartswith(
 
 /// The network that an address and a mask are in.
 #[function]
+#[pure]
 pub(super) fn calc_net(
     _: &Ctx,
     /// The address.
@@ -253,6 +260,7 @@ pub(super) fn calc_net(
 
 /// A network's first address, mask and last address.
 #[function]
+#[pure]
 pub(super) fn convert_cidr(
     _: &Ctx,
     /// The network, such as `10.0.0.0/24`.
@@ -265,6 +273,7 @@ pub(super) fn convert_cidr(
 
 /// Whether an address is not for the public internet.
 #[function]
+#[pure]
 pub(super) fn is_private(
     _: &Ctx,
     /// The address.
@@ -275,6 +284,7 @@ pub(super) fn is_private(
 
 /// Whether an address means this machine.
 #[function]
+#[pure]
 pub(super) fn is_loopback(
     _: &Ctx,
     /// The address.
@@ -285,6 +295,7 @@ pub(super) fn is_loopback(
 
 /// The name of an address's PTR record.
 #[function]
+#[pure]
 pub(super) fn reverse_ip(
     _: &Ctx,
     /// The address.
@@ -303,6 +314,7 @@ pub(super) fn reverse_ip(
 
 /// An IPv4 address in hexadecimal.
 #[function]
+#[pure]
 pub(super) fn iphexval(
     _: &Ctx,
     /// The address.

@@ -96,6 +96,7 @@ fn check_ip(
 
 /// A name's IPv4 addresses. Without `dig`, the system's resolver is asked.
 #[function]
+#[returns(List)]
 fn a(
     ctx: &Ctx,
     /// The name to look up.
@@ -108,6 +109,7 @@ fn a(
 
 /// A name's IPv6 addresses. Without `dig`, the system's resolver is asked.
 #[function]
+#[returns(List)]
 fn aaaa(
     ctx: &Ctx,
     /// The name to look up.
@@ -132,6 +134,7 @@ fn cname(
 
 /// An address's names.
 #[function]
+#[returns(List)]
 fn ptr(
     ctx: &Ctx,
     /// The address to look up.
@@ -144,6 +147,7 @@ fn ptr(
 
 /// A name's TXT records, in quotes.
 #[function]
+#[returns(List)]
 fn txt(
     ctx: &Ctx,
     /// The name to look up.
@@ -156,6 +160,7 @@ fn txt(
 
 /// A domain's name servers, or their addresses.
 #[function]
+#[returns(List)]
 fn ns(
     ctx: &Ctx,
     /// The domain to look up.
@@ -177,6 +182,7 @@ fn ns(
 
 /// A domain's mail servers, or their addresses, each after its priority.
 #[function]
+#[returns(List)]
 fn mx(
     ctx: &Ctx,
     /// The domain to look up.
@@ -198,6 +204,7 @@ fn mx(
 
 /// The networks that may send a domain's mail.
 #[function]
+#[returns(List)]
 fn spf(
     ctx: &Ctx,
     /// The domain to look up.

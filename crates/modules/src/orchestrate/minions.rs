@@ -124,10 +124,10 @@ pub(super) struct States {
 
 impl State<Ctx> for States {
     fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
-        if ctx.current_state().is_some_and(|state| state.is_dry) {
-            return self.run(ctx, self.test.or(Some(true))).map(Inspection::Done);
-        }
-        Ok(Plan::new("States would be applied.", Dict::new(), move || self.run(ctx, self.test)).reported_only().into())
+        let state = std::rc::Rc::new(self);
+        let tested = state.clone();
+        let plan = Plan::new("States would be applied.", Dict::new(), move || state.run(ctx, state.test));
+        Ok(plan.with_dry_run(move || tested.run(ctx, tested.test.or(Some(true)))).into())
     }
 }
 

@@ -40,6 +40,7 @@ pub(super) fn downloading(ctx: &Ctx, packages: &Packages<'_>, action: impl FnOnc
 
 /// Fetches packages into the manager's cache, and does not install them.
 #[derive(Params)]
+#[manages(Package)]
 pub(super) struct Downloaded {
     selection: Selection,
     sourcing: Sourcing,

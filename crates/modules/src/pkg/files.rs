@@ -14,6 +14,7 @@ use crate::source::{Retrieval, without_password};
 #[derive(Params)]
 pub(super) struct Files {
     /// Package files in place of `name`, each as `name: path or URL`.
+    #[source(Sources)]
     pub sources: Vec<Value>,
     /// Check the certificate of the web server that a file comes from.
     #[default(true)]

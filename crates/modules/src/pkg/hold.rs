@@ -133,6 +133,7 @@ pub(super) fn names(selection: &Selection, packages: &Packages<'_>) -> Result<Ve
 
 /// Holds packages at the versions that they have.
 #[derive(Params)]
+#[manages(Package)]
 pub(super) struct Held {
     selection: Selection,
     /// Release every other package.
@@ -152,6 +153,7 @@ impl State<Ctx> for Held {
 
 /// Lets held packages be upgraded again.
 #[derive(Params)]
+#[manages(Package)]
 pub(super) struct Unheld {
     selection: Selection,
     /// Release every package.

@@ -24,6 +24,7 @@ impl State<Ctx> for Init {
 
 /// Runs the watching state again.
 #[derive(Params)]
+#[manages(Package)]
 pub(super) struct OnWatch {
     /// The state's own function.
     sfun: String,

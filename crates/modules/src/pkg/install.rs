@@ -13,6 +13,7 @@ use crate::{Ctx, plan_with};
 
 /// Installs packages, in the versions asked for. One that is installed is left alone if no version is given.
 #[derive(Params)]
+#[manages(Package)]
 pub(super) struct Installed {
     selection: Selection,
     files: Files,
@@ -29,6 +30,7 @@ pub(super) struct Installed {
     /// Install again if any of a package's files was changed. It may be a list holding `ignore_types: [config, doc]`.
     pkg_verify: Option<Value>,
     /// On apt, a file of answers to set before installing.
+    #[source]
     debconf: Option<String>,
     pub sourcing: Sourcing,
 }

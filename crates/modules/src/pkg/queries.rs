@@ -29,6 +29,7 @@ fn offers(
 
 /// Returns the version of each installed package.
 #[function(".. removed purge_desired")]
+#[returns(Dict)]
 pub(super) fn list_pkgs(
     ctx: &Ctx,
     /// Give a list of versions, in place of text with commas.

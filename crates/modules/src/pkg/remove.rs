@@ -111,6 +111,7 @@ fn inspect(ctx: &Ctx, removal: Removal, purge: bool) -> Result<Inspection<'_>> {
 
 /// Removes packages, which may be named by globs. On apt their configuration files stay.
 #[derive(Params)]
+#[manages(Package)]
 pub(super) struct Removed {
     removal: Removal,
 }
@@ -123,6 +124,7 @@ impl State<Ctx> for Removed {
 
 /// Removes packages and their configuration files.
 #[derive(Params)]
+#[manages(Package)]
 pub(super) struct Purged {
     removal: Removal,
 }

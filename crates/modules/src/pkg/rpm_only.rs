@@ -16,6 +16,7 @@ pub(super) fn rpm<'a, 'b>(packages: &'a Packages<'b>, what: &str) -> Result<&'a 
 
 /// Installs the mandatory and default packages of a dnf or yum group.
 #[derive(Params)]
+#[manages(Package)]
 pub(super) struct GroupInstalled {
     /// The group's name or ID.
     name: String,
@@ -114,6 +115,7 @@ impl Patches {
 
 /// Installs the updates of dnf or yum advisories.
 #[derive(Params)]
+#[manages(Package)]
 pub(super) struct PatchInstalled {
     patches: Patches,
     /// Only fetch the packages into the manager's cache.
@@ -129,6 +131,7 @@ impl State<Ctx> for PatchInstalled {
 
 /// Fetches the updates of dnf or yum advisories, and does not install them.
 #[derive(Params)]
+#[manages(Package)]
 pub(super) struct PatchDownloaded {
     patches: Patches,
 }

@@ -11,6 +11,7 @@ use crate::{Ctx, plan_with};
 
 /// Installs packages, and upgrades them whenever there is a newer version.
 #[derive(Params)]
+#[manages(Package)]
 pub(super) struct Latest {
     selection: Selection,
     /// Upgrade held packages too, and hold them again. Otherwise they stay as they are, and the state fails.
@@ -53,6 +54,7 @@ impl State<Ctx> for Latest {
 
 /// Upgrades every package that has a newer version and is not held. It fetches the lists only with `refresh: True`.
 #[derive(Params)]
+#[manages(Package)]
 pub(super) struct UpToDate {
     /// It is only a label.
     _name: Ignored,

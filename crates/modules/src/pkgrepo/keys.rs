@@ -14,6 +14,7 @@ const KEYRINGS: &str = "/etc/apt/keyrings";
 #[derive(Params)]
 pub(super) struct Keys {
     /// On apt, where the signing key is fetched from. It is written to the source's `signed-by` file if it has one.
+    #[source]
     key_url: Option<String>,
     /// On apt, the signing key itself.
     key_text: Option<String>,

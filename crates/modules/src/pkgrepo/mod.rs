@@ -46,6 +46,7 @@ impl FromValue for Switch {
 /// `.sources`. On dnf and yum, `name` is the repository's ID, and every further argument, such as `baseurl`,
 /// `gpgcheck` and `gpgkey`, is a setting of it.
 #[derive(Params)]
+#[manages(Setting)]
 struct Managed {
     /// The line of `sources.list`, or the repository's ID.
     name: String,
@@ -93,6 +94,7 @@ impl State<Ctx> for Managed {
 
 /// Removes a repository.
 #[derive(Params)]
+#[manages(Setting)]
 struct Absent {
     /// The line of `sources.list`, or the repository's ID.
     name: String,

@@ -15,6 +15,7 @@ use crate::source::{Location, Retrieval};
 #[derive(Params)]
 pub(super) struct Options {
     /// Requirements files, as paths or `salt://` addresses.
+    #[source(Sources)]
     requirements: Items,
     /// Projects to install in editable mode.
     editable: Items,

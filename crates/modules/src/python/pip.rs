@@ -23,6 +23,7 @@ pub(super) fn doubt(ctx: &Ctx) -> Result<()> {
 
 /// Installs Python packages.
 #[derive(Params)]
+#[manages(Package)]
 struct Installed {
     /// The package, with any versions: `django >= 4, < 5`. With `requirements` or `editable`, it is only a label.
     name: String,
@@ -74,6 +75,11 @@ fn install_and_compare(ctx: &Ctx, installation: &Installation) -> Result<Outcome
             None => changes.insert(format!("{line}==???"), "Installed"),
         }
     }
+    // It may have gone where pip does not list it, as into a `target`.
+    let unlisted = packages.iter().filter_map(|package| package.name.as_ref()).find(|name| !after.contains_key(*name));
+    if let Some(name) = unlisted {
+        return Ok(Outcome::changed(format!("pip reported no error, but does not list the package {name}"), changes));
+    }
     Ok(Outcome::changed(
         if changes.is_empty() {
             "All specified packages are already installed"
@@ -86,6 +92,7 @@ fn install_and_compare(ctx: &Ctx, installation: &Installation) -> Result<Outcome
 
 /// Removes a Python package.
 #[derive(Params)]
+#[manages(Package)]
 struct Removed {
     /// The package.
     name: String,
@@ -122,6 +129,7 @@ impl State<Ctx> for Removed {
 
 /// Upgrades every Python package of an environment.
 #[derive(Params)]
+#[manages(Package)]
 struct UpToDate {
     /// It is only a label.
     _name: Ignored,
@@ -195,12 +203,23 @@ fn version(ctx: &Ctx, pip: Pip) -> Result<Option<String>> {
 
 /// Installs packages, and returns what `cmd.run_all` does.
 #[function("pkgs requirements bin_env use_wheel no_use_wheel log proxy timeout editable find_links")]
-fn install(ctx: &Ctx, pkgs: Lines, pip: Pip, options: Options) -> Result<Dict> {
+fn install(
+    ctx: &Ctx,
+    /// The packages, as a list or with commas between them.
+    pkgs: Lines,
+    pip: Pip,
+    options: Options,
+) -> Result<Dict> {
     Ok(cmd::report(&Installation::new(pip, options, &pkgs.0)?.run(ctx)?))
 }
 
 /// Removes packages, and returns what `cmd.run_all` does.
 #[function("pkgs")]
-fn uninstall(ctx: &Ctx, pkgs: Lines, pip: Pip) -> Result<Dict> {
+fn uninstall(
+    ctx: &Ctx,
+    /// The packages, as a list or with commas between them.
+    pkgs: Lines,
+    pip: Pip,
+) -> Result<Dict> {
     Ok(cmd::report(&ctx.host().run(&pip.command(ctx, "uninstall")?.args(["--yes", "--"]).args(pkgs.0))?))
 }

@@ -165,6 +165,7 @@ fn absent<'a>(ctx: &Ctx, services: &Services<'_>, name: &str, is_needed: bool) -
 
 /// Keeps a service running. Under `watch` it is restarted, or reloaded with `reload: True`.
 #[derive(Params)]
+#[manages(Setting)]
 pub(super) struct Running {
     service: Service,
     _reaction: Reaction,
@@ -178,6 +179,7 @@ impl State<Ctx> for Running {
 
 /// Keeps a service stopped.
 #[derive(Params)]
+#[manages(Setting)]
 pub(super) struct Dead {
     service: Service,
 }
@@ -203,6 +205,7 @@ struct Reaction {
 
 /// Restarts or reloads a service that `running` keeps, and stops one that `dead` keeps.
 #[derive(Params)]
+#[manages(Setting)]
 pub(super) struct OnWatch {
     service: Service,
     /// The watching state's function.
@@ -269,6 +272,7 @@ fn inspect_boot(ctx: &Ctx, name: String, enable: bool, manner: Manner) -> Result
 
 /// Has a service start at boot, and leaves it running or not as it is.
 #[derive(Params)]
+#[manages(Setting)]
 pub(super) struct Enabled {
     /// The service's name. A systemd unit of another type is named with its ending, such as `.timer`.
     name: String,
@@ -283,6 +287,7 @@ impl State<Ctx> for Enabled {
 
 /// Keeps a service from starting at boot, and leaves it running or not as it is.
 #[derive(Params)]
+#[manages(Setting)]
 pub(super) struct Disabled {
     /// The service's name. A systemd unit of another type is named with its ending, such as `.timer`.
     name: String,
@@ -323,6 +328,7 @@ impl Mask {
 
 /// Keeps a systemd unit from being started at all.
 #[derive(Params)]
+#[manages(Setting)]
 pub(super) struct Masked {
     mask: Mask,
 }
@@ -339,6 +345,7 @@ impl State<Ctx> for Masked {
 
 /// Undoes `service.masked`.
 #[derive(Params)]
+#[manages(Setting)]
 pub(super) struct Unmasked {
     mask: Mask,
 }

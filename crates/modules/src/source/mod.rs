@@ -144,6 +144,7 @@ impl fmt::Display for Location {
 #[derive(Clone, Params)]
 pub(crate) struct Verification {
     /// The source's digest, as `DIGEST` or `TYPE=DIGEST`, or the path or URL of a list of them. A download needs it.
+    #[source]
     pub source_hash: Option<String>,
     /// The name to look for in that list.
     pub source_hash_name: Option<String>,

@@ -13,6 +13,7 @@ struct Placement {
     details: Details,
     /// A file of keys, to use in place of `name`.
     #[default("")]
+    #[source]
     source: String,
     /// Restrictions such as `no-pty` or `from="10.0.0.0/8"`.
     options: Vec<String>,

@@ -9,18 +9,21 @@ use crate::Ctx;
 
 /// Answers `True`.
 #[function]
+#[pure]
 pub(super) fn ping(_: &Ctx) -> Result<bool> {
     Ok(true)
 }
 
 /// Answers `True`.
 #[function]
+#[pure]
 pub(super) fn true_(_: &Ctx) -> Result<bool> {
     Ok(true)
 }
 
 /// Answers `False`.
 #[function]
+#[pure]
 pub(super) fn false_(_: &Ctx) -> Result<bool> {
     Ok(false)
 }
@@ -51,6 +54,7 @@ pub(super) fn provider(
 
 /// Returns its argument.
 #[function]
+#[pure]
 pub(super) fn echo(
     _: &Ctx,
     /// What to return.
@@ -62,6 +66,7 @@ pub(super) fn echo(
 
 /// Returns its positional and named arguments.
 #[function]
+#[pure]
 pub(super) fn arg(
     _: &Ctx,
     /// Any positional arguments.
@@ -74,6 +79,7 @@ pub(super) fn arg(
 
 /// Returns its arguments as Python would print them.
 #[function]
+#[pure]
 pub(super) fn arg_repr(
     _: &Ctx,
     /// Any positional arguments.
@@ -86,6 +92,7 @@ pub(super) fn arg_repr(
 
 /// Returns the Python type of each argument.
 #[function]
+#[pure]
 pub(super) fn arg_type(
     _: &Ctx,
     /// Any positional arguments.
@@ -99,6 +106,7 @@ pub(super) fn arg_type(
 
 /// Returns its named arguments.
 #[function]
+#[pure]
 pub(super) fn kwarg(
     _: &Ctx,
     /// Any named arguments.
@@ -119,6 +127,7 @@ pub(super) fn assertion(
 
 /// Fails with a message.
 #[function]
+#[pure]
 pub(super) fn exception(
     _: &Ctx,
     /// The error's text.
@@ -130,6 +139,7 @@ pub(super) fn exception(
 
 /// Fails with the name of an exception and a message.
 #[function]
+#[pure]
 pub(super) fn raise_exception(
     _: &Ctx,
     /// The exception's name, such as `TypeError`.
@@ -227,6 +237,7 @@ pub(super) fn rand_sleep(
 
 /// Returns the version of Salt that Natron follows.
 #[function]
+#[pure]
 pub(super) fn version(_: &Ctx) -> Result<&'static str> {
     Ok(natron_api::SALT_VERSION)
 }

@@ -10,6 +10,7 @@ use crate::Session;
 
 /// Returns the SLS names that the top files give this minion, by environment.
 #[function("queue")]
+#[pure]
 pub(super) fn show_top(session: &Session, settings: Settings) -> Result<Value> {
     session.work(Intent::Show, settings, |work| {
         let matches = work.top_matches(None);
@@ -31,18 +32,21 @@ pub(super) fn show_highstate(session: &Session, settings: Settings) -> Result<Va
 
 /// Returns the declarations of some SLS files and their includes.
 #[function]
+#[pure]
 pub(super) fn show_sls(session: &Session, mods: Value, settings: Settings) -> Result<Value> {
     session.work(Intent::Show, settings, |work| checked_sls(work, &mods).map(|high| high.data.into()))
 }
 
 /// Returns whether some SLS files are there and render.
 #[function]
+#[pure]
 pub(super) fn sls_exists(session: &Session, mods: Value, settings: Settings) -> Result<bool> {
     Ok(show_sls(session, mods, settings)?.as_dict().is_some())
 }
 
 /// Returns whether some SLS files declare all of some IDs.
 #[function]
+#[pure]
 pub(super) fn id_exists(session: &Session, ids: Value, mods: Value, settings: Settings) -> Result<Value> {
     session.work(Intent::Show, settings, |work| {
         let high = checked_sls(work, &mods)?;
@@ -68,6 +72,7 @@ pub(super) fn show_lowstate(session: &Session, settings: Settings) -> Result<Val
 /// Returns the calls of some SLS files, in order. As in Salt, `extend`, `exclude`, `use` and the `_in` requisites
 /// are not applied.
 #[function]
+#[pure]
 pub(super) fn show_low_sls(session: &Session, mods: Value, settings: Settings) -> Result<Value> {
     session.work(Intent::Show, settings, |work| {
         let high = work.render_sls(&mods);

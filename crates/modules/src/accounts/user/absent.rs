@@ -6,6 +6,7 @@ use crate::{Ctx, plan_with};
 
 /// Makes sure that a user does not exist.
 #[derive(Params)]
+#[manages(Setting)]
 pub(super) struct Absent {
     /// The user's name.
     name: String,

@@ -12,6 +12,7 @@ use crate::accounts::{Id, succeeded};
 
 /// Returns a user's ids, groups, home, shell and details, or an empty dictionary.
 #[function]
+#[returns(Record)]
 pub(super) fn info(
     ctx: &Ctx,
     /// The user's name.
@@ -38,6 +39,7 @@ pub(super) fn getent(
 
 /// Lists the names of all users.
 #[function]
+#[returns(List)]
 pub(super) fn list_users(
     ctx: &Ctx,
     /// Work on the accounts under this directory, in place of the machine's own.
@@ -50,6 +52,7 @@ pub(super) fn list_users(
 
 /// Lists a user's groups, the primary one among them.
 #[function]
+#[returns(List)]
 pub(super) fn list_groups(
     ctx: &Ctx,
     /// The user's name.
@@ -286,13 +289,15 @@ macro_rules! details {
     ($($(#[doc = $doc:literal])+ $function:ident($argument:ident);)*) => {
         $($(#[doc = $doc])+
         #[function]
-        pub(super) fn $function(ctx: &Ctx,
-/// The user's name.
-name: String,
-/// The new text. Left out, that part is emptied.
-$argument: Option<String>,
-/// Work on the accounts under this directory, in place of the machine's own.
-root: Option<PathBuf>) -> Result<bool> {
+        pub(super) fn $function(
+            ctx: &Ctx,
+            /// The user's name.
+            name: String,
+            /// The new text. Left out, that part is emptied.
+            $argument: Option<String>,
+            /// Work on the accounts under this directory, in place of the machine's own.
+            root: Option<PathBuf>,
+        ) -> Result<bool> {
             change_detail(ctx, &name, stringify!($argument), $argument, &root)
         })*
     };

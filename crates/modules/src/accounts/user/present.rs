@@ -16,6 +16,7 @@ const REDACTED: &str = "XXX-REDACTED-XXX";
 
 /// Makes sure that a user exists. What is left out is left as it is.
 #[derive(Params)]
+#[manages(Setting)]
 pub(super) struct Present {
     /// The user's name.
     name: String,
@@ -42,6 +43,7 @@ pub(super) struct Present {
     persist_home: bool,
     /// A hash, as `shadow.gen_password` makes.
     #[verbatim]
+    #[secret]
     password: Option<Value>,
     /// Takes `password` as clear text, and hashes it.
     #[default(false)]

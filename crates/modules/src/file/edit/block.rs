@@ -129,6 +129,8 @@ fn end_line<'l>(markers: &Markers<'_>, start_line: &str, line: &'l str, body: &s
 /// Manages the lines between two markers in a file. A marker may be part of its line, but not part of a longer name:
 /// `# BEGIN app` does not find `# BEGIN app2`.
 #[derive(Params)]
+#[manages(Path)]
+#[expands_home]
 pub(crate) struct BlockReplace {
     /// The file's absolute path.
     name: String,

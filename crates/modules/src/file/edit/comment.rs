@@ -101,6 +101,8 @@ fn plan<'a>(ctx: &'a Ctx, name: &str, file: TextFile, backup: Backup, verb: &str
 
 /// Comments out the lines of a file that match a regular expression.
 #[derive(Params)]
+#[manages(Path)]
+#[expands_home]
 pub(crate) struct Comment {
     /// The file's absolute path.
     name: String,
@@ -135,6 +137,8 @@ impl State<Ctx> for Comment {
 
 /// Removes the comment mark from the lines of a file that match a regular expression.
 #[derive(Params)]
+#[manages(Path)]
+#[expands_home]
 pub(crate) struct Uncomment {
     /// The file's absolute path.
     name: String,

@@ -99,6 +99,7 @@ fn has_words(file: &str, text: &str) -> bool {
 
 /// Adds text to the end of a file, unless it is there.
 #[derive(Params)]
+#[manages(Path)]
 pub(crate) struct Append {
     addition: Addition,
     /// With false, the file must have the text's lines exactly.
@@ -128,6 +129,8 @@ impl State<Ctx> for Append {
 
 /// Adds text to the start of a file, unless it is there.
 #[derive(Params)]
+#[manages(Path)]
+#[expands_home]
 pub(crate) struct Prepend {
     addition: Addition,
     /// The text must be the file's first lines, whatever else it holds.

@@ -10,6 +10,8 @@ use crate::textfile::{indentation, shown, terminated};
 /// Sets the values of keys in a file of `key=value` lines. It fails if a key is not there and may not be added. An
 /// indented line counts only if the key is on no other.
 #[derive(Params)]
+#[manages(Path)]
+#[expands_home]
 pub(crate) struct KeyValue {
     /// The file's absolute path.
     name: String,

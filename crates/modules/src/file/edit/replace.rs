@@ -167,6 +167,8 @@ impl Replacement {
 
 /// Replaces the matches of a regular expression in a file. It warns if it finds neither a match nor the new text.
 #[derive(Params)]
+#[manages(Path)]
+#[expands_home]
 pub(crate) struct Replace {
     /// The file's absolute path.
     name: String,

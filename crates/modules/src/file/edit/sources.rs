@@ -14,10 +14,13 @@ use crate::textfile;
 #[derive(Params)]
 pub(super) struct Sources {
     /// A file that holds the text. Of a list, the first that exists is used.
+    #[source]
     source: Option<Value>,
     /// Its hash, if it is a download.
+    #[source]
     source_hash: Option<String>,
     /// Several files that hold the text.
+    #[source(Sources)]
     sources: Vec<Value>,
     /// Their hashes.
     source_hashes: Vec<Option<String>>,

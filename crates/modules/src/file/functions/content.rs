@@ -87,6 +87,7 @@ fn with_query(source: &Value, query: &str) -> Value {
 
 /// Renders text with a template engine.
 #[function]
+#[pure]
 pub(crate) fn apply_template_on_contents(
     ctx: &Ctx,
     contents: String,

@@ -160,6 +160,7 @@ fn field(host: &Host, path: &Path, file: &Metadata, name: &str) -> Result<Value>
 
 /// Finds the paths at and below those that match a shell pattern, and that meet all of the criteria.
 #[function]
+#[returns(List)]
 pub(crate) fn find(
     ctx: &Ctx,
     path: String,

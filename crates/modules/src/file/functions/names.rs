@@ -48,6 +48,7 @@ pub(crate) fn readlink(ctx: &Ctx, path: String, #[default(false)] canonicalize: 
 
 /// The names in a folder, after `.` and `..`.
 #[function]
+#[returns(List)]
 pub(crate) fn readdir(ctx: &Ctx, path: String) -> Result<Vec<String>> {
     let names = ctx.host().read_dir(absolute(ctx.host(), &path)?)?;
     Ok([".".into(), "..".into()].into_iter().chain(names.iter().map(|name| text(name.as_ref()))).collect())
@@ -76,12 +77,14 @@ pub(crate) fn read(
 
 /// What follows the last slash.
 #[function]
+#[pure]
 pub(crate) fn basename(_: &Ctx, path: String) -> Result<String> {
     Ok(path.rsplit('/').next().unwrap_or_default().to_owned())
 }
 
 /// What comes before the last slash.
 #[function]
+#[pure]
 pub(crate) fn dirname(_: &Ctx, path: String) -> Result<String> {
     let head = &path[..path.rfind('/').map_or(0, |slash| slash + 1)];
     Ok(Some(head.trim_end_matches('/')).filter(|trimmed| !trimmed.is_empty()).unwrap_or(head).to_owned())
@@ -89,18 +92,21 @@ pub(crate) fn dirname(_: &Ctx, path: String) -> Result<String> {
 
 /// Joins paths. An absolute one starts afresh.
 #[function]
+#[pure]
 pub(crate) fn join(_: &Ctx, args: Rest) -> Result<String> {
     Ok(text(&args.0.iter().map(Value::to_string).collect::<std::path::PathBuf>()))
 }
 
 /// A path without `.`, doubled slashes or `name/..`.
 #[function]
+#[pure]
 pub(crate) fn normpath(_: &Ctx, path: String) -> Result<String> {
     Ok(normalize(&path))
 }
 
 /// The name of a folder's parent: `..`.
 #[function]
+#[pure]
 pub(crate) fn pardir(_: &Ctx) -> Result<&'static str> {
     Ok("..")
 }

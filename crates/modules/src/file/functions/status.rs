@@ -40,6 +40,7 @@ pub(super) fn spellings(kind: FileKind) -> (&'static str, &'static str, u32) {
 
 /// A path's owner, mode, size, times and type, and with `hash_type`, its hash as `sum`.
 #[function]
+#[returns(Record)]
 pub(crate) fn stats(
     ctx: &Ctx,
     path: String,

@@ -15,6 +15,8 @@ use crate::{Ctx, ini};
 
 /// Writes data to a file as YAML, JSON or INI.
 #[derive(Params)]
+#[manages(File)]
+#[expands_home]
 pub(super) struct Serialize {
     /// The file's absolute path.
     name: String,

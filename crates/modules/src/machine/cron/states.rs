@@ -161,6 +161,7 @@ impl State<Ctx> for EnvAbsent {
 #[derive(Params)]
 pub(super) struct File {
     /// The source, as for `file.managed`.
+    #[source]
     name: String,
     checks: Verification,
     #[default("root")]

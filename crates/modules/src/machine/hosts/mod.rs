@@ -100,6 +100,7 @@ fn set_comment(ctx: &Ctx, ip: String, comment: String) -> Result<bool> {
 
 /// Makes sure that a name stands for some addresses.
 #[derive(Params)]
+#[manages(Setting)]
 struct Present {
     name: String,
     /// One address, or a list.
@@ -186,6 +187,7 @@ impl State<Ctx> for Present {
 
 /// Makes sure that a name does not stand for some addresses.
 #[derive(Params)]
+#[manages(Setting)]
 struct Absent {
     name: String,
     /// One address, or a list.
@@ -212,6 +214,7 @@ impl State<Ctx> for Absent {
 
 /// Makes sure that an address has these names, in this order, and no others.
 #[derive(Params)]
+#[manages(Setting)]
 struct Only {
     /// The address.
     name: String,

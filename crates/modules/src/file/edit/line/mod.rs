@@ -52,6 +52,8 @@ impl LineChange {
 
 /// Puts a line in a file, replaces it or deletes it. It fails if it finds neither a line to replace nor the new one.
 #[derive(Params)]
+#[manages(Path)]
+#[expands_home]
 pub(crate) struct Line {
     /// The file's absolute path.
     name: String,
