@@ -45,3 +45,41 @@ systemd:
   programs: [systemctl]
   files:
     /run/systemd/system: {directory: true}
+
+# Two processes, and the kernel's counters. No real process has an ID as high as these.
+proc:
+  files:
+    /proc/5000001/status: "Name:\tinit\nState:\tS (sleeping)\nPPid:\t0\nUid:\t0\t0\t0\t0\nThreads:\t1\n"
+    /proc/5000001/cmdline: "/sbin/init\0"
+    /proc/5000002/status: "Name:\tnginx\nState:\tR (running)\nPPid:\t5000001\nUid:\t33\t33\t33\t33\nThreads:\t4\n"
+    /proc/5000002/cmdline: "nginx\0-g\0daemon off;\0"
+    /proc/5000002/exe: {link: /usr/sbin/nginx}
+    /proc/mounts: "/dev/vda1 / ext4 rw,relatime 0 0\nproc /proc proc rw 0 0\n"
+    /proc/meminfo: "MemTotal: 1000 kB\nMemFree: 100 kB\nMemAvailable: 250 kB\nSwapTotal: 200 kB\nSwapFree: 150 kB\n"
+    /proc/vmstat: "pswpin 1\npswpout 2\n"
+    /proc/stat: "cpu 10 0 10 80 0 0 0 0\ncpu0 5 0 5 40 0 0 0 0\ncpu1 5 0 5 40 0 0 0 0\nintr 9 4 5\nbtime 1720000000\n"
+
+# curl has an upgrade, vim is held, telnet is current, and nginx is on offer.
+apt:
+  commands:
+    dpkg-query -W ...: |
+      install ok installed curl 7.88-1 amd64
+      install ok installed telnet 0.17-1 amd64
+      hold ok installed vim 2:9.0-1 amd64
+      deinstall ok config-files exim4 4.96-1 all
+    apt-get -q update: "Hit:1 http://deb.example.com bookworm InRelease\nGet:2 http://deb.example.com updates InRelease [55 kB]\n"
+    apt-get --just-print ...: "Inst curl [7.88-1] (7.88-2 Debian)\nConf curl (7.88-2 Debian [amd64])\n"
+    apt-cache -q policy ...: ""
+    apt-cache -q policy -- curl: "curl:\n  Candidate: 7.88-2\n  Version table:\n     7.88-2 500\n *** 7.88-1 100\n"
+    apt-cache -q policy -- nginx: "nginx:\n  Candidate: 1.22-9\n  Version table:\n     1.22-9 500\n     1.22-1 500\n"
+    apt-cache -q policy -- vim: "vim:\n  Candidate: 2:9.0-2\n  Version table:\n     2:9.0-2 500\n *** 2:9.0-1 100\n"
+
+# curl has a fix, and httpd is on offer.
+dnf:
+  grains: {os: AlmaLinux, os_family: RedHat, osarch: x86_64}
+  commands:
+    rpm -qa ...: "curl 7.76-1 x86_64\n"
+    dnf --quiet -y clean expire-cache: ""
+    dnf --quiet versionlock list: ""
+    dnf --quiet -y list ... httpd: "Available Packages\nhttpd.x86_64 2.4-1 appstream\n"
+    dnf --quiet -y updateinfo list --all: "  ALSA-2024:1 Important/Sec. curl-7.76-2.x86_64\ni ALBA-2023:1 bugfix curl-7.76-1.x86_64\n"

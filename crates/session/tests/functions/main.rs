@@ -10,7 +10,7 @@ mod script;
 
 use std::collections::BTreeSet;
 
-use natron_api::{Args, Functions};
+use natron_api::{Args, Functions, Job, Need};
 
 /// The modules whose cases are still to be written.
 const WITHOUT_CASES: &str = include_str!("../../../../tests/functions/without-cases.txt");
@@ -32,6 +32,30 @@ fn cases() {
         }
     }
     assert!(failed == 0, "{failed} of {} cases failed", cases.len());
+}
+
+#[test]
+fn every_parameter_is_described() {
+    let machine = machine::Machine::new(&case::load_all()[0]);
+    let session = machine.session();
+    let names = |lister| session.call(lister, Args::default()).unwrap().to_vec().unwrap();
+    let mut declared = Vec::new();
+    for name in names("sys.list_functions").iter().map(ToString::to_string) {
+        declared.push((session.function_params(&name).unwrap(), name));
+    }
+    for name in names("sys.list_state_functions").iter().map(ToString::to_string) {
+        let (module, function) = name.split_once('.').unwrap();
+        declared.push((natron_session::state_schema(module, function).unwrap().params(), name));
+    }
+    let mut lacking = Vec::new();
+    for (params, name) in declared {
+        if WITHOUT_CASES.lines().any(|module| name.split('.').next() == Some(module)) {
+            continue;
+        }
+        let bare = params.iter().filter(|param| param.spec.doc.is_empty() && param.need != Need::Unsupported);
+        lacking.extend(bare.map(|param| format!("{name}({})", param.spec.name)));
+    }
+    assert!(lacking.is_empty(), "these parameters need a doc comment: {}", lacking.join(" "));
 }
 
 #[test]

@@ -1,0 +1,160 @@
+machine: apt
+given:
+  commands:
+    apt-get ... install -- nginx...: {then: {commands: {dpkg-query -W ...: "install ok installed curl 7.88-1 amd64\ninstall ok installed telnet 0.17-1 amd64\nhold ok installed vim 2:9.0-1 amd64\ninstall ok installed nginx 1.22-9 amd64\n"}}}
+    apt-get ... remove -- telnet: &without_telnet {then: {commands: {dpkg-query -W ...: "install ok installed curl 7.88-1 amd64\nhold ok installed vim 2:9.0-1 amd64\ndeinstall ok config-files exim4 4.96-1 all\n"}}}
+    apt-get ... purge -- telnet: *without_telnet
+    apt-get ... autoremove --: *without_telnet
+    apt-get ... install -- curl: &newer_curl
+      then:
+        commands:
+          dpkg-query -W ...: "install ok installed curl 7.88-2 amd64\ninstall ok installed telnet 0.17-1 amd64\nhold ok installed vim 2:9.0-1 amd64\n"
+          apt-get --just-print ...: ""
+    apt-get ... upgrade --: *newer_curl
+    apt-mark hold -- curl: {then: {commands: {dpkg-query -W ...: "hold ok installed curl 7.88-1 amd64\n"}}}
+    apt-mark unhold -- vim: {then: {commands: {dpkg-query -W ...: "install ok installed vim 2:9.0-1 amd64\n"}}}
+cases:
+- {call: pkg.autoremove, returns: &telnet_gone {telnet: {old: 0.17-1, new: ""}}, runs: [apt-get -q -y ... autoremove --]}
+- {call: pkg.available_version, args: [nginx], returns: 1.22-9}
+- call: pkg.file_list
+  args: [curl]
+  given: {commands: {dpkg-query --listfiles -- curl: "/usr/bin/curl\n"}}
+  returns: {errors: [], files: [/usr/bin/curl]}
+- {call: pkg.get_selections, returns: {install: [curl, telnet], hold: [vim], deinstall: [exim4]}}
+- call: pkg.hold
+  args: [curl]
+  returns: &held {curl: {name: curl, changes: {old: install, new: hold}, result: true, comment: Package curl is now being held.}}
+  runs: [apt-mark hold -- curl]
+- {call: pkg.info_installed, args: [curl], returns: {curl: {name: curl, version: 7.88-1}}}
+- {call: pkg.info_installed, args: [nginx], error: the package nginx is not installed}
+- call: pkg.install
+  args: [nginx]
+  returns: &nginx {nginx: {old: "", new: 1.22-9}}
+  runs:
+  - command: apt-get -q -y -oDPkg::Options::=--force-confold -oDPkg::Options::=--force-confdef install -- nginx
+    env: {DEBIAN_FRONTEND: noninteractive, ...: ...}
+- {call: pkg.install, args: [vim], error: "These packages are held: vim..."}
+- {call: pkg.install, args: [nginx-], error: ...not the name or version of a package}
+- {call: pkg.latest_version, args: [curl], returns: 7.88-2}
+- call: pkg.list_downloaded
+  given: &downloaded
+    files: {/var/cache/apt/archives/nginx.deb: data}
+    commands: {dpkg-deb --show ... /var/cache/apt/archives/nginx.deb: nginx 1.22-9 amd64}
+  returns: {nginx: {1.22-9: {path: /var/cache/apt/archives/nginx.deb, size: 4, ...: ...}}}
+- {call: pkg.list_holds, returns: [vim]}
+- {call: pkg.list_installed_patches, machine: dnf, returns: {"ALBA-2023:1": {installed: true, summary: [curl-7.76-1.x86_64]}}}
+- {call: pkg.list_patches, machine: dnf, returns: {"ALSA-2024:1": {installed: false, summary: [curl-7.76-2.x86_64]}, ...: ...}}
+- {call: pkg.list_patches, error: ...needs dnf or yum}
+- {call: pkg.list_pkgs, returns: {curl: 7.88-1, telnet: 0.17-1, vim: "2:9.0-1"}}
+- {call: pkg.list_pkgs, kwargs: {removed: true, versions_as_list: true}, returns: {exim4: [4.96-1]}}
+- {call: pkg.list_repo_pkgs, args: [nginx], returns: {nginx: [1.22-9, 1.22-1]}}
+- {call: pkg.list_upgrades, returns: {curl: 7.88-2}}
+- {call: pkg.normalize_name, args: ["curl:amd64"], returns: curl}
+- {call: pkg.owner, args: [/usr/bin/curl], given: {commands: {dpkg-query --search -- /usr/bin/curl: "curl: /usr/bin/curl\n"}}, returns: curl}
+- {call: pkg.purge, args: [telnet], returns: &purged {removed: {}, installed: *telnet_gone}, runs: [apt-get ... purge -- telnet]}
+- {call: pkg.refresh_db, returns: {"http://deb.example.com bookworm InRelease": null, "http://deb.example.com updates InRelease": true}}
+- {call: pkg.refresh_db, kwargs: {cache_valid_time: 3600}, given: {files: {/var/lib/apt/lists: {directory: true}}}, returns: {}}
+- {call: pkg.remove, args: [telnet], returns: *telnet_gone, runs: [apt-get ... remove -- telnet]}
+- call: pkg.unhold
+  args: [vim]
+  returns: &unheld {vim: {name: vim, changes: {old: hold, new: install}, result: true, comment: Package vim is no longer being held.}}
+  runs: [apt-mark unhold -- vim]
+- {call: pkg.upgrade, returns: &curl {curl: {old: 7.88-1, new: 7.88-2}}, runs: [apt-get ... upgrade --]}
+- {call: pkg.upgrade_available, args: [curl], returns: true}
+- {call: pkg.version, args: [curl], returns: 7.88-1}
+- {call: pkg.version, args: [curl, nginx], returns: {curl: 7.88-1, nginx: ""}}
+- {call: pkg.version_cmp, args: [1.0~rc1, 1.0.0], returns: -1}
+- {call: pkg.version_cmp, args: ["1:1.0", 2.0.0], kwargs: {ignore_epoch: true}, returns: -1}
+
+- call: pkg.del_repo
+  args: ["deb http://deb.example.com bookworm main"]
+  given: &listed {files: {/etc/apt/sources.list: "# Debian\ndeb http://deb.example.com bookworm main\n"}}
+  returns: Removed repo...
+  files: {/etc/apt/sources.list: "# Debian\n"}
+- call: pkg.get_repo
+  args: ["deb http://deb.example.com bookworm main"]
+  given: *listed
+  returns: &source {file: /etc/apt/sources.list, dist: bookworm, comps: [main], disabled: false, ...: ...}
+- {call: pkg.list_repos, given: *listed, returns: {"http://deb.example.com": [*source]}}
+- call: pkg.mod_repo
+  args: [epel]
+  kwargs: {enabled: false}
+  machine: dnf
+  given: {files: {/etc/yum.repos.d/epel.repo: "[epel]\nname=EPEL\nbaseurl=https://example.com/epel\nenabled=1\n"}}
+  returns: {epel: {name: EPEL, enabled: "0", ...: ...}}
+  files: {/etc/yum.repos.d/epel.repo: "[epel]\nname=EPEL\nbaseurl=https://example.com/epel\nenabled=0\n"}
+
+- state: pkg.downloaded
+  args: {name: nginx}
+  given: {commands: {apt-get ... --download-only install -- nginx: {then: *downloaded}}}
+  predicts: {result: null}
+  runs: [apt-get ... --download-only install -- nginx]
+- state: pkg.group_installed
+  args: {name: Web Server}
+  machine: dnf
+  given:
+    commands:
+      dnf --quiet -y group info 'Web Server': "Group: Web Server\n Mandatory Packages:\n   httpd\n Optional Packages:\n   php\n"
+      dnf ... install ...: &with_httpd {then: {commands: {rpm -qa ...: "curl 7.76-1 x86_64\nhttpd 2.4-1 x86_64\n"}}}
+  changes: &httpd {httpd: {old: "", new: 2.4-1}}
+  runs: [dnf -y install --best --allowerasing httpd]
+- {state: pkg.held, args: {name: curl}, changes: *held, runs: [apt-mark hold -- curl]}
+- {state: pkg.held, args: {name: nginx}, result: false, changes: {nginx: {result: false, ...: ...}}, predicts: {result: false}}
+- {state: pkg.installed, args: {name: nginx}, predicts: {changes: *nginx}, changes: *nginx, runs: [apt-get ... install -- nginx]}
+- {state: pkg.installed, args: {name: nginx, version: ">=1.22-5"}, changes: *nginx, runs: [apt-get ... install -- nginx=1.22-9]}
+- {state: pkg.installed, args: {name: nginx, version: 3.0-1}, result: false, comment: No repository has the package nginx=3.0-1...}
+- {state: pkg.installed, args: {name: vim, version: "2:9.0-2"}, result: false, comment: "These packages are held: vim..."}
+- {state: pkg.installed, args: {name: curl}, watched: true, comment: All specified packages are already installed}
+- state: pkg.installed
+  args: {name: nginx, aggregate: true, order: 1}
+  with: {tools: {pkg: [installed, {name: curl}, {version: 7.88-2}, {aggregate: true}]}}
+  given:
+    commands:
+      apt-cache -q policy -- nginx curl: "nginx:\n  Candidate: 1.22-9\ncurl:\n  Candidate: 7.88-2\n"
+      apt-get ... install ...: {then: {commands: {dpkg-query -W ...: "install ok installed curl 7.88-2 amd64\ninstall ok installed telnet 0.17-1 amd64\nhold ok installed vim 2:9.0-1 amd64\ninstall ok installed nginx 1.22-9 amd64\n"}}}
+  changes: *nginx
+  runs: [apt-get ... install -- nginx curl=7.88-2]
+# A held package may not make way for another.
+- state: pkg.installed
+  args: {name: httpd}
+  machine: dnf
+  given: {commands: {dnf --quiet versionlock list: "curl-0:7.76-1.*\n", dnf ... install ...: *with_httpd}}
+  changes: *httpd
+  runs: [dnf -y --setopt=protected_packages=curl install --best --allowerasing httpd]
+- state: pkg.installed
+  args: {name: $SERVER/httpd.rpm}
+  machine: dnf
+  given:
+    http: {/httpd.rpm: data}
+    commands: {rpm -qp ...: "httpd 2.4-1 x86_64\n", rpm --checksig ...: "httpd.rpm: digests OK\n"}
+  result: false
+  comment: ...it is not signed...
+- {state: pkg.latest, args: {name: curl}, predicts: {changes: *curl}, changes: *curl, runs: [apt-get ... install -- curl]}
+- {state: pkg.latest, args: {name: nginx, only_upgrade: true}}
+- state: pkg.patch_downloaded
+  args: {name: "ALSA-2024:1"}
+  machine: dnf
+  given:
+    commands:
+      rpm -qp ...: "curl 7.76-2 x86_64\n"
+      dnf -y upgrade ...: {then: {files: {/var/cache/dnf/curl-7.76-2.x86_64.rpm: data}}}
+  changes: {curl: {old: "", new: {7.76-2: ...}}}
+  runs: ["dnf -y upgrade --downloadonly --advisory=ALSA-2024:1"]
+- state: pkg.patch_installed
+  args: {name: "ALSA-2024:1"}
+  machine: dnf
+  given: {commands: {dnf -y upgrade ...: {then: {commands: {rpm -qa ...: "curl 7.76-2 x86_64\n"}}}}}
+  changes: {curl: {old: 7.76-1, new: 7.76-2}}
+  runs: ["dnf -y upgrade --advisory=ALSA-2024:1"]
+- {state: pkg.purged, args: {name: telnet}, changes: *purged, runs: [apt-get ... purge -- telnet]}
+- {state: pkg.removed, args: {name: telnet}, changes: *telnet_gone, runs: [apt-get ... remove -- telnet]}
+- {state: pkg.removed, args: {name: tel*}, changes: *telnet_gone, runs: [apt-get ... remove -- telnet]}
+- {state: pkg.removed, args: {name: vim}, result: false, comment: "These packages are held: vim..."}
+- state: pkg.removed
+  args: {name: curl}
+  machine: dnf
+  given: {commands: {dnf --quiet versionlock list: "curl-0:7.76-1.*\n"}}
+  result: false
+  comment: "These packages are held: curl..."
+- {state: pkg.unheld, args: {name: vim}, changes: *unheld, runs: [apt-mark unhold -- vim]}
+- {state: pkg.uptodate, args: {refresh: true}, changes: *curl, runs: [apt-get ... upgrade --]}

@@ -1,0 +1,32 @@
+machine: proc
+cases:
+- call: status.cpuinfo
+  given: {files: {/proc/cpuinfo: "model name\t: EPYC\nflags\t\t: fpu sse2\n"}}
+  returns: {model name: EPYC, flags: [fpu, sse2]}
+- call: status.cpustats
+  returns:
+    cpu: {user: 10, nice: 0, system: 10, idle: 80, iowait: 0, irq: 0, softirq: 0, steal: 0}
+    intr: {total: 9, irqs: [4, 5]}
+    btime: 1720000000
+    ...: ...
+- call: status.diskstats
+  given: {files: {/proc/diskstats: " 254 0 vda 1 2 3 4 5 6 7 8 9 10 11\n"}}
+  returns: {vda: {major: 254, device: vda, reads_issued: 1, writes_completed: 5, weighted_ms_spent_in_io: 11, ...: ...}}
+- {call: status.diskusage, args: [ext?], returns: {/: {available: 3221225472, total: 10737418240}}}
+- {call: status.loadavg, given: {files: {/proc/loadavg: "0.50 0.25 1.00 1/99 123\n"}}, returns: {1-min: 0.5, 5-min: 0.25, 15-min: 1.0}}
+- {call: status.meminfo, returns: {MemTotal: {value: "1000", unit: kB}, ...: ...}}
+- call: status.netdev
+  given: {files: {/proc/net/dev: "Inter-| Receive\n  eth0: 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16\n"}}
+  returns: {eth0: {iface: eth0, rx_bytes: 1, tx_bytes: 9, tx_compressed: 16, ...: ...}}
+- {call: status.nproc, given: {grains: {num_cpus: 2}}, returns: 2}
+- {call: status.pid, args: [nginx], returns: "5000002"}
+- {call: status.procs, returns: {"5000001": {user: root, cmd: /sbin/init}, "5000002": {user: www-data, cmd: nginx -g daemon off;}}}
+- {call: status.time, args: ["%Y-%m-%d"], returns: 20...-...-...}
+- call: status.uptime
+  given: {files: {/proc/uptime: "97500.25 1.00\n"}, commands: {who -s: "alice pts/0\n"}}
+  returns: {seconds: 97500, days: 1, time: "3:5", users: 1, since_iso: ..., since_t: ...}
+- {call: status.version, given: {files: {/proc/version: "Linux version 6.1.0\n"}}, returns: Linux version 6.1.0}
+- {call: status.vmstats, returns: {pswpin: 1, pswpout: 2}}
+- call: status.w
+  given: {commands: {w -fh: "alice pts/0 09:00 1.00s 0.10s 0.01s vim notes\n"}}
+  returns: [{user: alice, tty: pts/0, login: "09:00", idle: 1.00s, jcpu: 0.10s, pcpu: 0.01s, what: vim notes}]

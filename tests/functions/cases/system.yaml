@@ -1,0 +1,11 @@
+cases:
+- {call: system.get_computer_name, returns: web1}
+- {call: system.get_system_date, returns: ... .../.../20...}
+- {call: system.get_system_date_time, args: ["-0500"], returns: "20...-...-... ...:...:..."}
+- {call: system.get_system_date_time, args: [9900], error: ...utc_offset...}
+- {call: system.get_system_time, returns: "...:...:... ...M"}
+- {call: system.halt, returns: "", runs: [halt]}
+- {call: system.poweroff, returns: "", runs: [poweroff]}
+- {call: system.reboot, args: [5], returns: "", runs: [shutdown -r 5]}
+- {call: system.shutdown, returns: "", runs: [shutdown -h now]}
+- {call: system.shutdown, args: [-c], error: ...one word...}
