@@ -8,9 +8,14 @@ use crate::Host;
 pub(crate) struct Counters {
     commands: Cell<u64>,
     writes: Cell<u64>,
+    changes: Cell<u64>,
 }
 
 impl Counters {
+    pub fn count_change(&self) {
+        self.changes.update(|count| count + 1);
+    }
+
     pub fn count_write(&self) {
         self.writes.update(|count| count + 1);
     }
@@ -26,6 +31,11 @@ impl Host {
     /// Changes whenever a file has been written.
     pub fn writes(&self) -> u64 {
         self.changes.writes.get()
+    }
+
+    /// How many changes to what states manage have succeeded.
+    pub fn changes(&self) -> u64 {
+        self.changes.changes.get()
     }
 
     /// Says that another process may have changed the machine.

@@ -54,7 +54,7 @@ impl Site {
     }
 
     pub fn job(&self, minion: &Minion) -> Job<'_> {
-        self.job_of(&minion.id, Some(minion.grains()))
+        Job { is_local: minion.is_local, ..self.job_of(&minion.id, Some(minion.grains())) }
     }
 
     /// Gives `judge` as much of a minion as a target looks at.
@@ -70,7 +70,7 @@ impl Site {
         let watch =
             Rc::new(Watch { unknowns: RefCell::new(self.skipped.iter().cloned().collect()), ..Watch::default() });
         let harness = Offline { shelf: self.shelf.clone(), templates: self.templates.clone(), watch: watch.clone() };
-        Job { site: self, session: Session::harnessed(config, grains, Rc::new(harness)), watch }
+        Job { site: self, session: Session::harnessed(config, grains, Rc::new(harness)), watch, is_local: false }
     }
 }
 
@@ -124,6 +124,8 @@ impl Renderer for Watched {
 pub(crate) struct Job<'a> {
     pub site: &'a Site,
     pub session: Rc<Session>,
+    /// The minion is this machine.
+    pub is_local: bool,
     watch: Rc<Watch>,
 }
 

@@ -82,15 +82,21 @@ pub(crate) struct Outlook {
     pub trouble: Trouble,
     /// The files of the state tree that were read.
     pub sources: Vec<Address>,
+    is_local: bool,
 }
 
 impl Outlook {
     pub fn audiences(&self) -> Audiences {
-        Audiences::of(self.states.values().map(|state| &state.chunk))
+        Audiences::of(self.states.values().map(|state| &state.chunk), self.is_local)
     }
 
     pub fn of(job: &Job<'_>, pillar: &Pillar) -> Self {
-        let mut outlook = Self { states: IndexMap::default(), trouble: pillar.trouble.clone(), sources: Vec::new() };
+        let mut outlook = Self {
+            states: IndexMap::default(),
+            trouble: pillar.trouble.clone(),
+            sources: Vec::new(),
+            is_local: job.is_local,
+        };
         if !outlook.trouble.errors.is_empty() {
             return outlook;
         }

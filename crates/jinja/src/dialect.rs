@@ -60,7 +60,9 @@ where
     I: Iterator<Item = &'static (&'static str, T)>,
 {
     table().find(|(known, _)| *known == name).map(|(_, found)| *found).ok_or_else(|| {
-        natron_data::error!("there is no Jinja {what} named '{name}'").suggest(name, table().map(|(known, _)| known))
+        natron_data::error!("there is no Jinja {what} named '{name}'")
+            .blaming(name)
+            .suggest(name, table().map(|(known, _)| known))
     })
 }
 

@@ -66,7 +66,7 @@ impl Executor for Session {
             // It looks and changes in one go, so all of it counts as the change.
             let args = args.clone();
             let run = move || {
-                self.host.pass_barrier();
+                self.host.hand_over();
                 self.python().run_state(&name, &args)
             };
             return Ok(Plan::new("", Dict::new(), run).reported_only().into());
@@ -137,6 +137,10 @@ impl Executor for Session {
 
     fn changed(&self, any: bool) {
         self.host.end_step(any);
+    }
+
+    fn change_count(&self) -> u64 {
+        self.host.changes()
     }
 
     fn finished(&self, chunk: &Chunk) {

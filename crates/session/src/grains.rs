@@ -20,7 +20,7 @@ impl Session {
         // The site's modules may call functions that read the grains, and then see those so far.
         self.grains.borrow_mut().get_or_insert_with(|| grains.clone());
         self.python().grains(&grains).iter().for_each(add);
-        // Salt goes on without a grains file that it cannot read.
+        // A query can do without the file. A state run cannot, and asks for itself.
         match self.host.on_real_machine(|| self.grains_file()) {
             Ok(written) => add(&written),
             Err(problem) => log::error!("{}", problem.context("the grains file is left out")),
@@ -30,6 +30,17 @@ impl Session {
         }
         add(&self.config.grains.deep_copy());
         grains
+    }
+
+    /// Fails if the grains file is broken. Without its roles, the top file would give this minion other states.
+    pub(crate) fn check_grains_file(&self) -> Result<()> {
+        if self.config.opts.flag("skip_grains") || self.seed.grains.is_some() {
+            return Ok(());
+        }
+        self.host
+            .on_real_machine(|| self.grains_file())
+            .map(drop)
+            .map_err(|problem| problem.context("the grains file is broken"))
     }
 
     fn grains_file(&self) -> Result<Dict> {

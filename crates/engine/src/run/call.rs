@@ -227,7 +227,14 @@ impl<'a> Caller<'a> {
             reactors = self.reactors.reacting_to(node, self.program, &self.pending);
         }
         self.executor.changing(chunk, &reactors);
+        let earlier_changes = self.executor.change_count();
         let outcome = apply();
+        // An error reports no changes, and the next run may find the work done.
+        if let Some(node) =
+            self.node.get().filter(|_| outcome.is_err() && self.executor.change_count() > earlier_changes)
+        {
+            self.pending.incur(node, true);
+        }
         self.executor.changed(outcome.as_ref().is_ok_and(|outcome| !outcome.changes.is_empty()));
         outcome
     }

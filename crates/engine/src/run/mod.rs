@@ -68,6 +68,9 @@ pub trait Executor: Catalog + PendingStore {
     /// Called after that, with whether it reported any.
     fn changed(&self, any: bool);
 
+    /// Goes up whenever a state may have changed something, whatever it then reports.
+    fn change_count(&self) -> u64;
+
     /// Called after a state's function has run.
     fn finished(&self, chunk: &Chunk);
 
@@ -193,6 +196,9 @@ impl<'a> Runner<'a> {
         let ended: Vec<_> = self.children.extract_if(.., |(_, child)| child.has_ended()).collect();
         for (node, child) in ended {
             let record = child.wait().map(|fields| Record::unpack(&fields));
+            if record.is_err() {
+                self.caller.pending.incur(node, true);
+            }
             self.finish(node, record.unwrap_or_else(|problem| self.caller.refusal(problem.into())));
         }
         while let Some(ready) = self.deferred.iter().position(|node| !self.is_waiting(*node)) {

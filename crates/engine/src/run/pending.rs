@@ -71,7 +71,7 @@ pub(super) struct Pending<'a> {
     /// What may be in the store, and whether it is known to be.
     entered: RefCell<HashMap<Reaction, bool>>,
     /// Those for which something really did change.
-    due: HashSet<Reaction>,
+    due: RefCell<HashSet<Reaction>>,
 }
 
 impl<'a> Pending<'a> {
@@ -83,7 +83,7 @@ impl<'a> Pending<'a> {
             reactions: HashMap::default(),
             inherited: HashSet::default(),
             entered: RefCell::default(),
-            due: HashSet::default(),
+            due: RefCell::default(),
         }
     }
 
@@ -124,7 +124,7 @@ impl<'a> Pending<'a> {
         for change in changes.iter().filter(|_| self.is_real) {
             self.store.set_pending(change, false);
         }
-        self.due.clone_from(&self.inherited);
+        self.due.get_mut().clone_from(&self.inherited);
     }
 
     fn name(&self, (trigger, node): Reaction) -> String {
@@ -164,11 +164,11 @@ impl<'a> Pending<'a> {
     }
 
     /// A node has changed something. One that failed as well triggers no `onchanges`.
-    pub fn incur(&mut self, cause: usize, has_failed: bool) {
+    pub fn incur(&self, cause: usize, has_failed: bool) {
         let mut reactions = self.reactions_to(cause).to_vec();
         reactions.retain(|(trigger, _)| !has_failed || *trigger != Trigger::OnChanges);
         self.enter(&reactions);
-        self.due.extend(reactions);
+        self.due.borrow_mut().extend(reactions);
     }
 
     /// The node has reacted, or its own conditions say that it should not.
@@ -181,7 +181,7 @@ impl<'a> Pending<'a> {
     /// Takes back what was entered for changes that did not come.
     pub fn close(&self) {
         let entered: Vec<_> = self.entered.borrow().keys().copied().collect();
-        for reaction in entered.into_iter().filter(|reaction| !self.due.contains(reaction)) {
+        for reaction in entered.into_iter().filter(|reaction| !self.due.borrow().contains(reaction)) {
             self.settle(reaction);
         }
     }

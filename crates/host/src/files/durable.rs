@@ -62,6 +62,12 @@ impl Host {
         self.disks.unsynced.borrow_mut().barrier = Some(directory.to_owned());
     }
 
+    /// Call before a site's own code runs as a state. What it changes is not seen, so it counts as a change.
+    pub fn hand_over(&self) {
+        self.pass_barrier();
+        self.changes.count_change();
+    }
+
     /// Call before another program may change something, since nothing orders its writes after ours.
     pub fn pass_barrier(&self) {
         let Some(directory) = self.disks.unsynced.borrow_mut().barrier.take() else { return };

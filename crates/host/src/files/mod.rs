@@ -344,10 +344,14 @@ impl Host {
         if holds_accounts(path) || matches!(change, Change::RenameTo(to) if holds_accounts(to)) {
             self.forget_accounts();
         }
-        match &self.fake {
+        let changed = match &self.fake {
             Some(fake) => self.change_on_fake(fake, path, change),
             None => self.change_on_disk(path, change),
+        };
+        if changed.is_ok() && !self.recording.is_suspended() {
+            self.changes.count_change();
         }
+        changed
     }
 
     fn change_on_disk(&self, path: &Path, change: Change<'_>) -> io::Result<()> {

@@ -47,7 +47,7 @@ pub fn state(configure: Configure<'_>, minion: &Minion, id: &str, names: &[Strin
         rules: job.session.state_tree().top_rules(job.top_settings(), &mut Report::default()),
         dependencies: compiled.program.dependencies(),
         masker,
-        audiences: Audiences::of(chunks),
+        audiences: Audiences::of(chunks, minion.is_local),
         compiled: &compiled,
         written,
     };

@@ -29,20 +29,26 @@ pub(crate) enum Audience {
 }
 
 /// The paths that a run's states close to others.
-pub(crate) struct Audiences(HashSet<PathBuf>);
+pub(crate) struct Audiences {
+    closed: HashSet<PathBuf>,
+    /// The minion is this machine, so its files can be looked at.
+    is_local: bool,
+}
 
 impl Audiences {
-    pub fn of<'a>(chunks: impl IntoIterator<Item = &'a Chunk>) -> Self {
+    pub fn of<'a>(chunks: impl IntoIterator<Item = &'a Chunk>, is_local: bool) -> Self {
         let mut closed: HashSet<PathBuf> = CLOSED_PATHS.iter().map(PathBuf::from).collect();
         for chunk in chunks.into_iter().filter(|chunk| subject(chunk).is_path() && closes_its_path(chunk)) {
             closed.insert(PathBuf::from(&*chunk.name.to_str()));
         }
-        Self(closed)
+        Self { closed, is_local }
     }
 
     /// A script, which has only its address in the tree, is its owner's alone.
     pub fn of_file(&self, path: &str) -> Audience {
-        let is_closed = |path: &Path| self.0.contains(path) || path.ends_with(".ssh");
+        let is_closed = |path: &Path| {
+            self.closed.contains(path) || path.ends_with(".ssh") || (self.is_local && is_closed_now(path))
+        };
         if path.starts_with('/') && !Path::new(path).ancestors().any(is_closed) {
             Audience::Public
         } else {
@@ -68,4 +74,10 @@ fn closes_its_path(chunk: &Chunk) -> bool {
     let needed = if subject(chunk) == Subject::Directory { ENTERED_BY_OTHERS } else { READ_BY_OTHERS };
     let is_masked = octal("mode").is_none() && octal("umask").is_some_and(|mask| mask & needed != 0);
     lacks("mode", needed) || lacks("file_mode", READ_BY_OTHERS) || lacks("dir_mode", ENTERED_BY_OTHERS) || is_masked
+}
+
+/// A state with no mode leaves the one that a file has.
+fn is_closed_now(path: &Path) -> bool {
+    let Ok(Some(found)) = natron_host::Host::new().stat(path) else { return false };
+    found.mode & if found.is_dir() { ENTERED_BY_OTHERS } else { READ_BY_OTHERS } == 0
 }

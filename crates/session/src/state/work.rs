@@ -116,6 +116,7 @@ impl Session {
     ) -> natron_data::Result<Value> {
         if matches!(intent, Intent::Run(_)) {
             self.config.check_safety()?;
+            self.check_grains_file()?;
         }
         let saved = self.settings();
         let (pillar, overrides) = (self.set_pillar(None), self.pillar.overrides.take());

@@ -95,13 +95,11 @@ impl Tree<'_> {
             true => yaml::load_as(Dialect::Data, &output, &LineMap::NONE),
             false => json::load(&output, &LineMap::NONE),
         };
-        // Salt goes on without the data in both cases. The output may be secret, so it is not shown.
+        // Trees use `cat /srv/extra/%s.yaml` for data that only some minions have.
         if field("retcode").is_truthy() {
             tracing::warn!("the command of ext_pillar {name} exited with status {}", field("retcode"));
         }
-        Ok(data.unwrap_or_else(|problem| {
-            tracing::error!("ext_pillar {name} is left out, because its output does not parse: {}", problem.message());
-            Value::None
-        }))
+        // Salt goes on without the data, and states then apply their defaults. The output may be secret, so it is not shown.
+        data.map_err(|problem| natron_data::error!("its output does not parse: {}", problem.message()))
     }
 }
