@@ -92,8 +92,8 @@ fn guards(chunk: &Chunk) -> Vec<Diagnostic> {
     let mut slips = Vec::new();
     for (keyword, guard) in chunk.options.conditions() {
         let Some(guard) = guard else { continue };
-        for entry in guard.value.to_vec().unwrap_or_else(|| vec![guard.value.clone()]) {
-            let slip = match Condition::read(keyword, entry) {
+        for condition in Condition::all(keyword, guard) {
+            let slip = match condition {
                 Ok(Condition::Nothing) => warning!("`{keyword}` holds nothing, and so holds nothing back"),
                 Ok(_) => continue,
                 Err(problem) => problem.with_severity(Severity::Warning),

@@ -18,7 +18,7 @@ const ENGINE_ARGUMENTS: &[(&str, Fits)] = &[
     ("onchanges", is_list),
     ("onfail", is_list),
     ("prereq", is_list),
-    ("runas", is_name),
+    ("runas", is_account),
     ("umask", is_mode),
     ("no_log", is_flag),
 ];
@@ -41,8 +41,8 @@ const FUNCTION_ARGUMENTS: &[(&str, Fits)] = &[
     ("mode", is_mode),
     ("dir_mode", is_mode),
     ("file_mode", is_mode),
-    ("user", is_name),
-    ("group", is_name),
+    ("user", is_account),
+    ("group", is_account),
     ("password", is_name),
     ("hash_password", is_flag),
     ("remove_groups", is_flag),
@@ -67,6 +67,11 @@ const CONTENT: &[&str] =
 
 fn is_name(value: &Value) -> bool {
     matches!(value, Value::Str(_) | Value::Int(_) | Value::Float(_))
+}
+
+/// Without the argument, it is root anyway.
+fn is_account(value: &Value) -> bool {
+    is_name(value) && *value != "root"
 }
 
 fn is_list(value: &Value) -> bool {

@@ -29,7 +29,22 @@ pub(crate) enum Condition {
 }
 
 impl Condition {
-    pub fn read(keyword: &str, entry: Value) -> Result<Self> {
+    /// Each entry of a guard.
+    pub fn all(keyword: &str, guard: &Entry) -> Vec<Result<Self>> {
+        let entries =
+            guard.value.as_list().map_or_else(|| vec![(guard.value.clone(), guard.span)], |list| list.spanned());
+        let read = |(entry, span)| Self::read(keyword, entry, span).map_err(|problem| problem.at(guard.span));
+        entries.into_iter().map(read).collect()
+    }
+
+    fn read(keyword: &str, entry: Value, span: Span) -> Result<Self> {
+        // As in `- onlyif: {{ settings.repo }}`, which asks whether there is one.
+        let is_whole_expression = || {
+            let line = span.text().unwrap_or_default();
+            let value = line.trim().trim_start_matches(['-', ' ']);
+            let value = value.strip_prefix(keyword).map_or(value, |rest| rest.trim_start_matches([':', ' ']));
+            value.starts_with("{{") && value.ends_with("}}") && value.matches("{{").count() == 1
+        };
         Ok(match &entry {
             Value::None => Self::Nothing,
             Value::Bool(holds) => Self::Constant(*holds),
@@ -40,6 +55,7 @@ impl Condition {
                 _ => Self::Command(entry),
             },
             Value::Dict(call) if call.contains("fun") => Self::Function(call.clone()),
+            _ if is_whole_expression() => Self::Constant(entry.is_truthy()),
             _ => {
                 let problem = error!("`{keyword}` holds {}, which is no condition", entry.describe());
                 return Err(problem.hint("write a command in quotes, or a function as `- fun: NAME`"));
@@ -84,8 +100,8 @@ impl Guard<'_> {
     fn all_hold(&mut self, keyword: &str, guard: Option<&Entry>) -> Result<Option<bool>> {
         let Some(guard) = guard else { return Ok(None) };
         let mut all = None;
-        for entry in entries(guard.value.clone()) {
-            all = match Condition::read(keyword, entry).map_err(|problem| problem.at(guard.span))? {
+        for condition in Condition::all(keyword, guard) {
+            all = match condition? {
                 Condition::Nothing => continue,
                 Condition::Constant(holds) => Some(holds),
                 Condition::Command(command) => self.command(keyword, &command, guard.span)?,
