@@ -80,6 +80,6 @@ dnf:
   commands:
     rpm -qa ...: "curl 7.76-1 x86_64\n"
     dnf --quiet -y clean expire-cache: ""
-    dnf --quiet versionlock list: ""
+    dnf --quiet --disablerepo=* versionlock list: ""
     dnf --quiet -y list ... httpd: "Available Packages\nhttpd.x86_64 2.4-1 appstream\n"
     dnf --quiet -y updateinfo list --all: "  ALSA-2024:1 Important/Sec. curl-7.76-2.x86_64\ni ALBA-2023:1 bugfix curl-7.76-1.x86_64\n"

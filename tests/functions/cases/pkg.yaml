@@ -42,6 +42,14 @@ cases:
     commands: {dpkg-deb --show ... /var/cache/apt/archives/nginx.deb: nginx 1.22-9 amd64}
   returns: {nginx: {1.22-9: {path: /var/cache/apt/archives/nginx.deb, size: 4, ...: ...}}}
 - {call: pkg.list_holds, returns: [vim]}
+- call: pkg.list_holds
+  machine: dnf
+  given: {commands: {dnf ... versionlock list: {status: 1, stderr: "No such command: versionlock."}}}
+  returns: []
+- call: pkg.list_holds
+  machine: dnf
+  given: {commands: {dnf ... versionlock list: {status: 1, stderr: Unable to read version lock configuration}}}
+  error: ...Unable to read version lock configuration
 - {call: pkg.list_installed_patches, machine: dnf, returns: {"ALBA-2023:1": {installed: true, summary: [curl-7.76-1.x86_64]}}}
 - {call: pkg.list_patches, machine: dnf, returns: {"ALSA-2024:1": {installed: false, summary: [curl-7.76-2.x86_64]}, ...: ...}}
 - {call: pkg.list_patches, error: ...needs dnf or yum}
@@ -118,7 +126,7 @@ cases:
 - state: pkg.installed
   args: {name: httpd}
   machine: dnf
-  given: {commands: {dnf --quiet versionlock list: "curl-0:7.76-1.*\n", dnf ... install ...: *with_httpd}}
+  given: {commands: {dnf --quiet --disablerepo=* versionlock list: "curl-0:7.76-1.*\n", dnf ... install ...: *with_httpd}}
   changes: *httpd
   runs: [dnf -y --setopt=protected_packages=curl install --best --allowerasing httpd]
 - state: pkg.installed
@@ -153,7 +161,7 @@ cases:
 - state: pkg.removed
   args: {name: curl}
   machine: dnf
-  given: {commands: {dnf --quiet versionlock list: "curl-0:7.76-1.*\n"}}
+  given: {commands: {dnf --quiet --disablerepo=* versionlock list: "curl-0:7.76-1.*\n"}}
   result: false
   comment: "These packages are held: curl..."
 - {state: pkg.unheld, args: {name: vim}, changes: *unheld, runs: [apt-mark unhold -- vim]}

@@ -136,21 +136,31 @@ impl<'a> Rpm<'a> {
 
     /// The locks as `versionlock` lists them, each with its package's name.
     fn locks(&self) -> Result<Vec<(String, String)>> {
-        let output = self.host.probe(&Command::new(self.program).args(["--quiet", "versionlock", "list"]))?;
-        // Without the plug-in the command fails, and nothing is held.
+        // With the repositories left out, one that is down does not matter.
+        let list = Command::new(self.program).args(["--quiet", "--disablerepo=*", "versionlock", "list"]);
+        let output = self.host.probe(&list)?;
+        // Without the plug-in nothing is held, and only root may ask. Any other failure must not pass for no holds.
+        let said = output.stderr_text() + output.stdout_text();
+        let lacks_plugin = said.contains("No such command") || said.contains("Unknown argument");
+        let output = if lacks_plugin || !self.host.is_root() { output } else { output.check()? };
         let listing = output.stdout_text();
         Ok(dnf_output::locks(&listing).into_iter().map(|(name, lock)| (name.to_owned(), lock.to_owned())).collect())
     }
 
     /// The packages of a group, or of all the groups of an environment.
     pub fn group(&self, name: &str, options: &Options) -> Result<PackageGroup> {
-        let (mut group, mut pending, mut seen) = (PackageGroup::new(), vec![name.to_owned()], BTreeSet::new());
+        let mut group = PackageGroup::new();
+        let mut pending = vec![name.to_owned()];
+        let mut seen = BTreeSet::new();
         while let Some(name) = pending.pop() {
             if name.starts_with('-') || !seen.insert(name.clone()) {
                 continue;
             }
             let mut heading = None;
-            for line in self.ask(&self.query(options).args(["group", "info", &name])).unwrap_or_default().lines() {
+            let output = self.host.probe(&self.query(options).args(["group", "info", &name]))?;
+            let is_unknown = ["does not exist", "No match"].iter().any(|words| output.stderr_text().contains(words));
+            let output = if is_unknown { output } else { output.check()? };
+            for line in output.stdout_text().lines() {
                 let member = match line.split_once(':').map(|(label, rest)| (label.trim().to_lowercase(), rest)) {
                     Some((label, rest)) if label.is_empty() => rest,
                     Some((label, rest)) => {
