@@ -71,12 +71,14 @@ impl Job<'_> {
     /// The files that meet a need: one, or all of a folder's. There are none if it may be met from outside the tree.
     pub fn meet(&self, chunk: &Chunk, need: &Need) -> Result<Vec<Used>> {
         let own_env = chunk.low.get("saltenv").filter(Value::is_truthy).or_else(|| chunk.low.get("__env__"));
-        let (own_env, shelf) = (own_env.map_or_else(|| "base".into(), |env| env.to_str()), &self.site.shelf);
+        let own_env = own_env.map_or_else(|| "base".into(), |env| env.to_str());
+        let shelf = &self.site.shelf;
         let is_content = &*need.argument == "source" && declared::subject(chunk).is_path();
         let is_template = chunk.low.flag("template") && matches!(&*need.argument, "source" | "sources" | "name");
         for address in &need.candidates {
             let Some(url) = SaltUrl::parse(address) else { return Ok(Vec::new()) };
-            let (saltenv, base) = (url.saltenv.unwrap_or(&own_env), url.path.trim_end_matches('/'));
+            let saltenv = url.saltenv.unwrap_or(&own_env);
+            let base = url.path.trim_end_matches('/');
             let used = |path: &str| -> Result<Option<Used>> {
                 let Some(local) = shelf.find(saltenv, path)? else { return Ok(None) };
                 let target = match is_content {

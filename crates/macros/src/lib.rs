@@ -86,7 +86,8 @@ fn expand_function(mut item: ItemFn, order: Option<LitStr>) -> Result<Tokens> {
     let is_pure = find(&item.attrs, "pure").is_some();
     let shape = variant(find(&item.attrs, "returns"), "Text")?;
     item.attrs.retain(|attribute| !attribute.path().is_ident("pure") && !attribute.path().is_ident("returns"));
-    let (mut context, mut parameters) = (None, Vec::new());
+    let mut context = None;
+    let mut parameters = Vec::new();
     for input in &mut item.sig.inputs {
         let FnArg::Typed(typed) = input else { return Err(Error::new_spanned(input, "a function takes no `self`")) };
         match (&context, &*typed.ty, &*typed.pat) {
@@ -97,7 +98,9 @@ fn expand_function(mut item: ItemFn, order: Option<LitStr>) -> Result<Tokens> {
         typed.attrs.clear();
     }
     let context = context.ok_or_else(|| Error::new_spanned(&ident, "the first parameter is the context"))?;
-    let (name, doc, visibility) = (public_name(&ident), doc(&item.attrs), &item.vis);
+    let name = public_name(&ident);
+    let doc = doc(&item.attrs);
+    let visibility = &item.vis;
     let constant = format_ident!("{}", name.to_uppercase());
     let (binds, describes): (Vec<_>, Vec<_>) = parameters.into_iter().map(|p| (p.bind, p.describe)).unzip();
     let values: Vec<_> = (0..binds.len()).map(|index| format_ident!("value{index}")).collect();
@@ -122,7 +125,8 @@ fn expand_function(mut item: ItemFn, order: Option<LitStr>) -> Result<Tokens> {
 }
 
 fn expand_params(item: ItemStruct) -> Result<Tokens> {
-    let (mut binds, mut describes) = (Vec::new(), Vec::new());
+    let mut binds = Vec::new();
+    let mut describes = Vec::new();
     for field in &item.fields {
         let name = field.ident.as_ref().ok_or_else(|| Error::new_spanned(field, "parameters have names"))?;
         let Parameter { bind, describe } = parameter(name, &field.ty, &field.attrs)?;

@@ -312,7 +312,8 @@ fn cache_dir(
     /// No files that match this.
     exclude_pat: Patterns,
 ) -> Result<Vec<Value>> {
-    let ((_, files, empty), saltenv) = (environment.under(ctx, &path)?, environment.name(ctx));
+    let (_, files, empty) = environment.under(ctx, &path)?;
+    let saltenv = environment.name(ctx);
     let mut wanted = Vec::new();
     for file in files {
         if (include_pat.is_empty() || include_pat.matches(&file)?) && !exclude_pat.matches(&file)? {

@@ -32,7 +32,8 @@ fn dump(
     /// The keys and values to keep.
     new_data: Dict,
 ) -> Result<bool> {
-    let (host, path) = (ctx.host(), file(ctx));
+    let host = ctx.host();
+    let path = file(ctx);
     path.parent().map_or(Ok(()), |folder| host.make_dirs(folder, Attributes::default()))?;
     host.write_with(path, &msgpack::dump(&new_data.into())?, Attributes::mode(0o600)).map(|()| true)
 }
@@ -40,7 +41,8 @@ fn dump(
 /// Drops all that is kept.
 #[function]
 fn clear(ctx: &Ctx) -> Result<bool> {
-    let (host, path) = (ctx.host(), file(ctx));
+    let host = ctx.host();
+    let path = file(ctx);
     if host.exists(&path) {
         host.remove(path)?;
     }

@@ -46,7 +46,8 @@ fn preseed(ctx: &Ctx, lines: String) -> Result<bool> {
 fn values(ctx: &Ctx, answers: &[Answer]) -> Result<Vec<Option<String>>> {
     let requests: String = answers.iter().map(|answer| format!("GET {}\n", answer.question)).collect();
     let replies = ctx.host().probe(&Command::new("debconf-communicate").stdin(requests))?;
-    let (replies, foreseen) = (replies.stdout_text(), ctx.host().foreseen(FORESEEN));
+    let replies = replies.stdout_text();
+    let foreseen = ctx.host().foreseen(FORESEEN);
     let real =
         replies.lines().map(|reply| reply.strip_prefix("0 ").or((reply == "0").then_some("")).map(str::to_owned));
     let padded = answers.iter().zip(real.chain(std::iter::repeat(None)));
@@ -61,7 +62,8 @@ fn get_selections(
     #[default(true)]
     fetchempty: bool,
 ) -> Result<Dict> {
-    let (listing, selections) = (ctx.host().probe(&Command::new("debconf-get-selections"))?.check()?, Dict::new());
+    let listing = ctx.host().probe(&Command::new("debconf-get-selections"))?.check()?;
+    let selections = Dict::new();
     for line in listing.stdout_text().lines().filter(|line| !line.starts_with('#')) {
         if let [package, question, kind, value] = line.splitn(4, '\t').collect::<Vec<_>>()[..]
             && (fetchempty || !value.is_empty())
@@ -199,7 +201,8 @@ impl State<Ctx> for Set {
                 |answer: &Answer| format!("{lead}{}", if answer.kind == "password" { HIDDEN } else { &answer.value });
             due.iter().map(|answer| (&answer.question, value(answer))).collect()
         };
-        let (predicted, outcome) = (shown("New value: "), Outcome::changed("The answers were set", shown("")));
+        let predicted = shown("New value: ");
+        let outcome = Outcome::changed("The answers were set", shown(""));
         let lines = due.iter().map(Answer::line).collect::<Result<_>>()?;
         let foresee = move || {
             due.iter().for_each(|answer| ctx.host().foresee(FORESEEN, &answer.question, (&answer.value).into()));

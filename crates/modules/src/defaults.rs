@@ -29,7 +29,8 @@ fn get(
     for format in ["yaml", "json"] {
         let path = format!("{formula}/defaults.{format}");
         if let Some(local) = ctx.files().find("base", &path)? {
-            let (input, pipe) = (Input::Served { path: &path, local: &local }, Pipe::Shebang { default: format });
+            let input = Input::Served { path: &path, local: &local };
+            let pipe = Pipe::Shebang { default: format };
             defaults = ctx.render(&Template { input, pipe, saltenv: "base", sls: None, context: &Dict::new() })?;
             break;
         }
@@ -97,7 +98,8 @@ fn update(
     #[default(true)]
     convert_none: bool,
 ) -> Result<Dict> {
-    let (nodes, defaults) = (destination(dest, in_place, convert_none)?, source(defaults, convert_none)?);
+    let nodes = destination(dest, in_place, convert_none)?;
+    let defaults = source(defaults, convert_none)?;
     for (name, node, span) in nodes.spanned() {
         let node = source(natron_api::FromValue::from_value(&node)?, convert_none)?;
         nodes.insert_at(name, merged_copy(&defaults, &node, merge_lists)?, span);

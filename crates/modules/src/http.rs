@@ -148,7 +148,8 @@ fn query(
 
 impl Wanted {
     fn report(&self, ctx: &Ctx, response: &Response<Vec<u8>>) -> Result<Dict> {
-        let (status, body) = (response.status(), Value::from_bytes(response.body()));
+        let status = response.status();
+        let body = Value::from_bytes(response.body());
         let code = i64::from(status.as_u16());
         if self.raise_error && !status.is_success() {
             let problem = format!("HTTP {code}: {}", status.canonical_reason().unwrap_or("Unknown"));

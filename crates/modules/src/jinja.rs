@@ -15,7 +15,8 @@ pub(crate) const MODULE: Module = Module {
 /// What a tag that reads the file `path` assigns to `imported`.
 fn imported(ctx: &Ctx, tag: &str, path: String) -> Result<Value> {
     let text = format!("{{% {tag} %}}{{{{ imported | tojson }}}}");
-    let (input, pipe) = (Input::Text(&text), Pipe::Shebang { default: "jinja|json" });
+    let input = Input::Text(&text);
+    let pipe = Pipe::Shebang { default: "jinja|json" };
     ctx.render(&Template { input, pipe, saltenv: &ctx.saltenv(), sls: Some(""), context: &dict! { "path" => path } })
 }
 

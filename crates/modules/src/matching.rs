@@ -32,7 +32,8 @@ fn holds(ctx: &Ctx, kind: &str, target: &Value, delimiter: &str, minion_id: Opti
     let joined = |items: Vec<Value>| {
         items.iter().map(Value::to_string).collect::<Vec<_>>().join(if kind == "list" { "," } else { " " })
     };
-    let (expression, opts) = (target.to_vec().map_or_else(|| target.to_string(), joined), ctx.opts());
+    let expression = target.to_vec().map_or_else(|| target.to_string(), joined);
+    let opts = ctx.opts();
     let parsed = Target::resolve(kind, &expression, delimiter, &opts);
     let Ok(target) = parsed.inspect_err(|problem| ctx.warn(Diagnostic::warning(problem.message()))) else {
         return false;
@@ -112,7 +113,8 @@ fn data(
     /// The target, as a top file would have it.
     tgt: String,
 ) -> Result<bool> {
-    let (id, kept) = (ctx.opts().get_str("id").unwrap_or_default(), crate::datastore::load(ctx)?);
+    let id = ctx.opts().get_str("id").unwrap_or_default();
+    let kept = crate::datastore::load(ctx)?;
     Ok(Target::parse("grain", &tgt, &Dict::new())?.matches(&Minion { id: &id, grains: &kept, pillar: &Dict::new() }))
 }
 
@@ -186,7 +188,8 @@ fn search_by(
     /// Another id to test.
     minion_id: Option<String>,
 ) -> Result<Option<Vec<Value>>> {
-    let (holds, mut keys) = (tester(ctx, &tgt_type, &minion_id)?, Vec::new());
+    let holds = tester(ctx, &tgt_type, &minion_id)?;
+    let mut keys = Vec::new();
     for (key, targets) in lookup.items() {
         keys.extend(
             targets

@@ -87,7 +87,8 @@ fn params(ctx: &Ctx, function: &str) -> Result<Vec<Param>> {
 }
 
 fn older_args(params: &[Param], given: &Dict) -> Result<Args> {
-    let (mut args, mut missing) = (Args::default(), Vec::new());
+    let mut args = Args::default();
+    let mut missing = Vec::new();
     // Arguments before a `*args` go by position, as the rest of it does.
     let mut by_position = params.iter().any(|param| param.need == Need::Rest && given.contains(param.spec.name));
     for param in params {
@@ -128,7 +129,9 @@ fn call_one(ctx: &Ctx, function: &str, args: Args) -> Outcome {
 }
 
 fn call_listed(ctx: &Ctx, calls: &Dict) -> Outcome {
-    let (changes, mut failures, mut successes) = (Dict::new(), Vec::new(), Vec::new());
+    let changes = Dict::new();
+    let mut failures = Vec::new();
+    let mut successes = Vec::new();
     for (label, listed, span) in calls.spanned() {
         let mut args = Args::default();
         for item in listed.to_vec().unwrap_or_else(|| [listed].into_iter().filter(|one| !one.is_none()).collect()) {

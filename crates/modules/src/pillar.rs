@@ -133,7 +133,8 @@ fn item(
     delimiter: String,
     view: View,
 ) -> Result<Value> {
-    let (pillar, default) = (view.pillar(ctx), default.unwrap_or("".into()));
+    let pillar = view.pillar(ctx);
+    let default = default.unwrap_or("".into());
     let found =
         |key: Value| (key.to_str(), path::get_by_key(&pillar, &key, &delimiter).unwrap_or_else(|| default.clone()));
     Ok(view.show(Value::Dict(keys.0.into_iter().map(found).collect()), ctx.is_outermost()))
@@ -158,7 +159,8 @@ fn items(ctx: &Ctx, query: Query) -> Result<Value> {
         return item(ctx, query.keys, None, ":".into(), query.view);
     }
     let masks = ctx.is_outermost() && ctx.opts().get("pillar_mask_output").is_none_or(|option| option.is_truthy());
-    let overrides = query.pillar.map(|own| natron_api::given_pillar(ctx, &own, query.pillar_enc.as_deref()));
+    let overrides =
+        query.pillar.map(|overrides| natron_api::given_pillar(ctx, &overrides, query.pillar_enc.as_deref()));
     Ok(query.view.show(query.view.compile(ctx, overrides.transpose()?).into(), masks))
 }
 

@@ -205,7 +205,9 @@ fn banner(
     #[default(false)]
     newline: bool,
 ) -> Result<String> {
-    let (left, right, length) = (commentchar.trim_end(), commentchar.trim(), |text: &str| text.chars().count());
+    let left = commentchar.trim_end();
+    let right = commentchar.trim();
+    let length = |text: &str| text.chars().count();
     let room = width.checked_sub(length(left) + length(right) + 2).filter(|room| *room > 0);
     let room = room.ok_or_else(|| error!("Width is too small to render banner"))?;
     let rule = borderchar.chars().next().map_or(Ok(String::new()), |fill| pad("", room + 2, fill, Align::Left))?;

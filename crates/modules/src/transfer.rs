@@ -20,7 +20,8 @@ pub(crate) fn recv(
     /// The file to write, or for several, the directory.
     dest: PathBuf,
 ) -> Result<Value> {
-    let (host, written) = (ctx.host(), Dict::new());
+    let host = ctx.host();
+    let written = Dict::new();
     if !host.is_dir(&dest) && !dest.parent().is_some_and(|folder| host.is_dir(folder)) {
         ctx.set_retcode(1);
         return Ok("Destination unavailable".into());
@@ -91,7 +92,8 @@ pub(crate) fn push(
     #[default(false)]
     remove_source: bool,
 ) -> Result<bool> {
-    let (host, master) = (ctx.host(), own_master(ctx)?);
+    let host = ctx.host();
+    let master = own_master(ctx)?;
     if !path.has_root() || !is_plain(&path) || !upload_path.as_deref().is_none_or(is_plain) || !host.is_file(&path) {
         log::error!("{} is not pushed: it must be a file, named by an absolute path with no `..`", path.display());
         return Ok(false);
@@ -99,7 +101,9 @@ pub(crate) fn push(
     let path = if keep_symlinks { path } else { host.real_path(path)? };
     let parts = upload_path.as_ref().unwrap_or(&path).components().filter(|part| matches!(part, Component::Normal(_)));
     let parts: Vec<_> = parts.map(|part| part.as_os_str().to_string_lossy().into_owned()).collect();
-    let (mut file, size, mut offset) = (host.open(&path)?, host.require(&path)?.size, 0);
+    let mut file = host.open(&path)?;
+    let size = host.require(&path)?.size;
+    let mut offset = 0;
     loop {
         let mut chunk = Vec::new();
         (&mut file).take(CHUNK).read_to_end(&mut chunk).map_err(|cause| failure("read", &path, &cause))?;
@@ -133,7 +137,8 @@ pub(crate) fn push_dir(
     if !path.has_root() || !is_plain(&path) || !ctx.host().is_dir(&path) {
         return push(ctx, path, false, upload_path, false);
     }
-    let (folder, mut pushed) = (ctx.host().real_path(path)?, false);
+    let folder = ctx.host().real_path(path)?;
+    let mut pushed = false;
     for (file, _) in ctx.host().walk(&folder)?.into_iter().filter(|(file, _)| ctx.host().is_file(file)) {
         let name = file.file_name().unwrap_or_default().to_string_lossy();
         if glob.as_ref().is_none_or(|pattern| glob::matches(pattern, &name)) {

@@ -100,7 +100,8 @@ impl Attributes {
 
     /// What is left to set on a file. A change of owner may clear bits of the mode, so that is then set again.
     pub(crate) fn lacking_in(self, file: &Metadata) -> Self {
-        let (uid, gid) = (self.uid.filter(|uid| *uid != file.uid), self.gid.filter(|gid| *gid != file.gid));
+        let uid = self.uid.filter(|uid| *uid != file.uid);
+        let gid = self.gid.filter(|gid| *gid != file.gid);
         Self { mode: self.mode.filter(|mode| *mode != file.mode || uid.or(gid).is_some()), uid, gid }
     }
 

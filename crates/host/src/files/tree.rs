@@ -30,7 +30,8 @@ impl Host {
             let Some(below) = levels.checked_sub(1) else { return Ok(Vec::new()) };
             Ok(self.read_dir(folder)?.iter().rev().map(|name| (folder.join(name), below)).collect())
         };
-        let (mut found, mut pending) = (Vec::new(), children(folder.as_ref(), levels)?);
+        let mut found = Vec::new();
+        let mut pending = children(folder.as_ref(), levels)?;
         while let Some((path, levels)) = pending.pop() {
             let Some(metadata) = self.lstat(&path)? else { continue };
             if metadata.is_dir() {
@@ -43,7 +44,8 @@ impl Host {
 
     /// Copies a file, a link or a whole folder, with modes and times, and with owners and ACLs if asked.
     pub fn copy_tree(&self, from: impl AsRef<Path>, to: impl AsRef<Path>, keep_owners: bool) -> Result<()> {
-        let (from, to) = (from.as_ref(), to.as_ref());
+        let from = from.as_ref();
+        let to = to.as_ref();
         let top = self.lstat(from)?.map_or_else(|| self.require(from), Ok)?;
         let mut copies = vec![(from.to_owned(), to.to_owned(), top)];
         if top.is_dir() {

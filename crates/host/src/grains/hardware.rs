@@ -34,7 +34,9 @@ pub(super) fn add(probe: &Probe<'_>, cpu_info: &str) {
 }
 
 fn add_processors(grains: &Dict, cpu_info: &str) {
-    let (mut count, mut model, mut flags) = (0_u32, "Unknown", "");
+    let mut count = 0_u32;
+    let mut model = "Unknown";
+    let mut flags = "";
     for (key, value) in fields(cpu_info) {
         match key {
             "processor" => count += 1,
@@ -92,7 +94,8 @@ fn add_firmware(grains: &Dict) {
 }
 
 fn add_storage(grains: &Dict) {
-    let (disks, ssds) = (List::new(), List::new());
+    let disks = List::new();
+    let ssds = List::new();
     let is_real = |device: &Path| device.read_link().is_ok_and(|place| !place.starts_with("../devices/virtual"));
     for device in entries("/sys/block").filter(|device| is_real(device)) {
         let name = device.file_name().unwrap_or_default().to_string_lossy();
@@ -113,7 +116,8 @@ fn add_storage(grains: &Dict) {
 
 /// The logical volumes of each volume group.
 fn volumes(probe: &Probe<'_>) -> Option<Dict> {
-    let (lvm, groups) = (probe.host.which("lvm")?, Dict::new());
+    let lvm = probe.host.which("lvm")?;
+    let groups = Dict::new();
     let is_volume = |device: std::path::PathBuf| read(device.join("dm/uuid")).is_some_and(|id| id.starts_with("LVM-"));
     if entries("/etc/lvm/backup").next().is_none() && !entries("/sys/block").any(is_volume) {
         return Some(groups);

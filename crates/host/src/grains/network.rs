@@ -46,8 +46,11 @@ fn of_families(ips: impl IntoIterator<Item = IpAddr>, families: &[Family]) -> Li
 }
 
 fn resolver(text: &str) -> Dict {
-    let (mut servers, mut domain, mut search) = (Vec::<IpAddr>::new(), "", Vec::new());
-    let (mut sort_list, mut options) = (Vec::new(), Vec::new());
+    let mut servers = Vec::<IpAddr>::new();
+    let mut domain = "";
+    let mut search = Vec::new();
+    let mut sort_list = Vec::new();
+    let mut options = Vec::new();
     for line in text.lines() {
         let words: Vec<&str> = line.split_whitespace().take_while(|word| !word.starts_with(['#', ';'])).collect();
         match words[..] {

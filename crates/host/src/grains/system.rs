@@ -11,7 +11,8 @@ use super::{Probe, exists, read};
 
 pub(super) fn add(probe: &Probe<'_>) {
     let Probe { grains, host, opts } = probe;
-    let (uname, text) = (rustix::system::uname(), |text: &CStr| text.to_string_lossy().into_owned());
+    let uname = rustix::system::uname();
+    let text = |text: &CStr| text.to_string_lossy().into_owned();
     let id = opts.get("id").filter(|id| !id.is_none()).map(|id| id.to_string()).unwrap_or_default();
     grains.update(&dict! {
         "id" => &id,

@@ -23,7 +23,8 @@ impl Verdict {
 
 pub(super) fn add(probe: &Probe<'_>, cpu_info: &str) {
     let grain = |name: &str| probe.grains.get_str(name).unwrap_or_default();
-    let (maker, product) = (grain("manufacturer"), grain("productname"));
+    let maker = grain("manufacturer");
+    let product = grain("productname");
     let firmware = format!("{maker}\n{product}\n{}", grain("biosvendor"));
     let init_environment = read("/proc/1/environ").unwrap_or_default();
     let has = |tool: &str| probe.host.which(tool).is_some();

@@ -142,7 +142,8 @@ impl Event {
             "acts" => Self::Acts,
             "reported" => Self::Reported(line.number::<u8>()? == 1),
             "before" => {
-                let (path, effect) = (line.path()?, line.effect()?);
+                let path = line.path()?;
+                let effect = line.effect()?;
                 Self::Before { path, effect, was: if line.0.peek().is_some() { Some(line.snapshot()?) } else { None } }
             }
             "had" => Self::Had(Extended(std::iter::from_fn(|| line.bytes().zip(line.bytes())).collect())),
@@ -181,7 +182,8 @@ impl Writer<'_> {
 
     /// A first run writes thousands, and `write!` would be most of the journal's cost.
     fn number(&mut self, number: impl Into<u64>) -> &mut Self {
-        let (mut left, start) = (number.into(), self.0.len() + 1);
+        let mut left = number.into();
+        let start = self.0.len() + 1;
         self.0.push(b'\t');
         while left > 0 || self.0.len() == start {
             self.0.push(b'0' + (left % 10) as u8);
@@ -219,7 +221,8 @@ struct Reader<'a>(std::iter::Peekable<Fields<'a>>);
 
 impl Reader<'_> {
     fn bytes(&mut self) -> Option<Vec<u8>> {
-        let (mut field, mut bytes) = (self.0.next()?.iter(), Vec::new());
+        let mut field = self.0.next()?.iter();
+        let mut bytes = Vec::new();
         while let Some(byte) = field.next() {
             bytes.push(match (byte == &b'\\').then(|| field.next()) {
                 None => *byte,
@@ -294,13 +297,13 @@ mod tests {
                 device: (1, 3),
                 target: path.clone(),
             };
-            let (event, mut line) =
-                (Event::Before { effect: Effect::Arrives(path.clone()), path, was: Some(was) }, Vec::new());
+            let event = Event::Before { effect: Effect::Arrives(path.clone()), path, was: Some(was) };
+            let mut line = Vec::new();
             event.write(9, &mut line);
             assert_eq!(line.iter().position(|byte| *byte == b'\n'), Some(line.len() - 1));
             assert_eq!(Event::read(&line[..line.len() - 1]), Some((9, event.clone())));
-            let (had, mut own) =
-                (Event::Had(Extended(vec![(b"user.a".into(), line.clone()), (b"b".into(), vec![])])), vec![]);
+            let had = Event::Had(Extended(vec![(b"user.a".into(), line.clone()), (b"b".into(), vec![])]));
+            let mut own = vec![];
             had.write(9, &mut own);
             assert_eq!(Event::read(&own[..own.len() - 1]), Some((9, had)));
             let cut = random.usize(..line.len() / 2);

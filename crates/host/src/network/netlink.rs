@@ -78,7 +78,8 @@ impl Message {
     fn attribute(&self, wanted: u16) -> Option<&[u8]> {
         let mut rest = &self.attributes[..];
         loop {
-            let (length, kind) = (usize::from(short(rest)?), short(rest.get(2..)?)?);
+            let length = usize::from(short(rest)?);
+            let kind = short(rest.get(2..)?)?;
             let value = rest.get(4..length)?;
             if kind == wanted {
                 return Some(value);
@@ -97,7 +98,8 @@ fn dump(kind: u16, family: u8, fixed: usize) -> io::Result<Vec<Message>> {
     request[HEADER] = family;
     rustix::net::send(&socket, &request, SendFlags::empty())?;
 
-    let (mut messages, mut buffer) = (Vec::new(), Vec::with_capacity(32 << 10));
+    let mut messages = Vec::new();
+    let mut buffer = Vec::with_capacity(32 << 10);
     loop {
         buffer.clear();
         rustix::net::recv(&socket, rustix::buffer::spare_capacity(&mut buffer), RecvFlags::empty())?;

@@ -191,7 +191,8 @@ impl Request {
         if !again {
             host.doubt(&format!("the file system mounted on {point}"));
         }
-        let (point, options) = (escaped(&host.real_path(point)?.to_string_lossy()), escaped(&options.join(",")));
+        let point = escaped(&host.real_path(point)?.to_string_lossy());
+        let options = escaped(&options.join(","));
         let line = format!("0 0 0:0 / {point} {options} - {} {} {options}\n", escaped(fstype), escaped(device));
         foresee_table(host, MOUNTINFO, &(table(host, MOUNTINFO)? + &line));
         Ok(())

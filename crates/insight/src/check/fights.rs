@@ -82,7 +82,8 @@ fn disagreement(a: &Chunk, b: &Chunk, subject: Subject) -> Option<&'static str> 
 
 /// Whether one state waits for another, however indirectly.
 fn leads_to(dependencies: &[Dependency], from: usize, to: usize) -> bool {
-    let (mut seen, mut pending) = (foldhash::HashSet::default(), vec![from]);
+    let mut seen = foldhash::HashSet::default();
+    let mut pending = vec![from];
     while let Some(state) = pending.pop() {
         let needed = dependencies.iter().filter(|edge| edge.state == state).map(|edge| edge.needs);
         pending.extend(needed.filter(|needed| seen.insert(*needed)));

@@ -307,7 +307,8 @@ impl Present {
     }
 
     fn foresee(&self, accounts: Accounts<'_>) -> Result<()> {
-        let (host, name) = (accounts.host, &self.name);
+        let host = accounts.host;
+        let name = &self.name;
         check_name("group", name)?;
         let existing = accounts.group(name)?;
         let gid_is_free = self.check_gid_is_free(accounts);
@@ -352,7 +353,8 @@ impl State<Ctx> for Present {
         if let Some(why) = self.contradiction() {
             bail!("{why}");
         }
-        let (accounts, name) = (Accounts::of(ctx.host(), self.local), &self.name);
+        let accounts = Accounts::of(ctx.host(), self.local);
+        let name = &self.name;
         let due = accounts.group(name)?.map(|group| self.due(&group));
         let comment = match &due {
             Some(due) if *due == Due::default() => {
@@ -388,7 +390,8 @@ struct Absent {
 
 impl State<Ctx> for Absent {
     fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
-        let (accounts, Self { name, local }) = (Accounts::of(ctx.host(), self.local), self);
+        let accounts = Accounts::of(ctx.host(), self.local);
+        let Self { name, local } = self;
         let Some(group) = accounts.group(&name)? else { return Ok(Outcome::unchanged("Group not present").into()) };
         let plan = Plan::new(format!("Group {name} is set for removal"), Dict::new(), move || {
             remove(accounts, &name, local)

@@ -143,8 +143,10 @@ impl Finished {
 
 /// How a program ended, in the shape that `cmd.run_all` gives.
 pub(crate) fn report(output: &Output) -> Dict {
-    let (stdout, stderr) = (output.stdout_text(), output.stderr_text());
-    let (stdout, stderr) = (stdout.trim_end(), stderr.trim_end());
+    let stdout = output.stdout_text();
+    let stderr = output.stderr_text();
+    let stdout = stdout.trim_end();
+    let stderr = stderr.trim_end();
     dict! { "pid" => output.pid, "retcode" => output.code, "stdout" => stdout, "stderr" => stderr }
 }
 
@@ -274,7 +276,8 @@ fn check_permitted(opts: &Dict, line: &Value) -> Result<()> {
     let line = line.to_vec().map_or_else(|| line.to_string(), joined);
     let patterns =
         |option: &str| Vec::<String>::from_value(&opts.get(option).filter(Value::is_truthy).unwrap_or_default());
-    let (refused, allowed) = (patterns("cmd_blacklist_glob")?, patterns("cmd_whitelist_glob")?);
+    let refused = patterns("cmd_blacklist_glob")?;
+    let allowed = patterns("cmd_whitelist_glob")?;
     let is_listed = |patterns: &[String]| patterns.iter().any(|pattern| glob::matches(pattern, &line));
     if is_listed(&refused) || (!allowed.is_empty() && !is_listed(&allowed)) {
         bail!("The shell command \"{line}\" is not permitted");

@@ -83,7 +83,8 @@ for place; do mkdir -p "$root$place" && mount --rbind "$place" "$root$place" || 
 exec chroot ${account:+"--userspec=$account"} "$root" "$shell" -c "$line""#;
     let root = ctx.host().require(root).and_then(|_| ctx.host().real_path(root))?;
     let shell = if ctx.host().is_file(root.join("bin/bash")) { "/bin/bash" } else { "/bin/sh" };
-    let (user, group) = (options.runas.take(), options.group.take());
+    let user = options.runas.take();
+    let group = options.group.take();
     let account = given(&user).map(|user| format!("{user}:{}", group.unwrap_or_default())).unwrap_or_default();
     options.runas = ctx.host().current_user().map(|user| user.name.clone());
     let places = ["dev", "proc", "sys"].map(PathBuf::from).into_iter().chain(binds.to_vec());

@@ -40,7 +40,8 @@ impl Common {
     }
 
     fn check(&self, ctx: &Ctx) -> Result<()> {
-        let (host, Options { cwd, runas, group, template, .. }) = (ctx.host(), &self.options);
+        let host = ctx.host();
+        let Options { cwd, runas, group, template, .. } = &self.options;
         if let Some(folder) = given(cwd).filter(|folder| template.is_none() && !host.is_dir(folder)) {
             return Err(error!("Desired working directory \"{folder}\" is not available").with_kind(Kind::Missing));
         }

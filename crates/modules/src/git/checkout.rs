@@ -178,7 +178,8 @@ impl State<Ctx> for Detached {
 impl Detachment {
     /// The commit, by what has been fetched.
     fn resolve(&self, git: &Git<'_>) -> Result<Option<String>> {
-        let (rev, remote) = (&*self.rev, &*self.remote);
+        let rev = &*self.rev;
+        let remote = &*self.remote;
         let names = [format!("refs/remotes/{remote}/{rev}"), format!("refs/tags/{rev}")];
         let mut names = names.iter().map(String::as_str).chain(is_commit_id(rev).then_some(rev));
         names.find_map(|name| git.commit(name).transpose()).transpose()
@@ -186,7 +187,8 @@ impl Detachment {
 
     /// `None` for a commit's id, which a remote repository does not list.
     fn remote_commit(&self, git: &Git<'_>) -> Result<Option<String>> {
-        let (rev, refs) = (&*self.rev, git.remote_refs(&self.name)?);
+        let rev = &*self.rev;
+        let refs = git.remote_refs(&self.name)?;
         let names =
             [format!("refs/heads/{rev}"), format!("refs/tags/{rev}^{{}}"), format!("refs/tags/{rev}"), rev.to_owned()];
         match names.iter().find_map(|name| refs.get(name)) {
@@ -196,14 +198,12 @@ impl Detachment {
     }
 
     fn check_out(&self, git: &Git<'_>, site: Site, old: Option<String>, fetch: bool) -> Result<Outcome> {
-        let (remote, changes) = (
-            &*self.remote,
-            if site == Site::Doomed {
-                dict! { "forced clone" => true }
-            } else {
-                Dict::new()
-            },
-        );
+        let remote = &*self.remote;
+        let changes = if site == Site::Doomed {
+            dict! { "forced clone" => true }
+        } else {
+            Dict::new()
+        };
         if site != Site::Repository {
             git.clear(site)?;
             git.create(&["clone", "--no-checkout", "--origin", remote, "--", &self.name])?;

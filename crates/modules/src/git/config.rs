@@ -121,7 +121,8 @@ pub(super) struct ConfigUnset {
 impl State<Ctx> for ConfigUnset {
     fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
         let Self { name, value_regex, all, scope } = self;
-        let (config, keys) = (scope.open(ctx)?, format!("^{}$", name.trim_start_matches('^').trim_end_matches('$')));
+        let config = scope.open(ctx)?;
+        let keys = format!("^{}$", name.trim_start_matches('^').trim_end_matches('$'));
         let matches = Dict::new();
         for entry in config
             .query(&["--get-regexp", "--", &keys].into_iter().chain(value_regex.as_deref()).collect::<Vec<_>>())?
@@ -136,7 +137,8 @@ impl State<Ctx> for ConfigUnset {
         if matches.is_empty() {
             return Ok(Outcome::unchanged("No matching keys are set").into());
         }
-        let (comment, predicted) = (format!("{} key(s) would have value(s) unset", matches.len()), matches.clone());
+        let comment = format!("{} key(s) would have value(s) unset", matches.len());
+        let predicted = matches.clone();
         let apply = move |config: &Config<'_>| {
             for key in matches.keys() {
                 config.change(

@@ -156,14 +156,16 @@ impl Goal {
 
 impl<'a> Job<'a> {
     fn plan_clone(self, site: Site) -> Inspection<'a> {
-        let (name, target) = (without_password(&self.settings.name), text(&self.git.folder));
+        let name = without_password(&self.settings.name);
+        let target = text(&self.git.folder);
         let predicted = if site == Site::Doomed {
             dict! { "forced clone" => true }
         } else {
             Dict::new()
         };
         predicted.insert("new", format!("{name} => {}", self.settings.target));
-        let (changes, done) = (predicted.shallow_copy(), format!("{name} cloned to {target}"));
+        let changes = predicted.shallow_copy();
+        let done = format!("{name} cloned to {target}");
         let comment = format!("Repository {name} would be cloned to {target}");
         let apply = move |job: &Self| {
             job.git.clear(site)?;
@@ -181,7 +183,8 @@ impl<'a> Job<'a> {
 
     fn clone_repository(&self) -> Result<()> {
         let Settings { name, rev, bare, mirror, remote, depth, .. } = &self.settings;
-        let (mut args, depth) = (vec!["clone"], depth.map(|depth| depth.to_string()));
+        let mut args = vec!["clone"];
+        let depth = depth.map(|depth| depth.to_string());
         args.extend(if *mirror { Some("--mirror") } else { bare.then_some("--bare") });
         if &**remote != "origin" {
             args.extend(["--origin", remote]);
@@ -232,7 +235,8 @@ impl<'a> Job<'a> {
     }
 
     fn look(&self, goal: &Goal) -> Result<Local> {
-        let (git, settings) = (&self.git, &self.settings);
+        let git = &self.git;
+        let settings = &self.settings;
         let other_branch = if settings.branch.is_some() && settings.branch.as_deref() != git.branch()?.as_deref() {
             settings.branch.as_deref()
         } else {
@@ -276,8 +280,10 @@ impl<'a> Job<'a> {
 
     fn plan_update(self) -> Result<Inspection<'a>> {
         let Some(goal) = &self.goal else { return self.plan_fetch() };
-        let (settings, local) = (&self.settings, self.look(goal)?);
-        let (is_current, predicted) = (goal.is(&local.head), Dict::new());
+        let settings = &self.settings;
+        let local = self.look(goal)?;
+        let is_current = goal.is(&local.head);
+        let predicted = Dict::new();
         if is_current && local.is_modified {
             if settings.force_reset != Value::Bool(true) {
                 return Ok(self
@@ -331,7 +337,8 @@ impl<'a> Job<'a> {
         work: impl FnOnce(&Self, &Dict) -> Result<()> + 'a,
     ) -> Inspection<'a> {
         let apply = |job: &Self| {
-            let (old, changes) = (job.git.commit("HEAD")?, Dict::new());
+            let old = job.git.commit("HEAD")?;
+            let changes = Dict::new();
             let worked = work(job, &changes);
             let new = job.git.commit("HEAD")?;
             if old != new {
@@ -356,7 +363,9 @@ impl<'a> Job<'a> {
     /// A rewritten branch stops it only if that is the one that is followed.
     fn fetch(&self) -> Result<()> {
         let Settings { remote, force_fetch, fetch_tags, refspec_branch, refspec_tag, .. } = &self.settings;
-        let (remote, branch, tag) = (&**remote, &**refspec_branch, &**refspec_tag);
+        let remote = &**remote;
+        let branch = &**refspec_branch;
+        let tag = &**refspec_tag;
         let followed = match &self.goal {
             Some(Goal { tracking: Tracking::Branch(upstream), commit }) if !force_fetch => {
                 self.git.commit(&format!("refs/remotes/{upstream}"))?.map(|old| (upstream, old, commit))
@@ -402,7 +411,8 @@ impl<'a> Job<'a> {
     }
 
     fn update(&self, goal: &Goal, local: &Local, changes: &Dict) -> Result<()> {
-        let (git, settings) = (&self.git, &self.settings);
+        let git = &self.git;
+        let settings = &self.settings;
         if git.remote_url(&settings.remote, &settings.name)?.0.is_none() {
             changes.insert("new", format!("{} => {}", without_password(&settings.name), &*settings.remote));
         }

@@ -205,7 +205,8 @@ impl<'a> Git<'a> {
 
     /// `force` is the argument that allows removing what else is there, if the state has one, and its value.
     pub fn site(&self, is_bare: bool, (argument, force): (&str, bool)) -> Result<Site> {
-        let (host, name) = (self.host, self.folder.display());
+        let host = self.host;
+        let name = self.folder.display();
         match host.stat(&self.folder)? {
             None => Ok(Site::Free),
             Some(found) if !found.is_dir() => bail!("Target '{name}' exists and is a regular file, cannot proceed"),

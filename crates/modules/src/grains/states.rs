@@ -164,7 +164,8 @@ pub(super) struct ListPresent {
 
 impl ListPresent {
     fn plan(self, ctx: &Ctx, name: String, grain: Option<Value>) -> Result<Inspection<'_>> {
-        let (mut items, value) = (list_items(&name, grain.as_ref())?, self.value);
+        let mut items = list_items(&name, grain.as_ref())?;
+        let value = self.value;
         let before = items.len();
         for wanted in one_or_more(&value) {
             if !items.contains(&wanted) {
@@ -196,15 +197,16 @@ pub(super) struct ListAbsent {
 
 impl ListAbsent {
     fn plan(self, ctx: &Ctx, name: String, grain: Option<Value>) -> Result<Inspection<'_>> {
-        let (mut items, mut unwanted, value) =
-            (list_items(&name, grain.as_ref())?, one_or_more(&self.value), self.value);
+        let mut items = list_items(&name, grain.as_ref())?;
+        let mut unwanted = one_or_more(&self.value);
+        let value = self.value;
         unwanted.retain(|unwanted| items.contains(unwanted));
         if unwanted.is_empty() {
             return unchanged(&name, format!("Value {value} is absent from grain {name}"));
         }
         items.retain(|item| !unwanted.contains(item));
-        let (comment, changes) =
-            (format!("Value {value} in grain {name} is set to be deleted"), dict! { "deleted" => unwanted });
+        let comment = format!("Value {value} in grain {name} is set to be deleted");
+        let changes = dict! { "deleted" => unwanted };
         plan(name, (comment, changes.clone()), move |name| {
             store_list(ctx, name, ":", items)
                 .map(|_| Outcome::changed(format!("Value {value} was deleted from grain {name}"), changes))
@@ -245,8 +247,8 @@ impl Append {
                 );
             }
         };
-        let (comment, changes) =
-            (format!("Value {value} in grain {name} is set to be added"), dict! { "added" => &value });
+        let comment = format!("Value {value} in grain {name} is set to be added");
+        let changes = dict! { "added" => &value };
         plan(name, (comment, changes.clone()), move |name| {
             store_list(ctx, name, ":", items)
                 .map(|_| Outcome::changed(format!("Value {value} was added to grain {name}"), changes))

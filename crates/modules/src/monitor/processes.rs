@@ -23,7 +23,8 @@ impl Process {
         let status = read("status")?;
         let field = |wanted| fields(&status).find(|(name, _)| *name == wanted).map(|(_, value)| value);
         let arguments: Vec<_> = read("cmdline")?.split_terminator('\0').map(str::to_owned).collect();
-        let (short, uid) = (field("Name")?, number(field("Uid")?.split_whitespace().next()) as u32);
+        let short = field("Name")?;
+        let uid = number(field("Uid")?.split_whitespace().next()) as u32;
         // The kernel cuts a name at fifteen characters.
         let whole = arguments
             .first()

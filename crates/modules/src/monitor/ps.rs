@@ -78,8 +78,8 @@ fn pgrep(
     #[default(false)]
     pattern_is_regex: bool,
 ) -> Result<Option<Vec<u32>>> {
-    let (pattern, mut found) =
-        (Regex::new(&if pattern_is_regex { pattern } else { regex::escape(&pattern) }, Flags::NONE)?, Vec::new());
+    let pattern = Regex::new(&if pattern_is_regex { pattern } else { regex::escape(&pattern) }, Flags::NONE)?;
+    let mut found = Vec::new();
     for process in
         processes::others(ctx)?.into_iter().filter(|process| user.as_ref().is_none_or(|user| *user == process.user))
     {
@@ -135,7 +135,8 @@ fn psaux(
     /// The regular expression.
     name: String,
 ) -> Result<List> {
-    let (pattern, listing) = (Regex::new(&name, Flags::NONE)?, ask(ctx, "ps", &["aux"])?);
+    let pattern = Regex::new(&name, Flags::NONE)?;
+    let listing = ask(ctx, "ps", &["aux"])?;
     let lines: Vec<_> =
         listing.lines().filter(|line| !line.contains("ps.psaux") && pattern.is_found(line).unwrap_or(false)).collect();
     Ok(list![&name, lines.clone(), format!("{} occurrence(s).", lines.len())])
@@ -176,7 +177,8 @@ fn virtual_memory(ctx: &Ctx) -> Result<Dict> {
 /// Returns the use of swap, in bytes.
 #[function]
 fn swap_memory(ctx: &Ctx) -> Result<Dict> {
-    let ([total, free], counters) = (memory(ctx, ["SwapTotal", "SwapFree"])?, ctx.host().read_text("/proc/vmstat")?);
+    let [total, free] = memory(ctx, ["SwapTotal", "SwapFree"])?;
+    let counters = ctx.host().read_text("/proc/vmstat")?;
     let moved = |name| number(counters.lines().find_map(|line| line.strip_prefix(name))) * 4096;
     let used = total.saturating_sub(free);
     Ok(
@@ -220,7 +222,8 @@ fn cpu_percent(
     ctx.host()
         .sleep(std::time::Duration::try_from_secs_f64(interval).map_err(|_| error!("that is no length of time"))?);
     let busy = |(old, new): (&(u64, u64), (u64, u64))| {
-        let (idle, total) = (new.0.saturating_sub(old.0), new.1.saturating_sub(old.1));
+        let idle = new.0.saturating_sub(old.0);
+        let total = new.1.saturating_sub(old.1);
         percentage(total.saturating_sub(idle), total)
     };
     let mut shares = before.iter().zip(ticks(ctx)?).map(busy);

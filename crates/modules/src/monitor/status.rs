@@ -65,7 +65,8 @@ fn cpustats(ctx: &Ctx) -> Result<Dict> {
         let value: Value = match &*name {
             "cpu" => counters(&["user", "nice", "system", "idle", "iowait", "irq", "softirq", "steal"], words).into(),
             "intr" | "softirq" => {
-                let (total, parts) = (number(words.next()), if name == "intr" { "irqs" } else { "softirqs" });
+                let total = number(words.next());
+                let parts = if name == "intr" { "irqs" } else { "softirqs" };
                 dict! { "total" => total, parts => words.map(|word| number(Some(word))).collect::<Vec<_>>() }.into()
             }
             _ => number(words.next()).into(),
@@ -102,7 +103,8 @@ fn diskstats(ctx: &Ctx) -> Result<Dict> {
         "weighted_ms_spent_in_io",
     ];
     let entry = |line: &str| {
-        let (device, counts) = (line.split_whitespace().nth(2)?.to_owned(), counters(&NAMES, line.split_whitespace()));
+        let device = line.split_whitespace().nth(2)?.to_owned();
+        let counts = counters(&NAMES, line.split_whitespace());
         counts.insert("device", &device);
         Some((device, counts))
     };
@@ -176,7 +178,8 @@ pub(crate) fn pid(
     /// The regular expression.
     sig: String,
 ) -> Result<String> {
-    let (pattern, mut found) = (Regex::new(&sig, Flags::NONE)?, Vec::new());
+    let pattern = Regex::new(&sig, Flags::NONE)?;
+    let mut found = Vec::new();
     for process in processes::others(ctx)? {
         found.extend(
             pattern.is_found(&format!("{} {}", process.user, process.command_line()))?.then(|| process.pid.to_string()),

@@ -16,7 +16,7 @@ fn network_of(text: &str) -> Result<Cidr> {
 }
 
 /// This machine's addresses of one family, sorted. Each name of an interface may be several globs with commas.
-fn own(ctx: &Ctx, family: Family, interfaces: &[String], include_loopback: bool) -> Vec<Cidr> {
+fn own_addresses(ctx: &Ctx, family: Family, interfaces: &[String], include_loopback: bool) -> Vec<Cidr> {
     let patterns = || interfaces.iter().flat_map(|names| names.split(',')).map(str::trim);
     let chosen = ctx
         .host()
@@ -61,7 +61,7 @@ pub(super) fn ip_addrs(
     /// `public` or `private`.
     type_: Option<String>,
 ) -> Result<Vec<String>> {
-    Ok(texts(own(ctx, Family::V4, &interface, include_loopback), |address| match (&cidr, type_.as_deref()) {
+    Ok(texts(own_addresses(ctx, Family::V4, &interface, include_loopback), |address| match (&cidr, type_.as_deref()) {
         (Some(cidr), _) if !cidr.is_empty() => holds(cidr, address),
         (_, Some("public")) => !ip::is_private(address),
         (_, Some("private")) => ip::is_private(address),
@@ -83,7 +83,7 @@ pub(super) fn ip_addrs6(
     cidr: Option<String>,
 ) -> Result<Vec<String>> {
     let cidr = cidr.filter(|cidr| !cidr.is_empty());
-    Ok(texts(own(ctx, Family::V6, &interface, include_loopback), |address| {
+    Ok(texts(own_addresses(ctx, Family::V6, &interface, include_loopback), |address| {
         cidr.as_ref().is_none_or(|cidr| holds(cidr, address))
     }))
 }
@@ -92,7 +92,8 @@ fn networks(found: Vec<Cidr>, verbose: bool) -> Value {
     let mut networks: Vec<_> = found.into_iter().map(Cidr::network).collect();
     networks.sort_by_key(|it| (it.address, it.prefix));
     let details = |it: &Cidr| {
-        let (address, netmask) = (ip::text(it.address), ip::text(it.netmask()));
+        let address = ip::text(it.address);
+        let netmask = ip::text(it.netmask());
         (
             it.to_string(),
             dict! { "address" => address, "netmask" => netmask, "num_addresses" => it.size(), "prefixlen" => it.prefix },
@@ -115,7 +116,7 @@ pub(super) fn ip_networks(
     #[default(false)]
     verbose: bool,
 ) -> Result<Value> {
-    Ok(networks(own(ctx, Family::V4, &interface, include_loopback), verbose))
+    Ok(networks(own_addresses(ctx, Family::V4, &interface, include_loopback), verbose))
 }
 
 /// The IPv6 networks that this machine is in.
@@ -131,7 +132,7 @@ pub(super) fn ip_networks6(
     #[default(false)]
     verbose: bool,
 ) -> Result<Value> {
-    Ok(networks(own(ctx, Family::V6, &interface, include_loopback), verbose))
+    Ok(networks(own_addresses(ctx, Family::V6, &interface, include_loopback), verbose))
 }
 
 /// The IPv4 networks that this machine is in, other than loopback.
@@ -161,7 +162,7 @@ pub(super) fn in_subnet(
 ) -> Result<bool> {
     Ok([Family::V4, Family::V6]
         .into_iter()
-        .flat_map(|family| own(ctx, family, &[], false))
+        .flat_map(|family| own_addresses(ctx, family, &[], false))
         .any(|it| holds(&cidr, it.address)))
 }
 

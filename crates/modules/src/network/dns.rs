@@ -270,8 +270,8 @@ fn serial(
     update: bool,
 ) -> Result<Value> {
     let key = if zone.is_empty() { "dnsserial".into() } else { format!("dnsserial_{zone}") };
-    let (stored, first_today) =
-        (ctx.grains().get(&*key).filter(Value::is_truthy), jiff::Zoned::now().strftime("%Y%m%d01").to_string());
+    let stored = ctx.grains().get(&*key).filter(Value::is_truthy);
+    let first_today = jiff::Zoned::now().strftime("%Y%m%d01").to_string();
     if !update {
         return Ok(stored.unwrap_or(first_today.into()));
     }

@@ -14,7 +14,8 @@ pub(super) fn mod_hostname(
     /// The new name.
     hostname: String,
 ) -> Result<bool> {
-    let (host, name) = (ctx.host(), host_name(&hostname)?);
+    let host = ctx.host();
+    let name = host_name(&hostname)?;
     let (old, command) = if host.is_dir("/run/systemd/system") && host.which("hostnamectl").is_some() {
         (host.hostname(), Command::new("hostnamectl").args(["set-hostname", name]))
     } else {

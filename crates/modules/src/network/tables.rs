@@ -145,7 +145,8 @@ fn sockets(ctx: &Ctx, protocol: &str) -> Result<Vec<Socket>> {
         let [_, local, remote, state, queues, _, _, user, _, inode, ..] = words else { return None };
         let end = |text: &str| text.split_once(':').and_then(|(address, port)| native_address(address).zip(hex(port)));
         let (sending, received) = queues.split_once(':')?;
-        let (ends, queues) = ([end(local)?, end(remote)?], [hex(sending)?, hex(received)?]);
+        let ends = [end(local)?, end(remote)?];
+        let queues = [hex(sending)?, hex(received)?];
         Some(Socket { ends, state: hex(state)? as usize, queues, user: (*user).into(), inode: (*inode).into() })
     })
 }
@@ -163,7 +164,8 @@ pub(super) fn active_tcp(ctx: &Ctx) -> Result<Dict> {
 
 /// `PID/name` by the inode of each socket that a process holds.
 fn owners(ctx: &Ctx) -> Result<HashMap<String, String>> {
-    let (host, mut owners) = (ctx.host(), HashMap::new());
+    let host = ctx.host();
+    let mut owners = HashMap::new();
     for pid in host.read_dir("/proc")?.iter().filter_map(|name| name.to_str()?.parse::<u32>().ok()) {
         let name = host.read_text(format!("/proc/{pid}/comm")).unwrap_or_default();
         let folder = std::path::PathBuf::from(format!("/proc/{pid}/fd"));
@@ -180,7 +182,8 @@ fn owners(ctx: &Ctx) -> Result<HashMap<String, String>> {
 /// Every TCP and UDP socket, as `netstat -tulpnea` lists them.
 #[function]
 pub(super) fn netstat(ctx: &Ctx) -> Result<Vec<Dict>> {
-    let (owners, mut all) = (owners(ctx)?, Vec::new());
+    let owners = owners(ctx)?;
+    let mut all = Vec::new();
     for protocol in ["tcp", "tcp6", "udp", "udp6"] {
         for Socket { ends, state, queues: [sending, received], user, inode } in sockets(ctx, protocol)? {
             let [local, remote] =

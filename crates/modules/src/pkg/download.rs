@@ -30,7 +30,8 @@ pub(super) fn cached(ctx: &Ctx, packages: &Packages<'_>) -> Result<Dict> {
 
 /// Runs something that downloads. On dnf, Salt reports what came into the cache; on apt it reports nothing.
 pub(super) fn downloading(ctx: &Ctx, packages: &Packages<'_>, action: impl FnOnce() -> Result<()>) -> Result<Done> {
-    let (before, done) = (cached(ctx, packages)?, action());
+    let before = cached(ctx, packages)?;
+    let done = action();
     let is_news = |(name, versions): &(_, _)| packages.rpm().is_some() && before.get(name).as_ref() != Some(versions);
     let news = cached(ctx, packages)?.items().into_iter().filter(is_news);
     let changes =
@@ -49,7 +50,7 @@ pub(super) struct Downloaded {
 fn lacking(packages: &Packages<'_>, mut wanted: Vec<Wanted>) -> Result<Vec<Wanted>> {
     let downloaded = packages.downloaded()?;
     let is_there = |one: &Wanted| {
-        downloaded.get(&one.name).is_some_and(|all| all.keys().any(|own| one.accepts(packages, own, false)))
+        downloaded.get(&one.name).is_some_and(|all| all.keys().any(|present| one.accepts(packages, present, false)))
     };
     wanted.retain(|one| !is_there(one));
     Ok(wanted)

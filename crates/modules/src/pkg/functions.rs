@@ -126,7 +126,8 @@ pub(super) fn upgrade(
     /// The names go to the manager as they are.
     _normalize: Ignored,
 ) -> Result<Dict> {
-    let (packages, names) = (packages(ctx)?, if pkgs.is_empty() { name } else { pkgs });
+    let packages = packages(ctx)?;
+    let names = if pkgs.is_empty() { name } else { pkgs };
     names.iter().try_for_each(|name| packages.check_name(name))?;
     sourcing.refresh(ctx, &packages, Some(true))?;
     let options = Options { download_only: downloadonly, ..sourcing.options() };
@@ -145,7 +146,8 @@ pub(super) fn refresh_db(
     /// Other named arguments are accepted, and have no effect.
     _kwargs: Extra,
 ) -> Result<Value> {
-    let (packages, options) = (packages(ctx)?, sourcing.options());
+    let packages = packages(ctx)?;
+    let options = sourcing.options();
     if sourcing.has_fresh_lists(ctx) {
         return Ok(Dict::new().into());
     }

@@ -74,7 +74,8 @@ impl State<Ctx> for Aggregate {
         let Some(state) = ctx.current_state().filter(|_| self.sfun == "installed") else {
             return Ok(Outcome::unchanged("").into());
         };
-        let (packages, first) = (packages(ctx)?, natron_api::bind_state::<Installed>(&state.low)?);
+        let packages = packages(ctx)?;
+        let first = natron_api::bind_state::<Installed>(&state.low)?;
         let mut due = Vec::new();
         for low in [&state.low].into_iter().chain(&state.triggers) {
             let other = natron_api::bind_state::<Installed>(low)?;

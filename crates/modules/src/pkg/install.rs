@@ -44,7 +44,8 @@ impl Installed {
             _ => self.files.fetch(ctx, packages, &self.selection, &ctx.saltenv())?,
         };
         self.resolve_latest(ctx, packages, &mut wanted)?;
-        let (database, mut due) = (packages.database()?, Vec::new());
+        let database = packages.database()?;
+        let mut due = Vec::new();
         for one in &wanted {
             let mut installed = database.installed.get(&one.name).into_iter().flatten();
             let will_do = installed.any(|version| one.accepts(packages, version, self.allow_updates));

@@ -61,9 +61,10 @@ pub(super) fn version(
     /// Other named arguments are accepted, and have no effect.
     _kwargs: Extra,
 ) -> Result<Value> {
-    let (database, names) = (packages(ctx)?.database()?, texts(&names));
+    let database = packages(ctx)?.database()?;
+    let names = texts(&names);
     let meant = |name: &String| match name.contains('*') {
-        true => database.installed.keys().filter(|own| glob::matches(name, own)).cloned().collect(),
+        true => database.installed.keys().filter(|known| glob::matches(name, known)).cloned().collect(),
         false => vec![name.clone()],
     };
     let shown = |name: &str| match versions_as_list {
@@ -87,12 +88,14 @@ pub(super) fn latest_version(
     /// Other named arguments are accepted, and have no effect.
     _kwargs: Extra,
 ) -> Result<Value> {
-    let (packages, names) = (packages(ctx)?, texts(&names));
+    let packages = packages(ctx)?;
+    let names = texts(&names);
     if names.is_empty() {
         return Ok("".into());
     }
     sourcing.refresh(ctx, &packages, None)?;
-    let (offers, database) = (offers(&packages, &names, &sourcing.options())?, packages.database()?);
+    let offers = offers(&packages, &names, &sourcing.options())?;
+    let database = packages.database()?;
     let newer = |name: &String| {
         let name = packages.normalize(name);
         let installed = database.installed.get(name).and_then(|versions| versions.last());
@@ -207,7 +210,9 @@ pub(super) fn file_list(
     /// Other named arguments are accepted, and have no effect.
     _kwargs: Extra,
 ) -> Result<Dict> {
-    let (packages, errors, files) = (packages(ctx)?, List::new(), List::new());
+    let packages = packages(ctx)?;
+    let errors = List::new();
+    let files = List::new();
     for name in texts(&names) {
         match packages.files(&name) {
             Ok(paths) => paths.into_iter().for_each(|path| files.push(path)),
@@ -231,7 +236,8 @@ pub(super) fn info_installed(
     /// Other named arguments are accepted, and have no effect.
     _kwargs: Extra,
 ) -> Result<Dict> {
-    let (packages, names) = (packages(ctx)?, texts(&names));
+    let packages = packages(ctx)?;
+    let names = texts(&names);
     let database = packages.database()?;
     if let Some(name) = names.iter().find(|name| failhard && !database.installed.contains_key(*name)) {
         bail!("the package {name} is not installed");
@@ -268,7 +274,8 @@ pub(super) fn get_selections(
     state: Option<String>,
 ) -> Result<Dict> {
     let packages = packages(ctx)?;
-    let (database, holds) = (packages.database()?, packages.holds()?);
+    let database = packages.database()?;
+    let holds = packages.holds()?;
     let groups: [(_, Vec<_>); 3] = [
         ("install", database.installed.keys().filter(|name| !holds.contains(*name)).collect()),
         ("hold", holds.iter().collect()),

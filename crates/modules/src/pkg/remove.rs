@@ -60,8 +60,8 @@ impl Removal {
         let left = listed(doomed.iter().filter(is_left).map(|(name, _)| name));
         let failure =
             done.err().or_else(|| (!left.is_empty()).then(|| error!("The following packages are still there: {left}")));
-        let (installed, residual) =
-            (differences(&before.installed, &after.installed), differences(&before.residual, &after.residual));
+        let installed = differences(&before.installed, &after.installed);
+        let residual = differences(&before.residual, &after.residual);
         for name in before.unfinished.difference(&after.unfinished).filter(|name| !after.installed.contains_key(*name))
         {
             installed.insert(name, change(written(&before.residual, name), ""));
@@ -84,7 +84,8 @@ fn held_among(packages: &Packages<'_>, doomed: &[Doomed]) -> Result<Vec<String>>
 }
 
 fn inspect(ctx: &Ctx, removal: Removal, purge: bool) -> Result<Inspection<'_>> {
-    let (packages, word) = (packages(ctx)?, if purge { "purged" } else { "removed" });
+    let packages = packages(ctx)?;
+    let word = if purge { "purged" } else { "removed" };
     let doomed = removal.doomed(&packages, purge)?;
     if doomed.is_empty() {
         return Ok(Outcome::unchanged("All specified packages are already absent").into());

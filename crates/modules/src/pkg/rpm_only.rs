@@ -29,7 +29,8 @@ pub(super) struct GroupInstalled {
 
 impl State<Ctx> for GroupInstalled {
     fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
-        let (packages, name) = (packages(ctx)?, self.name);
+        let packages = packages(ctx)?;
+        let name = self.name;
         let group = rpm(&packages, "pkg.group_installed")?.group(&name, &self.sourcing.options())?;
         let members = |need| group.get(need).into_iter().flatten();
         let needed = listed(members("mandatory").filter(|member| self.skip.contains(member)));
@@ -37,8 +38,8 @@ impl State<Ctx> for GroupInstalled {
             bail!("The following mandatory packages cannot be skipped: {needed}");
         }
         // A group may list default packages that no repository has, and dnf passes over those.
-        let (database, defaults) =
-            (packages.database()?, members("default").filter(|member| !self.skip.contains(member)));
+        let database = packages.database()?;
+        let defaults = members("default").filter(|member| !self.skip.contains(member));
         let defaults: Vec<_> =
             defaults.filter(|member| !database.installed.contains_key(*member)).map(|member| &**member).collect();
         let offered = if defaults.is_empty() {
@@ -70,7 +71,8 @@ struct Patches {
 
 impl Patches {
     fn inspect(self, ctx: &Ctx, download_only: bool) -> Result<Inspection<'_>> {
-        let (packages, word) = (packages(ctx)?, if download_only { "downloaded" } else { "installed" });
+        let packages = packages(ctx)?;
+        let word = if download_only { "downloaded" } else { "installed" };
         let options = Options { download_only, ..self.sourcing.options() };
         let known = rpm(&packages, &format!("pkg.patch_{word}"))?.advisories(&options)?;
         let downloaded = if download_only { packages.downloaded()? } else { Default::default() };

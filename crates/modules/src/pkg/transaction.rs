@@ -106,8 +106,8 @@ impl Transaction {
             released: Vec::new(),
         };
         for one in wanted {
-            let (offer, installed) =
-                (offers.get(&one.name).cloned().unwrap_or_default(), database.installed.get(&one.name));
+            let offer = offers.get(&one.name).cloned().unwrap_or_default();
+            let installed = database.installed.get(&one.name);
             let expected = match one.file {
                 Some(_) => one.version.clone(),
                 None => {
@@ -128,7 +128,7 @@ impl Transaction {
             let step = match (&expected, installed) {
                 (Some(version), Some(installed)) if installed.contains(version) => Step::Reinstall,
                 (Some(version), Some(installed))
-                    if installed.iter().all(|own| packages.compare(version, own).is_lt()) =>
+                    if installed.iter().all(|present| packages.compare(version, present).is_lt()) =>
                 {
                     Step::Downgrade
                 }
@@ -253,7 +253,9 @@ impl Transaction {
         let database = packages.database()?;
         let is_there = |(name, version): &(&str, Option<&str>)| {
             let installed = database.installed.get(*name).into_iter().flatten();
-            installed.into_iter().any(|own| version.is_none_or(|version| packages.compare(own, version).is_eq()))
+            installed
+                .into_iter()
+                .any(|present| version.is_none_or(|version| packages.compare(present, version).is_eq()))
         };
         let failed: Vec<_> = self.targets().filter(|target| !is_there(target)).map(|(name, _)| name).collect();
         if done.failure.is_none() && !failed.is_empty() {

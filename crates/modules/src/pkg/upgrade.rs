@@ -44,8 +44,8 @@ impl State<Ctx> for Latest {
             let names = listed(wanted.iter().map(|one| &one.name));
             return Ok(Outcome::unchanged(format!("All packages are up-to-date ({names}).")).into());
         }
-        let (predicted, names) =
-            (transaction.predicted(&packages, &wanted)?, listed(transaction.targets().map(|(name, _)| name)));
+        let predicted = transaction.predicted(&packages, &wanted)?;
+        let names = listed(transaction.targets().map(|(name, _)| name));
         let comment = format!("The following packages would be installed/upgraded: {names}");
         let done = format!("The following packages were successfully installed/upgraded: {names}");
         Ok(transaction.into_plan(ctx, packages, comment, predicted, done))
@@ -71,7 +71,8 @@ pub(super) struct UpToDate {
 
 impl State<Ctx> for UpToDate {
     fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
-        let (packages, options) = (packages(ctx)?, self.sourcing.options());
+        let packages = packages(ctx)?;
+        let options = self.sourcing.options();
         self.sourcing.refresh(ctx, &packages, Some(false))?;
         let database = packages.database()?;
         let mut upgrades = packages.upgrades(self.dist_upgrade || !self.pkgs.is_empty(), &options)?;

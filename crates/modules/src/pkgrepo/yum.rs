@@ -130,7 +130,8 @@ fn differences(old: &Dict, new: &Dict) -> Dict {
 }
 
 pub(super) fn managed(ctx: &Ctx, state: Managed) -> Result<Inspection<'_>> {
-    let (id, name) = (id_of(&state.name, state.copr.as_deref()), state.name.clone());
+    let id = id_of(&state.name, state.copr.as_deref());
+    let name = state.name.clone();
     if id.is_empty() || id == MAIN || id.contains(|c: char| c.is_whitespace() || "/[]".contains(c)) {
         bail!("'{}' is not the ID of a repository", id.escape_debug());
     }

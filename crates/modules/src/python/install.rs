@@ -214,8 +214,8 @@ impl Installation {
     /// Comes with the copies of requirements files that it needs.
     fn command(&self, ctx: &Ctx, more: &[&str]) -> Result<(Command, Vec<TempPath>)> {
         let Options { index_url, extra_index_url, requirements, .. } = &self.options;
-        let (mut command, mut copies) =
-            (self.pip.command(ctx, "install")?.args(self.options.arguments()).args(more), Vec::new());
+        let mut command = self.pip.command(ctx, "install")?.args(self.options.arguments()).args(more);
+        let mut copies = Vec::new();
         // These may hold passwords, which arguments would show to every user.
         for (variable, value) in [
             ("PIP_INDEX_URL", index_url),

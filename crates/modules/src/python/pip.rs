@@ -138,7 +138,8 @@ struct UpToDate {
 
 impl State<Ctx> for UpToDate {
     fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
-        let (pip, outdated) = (self.pip.clone(), list_upgrades(ctx, self.pip)?.keys());
+        let pip = self.pip.clone();
+        let outdated = list_upgrades(ctx, self.pip)?.keys();
         if outdated.is_empty() {
             return Ok(Outcome::unchanged("System is already up-to-date.").into());
         }

@@ -84,8 +84,9 @@ impl Pip {
     }
 
     pub fn packages(&self, ctx: &Ctx) -> Result<Packages> {
-        let (listings, key, generation) =
-            (ctx.caches().get::<Listings>(), (self.bin_env.clone(), self.user.clone()), ctx.host().generation());
+        let listings = ctx.caches().get::<Listings>();
+        let key = (self.bin_env.clone(), self.user.clone());
+        let generation = ctx.host().generation();
         if let Some((_, packages)) = listings.0.borrow().get(&key).filter(|(seen, _)| *seen == generation) {
             return Ok(packages.clone());
         }

@@ -48,8 +48,8 @@ impl Creation {
             || ctx.pillar().get_str("venv_bin").or(ctx.opts().get_str("venv_bin")).map(|name| name.to_string());
         let program =
             self.venv_bin.clone().or_else(configured).or_else(|| host.which("virtualenv").map(|_| "virtualenv".into()));
-        let (program, python) =
-            (program.unwrap_or_else(|| "venv".into()), self.python.as_deref().filter(|it| !it.is_empty()));
+        let program = program.unwrap_or_else(|| "venv".into());
+        let python = self.python.as_deref().filter(|it| !it.is_empty());
         let is_python =
             Path::new(&program).file_name().is_some_and(|name| name.to_string_lossy().starts_with("python"));
         let command = match (program.as_str(), python) {
@@ -70,7 +70,8 @@ impl Creation {
 
     /// A new folder that was left half made is removed, or it would pass for a finished one.
     fn run(&self, ctx: &Ctx, folder: &Path, user: Option<&str>) -> Result<Output> {
-        let (host, existed) = (ctx.host(), ctx.host().exists(folder));
+        let host = ctx.host();
+        let existed = ctx.host().exists(folder);
         let output = host.run(&self.command(ctx)?.arg(folder).runas(user).stdin(""))?;
         if !output.success() && !existed && host.exists(folder) {
             host.remove_tree(folder)?;
@@ -107,7 +108,8 @@ struct Managed {
 impl State<Ctx> for Managed {
     fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
         let Self { name, creation, pip_pkgs, mut pip, options } = self;
-        let (host, folder) = (ctx.host(), absolute(ctx.host(), &name)?);
+        let host = ctx.host();
+        let folder = absolute(ctx.host(), &name)?;
         pip.bin_env = Some(folder.clone());
         let exists = host.exists(folder.join("bin/python"));
         let has_packages = options.has_files() || !pip_pkgs.0.is_empty();

@@ -135,9 +135,9 @@ pub(super) fn status(
     if !glob::is_pattern(&name) {
         return Ok((activity(ctx, &services, &name, sig.as_deref())? == Activity::Running).into());
     }
-    let matching = instances(ctx)?.into_iter().filter(|own| glob::matches(&name, own));
+    let matching = instances(ctx)?.into_iter().filter(|service| glob::matches(&name, service));
     matching
-        .map(|own| services.activity(&own).map(|activity| (own, activity == Activity::Running)))
+        .map(|service| services.activity(&service).map(|activity| (service, activity == Activity::Running)))
         .collect::<Result<Dict>>()
         .map(Into::into)
 }

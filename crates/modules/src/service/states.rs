@@ -69,7 +69,8 @@ impl Service {
                 error!("Service {} uses non-existent option \"enabled\"", self.name).hint("did you mean `enable`?")
             );
         }
-        let (services, name) = (services(ctx)?, &self.name);
+        let services = services(ctx)?;
+        let name = &self.name;
         services.load(name)?;
         if !services.exists(name)? {
             return absent(ctx, &services, name, running);
@@ -96,7 +97,8 @@ impl Service {
     }
 
     fn converge(&self, ctx: &Ctx, services: &Services<'_>, toggle: Option<bool>, boot: Option<bool>) -> Outcome {
-        let (name, mut outcome) = (&self.name, Outcome { still_reacts: toggle.is_none(), ..Outcome::unchanged("") });
+        let name = &self.name;
+        let mut outcome = Outcome { still_reacts: toggle.is_none(), ..Outcome::unchanged("") };
         let mut lines = Vec::new();
         if let Some(running) = toggle {
             let acted = self.act(ctx, services, if running { Action::Start } else { Action::Stop });
@@ -215,7 +217,8 @@ pub(super) struct OnWatch {
 
 impl State<Ctx> for OnWatch {
     fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
-        let (services, Self { service, sfun, reaction }) = (services(ctx)?, self);
+        let services = services(ctx)?;
+        let Self { service, sfun, reaction } = self;
         services.load(&service.name)?;
         let is_there = services.exists(&service.name)?;
         let activity = if is_there { service.activity(ctx, &services)? } else { Activity::Stopped };
@@ -250,7 +253,8 @@ impl State<Ctx> for OnWatch {
 }
 
 fn inspect_boot(ctx: &Ctx, name: String, enable: bool, manner: Manner) -> Result<Inspection<'_>> {
-    let (services, word) = (services(ctx)?, boot_word(enable));
+    let services = services(ctx)?;
+    let word = boot_word(enable);
     services.load(&name)?;
     if !services.exists(&name)? {
         return absent(ctx, &services, &name, enable);

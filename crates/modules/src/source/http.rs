@@ -65,7 +65,8 @@ impl Url {
     /// Replaces `cached` only with a whole download. With `use_etag`, the server may say that it is up to date.
     pub(super) fn download(&self, ctx: &Ctx, cached: &Path, verify_ssl: bool, use_etag: bool) -> Result<()> {
         const NOT_MODIFIED: u16 = 304;
-        let (host, tag_file) = (ctx.host(), cached.with_added_extension("etag"));
+        let host = ctx.host();
+        let tag_file = cached.with_added_extension("etag");
         let mut request = self.signed_in(agent(ctx, self, verify_ssl)?.get(self.escaped()));
         if let Some(tag) = host.read_text(&tag_file).ok().filter(|_| use_etag && host.is_file(cached)) {
             request = request.header("If-None-Match", tag.trim());

@@ -221,7 +221,8 @@ impl Source {
 
     /// Where its verified content can be read on this machine.
     pub fn fetch(&self, ctx: &Ctx) -> Result<PathBuf> {
-        let (host, Verification { skip_verify, signature, signers, retrieval, .. }) = (ctx.host(), &self.checks);
+        let host = ctx.host();
+        let Verification { skip_verify, signature, signers, retrieval, .. } = &self.checks;
         let cached = self.location.cache_path(ctx);
         if cached.is_some() && self.checksum.is_none() && !skip_verify && !retrieval.use_etag {
             let problem = error!("Unable to verify upstream hash of source file {}", self.location);
@@ -252,7 +253,8 @@ impl Source {
         let actual = hash_file(ctx.host(), *algorithm, &local)?;
         if actual != *digest {
             self.forget(ctx);
-            let (kind, place) = (algorithm.name(), &self.location);
+            let kind = algorithm.name();
+            let place = &self.location;
             bail!("Specified {kind} checksum for {place} ({digest}) does not match actual checksum ({actual})");
         }
         Ok(local)

@@ -44,14 +44,16 @@ impl Signers {
                 None => gpg.clone().arg(file),
             });
         }
-        let (mut signers, mut all_good) = (Vec::new(), true);
+        let mut signers = Vec::new();
+        let mut all_good = true;
         for check in checks {
             let output = ctx.host().probe(&check)?;
             all_good &= output.success();
             signers.extend(good_signers(&output.stdout_text()));
         }
         let has_signed = |wanted: &String| signers.iter().any(|signer| signer.eq_ignore_ascii_case(wanted));
-        let (any, all) = (&self.signed_by_any, &self.signed_by_all);
+        let any = &self.signed_by_any;
+        let all = &self.signed_by_all;
         let is_sound = if any.is_empty() && all.is_empty() {
             all_good && !signers.is_empty()
         } else {

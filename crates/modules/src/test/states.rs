@@ -244,7 +244,9 @@ impl State<Ctx> for CheckPillar {
         if checks.iter().all(|(keys, ..)| keys.is_empty()) {
             bail!("name at least one pillar key to check");
         }
-        let (pillar, mut lines, mut passed) = (ctx.pillar().into(), Vec::new(), true);
+        let pillar = ctx.pillar().into();
+        let mut lines = Vec::new();
+        let mut passed = true;
         for (keys, wanted, fits) in checks {
             for key in keys {
                 let fault = match path::get(&pillar, &key, ":").filter(|value| !value.is_none()) {

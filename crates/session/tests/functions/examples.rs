@@ -45,7 +45,7 @@ fn call_example(case: &Case) -> String {
 /// As it is typed in a shell, for the command line to read as YAML.
 fn argument(value: &Value) -> String {
     let is_read_back =
-        |text: &str| !text.contains('\n') && yaml::load(text, &LineMap::NONE).is_ok_and(|read| read == *value);
+        |text: &str| !text.contains(['\n', '=']) && yaml::load(text, &LineMap::NONE).is_ok_and(|read| read == *value);
     let text = match value {
         Value::Str(text) if is_read_back(text) => text.to_string(),
         Value::Bool(_) | Value::None => value.to_string(),

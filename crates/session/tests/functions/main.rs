@@ -12,9 +12,6 @@ use std::collections::BTreeSet;
 
 use natron_api::{Args, Functions, Job, Need};
 
-/// The modules whose cases are still to be written.
-const WITHOUT_CASES: &str = include_str!("../../../../tests/functions/without-cases.txt");
-
 /// They run one after another, because a umask belongs to the whole process.
 #[test]
 fn cases() {
@@ -49,9 +46,6 @@ fn every_parameter_is_described() {
     }
     let mut lacking = Vec::new();
     for (params, name) in declared {
-        if WITHOUT_CASES.lines().any(|module| name.split('.').next() == Some(module)) {
-            continue;
-        }
         let bare = params.iter().filter(|param| param.spec.doc.is_empty() && param.need != Need::Unsupported);
         lacking.extend(bare.map(|param| format!("{name}({})", param.spec.name)));
     }
@@ -72,11 +66,5 @@ fn every_function_has_a_case() {
             }
         }
     }
-    let excused: Vec<_> = WITHOUT_CASES.lines().collect();
-    let module = |name: &str| name.split('.').next().unwrap().to_owned();
-    let finished: Vec<_> =
-        excused.iter().filter(|excused| lacking.iter().all(|(name, _)| module(name) != **excused)).collect();
-    lacking.retain(|(name, _)| !excused.contains(&&*module(name)));
     assert!(lacking.is_empty(), "these need a case in tests/functions: {lacking:?}");
-    assert!(finished.is_empty(), "these have all their cases, and can leave without-cases.txt: {finished:?}");
 }

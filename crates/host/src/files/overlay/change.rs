@@ -93,7 +93,8 @@ impl Overlay {
     fn slot(&mut self, path: &Path) -> io::Result<Slot> {
         let detach = |(name, found): (OsString, Found<'_>)| (name, found.index.ok_or_else(|| found.inode.into_owned()));
         let route = self.route(path, false)?;
-        let (name, exists) = (route.name, route.found.is_some());
+        let name = route.name;
+        let exists = route.found.is_some();
         let last = route.found.map(|found| (name.clone(), found));
         let steps: Vec<_> = route.folders.into_iter().chain(last).map(detach).collect();
         let mut folders = vec![ROOT];
@@ -151,7 +152,8 @@ impl Overlay {
         content: Content<'_>,
         wanted: Attributes,
     ) -> io::Result<()> {
-        let ((body, size), old) = (self.load(content)?, old.filter(|old| !old.is_symlink()));
+        let (body, size) = self.load(content)?;
+        let old = old.filter(|old| !old.is_symlink());
         if old.is_some_and(|old| !old.is_file()) {
             return Ok(());
         }
@@ -173,7 +175,9 @@ impl Overlay {
     }
 
     fn create(&mut self, slot: &Slot, kind: FileKind, body: Body, wanted: Attributes) -> io::Result<&mut Metadata> {
-        let (folder, index, now) = (self.inodes[slot.folder()?].metadata, self.inodes.len(), SystemTime::now());
+        let folder = self.inodes[slot.folder()?].metadata;
+        let index = self.inodes.len();
+        let now = SystemTime::now();
         let mode = match kind {
             FileKind::Symlink => 0o777,
             FileKind::Dir => 0o777 & !current_umask() | folder.mode & SETGID,
@@ -210,7 +214,8 @@ impl Overlay {
     }
 
     fn rename(&mut self, from: &Slot, to: &Path) -> io::Result<()> {
-        let (to, moved) = (self.slot(to)?, from.existing()?);
+        let to = self.slot(to)?;
+        let moved = from.existing()?;
         if to.folders.contains(&moved) {
             return Err(Errno::INVAL.into());
         }

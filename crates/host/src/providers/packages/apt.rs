@@ -26,7 +26,8 @@ pub(super) struct Apt<'a> {
 
 /// Tries again for as long as a lock is the only obstacle.
 fn when_unlocked(host: &Host, attempt: impl Fn() -> Result<Output>) -> Result<Output> {
-    let (began, mut has_said) = (Instant::now(), false);
+    let began = Instant::now();
+    let mut has_said = false;
     loop {
         let output = attempt()?;
         let is_locked =
@@ -124,7 +125,8 @@ impl Manager for Apt<'_> {
             self.ask(&Command::new("apt-cache").args(["-q", "policy"]).args(release(options)).arg("--").args(names))?;
         let mut offers = Vec::<(String, Offer)>::new();
         for line in policy.lines() {
-            let (indent, words) = (line.len() - line.trim_start().len(), line.split_whitespace().collect::<Vec<_>>());
+            let indent = line.len() - line.trim_start().len();
+            let words = line.split_whitespace().collect::<Vec<_>>();
             match (indent, &words[..], offers.last_mut()) {
                 (0, [name], _) => {
                     offers.push((self.normalize(name.trim_end_matches(':')).to_owned(), Offer::default()))

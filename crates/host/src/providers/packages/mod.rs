@@ -235,13 +235,15 @@ impl<'a> Packages<'a> {
 
     /// Runs something that changes packages, and returns the database before and after, even if it failed.
     pub fn transaction(&self, change: impl FnOnce() -> Result<()>) -> Result<(Rc<Database>, Rc<Database>, Result<()>)> {
-        let (before, done) = (self.database()?, change());
+        let before = self.database()?;
+        let done = change();
         self.host.providers.packages.database.take();
         Ok((before, self.database()?, done))
     }
 
     pub fn holds(&self) -> Result<BTreeSet<String>> {
-        let (memory, generation) = (&self.host.providers.packages.holds, self.host.generation());
+        let memory = &self.host.providers.packages.holds;
+        let generation = self.host.generation();
         let known = memory.take().filter(|(known, _)| *known == generation);
         let mut holds = match known {
             Some((_, holds)) => holds,
@@ -270,7 +272,8 @@ impl<'a> Packages<'a> {
 
     /// The package files in the manager's cache, by name and version.
     pub fn downloaded(&self) -> Result<BTreeMap<String, BTreeMap<String, PathBuf>>> {
-        let ((folder, ending), mut found) = (self.download_cache(), BTreeMap::<_, BTreeMap<_, _>>::new());
+        let (folder, ending) = self.download_cache();
+        let mut found = BTreeMap::<_, BTreeMap<_, _>>::new();
         let entries = if self.host.is_dir(&folder) { self.host.walk(&folder)? } else { Vec::new() };
         for path in entries
             .into_iter()

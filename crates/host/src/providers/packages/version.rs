@@ -16,13 +16,15 @@ fn take<'a>(text: &mut &'a str, belongs: impl Fn(char) -> bool) -> &'a str {
 
 /// Compares digits as a number of any size.
 fn numbers(a: &str, b: &str) -> Ordering {
-    let (a, b) = (a.trim_start_matches('0'), b.trim_start_matches('0'));
+    let a = a.trim_start_matches('0');
+    let b = b.trim_start_matches('0');
     (a.len(), a).cmp(&(b.len(), b))
 }
 
 /// As deb-version(7) describes.
 pub(super) fn debian(a: &str, b: &str) -> Ordering {
-    let (a, b) = (parts(a), parts(b));
+    let a = parts(a);
+    let b = parts(b);
     numbers(a.0, b.0)
         .then_with(|| debian_part(a.1, b.1))
         .then_with(|| debian_part(a.2.unwrap_or(""), b.2.unwrap_or("")))
@@ -48,7 +50,8 @@ fn debian_part(mut a: &str, mut b: &str) -> Ordering {
 
 /// As rpm-version(7) describes. Releases count only if both versions have one.
 pub(super) fn rpm(a: &str, b: &str) -> Ordering {
-    let (a, b) = (parts(a), parts(b));
+    let a = parts(a);
+    let b = parts(b);
     let releases = || a.2.zip(b.2).map_or(Ordering::Equal, |(a, b)| segments(a).cmp(&segments(b)));
     numbers(a.0, b.0).then_with(|| segments(a.1).cmp(&segments(b.1))).then_with(releases)
 }
@@ -97,7 +100,8 @@ mod tests {
             let mut part = |lead: &str| {
                 (0..random.usize(..4)).fold(lead.to_owned(), |text, _| text + pieces[random.usize(..pieces.len())])
             };
-            let (proper, revision) = (part("1"), part("2"));
+            let proper = part("1");
+            let revision = part("2");
             format!("{}{proper}-{revision}", ["", "", "", "1:"][random.usize(..4)])
         };
         (0..150).map(move |_| (version(), version()))

@@ -23,7 +23,8 @@ pub(super) struct Absent {
 
 impl State<Ctx> for Absent {
     fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
-        let (accounts, name) = (Accounts::of(ctx.host(), self.local), &self.name);
+        let accounts = Accounts::of(ctx.host(), self.local);
+        let name = &self.name;
         if accounts.user(name)?.is_none() {
             return Ok(Outcome::unchanged(format!("User {name} is not present")).into());
         }
@@ -51,7 +52,9 @@ impl Absent {
     }
 
     fn foresee(&self, accounts: Accounts<'_>) -> Result<()> {
-        let (host, name, user) = (accounts.host, &self.name, accounts.existing_user(&self.name)?);
+        let host = accounts.host;
+        let name = &self.name;
+        let user = accounts.existing_user(&self.name)?;
         accounts.foresee_user(name, None);
         accounts.foresee_row("shadow", name, None);
         accounts.foresee_membership(name, |_| Some(false));

@@ -42,7 +42,8 @@ impl NewUser<'_> {
     }
 
     pub fn create(&self, accounts: Accounts<'_>) -> Result<()> {
-        let (defaults, uid) = (Defaults::read(accounts.host), self.uid.map(|uid| uid.to_string()));
+        let defaults = Defaults::read(accounts.host);
+        let uid = self.uid.map(|uid| uid.to_string());
         let gecos = Some(self.gecos.as_str()).filter(|gecos| !gecos.is_empty());
         let values = [
             ("-u", uid.as_deref()),
@@ -71,7 +72,9 @@ impl NewUser<'_> {
     }
 
     pub fn foresee(&self, accounts: Accounts<'_>) -> Result<()> {
-        let (host, name, defaults) = (accounts.host, self.name, Defaults::read(accounts.host));
+        let host = accounts.host;
+        let name = self.name;
+        let defaults = Defaults::read(accounts.host);
         check_name("user", name)?;
         if let Some(other) = self.uid.filter(|_| self.unique).and_then(|uid| host.user_by_id(uid)) {
             bail!("the uid {} is already taken by {}", other.uid, other.name);
@@ -102,7 +105,8 @@ impl NewUser<'_> {
     }
 
     fn foresee_primary_group(&self, accounts: Accounts<'_>, defaults: &Defaults, uid: u32) -> Result<u32> {
-        let (host, name) = (accounts.host, self.name);
+        let host = accounts.host;
+        let name = self.name;
         if let Some(group) = self.primary(defaults) {
             return existing_gid(accounts, group);
         } else if !self.usergroup.unwrap_or_else(|| defaults.user_groups()) {
@@ -130,7 +134,9 @@ pub(super) fn existing_gid(accounts: Accounts<'_>, group: &str) -> Result<u32> {
 
 /// A new home starts as a copy of the skeleton, all of it the user's.
 fn foresee_home(accounts: Accounts<'_>, user: &User, defaults: &Defaults) -> Result<()> {
-    let (host, home, skeleton) = (accounts.host, Path::new(&user.home), defaults.get("SKEL").unwrap_or("/etc/skel"));
+    let host = accounts.host;
+    let home = Path::new(&user.home);
+    let skeleton = defaults.get("SKEL").unwrap_or("/etc/skel");
     let owner = Attributes { mode: None, uid: Some(user.uid), gid: Some(user.gid) };
     host.make_dirs(home.parent().unwrap_or(home), Attributes::mode(0o755))?;
     if host.is_dir(skeleton) {

@@ -127,7 +127,9 @@ pub(super) fn add(ctx: &Ctx, user: Addition) -> Result<bool> {
         [&user.fullname, &user.roomnumber, &user.workphone, &user.homephone, &user.other].map(Option::as_deref);
     let [gid, home, shell] =
         [&user.gid, &user.home, &user.shell].map(|text| text.as_deref().filter(|text| !text.is_empty()));
-    let (name, groups, gecos) = (&user.name, &split_commas(&user.groups), with_gecos("", details));
+    let name = &user.name;
+    let groups = &split_commas(&user.groups);
+    let gecos = with_gecos("", details);
     let new = NewUser {
         name,
         uid: user.uid.0,

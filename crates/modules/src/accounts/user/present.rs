@@ -125,7 +125,8 @@ struct Due {
 impl Due {
     /// A line for each difference.
     fn summary(&self) -> String {
-        let (old, new) = (&self.old, &self.new);
+        let old = &self.old;
+        let new = &self.new;
         let mut lines = String::new();
         let mut note = |key: &str, differs: bool, value: &dyn std::fmt::Display| {
             if differs {
@@ -169,7 +170,8 @@ fn given(text: &Option<String>) -> Option<&str> {
 
 impl State<Ctx> for Present {
     fn inspect(mut self, ctx: &Ctx) -> Result<Inspection<'_>> {
-        let (accounts, name) = (Accounts::of(ctx.host(), self.local), &self.name);
+        let accounts = Accounts::of(ctx.host(), self.local);
+        let name = &self.name;
         self.check(accounts)?;
         let Some(user) = accounts.user(name)? else {
             // A new user has no password to keep, and no lock to lift.
@@ -331,8 +333,10 @@ impl Present {
 
     fn new_user<'a>(&'a self, groups: &'a [String]) -> NewUser<'a> {
         let Self { usergroup, unique, system, createhome, nologinit, local, .. } = *self;
-        let (gid, home, shell, gecos) =
-            (given(&self.gid), given(&self.home), given(&self.shell), with_gecos("", self.gecos()));
+        let gid = given(&self.gid);
+        let home = given(&self.home);
+        let shell = given(&self.shell);
+        let gecos = with_gecos("", self.gecos());
         NewUser {
             name: &self.name,
             uid: self.uid.0,
@@ -433,7 +437,8 @@ impl Present {
     }
 
     fn foresee(&self, accounts: Accounts<'_>) -> Result<()> {
-        let (host, name) = (accounts.host, &self.name);
+        let host = accounts.host;
+        let name = &self.name;
         if accounts.user(name)?.is_none() {
             self.new_user(&self.listed_groups(accounts))
                 .foresee(accounts)
@@ -467,12 +472,14 @@ fn make_home(accounts: Accounts<'_>, Due { new, lacks_home, .. }: &Due) -> Resul
 
 /// `usermod` moves the files in a user's own home from the old ids to the new ones.
 fn foresee_new_owner(accounts: Accounts<'_>, old: &User, new: &User) -> Result<()> {
-    let (host, home) = (accounts.host, Path::new(&new.home));
+    let host = accounts.host;
+    let home = Path::new(&new.home);
     let top =
         host.lstat(home)?.filter(|top| top.is_dir() && top.uid == old.uid && (old.uid, old.gid) != (new.uid, new.gid));
     let Some(top) = top else { return Ok(()) };
     host.walk(home)?.into_iter().chain([(home.to_owned(), top)]).try_for_each(|(path, file)| {
-        let (uid, gid) = ((file.uid == old.uid).then_some(new.uid), (file.gid == old.gid).then_some(new.gid));
+        let uid = (file.uid == old.uid).then_some(new.uid);
+        let gid = (file.gid == old.gid).then_some(new.gid);
         host.set_attributes(path, Attributes { mode: None, uid, gid })
     })
 }
