@@ -63,6 +63,14 @@ pub enum Kind {
     Arguments,
     /// There is no function of that name.
     UnknownFunction,
+    /// A password or a token is missing, wrong or expired.
+    Unauthenticated,
+    /// The caller is known, and has no permission for this.
+    Forbidden,
+    /// The caller has given too many wrong passwords, and must wait.
+    TooManyAttempts,
+    /// The connection to a daemon broke.
+    Unavailable,
 }
 
 /// What a mistake in a tree is about, which a checker sorts and weighs it by.

@@ -1,6 +1,7 @@
 //! Writes packed bytes. A write to memory cannot fail, so the encoder's results are dropped.
 
 use rmp::encode;
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use super::View;
 use crate::{Result, Value, bail};
@@ -44,6 +45,20 @@ impl Packed {
 
     pub fn into_bytes(self) -> Vec<u8> {
         self.0
+    }
+}
+
+/// In a `serde` message it travels as its bytes, so it is never unpacked on the way.
+impl Serialize for Packed {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_bytes(&self.0)
+    }
+}
+
+impl<'de> Deserialize<'de> for Packed {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let bytes = <&[u8]>::deserialize(deserializer)?;
+        Self::parse(bytes.to_vec()).map_err(de::Error::custom)
     }
 }
 
