@@ -56,10 +56,10 @@ fn trusted_entries(config: &MasterConfig, path: &Path) -> Vec<String> {
     };
     let forbidden = if config.opts.flag("permissive_pki_access") && is_our_group() { 0o002 } else { 0o022 };
     if metadata.mode() & forbidden != 0 {
-        log::warn!("{} is ignored, because others than its owner may write to it", path.display());
+        tracing::warn!("{} is ignored, because others than its owner may write to it", path.display());
         return Vec::new();
     }
-    entries(path).inspect_err(|problem| log::error!("{problem}")).unwrap_or_default()
+    entries(path).inspect_err(|problem| tracing::error!("{problem}")).unwrap_or_default()
 }
 
 fn entries(path: &Path) -> Result<Vec<String>> {

@@ -31,7 +31,7 @@ pub(crate) fn remove_minion_data(cachedir: &Path, id: &str) {
     let of_3006 = ["data", "mine"].map(|kind| format!("minions/{id}/{kind}.p"));
     for path in of_3008.iter().chain(&of_3006).map(|name| cachedir.join(name)).filter(|path| path.exists()) {
         if let Err(cause) = fs::remove_file(&path) {
-            log::error!("cannot delete {}: {cause}", path.display());
+            tracing::error!("cannot delete {}: {cause}", path.display());
         }
     }
 }

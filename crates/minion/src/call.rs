@@ -66,7 +66,7 @@ impl Call {
         let (job, store) =
             (Job::local(function, words, more, !self.config.opts.flag("no_return_event")), Store::of(&self.config));
         let record = store.prepare().and_then(|()| store.records().create(&job.name(), &job.in_this_process()));
-        self.begun = Some((job, record.inspect_err(|problem| log::info!("{problem}")).ok()));
+        self.begun = Some((job, record.inspect_err(|problem| tracing::info!("{problem}")).ok()));
         Ok(())
     }
 
@@ -81,9 +81,9 @@ impl Call {
             Ok(Receipt::Stored | Receipt::Refused) => record.into_iter().for_each(Record::discard),
             _ if record.is_some() => {
                 Store::of(&self.config).records().secure(&job.name());
-                log::warn!("The master did not take the result, so salt-minion will send it later")
+                tracing::warn!("The master did not take the result, so salt-minion will send it later")
             }
-            _ => log::warn!("The master did not take the result"),
+            _ => tracing::warn!("The master did not take the result"),
         }
     }
 }

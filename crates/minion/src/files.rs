@@ -93,13 +93,13 @@ impl ServedFiles {
                 return Ok(None);
             };
             if let Some(file) = File::open(&copy).ok().filter(|file| version.is_in(file)) {
-                log::debug!("The cached copy of salt://{path} of '{saltenv}' is current");
+                tracing::debug!("The cached copy of salt://{path} of '{saltenv}' is current");
                 return version.stamp(&file).map_err(trouble).map(|()| Some(copy.clone()));
             }
             let draft = tempfile::NamedTempFile::new_in(self.make_room(&copy)?).map_err(trouble)?;
             self.download(&place, &mut |chunk| draft.as_file().write_all(chunk).map_err(trouble))?;
             if version.is_in(draft.as_file()) {
-                log::debug!("Fetched salt://{path} of '{saltenv}' from the master");
+                tracing::debug!("Fetched salt://{path} of '{saltenv}' from the master");
                 version.stamp(draft.as_file()).map_err(trouble)?;
                 return draft.persist(&copy).map_err(|failed| trouble(failed.error)).map(|_| Some(copy.clone()));
             }
@@ -174,7 +174,8 @@ impl Files for ServedFiles {
     fn environments(&self) -> Vec<String> {
         let mut known = self.known.borrow_mut();
         if known.environments.is_none() {
-            let reply = self.channel.ask("_file_envs", Map::default()).inspect_err(|problem| log::error!("{problem}"));
+            let reply =
+                self.channel.ask("_file_envs", Map::default()).inspect_err(|problem| tracing::error!("{problem}"));
             known.environments = reply.ok().map(|reply| reply.view().texts().map(str::to_owned).collect());
         }
         known.environments.clone().unwrap_or_default()

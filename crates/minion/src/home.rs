@@ -79,7 +79,7 @@ fn reread_grains(config: &MinionConfig) {
             config.grains.map_mut().clear();
             config.grains.update(&current.grains);
         }
-        Err(problem) => log::error!("{}", problem.context("the configuration's grains are left as they were")),
+        Err(problem) => tracing::error!("{}", problem.context("the configuration's grains are left as they were")),
     }
 }
 
@@ -146,13 +146,13 @@ impl Minion for Home {
                 Some(_) => Ok(None),
                 None => Err(error!("the minion could not get its pillar; its log says why")),
             };
-            let known = Known::pack(grains, pillar).inspect_err(|problem| log::error!("{problem}"));
+            let known = Known::pack(grains, pillar).inspect_err(|problem| tracing::error!("{problem}"));
             if known.is_ok_and(|known| parent.tell(&packed! { "known" => known })) {
                 return self.last_refresh.set(outcome);
             }
         }
         let sent = control::send(&self.store(), &packed! { "do" => "refresh" });
-        self.last_refresh.set(sent.inspect_err(|problem| log::warn!("{problem}")));
+        self.last_refresh.set(sent.inspect_err(|problem| tracing::warn!("{problem}")));
     }
 
     fn await_refresh(&self, timeout: Duration) -> Result<()> {

@@ -184,7 +184,7 @@ impl Channel {
             bail!("the master failed to compile pillar; its log says why");
         };
         if is_usual && opts.flag("minion_pillar_cache") {
-            cache_pillar(&self.config, &pillar).unwrap_or_else(|problem| log::error!("{problem}"));
+            cache_pillar(&self.config, &pillar).unwrap_or_else(|problem| tracing::error!("{problem}"));
         }
         Ok(pillar)
     }

@@ -1,7 +1,6 @@
 //! What each path does.
 
-use std::io::{self, Write};
-use std::net::{IpAddr, TcpStream};
+use std::net::IpAddr;
 use std::time::{Duration, Instant};
 
 use natron_api::FromValue;
@@ -10,12 +9,12 @@ use natron_data::msgpack::Packed;
 use natron_data::{Diagnostic, Dict, Kind, Value, dict, list};
 use natron_master::access::{self, Account, Refusal};
 use natron_master::local::{Client, Password};
-use rustix::net::{RecvFlags, recv};
+use tokio::sync::mpsc::Sender;
 
 use crate::body::{self, Format};
 use crate::clients::{self, CLIENTS};
 use crate::hook;
-use crate::http::{Refused, Request, Response, refuse, write_chunk};
+use crate::http::{Refused, Request, Response, refuse};
 use crate::settings::Settings;
 
 type Answer<T = Response> = Result<T, Refused>;
@@ -49,11 +48,7 @@ impl From<Diagnostic> for Refused {
 }
 
 impl Exchange<'_> {
-    pub fn answer(&self) -> Reply {
-        self.dispatch().unwrap_or_else(|refusal| Reply::Whole(refusal.into()))
-    }
-
-    fn dispatch(&self) -> Answer<Reply> {
+    pub fn answer(&self) -> Answer<Reply> {
         let parts = |path: &'_ str| Vec::from_iter(path.split('/').filter(|part| !part.is_empty()).map(str::to_owned));
         let Some(path) = self.request.path.strip_prefix(&parts(&self.settings.root_prefix)[..]) else {
             return self.not_found();
@@ -254,10 +249,11 @@ impl Exchange<'_> {
             let mut header = tar::Header::new_ustar();
             header.set_size(pem.len() as u64);
             header.set_mode(if key == "priv" { 0o600 } else { 0o644 });
-            archive.append_data(&mut header, name, pem.as_bytes())?;
+            archive.append_data(&mut header, name, pem.as_bytes()).or_else(|cause| refuse(500, cause))?;
         }
         let name = id.to_str().replace(|letter: char| !letter.is_ascii_alphanumeric() && !"._-".contains(letter), "_");
-        let response = Response::new(200, "application/x-tar", archive.into_inner()?);
+        let response =
+            Response::new(200, "application/x-tar", archive.into_inner().or_else(|cause| refuse(500, cause))?);
         Ok(response.with("Content-Disposition", format!("attachment; filename=\"saltkeys-{name}.tar\"")))
     }
 
@@ -303,22 +299,17 @@ fn wheel_result(reply: &Value) -> Value {
 }
 
 /// Sends server-sent events until the reader leaves, or the master stops them as the token ends.
-pub(crate) fn relay_events(mut master: Client, stream: &mut impl Write, socket: &TcpStream) -> io::Result<()> {
-    Response { body: None, ..Response::new(200, "text/event-stream;charset=utf-8", Vec::new()) }.write(stream)?;
-    write_chunk(stream, "retry: 400\n")?;
-    // A reader has nothing more to say, so anything from it is its goodbye.
-    let has_left = || recv(socket, &mut [0], RecvFlags::PEEK | RecvFlags::DONTWAIT) != Err(rustix::io::Errno::AGAIN);
-    loop {
-        match master.next_event(Some(Instant::now() + QUIET)) {
-            Ok(Some((tag, data))) => {
-                let event =
-                    data.view().value().and_then(|data| body::to_json(&dict! { "tag" => &tag, "data" => data }.into()));
-                if let Ok(event) = event {
-                    write_chunk(stream, &format!("tag: {}\ndata: {event}\n\n", tag.replace(['\r', '\n'], " ")))?;
-                }
-            }
-            Ok(None) if !has_left() => {}
-            _ => return write_chunk(stream, ""),
+pub(crate) fn relay_events(mut master: Client, reader: &Sender<String>) {
+    _ = reader.blocking_send("retry: 400\n".to_owned());
+    while !reader.is_closed() {
+        let (tag, data) = match master.next_event(Some(Instant::now() + QUIET)) {
+            Ok(Some(event)) => event,
+            Ok(None) => continue,
+            Err(_) => return,
+        };
+        match data.view().value().and_then(|data| body::to_json(&dict! { "tag" => &tag, "data" => data }.into())) {
+            Ok(json) => _ = reader.blocking_send(format!("tag: {}\ndata: {json}\n\n", tag.replace(['\r', '\n'], " "))),
+            Err(problem) => tracing::warn!("the event {tag:?} is left out of /events: {problem}"),
         }
     }
 }

@@ -58,7 +58,7 @@ impl Settings {
                     "Natron does not support the security option `{option}` of `rest_cherrypy`, so it will not start"
                 );
             }
-            log::warn!("Natron does not support the option `{option}` of `rest_cherrypy`, and ignores it");
+            tracing::warn!("Natron does not support the option `{option}` of `rest_cherrypy`, and ignores it");
         }
         Ok(())
     }

@@ -124,7 +124,7 @@ fn lookup_jid(
 ) -> Result<Value> {
     progress.tell(runner, &format!("Reading the job {jid}"))?;
     if runner.store()?.job(&jid)?.is_none() {
-        log::warn!("the master has no job {jid}");
+        tracing::warn!("the master has no job {jid}");
     }
     let results = results(runner, &jid)?;
     let field = |result: &Value, name: &str| result.as_dict().and_then(|result| result.get(name));

@@ -158,7 +158,7 @@ impl Runner {
             }
             self.fire(family, "ret", &result)
         });
-        told.unwrap_or_else(|problem| log::warn!("the result of {name} is not on record: {problem}"));
+        told.unwrap_or_else(|problem| tracing::warn!("the result of {name} is not on record: {problem}"));
         outcome
     }
 
@@ -221,7 +221,7 @@ impl Runner {
 
     fn select(&self, aim: &Aim) -> Result<Vec<String>> {
         let selection = select(&self.config, self.store()?, &self.accepted()?, aim, Asker::Rule)?;
-        selection.warnings.iter().for_each(|warning| log::warn!("{warning}"));
+        selection.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
         Ok(selection.minions)
     }
 

@@ -24,8 +24,9 @@ struct Action {
 pub(crate) fn react(runner: &Runner, task: View<'_>) -> Result<Value> {
     let session = runner.site()?;
     let tag = task.text("tag").unwrap_or_default();
-    let complain =
-        |problem: natron_data::Diagnostic| log::error!("{}", problem.context(format_args!("the reaction to {tag}")));
+    let complain = |problem: natron_data::Diagnostic| {
+        tracing::error!("{}", problem.context(format_args!("the reaction to {tag}")))
+    };
     let (context, mut actions) = (dict! { "tag" => tag, "data" => task.field("data").dict() }, Vec::new());
     for reference in task.field("files").texts() {
         for (path, local) in locate(&session, reference).map_err(complain).unwrap_or_default() {
@@ -142,7 +143,7 @@ impl Action {
     fn publish(&self, runner: &Runner, args: &Args, rest: Dict) -> Result<()> {
         let local: Local = Args { positional: Vec::new(), named: rest }.bind()?;
         for key in local.others.0.keys() {
-            log::warn!(
+            tracing::warn!(
                 "the reaction '{}' has `{key}`, which is ignored; a function's arguments go under `args`",
                 self.id
             );
@@ -150,7 +151,7 @@ impl Action {
         let extra = Packed::from_value(&local.metadata.map(|metadata| dict! { "metadata" => metadata }).into())?;
         let order = runner.order(aim(&local.tgt, &local.tgt_type)?, &self.function, args)?;
         if runner.master()?.publish(&Order { timeout: seconds(local.timeout), extra, ..order })?.minions.is_empty() {
-            log::warn!("No minions matched the target of the reaction '{}'", self.id);
+            tracing::warn!("No minions matched the target of the reaction '{}'", self.id);
         }
         Ok(())
     }

@@ -81,7 +81,7 @@ pub(crate) fn returns(runner: &Runner, order: &Order) -> Result<Dict> {
             Some(result) => returns.insert(ending.id, result.view().field("return").value()?),
             None if ending.state == natron_master::store::State::Skipped => {}
             None => {
-                log::warn!("{}: Minion did not return. [{}]", ending.id, ending.reason);
+                tracing::warn!("{}: Minion did not return. [{}]", ending.id, ending.reason);
                 runner.retcode.set(1);
             }
         }

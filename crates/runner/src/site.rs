@@ -36,7 +36,7 @@ const FOLDERS: &str = "clouds modules states grains renderers returners output p
 /// Fetches one remote, and says whether it changed. One that fails is logged, and sets the exit status.
 fn fetch(runner: &Runner, upstream: &Upstream) -> Option<bool> {
     let failed = |problem: &_| {
-        log::error!("{problem}");
+        tracing::error!("{problem}");
         runner.retcode.set(1);
     };
     upstream.fetch().inspect_err(failed).ok()

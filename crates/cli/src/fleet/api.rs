@@ -24,6 +24,6 @@ fn run(name: &str, line: &[String]) -> Exit {
         let server = Server::bind(&config)?;
         let service = Service::start(&config.opts)?;
         service.ready();
-        server.run()
+        match server.run()? {}
     })
 }

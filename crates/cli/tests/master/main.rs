@@ -3,6 +3,7 @@
 mod cluster;
 mod floods;
 mod guards;
+mod http;
 mod jobs;
 mod link;
 mod peer;

@@ -174,7 +174,7 @@ impl Site {
     pub fn metric(&self, name: &str) -> u64 {
         use std::io::{Read, Write};
         let (mut stream, mut page) = (TcpStream::connect(("127.0.0.1", self.metrics_port)).unwrap(), String::new());
-        stream.write_all(b"GET /metrics HTTP/1.1\r\nHost: master\r\n\r\n").unwrap();
+        stream.write_all(b"GET /metrics HTTP/1.1\r\nHost: master\r\nConnection: close\r\n\r\n").unwrap();
         stream.read_to_string(&mut page).unwrap();
         page.lines().find_map(|line| line.strip_prefix(&format!("natron_{name} "))?.parse().ok()).unwrap()
     }

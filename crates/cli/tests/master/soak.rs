@@ -117,7 +117,7 @@ fn the_api_stays_level() {
         let mut stream = dial(port);
         let headers =
             format!("X-Auth-Token: {token}\r\nContent-Type: application/json\r\nContent-Length: {}", body.len());
-        write!(stream, "{line} HTTP/1.1\r\n{headers}\r\n\r\n{body}").unwrap();
+        write!(stream, "{line} HTTP/1.1\r\nConnection: close\r\n{headers}\r\n\r\n{body}").unwrap();
         stream
     };
     let ask = |line: &str, token: &str, body: &str| std::io::read_to_string(send(line, token, body)).unwrap();

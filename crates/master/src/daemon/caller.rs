@@ -58,7 +58,7 @@ pub(super) struct Grantee {
 
 impl Grantee {
     pub fn refusal(&self, what: impl std::fmt::Display) -> natron_data::Diagnostic {
-        log::warn!("{} may not {what}", self.name.escape_debug());
+        tracing::warn!("{} may not {what}", self.name.escape_debug());
         Refusal::NotGranted.because(format_args!("{} may not {what}", self.name))
     }
 }
@@ -148,9 +148,9 @@ impl Master {
         let checked = self.workers.run(&task, Some(PATIENCE)).await;
         // The name is not logged, as it may be a password that was typed in the wrong place.
         let groups =
-            checked.inspect_err(|problem| log::error!("cannot check a password: {problem}")).unwrap_or_default();
+            checked.inspect_err(|problem| tracing::error!("cannot check a password: {problem}")).unwrap_or_default();
         if !groups.view().is_list() {
-            log::warn!("a sign-in through `{eauth}` from {source} failed");
+            tracing::warn!("a sign-in through `{eauth}` from {source} failed");
             return Err(wrong());
         }
         self.gate.attempts.borrow_mut().succeeded(&source, began);

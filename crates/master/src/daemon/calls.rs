@@ -58,7 +58,7 @@ impl Master {
         // It goes on even if its caller does not.
         let running = spawn_local(async move {
             let _held = (place, self.calls.turns.acquire().await);
-            self.workers.run(&task, None).await.inspect_err(|problem| log::error!("a runner failed: {problem}"))
+            self.workers.run(&task, None).await.inspect_err(|problem| tracing::error!("a runner failed: {problem}"))
         });
         match waits {
             true => running.await.unwrap_or_else(|_| bail!("the master stopped this call on a bug of its own")),

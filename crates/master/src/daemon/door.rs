@@ -231,7 +231,7 @@ impl Master {
                 Ok(_) if self.is_cut_off() => continue,
                 Ok(accepted) => accepted,
                 Err(cause) => {
-                    log::warn!("cannot take a connection: {cause}");
+                    tracing::warn!("cannot take a connection: {cause}");
                     sleep(Duration::from_millis(100)).await;
                     continue;
                 }
@@ -256,7 +256,7 @@ impl Master {
             tokio::task::spawn_local(async move {
                 let _leaving = leaving;
                 if let Err(cause) = serve(self, stream, pass).await {
-                    log::debug!("the connection from {address} ended: {cause}");
+                    tracing::debug!("the connection from {address} ended: {cause}");
                 }
             });
         }

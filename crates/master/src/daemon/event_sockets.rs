@@ -56,7 +56,7 @@ impl Master {
         while let Ok(frame) = receive_frame(&mut reader).await {
             match unframe(frame.view()) {
                 Some((tag, data)) => self.fire(tag, || Map::without(data, &["_stamp"])),
-                None => log::warn!("what came on master_event_pull.ipc is not an event"),
+                None => tracing::warn!("what came on master_event_pull.ipc is not an event"),
             }
         }
     }

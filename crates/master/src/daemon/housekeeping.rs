@@ -25,7 +25,7 @@ impl Master {
             }
             tokio::time::sleep(TICK).await;
             self.workers.dismiss_idle();
-            _ = self.sync_keys().await.inspect_err(|problem| log::error!("{problem}"));
+            _ = self.sync_keys().await.inspect_err(|problem| tracing::error!("{problem}"));
             requests = [requests[1], self.counters.requests.get()];
             if requests[0] != requests[1] {
                 natron_host::release_memory();

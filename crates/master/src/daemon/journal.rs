@@ -91,7 +91,7 @@ fn write_all(mut writer: Writer, inbox: &mpsc::Receiver<Task>, news: &UnboundedS
 
 /// Returns whether there may be more.
 fn expire(writer: &mut Writer, before: Micros, news: &UnboundedSender<News>) -> bool {
-    let Ok(expired) = writer.expire(before).inspect_err(|problem| log::error!("{problem}")) else { return false };
+    let Ok(expired) = writer.expire(before).inspect_err(|problem| tracing::error!("{problem}")) else { return false };
     let held: Vec<_> = expired.iter().filter(|(_, is_held)| *is_held).map(|(jid, _)| jid.clone()).collect();
     if !held.is_empty() {
         _ = news.send(News::Expired(held));
@@ -115,7 +115,7 @@ fn write(writer: &mut Writer, mut entries: Vec<Entry>, news: &UnboundedSender<Ne
     let positions = Vec::from_iter(positions);
     let applied = loop {
         let applied = writer.apply(entries.iter().map(|entry| &entry.change), &positions);
-        match applied.inspect_err(|problem| log::error!("{problem}")) {
+        match applied.inspect_err(|problem| tracing::error!("{problem}")) {
             // A cluster has already accepted these, so they cannot be refused.
             Err(_) if !positions.is_empty() => std::thread::sleep(Duration::from_secs(1)),
             applied => break applied,
@@ -126,14 +126,14 @@ fn write(writer: &mut Writer, mut entries: Vec<Entry>, news: &UnboundedSender<Ne
         Ok(effects) => {
             if entries.iter().any(|entry| matches!(entry.change, Change::Fact { fact: Fact::Pillar, value: None, .. }))
             {
-                writer.erase_log().unwrap_or_else(|problem| log::error!("{problem}"));
+                writer.erase_log().unwrap_or_else(|problem| tracing::error!("{problem}"));
             }
             let needs_sync = entries.iter().any(must_last);
             let is_job = entries.iter().map(|entry| matches!(entry.change, Change::Job { .. }));
             let holding: Vec<_> = effects.iter().map(|effect| effect.holds).zip(is_job).collect();
             _ = news.send(News::Applied(entries.into_iter().zip(effects).collect()));
             let synced =
-                if needs_sync { writer.sync().inspect_err(|problem| log::error!("{problem}")) } else { Ok(()) };
+                if needs_sync { writer.sync().inspect_err(|problem| tracing::error!("{problem}")) } else { Ok(()) };
             // A job that has gone out must not be reported as refused.
             holding
                 .into_iter()

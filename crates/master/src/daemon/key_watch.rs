@@ -136,7 +136,7 @@ impl Master {
         for folder in Status::ALL.map(Status::folder).into_iter().chain([""]).map(|name| self.folder.root().join(name))
         {
             if let Err(cause) = inotify::add_watch(self.key_watch.changes.get_ref(), &folder, flags) {
-                log::warn!("changes to {} will be noticed late: {cause}", folder.display());
+                tracing::warn!("changes to {} will be noticed late: {cause}", folder.display());
             }
         }
         self.key_watch.scanned.replace(self.folder_times());
@@ -151,14 +151,14 @@ impl Master {
 
     pub(super) fn reread_keys(&'static self, ids: impl IntoIterator<Item = impl AsRef<str>>) {
         for id in ids.into_iter().filter(|id| natron_wire::is_valid_id(id.as_ref())) {
-            _ = self.read_keys(id.as_ref()).inspect_err(|problem| log::error!("{problem}"));
+            _ = self.read_keys(id.as_ref()).inspect_err(|problem| tracing::error!("{problem}"));
         }
     }
 
     /// Catches what the kernel does not report, as on a network file system.
     pub(super) fn scan_keys_if_changed(&'static self) {
         if *self.key_watch.scanned.borrow() != self.folder_times() {
-            _ = self.scan_keys().inspect_err(|problem| log::error!("{problem}"));
+            _ = self.scan_keys().inspect_err(|problem| tracing::error!("{problem}"));
         }
     }
 
@@ -166,7 +166,7 @@ impl Master {
         loop {
             match self.key_watch.next_changes().await {
                 Some(ids) => self.reread_keys(ids),
-                None => _ = self.scan_keys().inspect_err(|problem| log::error!("{problem}")),
+                None => _ = self.scan_keys().inspect_err(|problem| tracing::error!("{problem}")),
             }
         }
     }

@@ -1,18 +1,31 @@
 //! Prometheus metrics, at `/metrics`.
 
 use std::cell::Cell;
+use std::convert::Infallible;
 use std::fmt::Write;
 use std::time::Duration;
 
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use http_body_util::Full;
+use hyper::body::{Bytes, Incoming};
+use hyper::header::{CONTENT_TYPE, HeaderValue};
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper::{Method, Request, Response, StatusCode};
+use hyper_util::rt::{TokioIo, TokioTimer};
+use natron_data::Dict;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Semaphore;
 use tokio::task::spawn_local;
+use tokio_io_timeout::TimeoutWriter;
 
 use super::Master;
 use crate::store::State;
 
-const MOST_SCRAPERS: usize = 16;
+const MAX_CONNECTIONS: usize = 16;
+/// For the request line and the headers together.
+const MAX_HEAD: usize = 16 << 10;
+/// How long a connection may take to send its next request, or to take a part of the response.
+const TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Default)]
 pub(super) struct Counters {
@@ -27,52 +40,67 @@ pub(super) struct Counters {
     pub endings: [Cell<u64>; State::ALL.len()],
 }
 
-impl Master {
-    /// A master is of more use without metrics than not at all, so a port that is taken is only reported.
-    pub(super) fn serve_metrics(&'static self) {
-        let options = self.config.opts.get_dict("metrics").unwrap_or_default();
-        if options.contains("enabled") && !options.flag("enabled") {
-            return;
+/// Where to listen, unless the option `metrics` turns them off.
+fn address(opts: &Dict) -> Option<String> {
+    let options = opts.get_dict("metrics").unwrap_or_default();
+    if options.contains("enabled") && !options.flag("enabled") {
+        return None;
+    }
+    let prometheus = options.get_dict("prometheus").unwrap_or_default();
+    let host = prometheus.get("host").map_or_else(|| "127.0.0.1".to_owned(), |host| host.to_string());
+    let port = prometheus.get("port").map_or_else(|| "9464".to_owned(), |port| port.to_string());
+    Some(if host.contains(':') { format!("[{host}]:{port}") } else { format!("{host}:{port}") })
+}
+
+/// A master is of more use without metrics than not at all, so a port that is taken is only reported.
+pub(super) async fn serve(opts: &Dict, render: impl Fn() -> String + Copy + 'static) {
+    static PERMITS: Semaphore = Semaphore::const_new(MAX_CONNECTIONS);
+    let Some(address) = address(opts) else { return };
+    let listener = match TcpListener::bind(&address).await {
+        Ok(listener) => listener,
+        Err(cause) => {
+            return tracing::warn!("there are no metrics, because the master cannot listen on {address}: {cause}");
         }
-        let place = options.get_dict("prometheus").unwrap_or_default();
-        let part = |name, usual: &str| place.get(name).map_or_else(|| usual.to_owned(), |value| value.to_string());
-        let (host, port) = (part("host", "127.0.0.1"), part("port", "9464"));
-        let address = if host.contains(':') { format!("[{host}]:{port}") } else { format!("{host}:{port}") };
+    };
+    loop {
+        let permit = PERMITS.acquire().await;
+        let Ok((stream, _)) = listener.accept().await else {
+            tokio::time::sleep(Duration::from_millis(100)).await;
+            continue;
+        };
         spawn_local(async move {
-            static TURNS: Semaphore = Semaphore::const_new(MOST_SCRAPERS);
-            let listener = match TcpListener::bind(&address).await {
-                Ok(listener) => listener,
-                Err(cause) => {
-                    return log::warn!("there are no metrics, because the master cannot listen on {address}: {cause}");
-                }
-            };
-            loop {
-                let turn = TURNS.acquire().await;
-                match listener.accept().await {
-                    Ok((stream, _)) => drop(spawn_local(async move {
-                        (tokio::time::timeout(Duration::from_secs(5), self.scrape(stream)).await, turn)
-                    })),
-                    Err(_) => tokio::time::sleep(Duration::from_millis(100)).await,
-                }
-            }
+            // A scraper that leaves, or says nothing, is not worth a line in the log.
+            _ = serve_connection(stream, render).await;
+            drop(permit);
         });
     }
+}
 
-    async fn scrape(&self, mut stream: TcpStream) -> std::io::Result<()> {
-        let mut lines = BufReader::new((&mut stream).take(16 << 10)).lines();
-        let request = lines.next_line().await?.unwrap_or_default();
-        while lines.next_line().await?.is_some_and(|header| !header.is_empty()) {}
-        let is_ours = request.strip_prefix("GET /metrics").is_some_and(|rest| rest.starts_with([' ', '?']));
-        let (status, body) =
-            if is_ours { ("200 OK", self.metrics()) } else { ("404 Not Found", "See /metrics.\n".to_owned()) };
-        let head = format!(
-            "HTTP/1.1 {status}\r\nContent-Type: text/plain; version=0.0.4\r\nContent-Length: {}\r\nConnection: close",
-            body.len()
-        );
-        stream.write_all(format!("{head}\r\n\r\n{body}").as_bytes()).await
-    }
+async fn serve_connection(stream: TcpStream, render: impl Fn() -> String) -> hyper::Result<()> {
+    let respond = |request: Request<Incoming>| {
+        let (status, text) = match (request.method(), request.uri().path()) {
+            (&Method::GET | &Method::HEAD, "/metrics") => (StatusCode::OK, render()),
+            _ => (StatusCode::NOT_FOUND, "See /metrics.\n".to_owned()),
+        };
+        let mut response = Response::new(Full::new(Bytes::from(text)));
+        *response.status_mut() = status;
+        response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("text/plain; version=0.0.4"));
+        std::future::ready(Ok::<_, Infallible>(response))
+    };
+    let mut stream = TimeoutWriter::new(stream);
+    stream.set_timeout(Some(TIMEOUT));
+    http1::Builder::new()
+        .timer(TokioTimer::new())
+        .header_read_timeout(TIMEOUT)
+        .max_buf_size(MAX_HEAD)
+        .half_close(true)
+        .title_case_headers(true)
+        .serve_connection(TokioIo::new(Box::pin(stream)), service_fn(respond))
+        .await
+}
 
-    fn metrics(&self) -> String {
+impl Master {
+    pub(super) fn metrics(&self) -> String {
         let (mut out, counters) = (String::new(), &self.counters);
         let mut family = |name: &str, help: &str, samples: &[(String, u64)]| {
             let kind = if name.ends_with("_total") { "counter" } else { "gauge" };

@@ -144,13 +144,13 @@ async fn start(config: MasterConfig) -> Result<()> {
     master.serve_events()?;
     master.start_reactor()?;
     master.follow_upstreams()?;
-    master.serve_metrics();
+    spawn_local(metrics::serve(&master.config.opts, || master.metrics()));
     spawn_local(master.admit(requests, requests::serve));
     spawn_local(master.admit(publishes, subscribers::serve));
     spawn_local(master.watch_keys());
     spawn_local(master.watch_jobs());
     spawn_local(master.keep_house());
-    log::info!("the master is listening, with {} accepted minions", master.roster.len());
+    tracing::info!("the master is listening, with {} accepted minions", master.roster.len());
     Ok(())
 }
 

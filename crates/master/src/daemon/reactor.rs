@@ -66,14 +66,16 @@ impl Master {
             let mut events = events;
             loop {
                 let Some(taken) = events.take().await else {
-                    log::error!("the reactor fell behind, and has missed some events");
+                    tracing::error!("the reactor fell behind, and has missed some events");
                     events = Rc::new(Outbox::default());
                     self.bus.listen_as_reactor(&events);
                     continue;
                 };
                 for task in taken.iter().filter_map(|event| task(&rules, event.view())) {
                     if queue.try_send(task).is_err() {
-                        log::error!("an event gets no reaction, as `reactor_worker_hwm` others are waiting for theirs");
+                        tracing::error!(
+                            "an event gets no reaction, as `reactor_worker_hwm` others are waiting for theirs"
+                        );
                     }
                 }
             }
@@ -85,7 +87,7 @@ impl Master {
         let [turns, places] = [at_once, backlog].map(|count| &*Box::leak(Box::new(Semaphore::new(count))));
         while let Some(task) = tasks.recv().await {
             let calls = self.workers.run(&task, Some(PATIENCE)).await.unwrap_or_else(|problem| {
-                log::error!("the reaction to {} failed: {problem}", task.view().text("tag").unwrap_or_default());
+                tracing::error!("the reaction to {} failed: {problem}", task.view().text("tag").unwrap_or_default());
                 Packed::default()
             });
             for call in calls.view().items() {
@@ -99,7 +101,7 @@ impl Master {
                         .unwrap_or_else(|problem| packed! { "error" => problem.to_string() });
                     if !report.view().field("success").is_truthy() {
                         let [name, reason] = [(&call, "fun"), (&report, "error")].map(|(of, key)| of.view().text(key));
-                        log::error!(
+                        tracing::error!(
                             "the reaction {} failed: {}",
                             name.unwrap_or_default(),
                             reason.unwrap_or("see its event")

@@ -45,7 +45,7 @@ pub(super) async fn serve(master: &'static Master, stream: TcpStream, pass: Rc<P
             master.counters.requests.update(|count| count + 1);
             let reply = master.answer(message.body, &pass, &connection).await.unwrap_or_else(|problem| {
                 master.counters.bad_requests.update(|count| count + 1);
-                log::debug!("a request from {} is refused: {problem}", pass.address);
+                tracing::debug!("a request from {} is refused: {problem}", pass.address);
                 Packed::of(BAD_LOAD)
             });
             timeout(TRANSFER, connection.send(&message.envelope, reply.bytes())).await?
@@ -135,7 +135,7 @@ impl Master {
             minion.repeats.borrow_mut().settle(remembered, kept.cloned().unwrap_or_else(|| Packed::of("")));
         }
         let answer = outcome.unwrap_or_else(|problem| {
-            log::error!("`{}` from {} failed: {problem}", command.escape_debug(), minion.id);
+            tracing::error!("`{}` from {} failed: {problem}", command.escape_debug(), minion.id);
             Packed::of("")
         });
         match command {
@@ -149,7 +149,7 @@ impl Master {
     /// Checks that a load is this minion's own, and of about this time. Returns its `ts`.
     async fn verify(&'static self, minion: &Minion, load: View<'_>) -> Result<i64> {
         if load.text("id") != Some(&minion.id) {
-            log::warn!("{} sent a request in another's name", minion.id);
+            tracing::warn!("{} sent a request in another's name", minion.id);
             bail!("its two ids differ");
         }
         let ts = load.field("ts").as_float().ok_or_else(|| error!("it has no time"))? as i64;
@@ -157,7 +157,7 @@ impl Master {
             Some(self.config.request_server_ttl.as_secs()).filter(|window| *window > 0).unwrap_or(USUAL_WINDOW);
         let skew = ts.abs_diff(clock::now() / 1_000_000);
         if skew > window {
-            log::warn!(
+            tracing::warn!(
                 "a request from {} is refused: its time is {skew} seconds from the master's, and the limit is {window}",
                 minion.id
             );

@@ -152,7 +152,7 @@ impl Master {
         _ = self
             .store
             .with_fact(Fact::Session, id, |stored| minion.resume(stored))
-            .inspect_err(|problem| log::error!("{problem}"));
+            .inspect_err(|problem| tracing::error!("{problem}"));
         self.roster.minions.borrow_mut().insert(minion.id.clone(), Rc::new(minion));
         self.presence_changed(id);
     }

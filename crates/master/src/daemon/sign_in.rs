@@ -174,7 +174,7 @@ impl Master {
         let is_full = config.max_minions > 0 && !self.is_connected(id) && self.connected().len() >= config.max_minions;
         // While the list of keys to refuse cannot be read, none is accepted by a rule.
         let is_refused =
-            LazyCell::new(|| autosign::rejects(config, id).inspect_err(|problem| log::error!("{problem}")).ok());
+            LazyCell::new(|| autosign::rejects(config, id).inspect_err(|problem| tracing::error!("{problem}")).ok());
         let verdict = match (is_offered(Status::Accepted), is_offered(Status::Pending)) {
             _ if is_full => Verdict::Full,
             _ if keys.get(Status::Rejected).is_some() => Verdict::Reject,
@@ -209,9 +209,9 @@ impl Master {
             self.key_watch.note_unsynced(id);
             let is_notable = status == Status::Denied;
             if is_notable {
-                log::warn!("a key for {id} is now in {}", status.folder())
+                tracing::warn!("a key for {id} is now in {}", status.folder())
             } else {
-                log::info!("a key for {id} is now in {}", status.folder())
+                tracing::info!("a key for {id} is now in {}", status.folder())
             }
             self.read_keys(id)?;
         }

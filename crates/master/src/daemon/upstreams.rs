@@ -21,7 +21,7 @@ impl Master {
     async fn follow_upstream(&'static self, upstream: Arc<Upstream>, is_announced: bool) {
         loop {
             let own = upstream.clone();
-            let fetched = spawn_blocking(move || own.fetch().inspect_err(|problem| log::error!("{problem}"))).await;
+            let fetched = spawn_blocking(move || own.fetch().inspect_err(|problem| tracing::error!("{problem}"))).await;
             if let (Ok(Ok(has_changed)), true) = (fetched, is_announced) {
                 self.fire(
                     "salt/fileserver/gitfs/update",

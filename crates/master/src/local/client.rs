@@ -167,7 +167,7 @@ impl Client {
 
     fn resume(&mut self, cause: io::Error) -> Result<()> {
         let (began, awaited) = (Instant::now(), self.awaited.clone());
-        log::warn!("the connection to the master broke, so it is waited for: {cause}");
+        tracing::warn!("the connection to the master broke, so it is waited for: {cause}");
         while began.elapsed() < RESTART {
             if let Ok(stream) = dial(&self.sock_dir) {
                 self.stream = stream;

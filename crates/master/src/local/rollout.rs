@@ -111,7 +111,7 @@ impl Client {
             Some(size) => rollout.start_in_batches(size)?,
             None => rollout.start_at_once()?,
         };
-        found.warnings.iter().for_each(|warning| log::warn!("{warning}"));
+        found.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
         rollout.leave_out(found.missing, &Omission::NoKey);
         Ok(Rollout { has_matched: !found.minions.is_empty(), ..rollout })
     }

@@ -81,7 +81,7 @@ impl Reader {
         for row in statement.query_map(params, |row| Ok(read(row))).map_err(failed)? {
             match row.map_err(failed)? {
                 Some(value) => found.push(value),
-                None => log::error!("a record in the master's store is damaged, and is left out"),
+                None => tracing::error!("a record in the master's store is damaged, and is left out"),
             }
         }
         Ok(found)

@@ -40,7 +40,7 @@ pub(super) fn prepare(path: &Path, vault: &Vault) -> Result<bool> {
     replace(path, &draft, aside.as_deref())?;
     if let Some(damage) = &damage {
         let kept = aside.map(|aside| format!(" The old file is {}, which may be deleted.", aside.display()));
-        log::error!(
+        tracing::error!(
             "{} is damaged ({damage}), so what could be read of it is in a new one. Jobs, held ones too, and their \
              results may be missing. Minions sign in again, and send their grains and mine.{}",
             path.display(),

@@ -39,7 +39,7 @@ impl Daemon {
                     continue;
                 }
                 Some(Setback::Stop(Stopped::Rejected(problem))) if group.len() > 1 => {
-                    log::error!("{problem}");
+                    tracing::error!("{problem}");
                     group.remove(0);
                     continue;
                 }
@@ -77,7 +77,7 @@ impl Daemon {
         let port = remote.sign_in(self, None).await?.publish_port;
         let publishes = remote.connect(self, port, Role::Subscriber { identity: &self.config.id }).await?;
         remote.is_connected.set(true);
-        log::info!("Minion is ready to receive requests from {}", remote.label);
+        tracing::info!("Minion is ready to receive requests from {}", remote.label);
         tokio::select! {
             ended = self.listen(remote, publishes) => ended,
             ended = self.speak(remote) => ended,
@@ -117,7 +117,7 @@ impl Daemon {
             {
                 Ok(load) => load,
                 Err(problem) => {
-                    log::warn!("Ignoring a message from {}: {problem}", remote.label);
+                    tracing::warn!("Ignoring a message from {}: {problem}", remote.label);
                     continue;
                 }
             };
@@ -130,7 +130,7 @@ impl Daemon {
             }
             match Job::published(load.view(), &remote.label, credentials.extended) {
                 Some(job) => self.start(job, Some(remote.clone())),
-                None => log::warn!("Ignoring a message from {}, which is not a job", remote.label),
+                None => tracing::warn!("Ignoring a message from {}, which is not a job", remote.label),
             }
         }
     }

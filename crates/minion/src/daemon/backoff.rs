@@ -48,7 +48,7 @@ impl<'a> Backoff<'a> {
     fn note(&mut self, master: &str, problem: &str, masters: usize) -> bool {
         let complaint = format!("The master {master} cannot be used: {problem}");
         if !self.complaints.contains(&complaint) {
-            log::error!("{complaint}");
+            tracing::error!("{complaint}");
             self.complaints.truncate(MOST_COMPLAINTS);
             self.complaints.push(complaint);
         }

@@ -133,7 +133,7 @@ impl Daemon {
             _ = terminate.recv() => {}
             _ = interrupt.recv() => {}
         }
-        log::info!("The minion is stopping");
+        tracing::info!("The minion is stopping");
         self.outbox.secure_all();
         Ok(())
     }
@@ -181,7 +181,7 @@ impl Daemon {
         loop {
             let stopped = attendants.join_next().await.and_then(Result::ok);
             match stopped.unwrap_or_else(|| error!("the minion stopped on a bug of its own").into()) {
-                Stopped::Rejected(problem) if !attendants.is_empty() => log::error!("{problem}"),
+                Stopped::Rejected(problem) if !attendants.is_empty() => tracing::error!("{problem}"),
                 stopped => return stopped,
             }
         }
@@ -191,7 +191,7 @@ impl Daemon {
         loop {
             let prune = || natron_session::prune_history(&self.config).map(|()| Packed::default());
             if let Err(problem) = child::ask(prune).await {
-                log::warn!("{}", problem.context("cannot drop old runs from the history"));
+                tracing::warn!("{}", problem.context("cannot drop old runs from the history"));
             }
             sleep(PRUNING).await;
         }
@@ -216,7 +216,7 @@ impl Daemon {
             Ok(arguments) => {
                 self.start(Job::local(function, arguments, Map::default(), !self.remotes.is_empty()), None)
             }
-            Err(problem) => log::error!("`startup_states` is not run: {problem}"),
+            Err(problem) => tracing::error!("`startup_states` is not run: {problem}"),
         }
     }
 
@@ -238,7 +238,7 @@ impl Daemon {
                 fresh.view().field("pillar").is_map()
             }
             Err(problem) => {
-                log::error!("{}", problem.context("cannot refresh grains and pillar"));
+                tracing::error!("{}", problem.context("cannot refresh grains and pillar"));
                 false
             }
         }

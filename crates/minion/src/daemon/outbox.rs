@@ -57,7 +57,9 @@ impl Outbox {
         waiting.insert(job.name(), Entry { origin: job.master().map(str::to_owned), held, ..Entry::default() });
         let own = || waiting.iter().filter(|(_, entry)| entry.origin.is_none()).map(|(name, _)| name);
         if let Some(oldest) = own().next().filter(|_| own().count() > MAX_OWN).cloned() {
-            log::warn!("More than {MAX_OWN} results of the minion's own jobs await a master, so {oldest} is dropped");
+            tracing::warn!(
+                "More than {MAX_OWN} results of the minion's own jobs await a master, so {oldest} is dropped"
+            );
             self.records.remove(&oldest);
             waiting.remove(&oldest);
         }
@@ -138,7 +140,11 @@ impl Parcel<'_> {
             drop(waiting);
             return self.outbox.secure_all();
         } else if receipt != Receipt::Stored {
-            log::warn!("The master {} will not take the result of job {}, so it is dropped", remote.label, self.name);
+            tracing::warn!(
+                "The master {} will not take the result of job {}, so it is dropped",
+                remote.label,
+                self.name
+            );
         }
         self.outbox.records.remove(&self.name);
         waiting.remove(&self.name);

@@ -105,7 +105,7 @@ impl Remote {
                 drop(self.addresses.replace(found.view().texts().filter_map(|text| text.parse().ok()).collect()))
             }
             Err(problem) if self.addresses.borrow().is_empty() => return Err(problem),
-            Err(problem) => log::info!("{problem}"),
+            Err(problem) => tracing::info!("{problem}"),
         }
         Ok(())
     }

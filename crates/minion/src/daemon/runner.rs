@@ -98,7 +98,7 @@ impl Daemon {
         }
         let cause = child.reap();
         if !has_ended {
-            log::warn!("Job {} was interrupted: {cause}", job.jid());
+            tracing::warn!("Job {} was interrupted: {cause}", job.jid());
             let has_result = self.store.records().find(&job.name()).and_then(|found| found.result()).is_some();
             self.finish(job, (!has_result).then(|| job.interrupted(&cause)));
         }
@@ -131,7 +131,7 @@ impl Daemon {
     /// The whole of a job's own process.
     fn work(&self, job: &Job, origin: Option<&Remote>, parent: Rc<Parent>) {
         let message = self.try_work(job, origin, &parent).unwrap_or_else(|problem| {
-            log::error!("Job {} was not run: {problem}", job.jid());
+            tracing::error!("Job {} was not run: {problem}", job.jid());
             packed! { "result" => job.failure(&format!("The job was not run: {problem}")) }
         });
         if !parent.tell(&message) {
@@ -145,20 +145,22 @@ impl Daemon {
         let home = Home::new(self.config.clone(), known.clone(), queued, Some(parent.clone()));
         // The process ends with the job, so nothing is gained by freeing it piece by piece.
         let session = std::mem::ManuallyDrop::new(home.session(self.channel(origin).as_ref())?);
-        let is_for_us =
-            || job.is_for(&session, &self.config.id).inspect_err(|problem| log::warn!("Job {}: {problem}", job.jid()));
+        let is_for_us = || {
+            job.is_for(&session, &self.config.id).inspect_err(|problem| tracing::warn!("Job {}: {problem}", job.jid()))
+        };
         if origin.is_some() && !is_for_us().unwrap_or(false) {
             return Ok(packed! { "skipped" => true });
         }
         let Turn::Granted(record) = self.take_turn(job)? else { return Ok(packed! { "repeat" => true }) };
         // At the level of errors, so that every line has it.
-        let _job = log::error_span!("job", jid = job.jid()).entered();
-        log::info!("Executing {} with jid {}", job.field("fun").value()?, job.jid());
+        let _job = tracing::error_span!("job", jid = job.jid()).entered();
+        tracing::info!("Executing {} with jid {}", job.field("fun").value()?, job.jid());
         let (function, arguments) = (job.field("fun").value()?, job.field("arg").value()?);
         self.config.opts.update(&natron_data::dict! { "fun" => function, "arg" => arguments, "jid" => job.jid() });
         let result = job.run(&session, &known);
-        let kept =
-            record.as_ref().map(|record| record.add_result(&result).inspect_err(|problem| log::error!("{problem}")));
+        let kept = record
+            .as_ref()
+            .map(|record| record.add_result(&result).inspect_err(|problem| tracing::error!("{problem}")));
         record.into_iter().for_each(Record::release);
         Ok(packed! { "result" => (!matches!(kept, Some(Ok(())))).then_some(result) })
     }
@@ -168,7 +170,7 @@ impl Daemon {
         let record = || {
             let record =
                 self.store.prepare().and_then(|()| self.store.records().create(&job.name(), &job.in_this_process()));
-            record.inspect_err(|problem| log::error!("Job {} runs with no record: {problem}", job.jid())).ok()
+            record.inspect_err(|problem| tracing::error!("Job {} runs with no record: {problem}", job.jid())).ok()
         };
         if job.master().is_none() {
             return Ok(Turn::Granted(record()));
@@ -207,7 +209,7 @@ impl Daemon {
                     drop(self.running.borrow_mut().insert(name, Running::of(&Job(found.job), true)))
                 }
                 Some(found) => self.finish(&Job(found.job), None),
-                None => log::debug!("The record of job {name} has gone, or cannot be read"),
+                None => tracing::debug!("The record of job {name} has gone, or cannot be read"),
             }
         }
     }

@@ -38,7 +38,7 @@ impl Timetable {
             let is_enabled = is_on(&job) && (is_on(schedule) || name.starts_with("__"));
             let entry = earlier.remove(&name).filter(|entry| entry.job == job).unwrap_or_else(|| {
                 let timing = Timing::parse(&job)
-                    .inspect_err(|problem| log::error!("The scheduled job `{name}` is left out: {problem}"))
+                    .inspect_err(|problem| tracing::error!("The scheduled job `{name}` is left out: {problem}"))
                     .ok();
                 let due = timing.as_ref().and_then(|timing| Some(timing.splayed(timing.first(now)?)));
                 Entry { job, timing, due, is_enabled }
@@ -83,7 +83,7 @@ impl Daemon {
                         timetable.load(&self.whole_schedule(&jobs), &now);
                         demanded = names;
                     }
-                    Err(problem) => log::error!("The schedule is left as it was: {problem}"),
+                    Err(problem) => tracing::error!("The schedule is left as it was: {problem}"),
                 }
             }
             let due = timetable.advance(&now);
@@ -92,7 +92,7 @@ impl Daemon {
             }
             for (name, entry) in due.iter().chain(&demanded).filter_map(|name| timetable.0.get_key_value(name)) {
                 self.start_scheduled(name, entry)
-                    .unwrap_or_else(|problem| log::error!("The scheduled job `{name}`: {problem}"));
+                    .unwrap_or_else(|problem| tracing::error!("The scheduled job `{name}`: {problem}"));
             }
             let waits = timetable.times().map(|(.., due)| now.duration_until(due).try_into().unwrap_or_default());
             is_stale = tokio::select! {
@@ -115,7 +115,7 @@ impl Daemon {
         let Some(timing) = timing else { return Ok(()) };
         let running = self.running.borrow().values().filter(|other| other.schedule.as_deref() == Some(name)).count();
         if running >= timing.most_running {
-            log::info!("The scheduled job `{name}` is skipped, as {running} of it are still running");
+            tracing::info!("The scheduled job `{name}` is skipped, as {running} of it are still running");
             return Ok(());
         }
         let mut arguments =

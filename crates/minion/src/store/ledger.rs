@@ -72,7 +72,7 @@ impl Ledger {
         let is_sound = header == [0; SLOT] || (header.starts_with(FORMAT) && number(&header[8..]) < u64::MAX / 2);
         if !is_sound {
             // Every slot is then searched, so the jobs in those that are intact still do not run twice.
-            log::error!("{} is damaged; a job that was in the damaged part may run again", path.display());
+            tracing::error!("{} is damaged; a job that was in the damaged part may run again", path.display());
             return Ok(Self { file, path: path.to_owned(), entered: SLOTS, floor: 0 });
         }
         Ok(Self { file, path: path.to_owned(), entered: number(&header[8..]), floor: number(&header[16..]) })

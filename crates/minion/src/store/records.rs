@@ -79,7 +79,7 @@ impl Records {
         let path = self.folder.join(name);
         match fs::remove_file(&path) {
             Err(cause) if cause.kind() != io::ErrorKind::NotFound => {
-                log::error!("{}", failure("remove", &path, &cause))
+                tracing::error!("{}", failure("remove", &path, &cause))
             }
             _ => {}
         }
@@ -105,7 +105,7 @@ impl Record {
     /// Lets a job that a loss of power cuts short be reported as interrupted.
     pub fn sync(&self) {
         if let Err(cause) = self.file.sync_data().and_then(|()| super::sync_parent(&self.path)) {
-            log::warn!("{}", failure("sync", &self.path, &cause));
+            tracing::warn!("{}", failure("sync", &self.path, &cause));
         }
     }
 

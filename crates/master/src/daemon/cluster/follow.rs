@@ -29,9 +29,9 @@ impl Master {
             failures = if began.elapsed() > CUT_OFF { 1 } else { failures + 1 };
             let is_notable = failures > 4 && failures.is_power_of_two();
             if is_notable {
-                log::warn!("the cluster's streams are opened again: {cause}")
+                tracing::warn!("the cluster's streams are opened again: {cause}")
             } else {
-                log::info!("the cluster's streams are opened again: {cause}")
+                tracing::info!("the cluster's streams are opened again: {cause}")
             }
             tokio::time::sleep(BEAT / 5).await;
         }
@@ -69,7 +69,7 @@ impl Master {
             stream.lineage.replace(lineage);
         }
         if info.state.last_sequence < stream.position.get() {
-            log::warn!("NATS has lost the end of the stream {}, which the masters now make up", stream.name());
+            tracing::warn!("NATS has lost the end of the stream {}, which the masters now make up", stream.name());
             stream.position.set(0);
             _ = self.journal.flush(Some((RESTATED.to_owned(), 0))).await;
             _ = self.journal.flush(stream.place(0)).await;
@@ -120,7 +120,7 @@ impl Master {
         let message = View::parse(bytes).unwrap_or(View::NIL);
         let Some(number) = message.field("number").as_int() else { return Ok(false) };
         let Some(change) = cluster.change_in(stream, message).await? else {
-            log::warn!(
+            tracing::warn!(
                 "message {position} of the stream {} is passed over: it is damaged, or its parts have been replaced",
                 stream.name()
             );
@@ -175,7 +175,7 @@ impl Cluster {
     async fn watch_identity(&self, sequence: u64) -> Result<Infallible, Error> {
         loop {
             if let Err(cause) = self.link.offer_key(&self.key).await {
-                log::info!("the key pair is not on offer to new masters: {cause}");
+                tracing::info!("the key pair is not on offer to new masters: {cause}");
             }
             tokio::time::sleep(3 * BEAT).await;
             if self.link.identity(&self.facts, &self.key.public()).await.is_ok_and(|now| now.sequence != sequence) {

@@ -97,7 +97,7 @@ impl Cluster {
 
     pub fn share_event(&self, tag: &str, data: &Map) {
         if self.gossip.events.try_send(packed! { "from" => self.me, "tag" => tag, "data" => data }).is_err() {
-            log::info!("an event does not reach the other masters, as too many are waiting");
+            tracing::info!("an event does not reach the other masters, as too many are waiting");
         }
     }
 
@@ -108,7 +108,7 @@ impl Cluster {
         )
         .await;
         if let Ok(Err(cause)) = told {
-            log::warn!("a message does not reach the other masters: {cause}");
+            tracing::warn!("a message does not reach the other masters: {cause}");
         }
     }
 }

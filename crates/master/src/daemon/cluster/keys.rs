@@ -123,7 +123,7 @@ impl Master {
                 _ => Ok(()),
             }
         };
-        overrule().unwrap_or_else(|problem| log::error!("{problem}"));
+        overrule().unwrap_or_else(|problem| tracing::error!("{problem}"));
     }
 
     pub(in crate::daemon) fn is_deleted(&self, id: &str) -> Result<bool> {
@@ -147,7 +147,7 @@ impl Master {
             Some(pem) => self.folder.write(status, id, pem),
             None => self.folder.remove(status, id),
         };
-        match written.inspect_err(|problem| log::error!("{problem}")) {
+        match written.inspect_err(|problem| tracing::error!("{problem}")) {
             Ok(()) => mirror.unwritten.borrow_mut().remove(path),
             Err(_) => mirror.unwritten.borrow_mut().insert(path.to_owned(), pem.map(str::to_owned)),
         };
@@ -159,12 +159,14 @@ impl Master {
         if !mirror.is_live.get() || mirror.unshared.borrow().contains_key(path) {
             return;
         }
-        let Ok(Some(file)) = self.store.key_file(path).inspect_err(|problem| log::error!("{problem}")) else { return };
+        let Ok(Some(file)) = self.store.key_file(path).inspect_err(|problem| tracing::error!("{problem}")) else {
+            return;
+        };
         let is_news =
             mirror.known.borrow().get(path).copied() != file.pem.as_deref().map(|pem| mirror.hasher.hash_one(pem));
         if let Some((_, id)) = parts(path).filter(|_| is_news) {
             self.write_shared_key(mirror, path, file.pem.as_deref());
-            _ = self.take_keys(id).inspect_err(|problem| log::error!("{problem}"));
+            _ = self.take_keys(id).inspect_err(|problem| tracing::error!("{problem}"));
         }
     }
 

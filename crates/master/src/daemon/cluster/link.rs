@@ -31,7 +31,7 @@ pub(super) async fn persist<T, E: Display>(what: &str, attempt: impl AsyncFn() -
     for tries in 1_u64.. {
         match attempt().await {
             Ok(done) => return done,
-            Err(cause) if tries.is_power_of_two() => log::warn!("waiting to {what}: {cause}"),
+            Err(cause) if tries.is_power_of_two() => tracing::warn!("waiting to {what}: {cause}"),
             Err(_) => {}
         }
         tokio::time::sleep(Duration::from_millis(500)).await;

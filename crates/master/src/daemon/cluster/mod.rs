@@ -177,7 +177,7 @@ impl Master {
         let mut patience = Some(Instant::now() + CUT_OFF);
         while !cluster.has_joined.get() || !cluster.is_level() {
             if patience.take_if(|until| *until < Instant::now()).is_some() {
-                log::warn!("the master is still catching up with the cluster, and listens when it has");
+                tracing::warn!("the master is still catching up with the cluster, and listens when it has");
             }
             tokio::time::sleep(Duration::from_millis(10)).await;
         }
@@ -193,10 +193,10 @@ impl Master {
             cluster.awaited.borrow_mut().retain(|_, done| !done.is_closed());
             match (std::mem::replace(&mut was_cut_off, cluster.is_cut_off()), was_cut_off) {
                 (false, true) => {
-                    log::error!("this master has lost the cluster, and serves no minion until it is back");
+                    tracing::error!("this master has lost the cluster, and serves no minion until it is back");
                     self.subscribers.all().iter().for_each(|(id, _)| self.subscribers.dismiss(id));
                 }
-                (true, false) => log::warn!("this master is level with the cluster again"),
+                (true, false) => tracing::warn!("this master is level with the cluster again"),
                 _ => {}
             }
         }

@@ -78,7 +78,7 @@ impl Cluster {
     pub(in crate::daemon) async fn drop_held_jobs(&self, jids: Vec<String>) {
         for jid in jids {
             if let Err(cause) = self.purge(&self.held, &format!("*.{jid}.>")).await {
-                log::warn!("the job {jid} stays in the stream {}: {cause}", self.held.name());
+                tracing::warn!("the job {jid} stays in the stream {}: {cause}", self.held.name());
             }
         }
     }
@@ -104,7 +104,7 @@ impl Cluster {
             if batch.is_empty() {
                 _ = tokio::time::timeout_at(beat, stream.queue.filled.notified()).await;
             } else if let Err(cause) = self.send_batch(stream, &mut batch).await {
-                log::info!("the stream {} did not take a change: {cause}", stream.name());
+                tracing::info!("the stream {} did not take a change: {cause}", stream.name());
                 tokio::time::sleep(BEAT / 5).await;
             }
         }

@@ -48,7 +48,7 @@ impl Master {
             && size as i64 <= most
         {
             true => self.fire(tag, || data().with("id", &minion.id)),
-            false => log::warn!(
+            false => tracing::warn!(
                 "the event `{:.100}` from {} is refused: its tag is not the minion's to use, or it is past `max_event_size`",
                 tag.escape_debug().to_string(),
                 minion.id

@@ -49,7 +49,7 @@ impl Master {
             // The master keeps no resources.
             "_register_resources" => Ok(Packed::of(!request.load.field("resources").is_truthy())),
             _ => {
-                log::warn!(
+                tracing::warn!(
                     "{} asked for `{:.40}`, which this master does not offer",
                     request.minion.id,
                     command.escape_debug().to_string()

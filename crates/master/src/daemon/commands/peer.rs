@@ -33,7 +33,7 @@ impl Master {
             ..Order::read(asked.view())
         };
         if grantee.grants.is_empty() || function.starts_with("publish") {
-            log::warn!("`peer` does not let {} run `{:.100}`", minion.id, function.escape_debug().to_string());
+            tracing::warn!("`peer` does not let {} run `{:.100}`", minion.id, function.escape_debug().to_string());
             return Ok(packed! {});
         }
         let selection = self.select(Lane::Minions, order.aim.clone(), Asker::Minion).await?;
@@ -95,7 +95,7 @@ impl Master {
         let Request { minion, load, .. } = *request;
         let function = load.text("fun").unwrap_or_default();
         if !acl::names_function(&acl::minion_grants(&self.config, "peer_run", &minion.id), function) {
-            log::warn!("`peer_run` does not let {} run `{:.100}`", minion.id, function.escape_debug().to_string());
+            tracing::warn!("`peer_run` does not let {} run `{:.100}`", minion.id, function.escape_debug().to_string());
             return Ok(packed! {});
         }
         let task = packed! { "do" => "runner", "fun" => function, "arg" => load.field("arg"), "user" => format!("minion:{}", minion.id) };

@@ -67,7 +67,7 @@ impl Master {
             minion.refreshed.set(clock::now());
         }
         Ok(compiled.unwrap_or_else(|problem| {
-            log::error!("Pillar failed to render for {}: {problem}", minion.id);
+            tracing::error!("Pillar failed to render for {}: {problem}", minion.id);
             packed! { "_errors" => [problem.message()] }
         }))
     }

@@ -24,7 +24,7 @@ impl Master {
         };
         let (Some(parts), Some(start)) = (parts.filter(|parts| parts.file_name().is_some()), start.filter(is_allowed))
         else {
-            log::warn!("a file from {} is refused: see `file_recv` and `file_recv_max_size`", minion.id);
+            tracing::warn!("a file from {} is refused: see `file_recv` and `file_recv_max_size`", minion.id);
             return Ok(Packed::of(false));
         };
         let depth = parts.iter().count() + 3;

@@ -18,7 +18,7 @@ impl Master {
         let (load, id) = (request.load, request.minion.id.to_string());
         let jid = load.text("jid").unwrap_or_default();
         if let Some(fault) = self.signature_fault(request).await? {
-            log::warn!("a result from {id} is refused: {fault}");
+            tracing::warn!("a result from {id} is refused: {fault}");
             return Ok(Packed::of(false));
         }
         let result = |jid: &str| {
@@ -47,7 +47,7 @@ impl Master {
         };
         // The answer to one of the master's own questions may come after it has stopped waiting.
         if !is_stored && !matches!(load.text("fun"), Some("saltutil.find_job" | "test.ping")) {
-            log::warn!(
+            tracing::warn!(
                 "a result from {id} is refused: the master sent it no job {:.40}",
                 jid.escape_debug().to_string()
             );
