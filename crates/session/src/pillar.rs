@@ -55,6 +55,15 @@ impl Session {
     }
 
     pub(crate) fn pillar_for(&self, request: &PillarRequest, pass: Pass) -> Dict {
+        self.pillar_and_errors(request, pass).0
+    }
+
+    /// For a master: pillar, and the errors that it lists under `_errors`.
+    pub fn compile_pillar_with_errors(&self, request: &PillarRequest) -> (Dict, Vec<natron_data::Diagnostic>) {
+        self.pillar_and_errors(request, Pass::Second(None))
+    }
+
+    fn pillar_and_errors(&self, request: &PillarRequest, pass: Pass) -> (Dict, Vec<natron_data::Diagnostic>) {
         let (saltenv, pillarenv) = self.pillar_environments(request);
         let settings = PillarSettings {
             saltenv: saltenv.as_deref(),
@@ -83,7 +92,7 @@ impl Session {
             }
             pillar.insert("_errors", errors);
         }
-        pillar
+        (pillar, report.errors().cloned().collect())
     }
 
     pub(crate) fn is_salt_call(&self) -> bool {

@@ -23,6 +23,8 @@ struct Details {
     argument: Option<String>,
     subject: Option<String>,
     message: String,
+    /// What may be told to someone who must not see the rest.
+    public_message: Option<String>,
     cause: Option<Cause>,
     span: Span,
     /// Counted in characters from 0: in `rendered` if there is one, and otherwise in the span's line.
@@ -190,6 +192,12 @@ impl Diagnostic {
         self
     }
 
+    /// Gives it a sentence that quotes no file, for someone who must not see the rest.
+    pub fn with_public_message(mut self, message: String) -> Self {
+        self.0.public_message = Some(message);
+        self
+    }
+
     /// Says how to fix it.
     pub fn hint(mut self, hint: impl Into<String>) -> Self {
         self.0.hint = Some(hint.into());
@@ -227,6 +235,10 @@ impl Diagnostic {
 
     pub fn message(&self) -> &str {
         &self.0.message
+    }
+
+    pub fn public_message(&self) -> Option<&str> {
+        self.0.public_message.as_deref()
     }
 
     /// The innermost message.

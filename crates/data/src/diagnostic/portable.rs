@@ -14,6 +14,7 @@ struct Portable {
     argument: Option<String>,
     subject: Option<String>,
     message: String,
+    public_message: Option<String>,
     cause: Option<Cause>,
     place: Option<Place>,
     column: Option<usize>,
@@ -56,6 +57,7 @@ impl Serialize for Diagnostic {
             argument,
             subject,
             message,
+            public_message,
             cause,
             span,
             column,
@@ -66,15 +68,42 @@ impl Serialize for Diagnostic {
         } = (*self.0).clone();
         let place = Place::of(span);
         let notes = notes.into_iter().filter_map(|(words, span)| Some((words, Place::of(span)?))).collect();
-        Portable { severity, kind, code, argument, subject, message, cause, place, column, rendered, hint, notes }
-            .serialize(serializer)
+        Portable {
+            severity,
+            kind,
+            code,
+            argument,
+            subject,
+            message,
+            public_message,
+            cause,
+            place,
+            column,
+            rendered,
+            hint,
+            notes,
+        }
+        .serialize(serializer)
     }
 }
 
 impl<'de> Deserialize<'de> for Diagnostic {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let Portable { severity, kind, code, argument, subject, message, cause, place, column, rendered, hint, notes } =
-            Portable::deserialize(deserializer)?;
+        let Portable {
+            severity,
+            kind,
+            code,
+            argument,
+            subject,
+            message,
+            public_message,
+            cause,
+            place,
+            column,
+            rendered,
+            hint,
+            notes,
+        } = Portable::deserialize(deserializer)?;
         let mut files = Vec::new();
         let span = place.map(|place| place.into_span(&mut files)).unwrap_or_default();
         let notes = notes.into_iter().map(|(words, place)| (words, place.into_span(&mut files))).collect();
@@ -85,6 +114,7 @@ impl<'de> Deserialize<'de> for Diagnostic {
             argument,
             subject,
             message,
+            public_message,
             cause,
             span,
             column,

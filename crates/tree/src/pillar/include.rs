@@ -39,7 +39,9 @@ impl<'a> Reader<'a> {
         };
         let rendered = self.render(&file, sls, variables).map_err(|problem| {
             in_file(
-                problem.context(format_args!("Rendering SLS '{sls}' failed")),
+                problem
+                    .context(format_args!("Rendering SLS '{sls}' failed"))
+                    .with_public_message(format!("Rendering SLS '{sls}' failed. Please see master log for details.")),
                 &file,
                 self.saltenv,
                 &self.tree.scope,

@@ -118,7 +118,10 @@ impl Tree<'_> {
     /// Says that an SLS which no other includes is not there.
     pub(crate) fn not_available(&self, saltenv: &str, sls: &str) -> Diagnostic {
         let problem = match self.scope.secret {
-            true => error!("Specified SLS '{sls}' in environment '{saltenv}' is not available"),
+            true => {
+                let message = format!("Specified SLS '{sls}' in environment '{saltenv}' is not available");
+                Diagnostic::error(&message).with_public_message(message)
+            }
             false => error!("No matching sls found for '{sls}' in env '{saltenv}'"),
         };
         self.explain_missing(problem, saltenv, sls)
