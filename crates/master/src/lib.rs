@@ -1,15 +1,13 @@
-//! The master: its keys, its store, targeting, the daemon, and the client through which local programs reach it.
+//! The master: its keys, its store, targeting, and the daemon.
 //!
-//! It does not know about terminals, and runs no template: pillar and runners go to [worker](local::serve_tasks)
+//! It does not know about terminals, and runs no template: pillar and runners go to [worker](natron_ipc::worker)
 //! processes.
 
-pub mod access;
-pub mod acl;
+mod access;
+mod acl;
 mod autosign;
-pub mod clock;
 mod daemon;
 mod inherit;
-pub mod local;
 pub mod mine;
 pub mod pki;
 pub mod select;
@@ -22,6 +20,7 @@ pub use daemon::serve;
 use natron_config::MasterConfig;
 use natron_data::regex::{Flags, Regex};
 use natron_data::{Diagnostic, Dict, Result, error, glob};
+use natron_ipc::clock;
 
 use crate::pki::{KeyFolder, Status};
 use crate::store::{Fact, Reader};

@@ -3,9 +3,10 @@
 use natron_config::MasterConfig;
 use natron_data::Result;
 use natron_data::msgpack::{Map, Packed, View};
+use natron_ipc::TargetSpec;
 
 use crate::acl;
-use crate::select::{Aim, Asker, select};
+use crate::select::{Asker, select};
 use crate::store::{Fact, Reader};
 
 /// Answers `tgt`, `tgt_type` and `fun`. A minion that asks sees only what `mine_get` and each entry's owner allow it.
@@ -28,13 +29,14 @@ pub fn get(
 
     let is_allowed = |entry: View<'_>| match (minion, entry.get("allow_tgt")) {
         (Some(id), Some(tgt)) => {
-            let aim = Aim::new(tgt.to_packed(), entry.text("allow_tgt_type").unwrap_or("glob"));
-            select(config, store, &[id.to_owned()], &aim, Asker::Minion).is_ok_and(|found| !found.minions.is_empty())
+            let target_spec = TargetSpec::new(tgt.to_packed(), entry.text("allow_tgt_type").unwrap_or("glob"));
+            select(config, store, &[id.to_owned()], &target_spec, Asker::Minion)
+                .is_ok_and(|found| !found.minions.is_empty())
         }
         _ => true,
     };
     let mut found = vec![Vec::new(); functions.len()];
-    for id in select(config, store, accepted, &Aim::read(query), Asker::Minion)?.minions {
+    for id in select(config, store, accepted, &TargetSpec::read(query), Asker::Minion)?.minions {
         let Some(mine) = store.fact(Fact::Mine, &id)? else { continue };
         for (function, found) in functions.iter().zip(&mut found) {
             let value = mine.view().get(function).and_then(|entry| match entry.get("__saltmine_acl__") {

@@ -3,20 +3,12 @@
 use std::collections::HashSet;
 
 use natron_config::MasterConfig;
-use natron_data::msgpack::{Map, Packed, View};
-use natron_data::{Dict, Result, bail, fields};
+use natron_data::msgpack::{Packed, View};
+use natron_data::{Dict, Result, bail};
+use natron_ipc::TargetSpec;
 use natron_target::{Minion, Target, range_hosts};
 
 use crate::store::{Fact, Reader};
-
-/// A target as it travels.
-#[derive(Clone, Debug)]
-pub struct Aim {
-    /// Text, or a list of ids or words.
-    pub tgt: Packed,
-    pub tgt_type: String,
-    pub delimiter: String,
-}
 
 /// Who is asking, which decides how much a target may reveal.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -32,68 +24,50 @@ pub enum Asker {
 #[derive(Debug)]
 pub struct Selection {
     /// The target as a minion can evaluate it, with nodegroups and ranges expanded.
-    pub aim: Aim,
+    pub target_spec: TargetSpec,
     pub minions: Vec<String>,
     /// The ids in a list that have no accepted key.
     pub missing: Vec<String>,
     pub warnings: Vec<String>,
 }
 
-impl Aim {
-    pub fn new(tgt: Packed, tgt_type: &str) -> Self {
-        Self { tgt, tgt_type: tgt_type.to_owned(), delimiter: ":".to_owned() }
+fn parts_of(target_spec: &TargetSpec) -> Result<Vec<String>> {
+    let tgt = target_spec.tgt.view().value()?;
+    if tgt.is_none() || tgt.as_dict().is_some() {
+        bail!("a target is text or a list, not {}", tgt.describe());
     }
+    Ok(tgt.to_vec().unwrap_or_else(|| vec![tgt]).iter().map(ToString::to_string).collect())
+}
 
-    pub fn read(fields: View<'_>) -> Self {
-        let tgt_type = fields.text("tgt_type").or(fields.text("expr_form")).unwrap_or("glob").to_lowercase();
-        let delimiter = fields.text("delimiter").unwrap_or(":").to_owned();
-        Self { tgt: fields.field("tgt").to_packed(), tgt_type, delimiter }
-    }
-
-    pub fn fields(&self) -> Map {
-        fields! { "tgt" => self.tgt, "tgt_type" => self.tgt_type }
-            .with_some("delimiter", Some(&self.delimiter).filter(|delimiter| *delimiter != ":"))
-    }
-
-    fn parts(&self) -> Result<Vec<String>> {
-        let tgt = self.tgt.view().value()?;
-        if tgt.is_none() || tgt.as_dict().is_some() {
-            bail!("a target is text or a list, not {}", tgt.describe());
+/// Rewrites what only the master can look up.
+fn expand(target_spec: &TargetSpec, config: &MasterConfig, warnings: &mut Vec<String>) -> Result<TargetSpec> {
+    let parts = parts_of(target_spec)?;
+    let hosts =
+        |expression: &str| range_hosts(&config.opts.get("range_server").unwrap_or_default().to_str(), expression);
+    let words: Vec<String> = match target_spec.tgt_type.as_str() {
+        "range" => return Ok(TargetSpec::new(Packed::of(hosts(&parts.join(","))?), "list")),
+        "list" => {
+            let ids = parts.iter().flat_map(|ids| ids.split(',')).filter(|id| !id.is_empty());
+            return Ok(TargetSpec::new(Packed::of(ids.collect::<Vec<_>>()), "list"));
         }
-        Ok(tgt.to_vec().unwrap_or_else(|| vec![tgt]).iter().map(ToString::to_string).collect())
-    }
-
-    /// Rewrites what only the master can look up.
-    fn expanded(&self, config: &MasterConfig, warnings: &mut Vec<String>) -> Result<Self> {
-        let parts = self.parts()?;
-        let hosts =
-            |expression: &str| range_hosts(&config.opts.get("range_server").unwrap_or_default().to_str(), expression);
-        let words: Vec<String> = match self.tgt_type.as_str() {
-            "range" => return Ok(Self::new(Packed::of(hosts(&parts.join(","))?), "list")),
-            "list" => {
-                let ids = parts.iter().flat_map(|ids| ids.split(',')).filter(|id| !id.is_empty());
-                return Ok(Self::new(Packed::of(ids.collect::<Vec<_>>()), "list"));
-            }
-            "nodegroup" => vec![format!("N@{}", parts.concat())],
-            "compound" => parts.iter().flat_map(|part| part.split_whitespace()).map(str::to_owned).collect(),
-            _ if parts.len() != 1 => bail!("a {} target is text, not a list", self.tgt_type),
-            _ => return Ok(Self { tgt: Packed::of(&parts[0]), ..self.clone() }),
-        };
-        let (words, doubts) = Target::expand_nodegroups(&words, &config.nodegroups)?;
-        warnings.extend(doubts);
-        // A list with only a comma in it is well formed, and names nobody.
-        let listed =
-            |hosts: Vec<String>| format!("L@{}", if hosts.is_empty() { ",".to_owned() } else { hosts.join(",") });
-        // In a nodegroup's list, one word may hold a space, which a pattern must then spell.
-        let word = |word: &String| match word.strip_prefix("R@") {
-            Some(expression) => hosts(expression).map(listed),
-            None if word.starts_with(['E', 'P', 'J']) && word.contains('@') => Ok(word.replace(' ', r"\x20")),
-            None if word.starts_with(['G', 'I']) && word.contains('@') => Ok(word.replace(' ', "?")),
-            None => Ok(word.clone()),
-        };
-        let words = words.iter().map(word).collect::<Result<Vec<_>>>()?;
-        Ok(Self::new(Packed::of(words.join(" ")), "compound"))
-    }
+        "nodegroup" => vec![format!("N@{}", parts.concat())],
+        "compound" => parts.iter().flat_map(|part| part.split_whitespace()).map(str::to_owned).collect(),
+        _ if parts.len() != 1 => bail!("a {} target is text, not a list", target_spec.tgt_type),
+        _ => return Ok(TargetSpec { tgt: Packed::of(&parts[0]), ..target_spec.clone() }),
+    };
+    let (words, doubts) = Target::expand_nodegroups(&words, &config.nodegroups)?;
+    warnings.extend(doubts);
+    // A list with only a comma in it is well formed, and names nobody.
+    let listed = |hosts: Vec<String>| format!("L@{}", if hosts.is_empty() { ",".to_owned() } else { hosts.join(",") });
+    // In a nodegroup's list, one word may hold a space, which a pattern must then spell.
+    let word = |word: &String| match word.strip_prefix("R@") {
+        Some(expression) => hosts(expression).map(listed),
+        None if word.starts_with(['E', 'P', 'J']) && word.contains('@') => Ok(word.replace(' ', r"\x20")),
+        None if word.starts_with(['G', 'I']) && word.contains('@') => Ok(word.replace(' ', "?")),
+        None => Ok(word.clone()),
+    };
+    let words = words.iter().map(word).collect::<Result<Vec<_>>>()?;
+    Ok(TargetSpec::new(Packed::of(words.join(" ")), "compound"))
 }
 
 /// `accepted` lists the ids to choose from, and gives the order of the result.
@@ -101,21 +75,23 @@ pub fn select(
     config: &MasterConfig,
     store: &Reader,
     accepted: &[String],
-    aim: &Aim,
+    target_spec: &TargetSpec,
     asker: Asker,
 ) -> Result<Selection> {
     let mut warnings = Vec::new();
-    if asker == Asker::Minion && (aim.tgt_type == "range" || aim.parts()?.iter().any(|part| part.contains("R@"))) {
+    if asker == Asker::Minion
+        && (target_spec.tgt_type == "range" || parts_of(target_spec)?.iter().any(|part| part.contains("R@")))
+    {
         bail!("a minion may not ask the range server");
     }
-    let aim = aim.expanded(config, &mut warnings)?;
-    let kind = match aim.tgt_type.as_str() {
+    let target_spec = expand(target_spec, config, &mut warnings)?;
+    let kind = match target_spec.tgt_type.as_str() {
         "pillar" | "pillar_pcre" if asker == Asker::Minion => "pillar_exact",
         "compound" if asker == Asker::Minion => "compound_pillar_exact",
         kind => kind,
     };
-    let parts = aim.parts()?;
-    let target = Target::parse_delimited(kind, &parts.join(","), &aim.delimiter, &config.nodegroups)?;
+    let parts = parts_of(&target_spec)?;
+    let target = Target::parse_delimited(kind, &parts.join(","), &target_spec.delimiter, &config.nodegroups)?;
     warnings.extend_from_slice(target.warnings());
 
     let (reads_grains, reads_pillar) = (target.reads_grains(), target.reads_pillar());
@@ -135,7 +111,7 @@ pub fn select(
     }
     let mut seen: HashSet<_> = minions.iter().filter(|_| kind == "list").collect();
     let missing = parts.iter().filter(|id| kind == "list" && seen.insert(id)).cloned().collect();
-    Ok(Selection { aim, minions, missing, warnings })
+    Ok(Selection { target_spec, minions, missing, warnings })
 }
 
 /// Unpacks only what the target can read.

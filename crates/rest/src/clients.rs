@@ -5,8 +5,7 @@ use std::time::Duration;
 use natron_api::{Args, Params, Unsupported};
 use natron_data::msgpack::Packed;
 use natron_data::{Dict, Result, Value, dict};
-use natron_master::local::{Client, Order, Pace};
-use natron_master::select::Aim;
+use natron_ipc::{Batching, Client, Family, JobSpec, TargetSpec, clock};
 
 pub(crate) const CLIENTS: [&str; 8] =
     ["local", "local_async", "local_batch", "local_subset", "runner", "runner_async", "wheel", "wheel_async"];
@@ -29,7 +28,7 @@ struct Local {
     #[default(false)]
     full_return: bool,
     metadata: Option<Value>,
-    pace: Pace,
+    batching: Batching,
     _ret: Unsupported,
     _jid: Unsupported,
     _raw: Unsupported,
@@ -42,29 +41,35 @@ pub(crate) fn run(master: &mut Client, client: &str, command: Dict) -> Result<Ve
     let command = Args { positional: Vec::new(), named: command };
     match client.split_once('_').unwrap_or((client, "")) {
         ("local", manner) => command.bind::<Local>()?.run(master, manner),
-        (family, manner) => on_master(master, family, command.bind()?, manner != "async").map(|result| vec![result]),
+        (family, manner) => {
+            let family = if family == "runner" { Family::Runner } else { Family::Wheel };
+            Ok(vec![on_master(master, family, command.bind()?, manner != "async")?])
+        }
     }
 }
 
 impl Local {
-    fn order(&self) -> Result<Order> {
-        let aim = Aim { delimiter: self.delimiter.clone(), ..Aim::new(Packed::from_value(&self.tgt)?, &self.tgt_type) };
+    fn job_spec(&self) -> Result<JobSpec> {
+        let target_spec = TargetSpec {
+            delimiter: self.delimiter.clone(),
+            ..TargetSpec::new(Packed::from_value(&self.tgt)?, &self.tgt_type)
+        };
         let args = Args { positional: self.arg.clone(), named: self.kwarg.clone().unwrap_or_default() };
         let seconds = |given: Option<f64>| Duration::try_from_secs_f64(given?).ok();
-        Ok(Order {
+        Ok(JobSpec {
             fun: Packed::from_value(&self.fun)?,
             extra: Packed::from_value(&self.metadata.as_ref().map(|metadata| dict! { "metadata" => metadata }).into())?,
             timeout: seconds(self.timeout),
             gather_job_timeout: seconds(self.gather_job_timeout),
-            ..Order::new(aim, "", &args)?
+            ..JobSpec::new(target_spec, "", &args)?
         })
     }
 
     fn run(self, master: &mut Client, manner: &str) -> Result<Vec<Value>> {
-        let order = self.order()?;
-        let pace = match manner {
+        let job_spec = self.job_spec()?;
+        let batching = match manner {
             "async" => {
-                let job = master.publish(&order)?;
+                let job = master.publish(&job_spec)?;
                 let started = if job.minions.is_empty() {
                     Dict::new()
                 } else {
@@ -72,17 +77,19 @@ impl Local {
                 };
                 return Ok(vec![started.into()]);
             }
-            "batch" => Pace { batch: self.pace.batch.or(Some("10%".to_owned())), subset: None, ..self.pace },
-            "subset" => Pace { subset: self.pace.subset.or(Some(3)), batch: None, ..self.pace },
+            "batch" => {
+                Batching { batch: self.batching.batch.or(Some("10%".to_owned())), subset: None, ..self.batching }
+            }
+            "subset" => Batching { subset: self.batching.subset.or(Some(3)), batch: None, ..self.batching },
             // Salt would send it to every minion at once.
-            _ => self.pace,
+            _ => self.batching,
         };
         // A minion that did not answer is False.
         let result = |report: &Value| match report.as_dict().and_then(|report| report.get("ret")) {
             Some(_) if self.full_return => report.clone(),
             value => value.unwrap_or_else(|| false.into()),
         };
-        let results = master.gather(&order, &pace)?.map_values(result);
+        let results = master.gather(&job_spec, &batching)?.map_values(result);
         Ok(match manner {
             "batch" => results.items().into_iter().map(|(id, result)| dict! { id => result }.into()).collect(),
             _ => vec![results.into()],
@@ -103,19 +110,19 @@ struct Call {
     kwargs: natron_api::Extra,
 }
 
-fn on_master(master: &mut Client, family: &str, call: Call, wait: bool) -> Result<Value> {
+fn on_master(master: &mut Client, family: Family, call: Call, wait: bool) -> Result<Value> {
     let named = call.kwarg.unwrap_or_default();
     named.update(&call.kwargs.0);
-    let arg = Order::arguments(&Args { positional: call.arg, named });
+    let arg = JobSpec::arguments(&Args { positional: call.arg, named });
     let report = master.call(family, &call.fun, &arg, wait)?.view().dict();
     let jid = report.get("jid").unwrap_or_default();
-    let tag = format!("salt/{}/{jid}", if family == "runner" { "run" } else { family });
+    let tag = family.event_tag(&jid.to_str());
     report.remove("error");
     Ok(match family {
         _ if !wait => dict! { "tag" => tag, "jid" => jid }.into(),
-        "runner" if !call.full_return => report.get("return").unwrap_or_default(),
+        Family::Runner if !call.full_return => report.get("return").unwrap_or_default(),
         _ => {
-            report.update(&dict! { "tag" => &tag, "_stamp" => natron_master::clock::stamp() });
+            report.update(&dict! { "tag" => &tag, "_stamp" => clock::stamp() });
             dict! { "tag" => tag, "data" => report }.into()
         }
     })

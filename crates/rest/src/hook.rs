@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 
 use natron_data::{Dict, Value, dict};
-use natron_master::access::MASK;
+use natron_ipc::MASK;
 
 use crate::body;
 use crate::http::{Refused, Request};

@@ -7,8 +7,7 @@ use natron_api::FromValue;
 use natron_config::MasterConfig;
 use natron_data::msgpack::Packed;
 use natron_data::{Diagnostic, Dict, Kind, Value, dict, list};
-use natron_master::access::{self, Account, Refusal};
-use natron_master::local::{Client, Password};
+use natron_ipc::{Account, Client, HOOK, Password};
 use tokio::sync::mpsc::Sender;
 
 use crate::body::{self, Format};
@@ -37,11 +36,11 @@ pub(crate) enum Reply {
 
 impl From<Diagnostic> for Refused {
     fn from(problem: Diagnostic) -> Self {
-        let status = match Refusal::of(&problem) {
-            Some(Refusal::TooManyAttempts) => 429,
-            Some(_) => 401,
-            None if problem.kind() == Kind::Missing => 503,
-            None => 400,
+        let status = match problem.kind() {
+            Kind::Unauthenticated | Kind::Forbidden => 401,
+            Kind::TooManyAttempts => 429,
+            Kind::Unavailable => 503,
+            _ => 400,
         };
         Self(status, problem.message().to_owned())
     }
@@ -157,14 +156,14 @@ impl Exchange<'_> {
         }
         let token_expire = given.get("token_expire").and_then(|seconds| f64::from_value(&seconds).ok());
         let (mut master, source) = (self.connect()?, Some(source(self.peer)));
-        let account = master.sign_in(&Password { eauth, username, password, source, make_token, token_expire })?;
+        let account = master.sign_in(Password { eauth, username, password, source, make_token, token_expire })?;
         Ok((master, account))
     }
 
     fn login(&self, format: Format) -> Answer {
-        let (_, account) = self.sign_in(&self.commands()?.into_iter().next().unwrap_or_default(), true)?;
-        let (token, mut grants) =
-            (account.token.clone().unwrap_or_default(), access::account_grants(self.config, &account));
+        let (mut master, account) = self.sign_in(&self.commands()?.into_iter().next().unwrap_or_default(), true)?;
+        let Some(token) = account.token else { return refuse(500, "the master gave no token") };
+        let mut grants = master.grants()?;
         grants.sort_by_cached_key(|grant| (grant.as_str().is_none(), grant.to_string()));
         grants.dedup();
         let session = dict! {
@@ -197,7 +196,11 @@ impl Exchange<'_> {
     fn run_posted(&self, client: Option<&str>) -> Answer<Vec<Value>> {
         drop(self.session()?);
         let commands = self.commands()?;
-        client.inspect(|client| commands.iter().for_each(|command| command.insert("client", *client)));
+        if let Some(client) = client {
+            for command in &commands {
+                command.insert("client", client);
+            }
+        }
         self.run_all(commands, Some(self.token()?))
     }
 
@@ -259,7 +262,7 @@ impl Exchange<'_> {
 
     fn hook(&self, parts: &[String]) -> Answer {
         let mut master = if self.settings.webhook_disable_auth { self.connect()? } else { self.session()? };
-        let tag = parts.iter().fold(access::HOOK.to_owned(), |tag, part| format!("{tag}/{part}"));
+        let tag = parts.iter().fold(HOOK.to_owned(), |tag, part| format!("{tag}/{part}"));
         if tag.contains(char::is_control) {
             return refuse(400, "a tag cannot hold control characters");
         }

@@ -16,7 +16,7 @@ use hyper_util::rt::{TokioIo, TokioTimer};
 use natron_config::MasterConfig;
 use natron_data::msgpack::Packed;
 use natron_data::{Result, error};
-use natron_master::local::Client;
+use natron_ipc::Client;
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};

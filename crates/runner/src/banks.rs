@@ -100,7 +100,7 @@ pub(crate) fn flush(runner: &Runner, bank: String, key: Option<String>, _cachedi
         (Bank::Facts(fact), key) => {
             let ids = runner.store()?.ids_with(fact)?.into_iter().filter(|id| key.as_ref().is_none_or(|key| key == id));
             let changes = Vec::from_iter(ids.map(|id| Change::Fact { fact, id, value: None }));
-            runner.master()?.commit(&changes).map(|()| !changes.is_empty())
+            runner.master()?.commit(changes.iter().map(Change::pack)).map(|()| !changes.is_empty())
         }
         (Bank::Folder(folder), Some(key)) => {
             let path = file(&folder, &key)?;

@@ -5,7 +5,7 @@ use natron_data::msgpack::{Map, Packed};
 use natron_data::{Dict, Result, Value};
 use natron_master::store::{Change, Fact};
 
-use crate::{Module, Runner, aim, banks};
+use crate::{Module, Runner, banks, target_spec};
 
 pub(crate) const MODULE: Module = Module {
     name: "cache",
@@ -45,7 +45,7 @@ impl Whose {
     fn read(&self, runner: &Runner, fact: Fact) -> Result<Dict> {
         // With no target, the minions of which nothing is known are left out.
         let ids = match &self.tgt {
-            Some(tgt) => runner.select(&aim(tgt, &self.tgt_type)?)?,
+            Some(tgt) => runner.select(&target_spec(tgt, &self.tgt_type)?)?,
             None => runner.store()?.ids_with(Fact::Grains)?,
         };
         ids.iter().map(|id| Ok((id, stored(runner, fact, id)?.unwrap_or_default()))).collect()
@@ -55,11 +55,11 @@ impl Whose {
     fn change(&self, runner: &Runner, facts: &[Fact], value: impl Fn(&str) -> Result<Option<Packed>>) -> Result<bool> {
         let Some(tgt) = &self.tgt else { return Ok(false) };
         let mut changes = Vec::new();
-        for id in runner.select(&aim(tgt, &self.tgt_type)?)? {
+        for id in runner.select(&target_spec(tgt, &self.tgt_type)?)? {
             let value = value(&id)?;
             changes.extend(facts.iter().map(|fact| Change::Fact { fact: *fact, id: id.clone(), value: value.clone() }));
         }
-        runner.master()?.commit(&changes).map(|()| true)
+        runner.master()?.commit(changes.iter().map(Change::pack)).map(|()| true)
     }
 
     fn clear(&self, runner: &Runner, facts: &[Fact]) -> Result<bool> {

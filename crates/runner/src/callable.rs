@@ -26,10 +26,11 @@ impl Runner {
 
     /// `site` is asked for only if the name may be Python's.
     fn find_with(&self, family: Family, name: &str, site: impl FnOnce() -> Result<Rc<Session>>) -> Result<Callable> {
-        let built_in = family.functions().into_iter().find(|(own, _)| own == name).map(|(_, function)| function);
+        let built_in =
+            crate::functions_of(family).into_iter().find(|(own, _)| own == name).map(|(_, function)| function);
         let module = name.split('.').next().unwrap_or(name);
         let unknown = || {
-            let names = family.functions().into_iter().map(|(name, _)| name);
+            let names = crate::functions_of(family).into_iter().map(|(name, _)| name);
             error!("'{name}' is not available.").with_kind(Kind::UnknownFunction).suggest(name, names)
         };
         if family == Family::Wheel || (built_in.is_some() && !Runners.is_claimed(&self.config.opts, module)) {
@@ -50,7 +51,8 @@ impl Runner {
     pub fn manuals(&self, start: &str) -> Result<Vec<(String, String)>> {
         let site = self.site()?;
         let own = site.python().names(Runners);
-        let mut names = Vec::from_iter(Family::Runner.functions().into_iter().map(|(name, _)| name).chain(own));
+        let mut names =
+            Vec::from_iter(crate::functions_of(Family::Runner).into_iter().map(|(name, _)| name).chain(own));
         names.retain(|name| name.starts_with(start));
         names.sort();
         names.dedup();

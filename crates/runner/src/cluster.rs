@@ -2,7 +2,7 @@
 
 use natron_api::function;
 use natron_data::{Dict, Result, bail, dict};
-use natron_master::local::Client;
+use natron_ipc::Client;
 use natron_master::store::{Change, Fact};
 
 use crate::{Module, Runner};
@@ -30,7 +30,7 @@ impl Sender {
 
     fn flush(&mut self) -> Result<()> {
         self.bytes = 0;
-        self.master.commit(&std::mem::take(&mut self.batch))
+        self.master.commit(self.batch.drain(..).map(|change| change.pack()))
     }
 }
 

@@ -4,11 +4,10 @@ use jiff::civil::DateTime;
 use natron_api::{Args, Params, Unsupported, function};
 use natron_data::msgpack::Packed;
 use natron_data::{Dict, Result, Value, bail, dict, error, glob, packed};
-use natron_master::clock;
-use natron_master::local::{BATCH, retcode};
-use natron_master::store::{Job, Progress, State};
+use natron_ipc::{BATCH, JobState, Progress, clock, retcode};
+use natron_master::store::StoredJob;
 
-use crate::{Family, Module, Runner, aim};
+use crate::{Family, Module, Runner, target_spec};
 
 pub(crate) const MODULE: Module = Module {
     name: "jobs",
@@ -56,7 +55,7 @@ fn describe(jid: &str, load: &Dict) -> Dict {
     described
 }
 
-fn describe_job(job: &Job) -> Dict {
+fn describe_job(job: &StoredJob) -> Dict {
     describe(&job.jid, &job.load.view().dict())
 }
 
@@ -66,7 +65,7 @@ fn parts(runner: &Runner, jid: &str) -> Result<Vec<String>> {
     let Some(first) = store.job(jid)?.filter(|job| job.load.view().field(BATCH).as_bool() == Some(true)) else {
         return Ok(parts);
     };
-    let follows = |job: &Job| {
+    let follows = |job: &StoredJob| {
         job.load.view().text(BATCH) == Some(jid) && job.load.view().text("user") == first.load.view().text("user")
     };
     for later in store.jids()?.into_iter().filter(|later| later.as_str() > jid) {
@@ -97,7 +96,7 @@ fn results(runner: &Runner, jid: &str) -> Result<Dict> {
 
 /// The minions that a job was for.
 fn minions(runner: &Runner, jid: &str) -> Result<Vec<String>> {
-    Ok(states(runner, jid)?.into_iter().filter(|own| own.state != State::Skipped).map(|own| own.id).collect())
+    Ok(states(runner, jid)?.into_iter().filter(|own| own.state != JobState::Skipped).map(|own| own.id).collect())
 }
 
 /// A job as it is listed. The later jobs of a batch are not.
@@ -314,7 +313,7 @@ fn active(runner: &Runner, progress: ShowProgress) -> Result<Dict> {
     progress.tell(runner, "Asking the minions what they are running")?;
     let active = Dict::new();
     for ending in
-        runner.master()?.run(&runner.order(aim(&"*".into(), "glob")?, "saltutil.running", &Args::default())?)?.1
+        runner.master()?.run(&runner.order(target_spec(&"*".into(), "glob")?, "saltutil.running", &Args::default())?)?.1
     {
         for job in ending.result.unwrap_or_default().view().field("return").items().map(|job| job.dict()) {
             let jid = job.get("jid").unwrap_or_default().to_string();
@@ -326,8 +325,12 @@ fn active(runner: &Runner, progress: ShowProgress) -> Result<Dict> {
         }
     }
     for (jid, job) in active.items() {
-        let returned =
-            runner.store()?.states(&jid.to_str())?.into_iter().filter(|own| own.state == State::Done).map(|own| own.id);
+        let returned = runner
+            .store()?
+            .states(&jid.to_str())?
+            .into_iter()
+            .filter(|own| own.state == JobState::Done)
+            .map(|own| own.id);
         job.as_dict().inspect(|job| job.insert("Returned", Vec::from_iter(returned)));
     }
     Ok(active)

@@ -3,7 +3,7 @@
 use natron_config::MasterConfig;
 use natron_data::digest::Algorithm;
 use natron_data::{Dict, Result, Value, bail, glob, packed};
-use natron_master::local::Client;
+use natron_ipc::Client;
 use natron_master::pki::{KeyFolder, Status};
 use natron_wire::fingerprint;
 

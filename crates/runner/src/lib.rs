@@ -31,12 +31,12 @@ use natron_api::{Args, Function, Params};
 use natron_config::MasterConfig;
 use natron_data::msgpack::Packed;
 use natron_data::{Diagnostic, Dict, Kind, Result, Value, dict, fields, packed};
-use natron_master::clock;
-use natron_master::local::{Client, Order};
+pub use natron_ipc::Family;
+use natron_ipc::{Client, JobSpec, TargetSpec, clock};
 use natron_master::pki::{KeyFolder, Status};
-use natron_master::select::{Aim, Asker, select};
-use natron_master::store::{Change, Job, Reader};
-pub use worker::work;
+use natron_master::select::{Asker, select};
+use natron_master::store::{Change, Reader, StoredJob};
+pub use worker::serve_tasks;
 
 type Module = natron_api::Module<Runner>;
 
@@ -62,26 +62,16 @@ const RUNNERS: &[Module] = &[
 
 const WHEELS: &[Module] = &[wheel::KEY, manage::MINIONS];
 
-/// The two sets of functions, which permissions and events tell apart.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Family {
-    Runner,
-    Wheel,
-}
-
-impl Family {
-    pub fn modules(self) -> &'static [Module] {
-        if self == Self::Runner { RUNNERS } else { WHEELS }
+/// Every function of a family, by its full name, sorted.
+fn functions_of(family: Family) -> Vec<(String, &'static Function<Runner>)> {
+    let mut functions = Vec::new();
+    for module in if family == Family::Runner { RUNNERS } else { WHEELS } {
+        for function in module.functions {
+            functions.push((format!("{}.{}", module.name, function.name), function));
+        }
     }
-
-    /// Every function, by its full name, sorted.
-    pub fn functions(self) -> Vec<(String, &'static Function<Runner>)> {
-        let of =
-            |module: &'static Module| module.functions.iter().map(|own| (format!("{}.{}", module.name, own.name), own));
-        let mut functions: Vec<_> = self.modules().iter().flat_map(of).collect();
-        functions.sort_by(|(a, _), (b, _)| a.cmp(b));
-        functions
-    }
+    functions.sort_by(|(a, _), (b, _)| a.cmp(b));
+    functions
 }
 
 /// What a function that prints as it goes prints to.
@@ -118,8 +108,7 @@ impl Runner {
     /// Fires one of this job's events, if the master is running.
     fn fire(&self, family: Family, suffix: &str, data: &Packed) -> Result<()> {
         let Some(mut master) = Client::if_running(&self.config)? else { return Ok(()) };
-        let space = if family == Family::Runner { "run" } else { "wheel" };
-        master.fire(&format!("salt/{space}/{}/{suffix}", self.jid), data.view())
+        master.fire(&format!("{}/{suffix}", family.event_tag(&self.jid)), data.view())
     }
 
     fn prints_json(&self) -> bool {
@@ -138,9 +127,11 @@ impl Runner {
 
     /// Calls a function as a job, with Salt's events before and after it if the master is running.
     pub fn run(&self, family: Family, name: &str, args: Args) -> Result<Value> {
+        let _job = tracing::error_span!("job", jid = self.jid).entered();
         let function = self.find(family, name)?;
-        let prefix = if family == Family::Runner { "runner" } else { "wheel" };
-        let arg = Packed::from_value(&Order::arguments(&args))?;
+        tracing::debug!("Calling the {} function {name} for {}", family.name(), self.user);
+        let prefix = family.name();
+        let arg = Packed::from_value(&JobSpec::arguments(&args))?;
         let about =
             fields! { "fun" => format!("{prefix}.{name}"), "jid" => self.jid, "user" => self.user, "fun_args" => arg };
         self.fire(family, "new", &about.clone().finish())?;
@@ -164,8 +155,8 @@ impl Runner {
 
     /// Runs a function as a job, and gives what its last event says. A failure's message is its `return` and its `error`.
     fn report(&self, family: Family, name: &str, args: Args) -> Dict {
-        let prefix = if family == Family::Runner { "runner" } else { "wheel" };
-        let report = dict! { "fun" => format!("{prefix}.{name}"), "jid" => &self.jid, "user" => &self.user, "fun_args" => Order::arguments(&args) };
+        let prefix = family.name();
+        let report = dict! { "fun" => format!("{prefix}.{name}"), "jid" => &self.jid, "user" => &self.user, "fun_args" => JobSpec::arguments(&args) };
         let value = self.run(family, name, args).unwrap_or_else(|problem| {
             self.retcode.set(1);
             report.insert("error", problem.to_string());
@@ -189,17 +180,18 @@ impl Runner {
     }
 
     fn keep(&self, result: &Packed) -> Result<()> {
-        let (id, own) = (self.config.id.clone(), result.view());
-        let load = packed! { "fun" => own.field("fun"), "arg" => own.field("fun_args"), "tgt" => id, "tgt_type" => "list", "jid" => self.jid, "user" => self.user };
-        let job = Job {
+        let id = self.config.id.clone();
+        let report = result.view();
+        let load = packed! { "fun" => report.field("fun"), "arg" => report.field("fun_args"), "tgt" => id, "tgt_type" => "list", "jid" => self.jid, "user" => self.user };
+        let job = StoredJob {
             jid: self.jid.clone(),
             load,
             deadline: clock::now(),
             timeout: Duration::ZERO,
-            patience: Duration::ZERO,
+            gather_timeout: Duration::ZERO,
             is_held: false,
         };
-        self.master()?.commit(&[Change::Report { job, id, once: self.jid.clone(), result: result.clone() }])
+        self.master()?.commit([Change::Report { job, id, once: self.jid.clone(), result: result.clone() }.pack()])
     }
 
     pub fn master(&self) -> Result<Client> {
@@ -219,16 +211,31 @@ impl Runner {
         KeyFolder::new(&self.config.pki_dir).list(Status::Accepted)
     }
 
-    fn select(&self, aim: &Aim) -> Result<Vec<String>> {
-        let selection = select(&self.config, self.store()?, &self.accepted()?, aim, Asker::Rule)?;
+    fn select(&self, target_spec: &TargetSpec) -> Result<Vec<String>> {
+        let selection = select(&self.config, self.store()?, &self.accepted()?, target_spec, Asker::Rule)?;
         selection.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
         Ok(selection.minions)
     }
 
     /// A job in this call's name.
-    pub fn order(&self, aim: Aim, function: &str, args: &Args) -> Result<Order> {
-        Ok(Order { user: Some(self.user.clone()), ..Order::new(aim, function, args)? })
+    pub fn job_spec(&self, target_spec: TargetSpec, function: &str, args: &Args) -> Result<JobSpec> {
+        Ok(JobSpec { user: Some(self.user.clone()), ..JobSpec::new(target_spec, function, args)? })
     }
+}
+
+/// Arguments come as they travel, or as words.
+fn arguments(list: Value) -> Args {
+    let mut args = Args::default();
+    for item in list.to_vec().unwrap_or_default() {
+        if let Some(named) = item.as_dict().filter(|named| named.remove("__kwarg__").is_some()) {
+            args.named.update(named);
+        } else if let Some((name, text)) = item.as_str().and_then(natron_api::words::named) {
+            args.named.insert(name, natron_api::words::typed(text));
+        } else {
+            args.positional.push(item);
+        }
+    }
+    args
 }
 
 /// A runner's result, with room left in a message for its arguments.
@@ -237,8 +244,8 @@ fn pack_result(value: &Value) -> Result<Packed> {
     Ok(natron_wire::cut_to_fit(packed.view(), natron_wire::MAX_MESSAGE - (4 << 20)).unwrap_or(packed))
 }
 
-fn aim(tgt: &Value, tgt_type: &str) -> Result<Aim> {
-    Ok(Aim::new(Packed::from_value(tgt)?, tgt_type))
+fn target_spec(tgt: &Value, tgt_type: &str) -> Result<TargetSpec> {
+    Ok(TargetSpec::new(Packed::from_value(tgt)?, tgt_type))
 }
 
 /// Which minions to reach, and how long to wait for each.
@@ -253,9 +260,9 @@ struct Reach {
 }
 
 impl Reach {
-    fn order(&self, runner: &Runner, function: &str, args: &Args) -> Result<Order> {
-        let order = runner.order(aim(&self.tgt, &self.tgt_type)?, function, args)?;
-        Ok(Order { timeout: seconds(self.timeout), gather_job_timeout: seconds(self.gather_job_timeout), ..order })
+    fn job_spec(&self, runner: &Runner, function: &str, args: &Args) -> Result<JobSpec> {
+        let job_spec = runner.job_spec(target_spec(&self.tgt, &self.tgt_type)?, function, args)?;
+        Ok(JobSpec { timeout: seconds(self.timeout), gather_job_timeout: seconds(self.gather_job_timeout), ..job_spec })
     }
 }
 
@@ -268,7 +275,7 @@ pub fn reference() -> String {
     let modules = || RUNNERS.iter().chain(WHEELS);
     let entries = [Family::Runner, Family::Wheel]
         .into_iter()
-        .flat_map(Family::functions)
+        .flat_map(functions_of)
         .map(|(name, own)| (name, own.doc, own.params()));
     let about = |name: &str| modules().find(|module| module.name == name).map_or("", |module| module.doc);
     natron_session::reference_page(

@@ -2,8 +2,8 @@
 
 use natron_api::{Args, Ignored, SALT_VERSION, function};
 use natron_data::{Dict, Result, Value, dict};
+use natron_ipc::JobState;
 use natron_master::pki::Status;
-use natron_master::store::State;
 
 use crate::keys::Keys;
 use crate::{Module, Reach, Runner};
@@ -34,11 +34,11 @@ pub(crate) const MODULE: Module = Module {
 
 /// Those that answer a ping, and those that do not.
 fn ping(runner: &Runner, reach: &Reach) -> Result<(Vec<String>, Vec<String>)> {
-    let (_, endings) = runner.master()?.run(&reach.order(runner, "test.ping", &Args::default())?)?;
+    let (_, endings) = runner.master()?.run(&reach.job_spec(runner, "test.ping", &Args::default())?)?;
     let ids = |is_up: bool| {
         endings
             .iter()
-            .filter(|own| own.state != State::Skipped && own.result.is_some() == is_up)
+            .filter(|own| own.state != JobState::Skipped && own.result.is_some() == is_up)
             .map(|own| own.id.clone())
             .collect()
     };
@@ -127,7 +127,7 @@ fn versions(runner: &Runner) -> Result<Dict> {
         version.split(|letter: char| !letter.is_ascii_digit()).map_while(|part| part.parse().ok()).collect::<Vec<u32>>()
     };
     let (groups, everyone) = (Dict::new(), Args::default().bind::<Reach>()?);
-    for ending in runner.master()?.run(&everyone.order(runner, "test.version", &Args::default())?)?.1 {
+    for ending in runner.master()?.run(&everyone.job_spec(runner, "test.version", &Args::default())?)?.1 {
         let version = ending.result.as_ref().and_then(|result| result.view().text("return"));
         let label = match version.map(|version| numbers(version).cmp(&numbers(SALT_VERSION))) {
             None => "Minion offline",

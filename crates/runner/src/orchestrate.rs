@@ -4,10 +4,10 @@ use std::time::{Duration, Instant};
 
 use natron_api::{Args, Extra, Params, Unsupported, function};
 use natron_data::{Dict, Result, Value, dict, glob};
-use natron_master::local::{Order, Pace};
+use natron_ipc::{Batching, JobSpec};
 use natron_session::{Return, Seed};
 
-use crate::{Runner, aim, salt, seconds};
+use crate::{Runner, salt, seconds, target_spec};
 
 #[derive(Params)]
 pub(crate) struct Settings {
@@ -78,7 +78,7 @@ pub(crate) fn orchestrate_show_sls(runner: &Runner, mods: Value, settings: Setti
 
 /// A job that a state or a function on the master asks for.
 #[derive(Params)]
-struct Job {
+struct MinionCall {
     tgt: Value,
     #[default("glob")]
     tgt_type: String,
@@ -86,15 +86,17 @@ struct Job {
     arg: Vec<Value>,
     kwarg: Option<Dict>,
     timeout: Option<f64>,
-    pace: Pace,
+    batching: Batching,
 }
 
 pub(crate) fn gather(runner: &Runner, fields: Dict) -> Result<Value> {
-    let job: Job = Args { positional: Vec::new(), named: fields }.bind()?;
+    let job: MinionCall = Args { positional: Vec::new(), named: fields }.bind()?;
     let args = Args { positional: job.arg, named: job.kwarg.unwrap_or_default() };
-    let order =
-        Order { timeout: seconds(job.timeout), ..runner.order(aim(&job.tgt, &job.tgt_type)?, &job.fun, &args)? };
-    runner.master()?.gather(&order, &job.pace).map(Value::from)
+    let job_spec = JobSpec {
+        timeout: seconds(job.timeout),
+        ..runner.job_spec(target_spec(&job.tgt, &job.tgt_type)?, &job.fun, &args)?
+    };
+    runner.master()?.gather(&job_spec, &job.batching).map(Value::from)
 }
 
 #[derive(Params)]

@@ -3,12 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use natron_api::{Args, Ignored, Input, Job, Params, Pipe, SaltUrl, Template};
-use natron_data::msgpack::{Packed, View};
+use natron_data::msgpack::Packed;
 use natron_data::{Dict, Result, Span, Value, bail, dict, error};
-use natron_master::local::Order;
+use natron_ipc::{Call, Event, Family, JobSpec};
 use natron_session::Session;
 
-use crate::{Runner, aim, seconds};
+use crate::{Runner, seconds, target_spec};
 
 /// One entry of a reactor file, such as `local.cmd.run` with its arguments.
 struct Action {
@@ -21,14 +21,15 @@ struct Action {
 }
 
 /// Starts the jobs, and gives back the runners and wheel functions for the master to start.
-pub(crate) fn react(runner: &Runner, task: View<'_>) -> Result<Value> {
+pub(crate) fn react(runner: &Runner, event: &Event, files: &[String]) -> Result<Vec<Call>> {
     let session = runner.site()?;
-    let tag = task.text("tag").unwrap_or_default();
+    let tag = &event.tag;
     let complain = |problem: natron_data::Diagnostic| {
         tracing::error!("{}", problem.context(format_args!("the reaction to {tag}")))
     };
-    let (context, mut actions) = (dict! { "tag" => tag, "data" => task.field("data").dict() }, Vec::new());
-    for reference in task.field("files").texts() {
+    let context = dict! { "tag" => tag, "data" => event.data.view().dict() };
+    let mut actions = Vec::new();
+    for reference in files {
         for (path, local) in locate(&session, reference).map_err(complain).unwrap_or_default() {
             let input = path.as_deref().map_or(Input::Local(&local), |path| Input::Served { path, local: &local });
             let saltenv = SaltUrl::parse(reference).and_then(|url| url.saltenv).unwrap_or("base");
@@ -49,7 +50,7 @@ pub(crate) fn react(runner: &Runner, task: View<'_>) -> Result<Value> {
     let start = |action: &Action| {
         action.start(runner).map_err(|problem| complain(problem.context(&action.id).at(action.span))).ok()?
     };
-    Ok(Vec::from_iter(actions.iter().filter_map(start)).into())
+    Ok(actions.iter().filter_map(start).collect())
 }
 
 fn rank(order: &Value) -> i64 {
@@ -122,7 +123,7 @@ struct Local {
 }
 
 impl Action {
-    fn start(&self, runner: &Runner) -> Result<Option<Dict>> {
+    fn start(&self, runner: &Runner) -> Result<Option<Call>> {
         let rest = self.arguments.shallow_copy();
         let [args, arg, kwarg, _] = ["args", "arg", "kwarg", "order"].map(|key| rest.remove(key).unwrap_or_default());
         let positional = arg.to_vec().unwrap_or_else(|| Vec::from_iter((!arg.is_none()).then_some(arg)));
@@ -134,7 +135,9 @@ impl Action {
             "local" | "cmd" => self.publish(runner, &args, rest).map(|()| None),
             "runner" | "wheel" => {
                 args.named.update(&rest);
-                Ok(Some(dict! { "family" => &self.kind, "fun" => &self.function, "arg" => Order::arguments(&args) }))
+                let family = if self.kind == "runner" { Family::Runner } else { Family::Wheel };
+                let arguments = Packed::from_value(&JobSpec::arguments(&args))?;
+                Ok(Some(Call { family, function: self.function.clone(), arguments }))
             }
             other => bail!("a master's reactor has `local`, `runner` and `wheel` actions, and no `{other}`"),
         }
@@ -149,8 +152,8 @@ impl Action {
             );
         }
         let extra = Packed::from_value(&local.metadata.map(|metadata| dict! { "metadata" => metadata }).into())?;
-        let order = runner.order(aim(&local.tgt, &local.tgt_type)?, &self.function, args)?;
-        if runner.master()?.publish(&Order { timeout: seconds(local.timeout), extra, ..order })?.minions.is_empty() {
+        let job = runner.job_spec(target_spec(&local.tgt, &local.tgt_type)?, &self.function, args)?;
+        if runner.master()?.publish(&JobSpec { timeout: seconds(local.timeout), extra, ..job })?.minions.is_empty() {
             tracing::warn!("No minions matched the target of the reaction '{}'", self.id);
         }
         Ok(())

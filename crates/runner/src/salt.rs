@@ -7,10 +7,10 @@ use natron_api::{Args, Extra, Master, Rest, Unsupported, function};
 use natron_config::MinionConfig;
 use natron_data::msgpack::Packed;
 use natron_data::{Dict, Result, Value, bail, dict, path};
-use natron_master::local::Order;
+use natron_ipc::JobSpec;
 use natron_session::{Seed, Session};
 
-use crate::{Family, Module, Runner, aim, mine, orchestrate, seconds, worker};
+use crate::{Family, Module, Runner, mine, orchestrate, seconds, target_spec, worker};
 
 pub(crate) const MODULE: Module =
     Module { name: "salt", doc: "Call execution functions.", functions: &[CMD, EXECUTE], states: &[] };
@@ -24,7 +24,7 @@ struct ThisMaster(Runner);
 impl ThisMaster {
     /// Runs a function as a job of its own, in the caller's environment unless it is given another.
     fn call(&self, family: Family, name: &str, fields: &Dict) -> Result<Value> {
-        let args = worker::arguments(fields.get("arg").unwrap_or_default());
+        let args = crate::arguments(fields.get("arg").unwrap_or_default());
         args.named.update(&fields.get_dict("kwarg").unwrap_or_default());
         let place = self.0.find(family, name)?.params().iter().position(|param| param.answers_to("saltenv"));
         if place.is_some_and(|place| place >= args.positional.len()) && !args.named.contains("saltenv") {
@@ -40,7 +40,9 @@ impl Master for ThisMaster {
         match command {
             "_mine_get" => mine::query(&self.0, fields),
             "_runner" => self.call(Family::Runner, &text("fun"), &fields),
-            "_runner_names" => Ok(Vec::from_iter(Family::Runner.functions().into_iter().map(|(name, _)| name)).into()),
+            "_runner_names" => {
+                Ok(Vec::from_iter(crate::functions_of(Family::Runner).into_iter().map(|(name, _)| name)).into())
+            }
             "_runner_event" => self.0.tell(&text("tag"), &fields.get("data").unwrap_or_default()).map(|()| Value::None),
             "_wheel" => self.call(Family::Wheel, &text("fun"), &fields),
             "_gather" => orchestrate::gather(&self.0, fields),
@@ -74,12 +76,12 @@ pub(crate) fn session(runner: &Runner, config: MinionConfig, seed: Seed) -> Resu
 }
 
 /// Runs a job, and gives each result. A minion that has none is left out, with a warning and a failing status.
-pub(crate) fn returns(runner: &Runner, order: &Order) -> Result<Dict> {
+pub(crate) fn returns(runner: &Runner, job_spec: &JobSpec) -> Result<Dict> {
     let returns = Dict::new();
-    for ending in runner.master()?.run(order)?.1 {
+    for ending in runner.master()?.run(job_spec)?.1 {
         match ending.result {
             Some(result) => returns.insert(ending.id, result.view().field("return").value()?),
-            None if ending.state == natron_master::store::State::Skipped => {}
+            None if ending.state == natron_ipc::JobState::Skipped => {}
             None => {
                 tracing::warn!("{}: Minion did not return. [{}]", ending.id, ending.reason);
                 runner.retcode.set(1);
@@ -115,8 +117,9 @@ fn execute(
     kwarg: Option<Dict>,
 ) -> Result<Dict> {
     let positional = arg.map(|arg| arg.to_vec().unwrap_or_else(|| vec![arg])).unwrap_or_default();
-    let order = runner.order(aim(&tgt, &tgt_type)?, &fun, &Args { positional, named: kwarg.unwrap_or_default() })?;
-    returns(runner, &Order { timeout: seconds(timeout), ..order })
+    let job_spec =
+        runner.job_spec(target_spec(&tgt, &tgt_type)?, &fun, &Args { positional, named: kwarg.unwrap_or_default() })?;
+    returns(runner, &JobSpec { timeout: seconds(timeout), ..job_spec })
 }
 
 /// An option, by a path such as `file_roots:base`.

@@ -4,7 +4,7 @@ use natron_api::{Args, Extra, Rest, function};
 use natron_data::{Dict, Result, Value, dict};
 use natron_master::select::{Asker, select};
 
-use crate::{Module, Runner, aim, salt};
+use crate::{Module, Runner, salt, target_spec};
 
 pub(crate) const MODULE: Module =
     Module { name: "survey", doc: "Compare what minions answer.", functions: &[HASH], states: &[] };
@@ -16,10 +16,10 @@ pub(crate) const MATCH: Module =
 #[function]
 fn hash(runner: &Runner, tgt: Value, fun: String, args: Rest, kwargs: Extra) -> Result<Vec<Dict>> {
     let [sort, tgt_type] = ["survey_sort", "tgt_type"].map(|name| kwargs.0.remove(name).map(|own| own.to_string()));
-    let aim = aim(&tgt, tgt_type.as_deref().unwrap_or("compound"))?;
-    let order = runner.order(aim, &fun, &Args { positional: args.0, named: kwargs.0 })?;
+    let target_spec = target_spec(&tgt, tgt_type.as_deref().unwrap_or("compound"))?;
+    let job_spec = runner.job_spec(target_spec, &fun, &Args { positional: args.0, named: kwargs.0 })?;
     let mut pools = Vec::<(String, Vec<Value>)>::new();
-    for (id, result) in salt::returns(runner, &order)?.items() {
+    for (id, result) in salt::returns(runner, &job_spec)?.items() {
         let result = result.to_string();
         match pools.iter_mut().find(|(own, _)| *own == result) {
             Some((_, pool)) => pool.push(id),
@@ -34,8 +34,8 @@ fn hash(runner: &Runner, tgt: Value, fun: String, args: Rest, kwargs: Extra) -> 
 #[function]
 fn compound_matches(runner: &Runner, expr: Value, minion_id: String) -> Result<Dict> {
     // Minions call this through `peer_run`, so they must not guess at another's pillar with patterns.
-    let (aim, ids) =
-        (aim(&expr, "compound")?, Vec::from_iter(runner.accepted()?.into_iter().filter(|id| *id == minion_id)));
-    let found = select(&runner.config, runner.store()?, &ids, &aim, Asker::Minion)?.minions.pop();
+    let (target_spec, ids) =
+        (target_spec(&expr, "compound")?, Vec::from_iter(runner.accepted()?.into_iter().filter(|id| *id == minion_id)));
+    let found = select(&runner.config, runner.store()?, &ids, &target_spec, Asker::Minion)?.minions.pop();
     Ok(dict! { "res" => found.map_or(Value::Bool(false), Value::from) })
 }

@@ -1,83 +1,109 @@
-//! What the master has its worker processes do.
+//! The life of one of the master's worker processes, and the tasks that it does.
 
-use natron_api::{Args, PillarRequest};
+use std::os::unix::net::UnixStream;
+use std::rc::Rc;
+
+use natron_api::PillarRequest;
 use natron_config::MasterConfig;
-use natron_data::msgpack::{Packed, View};
-use natron_data::{Dict, Result, Value, bail};
+use natron_data::msgpack::Packed;
+use natron_data::{Diagnostic, Dict, Result, error};
+use natron_gpg::Memory;
+use natron_ipc::frame;
+use natron_ipc::worker::{FromWorker, Outcome, PillarTask, Recalled, Task};
+use serde_bytes::ByteBuf;
 
-use crate::{Family, Runner, password, pillar, react};
+use crate::{Runner, password, pillar, react};
 
-pub fn work(config: &MasterConfig, task: View<'_>) -> Result<Packed> {
-    let text = |name| task.field(name).value().ok().filter(Value::is_truthy).map(|value| value.to_string());
-    let runner = Runner::new(config.clone(), &text("user").unwrap_or_else(|| "root".to_owned()));
-    let value = match task.text("do").unwrap_or_default() {
-        "pillar" => {
-            let overrides = Some(task.field("pillar_override").dict()).filter(|overrides| !overrides.is_empty());
-            let request = PillarRequest { saltenv: text("saltenv"), pillarenv: text("pillarenv"), overrides };
-            let pillar =
-                pillar::compile(&runner, &text("id").unwrap_or_default(), task.field("grains").dict(), &request)?;
-            if config.opts.flag("pillar_safe_render_error") {
-                withhold_errors(&pillar);
-            }
-            pillar.into()
-        }
-        "tops" => pillar::session(&runner, &text("id").unwrap_or_default(), Dict::new(), Some(Dict::new()))?
-            .master_tops()?
-            .into(),
-        "runner" => {
-            let (name, args) = (text("fun").unwrap_or_default(), arguments(task.field("arg").value()?));
-            runner
-                .run(Family::Runner, &name, args)
-                .unwrap_or_else(|problem| runner.explain(Family::Runner, &name, &problem).into())
-        }
-        "call" => {
-            let family = match task.text("family") {
-                Some("runner") => Family::Runner,
-                Some("wheel") => Family::Wheel,
-                _ => bail!("a call is to a runner or to a wheel function"),
-            };
-            let runner =
-                Runner { jid: text("jid").unwrap_or_default(), is_kept: task.field("keep").is_truthy(), ..runner };
-            let report = runner.report(family, &text("fun").unwrap_or_default(), arguments(task.field("arg").value()?));
-            return crate::pack_result(&report.into());
-        }
-        "react" => react::react(&runner, task)?,
-        "password" => {
-            let [eauth, name, given] = ["eauth", "username", "password"].map(|key| task.text(key).unwrap_or_default());
-            password::check(config, eauth, name, given)?.into()
-        }
-        other => bail!("a worker cannot do `{other}`"),
-    };
-    Packed::from_value(&value)
-}
-
-/// Arguments come as they travel, or as words.
-pub(crate) fn arguments(arg: Value) -> Args {
-    let mut args = Args::default();
-    for item in arg.to_vec().unwrap_or_default() {
-        match (
-            item.as_dict().filter(|named| named.remove("__kwarg__").is_some()),
-            item.as_str().and_then(natron_api::words::named),
-        ) {
-            (Some(named), _) => args.named.update(named),
-            (_, Some((name, text))) => args.named.insert(name, natron_api::words::typed(text)),
-            _ => args.positional.push(item.clone()),
+/// `start` takes the master's options. Then each task is done in turn, until the master closes the socket.
+pub fn serve_tasks(master: UnixStream, start: impl FnOnce(&MasterConfig) -> Result<()>) -> Result<()> {
+    let master = Rc::new(master);
+    natron_gpg::remember_in(MastersMemory { master: master.clone(), process: std::process::id() });
+    let opts: Packed = frame::read(&*master).map_err(|cause| error!("only a master starts a worker: {cause}"))?;
+    let config = MasterConfig::from_opts(opts.view().dict())?;
+    start(&config)?;
+    while let Ok(task) = frame::read(&*master) {
+        if frame::write(&*master, &FromWorker::Done(perform(&config, task))).is_err() {
+            break;
         }
     }
-    args
+    Ok(())
+}
+
+fn perform(config: &MasterConfig, task: Task) -> Result<Outcome> {
+    let runner_for = |user: &str| Runner::new(config.clone(), user);
+    let value = match task {
+        Task::Pillar(task) => compile_pillar(&runner_for("root"), task)?.into(),
+        Task::Tops { id } => {
+            pillar::session(&runner_for("root"), &id, Dict::new(), Some(Dict::new()))?.master_tops()?.into()
+        }
+        Task::PeerRunner { call, user } => {
+            let runner = runner_for(&user);
+            let called = runner.run(call.family, &call.function, crate::arguments(call.arguments.view().value()?));
+            called.unwrap_or_else(|problem| runner.explain(call.family, &call.function, &problem).into())
+        }
+        Task::Call { call, user, jid, keep } => {
+            let runner = Runner { jid, is_kept: keep, ..runner_for(&user) };
+            let report = runner.report(call.family, &call.function, crate::arguments(call.arguments.view().value()?));
+            return crate::pack_result(&report.into()).map(Outcome::Value);
+        }
+        Task::React { event, files } => return react::react(&runner_for("root"), &event, &files).map(Outcome::Calls),
+        Task::CheckPassword { eauth, username, password } => {
+            return Ok(match password::check(config, &eauth, &username, &password)? {
+                Some(groups) => Outcome::Authenticated { groups },
+                None => Outcome::WrongPassword,
+            });
+        }
+    };
+    Packed::from_value(&value).map(Outcome::Value)
+}
+
+fn compile_pillar(runner: &Runner, task: PillarTask) -> Result<Dict> {
+    let PillarTask { id, grains, saltenv, pillarenv, overrides } = task;
+    let overrides = Some(overrides.view().dict()).filter(|overrides| !overrides.is_empty());
+    let session = pillar::session(runner, &id, grains.view().dict(), None)?;
+    let (pillar, errors) = session.compile_pillar_with_errors(&PillarRequest { saltenv, pillarenv, overrides });
+    if !errors.is_empty() && runner.config.opts.flag("pillar_safe_render_error") {
+        pillar.insert("_errors", Vec::from_iter(errors.iter().map(withhold_details)));
+    }
+    Ok(pillar)
 }
 
 /// An error may quote a file that holds other minions' secrets. The master's log has all of it.
-fn withhold_errors(pillar: &Dict) {
-    let Some(errors) = pillar.get("_errors").and_then(|errors| errors.to_vec()) else { return };
-    let brief = |error: &Value| {
-        let text = error.to_str();
-        let line = text.lines().next().unwrap_or_default();
-        match line.find("failed").filter(|_| line.starts_with("Rendering SLS")) {
-            Some(at) => format!("{}failed. Please see master log for details.", &line[..at]),
-            None if line.starts_with("Specified SLS") => line.to_owned(),
-            None => "Pillar failed to render. Please see master log for details.".to_owned(),
+fn withhold_details(problem: &Diagnostic) -> String {
+    problem.public_message().unwrap_or("Pillar failed to render. Please see master log for details.").to_owned()
+}
+
+/// Decrypted secrets are kept by the master, for all its workers.
+struct MastersMemory {
+    master: Rc<UnixStream>,
+    process: u32,
+}
+
+impl MastersMemory {
+    /// A `parallel` state's fork has the socket too, and must leave it alone.
+    fn socket(&self) -> Option<&UnixStream> {
+        (std::process::id() == self.process).then_some(&*self.master)
+    }
+
+    fn ask(&self, keys: &[Vec<u8>]) -> Option<Recalled> {
+        let socket = self.socket()?;
+        frame::write(socket, &FromWorker::RecallSecrets(keys.iter().cloned().map(ByteBuf::from).collect())).ok()?;
+        frame::read(socket).ok()
+    }
+}
+
+impl Memory for MastersMemory {
+    fn recall(&mut self, keys: &[Vec<u8>]) -> Vec<Option<Vec<u8>>> {
+        match self.ask(keys) {
+            Some(known) => known.into_iter().map(|secret| secret.map(ByteBuf::into_vec)).collect(),
+            None => vec![None; keys.len()],
         }
-    };
-    pillar.insert("_errors", errors.iter().map(brief).collect::<Vec<_>>());
+    }
+
+    fn keep(&mut self, secrets: &[(&[u8], &[u8])]) {
+        let Some(socket) = self.socket() else { return };
+        let secrets = secrets.iter().map(|(key, secret)| (ByteBuf::from(*key), ByteBuf::from(*secret)));
+        // If the master is gone, the task's own answer fails next.
+        _ = frame::write(socket, &FromWorker::KeepSecrets(secrets.collect()));
+    }
 }

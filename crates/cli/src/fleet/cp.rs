@@ -8,9 +8,7 @@ use std::path::{Path, PathBuf};
 
 use natron_api::Args;
 use natron_data::{Diagnostic, Dict, Result, Value, digest, error};
-use natron_master::local::{Client, Order};
-use natron_master::select::Aim;
-use natron_master::store::State;
+use natron_ipc::{Client, JobSpec, JobState, TargetSpec};
 
 use super::exec::report::{self, absence};
 use super::{Invocation, flags, invoke, user};
@@ -41,7 +39,7 @@ pub(crate) const PROGRAM: Program = Program {
 
 struct Copy {
     master: Client,
-    aim: Aim,
+    target_spec: TargetSpec,
     /// What each minion said of each path.
     results: Dict,
     /// The minions that have taken all that was sent so far, once anything has been.
@@ -64,7 +62,7 @@ fn copy(given: &Invocation<'_>) -> Exit {
     }
     let mut copy = Copy {
         master: Client::connect(&given.config)?,
-        aim: given.aim(target)?,
+        target_spec: given.target_spec(target)?,
         results: Dict::new(),
         sound: None,
         failed: BTreeSet::new(),
@@ -87,16 +85,19 @@ fn copy(given: &Invocation<'_>) -> Exit {
 impl Copy {
     /// A minion that fails one part is sent no more, so it never has a file with a hole in it.
     fn send(&mut self, function: &str, args: &Args, path: Option<&str>) -> Result<()> {
-        let order =
-            Order { user: Some(user()), only: self.sound.clone(), ..Order::new(self.aim.clone(), function, args)? };
-        let (published, endings) = self.master.run(&order)?;
+        let job_spec = JobSpec {
+            user: Some(user()),
+            only: self.sound.clone(),
+            ..JobSpec::new(self.target_spec.clone(), function, args)?
+        };
+        let (published, endings) = self.master.run(&job_spec)?;
         published.warnings.iter().filter(|_| self.sound.is_none()).for_each(|warning| tracing::warn!("{warning}"));
         for id in published.missing {
             self.results.insert(&id, report::NO_KEY);
             self.failed.insert(id);
         }
         let sound = self.sound.insert(Vec::new());
-        for ending in endings.into_iter().filter(|ending| ending.state != State::Skipped) {
+        for ending in endings.into_iter().filter(|ending| ending.state != JobState::Skipped) {
             let said = match &ending.result {
                 Some(result) => result.view().field("return").value()?,
                 None => absence(&ending).into(),

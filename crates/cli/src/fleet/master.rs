@@ -41,6 +41,6 @@ pub(crate) fn worker() -> Exit {
         Ok::<_, std::io::Error>(socket)
     };
     let socket = take_socket().map_err(|cause| error!("cannot start as a worker: {cause}"))?;
-    natron_master::local::serve_tasks(socket.into(), |config| logging::start(&config.log), natron_runner::work)?;
+    natron_runner::serve_tasks(socket.into(), |config| logging::start(&config.log))?;
     Ok(status::OK)
 }

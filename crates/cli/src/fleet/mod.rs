@@ -14,7 +14,7 @@ use std::time::Duration;
 use natron_config::MasterConfig;
 use natron_data::msgpack::Packed;
 use natron_data::{Dict, Result, bail, error};
-use natron_master::select::Aim;
+use natron_ipc::TargetSpec;
 use nix::unistd::{self, User};
 
 use crate::call::arguments;
@@ -68,26 +68,26 @@ impl Invocation<'_> {
     }
 
     /// The target, of the kind that a flag names.
-    fn aim(&self, target: &str) -> Result<Aim, Failure> {
+    fn target_spec(&self, target: &str) -> Result<TargetSpec, Failure> {
         let kinds = flags::TARGET
             .iter()
             .chain(flags::MORE_TARGETS)
             .filter(|flag| flag.key != "delimiter" && self.options.flag(flag.key));
-        let aim = match kinds.collect::<Vec<_>>()[..] {
-            [] => Aim::new(Packed::of(target), "glob"),
+        let target_spec = match kinds.collect::<Vec<_>>()[..] {
+            [] => TargetSpec::new(Packed::of(target), "glob"),
             [flag] if flag.key == "list" => {
                 let ids =
                     target.split(|letter: char| letter == ',' || letter.is_whitespace()).filter(|id| !id.is_empty());
-                Aim::new(Packed::of(Vec::from_iter(ids)), "list")
+                TargetSpec::new(Packed::of(Vec::from_iter(ids)), "list")
             }
-            [flag] => Aim::new(Packed::of(target), flag.key),
+            [flag] => TargetSpec::new(Packed::of(target), flag.key),
             [one, other, ..] => {
                 return Err(
                     self.misuse(&error!("the options {} and {} are mutually exclusive", one.names, other.names))
                 );
             }
         };
-        Ok(Aim { delimiter: self.text("delimiter").unwrap_or(aim.delimiter.clone()), ..aim })
+        Ok(TargetSpec { delimiter: self.text("delimiter").unwrap_or(target_spec.delimiter.clone()), ..target_spec })
     }
 }
 

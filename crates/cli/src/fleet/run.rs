@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use natron_data::{Dict, Value, dict, error};
-use natron_master::local::{Client, Order};
+use natron_ipc::{Client, JobSpec};
 use natron_runner::{Family, Runner};
 
 use super::{Invocation, flags, invoke, user};
@@ -47,7 +47,7 @@ fn call(given: &Invocation<'_>) -> Exit {
     }
     let mut runner = Runner::new(given.config.clone(), &user());
     runner.jid = given.text("jid").unwrap_or(runner.jid);
-    if natron_master::clock::time_of(&runner.jid).is_none() {
+    if natron_ipc::clock::time_of(&runner.jid).is_none() {
         return Err(given.misuse(&error!("--jid takes a job id, which is a time in twenty digits")));
     }
     runner.sink = Some(Rc::new(|line| {
@@ -79,7 +79,7 @@ fn call(given: &Invocation<'_>) -> Exit {
 /// For one who has only grants, the master runs it.
 fn through_master(given: &Invocation<'_>, mut master: Client, name: &str, words: &[String]) -> Exit {
     let waits = !given.options.flag("async");
-    let report = master.call("runner", name, &Order::arguments(&given.args(words)), waits)?.view().dict();
+    let report = master.call(Family::Runner, name, &JobSpec::arguments(&given.args(words)), waits)?.view().dict();
     let [jid, value] = ["jid", "return"].map(|key| report.get(key).unwrap_or_default());
     if !waits {
         given.printer.show_jid(&format!("jid: {jid}"), &jid.to_str())?;

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use natron_config::expand_home;
 use natron_data::{Result, error};
-use natron_master::local::{Client, Password};
+use natron_ipc::{Client, Password};
 use rustix::termios::{self, LocalModes, OptionalActions};
 
 use super::Invocation;
@@ -32,7 +32,7 @@ impl Invocation<'_> {
         let (username, password) = (given("username", false)?, given("password", true)?);
         let make_token = self.options.flag("mktoken");
         if let Some(token) =
-            master.sign_in(&Password { eauth, username, password, make_token, ..Password::default() })?.token
+            master.sign_in(Password { eauth, username, password, make_token, ..Password::default() })?.token
         {
             let path = self.token_file();
             _ = fs::remove_file(&path);

@@ -6,7 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 
 use natron_data::msgpack::{Map, Packed, Raw, View};
 use natron_data::{Value, fields, packed, path};
-use natron_master::local::Client;
+use natron_ipc::Client;
 use natron_wire::client::{Answer, SignIn};
 use natron_wire::{Hash, Secret};
 

@@ -37,7 +37,7 @@ pub fn is_refusal(reply: &[u8]) -> bool {
 }
 
 pub fn now() -> i64 {
-    natron_master::clock::now() / 1_000_000
+    natron_ipc::clock::now() / 1_000_000
 }
 
 pub struct Peer {

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use natron_config::MasterConfig;
 use natron_data::{Dict, LineMap, Value, json};
-use natron_master::local::Client;
+use natron_ipc::Client;
 use natron_master::pki::KeyFolder;
 use natron_wire::PrivateKey;
 use tempfile::TempDir;

@@ -9,8 +9,7 @@ use std::time::{Duration, Instant};
 use natron_api::Args;
 use natron_data::msgpack::Packed;
 use natron_data::{fields, packed};
-use natron_master::local::Order;
-use natron_master::select::Aim;
+use natron_ipc::{JobSpec, TargetSpec};
 
 use crate::peer::{Peer, dial};
 use crate::site::{Running, Site, eventually, free_port};
@@ -51,9 +50,9 @@ fn assert_level(daemon: &Running, rounds: usize, slack: Usage, mut round: impl F
     }
 }
 
-fn order(function: &str, argument: &str) -> Order {
+fn job_spec(function: &str, argument: &str) -> JobSpec {
     let args = Args::of(Some(argument).filter(|argument| !argument.is_empty()));
-    Order::new(Aim::new(Packed::of("web"), "glob"), function, &args).unwrap()
+    JobSpec::new(TargetSpec::new(Packed::of("web"), "glob"), function, &args).unwrap()
 }
 
 #[test]
@@ -74,7 +73,7 @@ fn the_master_stays_level() {
         web.ask("_minion_event", fields! { "tag" => "tick", "data" => bulk });
         web.ask("_mine", fields! { "data" => packed! { "round" => round } });
         web.ask("_serve_file", fields! { "path" => "motd", "loc" => 0 });
-        let jid = client.publish_and_follow(&order("test.echo", "hello")).unwrap().jid;
+        let jid = client.publish_and_follow(&job_spec("test.echo", "hello")).unwrap().jid;
         assert_eq!(web.next_job().1, jid);
         assert!(web.answer(&jid, &bulk));
         while client.next_progress(None).unwrap().is_some() {}
@@ -90,8 +89,8 @@ fn the_minion_stays_level() {
     let bulk = "x".repeat(8 << 10);
     assert_level(&minion, 50, Usage { private_kib: 192, descriptors: 1 }, |round| {
         let other = if round % 10 == 0 { "saltutil.refresh_pillar" } else { "no.such_function" };
-        for order in [order("test.echo", &bulk), order(other, "")] {
-            assert!(client.run(&order).unwrap().1[0].result.is_some());
+        for job_spec in [job_spec("test.echo", &bulk), job_spec(other, "")] {
+            assert!(client.run(&job_spec).unwrap().1[0].result.is_some());
         }
     });
 }

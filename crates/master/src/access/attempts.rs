@@ -28,7 +28,9 @@ impl Attempts {
 
     /// Takes back the attempt that began then. Earlier failures still count.
     pub fn succeeded(&mut self, source: &str, began: Instant) {
-        self.0.get_mut(source).into_iter().for_each(|failures| failures.retain(|(time, _)| *time != began));
+        if let Some(failures) = self.0.get_mut(source) {
+            failures.retain(|(time, _)| *time != began);
+        }
     }
 }
 

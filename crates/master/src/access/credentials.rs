@@ -1,8 +1,7 @@
 //! Masks the passwords and tokens that callers gave, in what listeners are told of a call.
 
 use natron_data::msgpack::{Map, Packed, View};
-
-pub const MASK: &str = "**********";
+use natron_ipc::MASK;
 
 /// The fields of an event that hold what a caller sent.
 const CALLERS_FIELDS: [&str; 3] = ["arg", "fun_args", "headers"];

@@ -5,45 +5,21 @@ mod credentials;
 mod token;
 
 use natron_config::MasterConfig;
-use natron_data::{Diagnostic, Value, error};
+use natron_data::{Diagnostic, Kind, Value, error};
+use natron_ipc::Account;
 
 pub(crate) use self::attempts::Attempts;
-pub use self::credentials::MASK;
 pub(crate) use self::credentials::without_credentials;
-pub use self::token::Account;
 pub(crate) use self::token::Tokens;
 use crate::{acl, fits};
 
-/// How the tags of webhooks begin. They are the only events that one who has signed in may fire.
-pub const HOOK: &str = "salt/netapi/hook";
-
-/// Why the master said no. It travels as the start of an error's message, in Salt's words.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Refusal {
-    /// The password or the token is no good.
-    Unknown,
-    NotGranted,
-    TooManyAttempts,
+/// The password or the token is no good. This and the next begin with Salt's words.
+pub(crate) fn unauthenticated(reason: &str) -> Diagnostic {
+    error!("Authentication failure: {reason}").with_kind(Kind::Unauthenticated)
 }
 
-impl Refusal {
-    fn words(self) -> &'static str {
-        match self {
-            Self::Unknown => "Authentication failure",
-            Self::NotGranted => "Authorization error occurred",
-            Self::TooManyAttempts => "Too many attempts to sign in",
-        }
-    }
-
-    pub(crate) fn because(self, reason: impl std::fmt::Display) -> Diagnostic {
-        error!("{}: {reason}", self.words())
-    }
-
-    pub fn of(problem: &Diagnostic) -> Option<Self> {
-        [Self::Unknown, Self::NotGranted, Self::TooManyAttempts]
-            .into_iter()
-            .find(|own| problem.message().starts_with(own.words()))
-    }
+pub(crate) fn forbidden(reason: &str) -> Diagnostic {
+    error!("Authorization error occurred: {reason}").with_kind(Kind::Forbidden)
 }
 
 /// The lists under an option's keys that are wanted, as one list.

@@ -6,55 +6,14 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use natron_data::digest::{self, Algorithm};
-use natron_data::msgpack::{Packed, View};
-use natron_data::{Result, error, packed};
+use natron_data::msgpack::Packed;
+use natron_data::{Result, error};
+use natron_ipc::Account;
 
-use crate::{cannot, clock};
+use crate::cannot;
 
 /// Under `cachedir`. The number is the version of the format.
 const FOLDER: &str = "natron/tokens-1";
-
-/// Someone who has signed in.
-#[derive(Clone, Debug, Default)]
-pub struct Account {
-    pub name: String,
-    /// The backend of `external_auth` that knew them.
-    pub eauth: String,
-    pub groups: Vec<String>,
-    /// Seconds since 1970.
-    pub start: f64,
-    pub expire: f64,
-    pub token: Option<String>,
-}
-
-fn now() -> f64 {
-    clock::now() as f64 / 1e6
-}
-
-impl Account {
-    pub(crate) fn new(name: &str, eauth: &str, groups: Vec<String>, seconds: f64) -> Self {
-        let start = now();
-        Self { name: name.to_owned(), eauth: eauth.to_owned(), groups, start, expire: start + seconds, token: None }
-    }
-
-    pub fn pack(&self) -> Packed {
-        packed! {
-            "token" => self.token,
-            "start" => self.start,
-            "expire" => self.expire,
-            "name" => self.name,
-            "eauth" => self.eauth,
-            "groups" => self.groups,
-        }
-    }
-
-    pub(crate) fn read(fields: View<'_>) -> Self {
-        let [name, eauth] = ["name", "eauth"].map(|key| fields.text(key).unwrap_or_default().to_owned());
-        let [start, expire] = ["start", "expire"].map(|key| fields.field(key).as_float().unwrap_or_default());
-        let groups = fields.field("groups").texts().map(str::to_owned).collect();
-        Self { name, eauth, groups, start, expire, token: fields.text("token").map(str::to_owned) }
-    }
-}
 
 pub(crate) struct Tokens(PathBuf);
 
@@ -89,7 +48,7 @@ impl Tokens {
 
     fn load(path: &Path) -> Option<Account> {
         let stored = Packed::parse(fs::read(path).ok()?).ok()?;
-        Some(Account::read(stored.view())).filter(|account| account.expire > now())
+        Account::unpack(stored.view()).filter(|account| !account.has_expired())
     }
 
     pub fn revoke(&self, token: &str) -> Result<()> {

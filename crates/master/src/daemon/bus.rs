@@ -4,22 +4,26 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use natron_data::msgpack::Map;
-use natron_data::packed;
+use natron_ipc::Event;
+use natron_ipc::master::Message;
 
-use super::Master;
+use super::cluster::Cluster;
 use super::outbox::Outbox;
 use crate::access::without_credentials;
 use crate::clock;
 
-#[derive(Default)]
 pub(super) struct Bus {
     listeners: RefCell<Vec<Rc<Outbox>>>,
     /// It alone hears credentials, as it may have to check the secret of a webhook.
     reactor: RefCell<Option<Rc<Outbox>>>,
+    cluster: Option<&'static Cluster>,
 }
 
 impl Bus {
-    /// Each message has the tag under `event`, and its `data`.
+    pub fn new(cluster: Option<&'static Cluster>) -> Self {
+        Self { listeners: RefCell::default(), reactor: RefCell::default(), cluster }
+    }
+
     pub fn listen(&self, outbox: &Rc<Outbox>) {
         let mut listeners = self.listeners.borrow_mut();
         listeners.retain(|other| !other.is_closed() && !Rc::ptr_eq(other, outbox));
@@ -27,8 +31,16 @@ impl Bus {
     }
 
     /// In a cluster, an event is answered where it began, so the reactor hears only this master's.
-    pub fn listen_as_reactor(&self, outbox: &Rc<Outbox>) {
-        self.reactor.replace(Some(outbox.clone()));
+    pub fn listen_as_reactor(&self) -> Rc<Outbox> {
+        self.reactor.borrow_mut().insert(Rc::default()).clone()
+    }
+
+    /// Fires an event that does not follow from a stored change, so the other masters must be told of it.
+    pub fn fire(&self, tag: &str, data: impl FnOnce() -> Map) {
+        let Some(cluster) = self.cluster else { return self.tell(tag, true, data) };
+        let data = data();
+        cluster.share_event(tag, &without_credentials(data.clone().finish().view()));
+        self.tell(tag, true, || data);
     }
 
     /// Tells this master's listeners. `data` must have no `_stamp`, and is made only if there are any.
@@ -40,24 +52,15 @@ impl Bus {
             return;
         }
         let data = data().with("_stamp", clock::stamp()).finish();
+        let message = |data| Rc::new(Message::Event(Event { tag: tag.to_owned(), data }));
         if !listeners.is_empty() {
-            let event = Rc::new(packed! { "event" => tag, "data" => without_credentials(data.view()) });
+            let masked = message(without_credentials(data.view()).finish());
             for outbox in listeners.iter() {
-                outbox.push(event.clone());
+                outbox.push(masked.clone());
             }
         }
         if let Some(reactor) = reactor {
-            reactor.push(Rc::new(packed! { "event" => tag, "data" => data }));
+            reactor.push(message(data));
         }
-    }
-}
-
-impl Master {
-    /// Fires an event that does not follow from a stored change.
-    pub(super) fn fire(&'static self, tag: &str, data: impl FnOnce() -> Map) {
-        let Some(cluster) = &self.cluster else { return self.bus.tell(tag, true, data) };
-        let data = data();
-        cluster.share_event(tag, &without_credentials(data.clone().finish().view()));
-        self.bus.tell(tag, true, || data);
     }
 }

@@ -2,67 +2,93 @@
 
 use natron_data::msgpack::{Packed, View};
 use natron_data::{Result, bail, packed};
-use tokio::sync::Semaphore;
-use tokio::task::spawn_local;
+use natron_ipc::Call;
+use natron_ipc::worker::Task;
+use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio::task::{JoinHandle, spawn_local};
+use tracing::Instrument;
 
-use super::Master;
-use super::caller::Grantee;
-use crate::{access, clock};
+use super::auth::Grantee;
+use super::workers::Workers;
+use crate::access;
+use crate::clock::{self, Rising};
 
-/// How many may run at once, and how many may be running or waiting.
-const AT_ONCE: usize = 32;
-const IN_ALL: usize = 1000;
-
+/// Runs calls, a limited number at a time.
 pub(super) struct Calls {
-    turns: Semaphore,
-    places: Semaphore,
+    workers: &'static Workers,
+    clock: &'static Rising,
+    running: Semaphore,
+    /// Those that are running, and those that wait to.
+    queued: Semaphore,
+    max_queued: usize,
 }
 
-impl Default for Calls {
-    fn default() -> Self {
-        Self { turns: Semaphore::new(AT_ONCE), places: Semaphore::new(IN_ALL) }
+impl Calls {
+    pub fn new(workers: &'static Workers, clock: &'static Rising, max_running: usize, max_queued: usize) -> Self {
+        Self { workers, clock, running: Semaphore::new(max_running), queued: Semaphore::new(max_queued), max_queued }
     }
-}
 
-impl Master {
-    /// The task that has a worker call the `fun` of a `family` with its `arg`, and the call's job id.
-    pub(super) fn call_task(&self, call: View<'_>, user: &str, is_kept: bool) -> (Packed, String) {
+    /// Gives the call's job id, and a task that gives its report. It goes on even if nobody awaits that.
+    fn start(
+        &'static self,
+        place: SemaphorePermit<'static>,
+        call: Call,
+        user: &str,
+        keep: bool,
+    ) -> (String, JoinHandle<Result<Packed>>) {
         let jid = clock::jid_at(self.clock.next());
-        let task = packed! {
-            "do" => "call",
-            "family" => call.field("family"),
-            "fun" => call.field("fun"),
-            "arg" => call.field("arg"),
-            "user" => user,
-            "jid" => jid,
-            "keep" => is_kept,
+        let span = tracing::error_span!("job", jid);
+        let task = Task::Call { call, user: user.to_owned(), jid: jid.clone(), keep };
+        let run = async move {
+            let _place = place;
+            let _permit = self.running.acquire().await;
+            self.workers
+                .value_of(&task, None)
+                .await
+                .inspect_err(|problem| tracing::error!("a runner failed: {problem}"))
         };
-        (task, jid)
+        (jid, spawn_local(run.instrument(span)))
     }
 
     /// Answers with the call's report, or with only its `jid` unless the caller would `wait`.
-    pub(super) async fn call_for(
+    pub async fn call_for(
         &'static self,
         grantee: Option<&Grantee>,
         user: &str,
-        call: View<'_>,
+        call: Call,
+        wait: bool,
     ) -> Result<Packed> {
-        let [family, function] = ["family", "fun"].map(|key| call.text(key).unwrap_or_default());
-        let arg = call.field("arg").value()?.to_vec().unwrap_or_default();
-        if let Some(grantee) = grantee.filter(|own| !access::allows_on_master(&own.grants, family, function, &arg)) {
-            return Err(grantee.refusal(format_args!("run {:.100} on the master", function.escape_debug().to_string())));
+        let arguments = call.arguments.view().items().map(View::value).collect::<Result<Vec<_>>>()?;
+        if let Some(grantee) = grantee
+            && !access::allows_on_master(&grantee.grants, call.family.name(), &call.function, &arguments)
+        {
+            let function = call.function.escape_debug().to_string();
+            return Err(grantee.refusal(format_args!("run {function:.100} on the master")));
         }
-        let Ok(place) = self.calls.places.try_acquire() else { bail!("{IN_ALL} calls are waiting already") };
-        let waits = call.field("wait").is_truthy();
-        let (task, jid) = self.call_task(call, user, !waits);
-        // It goes on even if its caller does not.
-        let running = spawn_local(async move {
-            let _held = (place, self.calls.turns.acquire().await);
-            self.workers.run(&task, None).await.inspect_err(|problem| tracing::error!("a runner failed: {problem}"))
+        let Ok(place) = self.queued.try_acquire() else { bail!("{} calls are waiting already", self.max_queued) };
+        let (jid, report) = self.start(place, call, user, !wait);
+        if !wait {
+            return Ok(packed! { "jid" => jid });
+        }
+        report.await.unwrap_or_else(|_| bail!("the master stopped this call on a bug of its own"))
+    }
+
+    /// Starts a reactor's call once there is room for it. Its failure is only logged.
+    pub async fn react(&'static self, call: Call, user: &str) {
+        let Ok(place) = self.queued.acquire().await else { return };
+        let function = call.function.clone();
+        let (jid, report) = self.start(place, call, user, false);
+        spawn_local(async move {
+            let report = report.await;
+            let _job = tracing::error_span!("job", jid).entered();
+            match report {
+                Ok(Ok(report)) if report.view().field("success").is_truthy() => {}
+                Ok(Ok(report)) => {
+                    let reason = report.view().text("error").unwrap_or("see its event");
+                    tracing::error!("the reaction {function} failed: {reason}");
+                }
+                _ => tracing::error!("the reaction {function} failed"),
+            }
         });
-        match waits {
-            true => running.await.unwrap_or_else(|_| bail!("the master stopped this call on a bug of its own")),
-            false => Ok(packed! { "jid" => jid }),
-        }
     }
 }

@@ -14,14 +14,14 @@ const TICK: Duration = Duration::from_secs(2);
 const BRIEFLY: Duration = Duration::from_secs(60);
 
 impl Master {
-    pub(super) async fn keep_house(&'static self) {
+    pub(super) async fn run_housekeeping(&'static self) {
         let seconds = self.config.opts.get("loop_interval").and_then(|seconds| seconds.as_float());
         let interval = Duration::from_secs_f64(seconds.unwrap_or(60.0).clamp(1.0, 3600.0));
         let keep = if self.config.opts.flag("job_cache") { self.config.keep_jobs } else { BRIEFLY };
         let (mut last_round, mut present, mut requests) = (Instant::now(), BTreeSet::new(), [0; 2]);
         loop {
             if !keep.is_zero() {
-                self.journal.expire(clock::now() - clock::micros(keep));
+                self.commits.expire(clock::now() - clock::micros(keep));
             }
             tokio::time::sleep(TICK).await;
             self.workers.dismiss_idle();
@@ -33,7 +33,7 @@ impl Master {
             if last_round.elapsed() >= interval {
                 last_round = Instant::now();
                 self.scan_keys_if_changed();
-                self.gate.tokens.remove_expired();
+                self.auth.tokens.remove_expired();
                 if self.config.opts.flag("presence_events") {
                     present = self.tell_presence(&present);
                 }

@@ -17,7 +17,7 @@ use crate::pki::Status;
 pub(super) struct KeyWatch {
     changes: AsyncFd<OwnedFd>,
     /// The ids that have a key, none of them accepted.
-    strangers: RefCell<HashSet<String>>,
+    unaccepted: RefCell<HashSet<String>>,
     /// When each folder had last changed, at the last scan.
     scanned: RefCell<Vec<Option<SystemTime>>>,
     /// The ids whose files the master has changed since it last synced them.
@@ -50,15 +50,15 @@ impl KeyWatch {
         let changes = changes.map_err(|cause| error!("cannot watch the keys: {cause}"))?;
         Ok(Self {
             changes,
-            strangers: RefCell::default(),
+            unaccepted: RefCell::default(),
             scanned: RefCell::default(),
             unsynced: RefCell::default(),
             syncing: Default::default(),
         })
     }
 
-    pub fn strangers(&self) -> usize {
-        self.strangers.borrow().len()
+    pub fn unaccepted(&self) -> usize {
+        self.unaccepted.borrow().len()
     }
 
     pub fn note_unsynced(&self, id: &str) {
@@ -86,7 +86,7 @@ impl KeyWatch {
 impl Master {
     /// Reads an id's files, and acts on any change.
     pub(super) fn read_keys(&'static self, id: &str) -> Result<Keys> {
-        let was = self.roster.get(id);
+        let was = self.registry.get(id);
         let keys = self.take_keys(id)?;
         if was.is_some_and(|minion| minion.is_revoked.get()) {
             self.forget(id);
@@ -98,16 +98,16 @@ impl Master {
     pub(super) fn take_keys(&'static self, id: &str) -> Result<Keys> {
         let mut keys = Keys(Default::default());
         for status in Status::ALL {
-            keys.0[status as usize] = match &self.cluster {
+            keys.0[status as usize] = match self.cluster {
                 Some(cluster) => self.read_shared_key(cluster, status, id)?,
                 None => self.folder.read(status, id)?,
             };
         }
         self.set_accepted(id, keys.accepted());
-        let mut strangers = self.key_watch.strangers.borrow_mut();
+        let mut unaccepted = self.key_watch.unaccepted.borrow_mut();
         match keys.accepted().is_none() && keys.0.iter().any(Option::is_some) {
-            true => strangers.insert(id.to_owned()),
-            false => strangers.remove(id),
+            true => unaccepted.insert(id.to_owned()),
+            false => unaccepted.remove(id),
         };
         Ok(keys)
     }
@@ -140,8 +140,8 @@ impl Master {
             }
         }
         self.key_watch.scanned.replace(self.folder_times());
-        let mut ids = BTreeSet::from_iter(self.roster.ids().iter().cloned());
-        ids.extend(self.key_watch.strangers.borrow().iter().cloned());
+        let mut ids = BTreeSet::from_iter(self.registry.ids().iter().cloned());
+        ids.extend(self.key_watch.unaccepted.borrow().iter().cloned());
         for status in Status::ALL {
             ids.extend(self.folder.list(status)?);
         }

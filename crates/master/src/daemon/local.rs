@@ -1,189 +1,165 @@
-//! The Unix socket, through which `salt` and the other local programs reach the master.
+//! Answers `salt` and the other local programs, on the master's Unix socket.
 
-use std::fs::{self, Permissions};
-use std::io;
-use std::os::unix::fs::PermissionsExt;
+use std::io::ErrorKind;
 use std::rc::Rc;
-use std::time::Duration;
 
-use natron_data::msgpack::{Map, Packed, View};
-use natron_data::{Result, bail, error};
+use natron_data::msgpack::{Map, Packed};
+use natron_data::{Result, error};
+use natron_ipc::master::{Envelope, Message, Reply, Request, SOCKET, VERSION, version_mismatch};
+use natron_ipc::{HOOK, JobSpec, Published, frame};
 use tokio::io::{AsyncWriteExt, BufReader};
-use tokio::net::{UnixListener, UnixStream};
-use tokio::task::spawn_local;
+use tokio::net::UnixStream;
 
-use super::Master;
-use super::caller::{Caller, Grantee};
+use super::auth::{Caller, Grantee};
 use super::outbox::Outbox;
 use super::pools::Lane;
-use crate::local::{self, Order, Published, VERSION};
-use crate::select::Asker;
+use super::{Master, unix_socket};
+use crate::select::{Asker, Selection};
 use crate::store::Change;
-use crate::{access, cannot};
 
-/// How many connections users other than root and the master's may hold, and how large their requests may be.
-const STRANGERS: usize = 256;
-const STRANGERS_FRAME: usize = 4 << 20;
+/// How large a request may be from a user other than root and the master's.
+const MAX_UNTRUSTED_REQUEST: usize = 4 << 20;
 
 impl Master {
     pub(super) fn serve_local(&'static self) -> Result<()> {
-        self.serve_socket(local::SOCKET, self.admits_other_users(), move |stream, caller| {
-            self.serve_caller(stream, caller)
-        })
-    }
-
-    /// Listens in `sock_dir`: for root and the master's own user, or if `is_open` for anyone.
-    pub(super) fn serve_socket<F: Future<Output = ()> + 'static>(
-        &self,
-        name: &str,
-        is_open: bool,
-        serve: impl Fn(UnixStream, Caller) -> F + 'static,
-    ) -> Result<()> {
-        let folder = &self.config.sock_dir;
-        fs::create_dir_all(folder).map_err(cannot("make", folder))?;
-        let listener = local::at_socket(folder, name, |path| {
-            if std::os::unix::net::UnixStream::connect(&path).is_ok() {
-                return Err(io::Error::other("another master listens there"));
-            }
-            _ = fs::remove_file(&path);
-            let listener = UnixListener::bind(&path)?;
-            fs::set_permissions(&path, Permissions::from_mode(if is_open { 0o666 } else { 0o600 })).map(|()| listener)
-        });
-        let (listener, strangers) = (listener.map_err(cannot("listen in", folder))?, Rc::new(()));
-        spawn_local(async move {
-            loop {
-                let Ok((stream, _)) = listener.accept().await else {
-                    tokio::time::sleep(Duration::from_millis(100)).await;
-                    continue;
-                };
-                let Ok(caller) = stream.peer_cred().map(|peer| Caller::new(peer.uid().into())) else { continue };
-                let counted = (!caller.is_trusted()).then(|| strangers.clone());
-                if counted.is_none() || (is_open && Rc::strong_count(&strangers) <= STRANGERS + 1) {
-                    let serving = serve(stream, caller);
-                    spawn_local(async move { (serving.await, drop(counted)) });
-                }
-            }
-        });
-        Ok(())
+        let is_public = self.auth.admits_other_users();
+        unix_socket::serve(&self.config.sock_dir, SOCKET, is_public, |stream, caller| self.serve_caller(stream, caller))
     }
 
     async fn serve_caller(&'static self, mut stream: UnixStream, mut caller: Caller) {
-        let limit = if caller.is_trusted() { local::MAX_FRAME } else { STRANGERS_FRAME };
-        let (outbox, (reader, mut writer)) = (Rc::new(Outbox::default()), stream.split());
+        let limit = if caller.is_trusted() { frame::MAX_SIZE } else { MAX_UNTRUSTED_REQUEST };
+        let outbox = Rc::new(Outbox::default());
+        let (reader, mut writer) = stream.split();
+        // It ends with whether the caller is of another release.
         let read = async {
             let mut reader = BufReader::new(reader);
-            while let Ok(request) = local::receive_within(&mut reader, limit).await {
-                let outcome = self.obey(&mut caller, request.view(), &outbox).await;
-                outbox.push(Rc::new(local::answer(outcome)));
+            loop {
+                let request = match frame::receive(&mut reader, limit).await {
+                    Ok(Envelope { version: VERSION, request }) => request,
+                    Ok(_) => return true,
+                    Err(cause) => return cause.kind() == ErrorKind::InvalidData,
+                };
+                let reply = self.answer_local(&mut caller, request, &outbox).await;
+                outbox.push(Rc::new(Message::Reply(reply)));
             }
         };
         let write = async {
             while let Some(messages) = outbox.take().await {
                 let mut bytes = Vec::new();
-                messages.into_iter().for_each(|message| local::add_frame(&mut bytes, &message));
+                for message in messages {
+                    frame::append(&mut bytes, &*message);
+                }
                 if writer.write_all(&bytes).await.is_err() {
                     break;
                 }
             }
         };
-        tokio::select! { () = read => {}, () = write => {} }
+        let is_another_release =
+            tokio::select! { is_another_release = read => is_another_release, () = write => false };
         outbox.close();
-    }
-
-    async fn obey(&'static self, caller: &mut Caller, request: View<'_>, outbox: &Rc<Outbox>) -> Result<Packed> {
-        if request.field("version").as_int() != Some(VERSION) {
-            bail!("the running master is of another release than this program; restart salt-master");
-        }
-        let verb = request.text("do").unwrap_or_default();
-        let grantee = match verb {
-            "sign_in" => return self.sign_in_caller(caller, request).await,
-            "sign_out" => return self.sign_out_caller(caller),
-            _ => self.grantee(caller, request.text("user"))?,
-        };
-        let user = || match (&grantee, request.text("user")) {
-            (Some(grantee), _) => grantee.name.clone(),
-            (None, named) => named.map_or_else(|| caller.user(), str::to_owned),
-        };
-        match (verb, &grantee) {
-            ("publish" | "select", _) => {
-                let order = Order { user: Some(user()), ..Order::read(request) };
-                let follower = request.field("follow").is_truthy().then_some(outbox);
-                self.publish_for(grantee.as_ref(), order, verb == "select", follower).await.map(|job| job.pack())
-            }
-            ("call", _) => self.call_for(grantee.as_ref(), &user(), request).await,
-            ("listen", Some(_)) => {
-                self.listen_as(caller.clone(), outbox.clone());
-                Ok(Packed::default())
-            }
-            (_, Some(grantee)) if !self.is_harmless(caller, grantee, request) => Err(grantee.refusal("ask for that")),
-            _ => self.obey_trusted(request, outbox).await,
+        if is_another_release {
+            tracing::warn!("a program of another release asked the master for something; restart it if it is salt-api");
+            _ = stream.try_write(&frame::encode(&Message::Reply(Err(version_mismatch()))));
         }
     }
 
-    /// Whether one who has only grants may make a request that is otherwise root's.
-    fn is_harmless(&self, caller: &Caller, grantee: &Grantee, request: View<'_>) -> bool {
-        let text = |key| request.text(key).unwrap_or_default();
-        match text("do") {
-            "follow" => self.may_see_job(grantee, text("jid")),
-            "fire" => caller.is_trusted() && text("tag").starts_with(access::HOOK),
-            _ => false,
+    async fn answer_local(&'static self, caller: &mut Caller, request: Request, outbox: &Rc<Outbox>) -> Result<Reply> {
+        tracing::debug!("A program of {} asks to {}", caller.user(), request.name());
+        match request {
+            Request::SignIn(password) => return self.auth.sign_in(caller, password).await.map(Reply::Account),
+            Request::PresentToken(token) => return self.auth.present_token(caller, &token).map(Reply::Account),
+            Request::SignOut => self.auth.sign_out(caller)?,
+            Request::Grants => return Packed::from_value(&self.auth.account_grants(caller)?.into()).map(Reply::Value),
+            // Seeing whom a target reaches takes the grant to ping them.
+            Request::Select(target_spec) => {
+                let (_, selection) = self.permit_job(caller, JobSpec::ping_of(target_spec)).await?;
+                let Selection { minions, missing, warnings, .. } = selection;
+                return Ok(Reply::Published(Published { jid: String::new(), minions, missing, warnings }));
+            }
+            Request::Publish { job, follow } => {
+                let (job, selection) = self.permit_job(caller, job).await?;
+                return self.publish(&job, selection, follow.then_some(outbox)).await.map(Reply::Published);
+            }
+            Request::Call { call, wait } => {
+                let grantee = self.auth.grantee(caller, None)?;
+                let user = grantee.as_ref().map_or_else(|| caller.user(), |grantee| grantee.name.clone());
+                return self.calls.call_for(grantee.as_ref(), &user, call, wait).await.map(Reply::Value);
+            }
+            Request::Listen => match self.auth.grantee(caller, None)? {
+                Some(_) => self.listen_as(caller.clone(), outbox.clone()),
+                None => self.bus.listen(outbox),
+            },
+            Request::Follow { jid, ids } => {
+                self.require_root_or(caller, |grantee| self.may_see_job(grantee, &jid))?;
+                self.follow(&jid, ids.iter().map(String::as_str).collect(), outbox).await?;
+            }
+            Request::Fire(event) => {
+                self.require_root_or(caller, |_| caller.is_trusted() && event.tag.starts_with(HOOK))?;
+                self.bus.fire(&event.tag, || Map::without(event.data.view(), &["_stamp"]));
+            }
+            Request::Presence => {
+                self.require_root(caller)?;
+                return Ok(Reply::Presence(self.connected()));
+            }
+            Request::RereadKeys(ids) => {
+                self.require_root(caller)?;
+                self.settle_keys(&ids).await?;
+            }
+            Request::Commit(changes) => {
+                self.require_root(caller)?;
+                self.commit_packed(&changes).await?;
+            }
+        }
+        Ok(Reply::Done)
+    }
+
+    fn require_root(&self, caller: &Caller) -> Result<()> {
+        self.require_root_or(caller, |_| false)
+    }
+
+    /// Refuses a caller who has only grants, unless those allow it.
+    fn require_root_or(&self, caller: &Caller, is_allowed: impl FnOnce(&Grantee) -> bool) -> Result<()> {
+        match self.auth.grantee(caller, None)? {
+            Some(grantee) if !is_allowed(&grantee) => Err(grantee.refusal("ask for that")),
+            _ => Ok(()),
         }
     }
 
-    /// Starts a job, or only says whom it would reach, which takes the grant to ping them.
-    async fn publish_for(
-        &'static self,
-        grantee: Option<&Grantee>,
-        order: Order,
-        only_select: bool,
-        follower: Option<&Rc<Outbox>>,
-    ) -> Result<Published> {
-        let order = if only_select { Order { only: None, ..order.ping() } } else { order };
-        self.check_blacklist(&order)?;
-        let found = self.select(Lane::Local, order.aim.clone(), Asker::Operator).await?;
-        if let Some(grantee) = grantee {
-            self.check_order(grantee, &order, &found.minions).await?;
+    /// Gives the job in the name of its user, and its minions, if the caller may run it there.
+    async fn permit_job(&self, caller: &Caller, job: JobSpec) -> Result<(JobSpec, Selection)> {
+        let mut job = job.normalized();
+        let grantee = self.auth.grantee(caller, job.user.as_deref())?;
+        job.user = Some(match &grantee {
+            Some(grantee) => grantee.name.clone(),
+            None => job.user.unwrap_or_else(|| caller.user()),
+        });
+        self.auth.check_blacklist(&job)?;
+        let selection = self.select(Lane::Local, job.target_spec.clone(), Asker::Operator).await?;
+        if let Some(grantee) = &grantee {
+            self.check_job(grantee, &job, &selection.minions).await?;
         }
-        match only_select {
-            true => Ok(Published {
-                jid: String::new(),
-                minions: found.minions,
-                missing: found.missing,
-                warnings: found.warnings,
-            }),
-            false => self.publish(&order, found, follower).await,
-        }
+        Ok((job, selection))
     }
 
-    async fn obey_trusted(&'static self, request: View<'_>, outbox: &Rc<Outbox>) -> Result<Packed> {
-        match request.text("do").unwrap_or_default() {
-            "presence" => return Ok(Map::from_iter(self.connected()).finish()),
-            "follow" => {
-                self.follow(request.text("jid").unwrap_or_default(), request.field("ids").texts().collect(), outbox)
-                    .await?
-            }
-            "listen" => self.bus.listen(outbox),
-            "fire" => {
-                self.fire(request.text("tag").unwrap_or_default(), || Map::without(request.field("data"), &["_stamp"]))
-            }
-            "keys" => {
-                self.reread_keys(request.field("ids").texts());
-                if let Some(cluster) = &self.cluster {
-                    cluster.keys_shared().await?;
-                }
-                // What was stored of a deleted key's holder is gone by then. The key is dead even if the disk is full.
-                _ = self.journal.flush(None).await;
-            }
-            "commit" => {
-                let changes = request.field("changes").items().map(Change::unpack).collect::<Option<Vec<_>>>();
-                for commit in Vec::from_iter(
-                    changes.ok_or_else(|| error!("a change is damaged"))?.into_iter().map(|change| self.commit(change)),
-                ) {
-                    commit.await?;
-                }
-            }
-            other => bail!("the master does not know the request `{other}`"),
+    /// Returns when a change to these ids' key files has had all its effects.
+    async fn settle_keys(&'static self, ids: &[String]) -> Result<()> {
+        self.reread_keys(ids);
+        if let Some(cluster) = self.cluster {
+            cluster.keys_shared().await?;
         }
-        Ok(Packed::default())
+        // What was stored of a deleted key's holder is gone by then. The key is dead even if the disk is full.
+        _ = self.commits.flush(None).await;
+        Ok(())
+    }
+
+    async fn commit_packed(&'static self, changes: &[Packed]) -> Result<()> {
+        let changes: Option<Vec<_>> = changes.iter().map(|change| Change::unpack(change.view())).collect();
+        let changes = changes.ok_or_else(|| error!("a change is damaged"))?;
+        // All are sent before any is awaited, so that they share a transaction.
+        let commits: Vec<_> = changes.into_iter().map(|change| self.commit(change)).collect();
+        for commit in commits {
+            commit.await?;
+        }
+        Ok(())
     }
 }

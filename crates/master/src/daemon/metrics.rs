@@ -13,13 +13,13 @@ use hyper::service::service_fn;
 use hyper::{Method, Request, Response, StatusCode};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use natron_data::Dict;
+use natron_ipc::JobState;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Semaphore;
 use tokio::task::spawn_local;
 use tokio_io_timeout::TimeoutWriter;
 
 use super::Master;
-use crate::store::State;
 
 const MAX_CONNECTIONS: usize = 16;
 /// For the request line and the headers together.
@@ -31,13 +31,12 @@ const TIMEOUT: Duration = Duration::from_secs(5);
 pub(super) struct Counters {
     pub requests: Cell<u64>,
     pub bad_requests: Cell<u64>,
-    pub refused_connections: Cell<u64>,
     pub sign_ins: Cell<u64>,
     pub pillars: Cell<u64>,
     pub jobs: Cell<u64>,
     pub store_failures: Cell<u64>,
     /// How often a job has ended on a minion, by state.
-    pub endings: [Cell<u64>; State::ALL.len()],
+    pub endings: [Cell<u64>; JobState::ALL.len()],
 }
 
 /// Where to listen, unless the option `metrics` turns them off.
@@ -107,21 +106,21 @@ impl Master {
             _ = writeln!(out, "# HELP natron_{name} {help}\n# TYPE natron_{name} {kind}");
             samples.iter().for_each(|(labels, value)| _ = writeln!(out, "natron_{name}{labels} {value}"));
         };
-        let connected = self.subscribers.all().iter().filter(|(id, _)| self.roster.get(id).is_some()).count();
+        let connected = self.subscribers.all().iter().filter(|(id, _)| self.registry.get(id).is_some()).count();
         for (name, help, value) in [
-            ("minions_accepted", "Minions with an accepted key.", self.roster.len() as u64),
-            ("minions_unaccepted", "Ids whose key is pending or rejected.", self.key_watch.strangers() as u64),
+            ("minions_accepted", "Minions with an accepted key.", self.registry.len() as u64),
+            ("minions_unaccepted", "Ids whose key is pending or rejected.", self.key_watch.unaccepted() as u64),
             ("minions_connected", "Accepted minions connected to this master.", connected as u64),
             (
                 "cluster_peers",
                 "Other masters that this one hears from.",
-                self.cluster.as_ref().map_or(0, |cluster| cluster.others() as u64),
+                self.cluster.map_or(0, |cluster| cluster.others() as u64),
             ),
-            ("connections", "Open connections on both ports.", self.door.open_connections() as u64),
+            ("connections", "Open connections on both ports.", self.connections.open_connections() as u64),
             (
                 "connections_refused_total",
                 "Connections closed to stay within the limits.",
-                counters.refused_connections.get(),
+                self.connections.refused.get(),
             ),
             ("sign_ins_total", "Sign-ins.", counters.sign_ins.get()),
             ("requests_total", "Requests of every kind.", counters.requests.get()),
@@ -132,11 +131,11 @@ impl Master {
         ] {
             family(name, help, &[(String::new(), value)]);
         }
-        let label = |state: State| format!("{{state=\"{}\"}}", state.name());
-        let open = [State::Waiting, State::Delivered, State::Running]
-            .map(|state| (label(state), self.ledger.count(state.name()) as u64));
+        let label = |state: JobState| format!("{{state=\"{}\"}}", state.name());
+        let open = [JobState::Waiting, JobState::Delivered, JobState::Running]
+            .map(|state| (label(state), self.open_jobs.count(state.name()) as u64));
         family("job_minions", "Minions that have yet to finish a job, counted once for each job.", &open);
-        let ended = [State::Done, State::Expired, State::Lost, State::Skipped]
+        let ended = [JobState::Done, JobState::Expired, JobState::Lost, JobState::Skipped]
             .map(|state| (label(state), counters.endings[state as usize].get()));
         family("job_endings_total", "How jobs ended on minions.", &ended);
         out

@@ -2,28 +2,30 @@
 //! worker processes.
 
 mod audience;
+mod auth;
 mod bus;
-mod caller;
 mod calls;
 mod cluster;
 mod commands;
-mod door;
+mod commits;
+mod connections;
 mod event_sockets;
 mod housekeeping;
 mod jobs;
-mod journal;
 mod key_watch;
 mod local;
 mod metrics;
 mod outbox;
+mod permissions;
 mod pools;
 mod reactor;
+mod registry;
 mod repeats;
 mod requests;
-mod roster;
 mod secrets;
 mod sign_in;
 mod subscribers;
+mod unix_socket;
 mod upstreams;
 mod workers;
 
@@ -36,34 +38,54 @@ use natron_data::{Result, error};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::{LocalSet, spawn_local};
 
-use crate::access::Tokens;
 use crate::cannot;
 use crate::clock::{self, Micros, Rising};
 use crate::pki::{self, KeyFolder};
 use crate::store::{self, Reader, Writer};
 
+/// How many runners and wheel functions may run at once for local programs, and how many may be running or waiting.
+const MAX_RUNNING_CALLS: usize = 32;
+const MAX_QUEUED_CALLS: usize = 1000;
+
+/// The master's parts. Each holds its own state, and those that work alone are given only what they use. A method is
+/// `Master`'s own only where it ties several of them together.
+///
 /// It lasts as long as the process, so every task can hold it.
 struct Master {
-    config: MasterConfig,
+    config: &'static MasterConfig,
     began: Micros,
-    clock: Rising,
+    clock: &'static Rising,
+    counters: metrics::Counters,
+
+    // Keys.
     folder: KeyFolder,
     identity: sign_in::Identity,
+    key_watch: key_watch::KeyWatch,
+
+    // Stored data.
     /// For small reads only, as they hold up every socket.
     store: Reader,
-    journal: journal::Journal,
-    cluster: Option<cluster::Cluster>,
-    pools: pools::Pools,
-    workers: workers::Workers,
-    door: door::Door,
-    roster: roster::Roster,
-    key_watch: key_watch::KeyWatch,
+    commits: commits::CommitQueue,
+    cluster: Option<&'static cluster::Cluster>,
+
+    // Minions and their jobs.
+    connections: connections::Connections,
+    registry: registry::Registry,
     subscribers: subscribers::Subscribers,
-    ledger: jobs::Ledger,
-    bus: bus::Bus,
-    gate: caller::Gate,
+    open_jobs: jobs::OpenJobs,
+
+    // Local programs.
+    auth: auth::Auth,
     calls: calls::Calls,
-    counters: metrics::Counters,
+    bus: bus::Bus,
+
+    // Slow work.
+    pools: pools::Pools,
+    workers: &'static workers::Workers,
+}
+
+fn leak<T>(value: T) -> &'static T {
+    Box::leak(Box::new(value))
 }
 
 /// Runs the master until it is told to stop. `ready` is called once it listens.
@@ -95,67 +117,78 @@ pub fn serve(config: MasterConfig, ready: impl FnOnce()) -> Result<()> {
 }
 
 async fn start(config: MasterConfig) -> Result<()> {
+    let config = leak(config);
     let folder = KeyFolder::new(&config.pki_dir);
     folder.create()?;
-    keep_others_out(&config)?;
+    lock_cachedir(config)?;
     let writer = Writer::open(&config.cachedir, &config.pki_dir)?;
-    let (is_new, cluster) = (writer.is_new, cluster::Cluster::connect(&config, &folder).await?);
-    let (journal, news) = journal::Journal::start(writer)?;
+    let is_new = writer.is_new;
+    let cluster = cluster::Cluster::connect(config, &folder).await?.map(leak);
+    let (commits, notices) = commits::CommitQueue::start(writer)?;
     let opts = Packed::from_value(&config.opts.clone().into())?;
-    let master: &'static Master = Box::leak(Box::new(Master {
+    let clock = leak(Rising::default());
+    let workers = leak(workers::Workers::new(config, opts.clone()));
+    let master = leak(Master {
         began: clock::now(),
-        clock: Rising::default(),
-        identity: sign_in::Identity::load(&config, &folder)?,
+        clock,
+        identity: sign_in::Identity::load(config, &folder)?,
         store: Reader::open(&config.cachedir, &config.pki_dir)?,
-        journal,
+        commits,
         cluster,
-        pools: pools::Pools::new(opts.clone()),
-        workers: workers::Workers::new(&config, opts),
-        door: door::Door::new(),
-        roster: roster::Roster::default(),
+        pools: pools::Pools::new(opts),
+        workers,
+        connections: connections::Connections::new(),
+        registry: registry::Registry::default(),
         key_watch: key_watch::KeyWatch::new()?,
         subscribers: subscribers::Subscribers::new(),
-        ledger: jobs::Ledger::default(),
-        bus: bus::Bus::default(),
-        gate: caller::Gate::new(Tokens::new(&config.cachedir)),
-        calls: calls::Calls::default(),
+        open_jobs: jobs::OpenJobs::default(),
+        bus: bus::Bus::new(cluster),
+        auth: auth::Auth::new(config, workers),
+        calls: calls::Calls::new(workers, clock, MAX_RUNNING_CALLS, MAX_QUEUED_CALLS),
         counters: metrics::Counters::default(),
         folder,
         config,
-    }));
+    });
     master.pools.check().await?;
     master.reopen_jobs()?;
-    spawn_local(master.follow_journal(news));
-    if let Some(cluster) = &master.cluster {
+    spawn_local(master.follow_commits(notices));
+    if let Some(cluster) = master.cluster {
         master.join(cluster).await?;
     }
     master.scan_keys()?;
-    if let Some(cluster) = &master.cluster {
+    if let Some(cluster) = master.cluster {
         cluster.keys_scanned();
     }
-    master.forget_the_departed()?;
+    master.forget_removed_minions()?;
     if is_new {
         master.inherit_minion_data().await?;
     }
 
-    let requests = door::listen(&master.config, master.config.ret_port)?;
-    let publishes = door::listen(&master.config, master.config.publish_port)?;
+    let requests = connections::listen(config, config.ret_port)?;
+    let publishes = connections::listen(config, config.publish_port)?;
     master.serve_local()?;
-    master.serve_events()?;
-    master.start_reactor()?;
-    master.follow_upstreams()?;
-    spawn_local(metrics::serve(&master.config.opts, || master.metrics()));
-    spawn_local(master.admit(requests, requests::serve));
-    spawn_local(master.admit(publishes, subscribers::serve));
+    event_sockets::serve(&config.sock_dir, &master.bus)?;
+    reactor::start(&config.opts, &master.bus, workers, clock)?;
+    upstreams::follow_all(&config.opts, &master.bus)?;
+    spawn_local(metrics::serve(&config.opts, || master.metrics()));
+    let fleet_size = move || (!master.is_cut_off()).then(|| master.registry.len());
+    spawn_local(
+        master.connections.accept_all(requests, fleet_size, move |stream, peer| requests::serve(master, stream, peer)),
+    );
+    spawn_local(
+        master
+            .connections
+            .accept_all(publishes, fleet_size, move |stream, peer| subscribers::serve(master, stream, peer)),
+    );
     spawn_local(master.watch_keys());
     spawn_local(master.watch_jobs());
-    spawn_local(master.keep_house());
-    tracing::info!("the master is listening, with {} accepted minions", master.roster.len());
+    spawn_local(master.run_housekeeping());
+    tracing::info!("the master is listening, with {} accepted minions", master.registry.len());
     Ok(())
 }
 
 /// Two masters on one store would each miss the other's jobs.
-fn keep_others_out(config: &MasterConfig) -> Result<()> {
+fn lock_cachedir(config: &MasterConfig) -> Result<()> {
     let directory = store::directory(&config.cachedir);
     pki::private_folder(&directory)?;
     let path = directory.join("master.lock");

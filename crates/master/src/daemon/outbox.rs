@@ -4,7 +4,8 @@ use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 use std::rc::Rc;
 
-use natron_data::msgpack::Packed;
+use natron_ipc::frame;
+use natron_ipc::master::Message;
 use tokio::sync::Notify;
 
 /// A reader that falls this many bytes behind is cut off. One that follows a job then catches up from the store.
@@ -12,20 +13,30 @@ const MOST_BYTES: usize = 64 << 20;
 
 #[derive(Default)]
 pub(super) struct Outbox {
-    queue: RefCell<VecDeque<Rc<Packed>>>,
+    queue: RefCell<VecDeque<Rc<Message>>>,
     bytes: Cell<usize>,
     is_closed: Cell<bool>,
     filled: Notify,
     emptied: Notify,
 }
 
+/// About how much memory it holds.
+fn size_of_message(message: &Message) -> usize {
+    let contents = match message {
+        Message::Event(event) => event.tag.len() + event.data.bytes().len(),
+        Message::Progress(progress) => progress.result.as_ref().map_or(0, |result| result.bytes().len()) + 128,
+        Message::Reply(_) => frame::encode(message).len(),
+    };
+    size_of::<Message>() + contents
+}
+
 impl Outbox {
-    pub fn push(&self, message: Rc<Packed>) {
+    pub fn push(&self, message: Rc<Message>) {
         if self.bytes.get() > MOST_BYTES {
             self.close();
         }
         if !self.is_closed.get() {
-            self.bytes.update(|bytes| bytes + message.bytes().len() + 64);
+            self.bytes.update(|bytes| bytes + size_of_message(&message));
             self.queue.borrow_mut().push_back(message);
             self.filled.notify_one();
         }
@@ -43,7 +54,7 @@ impl Outbox {
     }
 
     /// All that is waiting, once there is something. `None` when it is closed.
-    pub async fn take(&self) -> Option<VecDeque<Rc<Packed>>> {
+    pub async fn take(&self) -> Option<VecDeque<Rc<Message>>> {
         while !self.is_closed() && self.queue.borrow().is_empty() {
             self.filled.notified().await;
         }

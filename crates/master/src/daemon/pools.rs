@@ -20,7 +20,7 @@ pub(super) enum Lane {
     /// RSA for minions that have an accepted key, or claim one.
     SignIn,
     /// RSA for anyone else.
-    Strangers,
+    Unaccepted,
     /// RSA for minions that have proved who they are.
     Signing,
     /// Files, the mine and targets, for minions.
@@ -37,13 +37,13 @@ pub(super) struct Pools {
 }
 
 /// What a thread needs of the master. Values cannot move between threads, so each makes its own.
-pub(super) struct Site {
+pub(super) struct ThreadContext {
     pub config: MasterConfig,
     pub store: Reader,
     pub files: Rc<dyn Files>,
 }
 
-impl Site {
+impl ThreadContext {
     fn new(opts: &Packed) -> Result<Self> {
         let config = MasterConfig::from_opts(opts.view().dict())?;
         let files = natron_git::file_server(config.for_minion(&config.id)?.file_roots, &config.opts)?;
@@ -62,7 +62,7 @@ impl Pools {
 
     /// Finds a fault in the options now, and not at a minion's first request.
     pub async fn check(&self) -> Result<()> {
-        self.with_site(Lane::Local, |_| Ok(())).await
+        self.with_context(Lane::Local, |_| Ok(())).await
     }
 
     /// Waits its turn. Work that is cancelled before then is never done.
@@ -76,17 +76,17 @@ impl Pools {
         done.unwrap_or_else(|_| Err(error!("the master stopped this request on a bug of its own")))
     }
 
-    pub async fn with_site<T: Send + 'static>(
+    pub async fn with_context<T: Send + 'static>(
         &self,
         lane: Lane,
-        work: impl FnOnce(&Site) -> Result<T> + Send + 'static,
+        work: impl FnOnce(&ThreadContext) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        thread_local!(static SITE: OnceCell<Site> = const { OnceCell::new() });
+        thread_local!(static CONTEXT: OnceCell<ThreadContext> = const { OnceCell::new() });
         let opts = self.opts.clone();
         self.run(lane, move || {
-            SITE.with(|site| match site.get() {
-                Some(site) => work(site),
-                None => Site::new(&opts).and_then(|made| work(site.get_or_init(|| made))),
+            CONTEXT.with(|context| match context.get() {
+                Some(context) => work(context),
+                None => ThreadContext::new(&opts).and_then(|made| work(context.get_or_init(|| made))),
             })
         })
         .await

@@ -5,20 +5,24 @@ use std::path::Path;
 use std::rc::Rc;
 use std::time::Duration;
 
-use natron_data::msgpack::{Packed, View};
-use natron_data::{Dict, LineMap, Result, Value, error, glob, packed, yaml};
-use tokio::sync::Semaphore;
-use tokio::sync::mpsc::{self, Receiver};
+use natron_data::{Dict, LineMap, Result, Value, error, glob, yaml};
+use natron_ipc::Event;
+use natron_ipc::master::Message;
+use natron_ipc::worker::{Outcome, Task};
+use tokio::sync::mpsc::{self, Receiver, Sender};
 use tokio::task::spawn_local;
 
-use super::Master;
+use super::bus::Bus;
+use super::calls::Calls;
 use super::outbox::Outbox;
+use super::workers::Workers;
 use crate::cannot;
+use crate::clock::Rising;
 
 /// Whom a reaction's runners are recorded as. Their own events get no reaction, which would never end.
 const USER: &str = "Reactor";
 /// How long one event's files may take to render.
-const PATIENCE: Duration = Duration::from_secs(60);
+const RENDER_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Globs for tags, each with its files.
 type Rules = Vec<(String, Vec<String>)>;
@@ -39,76 +43,61 @@ fn rules(opts: &Dict) -> Result<Rules> {
     Ok(entries.into_iter().flat_map(Dict::items).map(rule).collect())
 }
 
-/// What a worker is to do about an event, if anything.
-fn task(rules: &Rules, event: View<'_>) -> Option<Packed> {
-    let (tag, data) = (event.text("event")?, event.field("data"));
-    let files =
-        Vec::from_iter(rules.iter().filter(|(pattern, _)| glob::matches(pattern, tag)).flat_map(|(_, files)| files));
-    let is_due = !files.is_empty() && data.text("user") != Some(USER);
-    is_due.then(|| packed! { "do" => "react", "tag" => tag, "data" => data, "files" => files })
+/// The files that answer an event.
+fn files_for(rules: &Rules, event: &Event) -> Vec<String> {
+    if event.data.view().text("user") == Some(USER) {
+        return Vec::new();
+    }
+    let matching = rules.iter().filter(|(pattern, _)| glob::matches(pattern, &event.tag));
+    matching.flat_map(|(_, files)| files).cloned().collect()
 }
 
-impl Master {
-    pub(super) fn start_reactor(&'static self) -> Result<()> {
-        let rules = rules(&self.config.opts)?;
-        if rules.is_empty() {
-            return Ok(());
-        }
-        let count = |option, usual| {
-            let given = self.config.opts.get(option).and_then(|count| count.as_int());
-            given.map_or(usual, |count| count.clamp(1, 1_000_000) as usize)
+pub(super) fn start(opts: &Dict, bus: &'static Bus, workers: &'static Workers, clock: &'static Rising) -> Result<()> {
+    let rules = rules(opts)?;
+    if rules.is_empty() {
+        return Ok(());
+    }
+    let count = |option, default| {
+        let given = opts.get(option).and_then(|count| count.as_int());
+        given.map_or(default, |count| count.clamp(1, 1_000_000) as usize)
+    };
+    let backlog = count("reactor_worker_hwm", 10_000);
+    let calls = Box::leak(Box::new(Calls::new(workers, clock, count("reactor_worker_threads", 10), backlog)));
+    let (sender, receiver) = mpsc::channel(backlog);
+    spawn_local(queue_events(bus, bus.listen_as_reactor(), rules, sender));
+    spawn_local(react(receiver, workers, calls));
+    Ok(())
+}
+
+async fn queue_events(bus: &Bus, mut events: Rc<Outbox>, rules: Rules, queue: Sender<(Event, Vec<String>)>) {
+    loop {
+        let Some(messages) = events.take().await else {
+            tracing::error!("the reactor fell behind, and has missed some events");
+            events = bus.listen_as_reactor();
+            continue;
         };
-        let (events, backlog) = (Rc::new(Outbox::default()), count("reactor_worker_hwm", 10_000));
-        let (queue, tasks) = mpsc::channel(backlog);
-        self.bus.listen_as_reactor(&events);
-        spawn_local(self.react(tasks, count("reactor_worker_threads", 10), backlog));
-        spawn_local(async move {
-            let mut events = events;
-            loop {
-                let Some(taken) = events.take().await else {
-                    tracing::error!("the reactor fell behind, and has missed some events");
-                    events = Rc::new(Outbox::default());
-                    self.bus.listen_as_reactor(&events);
-                    continue;
-                };
-                for task in taken.iter().filter_map(|event| task(&rules, event.view())) {
-                    if queue.try_send(task).is_err() {
-                        tracing::error!(
-                            "an event gets no reaction, as `reactor_worker_hwm` others are waiting for theirs"
-                        );
-                    }
+        for message in messages {
+            let Message::Event(event) = &*message else { continue };
+            let files = files_for(&rules, event);
+            if !files.is_empty() && queue.try_send((event.clone(), files)).is_err() {
+                tracing::error!("an event gets no reaction, as `reactor_worker_hwm` others are waiting for theirs");
+            }
+        }
+    }
+}
+
+async fn react(mut queue: Receiver<(Event, Vec<String>)>, workers: &Workers, calls: &'static Calls) {
+    while let Some((event, files)) = queue.recv().await {
+        let tag = event.tag.clone();
+        tracing::debug!("Reacting to {tag:?} with {}", files.join(", "));
+        match workers.run(&Task::React { event, files }, Some(RENDER_TIMEOUT)).await {
+            Ok(Outcome::Calls(wanted)) => {
+                for call in wanted {
+                    calls.react(call, USER).await;
                 }
             }
-        });
-        Ok(())
-    }
-
-    async fn react(&'static self, mut tasks: Receiver<Packed>, at_once: usize, backlog: usize) {
-        let [turns, places] = [at_once, backlog].map(|count| &*Box::leak(Box::new(Semaphore::new(count))));
-        while let Some(task) = tasks.recv().await {
-            let calls = self.workers.run(&task, Some(PATIENCE)).await.unwrap_or_else(|problem| {
-                tracing::error!("the reaction to {} failed: {problem}", task.view().text("tag").unwrap_or_default());
-                Packed::default()
-            });
-            for call in calls.view().items() {
-                let (place, (call, _)) = (places.acquire().await, self.call_task(call, USER, false));
-                spawn_local(async move {
-                    let _held = (place, turns.acquire().await);
-                    let report = self
-                        .workers
-                        .run(&call, None)
-                        .await
-                        .unwrap_or_else(|problem| packed! { "error" => problem.to_string() });
-                    if !report.view().field("success").is_truthy() {
-                        let [name, reason] = [(&call, "fun"), (&report, "error")].map(|(of, key)| of.view().text(key));
-                        tracing::error!(
-                            "the reaction {} failed: {}",
-                            name.unwrap_or_default(),
-                            reason.unwrap_or("see its event")
-                        );
-                    }
-                });
-            }
+            Ok(_) => tracing::error!("the reaction to {tag} failed: its worker gave the wrong kind of answer"),
+            Err(problem) => tracing::error!("the reaction to {tag} failed: {problem}"),
         }
     }
 }

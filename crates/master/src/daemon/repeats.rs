@@ -6,10 +6,7 @@ use std::collections::VecDeque;
 
 use natron_data::msgpack::Packed;
 
-use super::Master;
-use super::roster::Minion;
 use crate::clock::Micros;
-use crate::store::{self, Change};
 
 const REMEMBERED: usize = 64;
 
@@ -60,38 +57,6 @@ impl Repeats {
         if let Some((.., kept)) = self.recent.iter_mut().rev().find(|(seen, ..)| seen == nonce) {
             *kept = Some(answer);
         }
-    }
-}
-
-impl Master {
-    /// Records a request, unless it has been seen. One that `must_wait` is not acted on until that is on the disk.
-    pub(super) async fn see_request(
-        &'static self,
-        minion: &Minion,
-        nonce: &[u8; 32],
-        request: store::Request,
-        must_wait: bool,
-    ) -> Seen {
-        let in_memory = minion.repeats.borrow_mut().see(nonce, request.time);
-        if matches!(in_memory, Seen::Before(_)) {
-            return in_memory;
-        }
-        // A store that fails has been logged, and must not stop a minion's events or pillar.
-        let is_first = match self.store.seen(&request).unwrap_or(store::Seen::Never) {
-            store::Seen::Before => false,
-            store::Seen::Perhaps => return Seen::Perhaps,
-            store::Seen::Never if in_memory == Seen::Perhaps => return Seen::Perhaps,
-            store::Seen::Never => {
-                let recorded = self.commit(Change::Request(request));
-                !must_wait || recorded.await.unwrap_or(true)
-            }
-        };
-        if is_first {
-            return Seen::Never;
-        }
-        // What came of it is not known here, so it is answered as one that failed.
-        minion.repeats.borrow_mut().settle(nonce, Packed::of(""));
-        Seen::Before(Some(Packed::of("")))
     }
 }
 

@@ -10,42 +10,33 @@ use natron_wire::zmtp::{Connection, Role};
 use natron_wire::{BAD_LOAD, Hash, PublicKey, TOK_TEXT, VERSION};
 use tokio::net::TcpStream;
 use tokio::time::timeout;
+use tracing::Instrument;
 
-use super::door::{self, Pass, TRANSFER};
+use super::Master;
+use super::commands::{self, Request};
+use super::connections::{self, Peer, TRANSFER};
 use super::pools::Lane;
+use super::registry::Minion;
 use super::repeats::Seen;
-use super::roster::Minion;
-use super::{Master, commands};
 use crate::{clock, store};
 
 /// How far a minion's clock may be from the master's, in seconds: enough for one that is set to any local time.
 const USUAL_WINDOW: u64 = 15 * 3600;
 
-/// A request from a minion that has proved who it is.
-pub(super) struct Request<'a> {
-    pub minion: &'a Minion,
-    pub load: View<'a>,
-    pub nonce: &'a str,
-    /// Whether it has been acted on before, and so must change nothing.
-    pub is_repeat: bool,
-    pub wrapping: Hash,
-    pub signing: Hash,
-}
-
-pub(super) async fn serve(master: &'static Master, stream: TcpStream, pass: Rc<Pass>) -> io::Result<()> {
-    let mut connection = Box::pin(door::greet(stream, Role::Router, &pass)).await?;
+pub(super) async fn serve(master: &'static Master, stream: TcpStream, peer: Rc<Peer>) -> io::Result<()> {
+    let mut connection = Box::pin(connections::handshake(stream, Role::Router, &peer)).await?;
     loop {
         let message = tokio::select! {
             biased;
-            cause = pass.closed() => return Err(cause),
-            message = master.door.receive(&pass, &mut connection) => message?,
+            cause = peer.closed() => return Err(cause),
+            message = master.connections.receive(&peer, &mut connection) => message?,
         };
         // An idle connection's task need not have room for all this.
         Box::pin(async {
             master.counters.requests.update(|count| count + 1);
-            let reply = master.answer(message.body, &pass, &connection).await.unwrap_or_else(|problem| {
+            let reply = master.answer(message.body, &peer, &connection).await.unwrap_or_else(|problem| {
                 master.counters.bad_requests.update(|count| count + 1);
-                tracing::debug!("a request from {} is refused: {problem}", pass.address);
+                tracing::debug!("a request from {} is refused: {problem}", peer.address);
                 Packed::of(BAD_LOAD)
             });
             timeout(TRANSFER, connection.send(&message.envelope, reply.bytes())).await?
@@ -56,9 +47,9 @@ pub(super) async fn serve(master: &'static Master, stream: TcpStream, pass: Rc<P
 
 impl Master {
     /// Every failure looks the same to the sender.
-    async fn answer(&'static self, message: Vec<u8>, pass: &Rc<Pass>, connection: &Connection) -> Result<Packed> {
+    async fn answer(&'static self, message: Vec<u8>, peer: &Rc<Peer>, connection: &Connection) -> Result<Packed> {
         if self.is_cut_off() {
-            pass.close();
+            peer.close();
             bail!("this master has lost the cluster");
         }
         let envelope = View::parse(&message)?;
@@ -67,7 +58,7 @@ impl Master {
         }
         let load = envelope.field("load");
         match (envelope.text("enc"), load.text("cmd")) {
-            (Some("aes"), _) => self.answer_sealed(message, pass).await,
+            (Some("aes"), _) => self.answer_sealed(message, peer).await,
             // A minion that has given up waiting will ask again, so its answer is not worth the RSA.
             (Some("clear"), Some("_auth")) => tokio::select! {
                 biased;
@@ -82,11 +73,11 @@ impl Master {
         }
     }
 
-    async fn answer_sealed(&'static self, message: Vec<u8>, pass: &Rc<Pass>) -> Result<Packed> {
+    async fn answer_sealed(&'static self, message: Vec<u8>, peer: &Rc<Peer>) -> Result<Packed> {
         let envelope = View::parse(&message)?;
         let minion = envelope
             .text("id")
-            .and_then(|id| self.roster.get(id))
+            .and_then(|id| self.registry.get(id))
             .ok_or_else(|| error!("its id has no accepted key"))?;
         let session = minion
             .session()
@@ -101,14 +92,24 @@ impl Master {
 
         let load = load.view();
         let nonce = load.text("nonce").unwrap_or_default();
-        let (ts, remembered) =
-            (self.verify(&minion, load).await?, nonce.as_bytes().try_into().map_err(|_| error!("it has no nonce"))?);
-        minion.address.set(Some(pass.address));
-        if minion.claim(pass) {
-            self.door.trust(pass);
+        let ts = self.verify(&minion, load).await?;
+        let remembered = nonce.as_bytes().try_into().map_err(|_| error!("it has no nonce"))?;
+        minion.address.set(Some(peer.address));
+        if minion.claim(peer) {
+            self.connections.trust(peer);
         }
 
         let command = load.text("cmd").unwrap_or_default();
+        let span = match load.text("jid").filter(|jid| clock::time_of(jid).is_some()) {
+            Some(jid) => tracing::error_span!("job", jid),
+            None => tracing::Span::none(),
+        };
+        span.in_scope(|| match load.text("path") {
+            Some(path) => {
+                tracing::debug!("{} requests {:.40} of {path:?}", minion.id, command.escape_debug().to_string())
+            }
+            None => tracing::debug!("{} requests {:.40}", minion.id, command.escape_debug().to_string()),
+        });
         let is_guarded = commands::changes_something(command);
         let is_pillar = command.ends_with("_pillar");
         let seen = if is_guarded {
@@ -128,14 +129,14 @@ impl Master {
                 bail!("it is too old to tell from a replay");
             }
             Seen::Before(answer) if !is_pillar => answer.ok_or_else(|| error!("it is still being worked on")),
-            _ => self.run_command(command, &request).await,
+            _ => self.run_command(command, &request).instrument(span.clone()).await,
         };
         if is_guarded && !request.is_repeat {
             let kept = outcome.as_ref().ok().filter(|answer| !is_pillar && answer.bytes().len() <= 1024);
             minion.repeats.borrow_mut().settle(remembered, kept.cloned().unwrap_or_else(|| Packed::of("")));
         }
         let answer = outcome.unwrap_or_else(|problem| {
-            tracing::error!("`{}` from {} failed: {problem}", command.escape_debug(), minion.id);
+            span.in_scope(|| tracing::error!("`{}` from {} failed: {problem}", command.escape_debug(), minion.id));
             Packed::of("")
         });
         match command {
@@ -173,5 +174,35 @@ impl Master {
             minion.tok.replace(digest);
         }
         if minion.is_revoked.get() { Err(error!("its key is gone")) } else { Ok(ts) }
+    }
+
+    /// Records a request, unless it has been seen. One that `must_wait` is not acted on until that is on the disk.
+    async fn see_request(
+        &'static self,
+        minion: &Minion,
+        nonce: &[u8; 32],
+        request: store::Request,
+        must_wait: bool,
+    ) -> Seen {
+        let in_memory = minion.repeats.borrow_mut().see(nonce, request.time);
+        if matches!(in_memory, Seen::Before(_)) {
+            return in_memory;
+        }
+        // A store that fails has been logged, and must not stop a minion's events or pillar.
+        let is_first = match self.store.seen(&request).unwrap_or(store::Seen::Never) {
+            store::Seen::Before => false,
+            store::Seen::Perhaps => return Seen::Perhaps,
+            store::Seen::Never if in_memory == Seen::Perhaps => return Seen::Perhaps,
+            store::Seen::Never => {
+                let recorded = self.commit(store::Change::Request(request));
+                !must_wait || recorded.await.unwrap_or(true)
+            }
+        };
+        if is_first {
+            return Seen::Never;
+        }
+        // What came of it is not known here, so it is answered as one that failed.
+        minion.repeats.borrow_mut().settle(nonce, Packed::of(""));
+        Seen::Before(Some(Packed::of("")))
     }
 }

@@ -2,8 +2,9 @@
 
 use std::cell::RefCell;
 
-use natron_data::msgpack::{Binary, Packed, View};
 use natron_gpg::Cache;
+use natron_ipc::worker::Recalled;
+use serde_bytes::ByteBuf;
 use tokio::sync::{Mutex, MutexGuard};
 
 #[derive(Default)]
@@ -13,27 +14,24 @@ pub(super) struct Secrets {
     decrypting: Mutex<()>,
 }
 
-pub(super) type Turn<'a> = MutexGuard<'a, ()>;
-
 impl Secrets {
-    /// The answer to a worker's message, if that is about secrets. A worker that lacks one holds the `turn` until it
-    /// says what it found, or its task ends.
-    pub async fn answer<'a>(&'a self, message: View<'_>, turn: &mut Option<Turn<'a>>) -> Option<Packed> {
-        *turn = None;
-        if let Some(secrets) = message.get("keep") {
-            for (key, secret) in secrets.entries() {
-                self.cache.borrow_mut().put(key.as_bytes()?.to_vec(), secret.as_bytes()?.to_vec());
-            }
-            return Some(Packed::default());
+    /// A worker that lacks one of them gets the lock too. It holds that until it says what it found, or its task ends.
+    pub async fn recall(&self, keys: &[ByteBuf]) -> (Recalled, Option<MutexGuard<'_, ()>>) {
+        let look_up =
+            || Recalled::from_iter(keys.iter().map(|key| self.cache.borrow_mut().get(key).map(ByteBuf::from)));
+        let known = look_up();
+        if !known.contains(&None) {
+            return (known, None);
         }
-        let keys = message.get("recall")?;
-        let recall = || Vec::from_iter(keys.items().map(|key| self.cache.borrow_mut().get(key.as_bytes()?)));
-        let mut known = recall();
-        if known.contains(&None) {
-            let waited = self.decrypting.lock().await;
-            known = recall();
-            *turn = known.contains(&None).then_some(waited);
+        let lock = self.decrypting.lock().await;
+        let known = look_up();
+        let lock = known.contains(&None).then_some(lock);
+        (known, lock)
+    }
+
+    pub fn keep(&self, secrets: Vec<(ByteBuf, ByteBuf)>) {
+        for (key, secret) in secrets {
+            self.cache.borrow_mut().put(key.into_vec(), secret.into_vec());
         }
-        Some(Packed::of(Vec::from_iter(known.iter().map(|secret| secret.as_deref().map(Binary)))))
     }
 }

@@ -11,7 +11,7 @@ use natron_wire::{EXTENSIONS, Hash, PrivateKey, PublicKey, is_valid_id};
 
 use super::Master;
 use super::pools::Lane;
-use super::roster::Session;
+use super::registry::Session;
 use crate::autosign;
 use crate::pki::{self, KeyFolder, Status};
 
@@ -19,7 +19,7 @@ use crate::pki::{self, KeyFolder, Status};
 const MAX_SIZE: usize = 16 << 10;
 
 /// How many sign-ins without an accepted key may wait for their answer.
-const MOST_STRANGERS: usize = 256;
+const MAX_UNACCEPTED_WAITING: usize = 256;
 
 pub(super) struct Identity {
     pub key: Arc<PrivateKey>,
@@ -27,7 +27,7 @@ pub(super) struct Identity {
     pub hash: Hash,
     announced: String,
     pub_sig: Option<String>,
-    strangers_waiting: Cell<usize>,
+    unaccepted_waiting: Cell<usize>,
 }
 
 impl Identity {
@@ -58,7 +58,7 @@ impl Identity {
             key: Arc::new(key.for_many_uses()),
             hash,
             pub_sig,
-            strangers_waiting: Cell::new(0),
+            unaccepted_waiting: Cell::new(0),
         })
     }
 }
@@ -131,7 +131,7 @@ impl Master {
             None => (Verdict::Reject, false),
         };
         // Its ticket may be spent, and another machine must not get its id after a loss of power.
-        let minion = id.and_then(|id| self.roster.get(id));
+        let minion = id.and_then(|id| self.registry.get(id));
         if verdict == Verdict::Accept && is_filed {
             self.sync_keys().await?;
         }
@@ -148,8 +148,8 @@ impl Master {
                 move || signed(&key, signing, hand_over(&key, &theirs, wrapping, &session, token.as_deref(), reply)?);
             return self.pools.run(Lane::SignIn, welcome).await;
         }
-        let waiting = &self.identity.strangers_waiting;
-        if waiting.get() >= MOST_STRANGERS {
+        let waiting = &self.identity.unaccepted_waiting;
+        if waiting.get() >= MAX_UNACCEPTED_WAITING {
             return Ok(Packed::of("busy"));
         }
         waiting.update(|count| count + 1);
@@ -159,18 +159,18 @@ impl Master {
         } else {
             reply.with("ret", verdict == Verdict::Pend)
         };
-        self.pools.run(Lane::Strangers, move || signed(&key, signing, reply)).await
+        self.pools.run(Lane::Unaccepted, move || signed(&key, signing, reply)).await
     }
 
     /// Decides about a key, and files it unless it is filed already. It returns which.
     fn judge(&'static self, id: &str, offered: &PublicKey, load: View<'_>) -> Result<(Verdict, bool)> {
-        let (config, keys, pem) = (&self.config, self.read_keys(id)?, pki::announced(offered));
+        let (config, keys, pem) = (self.config, self.read_keys(id)?, pki::announced(offered));
         let is_offered = |status| {
             keys.get(status)
                 .map(|stored| stored.trim() == pem || PublicKey::parse(stored).is_ok_and(|key| key == *offered))
         };
         let is_new = Status::ALL.iter().all(|status| keys.get(*status).is_none());
-        let is_crowded = is_new && self.key_watch.strangers() >= config.max_pending_keys;
+        let is_crowded = is_new && self.key_watch.unaccepted() >= config.max_pending_keys;
         let is_full = config.max_minions > 0 && !self.is_connected(id) && self.connected().len() >= config.max_minions;
         // While the list of keys to refuse cannot be read, none is accepted by a rule.
         let is_refused =
@@ -215,9 +215,11 @@ impl Master {
             }
             self.read_keys(id)?;
         }
+        tracing::debug!("A sign-in as {id}: {}", verdict.act());
         if config.opts.flag("auth_events") {
             let result = matches!(verdict, Verdict::Accept | Verdict::Pend);
-            self.fire("salt/auth", || fields! { "result" => result, "act" => verdict.act(), "id" => id, "pub" => pem });
+            self.bus
+                .fire("salt/auth", || fields! { "result" => result, "act" => verdict.act(), "id" => id, "pub" => pem });
         }
         Ok((verdict, place.is_some()))
     }

@@ -15,7 +15,7 @@ use tokio::time::timeout;
 
 use super::Master;
 use super::cluster::Cluster;
-use super::door::{self, Door, Pass, TRANSFER};
+use super::connections::{self, Connections, Peer, TRANSFER};
 use super::pools::Lane;
 use crate::clock::{self, Micros};
 
@@ -35,7 +35,7 @@ pub(super) struct Subscribers {
 }
 
 struct Claim {
-    pass: Rc<Pass>,
+    peer: Rc<Peer>,
     queue: mpsc::Sender<Rc<Publish>>,
     is_sending: Rc<Cell<bool>>,
 }
@@ -77,23 +77,25 @@ impl Subscribers {
         self.claims
             .borrow()
             .iter()
-            .filter_map(|(id, claims)| Some((id.clone(), claims.first()?.pass.address)))
+            .filter_map(|(id, claims)| Some((id.clone(), claims.first()?.peer.address)))
             .collect()
     }
 
     pub fn send(&self, id: &str, publish: &Rc<Publish>) {
         for claim in self.claims.borrow().get(id).into_iter().flatten() {
-            claim.queue.try_send(publish.clone()).unwrap_or_else(|_| claim.pass.close());
+            claim.queue.try_send(publish.clone()).unwrap_or_else(|_| claim.peer.close());
         }
     }
 
     pub fn dismiss(&self, id: &str) {
-        self.claims.borrow_mut().remove(id).into_iter().flatten().for_each(|claim| claim.pass.close());
+        self.claims.borrow_mut().remove(id).into_iter().flatten().for_each(|claim| claim.peer.close());
     }
 
     /// An accepted id has one connection that never gives way to the crowd.
-    pub fn trust_first(&self, door: &Door, id: &str) {
-        self.claims.borrow().get(id).and_then(|claims| claims.first()).iter().for_each(|claim| door.trust(&claim.pass));
+    pub fn trust_first(&self, connections: &Connections, id: &str) {
+        if let Some(claim) = self.claims.borrow().get(id).and_then(|claims| claims.first()) {
+            connections.trust(&claim.peer);
+        }
     }
 
     /// With too many claims, one from a strange address goes, or else the second oldest.
@@ -102,65 +104,72 @@ impl Subscribers {
         let claims = all.entry(id.to_owned()).or_insert_with(|| Vec::with_capacity(1));
         claims.push(claim);
         if claims.len() > MOST_CLAIMS {
-            let strange = claims.iter().position(|claim| proven.is_some_and(|proven| claim.pass.address != proven));
-            claims.remove(strange.unwrap_or(1)).pass.close();
+            let strange = claims.iter().position(|claim| proven.is_some_and(|proven| claim.peer.address != proven));
+            claims.remove(strange.unwrap_or(1)).peer.close();
         }
     }
 
-    fn remove(&self, id: &str, pass: &Rc<Pass>) {
+    fn remove(&self, id: &str, peer: &Rc<Peer>) {
         let mut all = self.claims.borrow_mut();
-        all.get_mut(id).into_iter().for_each(|claims| claims.retain(|claim| !Rc::ptr_eq(&claim.pass, pass)));
-        if all.get(id).is_some_and(Vec::is_empty) {
+        let Some(claims) = all.get_mut(id) else { return };
+        claims.retain(|claim| !Rc::ptr_eq(&claim.peer, peer));
+        if claims.is_empty() {
             all.remove(id);
         }
     }
 }
 
-pub(super) async fn serve(master: &'static Master, stream: TcpStream, pass: Rc<Pass>) -> io::Result<()> {
-    let mut connection = Box::pin(door::greet(stream, Role::Publisher, &pass)).await?;
+pub(super) async fn serve(master: &'static Master, stream: TcpStream, peer: Rc<Peer>) -> io::Result<()> {
+    let mut connection = Box::pin(connections::handshake(stream, Role::Publisher, &peer)).await?;
     connection.set_limit(256);
     let id = String::from_utf8_lossy(connection.peer_identity()).into_owned();
-    let ((queue, jobs), minion) = (mpsc::channel(BACKLOG), master.roster.get(&id));
+    let (queue, jobs) = mpsc::channel(BACKLOG);
+    let minion = master.registry.get(&id);
     let is_sending = Rc::new(Cell::new(false));
     master.subscribers.add(
         &id,
-        Claim { pass: pass.clone(), queue, is_sending: is_sending.clone() },
+        Claim { peer: peer.clone(), queue, is_sending: is_sending.clone() },
         minion.as_ref().and_then(|minion| minion.address.get()),
     );
-    minion.into_iter().for_each(|minion| minion.is_starting.set(clock::now() - master.began > 30_000_000));
+    if let Some(minion) = minion {
+        tracing::debug!("{id} subscribes to jobs from {}", peer.address);
+        minion.is_starting.set(clock::now() - master.began > 30_000_000);
+    }
     master.presence_changed(&id);
     let cause = tokio::select! {
         biased;
-        cause = pass.closed() => cause,
+        cause = peer.closed() => cause,
         Err(cause) = master.deliver_all(&id, connection, jobs, &is_sending) => cause,
     };
-    master.subscribers.remove(&id, &pass);
+    master.subscribers.remove(&id, &peer);
     master.presence_changed(&id);
     Err(cause)
 }
 
 impl Master {
     pub(super) fn presence_changed(&'static self, id: &str) {
-        if self.roster.get(id).is_some() {
-            self.cluster.iter().for_each(Cluster::presence_changed);
-            self.subscribers.trust_first(&self.door, id);
+        if self.registry.get(id).is_some() {
+            if let Some(cluster) = self.cluster {
+                cluster.presence_changed();
+            }
+            self.subscribers.trust_first(&self.connections, id);
             self.check_soon(id);
         }
     }
 
     /// To this master, or to another of its cluster.
     pub(super) fn is_connected(&self, id: &str) -> bool {
-        self.subscribers.has(id) || self.cluster.as_ref().is_some_and(|cluster| cluster.afar(id).is_some())
+        self.subscribers.has(id) || self.cluster.is_some_and(|cluster| cluster.remote_minion(id).is_some())
     }
 
     /// The accepted minions that are connected, and their addresses.
     pub(super) fn connected(&self) -> std::collections::BTreeMap<String, String> {
         let here = self.subscribers.all().into_iter().map(|(id, address)| (id, address.to_string()));
         self.cluster
-            .iter()
-            .flat_map(Cluster::all_afar)
+            .into_iter()
+            .flat_map(Cluster::remote_minions)
             .chain(here)
-            .filter(|(id, _)| self.roster.get(id).is_some())
+            .filter(|(id, _)| self.registry.get(id).is_some())
             .collect()
     }
 
@@ -192,7 +201,7 @@ impl Master {
     }
 
     async fn seal_publish(&'static self, id: &str, publish: &Publish) -> Result<Option<Packed>> {
-        let Some(minion) = self.roster.get(id) else { return Ok(None) };
+        let Some(minion) = self.registry.get(id) else { return Ok(None) };
         let is_natron = minion.is_natron.get();
         let remember = (publish.deadline - clock::now()).max(0) / 1_000_000 + 3600;
         let load = (publish.fields.clone().with("serial", self.clock.next()))

@@ -2,33 +2,30 @@
 
 use std::sync::Arc;
 
-use natron_data::{Result, fields};
+use natron_data::{Dict, Result, fields};
 use natron_git::Upstream;
 use tokio::task::{spawn_blocking, spawn_local};
 
-use super::Master;
+use super::bus::Bus;
 
-impl Master {
-    pub(super) fn follow_upstreams(&'static self) -> Result<()> {
-        let opts = &self.config.opts;
-        let files = Upstream::of_file_server(opts)?.into_iter().map(|own| (own, opts.flag("fileserver_events")));
-        for (upstream, is_announced) in files.chain(Upstream::of_pillar(opts)?.into_iter().map(|own| (own, false))) {
-            spawn_local(self.follow_upstream(Arc::new(upstream), is_announced));
-        }
-        Ok(())
+pub(super) fn follow_all(opts: &Dict, bus: &'static Bus) -> Result<()> {
+    for upstream in Upstream::of_file_server(opts)? {
+        spawn_local(follow(Arc::new(upstream), opts.flag("fileserver_events").then_some(bus)));
     }
+    for upstream in Upstream::of_pillar(opts)? {
+        spawn_local(follow(Arc::new(upstream), None));
+    }
+    Ok(())
+}
 
-    async fn follow_upstream(&'static self, upstream: Arc<Upstream>, is_announced: bool) {
-        loop {
-            let own = upstream.clone();
-            let fetched = spawn_blocking(move || own.fetch().inspect_err(|problem| tracing::error!("{problem}"))).await;
-            if let (Ok(Ok(has_changed)), true) = (fetched, is_announced) {
-                self.fire(
-                    "salt/fileserver/gitfs/update",
-                    || fields! { "changed" => has_changed, "backend" => "gitfs" },
-                );
-            }
-            tokio::time::sleep(upstream.interval).await;
+/// With a `bus`, each fetch fires an event.
+async fn follow(upstream: Arc<Upstream>, bus: Option<&Bus>) {
+    loop {
+        let shared = upstream.clone();
+        let fetched = spawn_blocking(move || shared.fetch().inspect_err(|problem| tracing::error!("{problem}"))).await;
+        if let (Ok(Ok(has_changed)), Some(bus)) = (fetched, bus) {
+            bus.fire("salt/fileserver/gitfs/update", || fields! { "changed" => has_changed, "backend" => "gitfs" });
         }
+        tokio::time::sleep(upstream.interval).await;
     }
 }

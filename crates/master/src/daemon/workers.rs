@@ -10,13 +10,13 @@ use std::time::{Duration, Instant};
 use natron_config::MasterConfig;
 use natron_data::msgpack::Packed;
 use natron_data::{Result, error};
+use natron_ipc::frame;
+use natron_ipc::worker::{FromWorker, Outcome, Task};
 use rustix::process::{Pid, Signal, kill_process_group};
-use tokio::io::AsyncWriteExt;
 use tokio::net::UnixStream;
 use tokio::sync::Semaphore;
 
 use super::secrets::Secrets;
-use crate::local::{frame, outcome, receive_frame};
 
 /// How long a worker stays without work. The last one stays for good, with its caches.
 const IDLE: Duration = Duration::from_secs(5);
@@ -26,7 +26,7 @@ const GROWTH: usize = 16 << 20;
 
 pub(super) struct Workers {
     opts: Packed,
-    patience: Duration,
+    pillar_timeout: Duration,
     pillar_turns: Semaphore,
     /// A runner may wait on a job that waits on pillar, so they do not share turns.
     runner_turns: Semaphore,
@@ -52,17 +52,24 @@ impl Worker {
             .process_group(0)
             .spawn()?;
         let mut worker = Self { child: Some(child), stream: UnixStream::from_std(ours)?, first_size: None };
-        worker.stream.write_all(&frame(opts)).await.map(|()| worker)
+        frame::send(&mut worker.stream, opts).await?;
+        Ok(worker)
     }
 
-    async fn perform(&mut self, task: &Packed, secrets: &Secrets) -> io::Result<Packed> {
-        let (mut sending, mut turn) = (frame(task), None);
+    async fn perform(&mut self, task: &Task, secrets: &Secrets) -> io::Result<Result<Outcome>> {
+        frame::send(&mut self.stream, task).await?;
+        let mut decrypting = None;
         loop {
-            self.stream.write_all(&sending).await?;
-            let message = receive_frame(&mut self.stream).await?;
-            match secrets.answer(message.view(), &mut turn).await {
-                Some(answer) => sending = frame(&answer),
-                None => return Ok(message),
+            let message = frame::receive(&mut self.stream, frame::MAX_SIZE).await?;
+            drop(decrypting.take());
+            match message {
+                FromWorker::Done(outcome) => return Ok(outcome),
+                FromWorker::KeepSecrets(decrypted) => secrets.keep(decrypted),
+                FromWorker::RecallSecrets(keys) => {
+                    let (known, lock) = secrets.recall(&keys).await;
+                    decrypting = lock;
+                    frame::send(&mut self.stream, &known).await?;
+                }
             }
         }
     }
@@ -86,14 +93,18 @@ impl Worker {
 
     /// Ends it in mid-task, with whatever it started.
     fn kill(self) {
-        self.child.iter().for_each(|child| _ = kill_process_group(Pid::from_child(child), Signal::KILL));
+        if let Some(child) = &self.child {
+            _ = kill_process_group(Pid::from_child(child), Signal::KILL);
+        }
     }
 }
 
 impl Drop for Worker {
     /// It ends when its socket closes.
     fn drop(&mut self) {
-        self.child.take().into_iter().for_each(|mut child| _ = tokio::task::spawn_blocking(move || child.wait()));
+        if let Some(mut child) = self.child.take() {
+            tokio::task::spawn_blocking(move || child.wait());
+        }
     }
 }
 
@@ -102,7 +113,7 @@ impl Workers {
         let turns = || Semaphore::new(config.worker_threads.min(1024));
         Self {
             opts,
-            patience: config.pillar_timeout,
+            pillar_timeout: config.pillar_timeout,
             pillar_turns: turns(),
             runner_turns: turns(),
             idle: RefCell::default(),
@@ -110,34 +121,42 @@ impl Workers {
         }
     }
 
-    pub async fn compile_pillar(&self, task: &Packed) -> Result<Packed> {
+    pub async fn compile_pillar(&self, task: &Task) -> Result<Packed> {
         let _turn = self.pillar_turns.acquire().await;
-        self.run(task, Some(self.patience).filter(|patience| !patience.is_zero())).await
+        self.value_of(task, Some(self.pillar_timeout).filter(|timeout| !timeout.is_zero())).await
     }
 
-    pub async fn call_runner(&self, task: &Packed) -> Result<Packed> {
+    pub async fn call_runner(&self, task: &Task) -> Result<Packed> {
         let _turn = self.runner_turns.acquire().await;
-        self.run(task, None).await
+        self.value_of(task, None).await
+    }
+
+    /// Runs a task whose outcome is a value.
+    pub async fn value_of(&self, task: &Task, timeout: Option<Duration>) -> Result<Packed> {
+        match self.run(task, timeout).await? {
+            Outcome::Value(value) => Ok(value),
+            _ => Err(error!("a worker gave the wrong kind of answer")),
+        }
     }
 
     /// The caller limits how many of these run at once.
-    pub async fn run(&self, task: &Packed, patience: Option<Duration>) -> Result<Packed> {
+    pub async fn run(&self, task: &Task, timeout: Option<Duration>) -> Result<Outcome> {
         let rested = std::iter::from_fn(|| self.idle.borrow_mut().pop())
             .find_map(|(mut worker, _)| worker.is_alive().then_some(worker));
         let mut worker = match rested {
             Some(worker) => worker,
             None => Worker::start(&self.opts).await.map_err(|cause| error!("cannot start a worker: {cause}"))?,
         };
-        let patience = patience.unwrap_or(Duration::MAX);
-        let problem = match tokio::time::timeout(patience, worker.perform(task, &self.secrets)).await {
-            Ok(Ok(answer)) => {
+        let timeout = timeout.unwrap_or(Duration::MAX);
+        let problem = match tokio::time::timeout(timeout, worker.perform(task, &self.secrets)).await {
+            Ok(Ok(outcome)) => {
                 if !worker.has_grown() {
                     self.idle.borrow_mut().push((worker, Instant::now()));
                 }
-                return outcome(answer.view()).unwrap_or_else(|| Err(error!("a worker's answer is damaged")));
+                return outcome;
             }
             Ok(Err(cause)) => error!("the master's worker ended without an answer: {cause}"),
-            Err(_) => error!("it took longer than `pillar_timeout`, {} seconds", patience.as_secs_f64()),
+            Err(_) => error!("it took longer than `pillar_timeout`, {} seconds", timeout.as_secs_f64()),
         };
         worker.kill();
         Err(problem)

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use natron_data::msgpack::{Map, Packed, View};
 use natron_data::packed;
+use natron_ipc::JobState;
 
 use crate::clock::{Micros, micros};
 
@@ -33,73 +34,8 @@ impl Fact {
     }
 }
 
-/// How far a job has come on one minion. The numbers are stored.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum State {
-    Waiting = 0,
-    /// Delivered to a stock minion, which might run it twice if it were sent again.
-    Sent = 1,
-    Delivered = 2,
-    Running = 3,
-    Done = 4,
-    Expired = 5,
-    Lost = 6,
-    Skipped = 7,
-}
-
-impl State {
-    pub const ALL: [Self; 8] = [
-        Self::Waiting,
-        Self::Sent,
-        Self::Delivered,
-        Self::Running,
-        Self::Done,
-        Self::Expired,
-        Self::Lost,
-        Self::Skipped,
-    ];
-
-    pub fn numbered(number: i64) -> Option<Self> {
-        Self::ALL.get(usize::try_from(number).ok()?).copied()
-    }
-
-    pub fn is_open(self) -> bool {
-        self < Self::Done
-    }
-
-    pub fn is_on_its_way(self) -> bool {
-        matches!(self, Self::Sent | Self::Delivered)
-    }
-
-    pub fn name(self) -> &'static str {
-        ["waiting", "delivered", "delivered", "running", "done", "expired", "lost", "skipped"][self as usize]
-    }
-
-    /// The reason when none other is stored.
-    pub fn usual_reason(self) -> &'static str {
-        match self {
-            Self::Waiting => "Held until the minion connects",
-            Self::Sent | Self::Delivered => "Sent to the minion",
-            Self::Running => "The minion is running it",
-            Self::Done => "The result is stored",
-            Self::Expired => "Not connected",
-            Self::Lost => "No response",
-            Self::Skipped => "The minion found that the target does not match it",
-        }
-    }
-
-    /// The first and the last of the states that can lead to this one without a result.
-    pub(super) fn sources(self) -> (Self, Self) {
-        match self {
-            Self::Waiting | Self::Sent | Self::Delivered | Self::Expired => (Self::Waiting, Self::Waiting),
-            Self::Running | Self::Skipped => (Self::Sent, Self::Delivered),
-            Self::Done | Self::Lost => (Self::Sent, Self::Running),
-        }
-    }
-}
-
 #[derive(Clone, Debug, PartialEq)]
-pub struct Job {
+pub struct StoredJob {
     pub jid: String,
     /// What minions are sent: `fun`, `arg`, `tgt` and the rest.
     pub load: Packed,
@@ -108,19 +44,20 @@ pub struct Job {
     /// How long a minion may be silent before it is asked about the job.
     pub timeout: Duration,
     /// How long it then has to answer.
-    pub patience: Duration,
+    pub gather_timeout: Duration,
     /// Whether it waits for each minion, and for that minion's earlier held jobs.
     pub is_held: bool,
 }
 
-impl Job {
+impl StoredJob {
     pub(super) fn pack(&self) -> Packed {
         packed! {
             "jid" => self.jid,
             "load" => self.load,
             "deadline" => self.deadline,
             "timeout" => micros(self.timeout),
-            "patience" => micros(self.patience),
+            // The name that stores have it under.
+            "patience" => micros(self.gather_timeout),
             "held" => self.is_held,
         }
     }
@@ -132,7 +69,7 @@ impl Job {
             load: fields.get("load")?.to_packed(),
             deadline: fields.field("deadline").as_int()?,
             timeout: duration("timeout")?,
-            patience: duration("patience")?,
+            gather_timeout: duration("patience")?,
             is_held: fields.field("held").is_truthy(),
         })
     }
@@ -179,7 +116,7 @@ pub struct Request {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Standing {
     pub id: String,
-    pub state: State,
+    pub state: JobState,
     pub reason: Option<String>,
 }
 
@@ -193,14 +130,14 @@ pub enum Change {
         value: Option<Packed>,
     },
     Job {
-        job: Job,
-        targets: Vec<(String, State)>,
+        job: StoredJob,
+        targets: Vec<(String, JobState)>,
     },
     /// Moves those of the minions on whose state allows it.
     Mark {
         jid: String,
         ids: Vec<String>,
-        state: State,
+        state: JobState,
         reason: Option<String>,
     },
     /// Counts only if the job was sent to the minion, and only the first time.
@@ -211,14 +148,14 @@ pub enum Change {
     },
     /// A job that a minion or a runner began by itself, with its result. `once` tells a repeat from a new one.
     Report {
-        job: Job,
+        job: StoredJob,
         id: String,
         once: String,
         result: Packed,
     },
     /// A job that has begun already, for the masters that missed some of it. It moves no minion backwards.
     Restated {
-        job: Job,
+        job: StoredJob,
         targets: Vec<Standing>,
     },
     /// Holds only the first time, which is when the request is acted on.
@@ -233,10 +170,10 @@ impl Change {
     }
 
     /// The state in which a result leaves its job, and why.
-    pub(crate) fn ending(result: View<'_>) -> (State, Option<&'static str>) {
+    pub(crate) fn ending(result: View<'_>) -> (JobState, Option<&'static str>) {
         match result.field("interrupted").is_truthy() {
-            true => (State::Lost, Some("It was interrupted when the minion died")),
-            false => (State::Done, None),
+            true => (JobState::Lost, Some("It was interrupted when the minion died")),
+            false => (JobState::Done, None),
         }
     }
 
@@ -273,8 +210,8 @@ impl Change {
     pub fn unpack(fields: View<'_>) -> Option<Self> {
         let text = |name| fields.text(name).map(str::to_owned);
         let value = |name| fields.get(name).filter(|value| !value.is_nil()).map(View::to_packed);
-        let state = |number: View<'_>| State::numbered(number.as_int()?);
-        let job = || Job::unpack(fields.field("job"));
+        let state = |number: View<'_>| JobState::numbered(number.as_int()?);
+        let job = || StoredJob::unpack(fields.field("job"));
         Some(match fields.text("is")? {
             "fact" => Self::Fact { fact: Fact::named(fields.text("fact")?)?, id: text("id")?, value: value("value") },
             "job" => {
@@ -283,7 +220,7 @@ impl Change {
                 let targets: Vec<_> = targets.collect::<Option<_>>()?;
                 let mut job = job()?;
                 // The first format has no other sign of it.
-                job.is_held |= targets.iter().any(|(_, state)| *state == State::Waiting);
+                job.is_held |= targets.iter().any(|(_, state)| *state == JobState::Waiting);
                 Self::Job { job, targets }
             }
             "mark" => {

@@ -12,10 +12,11 @@ mod write;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-pub use change::{Change, Fact, Job, KeyFile, Request, Standing, State};
+pub use change::{Change, Fact, KeyFile, Request, Standing, StoredJob};
 use natron_data::{Diagnostic, error};
+use natron_ipc::JobState;
+pub use read::Reader;
 pub(crate) use read::Seen;
-pub use read::{Progress, Reader};
 use rusqlite::{Connection, ErrorCode, OpenFlags};
 pub(crate) use write::{Effect, Writer};
 

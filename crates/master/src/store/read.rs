@@ -2,14 +2,15 @@
 
 use std::path::Path;
 
+use natron_data::Result;
 use natron_data::msgpack::{Packed, View};
-use natron_data::{Result, packed};
+use natron_ipc::Progress;
 use rusqlite::{Connection, OpenFlags, Params, Row, params};
 
 use super::vault::Vault;
 use super::{
-    Change, FORMAT, Fact, Job, KeyFile, PLAIN_FORMAT, REQUEST_MEMORY, Request, Standing, State, TABLES, connect,
-    failed, too_new,
+    Change, FORMAT, Fact, JobState, KeyFile, PLAIN_FORMAT, REQUEST_MEMORY, Request, Standing, StoredJob, TABLES,
+    connect, failed, too_new,
 };
 
 pub struct Reader {
@@ -24,34 +25,6 @@ pub(crate) enum Seen {
     Before,
     /// It is older than those that are remembered.
     Perhaps,
-}
-
-/// Where a job stands on one minion.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Progress {
-    pub jid: String,
-    pub id: String,
-    pub state: State,
-    pub reason: String,
-    /// The minion's whole answer: `return`, `retcode`, `out` and the rest.
-    pub result: Option<Packed>,
-}
-
-impl Progress {
-    pub(crate) fn pack(jid: &str, id: &str, state: State, reason: Option<&str>, result: Option<&Packed>) -> Packed {
-        packed! { "progress" => state as i64, "jid" => jid, "id" => id, "reason" => reason, "result" => result }
-    }
-
-    pub(crate) fn unpack(fields: View<'_>) -> Option<Self> {
-        let state = State::numbered(fields.get("progress")?.as_int()?)?;
-        Some(Self {
-            jid: fields.text("jid")?.to_owned(),
-            id: fields.text("id")?.to_owned(),
-            state,
-            reason: fields.text("reason").unwrap_or(state.usual_reason()).to_owned(),
-            result: fields.get("result").filter(|result| result.is_map()).map(View::to_packed),
-        })
-    }
 }
 
 impl Reader {
@@ -91,8 +64,8 @@ impl Reader {
         self.connection.prepare_cached(query).and_then(|mut statement| statement.exists(params)).map_err(failed)
     }
 
-    fn job_in(&self, row: &Row<'_>) -> Option<Job> {
-        Job::unpack(self.vault.open_column(row, 0)?.view())
+    fn job_in(&self, row: &Row<'_>) -> Option<StoredJob> {
+        StoredJob::unpack(self.vault.open_column(row, 0)?.view())
     }
 
     /// Has all that `read` does see one state of the store, which is also quicker.
@@ -128,7 +101,7 @@ impl Reader {
         self.rows("SELECT DISTINCT id FROM targets WHERE shows_pillar", [], |row| row.get(0).ok())
     }
 
-    pub fn job(&self, jid: &str) -> Result<Option<Job>> {
+    pub fn job(&self, jid: &str) -> Result<Option<StoredJob>> {
         Ok(self.rows("SELECT job FROM jobs WHERE jid = ?", [jid], |row| self.job_in(row))?.pop())
     }
 
@@ -146,7 +119,7 @@ impl Reader {
     }
 
     /// The jobs that some minion has yet to finish.
-    pub fn open_jobs(&self) -> Result<Vec<Job>> {
+    pub fn open_jobs(&self) -> Result<Vec<StoredJob>> {
         self.rows(
             "SELECT job FROM jobs WHERE jid IN (SELECT jid FROM targets WHERE state < 4) ORDER BY jid",
             [],
@@ -157,7 +130,7 @@ impl Reader {
     /// Each of a job's minions, by id, without their results.
     pub fn states(&self, jid: &str) -> Result<Vec<Progress>> {
         self.rows("SELECT id, state, reason FROM targets WHERE jid = ? ORDER BY id", [jid], |row| {
-            let state = State::numbered(row.get(1).ok()?)?;
+            let state = JobState::numbered(row.get(1).ok()?)?;
             let reason = row.get::<_, Option<String>>(2).ok()?.unwrap_or_else(|| state.usual_reason().to_owned());
             Some(Progress { jid: jid.to_owned(), id: row.get(0).ok()?, state, reason, result: None })
         })
@@ -183,9 +156,9 @@ impl Reader {
             if row.get(3).ok()? {
                 // Its result is what ends it.
                 with_results.push(id.clone());
-                return Some(Standing { id, state: State::Running, reason: None });
+                return Some(Standing { id, state: JobState::Running, reason: None });
             }
-            Some(Standing { id, state: State::numbered(row.get(1).ok()?)?, reason: row.get(2).ok()? })
+            Some(Standing { id, state: JobState::numbered(row.get(1).ok()?)?, reason: row.get(2).ok()? })
         })?;
         let job = self.job(jid)?.map(|job| Ok(Change::Restated { job, targets }));
         let results = with_results.into_iter().filter_map(move |id| {

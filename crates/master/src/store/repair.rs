@@ -10,7 +10,7 @@ use natron_data::msgpack::Packed;
 use rusqlite::{Connection, ErrorCode, OpenFlags, Row, params};
 
 use super::vault::Vault;
-use super::{Change, FORMAT, Fact, Job, PLAIN_FORMAT, TABLES, connect, failed, is_corruption, too_new};
+use super::{Change, FORMAT, Fact, PLAIN_FORMAT, StoredJob, TABLES, connect, failed, is_corruption, too_new};
 use crate::{cannot, pki};
 
 /// Returns whether there was no store.
@@ -132,7 +132,7 @@ impl Source {
             Some(draft.execute("INSERT OR IGNORE INTO targets VALUES (?, ?, ?, ?, ?, ?)", values))
         })?;
         self.copy("SELECT job, once FROM jobs", &["rowid"], |row| {
-            let mut job = Job::unpack(old.open_column(row, 0)?.view())?;
+            let mut job = StoredJob::unpack(old.open_column(row, 0)?.view())?;
             let mut waiting = draft.prepare_cached("SELECT 1 FROM targets WHERE jid = ? AND state = 0").ok()?;
             job.is_held |= waiting.exists([&job.jid]).ok()?;
             let values = params![job.jid, job.is_held, job.deadline, text(row, 1), vault.seal(&job.pack())];

@@ -4,16 +4,23 @@ use natron_data::packed;
 
 use super::*;
 
-fn job(jid: &str) -> Job {
-    let (timeout, patience) = (Duration::from_secs(5), Duration::from_secs(10));
-    Job { jid: jid.to_owned(), load: packed! { "fun" => "test.ping" }, deadline: 100, timeout, patience, is_held: true }
+fn job(jid: &str) -> StoredJob {
+    let (timeout, gather_timeout) = (Duration::from_secs(5), Duration::from_secs(10));
+    StoredJob {
+        jid: jid.to_owned(),
+        load: packed! { "fun" => "test.ping" },
+        deadline: 100,
+        timeout,
+        gather_timeout,
+        is_held: true,
+    }
 }
 
 fn result(id: &str, value: &str) -> Change {
     Change::Result { jid: "1".into(), id: id.into(), result: packed! { "return" => value } }
 }
 
-fn mark(id: &str, state: State) -> Change {
+fn mark(id: &str, state: JobState) -> Change {
     Change::Mark { jid: "1".into(), ids: vec![id.into()], state, reason: None }
 }
 
@@ -27,27 +34,27 @@ fn apply(writer: &mut Writer, change: Change) -> (bool, usize) {
 fn a_job_moves_only_forwards_and_keeps_its_first_result() {
     let folder = tempfile::tempdir().unwrap();
     let mut writer = Writer::open(folder.path(), folder.path()).unwrap();
-    let targets = [("a", State::Delivered), ("b", State::Waiting), ("c", State::Expired)];
+    let targets = [("a", JobState::Delivered), ("b", JobState::Waiting), ("c", JobState::Expired)];
     let targets: Vec<_> = targets.map(|(id, state)| (id.to_owned(), state)).into();
     assert_eq!(apply(&mut writer, Change::Job { job: job("1"), targets: targets.clone() }), (true, 3));
     assert_eq!(apply(&mut writer, Change::Job { job: job("1"), targets: targets.clone() }), (true, 0));
-    assert_eq!(apply(&mut writer, Change::Job { job: Job { deadline: 7, ..job("1") }, targets }), (false, 0));
+    assert_eq!(apply(&mut writer, Change::Job { job: StoredJob { deadline: 7, ..job("1") }, targets }), (false, 0));
 
     for never_sent in ["b", "c", "stranger"] {
         assert_eq!(apply(&mut writer, result(never_sent, "forged")), (false, 0));
     }
-    assert_eq!(apply(&mut writer, mark("a", State::Lost)), (true, 1));
+    assert_eq!(apply(&mut writer, mark("a", JobState::Lost)), (true, 1));
     assert_eq!(apply(&mut writer, result("a", "late")), (true, 1));
     assert_eq!(apply(&mut writer, result("a", "again")), (true, 0));
-    assert_eq!(apply(&mut writer, mark("a", State::Lost)), (true, 0));
+    assert_eq!(apply(&mut writer, mark("a", JobState::Lost)), (true, 0));
 
     let reader = Reader::open(folder.path(), folder.path()).unwrap();
     assert_eq!(reader.results("1").unwrap(), [("a".to_owned(), packed! { "return" => "late" })]);
     assert_eq!(reader.open_jobs().unwrap(), [job("1")]);
     assert!(writer.expire(200).unwrap().is_empty(), "a job that is still waiting is kept");
-    assert_eq!(apply(&mut writer, mark("b", State::Sent)), (true, 1));
-    assert_eq!(apply(&mut writer, mark("b", State::Sent)), (true, 0));
-    assert_eq!(apply(&mut writer, mark("b", State::Skipped)), (true, 1));
+    assert_eq!(apply(&mut writer, mark("b", JobState::Sent)), (true, 1));
+    assert_eq!(apply(&mut writer, mark("b", JobState::Sent)), (true, 0));
+    assert_eq!(apply(&mut writer, mark("b", JobState::Skipped)), (true, 1));
     assert!(writer.expire(100).unwrap().is_empty());
     assert_eq!(writer.expire(200).unwrap(), [("1".to_owned(), true)]);
     assert!(reader.jids().unwrap().is_empty() && reader.states("1").unwrap().is_empty());
@@ -81,19 +88,19 @@ fn open(folder: &tempfile::TempDir) -> (Writer, Reader) {
 fn a_restated_job_moves_only_forwards() {
     let folders = [(); 2].map(|()| tempfile::tempdir().unwrap());
     let [(mut ahead, source), (mut behind, copy)] = folders.each_ref().map(open);
-    let targets = Vec::from(["done", "sent", "waiting"].map(|id| (id.to_owned(), State::Waiting)));
+    let targets = Vec::from(["done", "sent", "waiting"].map(|id| (id.to_owned(), JobState::Waiting)));
     for writer in [&mut ahead, &mut behind] {
         apply(writer, Change::Job { job: job("1"), targets: targets.clone() });
     }
-    for change in [mark("done", State::Sent), result("done", "kept"), mark("sent", State::Expired)] {
+    for change in [mark("done", JobState::Sent), result("done", "kept"), mark("sent", JobState::Expired)] {
         apply(&mut ahead, change);
     }
-    apply(&mut behind, mark("sent", State::Sent));
+    apply(&mut behind, mark("sent", JobState::Sent));
     for change in source.restate_job("1").unwrap() {
         apply(&mut behind, change.unwrap());
     }
     let states = Vec::from_iter(copy.states("1").unwrap().into_iter().map(|progress| progress.state));
-    assert_eq!(states, [State::Done, State::Sent, State::Waiting]);
+    assert_eq!(states, [JobState::Done, JobState::Sent, JobState::Waiting]);
     assert_eq!(copy.results("1").unwrap(), source.results("1").unwrap());
 }
 
@@ -133,7 +140,7 @@ fn no_damage_keeps_the_store_from_opening() {
     let folder = tempfile::tempdir().unwrap();
     let (mut writer, reader) = open(&folder);
     for jid in 100..200 {
-        let targets = vec![("a".to_owned(), State::Waiting)];
+        let targets = vec![("a".to_owned(), JobState::Waiting)];
         apply(&mut writer, Change::Job { job: job(&jid.to_string()), targets });
     }
     drop((reader, writer));
@@ -148,7 +155,7 @@ fn no_damage_keeps_the_store_from_opening() {
             std::fs::write(path(folder.path()), damaged).unwrap();
             let (mut writer, reader) = open(&folder);
             saved += usize::from(damaged == overwritten && reader.open_jobs().unwrap().len() > 50);
-            let targets = vec![("a".to_owned(), State::Waiting)];
+            let targets = vec![("a".to_owned(), JobState::Waiting)];
             assert_eq!(apply(&mut writer, Change::Job { job: job("999"), targets }), (true, 1), "page {page}");
             assert_eq!(reader.open_jobs().unwrap().last(), Some(&job("999")), "page {page}");
             drop((reader, writer));

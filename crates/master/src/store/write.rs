@@ -8,7 +8,7 @@ use natron_data::msgpack::Packed;
 use rusqlite::{Connection, OpenFlags, OptionalExtension, Params, params};
 
 use super::vault::Vault;
-use super::{Change, Fact, Job, KeyFile, REQUEST_MEMORY, Request, Standing, State, connect, failed, repair};
+use super::{Change, Fact, JobState, KeyFile, REQUEST_MEMORY, Request, Standing, StoredJob, connect, failed, repair};
 use crate::clock::Micros;
 use crate::{cannot, pki};
 
@@ -152,7 +152,7 @@ impl Writer {
                         moved: Vec::new(),
                     });
                 }
-                self.add_target(&job.jid, id, State::Running)?;
+                self.add_target(&job.jid, id, JobState::Running)?;
                 self.add_result(&job.jid, id, result)
             }
         }
@@ -208,15 +208,15 @@ impl Writer {
         Ok(self.run("INSERT OR IGNORE INTO requests VALUES (?, ?, ?, ?)", params![id, session, time, nonce])? > 0)
     }
 
-    fn add_job(&self, job: &Job, once: Option<&str>) -> rusqlite::Result<bool> {
+    fn add_job(&self, job: &StoredJob, once: Option<&str>) -> rusqlite::Result<bool> {
         let values = params![job.jid, job.is_held, job.deadline, once, self.vault.seal(&job.pack())];
         Ok(self.run("INSERT OR IGNORE INTO jobs VALUES (?, ?, ?, ?, ?)", values)? > 0)
     }
 
     /// Whether the job with that id is this one, and not another master's.
-    fn has_job(&self, job: &Job) -> rusqlite::Result<bool> {
+    fn has_job(&self, job: &StoredJob) -> rusqlite::Result<bool> {
         let stored = self.stored(&self.vault, "SELECT job FROM jobs WHERE jid = ?", [&job.jid])?;
-        let stored = stored.and_then(|stored| Job::unpack(stored.view()));
+        let stored = stored.and_then(|stored| StoredJob::unpack(stored.view()));
         Ok(stored.is_some_and(|stored| stored.load == job.load && stored.deadline == job.deadline))
     }
 
@@ -227,7 +227,7 @@ impl Writer {
         Ok(self.run(upsert, params![jid, target.id, target.state as i64, target.reason])? > 0)
     }
 
-    fn add_target(&self, jid: &str, id: &str, state: State) -> rusqlite::Result<()> {
+    fn add_target(&self, jid: &str, id: &str, state: JobState) -> rusqlite::Result<()> {
         self.run("INSERT OR IGNORE INTO targets (jid, id, state) VALUES (?, ?, ?)", params![jid, id, state as i64])
             .map(drop)
     }

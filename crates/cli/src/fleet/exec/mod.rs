@@ -7,9 +7,7 @@ use std::time::Instant;
 use natron_api::Args;
 use natron_data::msgpack::Packed;
 use natron_data::{Result, bail, dict, error};
-use natron_master::local::{Client, News, Order, Pace, Rollout, batch_width};
-use natron_master::select::Aim;
-use natron_master::store::State;
+use natron_ipc::{Batching, Client, JobSpec, JobState, Rollout, TargetSpec, Update, batch_width};
 
 use self::report::Report;
 use super::{Invocation, flags, invoke, user};
@@ -76,30 +74,30 @@ fn execute(given: &Invocation<'_>) -> Exit {
             return Err(given.misuse(&error!("it takes a target and a function, as in `{} '*' test.ping`", given.name)));
         }
     };
-    let order = order(given, given.aim(target)?, function, words)?;
+    let job_spec = job_spec(given, given.target_spec(target)?, function, words)?;
     let connect = || Client::connect(&given.config).map_err(|problem| Failure::new(NO_MASTER, problem));
     let mut master = given.signed_in()?.map_or_else(connect, Ok)?;
     if flag("preview_target") {
-        let found = master.select(&order.aim)?;
+        let found = master.select(&job_spec.target_spec)?;
         found.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
         given.printer.show(&found.minions.clone().into(), None, false)?;
         return if found.minions.is_empty() { Err(report::no_return()) } else { Ok(status::OK) };
     }
-    let pace = pace(given, &mut master, &order.aim)?;
-    let mut rollout = master.roll_out(&order, &pace)?;
+    let batching = batching(given, &mut master, &job_spec.target_spec)?;
+    let mut rollout = master.roll_out(&job_spec, &batching)?;
     match (rollout.has_matched, flag("async")) {
         (false, _) => report::nobody(given),
-        (true, true) => leave_running(given, &mut rollout, pace.batch.is_some()),
-        (true, false) => Report::new(given, function, pace.batch.is_some()).follow(&mut rollout),
+        (true, true) => leave_running(given, &mut rollout, batching.batch.is_some()),
+        (true, false) => Report::new(given, function, batching.batch.is_some()).follow(&mut rollout),
     }
 }
 
-fn pace(given: &Invocation<'_>, master: &mut Client, aim: &Aim) -> Result<Pace, Failure> {
+fn batching(given: &Invocation<'_>, master: &mut Client, target_spec: &TargetSpec) -> Result<Batching, Failure> {
     let opts = &given.config.opts;
     let mut batch = given.text("batch");
     let limit = opts.get("batch_safe_limit").and_then(|limit| limit.as_int()).filter(|limit| *limit > 1);
     if let (None, Some(limit)) = (&batch, limit)
-        && master.select(aim)?.minions.len() as i64 >= limit
+        && master.select(target_spec)?.minions.len() as i64 >= limit
     {
         given.printer.say("\nNOTICE: Too many minions targeted, switching to batch execution.")?;
         batch = Some(opts.get("batch_safe_size").map_or_else(|| "8".to_owned(), |size| size.to_string()));
@@ -111,7 +109,7 @@ fn pace(given: &Invocation<'_>, master: &mut Client, aim: &Aim) -> Result<Pace, 
             .filter(|count| *count > 0)
             .ok_or_else(|| given.misuse(&error!("--subset takes a number above 0")))
     });
-    Ok(Pace {
+    Ok(Batching {
         batch,
         batch_wait: given.duration("batch_wait")?.map(|wait| wait.as_secs_f64()),
         subset: subset.transpose()?,
@@ -119,27 +117,32 @@ fn pace(given: &Invocation<'_>, master: &mut Client, aim: &Aim) -> Result<Pace, 
     })
 }
 
-fn order(given: &Invocation<'_>, aim: Aim, function: &str, words: &[String]) -> Result<Order, Failure> {
+fn job_spec(
+    given: &Invocation<'_>,
+    target_spec: TargetSpec,
+    function: &str,
+    words: &[String],
+) -> Result<JobSpec, Failure> {
     let extra = dict! {};
     given.text("metadata").inspect(|text| extra.insert("metadata", typed(text)));
-    let mut order = Order {
+    let mut job_spec = JobSpec {
         user: Some(user()),
         extra: Packed::from_value(&extra.into())?,
         timeout: Some(given.config.timeout),
         deliver_within: given.duration("deliver_within")?.filter(|time| !time.is_zero()),
-        ..Order::new(aim, function, &Args::default())?
+        ..JobSpec::new(target_spec, function, &Args::default())?
     };
     let names: Vec<_> = function.split(',').collect();
     let arg = match names.len() {
-        1 => Order::arguments(&given.args(words)),
+        1 => JobSpec::arguments(&given.args(words)),
         count => {
-            order.fun = Packed::of(names);
+            job_spec.fun = Packed::of(names);
             let groups = split(words, &given.text("args_separator").unwrap_or_else(|| ",".to_owned()), count);
             let groups = groups.map_err(|problem| Failure::new(BAD_COMPOUND, problem))?;
-            Vec::from_iter(groups.iter().map(|words| Order::arguments(&given.args(words)))).into()
+            Vec::from_iter(groups.iter().map(|words| JobSpec::arguments(&given.args(words)))).into()
         }
     };
-    Ok(Order { arg: Packed::from_value(&arg)?, ..order })
+    Ok(JobSpec { arg: Packed::from_value(&arg)?, ..job_spec })
 }
 
 /// Shares words among several functions. If enough separators stand alone, those inside words are only text.
@@ -173,10 +176,12 @@ fn leave_running(given: &Invocation<'_>, rollout: &mut Rollout<'_>, is_batch: bo
         given.printer.show_jid(&format!("Executed {kind} with job ID: {}", rollout.jid), &rollout.jid)?;
     }
     let (now, mut absent) = (Instant::now(), Vec::new());
-    while let Some(news) = rollout.next(Some(now))? {
-        absent.extend(match news {
-            News::Moved(own) if own.state == State::Expired => Some(format!("{}: {}", own.id, report::absence(&own))),
-            News::LeftOut(id, why) => Some(report::omission(&id, &why)),
+    while let Some(updates) = rollout.next(Some(now))? {
+        absent.extend(match updates {
+            Update::Moved(own) if own.state == JobState::Expired => {
+                Some(format!("{}: {}", own.id, report::absence(&own)))
+            }
+            Update::LeftOut(id, why) => Some(report::omission(&id, &why)),
             _ => None,
         });
     }

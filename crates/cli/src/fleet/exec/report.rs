@@ -5,8 +5,7 @@ use std::time::{Duration, Instant};
 
 use natron_data::msgpack::View;
 use natron_data::{Dict, Result, Value, dict};
-use natron_master::local::{News, Omission, Rollout, retcode};
-use natron_master::store::{Progress, State};
+use natron_ipc::{JobState, Omission, Progress, Rollout, Update, retcode};
 
 use crate::fleet::Invocation;
 use crate::progress::Line;
@@ -20,7 +19,7 @@ const RULE: &str = "-------------------------------------------";
 pub(in crate::fleet) fn absence(ending: &Progress) -> String {
     let line = format!("Minion did not return. [{}]", ending.reason);
     match ending.state {
-        State::Lost => format!(
+        JobState::Lost => format!(
             "{line}\nIt was sent the job, and may yet report. To see, run:\n\nsalt-run jobs.lookup_jid {}",
             ending.jid
         ),
@@ -63,7 +62,7 @@ pub(super) struct Report<'a> {
     held: Dict,
     line: Line,
     /// The minions that are at a stage other than `delivered`.
-    stages: HashMap<String, State>,
+    stages: HashMap<String, JobState>,
     returned: usize,
     skipped: usize,
     failed: Vec<String>,
@@ -105,9 +104,9 @@ impl<'a> Report<'a> {
         while !rollout.is_over() {
             let redraw = self.line.is_watched().then(|| Instant::now() + Duration::from_millis(100));
             match rollout.next(redraw)? {
-                Some(News::Started(ids)) => self.announce(&rollout.jid, ids)?,
-                Some(News::Moved(progress)) => self.take(&progress)?,
-                Some(News::LeftOut(id, why)) => self.leave_out(id, &why)?,
+                Some(Update::Started(ids)) => self.announce(&rollout.jid, ids)?,
+                Some(Update::Moved(progress)) => self.take(&progress)?,
+                Some(Update::LeftOut(id, why)) => self.leave_out(id, &why)?,
                 None => {}
             }
             self.line.update(|| counts(&self.stages, rollout.expected));
@@ -148,7 +147,7 @@ impl<'a> Report<'a> {
                 self.failed.extend((retcode != 0).then(|| id.clone()));
                 self.show_result(progress, result.view(), retcode)?;
             }
-            (None, State::Skipped) => self.skipped += 1,
+            (None, JobState::Skipped) => self.skipped += 1,
             (None, state) if state.is_open() => {}
             (None, _) => {
                 let is_away = progress.reason.starts_with("Not connected");
@@ -254,10 +253,10 @@ impl<'a> Report<'a> {
 }
 
 /// How many minions are at each stage, as `3 delivered, 12 running, 85 done`.
-fn counts(stages: &HashMap<String, State>, expected: usize) -> String {
-    let mut counts = BTreeMap::from([(State::Delivered, expected.saturating_sub(stages.len()))]);
+fn counts(stages: &HashMap<String, JobState>, expected: usize) -> String {
+    let mut counts = BTreeMap::from([(JobState::Delivered, expected.saturating_sub(stages.len()))]);
     stages.values().for_each(|state| {
-        *counts.entry(if state.is_on_its_way() { State::Delivered } else { *state }).or_default() += 1
+        *counts.entry(if state.is_on_its_way() { JobState::Delivered } else { *state }).or_default() += 1
     });
     Vec::from_iter(
         counts.into_iter().filter(|(_, count)| *count > 0).map(|(state, count)| format!("{count} {}", state.name())),

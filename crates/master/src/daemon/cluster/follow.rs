@@ -10,11 +10,11 @@ use futures_util::StreamExt;
 use natron_data::msgpack::{Packed, View};
 use tokio::time::timeout;
 
-use super::link::PATIENCE;
+use super::link::NATS_TIMEOUT;
 use super::restate::RESTATED;
 use super::{BEAT, CUT_OFF, Cluster, Stream};
 use crate::daemon::Master;
-use crate::daemon::journal::Entry;
+use crate::daemon::commits::Entry;
 use crate::store::Change;
 
 const BATCH: usize = 2000;
@@ -71,8 +71,8 @@ impl Master {
         if info.state.last_sequence < stream.position.get() {
             tracing::warn!("NATS has lost the end of the stream {}, which the masters now make up", stream.name());
             stream.position.set(0);
-            _ = self.journal.flush(Some((RESTATED.to_owned(), 0))).await;
-            _ = self.journal.flush(stream.place(0)).await;
+            _ = self.commits.flush(Some((RESTATED.to_owned(), 0))).await;
+            _ = self.commits.flush(stream.place(0)).await;
         }
         Ok(())
     }
@@ -82,9 +82,11 @@ impl Master {
         let consumer = cluster.consumer(stream, ">", stream.position.get() + 1).await?;
         let (mut count, mut last_word) = (0, Instant::now());
         while last_word.elapsed() < 3 * BEAT {
-            let mut batch =
-                timeout(PATIENCE, consumer.batch().max_messages(BATCH).max_bytes(BATCH_BYTES).expires(BEAT).messages())
-                    .await??;
+            let mut batch = timeout(
+                NATS_TIMEOUT,
+                consumer.batch().max_messages(BATCH).max_bytes(BATCH_BYTES).expires(BEAT).messages(),
+            )
+            .await??;
             let (mut level_at, mut is_changed) = (None, false);
             while let Some(message) = timeout(2 * BEAT, batch.next()).await? {
                 // NATS ends a batch that is full with an error, and one that is broken shows as a gap or as silence.
@@ -102,7 +104,7 @@ impl Master {
                 level_at = cluster.beat_time(&message.payload).or(level_at);
             }
             if is_changed {
-                _ = self.journal.flush(stream.place(stream.position.get())).await;
+                _ = self.commits.flush(stream.place(stream.position.get())).await;
             }
             stream.heard.update(|heard| level_at.max(heard));
         }
@@ -128,7 +130,7 @@ impl Master {
         };
         let is_own = message.text("from") == Some(&cluster.me);
         let done = is_own.then(|| cluster.awaited.borrow_mut().remove(&number.cast_unsigned())).flatten();
-        self.journal.apply(Entry { change, is_own, position: stream.place(position), done });
+        self.commits.apply(Entry { change, is_own, position: stream.place(position), done });
         Ok(true)
     }
 }
@@ -154,8 +156,8 @@ impl Cluster {
         let mut pending = consumer.cached_info().num_pending;
         while pending > 0 {
             let before = count;
-            let mut batch = timeout(PATIENCE, consumer.fetch().max_messages(BATCH).messages()).await??;
-            while let Some(Ok(message)) = timeout(PATIENCE, batch.next()).await? {
+            let mut batch = timeout(NATS_TIMEOUT, consumer.fetch().max_messages(BATCH).messages()).await??;
+            while let Some(Ok(message)) = timeout(NATS_TIMEOUT, batch.next()).await? {
                 let info = message.info()?;
                 count += 1;
                 if info.consumer_sequence != count {

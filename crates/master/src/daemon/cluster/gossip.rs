@@ -22,16 +22,16 @@ const EVENTS_WAITING: usize = 10_000;
 
 /// A minion that is connected to another master.
 #[derive(Clone)]
-pub(in crate::daemon) struct Afar {
+pub(in crate::daemon) struct RemoteMinion {
     pub address: String,
     pub is_natron: bool,
 }
 
 struct Other {
     heard: Instant,
-    minions: HashMap<String, Afar>,
+    minions: HashMap<String, RemoteMinion>,
     /// The list that is arriving in parts.
-    next: HashMap<String, Afar>,
+    next: HashMap<String, RemoteMinion>,
 }
 
 pub(super) struct Gossip {
@@ -58,7 +58,10 @@ impl Gossip {
         let entry = |(id, about): (View<'_>, View<'_>)| {
             Some((
                 id.as_str()?.to_owned(),
-                Afar { address: about.text("address")?.to_owned(), is_natron: about.field("natron").is_truthy() },
+                RemoteMinion {
+                    address: about.text("address")?.to_owned(),
+                    is_natron: about.field("natron").is_truthy(),
+                },
             ))
         };
         if message.field("first").is_truthy() {
@@ -76,17 +79,17 @@ impl Cluster {
         self.gossip.changed.notify_one();
     }
 
-    pub fn afar(&self, id: &str) -> Option<Afar> {
+    pub fn remote_minion(&self, id: &str) -> Option<RemoteMinion> {
         self.gossip.others.borrow().values().find_map(|other| other.minions.get(id).cloned())
     }
 
-    pub fn all_afar(&self) -> Vec<(String, String)> {
+    pub fn remote_minions(&self) -> Vec<(String, String)> {
         self.gossip
             .others
             .borrow()
             .values()
             .flat_map(|other| &other.minions)
-            .map(|(id, afar)| (id.clone(), afar.address.clone()))
+            .map(|(id, remote_minion)| (id.clone(), remote_minion.address.clone()))
             .collect()
     }
 
@@ -115,14 +118,14 @@ impl Cluster {
 
 impl Master {
     pub(super) async fn start_gossip(&'static self, cluster: &'static Cluster) -> Result<()> {
-        let mut news = cluster
+        let mut messages = cluster
             .link
             .client
             .subscribe(cluster.link.subject("gossip"))
             .await
             .map_err(|cause| error!("cannot listen to NATS: {cause}"))?;
         spawn_local(async move {
-            while let Some(message) = news.next().await {
+            while let Some(message) = messages.next().await {
                 let Some(opened) = cluster.secret.open(b"", &message.payload) else { continue };
                 let message = opened.view();
                 match (message.text("from").filter(|from| *from != cluster.me), message.text("tag")) {
@@ -150,7 +153,7 @@ impl Master {
             if is_changed || listed.elapsed() > REMINDER {
                 listed = Instant::now();
                 let about = |(id, address): (String, std::net::IpAddr)| {
-                    let is_natron = self.roster.get(&id)?.is_natron.get();
+                    let is_natron = self.registry.get(&id)?.is_natron.get();
                     Some((id, packed! { "address" => address.to_string(), "natron" => is_natron }))
                 };
                 let here: Vec<_> = self.subscribers.all().into_iter().filter_map(about).collect();

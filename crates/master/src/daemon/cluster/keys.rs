@@ -93,7 +93,7 @@ impl Master {
             let file =
                 KeyFile { pem: pem.clone(), changed: earlier.map_or(now, |earlier| now.max(earlier.changed + 1)) };
             // Stored here first, it is shared even if this master stops before it has the cluster again.
-            drop(self.journal.store(change_of(&path, &file), None));
+            drop(self.commits.store(change_of(&path, &file), None));
             if mirror.unshared.borrow_mut().insert(path.clone(), file).is_none() {
                 tokio::task::spawn_local(self.share_key(mirror, path));
             }
@@ -155,7 +155,7 @@ impl Master {
 
     /// Follows a key's fact, unless a change made here is about to replace it.
     pub(in crate::daemon) fn mirror_key(&'static self, path: &str) {
-        let Some(Cluster { keys: mirror, .. }) = &self.cluster else { return };
+        let Some(Cluster { keys: mirror, .. }) = self.cluster else { return };
         if !mirror.is_live.get() || mirror.unshared.borrow().contains_key(path) {
             return;
         }

@@ -14,7 +14,7 @@ use crate::cannot;
 const FORMAT: u32 = 1;
 
 /// How long NATS has to answer one request.
-pub(super) const PATIENCE: Duration = Duration::from_secs(3);
+pub(super) const NATS_TIMEOUT: Duration = Duration::from_secs(3);
 
 const SETTINGS: [&str; 10] =
     ["servers", "name", "replicas", "ca", "cert", "key", "user", "password", "token", "credentials"];
@@ -70,7 +70,7 @@ fn options(settings: &Dict, servers: &[ServerAddr]) -> Result<ConnectOptions> {
     let mut options = ConnectOptions::new()
         .name("natron")
         .require_tls(uses_tls)
-        .connection_timeout(PATIENCE)
+        .connection_timeout(NATS_TIMEOUT)
         .ping_interval(Duration::from_secs(2))
         .reconnect_delay_callback(|tries| Duration::from_millis(50 * tries.min(20) as u64));
     if let Some(ca) = text("ca") {
@@ -134,7 +134,7 @@ impl Link {
         let replicas =
             replicas.ok_or_else(|| located(error!("a cluster's `replicas` is a number from 1 to 5")))? as usize;
         let mut jetstream = jetstream::new(client.clone());
-        jetstream.set_timeout(PATIENCE);
+        jetstream.set_timeout(NATS_TIMEOUT);
         Ok(Some(Self { client, jetstream, name, replicas }))
     }
 

@@ -26,7 +26,7 @@ use tokio::task::spawn_local;
 
 use self::link::{Link, persist};
 use super::Master;
-use super::journal::Done;
+use super::commits::Done;
 use crate::pki::KeyFolder;
 use crate::store::{Change, Reader};
 
@@ -144,7 +144,7 @@ impl Cluster {
     }
 
     /// Whether what this master knows of jobs and minions is current.
-    pub fn is_level(&self) -> bool {
+    pub fn is_current(&self) -> bool {
         self.silence() < DOUBT
     }
 
@@ -174,9 +174,9 @@ impl Master {
         }
         spawn_local(self.follow_cluster(cluster));
         self.start_gossip(cluster).await?;
-        let mut patience = Some(Instant::now() + CUT_OFF);
-        while !cluster.has_joined.get() || !cluster.is_level() {
-            if patience.take_if(|until| *until < Instant::now()).is_some() {
+        let mut warn_at = Some(Instant::now() + CUT_OFF);
+        while !cluster.has_joined.get() || !cluster.is_current() {
+            if warn_at.take_if(|until| *until < Instant::now()).is_some() {
                 tracing::warn!("the master is still catching up with the cluster, and listens when it has");
             }
             tokio::time::sleep(Duration::from_millis(10)).await;
@@ -204,6 +204,6 @@ impl Master {
 
     /// A master that is cut off cannot know which keys are still good.
     pub(super) fn is_cut_off(&self) -> bool {
-        self.cluster.as_ref().is_some_and(Cluster::is_cut_off)
+        self.cluster.is_some_and(Cluster::is_cut_off)
     }
 }

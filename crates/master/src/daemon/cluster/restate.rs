@@ -73,7 +73,7 @@ impl Master {
     /// Streams from before sealing hold pillar and the private key in the clear. The store has all that they have, so
     /// they are emptied, and then filled again as after any loss.
     async fn seal_streams(&self, cluster: &Cluster) -> Result<(), Error> {
-        self.journal.flush(None).await.map_err(|problem| problem.to_string())?;
+        self.commits.flush(None).await.map_err(|problem| problem.to_string())?;
         // Another master may have done it meanwhile. The facts go last, as they show that it has yet to be done.
         if cluster.link.identity(&cluster.facts, &cluster.key.public()).await?.exposed.is_some() {
             for stream in [&cluster.jobs, &cluster.facts] {
@@ -93,10 +93,10 @@ impl Master {
             shared.insert(path.clone());
             if !is_known {
                 // If the store has a later version, that is then sent in its place.
-                drop(self.journal.store(change, None));
+                drop(self.commits.store(change, None));
             }
         }
-        self.journal.flush(None).await?;
+        self.commits.flush(None).await?;
         let unshared = self.store.ids_with(Fact::Keys)?.into_iter().filter(|path| !shared.contains(path));
         self.commit_all(unshared.filter_map(|path| self.restate_fact(Fact::Keys, path).transpose())).await?;
         for id in self.ids_with_data()? {
@@ -128,7 +128,7 @@ impl Master {
             }
         };
         self.commit_all(arrears.jids.iter().map(String::as_str).flat_map(of_job)).await?;
-        self.journal.flush(Some((RESTATED.to_owned(), arrears.streams))).await
+        self.commits.flush(Some((RESTATED.to_owned(), arrears.streams))).await
     }
 
     async fn commit_all(&'static self, changes: impl Iterator<Item = Result<Change>>) -> Result<()> {

@@ -10,7 +10,7 @@ use natron_data::msgpack::{Binary, Packed};
 use natron_data::{fields, packed};
 use tokio::sync::Notify;
 
-use super::link::PATIENCE;
+use super::link::NATS_TIMEOUT;
 use super::{BEAT, CUT_OFF, Cluster, Stream};
 use crate::store::{Change, Fact, Reader};
 
@@ -114,7 +114,7 @@ impl Cluster {
     async fn send_batch(&self, stream: &Stream, batch: &mut VecDeque<Outgoing>) -> Result<(), Error> {
         let publish = async |kind: &str, topic: &str, bytes: Vec<u8>| {
             let sent = self.link.jetstream.publish(format!("{}.{kind}.{topic}", stream.subject), bytes.into());
-            Ok::<_, Error>(tokio::time::timeout(PATIENCE, sent).await??)
+            Ok::<_, Error>(tokio::time::timeout(NATS_TIMEOUT, sent).await??)
         };
         let (size, mut confirmations) = (self.part_size(), Vec::new());
         for Outgoing { number, topic, change, replaces_parts, .. } in batch.iter() {

@@ -3,9 +3,9 @@
 use natron_data::fields;
 use natron_data::msgpack::{Map, Packed};
 
+use super::Request;
 use crate::clock;
 use crate::daemon::Master;
-use crate::daemon::requests::Request;
 
 /// What follows `salt/` in the tags that only a master fires.
 const MASTERS: [&str; 15] = [
@@ -47,7 +47,7 @@ impl Master {
         let fire = |tag: &str, size: usize, data: &dyn Fn() -> Map| match may_fire(&minion.id, tag)
             && size as i64 <= most
         {
-            true => self.fire(tag, || data().with("id", &minion.id)),
+            true => self.bus.fire(tag, || data().with("id", &minion.id)),
             false => tracing::warn!(
                 "the event `{:.100}` from {} is refused: its tag is not the minion's to use, or it is past `max_event_size`",
                 tag.escape_debug().to_string(),

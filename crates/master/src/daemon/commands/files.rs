@@ -12,7 +12,7 @@ use natron_api::Listing;
 use natron_data::msgpack::{Map, Packed, Raw, View};
 use natron_data::{Result, fields, packed};
 
-use crate::daemon::pools::Site;
+use crate::daemon::pools::ThreadContext;
 use crate::{cannot, clock};
 
 /// The options that a master settles for its minions. The first three are all that `env_only` gives.
@@ -35,42 +35,44 @@ const SHARED_OPTIONS: [&str; 16] = [
     "jinja_trim_blocks",
 ];
 
-type Command = fn(&Site, View<'_>) -> Result<Packed>;
+type Command = fn(&ThreadContext, View<'_>) -> Result<Packed>;
 
 pub(super) fn command(name: &str) -> Option<Command> {
     Some(match name {
         "_master_opts" => options,
-        "_file_envs" => |site, _| Ok(Packed::of(environments(site))),
-        "_file_list" => |site, load| Ok(Packed::of(&list(site, load)?.files)),
-        "_dir_list" => |site, load| Ok(Packed::of(&list(site, load)?.dirs)),
-        "_file_list_emptydirs" => |site, load| Ok(Packed::of(&list(site, load)?.empty_dirs)),
-        "_symlink_list" => |site, load| Ok(list(site, load)?.links.iter().cloned().collect::<Map>().finish()),
-        "_file_hash" => |site, load| find(site, load)?.map_or_else(|| Ok(Packed::of("")), |found| found.hash(site)),
-        "_file_hash_and_stat" => |site, load| match find(site, load)? {
-            Some(found) => Ok(Packed::of([found.hash(site)?, found.stat()])),
+        "_file_envs" => |context, _| Ok(Packed::of(environments(context))),
+        "_file_list" => |context, load| Ok(Packed::of(&list(context, load)?.files)),
+        "_dir_list" => |context, load| Ok(Packed::of(&list(context, load)?.dirs)),
+        "_file_list_emptydirs" => |context, load| Ok(Packed::of(&list(context, load)?.empty_dirs)),
+        "_symlink_list" => |context, load| Ok(list(context, load)?.links.iter().cloned().collect::<Map>().finish()),
+        "_file_hash" => {
+            |context, load| find(context, load)?.map_or_else(|| Ok(Packed::of("")), |found| found.hash(context))
+        }
+        "_file_hash_and_stat" => |context, load| match find(context, load)? {
+            Some(found) => Ok(Packed::of([found.hash(context)?, found.stat()])),
             None => Ok(Packed::of([Some(""), None])),
         },
-        "_file_find" => |site, load| {
+        "_file_find" => |context, load| {
             let describe = |found: Found<'_>| packed! { "path" => *found.path.to_string_lossy(), "rel" => found.name, "stat" => found.stat(), "back" => "roots" };
-            Ok(find(site, load)?.map_or_else(|| packed! { "path" => "", "rel" => "" }, describe))
+            Ok(find(context, load)?.map_or_else(|| packed! { "path" => "", "rel" => "" }, describe))
         },
         "_serve_file" => chunk,
         _ => return None,
     })
 }
 
-fn environments(site: &Site) -> Vec<String> {
-    let mut names = site.files.environments();
+fn environments(context: &ThreadContext) -> Vec<String> {
+    let mut names = context.files.environments();
     // Salt lists `base` first, and the rest in order.
     names.sort_by_key(|name| (name != "base", name.clone()));
     names
 }
 
-fn options(site: &Site, load: View<'_>) -> Result<Packed> {
+fn options(context: &ThreadContext, load: View<'_>) -> Result<Packed> {
     let mut options =
-        fields! { "file_roots" => environments(site).into_iter().map(|name| (name, [(); 0])).collect::<Map>() };
+        fields! { "file_roots" => environments(context).into_iter().map(|name| (name, [(); 0])).collect::<Map>() };
     for name in &SHARED_OPTIONS[..if load.field("env_only").is_truthy() { 3 } else { SHARED_OPTIONS.len() }] {
-        options.put(name, Packed::from_value(&site.config.opts.get(*name).unwrap_or_default())?);
+        options.put(name, Packed::from_value(&context.config.opts.get(*name).unwrap_or_default())?);
     }
     Ok(options.finish())
 }
@@ -84,8 +86,8 @@ fn saltenv(load: View<'_>) -> Result<String> {
         .map_or_else(|| "base".to_owned(), |name| name.to_string()))
 }
 
-fn list(site: &Site, load: View<'_>) -> Result<Rc<Listing>> {
-    site.files.list(&saltenv(load)?, load.text("prefix").unwrap_or_default().trim_matches('/'))
+fn list(context: &ThreadContext, load: View<'_>) -> Result<Rc<Listing>> {
+    context.files.list(&saltenv(load)?, load.text("prefix").unwrap_or_default().trim_matches('/'))
 }
 
 struct Found<'a> {
@@ -95,14 +97,14 @@ struct Found<'a> {
     metadata: Metadata,
 }
 
-fn find<'a>(site: &Site, load: View<'a>) -> Result<Option<Found<'a>>> {
+fn find<'a>(context: &ThreadContext, load: View<'a>) -> Result<Option<Found<'a>>> {
     let asked = load.text("path").unwrap_or_default();
     let (name, saltenv) =
         match asked.strip_prefix('|').map(|literal| (literal, "")).or_else(|| asked.split_once("?saltenv=")) {
             Some((name, own)) if !own.is_empty() => (name, own.to_owned()),
             other => (other.map_or(asked, |(name, _)| name), saltenv(load)?),
         };
-    let Some(path) = site.files.find(&saltenv, name)? else { return Ok(None) };
+    let Some(path) = context.files.find(&saltenv, name)? else { return Ok(None) };
     // It may have become a pipe or a device since it was found.
     let file =
         File::options().read(true).custom_flags(nix::libc::O_NONBLOCK).open(&path).map_err(cannot("read", &path))?;
@@ -119,11 +121,11 @@ impl Found<'_> {
         Packed::of(Vec::from_iter(numbers.map(Packed::of).into_iter().chain(times.map(Packed::of))))
     }
 
-    fn hash(&self, site: &Site) -> Result<Packed> {
+    fn hash(&self, context: &ThreadContext) -> Result<Packed> {
         /// The hashes of large files, by all that changes when a file does.
         static KNOWN: LazyLock<Mutex<HashMap<[u64; 5], String>>> = LazyLock::new(Mutex::default);
         let known = || KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
-        let (own, algorithm) = (&self.metadata, site.config.hash_type);
+        let (own, algorithm) = (&self.metadata, context.config.hash_type);
         let mark = [own.dev(), own.ino(), own.size(), own.ctime().cast_unsigned(), own.ctime_nsec().cast_unsigned()];
         let remembered = known().get(&mark).cloned();
         // A second edit within one tick of the file system's clock would leave the mark as it is.
@@ -142,12 +144,12 @@ impl Found<'_> {
     }
 }
 
-fn chunk(site: &Site, load: View<'_>) -> Result<Packed> {
+fn chunk(context: &ThreadContext, load: View<'_>) -> Result<Packed> {
     let start = load.field("loc").as_int().and_then(|start| u64::try_from(start).ok());
-    let (Some(start), Some(mut found)) = (start, find(site, load)?) else {
+    let (Some(start), Some(mut found)) = (start, find(context, load)?) else {
         return Ok(packed! { "data" => "", "dest" => "" });
     };
-    let size = found.metadata.size().saturating_sub(start).min(site.config.file_buffer_size as u64);
+    let size = found.metadata.size().saturating_sub(start).min(context.config.file_buffer_size as u64);
     let mut data = Vec::with_capacity(size as usize);
     if size > 0 {
         let read = found.file.seek(SeekFrom::Start(start)).and_then(|_| found.file.take(size).read_to_end(&mut data));

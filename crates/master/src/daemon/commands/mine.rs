@@ -3,9 +3,9 @@
 use natron_data::msgpack::{Map, Packed};
 use natron_data::{Result, bail};
 
+use super::Request;
 use crate::daemon::Master;
 use crate::daemon::pools::Lane;
-use crate::daemon::requests::Request;
 use crate::mine;
 use crate::store::Fact;
 
@@ -39,10 +39,10 @@ impl Master {
     }
 
     pub(super) async fn read_mine(&self, request: &Request<'_>) -> Result<Packed> {
-        let (ids, query, id) = (self.roster.ids(), request.load.to_packed(), request.minion.id.to_string());
+        let (ids, query, id) = (self.registry.ids(), request.load.to_packed(), request.minion.id.to_string());
         self.pools
-            .with_site(Lane::Minions, move |site| {
-                site.store.at_once(|| mine::get(&site.config, &site.store, &ids, query.view(), Some(&id)))
+            .with_context(Lane::Minions, move |context| {
+                context.store.at_once(|| mine::get(&context.config, &context.store, &ids, query.view(), Some(&id)))
             })
             .await
     }

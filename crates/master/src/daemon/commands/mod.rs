@@ -8,13 +8,26 @@ mod pillar;
 mod push;
 mod returns;
 
-use natron_data::msgpack::Packed;
+use natron_data::msgpack::{Packed, View};
 use natron_data::{Result, fields, packed};
+use natron_ipc::worker::Task;
+use natron_wire::Hash;
 
 use super::Master;
 use super::pools::Lane;
-use super::requests::Request;
+use super::registry::Minion;
 use crate::pki::Status;
+
+/// A request from a minion that has proved who it is.
+pub(super) struct Request<'a> {
+    pub minion: &'a Minion,
+    pub load: View<'a>,
+    pub nonce: &'a str,
+    /// Whether it has been acted on before, and so must change nothing.
+    pub is_repeat: bool,
+    pub wrapping: Hash,
+    pub signing: Hash,
+}
 
 /// Whether acting on a command twice could differ from acting on it once. The store tells a repeated result itself.
 pub(super) fn changes_something(command: &str) -> bool {
@@ -27,7 +40,7 @@ impl Master {
     pub(super) async fn run_command(&'static self, command: &str, request: &Request<'_>) -> Result<Packed> {
         if let Some(read) = files::command(command) {
             let load = request.load.to_packed();
-            return self.pools.with_site(Lane::Minions, move |site| read(site, load.view())).await;
+            return self.pools.with_context(Lane::Minions, move |context| read(context, load.view())).await;
         }
         match command {
             "_return" => self.take_result(request).await,
@@ -44,7 +57,7 @@ impl Master {
             "revoke_auth" => self.revoke(request).await,
             "_master_tops" | "_ext_nodes" if !self.config.opts.flag("master_tops") => Ok(packed! {}),
             "_master_tops" | "_ext_nodes" => {
-                self.workers.compile_pillar(&packed! { "do" => "tops", "id" => request.minion.id }).await
+                self.workers.compile_pillar(&Task::Tops { id: request.minion.id.to_string() }).await
             }
             // The master keeps no resources.
             "_register_resources" => Ok(Packed::of(!request.load.field("resources").is_truthy())),
@@ -66,7 +79,7 @@ impl Master {
             self.read_keys(id)?;
             self.key_watch.note_unsynced(id);
             self.sync_keys().await?;
-            self.fire("salt/key", || fields! { "result" => true, "act" => "delete", "id" => id });
+            self.bus.fire("salt/key", || fields! { "result" => true, "act" => "delete", "id" => id });
         }
         Ok(Packed::of(is_allowed))
     }

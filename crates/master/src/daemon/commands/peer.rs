@@ -6,16 +6,17 @@ use std::time::Duration;
 
 use natron_data::msgpack::{Map, Packed, View};
 use natron_data::{Result, packed};
+use natron_ipc::master::Message;
+use natron_ipc::worker::Task;
+use natron_ipc::{Call, Family, JobSpec, TargetSpec};
 
+use super::Request;
 use crate::acl;
 use crate::daemon::Master;
-use crate::daemon::caller::Grantee;
+use crate::daemon::auth::Grantee;
 use crate::daemon::outbox::Outbox;
 use crate::daemon::pools::Lane;
-use crate::daemon::requests::Request;
-use crate::local::Order;
 use crate::select::Asker;
-use crate::store::Progress;
 
 impl Master {
     /// Gives the job's id and minions, or with `waits` its results.
@@ -24,24 +25,28 @@ impl Master {
         let function = load.text("fun").unwrap_or_default();
         let grantee = Grantee {
             name: format!("minion:{}", minion.id),
-            grants: acl::minion_grants(&self.config, "peer", &minion.id),
+            grants: acl::minion_grants(self.config, "peer", &minion.id),
         };
-        let asked = packed! { "tgt" => load.field("tgt"), "tgt_type" => load.field("tgt_type"), "fun" => function, "arg" => load.field("arg"), "timeout" => load.field("tmo") };
-        let order = Order {
+        let target_spec = TargetSpec::new(load.field("tgt").to_packed(), load.text("tgt_type").unwrap_or("glob"));
+        let job_spec = JobSpec {
+            fun: Packed::of(function),
+            arg: load.field("arg").to_packed(),
             user: Some(grantee.name.clone()),
             extra: packed! { "id" => minion.id },
-            ..Order::read(asked.view())
-        };
+            timeout: load.field("tmo").as_float().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()),
+            ..JobSpec::ping_of(target_spec)
+        }
+        .normalized();
         if grantee.grants.is_empty() || function.starts_with("publish") {
             tracing::warn!("`peer` does not let {} run `{:.100}`", minion.id, function.escape_debug().to_string());
             return Ok(packed! {});
         }
-        let selection = self.select(Lane::Minions, order.aim.clone(), Asker::Minion).await?;
-        if self.check_calls(Lane::Minions, &grantee, &order, &selection.minions).await.is_err() {
+        let selection = self.select(Lane::Minions, job_spec.target_spec.clone(), Asker::Minion).await?;
+        if self.check_calls(Lane::Minions, &grantee, &job_spec, &selection.minions).await.is_err() {
             return Ok(packed! {});
         }
         let outbox = Rc::new(Outbox::default());
-        let published = self.publish(&order, selection, waits.then_some(&outbox)).await?;
+        let published = self.publish(&job_spec, selection, waits.then_some(&outbox)).await?;
         if !waits {
             return Ok(packed! { "jid" => published.jid, "minions" => published.minions });
         }
@@ -50,15 +55,20 @@ impl Master {
             while !awaited.is_empty()
                 && let Some(messages) = outbox.take().await
             {
-                let ended = messages
-                    .iter()
-                    .filter_map(|message| Progress::unpack(message.view()))
-                    .filter(|own| !own.state.is_open());
-                ended.for_each(|progress| _ = awaited.remove(&progress.id));
+                for message in messages {
+                    if let Message::Progress(progress) = &*message
+                        && !progress.state.is_open()
+                    {
+                        awaited.remove(&progress.id);
+                    }
+                }
             }
         };
-        _ = tokio::time::timeout(order.timeout.unwrap_or(self.config.timeout).min(Duration::from_secs(55)), all_ended)
-            .await;
+        _ = tokio::time::timeout(
+            job_spec.timeout.unwrap_or(self.config.timeout).min(Duration::from_secs(55)),
+            all_ended,
+        )
+        .await;
         outbox.close();
         let is_full = load.text("form") == Some("full");
         self.results_of(
@@ -79,8 +89,8 @@ impl Master {
 
     async fn results_of(&self, jid: String, shape: impl Fn(View<'_>) -> Packed + Send + 'static) -> Result<Packed> {
         self.pools
-            .with_site(Lane::Minions, move |site| {
-                Ok(site
+            .with_context(Lane::Minions, move |context| {
+                Ok(context
                     .store
                     .results(&jid)?
                     .into_iter()
@@ -94,12 +104,13 @@ impl Master {
     pub(super) async fn run_for_peer(&self, request: &Request<'_>) -> Result<Packed> {
         let Request { minion, load, .. } = *request;
         let function = load.text("fun").unwrap_or_default();
-        if !acl::names_function(&acl::minion_grants(&self.config, "peer_run", &minion.id), function) {
+        if !acl::names_function(&acl::minion_grants(self.config, "peer_run", &minion.id), function) {
             tracing::warn!("`peer_run` does not let {} run `{:.100}`", minion.id, function.escape_debug().to_string());
             return Ok(packed! {});
         }
-        let task = packed! { "do" => "runner", "fun" => function, "arg" => load.field("arg"), "user" => format!("minion:{}", minion.id) };
-        self.workers.call_runner(&task).await
+        let call =
+            Call { family: Family::Runner, function: function.to_owned(), arguments: load.field("arg").to_packed() };
+        self.workers.call_runner(&Task::PeerRunner { call, user: format!("minion:{}", minion.id) }).await
     }
 }
 

@@ -3,14 +3,15 @@
 use std::time::{Duration, Instant};
 
 use natron_data::msgpack::{Map, Packed, Raw, View};
-use natron_data::{Result, error, fields, packed};
+use natron_data::{Result, Value, error, fields, packed};
+use natron_ipc::retcode;
+use natron_ipc::worker::{PillarTask, Task};
 use natron_wire::{PublicKey, Secret};
 
+use super::Request;
 use crate::clock;
 use crate::daemon::Master;
 use crate::daemon::pools::Lane;
-use crate::daemon::requests::Request;
-use crate::local::retcode;
 use crate::store::Fact;
 
 /// The most grains that a minion may send, in bytes.
@@ -42,25 +43,8 @@ impl Master {
             minion.is_natron.set(false);
         }
         let grains = with_id(load.field("grains"), &minion.id);
-        let task = packed! {
-            "do" => "pillar",
-            "id" => minion.id,
-            "grains" => grains,
-            "saltenv" => load.field("saltenv"),
-            "pillarenv" => load.field("pillarenv"),
-            "pillar_override" => load.field("pillar_override"),
-            "extra_minion_data" => load.field("extra_minion_data"),
-        };
         self.counters.pillars.update(|count| count + 1);
-        let compiled = match () {
-            () if load.field("ext").is_truthy() => {
-                Err(error!("this master compiles no external pillar on a minion's demand"))
-            }
-            () if grains.bytes().len() > MAX_GRAINS => {
-                Err(error!("the grains are past the limit of {} MiB", MAX_GRAINS >> 20))
-            }
-            () => self.workers.compile_pillar(&task).await,
-        };
+        let compiled = self.compile_pillar(&minion.id, &grains, load).await;
         if self.config.opts.flag("minion_data_cache") && !request.is_repeat && grains.bytes().len() <= MAX_GRAINS {
             // The minion still gets its pillar if the store is full, which has been logged.
             _ = self.keep_for_targeting(request, grains, compiled.as_ref().ok()).await;
@@ -70,6 +54,34 @@ impl Master {
             tracing::error!("Pillar failed to render for {}: {problem}", minion.id);
             packed! { "_errors" => [problem.message()] }
         }))
+    }
+
+    async fn compile_pillar(&self, id: &str, grains: &Packed, load: View<'_>) -> Result<Packed> {
+        if load.field("ext").is_truthy() {
+            return Err(error!("this master compiles no external pillar on a minion's demand"));
+        }
+        if grains.bytes().len() > MAX_GRAINS {
+            return Err(error!("the grains are past the limit of {} MiB", MAX_GRAINS >> 20));
+        }
+        // An environment's name may have been read as a number.
+        let environment = |key| -> Result<_> {
+            Ok(Some(load.field(key).value()?).filter(Value::is_truthy).map(|name| name.to_string()))
+        };
+        let task = Task::Pillar(PillarTask {
+            id: id.to_owned(),
+            grains: grains.clone(),
+            saltenv: environment("saltenv")?,
+            pillarenv: environment("pillarenv")?,
+            overrides: load.field("pillar_override").to_packed(),
+        });
+        let began = Instant::now();
+        let pillar = self.workers.compile_pillar(&task).await?;
+        tracing::debug!(
+            "Compiled the pillar of {id} in {} ms: {} bytes",
+            began.elapsed().as_millis(),
+            pillar.bytes().len()
+        );
+        Ok(pillar)
     }
 
     /// A stock minion answers a job that changes its grains or pillar before it tells its master of them. The answer is
@@ -84,7 +96,7 @@ impl Master {
         while minion.refreshed.get() < began && Instant::now() < deadline {
             tokio::time::sleep(Duration::from_millis(20)).await;
         }
-        if let Some(minion) = self.roster.get(&minion.id).filter(|minion| minion.refreshed.get() < began) {
+        if let Some(minion) = self.registry.get(&minion.id).filter(|minion| minion.refreshed.get() < began) {
             // Its answer would queue behind this request, so it is not waited for.
             tokio::task::spawn_local(async move {
                 let grains = self.ask(&minion.id, "grains.items", [(); 0], self.config.gather_job_timeout).await;
@@ -121,7 +133,7 @@ impl Master {
         };
         tokio::try_join!(self.remember(minion, Fact::Grains, grains), keep_pillar)?;
         if self.config.opts.flag("minion_data_cache_events") {
-            self.fire(
+            self.bus.fire(
                 &format!("minion/refresh/{}", minion.id),
                 || fields! { "Minion data cache refresh" => minion.id },
             );

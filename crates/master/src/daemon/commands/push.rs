@@ -7,9 +7,9 @@ use std::path::PathBuf;
 use natron_data::Result;
 use natron_data::msgpack::Packed;
 
+use super::Request;
 use crate::daemon::Master;
 use crate::daemon::pools::Lane;
-use crate::daemon::requests::Request;
 use crate::{cannot, pki};
 
 impl Master {

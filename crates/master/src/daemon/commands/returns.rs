@@ -4,13 +4,14 @@ use std::time::Duration;
 
 use natron_data::msgpack::{Map, Packed};
 use natron_data::{Result, fields, packed};
+use natron_ipc::JobState;
 use natron_wire::{PublicKey, signed_part};
 
+use super::Request;
 use crate::clock;
 use crate::daemon::Master;
 use crate::daemon::pools::Lane;
-use crate::daemon::requests::Request;
-use crate::store::{Change, Job, State};
+use crate::store::{Change, StoredJob};
 
 impl Master {
     /// Answers `true` once the result is stored, and `false` if it never will be.
@@ -71,7 +72,7 @@ impl Master {
         Ok((!self.pools.run(Lane::Signing, check).await?).then_some("its signature is wrong"))
     }
 
-    fn job_begun_by(&self, request: &Request<'_>) -> Job {
+    fn job_begun_by(&self, request: &Request<'_>) -> StoredJob {
         let (load, now) = (request.load, self.clock.next());
         let jid = clock::jid_at(now);
         let arg = load.get("fun_args").or(load.get("arg")).filter(|arg| arg.is_list());
@@ -80,19 +81,20 @@ impl Master {
                 .with_some("arg", arg)
                 .with_some("user", load.text("user"))
                 .with_some("metadata", load.get("metadata"));
-        Job {
+        StoredJob {
             jid,
             load: load.finish(),
             deadline: now,
             timeout: Duration::ZERO,
-            patience: Duration::ZERO,
+            gather_timeout: Duration::ZERO,
             is_held: false,
         }
     }
 
     pub(super) async fn take_job_state(&'static self, request: &Request<'_>) -> Result<Packed> {
-        let state =
-            [State::Running, State::Skipped].into_iter().find(|state| request.load.text("state") == Some(state.name()));
+        let state = [JobState::Running, JobState::Skipped]
+            .into_iter()
+            .find(|state| request.load.text("state") == Some(state.name()));
         match (request.load.text("jid").filter(|jid| clock::time_of(jid).is_some()), state) {
             (Some(jid), Some(state)) => self.mark(jid, &request.minion.id, state, None).await.map(Packed::of),
             _ => Ok(Packed::of(false)),

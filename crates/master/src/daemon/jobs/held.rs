@@ -3,15 +3,16 @@
 use std::time::{Duration, Instant};
 
 use natron_data::msgpack::View;
+use natron_ipc::JobState;
 
 use super::watchdog::{Finding, LONGEST_WAIT, NOT_IN_TIME, time_left};
-use super::{Ledger, Target};
+use super::{OpenJobs, Target};
 use crate::daemon::Master;
-use crate::store::{Job, State};
+use crate::store::StoredJob;
 
 const RETRY: Duration = Duration::from_secs(1);
 
-impl Ledger {
+impl OpenJobs {
     fn is_next_held(&self, jid: &str, id: &str) -> bool {
         let open = self.open.borrow();
         let oldest = open.values().find(|open| open.job.is_held && open.targets.contains_key(id));
@@ -23,7 +24,7 @@ impl Ledger {
         let Some(next) = open.values_mut().find(|open| open.job.is_held && open.targets.contains_key(id)) else {
             return;
         };
-        if let Some(Target { state: State::Waiting, due: Some(due), .. }) = next.targets.get_mut(id) {
+        if let Some(Target { state: JobState::Waiting, due: Some(due), .. }) = next.targets.get_mut(id) {
             *due = Instant::now();
             next.due = *due;
         }
@@ -32,12 +33,12 @@ impl Ledger {
 
 impl Master {
     /// The answer also proves that the minion is there, which matters for a stock one: it cannot be sent a job twice.
-    pub(super) async fn release_in_turn(&'static self, job: &Job, id: &str) -> Finding {
-        if !self.ledger.is_next_held(&job.jid, id) {
+    pub(super) async fn release_in_turn(&'static self, job: &StoredJob, id: &str) -> Finding {
+        if !self.open_jobs.is_next_held(&job.jid, id) {
             return Finding::Wait(LONGEST_WAIT);
         }
-        match self.ask(id, "saltutil.running", [(); 0], job.patience).await {
-            None if time_left(job).is_none() => Finding::Move(State::Expired, Some(NOT_IN_TIME)),
+        match self.ask(id, "saltutil.running", [(); 0], job.gather_timeout).await {
+            None if time_left(job).is_none() => Finding::Move(JobState::Expired, Some(NOT_IN_TIME)),
             Some(running) if !self.runs_a_held_job(id, running.view()) && self.subscribers.has(id) => {
                 Finding::Move(self.outgoing(id), None)
             }

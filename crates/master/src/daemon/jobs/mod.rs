@@ -11,19 +11,21 @@ use std::time::{Duration, Instant};
 
 use natron_data::msgpack::{Map, Packed};
 use natron_data::{Result, error, fields};
+use natron_ipc::master::Message;
+use natron_ipc::{JobState, Progress};
 use tokio::sync::{Notify, oneshot};
 
 use super::Master;
 use super::outbox::Outbox;
 use super::subscribers::Publish;
 use crate::clock;
-use crate::store::{Change, Job, Progress, Standing, State};
+use crate::store::{Change, Standing, StoredJob};
 
 /// How long minions have to come back after the master starts, before their jobs are doubted.
 const RECONNECTING: Duration = Duration::from_secs(20);
 
 #[derive(Default)]
-pub(super) struct Ledger {
+pub(super) struct OpenJobs {
     /// From the oldest, which is the order in which held jobs are delivered.
     open: RefCell<BTreeMap<String, Open>>,
     followers: RefCell<HashMap<String, Vec<Rc<Outbox>>>>,
@@ -33,7 +35,7 @@ pub(super) struct Ledger {
 }
 
 struct Open {
-    job: Rc<Job>,
+    job: Rc<StoredJob>,
     publish: Rc<Publish>,
     targets: HashMap<String, Target>,
     /// No target is due before this.
@@ -42,7 +44,7 @@ struct Open {
 
 #[derive(Clone, Copy)]
 struct Target {
-    state: State,
+    state: JobState,
     /// When to look at it next. With none, it is being looked at.
     due: Option<Instant>,
     /// How often it has said that the job is running.
@@ -53,7 +55,7 @@ struct Target {
     is_in_line: bool,
 }
 
-impl Ledger {
+impl OpenJobs {
     pub fn count(&self, state: &str) -> usize {
         self.open
             .borrow()
@@ -68,11 +70,11 @@ impl Ledger {
         self.open.borrow().values().flat_map(|open| open.targets.keys().cloned()).collect()
     }
 
-    fn add(&self, job: Job, targets: impl Iterator<Item = (String, State)>, wait: Duration) -> Rc<Publish> {
+    fn add(&self, job: StoredJob, targets: impl Iterator<Item = (String, JobState)>, wait: Duration) -> Rc<Publish> {
         let (now, publish) = (Instant::now(), Publish::new(&job.load, job.deadline));
         let target = |state| Target {
             state,
-            due: Some(if state == State::Waiting { now } else { now + wait }),
+            due: Some(if state == JobState::Waiting { now } else { now + wait }),
             confirmations: 0,
             is_doubted: false,
             is_in_line: false,
@@ -102,7 +104,7 @@ impl Ledger {
     }
 
     /// Each open job of a minion, from the oldest.
-    fn jobs_of(&self, id: &str) -> Vec<(Rc<Job>, Rc<Publish>, State)> {
+    fn jobs_of(&self, id: &str) -> Vec<(Rc<StoredJob>, Rc<Publish>, JobState)> {
         self.open
             .borrow()
             .values()
@@ -113,41 +115,54 @@ impl Ledger {
 
 impl Master {
     pub(super) fn reopen_jobs(&self) -> Result<()> {
-        self.store.newest_jid()?.iter().for_each(|jid| self.clock.pass(jid));
+        if let Some(jid) = self.store.newest_jid()? {
+            self.clock.advance_past(&jid);
+        }
         for job in self.store.open_jobs()? {
             let states = self.store.states(&job.jid)?;
-            self.ledger.add(job, states.into_iter().map(|progress| (progress.id, progress.state)), RECONNECTING);
+            self.open_jobs.add(job, states.into_iter().map(|progress| (progress.id, progress.state)), RECONNECTING);
         }
         Ok(())
     }
 
-    pub(super) fn begin_job(&'static self, job: Job, targets: &[(String, State)], is_own: bool) {
-        self.clock.pass(&job.jid);
+    pub(super) fn begin_job(&'static self, job: StoredJob, targets: &[(String, JobState)], is_own: bool) {
+        self.clock.advance_past(&job.jid);
         self.counters.jobs.update(|count| count + 1);
-        let (jid, is_timely, wait) = (job.jid.clone(), clock::now() <= job.deadline, job.timeout);
+        let jid = job.jid.clone();
+        let _job = tracing::error_span!("job", jid).entered();
+        // Its arguments are left out, as they may hold secrets.
+        let shown = |key| job.load.view().field(key).value().map_or_else(|_| String::new(), |value| value.to_string());
+        tracing::debug!(
+            "Publishing {:?} as job {jid} for {:?}, to {} minions",
+            shown("fun"),
+            shown("user"),
+            targets.len()
+        );
+        let is_timely = clock::now() <= job.deadline;
+        let wait = job.timeout;
         let ids = || Vec::from_iter(targets.iter().map(|(id, _)| id));
         self.bus.tell(&jid, is_own, || fields! { "minions" => ids() });
         self.bus.tell(&format!("salt/job/{jid}/new"), is_own, || {
             Map::without(job.load.view(), &["ret"]).with("minions", ids()).with("missing", [(); 0])
         });
-        let publish = self.ledger.add(job, targets.iter().cloned(), wait);
+        let publish = self.open_jobs.add(job, targets.iter().cloned(), wait);
         for (id, state) in targets {
             match state {
-                State::Sent | State::Delivered if is_timely => self.subscribers.send(id, &publish),
-                State::Sent | State::Delivered => {}
+                JobState::Sent | JobState::Delivered if is_timely => self.subscribers.send(id, &publish),
+                JobState::Sent | JobState::Delivered => {}
                 _ => self.tell_progress(&jid, id, *state, None, None),
             }
         }
-        self.ledger.drop_followers_if_over(&jid);
+        self.open_jobs.drop_followers_if_over(&jid);
     }
 
     /// Follows another master's word on a job that has begun. Whatever was to be sent for it has been.
-    pub(super) fn catch_up_on_job(&'static self, job: Job, mut targets: Vec<Standing>, moved: &[String]) {
-        self.clock.pass(&job.jid);
+    pub(super) fn catch_up_on_job(&'static self, job: StoredJob, mut targets: Vec<Standing>, moved: &[String]) {
+        self.clock.advance_past(&job.jid);
         let moved: HashSet<_> = moved.iter().collect();
         targets.retain(|target| moved.contains(&target.id));
-        if !self.ledger.open.borrow().contains_key(&job.jid) {
-            self.ledger.add(job, targets.into_iter().map(|target| (target.id, target.state)), RECONNECTING);
+        if !self.open_jobs.open.borrow().contains_key(&job.jid) {
+            self.open_jobs.add(job, targets.into_iter().map(|target| (target.id, target.state)), RECONNECTING);
             return;
         }
         for Standing { id, state, reason } in targets {
@@ -155,15 +170,22 @@ impl Master {
         }
     }
 
-    pub(super) fn move_job(&'static self, jid: &str, ids: &[String], state: State, reason: Option<&str>, is_own: bool) {
+    pub(super) fn move_job(
+        &'static self,
+        jid: &str,
+        ids: &[String],
+        state: JobState,
+        reason: Option<&str>,
+        is_own: bool,
+    ) {
         for id in ids {
             self.set_state(jid, id, state);
             self.tell_progress(jid, id, state, reason, None);
-            if let Some(open) = self.ledger.open.borrow().get(jid).filter(|_| is_own && state.is_on_its_way()) {
+            if let Some(open) = self.open_jobs.open.borrow().get(jid).filter(|_| is_own && state.is_on_its_way()) {
                 self.subscribers.send(id, &open.publish);
             }
         }
-        self.ledger.drop_followers_if_over(jid);
+        self.open_jobs.drop_followers_if_over(jid);
     }
 
     pub(super) fn end_job(&'static self, jid: &str, id: &str, result: &Packed, is_own: bool) {
@@ -171,11 +193,11 @@ impl Master {
         self.set_state(jid, id, state);
         self.tell_progress(jid, id, state, reason, Some(result));
         self.bus.tell(&format!("salt/job/{jid}/ret/{id}"), is_own, || Map::without(result.view(), &["_stamp"]));
-        self.ledger.drop_followers_if_over(jid);
+        self.open_jobs.drop_followers_if_over(jid);
     }
 
-    fn set_state(&self, jid: &str, id: &str, state: State) {
-        let mut jobs = self.ledger.open.borrow_mut();
+    fn set_state(&self, jid: &str, id: &str, state: JobState) {
+        let mut jobs = self.open_jobs.open.borrow_mut();
         let Some(open) = jobs.get_mut(jid) else { return };
         if !state.is_open() {
             open.targets.remove(id);
@@ -190,28 +212,39 @@ impl Master {
         }
         drop(jobs);
         if ends_a_turn {
-            self.ledger.wake_next_held(id);
+            self.open_jobs.wake_next_held(id);
         }
     }
 
-    fn tell_progress(&self, jid: &str, id: &str, state: State, reason: Option<&str>, result: Option<&Packed>) {
+    fn tell_progress(&self, jid: &str, id: &str, state: JobState, reason: Option<&str>, result: Option<&Packed>) {
+        let reason = reason.unwrap_or(state.usual_reason());
+        tracing::error_span!("job", jid)
+            .in_scope(|| tracing::debug!("Job {jid} on {id} is {}: {reason}", state.name()));
         self.counters.endings[state as usize].update(|count| count + 1);
-        if let Some(followers) = self.ledger.followers.borrow().get(jid) {
-            let message = Rc::new(Progress::pack(jid, id, state, reason, result));
-            followers.iter().for_each(|outbox| outbox.push(message.clone()));
+        if let Some(followers) = self.open_jobs.followers.borrow().get(jid) {
+            let progress = Progress {
+                jid: jid.to_owned(),
+                id: id.to_owned(),
+                state,
+                reason: reason.to_owned(),
+                result: result.cloned(),
+            };
+            let message = Rc::new(Message::Progress(progress));
+            for outbox in followers {
+                outbox.push(message.clone());
+            }
         }
     }
 
     /// Tells where a job stands on some minions, and then each move. Some may be told twice.
     pub(super) async fn follow(&'static self, jid: &str, ids: HashSet<&str>, outbox: &Rc<Outbox>) -> Result<()> {
         self.store.job(jid)?.ok_or_else(|| error!("the master has no job {jid}"))?;
-        self.ledger.add_follower(jid, outbox);
-        self.ledger.drop_followers_if_over(jid);
-        for Progress { id, state, reason, .. } in
-            self.store.states(jid)?.into_iter().filter(|own| ids.contains(&*own.id))
-        {
+        self.open_jobs.add_follower(jid, outbox);
+        self.open_jobs.drop_followers_if_over(jid);
+        for progress in self.store.states(jid)?.into_iter().filter(|progress| ids.contains(&*progress.id)) {
             outbox.room().await;
-            outbox.push(Rc::new(Progress::pack(jid, &id, state, Some(&reason), self.store.result(jid, &id)?.as_ref())));
+            let result = self.store.result(jid, &progress.id)?;
+            outbox.push(Rc::new(Message::Progress(Progress { result, ..progress })));
         }
         Ok(())
     }
@@ -220,7 +253,7 @@ impl Master {
         &'static self,
         jid: &str,
         id: &str,
-        state: State,
+        state: JobState,
         reason: Option<&str>,
     ) -> impl Future<Output = Result<bool>> + use<> {
         self.commit(Change::Mark {
@@ -233,20 +266,20 @@ impl Master {
 
     /// Whoever next holds this id must not be given the jobs of the last.
     pub(super) fn abandon_jobs(&'static self, id: &str) {
-        for (job, _, state) in self.ledger.jobs_of(id) {
-            let ending = if state == State::Waiting { State::Expired } else { State::Lost };
+        for (job, _, state) in self.open_jobs.jobs_of(id) {
+            let ending = if state == JobState::Waiting { JobState::Expired } else { JobState::Lost };
             drop(self.mark(&job.jid, id, ending, Some("Its key was deleted")));
         }
     }
 
     /// A Natron minion has connected, and says what it is running. It is sent again whatever it may have missed.
     pub(super) fn catch_up(&'static self, id: &str, running: &HashSet<&str>) {
-        for (job, publish, state) in self.ledger.jobs_of(id) {
+        for (job, publish, state) in self.open_jobs.jobs_of(id) {
             match state {
-                State::Sent | State::Delivered if running.contains(&*job.jid) => {
-                    drop(self.mark(&job.jid, id, State::Running, None))
+                JobState::Sent | JobState::Delivered if running.contains(&*job.jid) => {
+                    drop(self.mark(&job.jid, id, JobState::Running, None))
                 }
-                State::Delivered if clock::now() <= job.deadline => self.subscribers.send(id, &publish),
+                JobState::Delivered if clock::now() <= job.deadline => self.subscribers.send(id, &publish),
                 _ => {}
             }
         }
@@ -255,7 +288,7 @@ impl Master {
 
     /// Takes a result if it answers one of the master's own questions.
     pub(super) fn take_answer(&self, jid: &str, id: &str, answer: impl FnOnce() -> Packed) -> bool {
-        let mut questions = self.ledger.questions.borrow_mut();
+        let mut questions = self.open_jobs.questions.borrow_mut();
         let is_asked = questions.get(jid).is_some_and(|(asked, _)| asked == id);
         is_asked && questions.remove(jid).is_some_and(|(_, asker)| asker.send(answer()).is_ok())
     }

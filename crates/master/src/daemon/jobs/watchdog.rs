@@ -5,13 +5,15 @@ use std::time::{Duration, Instant};
 
 use natron_data::msgpack::{Pack, Packed};
 use natron_data::packed;
+use natron_ipc::JobState;
 use tokio::sync::oneshot;
+use tracing::Instrument;
 
 use super::Target;
 use crate::clock;
 use crate::daemon::Master;
 use crate::daemon::subscribers::Publish;
-use crate::store::{Change, Job, State};
+use crate::store::{Change, StoredJob};
 
 const TICK: Duration = Duration::from_millis(50);
 pub(super) const LONGEST_WAIT: Duration = Duration::from_secs(60);
@@ -19,25 +21,29 @@ pub(super) const NOT_IN_TIME: &str = "Not connected before the job expired";
 
 /// What a look at one minion's job leads to.
 pub(super) enum Finding {
-    Move(State, Option<&'static str>),
+    Move(JobState, Option<&'static str>),
     Running,
     /// There is no sign of the job. If there is none next time either, it is lost for this reason.
     Doubt(&'static str),
     Wait(Duration),
 }
 
-pub(super) fn time_left(job: &Job) -> Option<Duration> {
+pub(super) fn time_left(job: &StoredJob) -> Option<Duration> {
     u64::try_from(job.deadline - clock::now()).ok().map(Duration::from_micros)
 }
 
 impl Master {
     /// A minion has come or gone.
     pub(in crate::daemon) fn check_soon(&self, id: &str) {
-        for open in self.ledger.open.borrow_mut().values_mut() {
+        for open in self.open_jobs.open.borrow_mut().values_mut() {
             let Some(Target { state, due: Some(due), is_doubted, .. }) = open.targets.get_mut(id) else { continue };
             // A minion that has just connected may have the result on its way.
             *due = Instant::now()
-                + if *state == State::Waiting { Duration::ZERO } else { open.job.timeout.min(Duration::from_secs(2)) };
+                + if *state == JobState::Waiting {
+                    Duration::ZERO
+                } else {
+                    open.job.timeout.min(Duration::from_secs(2))
+                };
             *is_doubted = false;
             open.due = open.due.min(*due);
         }
@@ -45,15 +51,15 @@ impl Master {
 
     pub(in crate::daemon) async fn watch_jobs(&'static self) {
         loop {
-            if self.ledger.open.borrow().is_empty() {
-                self.ledger.opened.notified().await;
+            if self.open_jobs.open.borrow().is_empty() {
+                self.open_jobs.opened.notified().await;
             }
             tokio::time::sleep(TICK).await;
-            if self.cluster.as_ref().is_some_and(|cluster| !cluster.is_level()) {
+            if self.cluster.is_some_and(|cluster| !cluster.is_current()) {
                 continue;
             }
             let now = Instant::now();
-            for open in self.ledger.open.borrow_mut().values_mut().filter(|open| open.due <= now) {
+            for open in self.open_jobs.open.borrow_mut().values_mut().filter(|open| open.due <= now) {
                 let (left, mut expired) = (time_left(&open.job), Vec::new());
                 for (id, target) in
                     open.targets.iter_mut().filter(|(_, target)| target.due.is_some_and(|due| due <= now))
@@ -61,33 +67,34 @@ impl Master {
                     let is_here = self.subscribers.has(id);
                     target.is_in_line = is_here && (target.is_in_line || left.is_some());
                     match (target.state, left) {
-                        (State::Waiting, None) if !target.is_in_line => {
+                        (JobState::Waiting, None) if !target.is_in_line => {
                             // It may await its turn on the master that the minion is connected to.
                             expired.extend((is_here || !self.is_connected(id)).then(|| id.clone()));
-                            target.due = Some(now + open.job.patience);
+                            target.due = Some(now + open.job.gather_timeout);
                         }
-                        (State::Waiting, Some(left)) if !is_here => target.due = Some(now + left),
+                        (JobState::Waiting, Some(left)) if !is_here => target.due = Some(now + left),
                         _ => {
                             target.due = None;
-                            tokio::task::spawn_local(self.look_after(
-                                open.job.clone(),
-                                open.publish.clone(),
-                                id.clone(),
-                                *target,
-                            ));
+                            let look = self.look_after(open.job.clone(), open.publish.clone(), id.clone(), *target);
+                            tokio::task::spawn_local(look.instrument(tracing::error_span!("job", jid = open.job.jid)));
                         }
                     }
                 }
                 open.due = open.targets.values().filter_map(|target| target.due).min().unwrap_or(now + LONGEST_WAIT);
                 if !expired.is_empty() {
                     let reason = Some(NOT_IN_TIME.to_owned());
-                    self.note(Change::Mark { jid: open.job.jid.clone(), ids: expired, state: State::Expired, reason });
+                    self.note(Change::Mark {
+                        jid: open.job.jid.clone(),
+                        ids: expired,
+                        state: JobState::Expired,
+                        reason,
+                    });
                 }
             }
         }
     }
 
-    async fn look_after(&'static self, job: Rc<Job>, publish: Rc<Publish>, id: String, mut target: Target) {
+    async fn look_after(&'static self, job: Rc<StoredJob>, publish: Rc<Publish>, id: String, mut target: Target) {
         let finding = Box::pin(self.look(&job, &publish, &id, target)).await;
         let was_doubted = std::mem::take(&mut target.is_doubted);
         let (step, wait) = match finding {
@@ -95,12 +102,12 @@ impl Master {
             Finding::Running => {
                 target.confirmations = (target.confirmations + 1).min(10);
                 let wait = (job.timeout * (1 << (target.confirmations - 1))).min(LONGEST_WAIT.max(job.timeout));
-                ((target.state != State::Running).then_some((State::Running, None)), wait)
+                ((target.state != JobState::Running).then_some((JobState::Running, None)), wait)
             }
-            Finding::Doubt(reason) if was_doubted => (Some((State::Lost, Some(reason))), job.timeout),
+            Finding::Doubt(reason) if was_doubted => (Some((JobState::Lost, Some(reason))), job.timeout),
             Finding::Doubt(_) => {
                 target.is_doubted = true;
-                (None, job.timeout.min(job.patience))
+                (None, job.timeout.min(job.gather_timeout))
             }
             Finding::Wait(wait) => (None, wait),
         };
@@ -108,7 +115,7 @@ impl Master {
             // If it cannot be stored, the next look finds the same.
             _ = self.mark(&job.jid, &id, state, reason).await;
         }
-        if let Some(open) = self.ledger.open.borrow_mut().get_mut(&job.jid)
+        if let Some(open) = self.open_jobs.open.borrow_mut().get_mut(&job.jid)
             && let Some(own) = open.targets.get_mut(&id)
         {
             let due = Instant::now() + wait;
@@ -117,9 +124,9 @@ impl Master {
         }
     }
 
-    async fn look(&'static self, job: &Job, publish: &Rc<Publish>, id: &str, target: Target) -> Finding {
-        let can_resend = || time_left(job).filter(|_| target.state == State::Delivered);
-        if target.state == State::Waiting {
+    async fn look(&'static self, job: &StoredJob, publish: &Rc<Publish>, id: &str, target: Target) -> Finding {
+        let can_resend = || time_left(job).filter(|_| target.state == JobState::Delivered);
+        if target.state == JobState::Waiting {
             return self.release_in_turn(job, id).await;
         } else if !self.subscribers.has(id) {
             return match can_resend() {
@@ -130,7 +137,7 @@ impl Master {
         } else if self.subscribers.owes(id) {
             return Finding::Wait(job.timeout);
         }
-        match self.ask(id, "saltutil.find_job", [&job.jid], job.patience).await {
+        match self.ask(id, "saltutil.find_job", [&job.jid], job.gather_timeout).await {
             Some(found) if found.view().is_map() && found.view().is_truthy() => Finding::Running,
             _ if can_resend().is_some() => {
                 self.subscribers.send(id, publish);
@@ -138,16 +145,16 @@ impl Master {
             }
             // It may have moved to another master, or be about to come back.
             None if !self.subscribers.has(id) => Finding::Wait(Duration::ZERO),
-            None => Finding::Move(State::Lost, None),
-            Some(_) if target.state == State::Sent && !target.is_doubted && self.disowns(job, id).await => {
-                Finding::Move(State::Skipped, None)
+            None => Finding::Move(JobState::Lost, None),
+            Some(_) if target.state == JobState::Sent && !target.is_doubted && self.disowns(job, id).await => {
+                Finding::Move(JobState::Skipped, None)
             }
             Some(_) => Finding::Doubt("No response: the minion is not running the job"),
         }
     }
 
     /// A stock minion is silent about a job whose target does not match its own grains or pillar.
-    async fn disowns(&'static self, job: &Job, id: &str) -> bool {
+    async fn disowns(&'static self, job: &StoredJob, id: &str) -> bool {
         let load = job.load.view();
         let Some(kind) = load.text("tgt_type").filter(|kind| !matches!(*kind, "glob" | "pcre" | "list")) else {
             return false;
@@ -155,7 +162,7 @@ impl Master {
         let arg = Vec::from_iter(
             [load.get("tgt"), load.get("delimiter").filter(|_| kind.starts_with(['g', 'p']))].into_iter().flatten(),
         );
-        self.ask(id, &format!("match.{kind}"), arg, job.patience)
+        self.ask(id, &format!("match.{kind}"), arg, job.gather_timeout)
             .await
             .is_some_and(|answer| answer.view().as_bool() == Some(false))
     }
@@ -166,19 +173,21 @@ impl Master {
         id: &str,
         function: &str,
         arg: impl Pack,
-        patience: Duration,
+        timeout: Duration,
     ) -> Option<Packed> {
-        let (jid, (asker, answer)) = (clock::jid_at(self.clock.next()), oneshot::channel());
+        tracing::debug!("Asking {id} for {function}");
+        let jid = clock::jid_at(self.clock.next());
+        let (asker, answer) = oneshot::channel();
         let load = packed! { "fun" => function, "arg" => arg, "tgt" => [id], "tgt_type" => "list", "jid" => jid, "ret" => "", "user" => "root" };
-        self.ledger.questions.borrow_mut().insert(jid.clone(), (id.to_owned(), asker));
+        self.open_jobs.questions.borrow_mut().insert(jid.clone(), (id.to_owned(), asker));
         self.subscribers.send(id, &Publish::new(&load, clock::now()));
         // The minion's time runs from when the question has left.
         tokio::task::yield_now().await;
         while self.subscribers.owes(id) {
             tokio::time::sleep(4 * TICK).await;
         }
-        let answer = tokio::time::timeout(patience, answer).await;
-        self.ledger.questions.borrow_mut().remove(&jid);
+        let answer = tokio::time::timeout(timeout, answer).await;
+        self.open_jobs.questions.borrow_mut().remove(&jid);
         answer.ok()?.ok()
     }
 }

@@ -5,12 +5,13 @@ use std::time::Duration;
 
 use futures_util::future::Either;
 use natron_data::{Result, error};
+use natron_ipc::JobState;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::sync::oneshot;
 
 use super::Master;
 use crate::clock::Micros;
-use crate::store::{Change, Effect, Fact, State, Writer};
+use crate::store::{Change, Effect, Fact, Writer};
 
 /// The most changes in one transaction.
 const BATCH: usize = 2000;
@@ -32,7 +33,7 @@ enum Task {
     Expire { before: Micros },
 }
 
-pub(super) enum News {
+pub(super) enum Notice {
     Applied(Vec<(Entry, Effect)>),
     /// It follows `Applied`, so whoever waits finds the master's memory up to date.
     Settled(Vec<(Done, Result<bool>)>),
@@ -40,13 +41,13 @@ pub(super) enum News {
     Expired(Vec<String>),
 }
 
-pub(super) struct Journal(mpsc::Sender<Task>);
+pub(super) struct CommitQueue(mpsc::Sender<Task>);
 
-impl Journal {
-    pub fn start(writer: Writer) -> Result<(Self, UnboundedReceiver<News>)> {
-        let ((tasks, inbox), (outbox, news)) = (mpsc::channel(), unbounded_channel());
+impl CommitQueue {
+    pub fn start(writer: Writer) -> Result<(Self, UnboundedReceiver<Notice>)> {
+        let ((tasks, inbox), (outbox, notices)) = (mpsc::channel(), unbounded_channel());
         let thread = std::thread::Builder::new().name("store".into()).spawn(move || write_all(writer, &inbox, &outbox));
-        thread.map(|_| (Self(tasks), news)).map_err(|cause| error!("cannot start the store's thread: {cause}"))
+        thread.map(|_| (Self(tasks), notices)).map_err(|cause| error!("cannot start the store's thread: {cause}"))
     }
 
     pub fn apply(&self, entry: Entry) {
@@ -62,7 +63,7 @@ impl Journal {
 
     /// Ends when every change so far has been applied, and a position with them.
     pub async fn flush(&self, position: Option<(String, u64)>) -> Result<()> {
-        let nothing = Change::Mark { jid: String::new(), ids: Vec::new(), state: State::Lost, reason: None };
+        let nothing = Change::Mark { jid: String::new(), ids: Vec::new(), state: JobState::Lost, reason: None };
         self.store(nothing, position).await.map(drop)
     }
 
@@ -71,7 +72,7 @@ impl Journal {
     }
 }
 
-fn write_all(mut writer: Writer, inbox: &mpsc::Receiver<Task>, news: &UnboundedSender<News>) {
+fn write_all(mut writer: Writer, inbox: &mpsc::Receiver<Task>, notices: &UnboundedSender<Notice>) {
     let mut expiry = None;
     // Old jobs go a few at a time, between the new ones.
     while let Some(first) = if expiry.is_some() { Some(None) } else { inbox.recv().ok().map(Some) } {
@@ -83,18 +84,18 @@ fn write_all(mut writer: Writer, inbox: &mpsc::Receiver<Task>, news: &UnboundedS
             }
         }
         if !entries.is_empty() {
-            write(&mut writer, entries, news);
+            write(&mut writer, entries, notices);
         }
-        expiry = expiry.filter(|before| expire(&mut writer, *before, news));
+        expiry = expiry.filter(|before| expire(&mut writer, *before, notices));
     }
 }
 
 /// Returns whether there may be more.
-fn expire(writer: &mut Writer, before: Micros, news: &UnboundedSender<News>) -> bool {
+fn expire(writer: &mut Writer, before: Micros, notices: &UnboundedSender<Notice>) -> bool {
     let Ok(expired) = writer.expire(before).inspect_err(|problem| tracing::error!("{problem}")) else { return false };
     let held: Vec<_> = expired.iter().filter(|(_, is_held)| *is_held).map(|(jid, _)| jid.clone()).collect();
     if !held.is_empty() {
-        _ = news.send(News::Expired(held));
+        _ = notices.send(Notice::Expired(held));
     }
     !expired.is_empty()
 }
@@ -109,7 +110,7 @@ fn must_last(entry: &Entry) -> bool {
     }
 }
 
-fn write(writer: &mut Writer, mut entries: Vec<Entry>, news: &UnboundedSender<News>) {
+fn write(writer: &mut Writer, mut entries: Vec<Entry>, notices: &UnboundedSender<Notice>) {
     let waiting: Vec<_> = entries.iter_mut().map(|entry| entry.done.take()).collect();
     let positions = std::collections::BTreeMap::from_iter(entries.iter().filter_map(|entry| entry.position.clone()));
     let positions = Vec::from_iter(positions);
@@ -131,7 +132,7 @@ fn write(writer: &mut Writer, mut entries: Vec<Entry>, news: &UnboundedSender<Ne
             let needs_sync = entries.iter().any(must_last);
             let is_job = entries.iter().map(|entry| matches!(entry.change, Change::Job { .. }));
             let holding: Vec<_> = effects.iter().map(|effect| effect.holds).zip(is_job).collect();
-            _ = news.send(News::Applied(entries.into_iter().zip(effects).collect()));
+            _ = notices.send(Notice::Applied(entries.into_iter().zip(effects).collect()));
             let synced =
                 if needs_sync { writer.sync().inspect_err(|problem| tracing::error!("{problem}")) } else { Ok(()) };
             // A job that has gone out must not be reported as refused.
@@ -141,7 +142,7 @@ fn write(writer: &mut Writer, mut entries: Vec<Entry>, news: &UnboundedSender<Ne
                 .collect()
         }
     };
-    _ = news.send(News::Settled(
+    _ = notices.send(Notice::Settled(
         waiting.into_iter().zip(outcomes).filter_map(|(done, outcome)| Some((done?, outcome))).collect(),
     ));
 }
@@ -149,9 +150,9 @@ fn write(writer: &mut Writer, mut entries: Vec<Entry>, news: &UnboundedSender<Ne
 impl Master {
     /// Stores a change and acts on it, whether or not the outcome is awaited. The outcome says whether it holds.
     pub(super) fn commit(&'static self, change: Change) -> impl Future<Output = Result<bool>> + use<> {
-        match &self.cluster {
+        match self.cluster {
             Some(cluster) => Either::Left(cluster.commit(&change, &self.store)),
-            None => Either::Right(self.journal.store(change, None)),
+            None => Either::Right(self.commits.store(change, None)),
         }
     }
 
@@ -160,16 +161,16 @@ impl Master {
         drop(self.commit(change));
     }
 
-    pub(super) async fn follow_journal(&'static self, mut news: UnboundedReceiver<News>) {
-        while let Some(news) = news.recv().await {
-            match news {
-                News::Applied(entries) => entries.into_iter().for_each(|(entry, effect)| self.act_on(entry, effect)),
-                News::Expired(jids) => {
-                    if let Some(cluster) = &self.cluster {
+    pub(super) async fn follow_commits(&'static self, mut notices: UnboundedReceiver<Notice>) {
+        while let Some(notices) = notices.recv().await {
+            match notices {
+                Notice::Applied(entries) => entries.into_iter().for_each(|(entry, effect)| self.act_on(entry, effect)),
+                Notice::Expired(jids) => {
+                    if let Some(cluster) = self.cluster {
                         tokio::task::spawn_local(cluster.drop_held_jobs(jids));
                     }
                 }
-                News::Settled(outcomes) => {
+                Notice::Settled(outcomes) => {
                     self.counters
                         .store_failures
                         .update(|count| count + outcomes.iter().filter(|(_, outcome)| outcome.is_err()).count() as u64);
@@ -191,9 +192,9 @@ impl Master {
             Change::Mark { jid, state, reason, .. } => self.move_job(&jid, &moved, state, reason.as_deref(), is_own),
             Change::Result { jid, id, result } => self.end_job(&jid, &id, &result, is_own),
             Change::Report { job, id, result, .. } => {
-                self.clock.pass(&job.jid);
+                self.clock.advance_past(&job.jid);
                 // A runner fires its own events.
-                if id != self.config.id && self.roster.get(&id).is_some() {
+                if id != self.config.id && self.registry.get(&id).is_some() {
                     self.end_job(&job.jid, &id, &result, is_own);
                 }
             }

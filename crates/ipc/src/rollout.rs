@@ -4,18 +4,14 @@ use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 use natron_api::Params;
-use natron_data::msgpack::{Map, Packed, View};
+use natron_data::msgpack::{Map, Packed};
 use natron_data::{Result, Value, error, random};
 
-use super::{Client, Order, Published};
-use crate::select::Aim;
-use crate::store::{Progress, State};
-
-/// The field that ties a batch's jobs together. It is true in the first, and that one's id in the rest.
-pub const BATCH: &str = "batch";
+use crate::client::Client;
+use crate::job::{BATCH, JobSpec, JobState, Progress, Published, TargetSpec, retcode};
 
 #[derive(Params)]
-pub struct Pace {
+pub struct Batching {
     /// How many minions run it at a time, or what share of them, as in `10%`.
     pub batch: Option<String>,
     /// The seconds to wait after each minion of a batch.
@@ -38,15 +34,7 @@ pub fn batch_width(size: &str, minions: usize) -> Result<usize> {
     width.ok_or_else(|| error!("a batch size is a number or a share, such as 3 or 10%"))
 }
 
-/// A result's exit status. With several functions there is one for each, and the worst counts.
-pub fn retcode(result: View<'_>) -> i64 {
-    let (retcode, success) = (result.field("retcode"), result.field("success"));
-    let each = retcode.entries().map(|(_, own)| own).chain(retcode.items()).chain([retcode]);
-    let worst = each.filter_map(View::as_int).max_by_key(|code| code.unsigned_abs()).unwrap_or(0);
-    if retcode.is_nil() && success.as_bool() == Some(false) { 1 } else { worst }
-}
-
-pub enum News {
+pub enum Update {
     /// These minions have been sent the job.
     Started(Vec<String>),
     Moved(Progress),
@@ -66,8 +54,8 @@ pub enum Omission {
 /// A job on its way. Nothing more of a batch is started unless [`Self::next`] is called.
 pub struct Rollout<'a> {
     master: &'a mut Client,
-    order: Order,
-    news: VecDeque<News>,
+    job_spec: JobSpec,
+    updates: VecDeque<Update>,
     /// Whether the target means any minion that has a key.
     pub has_matched: bool,
     /// The id under which `jobs.*` finds every result. It is empty if nothing was sent.
@@ -81,37 +69,31 @@ pub struct Rollout<'a> {
     failhard: bool,
 }
 
-impl Order {
-    /// The job that finds which of this one's minions answer.
-    pub fn ping(&self) -> Self {
-        let (fun, arg) = (Packed::of("test.ping"), Packed::of([(); 0]));
-        Self { fun, arg, extra: Packed::default(), deliver_within: None, ..self.clone() }
-    }
-}
-
 impl Client {
     /// Starts a job, or the first of its batches.
-    pub fn roll_out(&mut self, order: &Order, pace: &Pace) -> Result<Rollout<'_>> {
+    pub fn roll_out(&mut self, job_spec: &JobSpec, batching: &Batching) -> Result<Rollout<'_>> {
         let mut rollout = Rollout {
             master: self,
-            order: order.clone(),
-            news: VecDeque::new(),
+            job_spec: job_spec.clone(),
+            updates: VecDeque::new(),
             has_matched: false,
             jid: String::new(),
             expected: 0,
             waiting: VecDeque::new(),
             places: VecDeque::new(),
-            pause: pace.batch_wait.and_then(|wait| Duration::try_from_secs_f64(wait).ok()).unwrap_or_default(),
-            failhard: pace.failhard,
+            pause: batching.batch_wait.and_then(|wait| Duration::try_from_secs_f64(wait).ok()).unwrap_or_default(),
+            failhard: batching.failhard,
         };
-        if let Some(count) = pace.subset {
+        if let Some(count) = batching.subset {
             rollout.choose(count)?;
         }
-        let found = match &pace.batch {
+        let found = match &batching.batch {
             Some(size) => rollout.start_in_batches(size)?,
             None => rollout.start_at_once()?,
         };
-        found.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+        for warning in &found.warnings {
+            tracing::warn!("{warning}");
+        }
         rollout.leave_out(found.missing, &Omission::NoKey);
         Ok(Rollout { has_matched: !found.minions.is_empty(), ..rollout })
     }
@@ -119,12 +101,12 @@ impl Client {
 
 impl Rollout<'_> {
     pub fn is_over(&self) -> bool {
-        self.news.is_empty() && self.waiting.is_empty() && !self.master.is_following()
+        self.updates.is_empty() && self.waiting.is_empty() && !self.master.is_following()
     }
 
     /// Waits for news. `None` means that the time has come, or that there will be no more.
-    pub fn next(&mut self, until: Option<Instant>) -> Result<Option<News>> {
-        while self.news.is_empty() && !self.is_over() {
+    pub fn next(&mut self, until: Option<Instant>) -> Result<Option<Update>> {
+        while self.updates.is_empty() && !self.is_over() {
             let next_start = self.places.front().copied().filter(|_| !self.waiting.is_empty());
             let soonest = until.into_iter().chain(next_start).min();
             if next_start.is_some_and(|start| start <= Instant::now()) {
@@ -137,35 +119,37 @@ impl Rollout<'_> {
                 std::thread::sleep(soonest.saturating_duration_since(Instant::now()));
             }
         }
-        Ok(self.news.pop_front())
+        Ok(self.updates.pop_front())
     }
 
     /// Keeps the job to some of the minions that answer. If none does, they are all left to be reported.
     fn choose(&mut self, count: usize) -> Result<()> {
-        let endings = self.master.run(&self.order.ping())?.1.into_iter();
-        let up = Vec::from_iter(endings.filter(|own| own.state == State::Done).map(|own| Value::from(own.id)));
+        let endings = self.master.run(&self.job_spec.ping())?.1.into_iter();
+        let up = Vec::from_iter(
+            endings.filter(|progress| progress.state == JobState::Done).map(|progress| Value::from(progress.id)),
+        );
         if !up.is_empty() {
-            self.order.only =
+            self.job_spec.only =
                 Some(random::sample(&up, count.min(up.len()), None)?.iter().map(Value::to_string).collect());
         }
         Ok(())
     }
 
     fn start_at_once(&mut self) -> Result<Published> {
-        let published = self.master.publish_and_follow(&self.order)?;
+        let published = self.master.publish_and_follow(&self.job_spec)?;
         self.jid.clone_from(&published.jid);
         self.expected = published.minions.len();
-        self.news.push_back(News::Started(published.minions.clone()));
+        self.updates.push_back(Update::Started(published.minions.clone()));
         Ok(published)
     }
 
     fn start_in_batches(&mut self, size: &str) -> Result<Published> {
-        let (pinged, endings) = self.master.run(&self.order.ping())?;
+        let (pinged, endings) = self.master.run(&self.job_spec.ping())?;
         for Progress { id, state, reason, .. } in endings {
             match state {
-                State::Skipped => {}
-                _ if state == State::Done || self.order.deliver_within.is_some() => self.waiting.push_back(id),
-                _ => self.news.push_back(News::LeftOut(id, Omission::Silent(reason))),
+                JobState::Skipped => {}
+                _ if state == JobState::Done || self.job_spec.deliver_within.is_some() => self.waiting.push_back(id),
+                _ => self.updates.push_back(Update::LeftOut(id, Omission::Silent(reason))),
             }
         }
         self.expected = self.waiting.len();
@@ -179,28 +163,36 @@ impl Rollout<'_> {
     fn fill_places(&mut self) -> Result<()> {
         let free = self.places.iter().take_while(|from| **from <= Instant::now()).count();
         let mut ids = Vec::from_iter(self.waiting.drain(..free.min(self.waiting.len())));
-        let order = &self.order;
+        let job_spec = &self.job_spec;
         // A held job still has to ask a minion that was not there whether the target means it.
-        let aim = if order.deliver_within.is_some() { order.aim.clone() } else { Aim::new(Packed::of(&ids), "list") };
+        let target_spec = if job_spec.deliver_within.is_some() {
+            job_spec.target_spec.clone()
+        } else {
+            TargetSpec::new(Packed::of(&ids), "list")
+        };
         let tie = if self.jid.is_empty() { Packed::of(true) } else { Packed::of(&self.jid) };
-        let extra = Map::without(order.extra.view(), &[BATCH]).with(BATCH, tie).finish();
-        let Published { jid, minions, .. } =
-            self.master.publish_and_follow(&Order { aim, extra, only: Some(ids.clone()), ..order.clone() })?;
+        let extra = Map::without(job_spec.extra.view(), &[BATCH]).with(BATCH, tie).finish();
+        let Published { jid, minions, .. } = self.master.publish_and_follow(&JobSpec {
+            target_spec,
+            extra,
+            only: Some(ids.clone()),
+            ..job_spec.clone()
+        })?;
         ids.retain(|id| !minions.contains(id));
         self.leave_out(ids, &Omission::Silent("No longer a target".to_owned()));
         if self.jid.is_empty() {
             self.jid = jid;
         }
         self.places.drain(..minions.len());
-        self.news.extend((!minions.is_empty()).then_some(News::Started(minions)));
+        self.updates.extend((!minions.is_empty()).then_some(Update::Started(minions)));
         Ok(())
     }
 
     fn take(&mut self, progress: Progress) {
         let has_ended = !progress.state.is_open();
         let has_failed =
-            progress.result.as_ref().map_or(progress.state != State::Skipped, |own| retcode(own.view()) != 0);
-        self.news.push_back(News::Moved(Progress { jid: self.jid.clone(), ..progress }));
+            progress.result.as_ref().map_or(progress.state != JobState::Skipped, |result| retcode(result.view()) != 0);
+        self.updates.push_back(Update::Moved(Progress { jid: self.jid.clone(), ..progress }));
         if has_ended && has_failed && self.failhard {
             let spared = std::mem::take(&mut self.waiting);
             self.leave_out(spared, &Omission::Halted);
@@ -210,7 +202,7 @@ impl Rollout<'_> {
     }
 
     fn leave_out(&mut self, ids: impl IntoIterator<Item = String>, why: &Omission) {
-        self.news.extend(ids.into_iter().map(|id| News::LeftOut(id, why.clone())));
+        self.updates.extend(ids.into_iter().map(|id| Update::LeftOut(id, why.clone())));
     }
 }
 

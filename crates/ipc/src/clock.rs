@@ -45,7 +45,7 @@ pub fn start_time(jid: &str) -> String {
 
 /// Gives times that only rise, even if the machine's clock is put back. Minions drop a publish whose serial does not.
 #[derive(Default)]
-pub(crate) struct Rising(Cell<Micros>);
+pub struct Rising(Cell<Micros>);
 
 impl Rising {
     pub fn next(&self) -> Micros {
@@ -53,7 +53,8 @@ impl Rising {
         self.0.get()
     }
 
-    pub fn pass(&self, jid: &str) {
+    /// Makes every later time come after this job id.
+    pub fn advance_past(&self, jid: &str) {
         self.0.update(|last| last.max(time_of(jid).unwrap_or(0)));
     }
 }
@@ -67,7 +68,7 @@ mod tests {
         assert_eq!(start_time("20261225010203000004"), "2026, Dec 25 01:02:03.000004");
         assert_eq!([time_of("req"), time_of("2026122501020300000x"), time_of("20261325010203000004")], [None; 3]);
         let clock = Rising::default();
-        clock.pass("29991231235959999999");
+        clock.advance_past("29991231235959999999");
         assert_eq!(jid_at(clock.next()), "30000101000000000000");
     }
 }

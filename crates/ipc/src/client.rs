@@ -8,32 +8,30 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use natron_config::MasterConfig;
-use natron_data::msgpack::{Map, Packed, View};
-use natron_data::{Diagnostic, Kind, Result, error, fields};
+use natron_data::msgpack::{Packed, View};
+use natron_data::{Diagnostic, Kind, Result, Value, bail, error};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
-use super::{Order, Published, VERSION, at_own_socket, frame, outcome, read_frame};
-use crate::select::Aim;
-use crate::store::{Change, Progress};
+use crate::account::{Account, Password};
+use crate::frame;
+use crate::job::{JobSpec, Progress, Published, TargetSpec};
+use crate::master::{Call, Envelope, Event, Family, Message, Reply, Request, SOCKET, VERSION, version_mismatch};
 
 /// How long a job's follower waits for a master that is restarting.
 const RESTART: Duration = Duration::from_secs(30);
-
-/// The address of each minion that is connected.
-pub type Presence = BTreeMap<String, String>;
 
 pub struct Client {
     sock_dir: PathBuf,
     stream: BufReader<UnixStream>,
     /// What came while something else was awaited.
-    progress: VecDeque<Packed>,
-    events: VecDeque<Packed>,
+    progress: VecDeque<Progress>,
+    events: VecDeque<Event>,
     /// For each job being followed, the minions that have yet to finish.
     awaited: HashMap<String, HashSet<String>>,
 }
 
 fn dial(sock_dir: &Path) -> io::Result<BufReader<UnixStream>> {
-    at_own_socket(sock_dir, UnixStream::connect).map(|stream| BufReader::with_capacity(64 << 10, stream))
+    frame::at_socket(sock_dir, SOCKET, UnixStream::connect).map(|stream| BufReader::with_capacity(64 << 10, stream))
 }
 
 fn is_absent(cause: &io::Error) -> bool {
@@ -41,7 +39,11 @@ fn is_absent(cause: &io::Error) -> bool {
 }
 
 fn gone(cause: io::Error) -> Diagnostic {
-    error!("the connection to the master broke: {cause}").with_kind(Kind::Missing)
+    let problem = match cause.kind() {
+        ErrorKind::InvalidData => version_mismatch(),
+        _ => error!("the connection to the master broke: {cause}"),
+    };
+    problem.with_kind(Kind::Unavailable)
 }
 
 impl Client {
@@ -71,29 +73,42 @@ impl Client {
         }
     }
 
-    /// Sends a request, and waits for its answer.
-    pub fn ask(&mut self, verb: &str, fields: Map) -> Result<Packed> {
-        let request = fields.with("do", verb).with("version", VERSION).finish();
-        if request.bytes().len() > natron_wire::MAX_MESSAGE - 4096 {
-            return Err(error!("the request is past the limit of {} MiB", natron_wire::MAX_MESSAGE >> 20));
+    /// Sends a request, and waits for its reply.
+    fn ask(&mut self, request: Request) -> Result<Reply> {
+        let bytes = frame::encode(&Envelope { version: VERSION, request });
+        if bytes.len() > natron_wire::MAX_MESSAGE - 4096 {
+            bail!("the request is past the limit of {} MiB", natron_wire::MAX_MESSAGE >> 20);
         }
-        self.stream.get_mut().write_all(&frame(&request)).map_err(gone)?;
+        self.stream.get_mut().write_all(&bytes).map_err(gone)?;
         loop {
-            if let Some(answer) = self.read().map_err(gone)? {
-                return answer;
+            if let Some(reply) = self.read().map_err(gone)? {
+                return reply;
             }
         }
     }
 
-    /// Reads one message, and keeps it for later unless it is an answer.
-    fn read(&mut self) -> io::Result<Option<Result<Packed>>> {
-        let message = read_frame(&mut self.stream)?;
-        let queue = match message.view().entries().next().and_then(|(first, _)| first.as_str()) {
-            Some("progress") => &mut self.progress,
-            Some("event") => &mut self.events,
-            _ => return Ok(outcome(message.view())),
-        };
-        queue.push_back(message);
+    fn ask_for_job(&mut self, request: Request) -> Result<Published> {
+        let Reply::Published(published) = self.ask(request)? else { return Err(version_mismatch()) };
+        Ok(published)
+    }
+
+    fn ask_for_account(&mut self, request: Request) -> Result<Account> {
+        let Reply::Account(account) = self.ask(request)? else { return Err(version_mismatch()) };
+        Ok(account)
+    }
+
+    fn ask_for_value(&mut self, request: Request) -> Result<Packed> {
+        let Reply::Value(value) = self.ask(request)? else { return Err(version_mismatch()) };
+        Ok(value)
+    }
+
+    /// Reads one message, and keeps it for later unless it is a reply.
+    fn read(&mut self) -> io::Result<Option<Result<Reply>>> {
+        match frame::read(&mut self.stream)? {
+            Message::Reply(reply) => return Ok(Some(reply)),
+            Message::Progress(progress) => self.progress.push_back(progress),
+            Message::Event(event) => self.events.push_back(event),
+        }
         Ok(None)
     }
 
@@ -109,18 +124,18 @@ impl Client {
     }
 
     /// The minions that a target means.
-    pub fn select(&mut self, aim: &Aim) -> Result<Published> {
-        Ok(Published::read(self.ask("select", aim.fields())?.view()))
+    pub fn select(&mut self, target_spec: &TargetSpec) -> Result<Published> {
+        self.ask_for_job(Request::Select(target_spec.clone()))
     }
 
     /// Starts a job, and does not wait for it.
-    pub fn publish(&mut self, order: &Order) -> Result<Published> {
-        Ok(Published::read(self.ask("publish", order.fields())?.view()))
+    pub fn publish(&mut self, job_spec: &JobSpec) -> Result<Published> {
+        self.ask_for_job(Request::Publish { job: job_spec.clone(), follow: false })
     }
 
     /// Starts a job, whose minions [`Self::next_progress`] then reports on.
-    pub fn publish_and_follow(&mut self, order: &Order) -> Result<Published> {
-        let published = Published::read(self.ask("publish", order.fields().with("follow", true))?.view());
+    pub fn publish_and_follow(&mut self, job_spec: &JobSpec) -> Result<Published> {
+        let published = self.ask_for_job(Request::Publish { job: job_spec.clone(), follow: true })?;
         if !published.minions.is_empty() {
             self.awaited.insert(published.jid.clone(), published.minions.iter().cloned().collect());
         }
@@ -128,8 +143,9 @@ impl Client {
     }
 
     /// Runs a job, and gives how it ended on each minion, sorted by id.
-    pub fn run(&mut self, order: &Order) -> Result<(Published, Vec<Progress>)> {
-        let (published, mut endings) = (self.publish_and_follow(order)?, Vec::new());
+    pub fn run(&mut self, job_spec: &JobSpec) -> Result<(Published, Vec<Progress>)> {
+        let published = self.publish_and_follow(job_spec)?;
+        let mut endings = Vec::new();
         while self.awaited.contains_key(&published.jid) {
             endings.extend(self.next_progress(None)?.filter(|progress| !progress.state.is_open()));
         }
@@ -145,7 +161,7 @@ impl Client {
     /// means that the time has come, or that nothing is being followed.
     pub fn next_progress(&mut self, until: Option<Instant>) -> Result<Option<Progress>> {
         while self.is_following() {
-            let Some(message) = self.progress.pop_front() else {
+            let Some(progress) = self.progress.pop_front() else {
                 match self.read_until(until) {
                     Ok(false) => break,
                     Ok(true) => {}
@@ -153,7 +169,6 @@ impl Client {
                 }
                 continue;
             };
-            let Some(progress) = Progress::unpack(message.view()) else { continue };
             let Some(awaited) = self.awaited.get_mut(&progress.jid).filter(|ids| ids.contains(&progress.id)) else {
                 continue;
             };
@@ -166,13 +181,14 @@ impl Client {
     }
 
     fn resume(&mut self, cause: io::Error) -> Result<()> {
-        let (began, awaited) = (Instant::now(), self.awaited.clone());
+        let began = Instant::now();
+        let awaited = self.awaited.clone();
         tracing::warn!("the connection to the master broke, so it is waited for: {cause}");
         while began.elapsed() < RESTART {
             if let Ok(stream) = dial(&self.sock_dir) {
                 self.stream = stream;
                 let mut follow = |(jid, ids): (&String, &HashSet<String>)| {
-                    self.ask("follow", fields! { "jid" => jid, "ids" => Vec::from_iter(ids) }).is_ok()
+                    self.ask(Request::Follow { jid: jid.clone(), ids: ids.iter().cloned().collect() }).is_ok()
                 };
                 if awaited.iter().all(&mut follow) {
                     return Ok(());
@@ -184,34 +200,61 @@ impl Client {
         Err(gone(cause).hint(format!("the job goes on; when the master is back, see `salt-run jobs.status {jids}`")))
     }
 
-    pub fn presence(&mut self) -> Result<Presence> {
-        let entry = |(id, address): (View<'_>, View<'_>)| Some((id.as_str()?.to_owned(), address.as_str()?.to_owned()));
-        Ok(self.ask("presence", fields! {})?.view().entries().filter_map(entry).collect())
+    /// The address of each minion that is connected.
+    pub fn presence(&mut self) -> Result<BTreeMap<String, String>> {
+        let Reply::Presence(addresses) = self.ask(Request::Presence)? else { return Err(version_mismatch()) };
+        Ok(addresses)
     }
 
     /// From now on, [`Self::next_event`] gives every event.
     pub fn listen(&mut self) -> Result<()> {
-        self.ask("listen", fields! {}).map(drop)
+        self.ask(Request::Listen).map(drop)
     }
 
     /// An event's tag and data. `None` means that the time has come.
     pub fn next_event(&mut self, until: Option<Instant>) -> Result<Option<(String, Packed)>> {
         while self.events.is_empty() && self.read_until(until).map_err(gone)? {}
-        let parts =
-            |event: View<'_>| (event.text("event").unwrap_or_default().to_owned(), event.field("data").to_packed());
-        Ok(self.events.pop_front().map(|event| parts(event.view())))
+        Ok(self.events.pop_front().map(|event| (event.tag, event.data)))
     }
 
     pub fn fire(&mut self, tag: &str, data: View<'_>) -> Result<()> {
-        self.ask("fire", fields! { "tag" => tag, "data" => data }).map(drop)
+        self.ask(Request::Fire(Event { tag: tag.to_owned(), data: data.to_packed() })).map(drop)
     }
 
     /// Has the master act on these ids' key files now.
     pub fn reread_keys(&mut self, ids: &[String]) -> Result<()> {
-        self.ask("keys", fields! { "ids" => ids }).map(drop)
+        self.ask(Request::RereadKeys(ids.to_vec())).map(drop)
     }
 
-    pub fn commit(&mut self, changes: &[Change]) -> Result<()> {
-        self.ask("commit", fields! { "changes" => changes.iter().map(Change::pack).collect::<Vec<_>>() }).map(drop)
+    /// Has the master store changes, each in the store's own format.
+    pub fn commit(&mut self, changes: impl IntoIterator<Item = Packed>) -> Result<()> {
+        self.ask(Request::Commit(changes.into_iter().collect())).map(drop)
+    }
+
+    /// From now on this connection may do only what the user is granted. If it fails, it may do nothing.
+    pub fn sign_in(&mut self, password: Password) -> Result<Account> {
+        self.ask_for_account(Request::SignIn(password))
+    }
+
+    /// The same, with a token.
+    pub fn present(&mut self, token: &str) -> Result<Account> {
+        self.ask_for_account(Request::PresentToken(token.to_owned()))
+    }
+
+    /// Revokes the token that was presented.
+    pub fn sign_out(&mut self) -> Result<()> {
+        self.ask(Request::SignOut).map(drop)
+    }
+
+    /// What `external_auth` grants the user who has signed in.
+    pub fn grants(&mut self) -> Result<Vec<Value>> {
+        self.ask_for_value(Request::Grants)?.view().items().map(View::value).collect()
+    }
+
+    /// Has the master run a runner or a wheel function, with arguments as they travel. It gives the `jid`, and with
+    /// `wait` the rest of what the call's last event says.
+    pub fn call(&mut self, family: Family, function: &str, arguments: &Value, wait: bool) -> Result<Packed> {
+        let call = Call { family, function: function.to_owned(), arguments: Packed::from_value(arguments)? };
+        self.ask_for_value(Request::Call { call, wait })
     }
 }

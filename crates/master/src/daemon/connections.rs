@@ -16,12 +16,10 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Notify;
 use tokio::time::{sleep, timeout};
 
-use super::Master;
-
 /// How many connections may be unproven, beyond two for each accepted minion.
-const LOBBY: usize = 8192;
+const MAX_UNAUTHENTICATED: usize = 8192;
 /// With more unproven connections than this, they are what is using up the descriptors.
-const CROWD: usize = 1024;
+const MANY_UNAUTHENTICATED: usize = 1024;
 /// The descriptors left for files, workers and local programs.
 const SPARE_DESCRIPTORS: usize = 256;
 const HANDSHAKE: Duration = Duration::from_secs(15);
@@ -34,23 +32,25 @@ const KEEPALIVE: Duration = Duration::from_secs(30);
 const BUDGET: usize = 96 << 20;
 const SMALL: usize = 8 << 10;
 /// When that is spent, a request that has been arriving for this long makes way.
-const DAWDLE: Duration = Duration::from_secs(3);
+const SLOW_REQUEST: Duration = Duration::from_secs(3);
 
-pub(super) struct Door {
+pub(super) struct Connections {
     most: usize,
     open: Cell<usize>,
     count: Cell<u64>,
+    /// How many have been closed to stay within the limits.
+    pub refused: Cell<u64>,
     /// Unproven connections, from the oldest.
-    lobby: RefCell<BTreeMap<u64, Rc<Pass>>>,
+    unauthenticated: RefCell<BTreeMap<u64, Rc<Peer>>>,
     /// Connections that await their next request, from the one that has waited longest.
-    resting: RefCell<BTreeMap<u64, Rc<Pass>>>,
+    idle: RefCell<BTreeMap<u64, Rc<Peer>>>,
     /// Connections with a large request, from the one that began first.
-    holders: RefCell<BTreeMap<u64, Rc<Pass>>>,
+    holders: RefCell<BTreeMap<u64, Rc<Peer>>>,
     held: Cell<usize>,
 }
 
-/// One connection's standing.
-pub(super) struct Pass {
+/// The other end of one connection.
+pub(super) struct Peer {
     pub address: IpAddr,
     number: u64,
     ending: Notify,
@@ -60,7 +60,7 @@ pub(super) struct Pass {
     reading: Cell<Option<Instant>>,
 }
 
-impl Pass {
+impl Peer {
     pub fn close(&self) {
         self.ending.notify_one();
     }
@@ -72,9 +72,9 @@ impl Pass {
 }
 
 /// Gives back what a connection held, however its task ends.
-struct Leaving(&'static Door, Rc<Pass>);
+struct OpenGuard(&'static Connections, Rc<Peer>);
 
-impl Drop for Leaving {
+impl Drop for OpenGuard {
     fn drop(&mut self) {
         self.0.trust(&self.1);
         self.0.hold(&self.1, 0);
@@ -82,21 +82,22 @@ impl Drop for Leaving {
     }
 }
 
-/// A connection's place among those that rest, which it leaves when a request begins.
-struct Resting<'a>(&'a Door, u64);
+/// A connection's place among the idle ones, which it leaves when a request begins.
+struct IdleGuard<'a>(&'a Connections, u64);
 
-impl<'a> Resting<'a> {
-    /// One that has yet to prove itself has its place in the lobby.
-    fn begin(door: &'a Door, pass: &Rc<Pass>) -> Option<Self> {
-        let place = (!door.lobby.borrow().contains_key(&pass.number)).then(|| door.next_number())?;
-        door.resting.borrow_mut().insert(place, pass.clone());
-        Some(Self(door, place))
+impl<'a> IdleGuard<'a> {
+    /// One that has yet to prove itself is among the unauthenticated instead.
+    fn begin(connections: &'a Connections, peer: &Rc<Peer>) -> Option<Self> {
+        let place =
+            (!connections.unauthenticated.borrow().contains_key(&peer.number)).then(|| connections.next_number())?;
+        connections.idle.borrow_mut().insert(place, peer.clone());
+        Some(Self(connections, place))
     }
 }
 
-impl Drop for Resting<'_> {
+impl Drop for IdleGuard<'_> {
     fn drop(&mut self) {
-        self.0.resting.borrow_mut().remove(&self.1);
+        self.0.idle.borrow_mut().remove(&self.1);
     }
 }
 
@@ -118,7 +119,7 @@ pub(super) fn listen(config: &MasterConfig, port: u16) -> Result<TcpListener> {
     })
 }
 
-impl Door {
+impl Connections {
     pub fn new() -> Self {
         let limit = getrlimit(Resource::Nofile);
         _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
@@ -127,8 +128,9 @@ impl Door {
             most: descriptors.saturating_sub(SPARE_DESCRIPTORS).max(descriptors / 2),
             open: Cell::new(0),
             count: Cell::new(0),
-            lobby: RefCell::default(),
-            resting: RefCell::default(),
+            refused: Cell::new(0),
+            unauthenticated: RefCell::default(),
+            idle: RefCell::default(),
             holders: RefCell::default(),
             held: Cell::new(0),
         }
@@ -143,64 +145,68 @@ impl Door {
         self.count.get()
     }
 
-    /// The connection that makes way for a new one. A minion redials a resting one when it has something to ask, so a
+    /// The connection that makes way for a new one. A minion redials an idle one when it has something to ask, so a
     /// fleet fits in little more than one descriptor each.
-    fn least_needed(&self) -> Option<Rc<Pass>> {
-        let (mut lobby, mut resting) = (self.lobby.borrow_mut(), self.resting.borrow_mut());
-        let oldest = if lobby.len() > CROWD || resting.is_empty() { lobby.pop_first() } else { resting.pop_first() };
-        oldest.map(|(_, pass)| pass)
+    fn least_needed(&self) -> Option<Rc<Peer>> {
+        let (mut unauthenticated, mut idle) = (self.unauthenticated.borrow_mut(), self.idle.borrow_mut());
+        let oldest = if unauthenticated.len() > MANY_UNAUTHENTICATED || idle.is_empty() {
+            unauthenticated.pop_first()
+        } else {
+            idle.pop_first()
+        };
+        oldest.map(|(_, peer)| peer)
     }
 
     /// Stops counting a connection among those that give way to new ones.
-    pub fn trust(&self, pass: &Pass) {
-        self.lobby.borrow_mut().remove(&pass.number);
+    pub fn trust(&self, peer: &Peer) {
+        self.unauthenticated.borrow_mut().remove(&peer.number);
     }
 
     /// Counts the bytes of a connection's request.
-    pub fn hold(&self, pass: &Rc<Pass>, size: usize) {
-        let ((place, before), size) = (pass.holding.get(), if size < SMALL { 0 } else { size });
+    pub fn hold(&self, peer: &Rc<Peer>, size: usize) {
+        let ((place, before), size) = (peer.holding.get(), if size < SMALL { 0 } else { size });
         let place = if before == 0 && size > 0 { self.next_number() } else { place };
         match (before, size) {
             (0, 0) => return,
-            (0, _) => drop(self.holders.borrow_mut().insert(place, pass.clone())),
+            (0, _) => drop(self.holders.borrow_mut().insert(place, peer.clone())),
             (_, 0) => drop(self.holders.borrow_mut().remove(&place)),
             _ => {}
         }
-        pass.holding.set((place, size));
+        peer.holding.set((place, size));
         self.held.update(|held| held + size - before);
     }
 
     /// The first in line always goes on, so the budget cannot deadlock.
-    async fn wait_for_room(&self, pass: &Pass) {
+    async fn wait_for_room(&self, peer: &Peer) {
         let is_behind =
-            || self.holders.borrow().first_key_value().is_some_and(|(first, _)| *first != pass.holding.get().0);
-        while pass.holding.get().1 > 0 && self.held.get() > BUDGET && is_behind() {
-            pass.reading.set(None);
-            let is_slow = |holder: &&Rc<Pass>| holder.reading.get().is_some_and(|since| since.elapsed() > DAWDLE);
+            || self.holders.borrow().first_key_value().is_some_and(|(first, _)| *first != peer.holding.get().0);
+        while peer.holding.get().1 > 0 && self.held.get() > BUDGET && is_behind() {
+            peer.reading.set(None);
+            let is_slow = |holder: &&Rc<Peer>| holder.reading.get().is_some_and(|since| since.elapsed() > SLOW_REQUEST);
             self.holders.borrow().values().take(64).filter(is_slow).for_each(|holder| holder.close());
             sleep(Duration::from_millis(50)).await;
         }
     }
 
     /// The next request, which stays counted until [`Self::hold`] is told otherwise.
-    pub async fn receive(&self, pass: &Rc<Pass>, connection: &mut Connection) -> io::Result<Message> {
+    pub async fn receive(&self, peer: &Rc<Peer>, connection: &mut Connection) -> io::Result<Message> {
         let mut deadline = None;
         loop {
             if let Some(message) = connection.take()? {
-                pass.reading.set(None);
-                self.hold(pass, message.body.len() + connection.buffered());
+                peer.reading.set(None);
+                self.hold(peer, message.body.len() + connection.buffered());
                 return Ok(message);
             }
-            self.hold(pass, connection.buffered());
+            self.hold(peer, connection.buffered());
             if connection.buffered() == 0 {
                 deadline = None;
-                let _resting = Resting::begin(self, pass);
+                let _idle = IdleGuard::begin(self, peer);
                 connection.fill().await?;
                 continue;
             }
             let more = async {
-                self.wait_for_room(pass).await;
-                pass.reading.update(|since| since.or(Some(Instant::now())));
+                self.wait_for_room(peer).await;
+                peer.reading.update(|since| since.or(Some(Instant::now())));
                 connection.fill().await
             };
             Box::pin(tokio::time::timeout_at(*deadline.get_or_insert(tokio::time::Instant::now() + TRANSFER), more))
@@ -209,53 +215,54 @@ impl Door {
     }
 }
 
-pub(super) async fn greet(stream: TcpStream, role: Role<'_>, pass: &Pass) -> io::Result<Connection> {
+pub(super) async fn handshake(stream: TcpStream, role: Role<'_>, peer: &Peer) -> io::Result<Connection> {
     zmtp::tune(&stream, KEEPALIVE)?;
     tokio::select! {
         connection = timeout(HANDSHAKE, Connection::open(stream, role)) => connection?,
-        cause = pass.closed() => Err(cause),
+        cause = peer.closed() => Err(cause),
     }
 }
 
-impl Master {
-    pub(super) async fn admit<F>(
+impl Connections {
+    /// Takes connections for ever. `fleet_size` gives the number of accepted minions, or none while the master must
+    /// turn them all away.
+    pub async fn accept_all<F: Future<Output = io::Result<()>> + 'static>(
         &'static self,
         listener: TcpListener,
-        serve: fn(&'static Self, TcpStream, Rc<Pass>) -> F,
-    ) where
-        F: Future<Output = io::Result<()>> + 'static,
-    {
-        let door = &self.door;
+        fleet_size: impl Fn() -> Option<usize>,
+        serve: impl Fn(TcpStream, Rc<Peer>) -> F + Copy + 'static,
+    ) {
         loop {
-            let (stream, peer) = match listener.accept().await {
-                Ok(_) if self.is_cut_off() => continue,
-                Ok(accepted) => accepted,
+            let (stream, address) = match listener.accept().await {
+                Ok((stream, address)) => (stream, address.ip().to_canonical()),
                 Err(cause) => {
                     tracing::warn!("cannot take a connection: {cause}");
                     sleep(Duration::from_millis(100)).await;
                     continue;
                 }
             };
-            if door.open.get() >= door.most || door.lobby.borrow().len() >= LOBBY + 2 * self.roster.len() {
-                self.counters.refused_connections.update(|count| count + 1);
-                let Some(oldest) = door.least_needed() else { continue };
+            let Some(minions) = fleet_size() else { continue };
+            if self.open.get() >= self.most || self.unauthenticated.borrow().len() >= MAX_UNAUTHENTICATED + 2 * minions
+            {
+                self.refused.update(|count| count + 1);
+                let Some(oldest) = self.least_needed() else { continue };
                 oldest.close();
                 tokio::task::yield_now().await;
             }
-            let (address, number) = (peer.ip().to_canonical(), door.next_number());
-            let pass = Rc::new(Pass {
+            let number = self.next_number();
+            let peer = Rc::new(Peer {
                 address,
                 number,
                 ending: Notify::new(),
                 holding: Cell::default(),
                 reading: Cell::default(),
             });
-            door.lobby.borrow_mut().insert(number, pass.clone());
-            door.open.update(|open| open + 1);
-            let leaving = Leaving(door, pass.clone());
+            self.unauthenticated.borrow_mut().insert(number, peer.clone());
+            self.open.update(|open| open + 1);
+            let guard = OpenGuard(self, peer.clone());
             tokio::task::spawn_local(async move {
-                let _leaving = leaving;
-                if let Err(cause) = serve(self, stream, pass).await {
+                let _guard = guard;
+                if let Err(cause) = serve(stream, peer).await {
                     tracing::debug!("the connection from {address} ended: {cause}");
                 }
             });

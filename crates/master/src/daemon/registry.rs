@@ -13,7 +13,7 @@ use natron_data::{Result, packed};
 use natron_wire::{Secret, fingerprint};
 
 use super::Master;
-use super::door::Pass;
+use super::connections::Peer;
 use super::repeats::Repeats;
 use crate::clock::{self, Micros};
 use crate::inherit;
@@ -23,7 +23,7 @@ use crate::store::{Change, Fact};
 const MOST_CONNECTIONS: usize = 128;
 
 #[derive(Default)]
-pub(super) struct Roster {
+pub(super) struct Registry {
     minions: RefCell<BTreeMap<Rc<str>, Rc<Minion>>>,
     ids: RefCell<Option<Arc<[String]>>>,
     hasher: RandomState,
@@ -48,7 +48,7 @@ pub(super) struct Minion {
     /// Held while its stored mine is read and rewritten.
     pub mine: tokio::sync::Mutex<()>,
     session: RefCell<Option<Session>>,
-    connections: RefCell<Vec<Weak<Pass>>>,
+    connections: RefCell<Vec<Weak<Peer>>>,
     /// The hashes of its stored grains and pillar, which mostly come again unchanged.
     stored: [Cell<Option<u64>>; 2],
 }
@@ -85,12 +85,12 @@ impl Minion {
     }
 
     /// Notes a connection as its own. Returns whether it has room for it.
-    pub fn claim(&self, pass: &Rc<Pass>) -> bool {
+    pub fn claim(&self, peer: &Rc<Peer>) -> bool {
         let mut connections = self.connections.borrow_mut();
         connections.retain(|own| own.strong_count() > 0);
-        let is_known = connections.iter().any(|own| own.as_ptr() == Rc::as_ptr(pass));
+        let is_known = connections.iter().any(|own| own.as_ptr() == Rc::as_ptr(peer));
         let has_room = connections.len() < MOST_CONNECTIONS;
-        connections.extend((has_room && !is_known).then(|| Rc::downgrade(pass)));
+        connections.extend((has_room && !is_known).then(|| Rc::downgrade(peer)));
         has_room
     }
 
@@ -99,7 +99,7 @@ impl Minion {
     }
 }
 
-impl Roster {
+impl Registry {
     pub fn get(&self, id: &str) -> Option<Rc<Minion>> {
         self.minions.borrow().get(id).cloned()
     }
@@ -120,15 +120,15 @@ impl Roster {
 impl Master {
     /// Follows a change to an id's accepted key. All that an old key could do ends now.
     pub(super) fn set_accepted(&'static self, id: &str, pem: Option<&str>) {
-        let known = self.roster.get(id);
+        let known = self.registry.get(id);
         if known.as_ref().map(|minion| minion.fingerprint()) == pem.map(|pem| fingerprint(pem, Algorithm::Sha256)) {
             return;
         }
-        self.roster.ids.take();
+        self.registry.ids.take();
         if let Some(minion) = known {
-            self.roster.minions.borrow_mut().remove(id);
+            self.registry.minions.borrow_mut().remove(id);
             minion.is_revoked.set(true);
-            minion.connections.take().iter().filter_map(Weak::upgrade).for_each(|pass| pass.close());
+            minion.connections.take().iter().filter_map(Weak::upgrade).for_each(|peer| peer.close());
             self.subscribers.dismiss(id);
             self.abandon_jobs(id);
             self.remove_inherited(id);
@@ -153,7 +153,7 @@ impl Master {
             .store
             .with_fact(Fact::Session, id, |stored| minion.resume(stored))
             .inspect_err(|problem| tracing::error!("{problem}"));
-        self.roster.minions.borrow_mut().insert(minion.id.clone(), Rc::new(minion));
+        self.registry.minions.borrow_mut().insert(minion.id.clone(), Rc::new(minion));
         self.presence_changed(id);
     }
 
@@ -188,17 +188,17 @@ impl Master {
     }
 
     /// A key may have been deleted or replaced while the master was down.
-    pub(super) fn forget_the_departed(&'static self) -> Result<()> {
-        let mut departed = self.ledger.minions();
+    pub(super) fn forget_removed_minions(&'static self) -> Result<()> {
+        let mut departed = self.open_jobs.minions();
         departed.extend(self.ids_with_data()?);
         // In a cluster, a key that has just been accepted may be in the store and not yet in its file.
         departed.retain(|id| {
-            self.roster.get(id).is_none() && (self.cluster.is_none() || self.is_deleted(id).unwrap_or(false))
+            self.registry.get(id).is_none() && (self.cluster.is_none() || self.is_deleted(id).unwrap_or(false))
         });
         // A stored session that its minion did not resume is an earlier key's. A cluster's keys change only through a
         // running master, which has seen to it.
         for id in self.store.ids_with(Fact::Session)?.into_iter().filter(|_| self.cluster.is_none()) {
-            let is_unused = self.roster.get(&id).is_some_and(|minion| minion.session().is_none());
+            let is_unused = self.registry.get(&id).is_some_and(|minion| minion.session().is_none());
             if is_unused && self.store.fact(Fact::Session, &id)?.is_some() {
                 departed.insert(id);
             }
@@ -241,7 +241,7 @@ impl Master {
     /// Stores something that a minion said of itself, unless it is stored already.
     pub(super) async fn remember(&'static self, minion: &Minion, fact: Fact, value: Packed) -> Result<()> {
         let is_stored =
-            minion.stored_hash(fact).is_some_and(|hash| hash.get() == Some(self.roster.hasher.hash_one(&value)));
+            minion.stored_hash(fact).is_some_and(|hash| hash.get() == Some(self.registry.hasher.hash_one(&value)));
         if !is_stored && !minion.is_revoked.get() {
             self.commit(Change::Fact { fact, id: minion.id.to_string(), value: Some(value) }).await?;
         }
@@ -250,17 +250,17 @@ impl Master {
 
     /// Follows a fact that has been stored.
     pub(super) fn learn(&'static self, fact: Fact, id: &str, value: Option<Packed>) {
-        let Some(minion) = self.roster.get(id) else { return };
+        let Some(minion) = self.registry.get(id) else { return };
         if let Some(hash) = minion.stored_hash(fact) {
-            hash.set(value.map(|value| self.roster.hasher.hash_one(&value)));
-        } else if let (Fact::Session, Some(stored), Some(_)) = (fact, value, &self.cluster) {
+            hash.set(value.map(|value| self.registry.hasher.hash_one(&value)));
+        } else if let (Fact::Session, Some(stored), Some(_)) = (fact, value, self.cluster) {
             // If two masters begin a session at once, the later one in the stream holds on both.
             minion.resume(stored.view());
         }
     }
 
     pub(super) async fn inherit_minion_data(&'static self) -> Result<()> {
-        for ids in self.roster.ids().chunks(200) {
+        for ids in self.registry.ids().chunks(200) {
             let is_unknown =
                 |id: &&String| self.store.with_fact(Fact::Grains, id, |_| ()).is_ok_and(|known| known.is_none());
             let changes = ids.iter().filter(is_unknown).flat_map(|id| inherit::minion_data(&self.config.cachedir, id));

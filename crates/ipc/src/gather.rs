@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use natron_data::msgpack::Packed;
 use natron_data::{Dict, Result, Value, dict};
 
-use super::{Client, News, Omission, Order, Pace};
-use crate::store::{Progress, State};
+use crate::client::Client;
+use crate::job::{JobSpec, JobState, Progress};
+use crate::rollout::{Batching, Omission, Update};
 
 fn failure(reason: &str) -> Dict {
     dict! { "failed" => true, "reason" => reason }
@@ -22,22 +23,24 @@ fn report(ending: &Progress) -> Result<Dict> {
         status => status.value()?,
     };
     let report = dict! { "ret" => result.field("return").value()?, "retcode" => retcode, "jid" => &ending.jid };
-    result.text("out").inspect(|outputter| report.insert("out", *outputter));
+    if let Some(outputter) = result.text("out") {
+        report.insert("out", outputter);
+    }
     Ok(report)
 }
 
 impl Client {
     /// Gives a report for each minion that the target meant, by id. Those that `failhard` spared have none.
-    pub fn gather(&mut self, order: &Order, pace: &Pace) -> Result<Dict> {
+    pub fn gather(&mut self, job_spec: &JobSpec, batching: &Batching) -> Result<Dict> {
         let mut reports = BTreeMap::new();
-        let mut rollout = self.roll_out(order, pace)?;
-        while let Some(news) = rollout.next(None)? {
-            reports.extend(match news {
-                News::Moved(own) if !own.state.is_open() && own.state != State::Skipped => {
-                    Some((own.id.clone(), report(&own)?))
+        let mut rollout = self.roll_out(job_spec, batching)?;
+        while let Some(update) = rollout.next(None)? {
+            reports.extend(match update {
+                Update::Moved(progress) if !progress.state.is_open() && progress.state != JobState::Skipped => {
+                    Some((progress.id.clone(), report(&progress)?))
                 }
-                News::LeftOut(id, Omission::NoKey) => Some((id, failure("No accepted key"))),
-                News::LeftOut(id, Omission::Silent(reason)) => Some((id, failure(&reason))),
+                Update::LeftOut(id, Omission::NoKey) => Some((id, failure("No accepted key"))),
+                Update::LeftOut(id, Omission::Silent(reason)) => Some((id, failure(&reason))),
                 _ => None,
             });
         }
