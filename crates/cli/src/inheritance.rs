@@ -8,7 +8,7 @@ use nix::unistd::{AccessFlags, Uid, User, access};
 /// # Safety
 ///
 /// No other thread may be running.
-pub(crate) unsafe fn mend() {
+pub(crate) unsafe fn repair_environment() {
     // systemd and cloud-init give no `HOME`. Salt sets it, and `git` and `pip` need it.
     if std::env::var_os("HOME").is_none()
         && let Ok(Some(user)) = User::from_uid(Uid::current())

@@ -26,7 +26,18 @@ use std::thread;
 use natron_api::SALT_VERSION;
 use natron_data::{Diagnostic, error, punctuation};
 
-use crate::program::{PROGRAMS, Program};
+use crate::program::Program;
+
+const PROGRAMS: [Program; 8] = [
+    call::PROGRAM,
+    fleet::exec::PROGRAM,
+    fleet::run::PROGRAM,
+    fleet::key::PROGRAM,
+    fleet::cp::PROGRAM,
+    fleet::master::PROGRAM,
+    fleet::api::PROGRAM,
+    minion::PROGRAM,
+];
 
 /// Templates and data recurse up to their stated limits. Only the pages that are touched cost memory.
 const STACK_SIZE: usize = 256 << 20;
@@ -75,7 +86,7 @@ pub fn main(words: Vec<OsString>) -> u8 {
         nix::libc::mallopt(nix::libc::M_ARENA_MAX, 1)
     };
     // SAFETY: no other thread runs yet.
-    unsafe { inheritance::mend() };
+    unsafe { inheritance::repair_environment() };
     let outcome = match thread::Builder::new().stack_size(STACK_SIZE).spawn(|| dispatch(words)) {
         Ok(job) => {
             job.join().unwrap_or_else(|_| Err(Failure::new(status::INTERNAL, "Natron stopped on a bug of its own.")))

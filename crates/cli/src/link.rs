@@ -6,7 +6,7 @@ use std::{env, fs};
 
 use natron_data::{Result, error};
 
-use crate::program::PROGRAMS;
+use crate::PROGRAMS;
 
 /// Links each of Salt's names in a folder to this program. What is there already may be Salt's own, and is never
 /// replaced. Nor is any link made beside it, as half of each would not work together.

@@ -5,8 +5,9 @@ use std::path::Path;
 
 use natron_data::{Result, error};
 
+use crate::PROGRAMS;
 use crate::optparse::{Flag, Takes};
-use crate::program::{PROGRAMS, Program};
+use crate::program::Program;
 
 /// Writes them beneath a folder such as `/usr/share`, where `man` and each shell look.
 pub(crate) fn write(folder: &Path, overview: &str) -> Result<()> {

@@ -8,7 +8,7 @@ use natron_data::{Dict, Result, bail, error};
 
 use crate::optparse::Takes::{Items, Nothing, Text};
 use crate::optparse::{self, Flag, Parsed, flag};
-use crate::{Exit, Failure, call, fleet, minion, show, stream, version};
+use crate::{Exit, Failure, show, stream, version};
 
 /// The options that every program takes.
 #[rustfmt::skip]
@@ -49,17 +49,6 @@ pub(crate) struct Program {
     /// Takes the name that it was called by, and its arguments.
     pub run: fn(&str, &[String]) -> Exit,
 }
-
-pub(crate) const PROGRAMS: [Program; 8] = [
-    call::PROGRAM,
-    fleet::exec::PROGRAM,
-    fleet::run::PROGRAM,
-    fleet::key::PROGRAM,
-    fleet::cp::PROGRAM,
-    fleet::master::PROGRAM,
-    fleet::api::PROGRAM,
-    minion::PROGRAM,
-];
 
 impl Program {
     pub fn flags(&self) -> Vec<Flag> {

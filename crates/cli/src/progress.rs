@@ -1,7 +1,6 @@
 //! One line on a terminal's standard error that says how far a slow run has come.
 
 use std::io::{self, IsTerminal};
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
@@ -12,16 +11,8 @@ use crate::stream;
 
 const QUIET_FOR: Duration = Duration::from_secs(1);
 const REDRAW_EVERY: Duration = Duration::from_millis(100);
-const ERASE: &str = "\r\x1b[K";
 
 pub(crate) type Listener = Box<dyn Fn(&Progress<'_>)>;
-
-static SHOWN: AtomicBool = AtomicBool::new(false);
-
-/// What clears the line of progress, if there is one.
-pub(crate) fn eraser() -> &'static str {
-    if SHOWN.load(Ordering::Relaxed) { ERASE } else { "" }
-}
 
 fn is_watched() -> bool {
     io::stderr().is_terminal() && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
@@ -52,19 +43,14 @@ impl Line {
     }
 
     pub fn erase(&self) {
-        erase();
+        stream::erase_status();
     }
 }
 
 impl Drop for Line {
     fn drop(&mut self) {
-        erase();
+        stream::erase_status();
     }
-}
-
-fn erase() {
-    _ = stream::write(io::stderr(), eraser());
-    SHOWN.store(false, Ordering::Relaxed);
 }
 
 /// Draws from its own thread, so that the clock moves while one state is slow. Dropping it clears the line.
@@ -107,15 +93,13 @@ impl Meter {
 }
 
 fn draw(line: &str, elapsed: Duration) {
-    SHOWN.store(true, Ordering::Relaxed);
-    // Wrapping is off while it is written, so a long ID is cut short and one erasure clears it.
-    _ = stream::write(io::stderr(), &format!("{ERASE}\x1b[?7l{:>3}s {line}\x1b[?7h", elapsed.as_secs()));
+    stream::show_status(&format!("{:>3}s {line}", elapsed.as_secs()));
 }
 
 impl Drop for Meter {
     fn drop(&mut self) {
         _ = self.updates.send(None);
         _ = self.drawing.take().map(JoinHandle::join);
-        erase();
+        stream::erase_status();
     }
 }

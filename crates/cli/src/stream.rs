@@ -2,6 +2,7 @@
 
 use std::io::{self, ErrorKind};
 use std::os::fd::AsFd;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use natron_data::{Result, error};
 use rustix::event::{PollFd, PollFlags, poll};
@@ -31,5 +32,25 @@ pub(crate) fn print(text: &str) -> Result<()> {
 
 /// Prints a line on standard error, over any line of progress.
 pub(crate) fn note(text: &str) {
-    _ = write(io::stderr(), &format!("{}{text}\n", crate::progress::eraser()));
+    _ = write(io::stderr(), &format!("{}{text}\n", eraser()));
+}
+
+const ERASE_LINE: &str = "\r\x1b[K";
+
+static STATUS_IS_SHOWN: AtomicBool = AtomicBool::new(false);
+
+fn eraser() -> &'static str {
+    if STATUS_IS_SHOWN.load(Ordering::Relaxed) { ERASE_LINE } else { "" }
+}
+
+/// Shows a line of progress on a terminal's standard error, in place of the last.
+pub(crate) fn show_status(line: &str) {
+    STATUS_IS_SHOWN.store(true, Ordering::Relaxed);
+    // Wrapping is off while it is written, so a long ID is cut short and one erasure clears it.
+    _ = write(io::stderr(), &format!("{ERASE_LINE}\x1b[?7l{line}\x1b[?7h"));
+}
+
+pub(crate) fn erase_status() {
+    _ = write(io::stderr(), eraser());
+    STATUS_IS_SHOWN.store(false, Ordering::Relaxed);
 }

@@ -11,7 +11,7 @@ use natron_master::pki::{private_folder, write_whole};
 use natron_master::store::{Change, Fact};
 use natron_wire::is_valid_id;
 
-use crate::{Runner, cache};
+use crate::Runner;
 
 enum Bank {
     Facts(Fact),
@@ -71,7 +71,7 @@ pub(crate) fn store(runner: &Runner, bank: String, key: String, data: Value, _ca
 #[function]
 pub(crate) fn fetch(runner: &Runner, bank: String, key: String, _cachedir: Unsupported) -> Result<Value> {
     let found = match Bank::named(runner, &bank)? {
-        Bank::Facts(fact) => cache::stored(runner, fact, &key)?.map(Value::from),
+        Bank::Facts(fact) => runner.stored(fact, &key)?.map(Value::from),
         Bank::Folder(folder) => {
             let path = file(&folder, &key)?;
             if_present(&path, fs::read(&path))?.map(|bytes| msgpack::load(&bytes)).transpose()?

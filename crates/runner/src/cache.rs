@@ -28,12 +28,6 @@ pub(crate) const MODULE: Module = Module {
     states: &[],
 };
 
-pub(crate) fn stored(runner: &Runner, fact: Fact, id: &str) -> Result<Option<Dict>> {
-    runner
-        .store()?
-        .with_fact(fact, id, |stored| if fact == Fact::Pillar { stored.field("pillar") } else { stored }.dict())
-}
-
 #[derive(Params)]
 struct Whose {
     tgt: Option<Value>,
@@ -48,7 +42,7 @@ impl Whose {
             Some(tgt) => runner.select(&target_spec(tgt, &self.tgt_type)?)?,
             None => runner.store()?.ids_with(Fact::Grains)?,
         };
-        ids.iter().map(|id| Ok((id, stored(runner, fact, id)?.unwrap_or_default()))).collect()
+        ids.iter().map(|id| Ok((id, runner.stored(fact, id)?.unwrap_or_default()))).collect()
     }
 
     /// With no target, nothing is changed.

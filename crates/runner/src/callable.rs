@@ -9,7 +9,7 @@ use natron_python::Kind::Runners;
 use natron_python::{Declaration, Lookup};
 use natron_session::{Seed, Session};
 
-use crate::{Family, Runner, salt};
+use crate::{Family, Runner};
 
 /// How deeply runners and orchestrations may start one another.
 const MAX_DEPTH: usize = 20;
@@ -65,7 +65,7 @@ impl Runner {
     /// A job on the master that has no pillar.
     pub(crate) fn site(&self) -> Result<Rc<Session>> {
         let seed = Seed { pillar: Some(Dict::new()), ..Seed::default() };
-        salt::session(self, self.config.for_minion(&self.config.id)?, seed)
+        crate::session::new(self, self.config.for_minion(&self.config.id)?, seed)
     }
 }
 

@@ -4,8 +4,9 @@ use std::rc::Rc;
 
 use natron_api::{Files, Ignored, Listing, Params, function, words};
 use natron_data::{Dict, Result, Value, bail};
+use natron_git::Upstream;
 
-use crate::{Module, Runner, site};
+use crate::{Module, Runner};
 
 pub(crate) const MODULE: Module = Module {
     name: "fileserver",
@@ -20,7 +21,7 @@ pub(crate) const MODULE: Module = Module {
         FILE_LIST,
         LOCK,
         SYMLINK_LIST,
-        site::UPDATE,
+        UPDATE,
     ],
     states: &[],
 };
@@ -143,4 +144,30 @@ fn lock(
         bail!("Natron cannot hold back the updates of a git remote");
     }
     Ok("No locks were set")
+}
+
+/// Fetches one remote, and says whether it changed. One that fails is logged, and sets the exit status.
+pub(crate) fn fetch(runner: &Runner, upstream: &Upstream) -> Option<bool> {
+    let failed = |problem: &_| {
+        tracing::error!("{problem}");
+        runner.retcode.set(1);
+    };
+    upstream.fetch().inspect_err(failed).ok()
+}
+
+/// Fetches the `gitfs` remotes now. Gives False if one could not be, whose last good copy then stays in service.
+#[function]
+fn update(
+    runner: &Runner,
+    backend: Option<Value>,
+    /** Fetches only these, by address or by name. */
+    remotes: Option<Value>,
+) -> Result<bool> {
+    let wants_git = backends(runner, backend.as_ref()).iter().any(|name| name == "gitfs");
+    let remotes = remotes.as_ref().map(words::list);
+    let is_named = |own: &&Upstream| {
+        remotes.as_ref().is_none_or(|names| names.iter().any(|name| *name == own.id || Some(name) == own.name.as_ref()))
+    };
+    let upstreams = if wants_git { Upstream::of_file_server(&runner.config.opts)? } else { Vec::new() };
+    Ok(upstreams.iter().filter(is_named).filter(|upstream| fetch(runner, upstream).is_none()).count() == 0)
 }

@@ -17,6 +17,7 @@ mod password;
 mod pillar;
 mod react;
 mod salt;
+mod session;
 mod site;
 mod state;
 mod survey;
@@ -35,7 +36,7 @@ pub use natron_ipc::Family;
 use natron_ipc::{Client, JobSpec, TargetSpec, clock};
 use natron_master::pki::{KeyFolder, Status};
 use natron_master::select::{Asker, select};
-use natron_master::store::{Change, Reader, StoredJob};
+use natron_master::store::{Change, Fact, Reader, StoredJob};
 pub use worker::serve_tasks;
 
 type Module = natron_api::Module<Runner>;
@@ -207,6 +208,11 @@ impl Runner {
         }
     }
 
+    /// A minion's grains, pillar or mine, as the master last stored them.
+    fn stored(&self, fact: Fact, id: &str) -> Result<Option<Dict>> {
+        self.store()?.with_fact(fact, id, |data| if fact == Fact::Pillar { data.field("pillar") } else { data }.dict())
+    }
+
     fn accepted(&self) -> Result<Vec<String>> {
         KeyFolder::new(&self.config.pki_dir).list(Status::Accepted)
     }
@@ -215,6 +221,22 @@ impl Runner {
         let selection = select(&self.config, self.store()?, &self.accepted()?, target_spec, Asker::Rule)?;
         selection.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
         Ok(selection.minions)
+    }
+
+    /// Runs a job, and gives each result. A minion that has none is left out, with a warning and a failing status.
+    fn returns(&self, job_spec: &JobSpec) -> Result<Dict> {
+        let returns = Dict::new();
+        for ending in self.master()?.run(job_spec)?.1 {
+            match ending.result {
+                Some(result) => returns.insert(ending.id, result.view().field("return").value()?),
+                None if ending.state == natron_ipc::JobState::Skipped => {}
+                None => {
+                    tracing::warn!("{}: Minion did not return. [{}]", ending.id, ending.reason);
+                    self.retcode.set(1);
+                }
+            }
+        }
+        Ok(returns)
     }
 
     /// A job in this call's name.

@@ -4,7 +4,7 @@ use natron_api::{Args, function};
 use natron_data::msgpack::Packed;
 use natron_data::{Dict, Result, Value, dict};
 
-use crate::{Module, Runner, salt, target_spec};
+use crate::{Module, Runner, target_spec};
 
 pub(crate) const MODULE: Module =
     Module { name: "mine", doc: "Read and refresh the mine.", functions: &[GET, UPDATE], states: &[] };
@@ -30,5 +30,5 @@ fn update(
     mine_functions: Option<Value>,
 ) -> Result<Dict> {
     let args = Args::default().with("clear", clear).with("mine_functions", mine_functions);
-    salt::returns(runner, &runner.job_spec(target_spec(&tgt, &tgt_type)?, "mine.update", &args)?)
+    runner.returns(&runner.job_spec(target_spec(&tgt, &tgt_type)?, "mine.update", &args)?)
 }

@@ -1,13 +1,10 @@
 //! Runs states on the master's own machine, where the `salt.*` states reach the minions.
 
-use std::time::{Duration, Instant};
-
 use natron_api::{Args, Extra, Params, Unsupported, function};
-use natron_data::{Dict, Result, Value, dict, glob};
-use natron_ipc::{Batching, JobSpec};
+use natron_data::{Dict, Result, Value, dict};
 use natron_session::{Return, Seed};
 
-use crate::{Runner, salt, seconds, target_spec};
+use crate::Runner;
 
 #[derive(Params)]
 pub(crate) struct Settings {
@@ -37,7 +34,7 @@ impl Settings {
             ("pillarenv", self.pillarenv.map(Value::from)),
         ];
         args.named.update(&given.into_iter().filter_map(|(name, value)| Some((name, value?))).collect());
-        let session = salt::session(runner, runner.config.for_minion(&runner.config.id)?, Seed::default())?;
+        let session = crate::session::new(runner, runner.config.for_minion(&runner.config.id)?, Seed::default())?;
         session.run(function, args).inspect(|returned| runner.retcode.set((returned.retcode != 0).into()))
     }
 }
@@ -74,51 +71,4 @@ pub(crate) fn orchestrate_high(runner: &Runner, data: Value, settings: Settings)
 #[function(".. test")]
 pub(crate) fn orchestrate_show_sls(runner: &Runner, mods: Value, settings: Settings) -> Result<Dict> {
     Ok(dict! { &runner.config.id => settings.run(runner, "state.show_sls", Args::of([mods]))?.value })
-}
-
-/// A job that a state or a function on the master asks for.
-#[derive(Params)]
-struct MinionCall {
-    tgt: Value,
-    #[default("glob")]
-    tgt_type: String,
-    fun: String,
-    arg: Vec<Value>,
-    kwarg: Option<Dict>,
-    timeout: Option<f64>,
-    batching: Batching,
-}
-
-pub(crate) fn gather(runner: &Runner, fields: Dict) -> Result<Value> {
-    let job: MinionCall = Args { positional: Vec::new(), named: fields }.bind()?;
-    let args = Args { positional: job.arg, named: job.kwarg.unwrap_or_default() };
-    let job_spec = JobSpec {
-        timeout: seconds(job.timeout),
-        ..runner.job_spec(target_spec(&job.tgt, &job.tgt_type)?, &job.fun, &args)?
-    };
-    runner.master()?.gather(&job_spec, &job.batching).map(Value::from)
-}
-
-#[derive(Params)]
-struct Awaited {
-    tag: String,
-    ids: Vec<Value>,
-    /// The field of an event that holds an id, or several.
-    event_id: String,
-    timeout: f64,
-}
-
-/// The ids that events named in time, in the order that they came.
-pub(crate) fn await_events(runner: &Runner, fields: Dict) -> Result<Value> {
-    let Awaited { tag, mut ids, event_id, timeout } = Args { positional: Vec::new(), named: fields }.bind()?;
-    let until = Instant::now().checked_add(seconds(Some(timeout)).unwrap_or(Duration::ZERO));
-    let (mut master, mut seen) = (runner.master()?, Vec::new());
-    master.listen()?;
-    while !ids.is_empty() && until.is_none_or(|until| Instant::now() < until) {
-        let Some((_, data)) = master.next_event(until)?.filter(|(own, _)| glob::matches(&tag, own)) else { continue };
-        let named = data.view().get(&event_id).unwrap_or_else(|| data.view().field("data").field(&event_id)).value()?;
-        let named = named.to_vec().unwrap_or_else(|| vec![named]);
-        seen.extend(ids.extract_if(.., |id| named.contains(id)));
-    }
-    Ok(seen.into())
 }

@@ -7,7 +7,7 @@ use natron_data::{Dict, Report, Result, Value, dict};
 use natron_master::store::Fact;
 use natron_session::{Seed, Session};
 
-use crate::{Module, Runner, cache, salt};
+use crate::{Module, Runner};
 
 pub(crate) const MODULE: Module = Module {
     name: "pillar",
@@ -18,7 +18,7 @@ pub(crate) const MODULE: Module = Module {
 
 /// A job on the master that speaks for a minion.
 pub(crate) fn session(runner: &Runner, id: &str, grains: Dict, pillar: Option<Dict>) -> Result<Rc<Session>> {
-    salt::session(runner, runner.config.for_minion(id)?, Seed { grains: Some(grains), pillar, ..Seed::default() })
+    crate::session::new(runner, runner.config.for_minion(id)?, Seed { grains: Some(grains), pillar, ..Seed::default() })
 }
 
 pub(crate) fn compile(runner: &Runner, id: &str, grains: Dict, request: &PillarRequest) -> Result<Dict> {
@@ -26,7 +26,7 @@ pub(crate) fn compile(runner: &Runner, id: &str, grains: Dict, request: &PillarR
 }
 
 fn stored_grains(runner: &Runner, id: &str) -> Result<Dict> {
-    Ok(cache::stored(runner, Fact::Grains, id)?.unwrap_or_else(|| dict! { "fqdn" => id, "id" => id }))
+    Ok(runner.stored(Fact::Grains, id)?.unwrap_or_else(|| dict! { "fqdn" => id, "id" => id }))
 }
 
 /// The pillar that a minion would get, from its stored grains. It is not masked.

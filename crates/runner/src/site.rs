@@ -33,32 +33,6 @@ pub(crate) const SALTUTIL: Module = Module {
 const FOLDERS: &str = "clouds modules states grains renderers returners output proxymodules runners wheel engines thorium \
     queues pillar utils sdb cache fileserver tops tokens serializers executors wrapper roster";
 
-/// Fetches one remote, and says whether it changed. One that fails is logged, and sets the exit status.
-fn fetch(runner: &Runner, upstream: &Upstream) -> Option<bool> {
-    let failed = |problem: &_| {
-        tracing::error!("{problem}");
-        runner.retcode.set(1);
-    };
-    upstream.fetch().inspect_err(failed).ok()
-}
-
-/// Fetches the `gitfs` remotes now. Gives False if one could not be, whose last good copy then stays in service.
-#[function]
-pub(crate) fn update(
-    runner: &Runner,
-    backend: Option<Value>,
-    /** Fetches only these, by address or by name. */
-    remotes: Option<Value>,
-) -> Result<bool> {
-    let wants_git = fileserver::backends(runner, backend.as_ref()).iter().any(|name| name == "gitfs");
-    let remotes = remotes.as_ref().map(words::list);
-    let is_named = |own: &&Upstream| {
-        remotes.as_ref().is_none_or(|names| names.iter().any(|name| *name == own.id || Some(name) == own.name.as_ref()))
-    };
-    let upstreams = if wants_git { Upstream::of_file_server(&runner.config.opts)? } else { Vec::new() };
-    Ok(upstreams.iter().filter(is_named).filter(|upstream| fetch(runner, upstream).is_none()).count() == 0)
-}
-
 /// Fetches the `git_pillar` remotes now. Each gives True if it changed, None if it did not, and False if it failed.
 #[function]
 fn update_pillar(
@@ -76,7 +50,8 @@ fn update_pillar(
     if wanted.is_empty() {
         bail!("no git_pillar remote of that branch and address is configured");
     }
-    let verdict = |upstream| fetch(runner, upstream).map_or(Some(false), |has_changed| has_changed.then_some(true));
+    let verdict =
+        |upstream| fileserver::fetch(runner, upstream).map_or(Some(false), |has_changed| has_changed.then_some(true));
     Ok(wanted.iter().map(|upstream| (&upstream.id, verdict(upstream))).collect())
 }
 

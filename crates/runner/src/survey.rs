@@ -4,7 +4,7 @@ use natron_api::{Args, Extra, Rest, function};
 use natron_data::{Dict, Result, Value, dict};
 use natron_master::select::{Asker, select};
 
-use crate::{Module, Runner, salt, target_spec};
+use crate::{Module, Runner, target_spec};
 
 pub(crate) const MODULE: Module =
     Module { name: "survey", doc: "Compare what minions answer.", functions: &[HASH], states: &[] };
@@ -19,7 +19,7 @@ fn hash(runner: &Runner, tgt: Value, fun: String, args: Rest, kwargs: Extra) -> 
     let target_spec = target_spec(&tgt, tgt_type.as_deref().unwrap_or("compound"))?;
     let job_spec = runner.job_spec(target_spec, &fun, &Args { positional: args.0, named: kwargs.0 })?;
     let mut pools = Vec::<(String, Vec<Value>)>::new();
-    for (id, result) in salt::returns(runner, &job_spec)?.items() {
+    for (id, result) in runner.returns(&job_spec)?.items() {
         let result = result.to_string();
         match pools.iter_mut().find(|(own, _)| *own == result) {
             Some((_, pool)) => pool.push(id),

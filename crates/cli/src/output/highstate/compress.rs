@@ -4,8 +4,7 @@ use std::collections::HashMap;
 
 use natron_data::{Dict, Value, dict};
 
-use super::State;
-use super::summary::rounded;
+use super::{State, rounded};
 
 const BY_NAME: &str = "compressed changes";
 

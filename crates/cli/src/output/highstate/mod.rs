@@ -263,3 +263,8 @@ fn fold(text: &str) -> String {
     }
     lines.join(&format!("\n{MARGIN}"))
 }
+
+/// Python's `round`, which rounds the exact decimal value.
+fn rounded(number: f64, places: usize) -> f64 {
+    format!("{number:.places$}").parse().unwrap_or(number)
+}

@@ -2,7 +2,7 @@
 
 use natron_data::float_repr;
 
-use super::{Report, State, compress};
+use super::{Report, State, compress, rounded};
 
 #[derive(Default)]
 pub(super) struct Tally {
@@ -69,9 +69,4 @@ impl Report<'_> {
             self.line("", &palette.cyan, &[&format!("Total run time: {time:>0$.3} {unit}", width - 5)]);
         }
     }
-}
-
-/// Python's `round`, which rounds the exact decimal value.
-pub(super) fn rounded(number: f64, places: usize) -> f64 {
-    format!("{number:.places$}").parse().unwrap_or(number)
 }

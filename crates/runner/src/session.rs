@@ -1,0 +1,120 @@
+//! Sessions on the master's own machine, and what their functions can ask of the master.
+
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+use natron_api::{Args, Master, Params};
+use natron_config::MinionConfig;
+use natron_data::msgpack::Packed;
+use natron_data::{Dict, Result, Value, bail, glob};
+use natron_ipc::{Batching, JobSpec};
+use natron_session::{Seed, Session};
+
+use crate::{Family, Runner, mine, seconds, target_spec};
+
+/// What functions that run on the master's own machine can ask of it.
+struct ThisMaster(Runner);
+
+impl ThisMaster {
+    /// Runs a function as a job of its own, in the caller's environment unless it is given another.
+    fn call(&self, family: Family, name: &str, fields: &Dict) -> Result<Value> {
+        let args = crate::arguments(fields.get("arg").unwrap_or_default());
+        args.named.update(&fields.get_dict("kwarg").unwrap_or_default());
+        let place = self.0.find(family, name)?.params().iter().position(|param| param.answers_to("saltenv"));
+        if place.is_some_and(|place| place >= args.positional.len())
+            && !args.named.contains("saltenv")
+            && let Some(saltenv) = fields.get("saltenv")
+        {
+            args.named.insert("saltenv", saltenv);
+        }
+        Ok(Runner::new(self.0.config.clone(), &self.0.user).report(family, name, args).into())
+    }
+}
+
+impl Master for ThisMaster {
+    fn request(&self, command: &str, fields: Dict) -> Result<Value> {
+        let text = |name| fields.get(name).unwrap_or_default().to_string();
+        match command {
+            "_mine_get" => mine::query(&self.0, fields),
+            "_runner" => self.call(Family::Runner, &text("fun"), &fields),
+            "_runner_names" => {
+                Ok(Vec::from_iter(crate::functions_of(Family::Runner).into_iter().map(|(name, _)| name)).into())
+            }
+            "_runner_event" => self.0.tell(&text("tag"), &fields.get("data").unwrap_or_default()).map(|()| Value::None),
+            "_wheel" => self.call(Family::Wheel, &text("fun"), &fields),
+            "_gather" => gather(&self.0, fields),
+            "_await_events" => await_events(&self.0, fields),
+            "_minion_event" => self
+                .0
+                .master()?
+                .fire(&text("tag"), Packed::from_value(&fields.clone().into())?.view())
+                .map(|()| Value::None),
+            _ => bail!("`{command}` is for minions, and this is running on the master"),
+        }
+    }
+}
+
+impl Runner {
+    /// Fires an event of this job's, and shows its progress to whoever is watching.
+    fn tell(&self, tag: &str, data: &Value) -> Result<()> {
+        let message = data.as_dict().and_then(|data| data.get("message")).filter(|_| tag == "progress");
+        if let Some(message) = message {
+            self.show_progress(&message.to_str())?;
+        }
+        self.fire(Family::Runner, tag, &Packed::from_value(data)?)
+    }
+}
+
+/// A session on the master's machine, which can reach the mine and the runners.
+pub(crate) fn new(runner: &Runner, config: MinionConfig, seed: Seed) -> Result<Rc<Session>> {
+    let own = Runner::new(runner.config.clone(), &runner.user);
+    let master = Rc::new(ThisMaster(Runner { jid: runner.jid.clone(), sink: runner.sink.clone(), ..own }));
+    Session::seeded(config, Seed { master: Some(master), ..seed })
+}
+
+/// A job that a state or a function on the master asks for.
+#[derive(Params)]
+struct MinionCall {
+    tgt: Value,
+    #[default("glob")]
+    tgt_type: String,
+    fun: String,
+    arg: Vec<Value>,
+    kwarg: Option<Dict>,
+    timeout: Option<f64>,
+    batching: Batching,
+}
+
+fn gather(runner: &Runner, fields: Dict) -> Result<Value> {
+    let job: MinionCall = Args { positional: Vec::new(), named: fields }.bind()?;
+    let args = Args { positional: job.arg, named: job.kwarg.unwrap_or_default() };
+    let job_spec = JobSpec {
+        timeout: seconds(job.timeout),
+        ..runner.job_spec(target_spec(&job.tgt, &job.tgt_type)?, &job.fun, &args)?
+    };
+    runner.master()?.gather(&job_spec, &job.batching).map(Value::from)
+}
+
+#[derive(Params)]
+struct Awaited {
+    tag: String,
+    ids: Vec<Value>,
+    /// The field of an event that holds an id, or several.
+    event_id: String,
+    timeout: f64,
+}
+
+/// The ids that events named in time, in the order that they came.
+fn await_events(runner: &Runner, fields: Dict) -> Result<Value> {
+    let Awaited { tag, mut ids, event_id, timeout } = Args { positional: Vec::new(), named: fields }.bind()?;
+    let until = Instant::now().checked_add(seconds(Some(timeout)).unwrap_or(Duration::ZERO));
+    let (mut master, mut seen) = (runner.master()?, Vec::new());
+    master.listen()?;
+    while !ids.is_empty() && until.is_none_or(|until| Instant::now() < until) {
+        let Some((_, data)) = master.next_event(until)?.filter(|(own, _)| glob::matches(&tag, own)) else { continue };
+        let named = data.view().get(&event_id).unwrap_or_else(|| data.view().field("data").field(&event_id)).value()?;
+        let named = named.to_vec().unwrap_or_else(|| vec![named]);
+        seen.extend(ids.extract_if(.., |id| named.contains(id)));
+    }
+    Ok(seen.into())
+}
