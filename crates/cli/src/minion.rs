@@ -28,7 +28,9 @@ fn run(program: &str, line: &[String]) -> Exit {
         logging::start(&config.log).map_err(|problem| Failure::usage(program, &problem))?;
         config.audit()?.iter().for_each(|warning| tracing::warn!("{warning}"));
         let service = Service::start(&config.opts)?;
-        let (status, problem) = match natron_minion::serve(config, &|| service.ready()) {
+        // SAFETY: the only other thread so far is the main one, which is waiting for this one to end.
+        let served = unsafe { natron_minion::serve(config, &|| service.ready()) };
+        let (status, problem) = match served {
             Ok(()) => return Ok(status::OK),
             Err(Stopped::Failed(problem)) => (status::FAILED, problem),
             Err(Stopped::Rejected(problem)) => (REJECTED, problem),

@@ -58,7 +58,7 @@ pub struct LinkConfig {
     pub recon_max: Duration,
     pub random_startup_delay: Duration,
     /// How long a master may be silent before it counts as gone.
-    pub patience: Duration,
+    pub alive_timeout: Duration,
     /// Zero is never, for these three.
     pub ping_interval: Duration,
     pub mine_interval: Duration,
@@ -67,7 +67,7 @@ pub struct LinkConfig {
 }
 
 const USUAL_PUBLISH_PORT: u16 = 4505;
-const USUAL_PATIENCE: Duration = Duration::from_secs(30);
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 
 impl MinionConfig {
     pub fn link(&self) -> Result<LinkConfig> {
@@ -82,7 +82,7 @@ impl MinionConfig {
             failover: options.value("master_type") == "failover",
             failback: Some(options.seconds("master_failback_interval")?)
                 .filter(|_| flag("master_failback"))
-                .map(|interval| if interval.is_zero() { USUAL_PATIENCE } else { interval }),
+                .map(|interval| if interval.is_zero() { DEFAULT_TIMEOUT } else { interval }),
             random_master: flag("random_master") || flag("master_shuffle"),
             publish_port: port(&options, "publish_port")?.filter(|port| *port != USUAL_PUBLISH_PORT),
             source_address: source.map_err(|problem| problem.at(self.opts.span("source_address")))?,
@@ -104,9 +104,9 @@ impl MinionConfig {
             recon_default: options.seconds("recon_default")? / 1000,
             recon_max: options.seconds("recon_max")? / 1000,
             random_startup_delay: options.seconds("random_startup_delay")?,
-            patience: Some(options.seconds("master_alive_interval")?)
+            alive_timeout: Some(options.seconds("master_alive_interval")?)
                 .filter(|interval| !interval.is_zero())
-                .map_or(USUAL_PATIENCE, |interval| interval.clamp(Duration::from_secs(5), USUAL_PATIENCE * 10)),
+                .map_or(DEFAULT_TIMEOUT, |interval| interval.clamp(Duration::from_secs(5), DEFAULT_TIMEOUT * 10)),
             ping_interval: options.seconds("ping_interval")?.saturating_mul(60),
             mine_interval: options.seconds("mine_interval")?.saturating_mul(if flag("mine_enabled") { 60 } else { 0 }),
             grains_refresh_every: options.seconds("grains_refresh_every")?.saturating_mul(60),

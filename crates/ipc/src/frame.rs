@@ -50,10 +50,15 @@ pub fn write(mut stream: impl Write, message: &impl Serialize) -> io::Result<()>
 }
 
 /// A whole frame that holds no such message is an error of [`ErrorKind::InvalidData`].
-pub fn read<T: DeserializeOwned>(mut stream: impl Read) -> io::Result<T> {
+pub fn read<T: DeserializeOwned>(stream: impl Read) -> io::Result<T> {
+    read_within(stream, MAX_SIZE)
+}
+
+/// As [`read`], with a limit in bytes.
+pub fn read_within<T: DeserializeOwned>(mut stream: impl Read, limit: usize) -> io::Result<T> {
     let mut header = [0; 4];
     stream.read_exact(&mut header)?;
-    let size = body_size(header, MAX_SIZE)?;
+    let size = body_size(header, limit)?;
     let mut body = Vec::new();
     stream.take(size).read_to_end(&mut body)?;
     check_whole(&body, size)?;

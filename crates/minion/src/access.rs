@@ -4,12 +4,15 @@ use std::io;
 use std::net::{SocketAddr, TcpStream, ToSocketAddrs};
 use std::time::Duration;
 
+use natron_api::Job as _;
 use natron_config::{LinkConfig, MasterName, MinionConfig};
-use natron_data::msgpack::{Packed, View};
-use natron_data::{Diagnostic, Dict, Result, Value, error, packed};
+use natron_data::msgpack::Packed;
+use natron_data::{Diagnostic, Result, Value, error};
+use natron_session::Session;
 use natron_wire::client::{Answer, Credentials, Identity, SignIn};
 use natron_wire::zmtp::{self, BlockingConnection};
 use natron_wire::{PublicKey, Secret};
+use serde::{Deserialize, Serialize};
 use socket2::{Domain, Socket, Type};
 
 use crate::keys;
@@ -21,8 +24,19 @@ pub(crate) struct Access {
     pub publish_port: u16,
 }
 
-pub(crate) enum Admission {
-    Accepted(Box<Access>),
+/// An [`Access`] as it passes between the daemon and its children: without the minion's own key, which each can read.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Ticket {
+    master_pem: String,
+    publish_key: String,
+    session_key: String,
+    extended: bool,
+    publish_port: u16,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Admission<A = Box<Access>> {
+    Accepted(A),
     Pending,
     Refused,
     /// Its key is not the one that `master_finger` names.
@@ -42,7 +56,7 @@ pub(crate) fn socket(link: &LinkConfig, address: SocketAddr) -> io::Result<Socke
     if let Some(source) = link.source_address {
         socket.bind(&SocketAddr::new(source, 0).into())?;
     }
-    zmtp::tune(&socket, link.patience).map(|()| socket)
+    zmtp::tune(&socket, link.alive_timeout).map(|()| socket)
 }
 
 /// Connects to the first address that answers. Each reply may then take `timeout`.
@@ -67,18 +81,11 @@ pub(crate) fn connect(
 }
 
 /// One attempt. A busy master is given all the time of Salt's tries at once, since asking again only adds to its load.
-pub(crate) fn sign_in(
-    config: &MinionConfig,
-    link: &LinkConfig,
-    addresses: &[SocketAddr],
-    grains: &dyn Fn() -> Dict,
-) -> Result<Admission> {
-    let (me, pinned) = (keys::identity(config, link)?, keys::pinned(link)?);
-    let shown = (!link.autosign_grains.is_empty()).then(|| {
-        let grains = grains();
-        Packed::from_value(&Value::Dict(link.autosign_grains.iter().map(|name| (name, grains.get(&**name))).collect()))
-    });
-    let attempt = SignIn::new(&me, pinned.as_ref(), shown.transpose()?.as_ref().map(Packed::view))?;
+pub(crate) fn sign_in(config: &MinionConfig, link: &LinkConfig, addresses: &[SocketAddr]) -> Result<Admission> {
+    let me = keys::identity(config, link)?;
+    let pinned = keys::pinned(link)?;
+    let grains = autosign_grains(config, link)?;
+    let attempt = SignIn::new(&me, pinned.as_ref(), grains.as_ref().map(Packed::view))?;
     let reply = connect(link, addresses, link.auth_timeout.saturating_mul(link.auth_tries.into()))
         .and_then(|mut connection| connection.request(attempt.message.bytes()))
         .map_err(|cause| error!("{cause}"))?;
@@ -96,46 +103,52 @@ pub(crate) fn sign_in(
     Ok(Admission::Accepted(Box::new(Access { me, credentials: welcome.credentials, publish_port })))
 }
 
-impl Admission {
-    pub const PENDING: &str = "The Salt Master has cached the public key for this node, which awaits `salt-key -a`";
-    pub const REFUSED: &str = "The Salt Master has rejected this minion's public key. To repair this, delete the key \
-                               for this id on the master, and restart the minion";
+fn autosign_grains(config: &MinionConfig, link: &LinkConfig) -> Result<Option<Packed>> {
+    if link.autosign_grains.is_empty() {
+        return Ok(None);
+    }
+    let grains = Session::new(config.clone())?.grains();
+    let shown = link.autosign_grains.iter().map(|name| (name, grains.get(&**name))).collect();
+    Packed::from_value(&Value::Dict(shown)).map(Some)
+}
 
-    /// For the child that signed in to hand to the daemon.
-    pub fn pack(&self) -> Packed {
+pub(crate) const PENDING: &str = "The Salt Master has cached the public key for this node, which awaits `salt-key -a`";
+pub(crate) const REFUSED: &str = "The Salt Master has rejected this minion's public key. To repair this, delete the key \
+                                  for this id on the master, and restart the minion";
+
+impl<A> Admission<A> {
+    pub fn map<B>(self, convert: impl FnOnce(A) -> B) -> Admission<B> {
         match self {
-            Self::Accepted(access) => {
-                let Credentials { master, publish, session, extended } = &access.credentials;
-                packed! {
-                    "master" => master.pem(),
-                    "publish" => publish.text(),
-                    "session" => session.text(),
-                    "extended" => extended,
-                    "port" => access.publish_port,
-                }
-            }
-            Self::Pending => Packed::of(true),
-            Self::Refused => Packed::of(false),
-            Self::Impostor(problem) => Packed::of(problem.to_string()),
+            Self::Accepted(access) => Admission::Accepted(convert(access)),
+            Self::Pending => Admission::Pending,
+            Self::Refused => Admission::Refused,
+            Self::Impostor(problem) => Admission::Impostor(problem),
         }
     }
+}
 
-    pub fn unpack(packed: View<'_>, config: &MinionConfig, link: &LinkConfig) -> Result<Self> {
-        if let Some(problem) = packed.as_str() {
-            return Ok(Self::Impostor(error!("{problem}")));
-        } else if let Some(is_pending) = packed.as_bool() {
-            return Ok(if is_pending { Self::Pending } else { Self::Refused });
+impl Access {
+    pub fn ticket(&self) -> Ticket {
+        let Credentials { master, publish, session, extended } = &self.credentials;
+        Ticket {
+            master_pem: master.pem(),
+            publish_key: publish.text().to_string(),
+            session_key: session.text().to_string(),
+            extended: *extended,
+            publish_port: self.publish_port,
         }
-        let secret = |name| {
-            packed.field(name).as_bytes().and_then(Secret::parse).ok_or_else(|| error!("the sign-in gave no keys"))
-        };
+    }
+}
+
+impl Ticket {
+    pub fn into_access(self, config: &MinionConfig, link: &LinkConfig) -> Result<Access> {
+        let secret = |text: &str| Secret::parse(text.as_bytes()).ok_or_else(|| error!("the sign-in gave no keys"));
         let credentials = Credentials {
-            master: PublicKey::parse(packed.text("master").unwrap_or_default())?,
-            publish: secret("publish")?,
-            session: secret("session")?,
-            extended: packed.field("extended").is_truthy(),
+            master: PublicKey::parse(&self.master_pem)?,
+            publish: secret(&self.publish_key)?,
+            session: secret(&self.session_key)?,
+            extended: self.extended,
         };
-        let publish_port = packed.field("port").as_int().unwrap_or_default() as u16;
-        Ok(Self::Accepted(Box::new(Access { me: keys::identity(config, link)?, credentials, publish_port })))
+        Ok(Access { me: keys::identity(config, link)?, credentials, publish_port: self.publish_port })
     }
 }

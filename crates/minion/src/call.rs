@@ -8,15 +8,16 @@ use natron_data::msgpack::{Map, Packed};
 use natron_data::{Result, Value, fields};
 use natron_session::{Return, Session};
 
-use crate::home::{Home, Known};
-use crate::job::Job;
-use crate::link::{Channel, Receipt, Route};
+use crate::channel::{Channel, Receipt, Route};
+use crate::context::MinionContext;
+use crate::job::MinionJob;
+use crate::known::Known;
 use crate::store::{Record, Store};
 
 pub struct Call {
     config: Rc<MinionConfig>,
     channel: Option<Rc<Channel>>,
-    begun: Option<(Job, Option<Record>)>,
+    begun: Option<(MinionJob, Option<Record>)>,
 }
 
 impl Call {
@@ -47,8 +48,8 @@ impl Call {
     }
 
     pub fn session(&self) -> Result<Rc<Session>> {
-        let home = Home::new(self.config.clone(), Known::default(), Vec::new(), None);
-        let session = home.session(self.channel.as_ref())?;
+        let context = MinionContext::new(self.config.clone(), Known::default(), Vec::new(), None);
+        let session = context.session(self.channel.as_ref())?;
         // Pillar is otherwise fetched only if the function reads it.
         if self.channel.is_some() && self.config.opts.flag("minion_pillar_cache") {
             session.pillar();
@@ -63,8 +64,10 @@ impl Call {
         }
         let more = fields! { "tgt" => "salt-call" }
             .with_some("metadata", metadata.as_ref().map(Packed::from_value).transpose()?);
-        let (job, store) =
-            (Job::local(function, words, more, !self.config.opts.flag("no_return_event")), Store::of(&self.config));
+        let (job, store) = (
+            MinionJob::local(function, words, more, !self.config.opts.flag("no_return_event")),
+            Store::of(&self.config),
+        );
         let record = store.prepare().and_then(|()| store.records().create(&job.name(), &job.in_this_process()));
         self.begun = Some((job, record.inspect_err(|problem| tracing::info!("{problem}")).ok()));
         Ok(())

@@ -14,7 +14,7 @@ use natron_data::msgpack::{Map, Packed};
 use natron_data::{Result, bail, error, fields, posix};
 use natron_host::failure;
 
-use crate::link::Channel;
+use crate::channel::Channel;
 use crate::store::private_folder;
 
 /// How often to fetch a file that changes while it travels.
@@ -27,12 +27,12 @@ pub(crate) struct ServedFiles {
     channel: Rc<Channel>,
     cache: PathBuf,
     /// What the master has said since the job last changed the machine.
-    known: RefCell<Known>,
+    answers: RefCell<Answers>,
     changes: Cell<u64>,
 }
 
 #[derive(Default)]
-struct Known {
+struct Answers {
     environments: Option<Vec<String>>,
     found: HashMap<Place, Option<PathBuf>>,
     listings: HashMap<Place, Rc<Listing>>,
@@ -66,7 +66,7 @@ fn confined(path: &str) -> Option<String> {
 
 impl ServedFiles {
     pub fn new(channel: Rc<Channel>, cachedir: &Path) -> Self {
-        Self { channel, cache: cachedir.join("files"), known: RefCell::default(), changes: Cell::new(0) }
+        Self { channel, cache: cachedir.join("files"), answers: RefCell::default(), changes: Cell::new(0) }
     }
 
     fn version(&self, place: &Map, path: &str) -> Result<Option<Version>> {
@@ -172,36 +172,36 @@ impl ServedFiles {
 
 impl Files for ServedFiles {
     fn environments(&self) -> Vec<String> {
-        let mut known = self.known.borrow_mut();
-        if known.environments.is_none() {
+        let mut answers = self.answers.borrow_mut();
+        if answers.environments.is_none() {
             let reply =
                 self.channel.ask("_file_envs", Map::default()).inspect_err(|problem| tracing::error!("{problem}"));
-            known.environments = reply.ok().map(|reply| reply.view().texts().map(str::to_owned).collect());
+            answers.environments = reply.ok().map(|reply| reply.view().texts().map(str::to_owned).collect());
         }
-        known.environments.clone().unwrap_or_default()
+        answers.environments.clone().unwrap_or_default()
     }
 
     fn find(&self, saltenv: &str, path: &str) -> Result<Option<PathBuf>> {
         let place = (saltenv.to_owned(), path.to_owned());
-        if let Some(found) = self.known.borrow().found.get(&place) {
+        if let Some(found) = self.answers.borrow().found.get(&place) {
             return Ok(found.clone());
         }
-        self.fetch(saltenv, path).inspect(|found| drop(self.known.borrow_mut().found.insert(place, found.clone())))
+        self.fetch(saltenv, path).inspect(|found| drop(self.answers.borrow_mut().found.insert(place, found.clone())))
     }
 
     fn list(&self, saltenv: &str, prefix: &str) -> Result<Rc<Listing>> {
         let place = (saltenv.to_owned(), prefix.to_owned());
-        if let Some(listing) = self.known.borrow().listings.get(&place) {
+        if let Some(listing) = self.answers.borrow().listings.get(&place) {
             return Ok(listing.clone());
         }
         let listing = Rc::new(self.listing(saltenv, prefix)?);
-        self.known.borrow_mut().listings.insert(place, listing.clone());
+        self.answers.borrow_mut().listings.insert(place, listing.clone());
         Ok(listing)
     }
 
     fn note_changes(&self, count: u64) {
         if self.changes.replace(count) != count {
-            self.known.take();
+            self.answers.take();
         }
     }
 }

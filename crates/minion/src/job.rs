@@ -7,8 +7,9 @@ use natron_data::msgpack::{Map, Pack, Packed, View};
 use natron_data::{Diagnostic, Dict, Kind, Result, Value, bail, dict, error, fields};
 use natron_session::{Return, Session};
 use natron_target::{Minion, Target};
+use serde::{Deserialize, Serialize};
 
-use crate::home::Known;
+use crate::known::Known;
 
 /// The largest result, packed. The rest of a message is for its envelope.
 const MAX_RESULT: usize = natron_wire::MAX_MESSAGE - (64 << 10);
@@ -28,10 +29,10 @@ const HARMLESS: &[&str] = &[
     "test.version",
 ];
 
-#[derive(Clone)]
-pub(crate) struct Job(pub Packed);
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct MinionJob(pub Packed);
 
-impl Job {
+impl MinionJob {
     /// A job that a master published. `is_dated` says that its serial is that master's clock.
     pub fn published(load: View<'_>, master: &str, is_dated: bool) -> Option<Self> {
         ["fun", "arg", "tgt"].iter().try_for_each(|field| load.get(field).map(drop))?;
@@ -150,7 +151,9 @@ impl Job {
 
     pub fn result(&self, done: &Return) -> Packed {
         let outcome = dict! { "return" => &done.value, "retcode" => done.retcode, "success" => done.retcode == 0 };
-        done.outputter.iter().for_each(|name| outcome.insert("out", *name));
+        if let Some(name) = done.outputter {
+            outcome.insert("out", name);
+        }
         self.wrap(outcome)
     }
 
@@ -198,6 +201,10 @@ impl Job {
     pub fn failure(&self, sentence: &str) -> Map {
         let outcome = fields! { "return" => sentence, "retcode" => 1, "success" => false, "out" => "nested" };
         self.label(outcome).with_some("fun_args", self.brief_arguments())
+    }
+
+    pub fn not_run(&self, problem: &Diagnostic) -> Packed {
+        self.failure(&format!("The job was not run: {problem}")).finish()
     }
 
     pub fn interrupted(&self, why: &str) -> Packed {

@@ -1,20 +1,24 @@
 //! The minion: the daemon that takes jobs from masters, and the link that `salt-call` has to them.
 //!
 //! It does not know about terminals, or what any function does. The daemon itself stays small: each job, sign-in and
-//! pillar refresh runs in a forked child, and what the daemon keeps of them is packed.
+//! pillar refresh runs in a process of its own, and what the daemon keeps of them is packed.
 
 mod access;
 mod call;
-mod child;
+mod channel;
+mod context;
 mod control;
 mod daemon;
 mod files;
-mod home;
+mod fork_server;
 mod job;
 mod keys;
+mod known;
 mod link;
 mod schedule;
 mod store;
+mod task;
+mod worker;
 
 pub use call::Call;
 pub use daemon::{Stopped, serve};

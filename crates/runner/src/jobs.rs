@@ -313,7 +313,7 @@ fn active(runner: &Runner, progress: ShowProgress) -> Result<Dict> {
     progress.tell(runner, "Asking the minions what they are running")?;
     let active = Dict::new();
     for ending in
-        runner.master()?.run(&runner.order(target_spec(&"*".into(), "glob")?, "saltutil.running", &Args::default())?)?.1
+        runner.master()?.run(&runner.job_spec(target_spec(&"*".into(), "glob")?, "saltutil.running", &Args::default())?)?.1
     {
         for job in ending.result.unwrap_or_default().view().field("return").items().map(|job| job.dict()) {
             let jid = job.get("jid").unwrap_or_default().to_string();

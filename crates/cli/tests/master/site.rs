@@ -15,7 +15,7 @@ use natron_master::pki::KeyFolder;
 use natron_wire::PrivateKey;
 use tempfile::TempDir;
 
-const PATIENCE: Duration = Duration::from_secs(90);
+const TIMEOUT: Duration = Duration::from_secs(90);
 
 /// Making a key is slow, so all tests share a few. The first is the master's.
 pub static KEYS: LazyLock<[PrivateKey; 3]> = LazyLock::new(|| [(); 3].map(|()| PrivateKey::generate(2048).unwrap()));
@@ -31,7 +31,7 @@ pub fn free_port() -> u16 {
 pub fn eventually(mut holds: impl FnMut() -> bool) {
     let began = Instant::now();
     while !holds() {
-        assert!(began.elapsed() < PATIENCE, "it never came to hold");
+        assert!(began.elapsed() < TIMEOUT, "it never came to hold");
         std::thread::sleep(Duration::from_millis(30));
     }
 }
@@ -103,7 +103,7 @@ impl Site {
         let began = Instant::now();
         eventually(|| {
             assert!(
-                master.0.try_wait().unwrap().is_none() && began.elapsed() < PATIENCE / 2,
+                master.0.try_wait().unwrap().is_none() && began.elapsed() < TIMEOUT / 2,
                 "the master did not start: {}",
                 self.log()
             );

@@ -5,7 +5,7 @@ use std::time::Duration;
 use natron_config::LinkConfig;
 use natron_data::Diagnostic;
 
-use crate::access::Admission;
+use crate::access;
 
 const SHORTEST: Duration = Duration::from_millis(100);
 const MOST_COMPLAINTS: usize = 32;
@@ -27,7 +27,7 @@ impl<'a> Backoff<'a> {
 
     pub fn after_pending(&mut self, master: &str, masters: usize) -> Duration {
         let (shortest, longest) = (self.link.acceptance_wait_time, self.link.acceptance_wait_time_max);
-        if !self.note(master, Admission::PENDING, masters) {
+        if !self.note(master, access::PENDING, masters) {
             return SHORTEST;
         }
         self.acceptance_wait = (self.acceptance_wait * 2).clamp(shortest, longest.max(shortest));
@@ -35,7 +35,7 @@ impl<'a> Backoff<'a> {
     }
 
     /// Minions that lose a master together must not come back together, so each wait is drawn at random.
-    pub fn after_trouble(&mut self, master: &str, problem: &Diagnostic, masters: usize) -> Duration {
+    pub fn after_failure(&mut self, master: &str, problem: &Diagnostic, masters: usize) -> Duration {
         let mut bound = self.link.recon_default;
         if self.note(master, &problem.to_string(), masters) {
             bound = self.pause;

@@ -5,9 +5,9 @@ use std::io;
 use std::rc::Rc;
 use std::time::Duration;
 
-use natron_data::msgpack::{Packed, View};
 use natron_data::{Result, error};
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use natron_ipc::frame;
+use natron_ipc::minion::{Reply, Request};
 use tokio::net::{UnixListener, UnixStream};
 use tokio::signal::unix::Signal;
 use tokio::sync::{Notify, oneshot};
@@ -36,18 +36,23 @@ impl Daemon {
         if caller != 0 && caller != nix::unistd::geteuid().as_raw() {
             return Ok(());
         }
-        let mut request = Vec::new();
-        stream.read_to_end(&mut request).await?;
-        let request = View::parse(&request).unwrap_or(View::NIL);
-        let outcome = match request.text("do") {
-            Some("refresh") => self.next_refresh().await,
-            Some("environment") => {
-                set_environment(request.field("variables"));
-                Ok(())
-            }
-            _ => Err(error!("salt-minion does not know this request")),
+        let reply: Reply = match frame::receive(&mut stream, frame::MAX_SIZE).await {
+            Ok(Request::Refresh) => self.next_refresh().await,
+            Ok(Request::SetEnvironment(variables)) => self.set_environment(variables),
+            Err(_) => Err(error!("salt-minion does not know this request").hint("restart it, if it has been upgraded")),
         };
-        stream.write_all(Packed::of(outcome.err().map(|problem| problem.to_string())).bytes()).await
+        frame::send(&mut stream, &reply).await
+    }
+
+    fn set_environment(&self, variables: Vec<(String, Option<String>)>) -> Result<()> {
+        for (name, value) in &variables {
+            if name.is_empty() || name.contains(['=', '\0']) || value.as_ref().is_some_and(|value| value.contains('\0'))
+            {
+                return Err(error!("the variable {name:?} has a name or a value that no environment can hold"));
+            }
+        }
+        self.environment.borrow_mut().extend(variables);
+        Ok(())
     }
 
     async fn next_refresh(&self) -> Result<()> {
@@ -65,22 +70,9 @@ impl Daemon {
             tokio::select! { _ = signal.recv() => {}, () = self.refreshes.asked.notified() => {} }
             let waiting = self.refreshes.waiting.take();
             let has_pillar = self.refresh(None).await;
-            self.spread(None);
+            self.tell_masters_of_refresh(None);
             for sender in waiting {
                 _ = sender.send(has_pillar);
-            }
-        }
-    }
-}
-
-fn set_environment(variables: View<'_>) {
-    for (name, value) in variables.entries() {
-        let Some(name) = name.as_str().filter(|name| !name.is_empty() && !name.contains(['=', '\0'])) else { continue };
-        // SAFETY: the daemon's only other thread is the main one, which waits for this one.
-        unsafe {
-            match value.as_str().filter(|value| !value.contains('\0')) {
-                Some(value) => std::env::set_var(name, value),
-                None => std::env::remove_var(name),
             }
         }
     }

@@ -1,15 +1,15 @@
-//! `salt-minion`: one thread that listens to masters, forks jobs, and sees their results delivered.
+//! `salt-minion`: listens to masters, starts jobs, and sees their results delivered.
 
-mod attend;
 mod backoff;
+mod connection;
 mod control;
+mod jobs;
 mod outbox;
 mod remote;
-mod runner;
-mod timetable;
+mod scheduler;
 
 use std::cell::{Cell, RefCell};
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::fs::File;
 use std::rc::Rc;
 use std::time::Duration;
@@ -18,6 +18,7 @@ use natron_config::{LinkConfig, MinionConfig};
 use natron_data::msgpack::{Map, Packed, View};
 use natron_data::{Diagnostic, Result, bail, error};
 use nix::sys::signal::Signal;
+use serde::de::DeserializeOwned;
 use tokio::net::UnixListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{Notify, Semaphore};
@@ -26,13 +27,13 @@ use tokio::time::sleep;
 
 use self::outbox::Outbox;
 use self::remote::Remote;
-use crate::child;
-use crate::home::{self, Known};
-use crate::job::Job;
-use crate::keys;
-use crate::link::Channel;
+use crate::fork_server::{Ending, ForkServer, HelperSocket};
+use crate::job::MinionJob;
+use crate::known::Known;
 use crate::schedule::Saved;
 use crate::store::{self, Store};
+use crate::task::{Assignment, KnownMaster, Task};
+use crate::worker::Worker;
 
 /// How long a new daemon waits for the one that it replaces to end.
 const HANDOVER: Duration = Duration::from_secs(5);
@@ -59,10 +60,13 @@ struct Daemon {
     config: Rc<MinionConfig>,
     link: Rc<LinkConfig>,
     store: Store,
+    fork_server: ForkServer,
     known: RefCell<Known>,
+    /// The variables that have been changed for its children. One with no value is removed.
+    environment: RefCell<BTreeMap<String, Option<String>>>,
     remotes: Vec<Rc<Remote>>,
     /// The jobs that are running, here or left by an earlier daemon, by the names of their records.
-    running: RefCell<HashMap<String, runner::Running>>,
+    running: RefCell<HashMap<String, jobs::Running>>,
     /// What `process_count_max` allows.
     places: Semaphore,
     outbox: Outbox,
@@ -74,62 +78,84 @@ struct Daemon {
 /// Runs the minion until SIGTERM or SIGINT. Its jobs outlive it, and the next daemon delivers their results.
 ///
 /// `ready` is called once nothing but the network can stop it from working.
-pub fn serve(config: MinionConfig, ready: &dyn Fn()) -> Result<(), Stopped> {
-    let daemon = Rc::new(Daemon::new(config)?);
+///
+/// # Safety
+///
+/// No other thread may be running yet, except one that only waits for this one.
+pub unsafe fn serve(config: MinionConfig, ready: &dyn Fn()) -> Result<(), Stopped> {
+    let mut link = config.link()?;
+    if !natron_wire::is_valid_id(&config.id) {
+        let id = config.id.escape_debug();
+        return Err(error!("the id `{id}` cannot be a minion's, as it is not safe as the name of a file").into());
+    }
+    if link.random_master {
+        fastrand::shuffle(&mut link.masters);
+    }
+    let worker = Worker { store: Store::of(&config), config: Rc::new(config), link: Rc::new(link) };
+    // SAFETY: the caller's promise covers the start, and a child of the fork server has one thread.
+    let (fork_server, helper) = unsafe { ForkServer::start(&|socket| worker.run(socket)) }?;
+    let daemon = Rc::new(Daemon::new(worker.config, worker.link, fork_server));
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let runtime = runtime.map_err(|cause| error!("cannot start: {cause}"))?;
-    LocalSet::new().block_on(&runtime, daemon.run(ready))
+    LocalSet::new().block_on(&runtime, daemon.run(helper, ready))
 }
 
 impl Daemon {
-    fn new(config: MinionConfig) -> Result<Self> {
-        let mut link = config.link()?;
-        if !natron_wire::is_valid_id(&config.id) {
-            bail!(
-                "the id `{}` cannot be a minion's, as it is not safe as the name of a file",
-                config.id.escape_debug()
-            );
-        }
-        if link.random_master {
-            fastrand::shuffle(&mut link.masters);
-        }
+    fn new(config: Rc<MinionConfig>, link: Rc<LinkConfig>, fork_server: ForkServer) -> Self {
         let store = Store::of(&config);
-        Ok(Self {
-            remotes: link.masters.iter().cloned().map(Remote::new).map(Rc::new).collect(),
+        let remote = |(index, name)| Rc::new(Remote::new(index, name));
+        Self {
+            remotes: link.masters.iter().cloned().enumerate().map(remote).collect(),
             places: Semaphore::new(link.process_count_max.unwrap_or(usize::MAX).min(Semaphore::MAX_PERMITS)),
             outbox: Outbox::new(store.records(), link.masters.iter().map(ToString::to_string).collect()),
-            config: Rc::new(config),
-            link: Rc::new(link),
+            config,
+            link,
             store,
+            fork_server,
             known: RefCell::default(),
+            environment: RefCell::default(),
             running: RefCell::default(),
             has_started: Cell::new(false),
             reschedule: Notify::new(),
             refreshes: control::Refreshes::default(),
-        })
+        }
     }
 
-    async fn run(self: Rc<Self>, ready: &dyn Fn()) -> Result<(), Stopped> {
+    async fn run(self: Rc<Self>, helper: HelperSocket, ready: &dyn Fn()) -> Result<(), Stopped> {
         let hear = |kind: Signal| {
             signal(SignalKind::from_raw(kind as i32)).map_err(|cause| error!("cannot hear {kind}: {cause}"))
         };
         let (mut terminate, mut interrupt) = (hear(Signal::SIGTERM)?, hear(Signal::SIGINT)?);
         let (refresh, mut reschedule) = (hear(store::REFRESH)?, hear(store::RESCHEDULE)?);
         let work = async {
-            let (_claim, listener) = self.settle_in().await?;
+            let (_claim, listener) = self.claim_id().await?;
             ready();
             let reschedules = async {
                 while reschedule.recv().await.is_some() {
                     self.reschedule.notify_one();
                 }
             };
+            let chores = async {
+                tokio::join!(
+                    self.refresh_when_asked(refresh),
+                    self.serve_control(listener),
+                    reschedules,
+                    self.watch_records(),
+                    self.retry_pillar(),
+                    self.prune_history(),
+                )
+            };
             tokio::select! {
-                stopped = self.attend_masters() => Err(stopped),
-                _ = async { tokio::join!(self.refresh_when_asked(refresh), self.serve_control(listener), reschedules, self.watch_records(), self.insist_on_pillar(), self.prune_history()) } => Ok(()),
+                stopped = self.connect_to_masters() => Err(stopped),
+                _ = chores => Ok(()),
             }
         };
         tokio::select! {
             outcome = work => return outcome,
+            problem = self.fork_server.run(helper) => {
+                self.outbox.secure_all();
+                return Err(problem.into());
+            }
             _ = terminate.recv() => {}
             _ = interrupt.recv() => {}
         }
@@ -139,7 +165,7 @@ impl Daemon {
     }
 
     /// Becomes this id's one daemon, for as long as the file is open.
-    async fn settle_in(&self) -> Result<(File, UnixListener)> {
+    async fn claim_id(&self) -> Result<(File, UnixListener)> {
         self.store.prepare()?;
         let deadline = tokio::time::Instant::now() + HANDOVER;
         let claim = loop {
@@ -157,31 +183,31 @@ impl Daemon {
         self.store.ledger()?;
         Saved::of(&self.config).reset();
         if !self.remotes.is_empty() {
-            child::ask(|| keys::identity(&self.config, &self.link).map(|_| Packed::default())).await?;
+            self.ask_child::<()>(Task::MakeKeys).await?;
         }
         self.adopt_records();
         Ok((claim, listener))
     }
 
     /// Ends only when no master is left to try.
-    async fn attend_masters(self: &Rc<Self>) -> Stopped {
+    async fn connect_to_masters(self: &Rc<Self>) -> Stopped {
         sleep(self.link.random_startup_delay.mul_f64(fastrand::f64())).await;
         if self.remotes.is_empty() || self.config.opts.flag("scheduler_before_connect") {
-            spawn_local(self.clone().keep_timetable());
+            spawn_local(self.clone().run_scheduler());
         }
         if self.remotes.is_empty() {
             self.refresh(None).await;
             self.start_up();
             return std::future::pending().await;
         }
-        let mut attendants = JoinSet::new();
+        let mut connections = JoinSet::new();
         for group in self.remotes.chunks(if self.link.failover { self.remotes.len() } else { 1 }) {
-            attendants.spawn_local(self.clone().attend(group.to_vec()));
+            connections.spawn_local(self.clone().stay_connected(group.to_vec()));
         }
         loop {
-            let stopped = attendants.join_next().await.and_then(Result::ok);
+            let stopped = connections.join_next().await.and_then(Result::ok);
             match stopped.unwrap_or_else(|| error!("the minion stopped on a bug of its own").into()) {
-                Stopped::Rejected(problem) if !attendants.is_empty() => tracing::error!("{problem}"),
+                Stopped::Rejected(problem) if !connections.is_empty() => tracing::error!("{problem}"),
                 stopped => return stopped,
             }
         }
@@ -189,8 +215,7 @@ impl Daemon {
 
     async fn prune_history(&self) {
         loop {
-            let prune = || natron_session::prune_history(&self.config).map(|()| Packed::default());
-            if let Err(problem) = child::ask(prune).await {
+            if let Err(problem) = self.ask_child::<()>(Task::PruneHistory).await {
                 tracing::warn!("{}", problem.context("cannot drop old runs from the history"));
             }
             sleep(PRUNING).await;
@@ -204,7 +229,7 @@ impl Daemon {
         }
         let opts = &self.config.opts;
         if !self.remotes.is_empty() && !opts.flag("scheduler_before_connect") {
-            spawn_local(self.clone().keep_timetable());
+            spawn_local(self.clone().run_scheduler());
         }
         let (function, argument) = match opts.get("startup_states").filter(|states| states.is_truthy()) {
             None => return,
@@ -214,25 +239,40 @@ impl Daemon {
         };
         match Packed::from_value(&Vec::from_iter(argument).into()) {
             Ok(arguments) => {
-                self.start(Job::local(function, arguments, Map::default(), !self.remotes.is_empty()), None)
+                self.start(MinionJob::local(function, arguments, Map::default(), !self.remotes.is_empty()), None)
             }
             Err(problem) => tracing::error!("`startup_states` is not run: {problem}"),
         }
     }
 
     /// A child's own way to the masters: the given one or one that is connected, then those that may stand in for it.
-    fn channel(&self, origin: Option<&Remote>) -> Option<Rc<Channel>> {
+    fn known_masters(&self, origin: Option<&Remote>) -> Vec<KnownMaster> {
         let is_origin = |remote: &Remote| origin.is_some_and(|origin| std::ptr::eq(origin, remote));
         let mut remotes: Vec<_> =
             self.remotes.iter().filter(|remote| self.link.failover || origin.is_none() || is_origin(remote)).collect();
         remotes.sort_by_key(|remote| (!is_origin(remote), !remote.is_connected.get()));
-        let routes = remotes.iter().map(|remote| remote.route()).collect();
-        Channel::new(self.config.clone(), self.link.clone(), routes).inspect(|channel| channel.advertise())
+        remotes.iter().map(|remote| remote.for_child()).collect()
+    }
+
+    fn assignment(&self, task: Task) -> Assignment {
+        Assignment { environment: self.environment.borrow().clone(), task }
+    }
+
+    /// Has a child work out one value. It is killed if the answer is no longer awaited.
+    async fn ask_child<T: DeserializeOwned>(&self, task: Task) -> Result<T> {
+        let mut child = self.fork_server.spawn(self.assignment(task), false).await?;
+        if let Some(answer) = child.receive().await {
+            return answer;
+        }
+        match child.wait().await {
+            Ending::NotStarted(problem) => Err(problem),
+            Ending::Signal(_) | Ending::Exited => Err(error!("a process of the minion's ended without an answer")),
+        }
     }
 
     /// Says whether it got pillar.
     async fn refresh(&self, origin: Option<&Remote>) -> bool {
-        match child::ask(|| home::survey(&self.config, self.channel(origin).as_ref())).await {
+        match self.ask_child::<Packed>(Task::Refresh { masters: self.known_masters(origin) }).await {
             Ok(fresh) => {
                 self.learn(fresh.view());
                 fresh.view().field("pillar").is_map()
@@ -245,11 +285,13 @@ impl Daemon {
     }
 
     /// After a refresh, has each master that may have missed it told of the grains, now or when it is next connected.
-    fn spread(&self, told: Option<&Remote>) {
+    fn tell_masters_of_refresh(&self, told: Option<&Remote>) {
         let is_told = |remote: &Remote| {
             remote.is_connected.get() && told.map_or(self.remotes.len() == 1, |told| std::ptr::eq(told, remote))
         };
-        self.remotes.iter().filter(|remote| !is_told(remote)).for_each(|remote| remote.is_stranger.set(true));
+        for remote in self.remotes.iter().filter(|remote| !is_told(remote)) {
+            remote.needs_refresh.set(true);
+        }
         self.wake_masters();
     }
 

@@ -8,8 +8,8 @@ use natron_data::msgpack::Packed;
 use tokio::time::Instant;
 
 use super::remote::Remote;
-use crate::job::Job;
-use crate::link::Receipt;
+use crate::channel::Receipt;
+use crate::job::MinionJob;
 use crate::store::Records;
 
 /// How many results of its own jobs a minion with no master keeps. A schedule would otherwise fill the disk.
@@ -39,7 +39,7 @@ struct Entry {
 }
 
 /// A result on its way. If it is dropped unsettled, it waits again.
-pub(super) struct Parcel<'a> {
+pub(super) struct Delivery<'a> {
     outbox: &'a Outbox,
     name: String,
 }
@@ -49,7 +49,7 @@ impl Outbox {
         Self { records, masters, waiting: RefCell::default() }
     }
 
-    pub fn add(&self, job: &Job, held: Option<Packed>) {
+    pub fn add(&self, job: &MinionJob, held: Option<Packed>) {
         if !job.reports() {
             return self.records.remove(&job.name());
         }
@@ -74,7 +74,7 @@ impl Outbox {
     }
 
     /// The first result that is due for this master.
-    pub fn take(&self, remote: &Remote, may_stand_in: &dyn Fn(&str) -> bool) -> Option<Parcel<'_>> {
+    pub fn take(&self, remote: &Remote, may_stand_in: &dyn Fn(&str) -> bool) -> Option<Delivery<'_>> {
         let (mut waiting, now) = (self.waiting.borrow_mut(), Instant::now());
         let is_due = |entry: &Entry| {
             let is_wanted = entry.origin.as_ref().is_none_or(|origin| *origin == remote.label || may_stand_in(origin));
@@ -82,7 +82,7 @@ impl Outbox {
         };
         let (name, entry) = waiting.iter_mut().find(|(_, entry)| is_due(entry))?;
         entry.is_travelling = true;
-        Some(Parcel { outbox: self, name: name.clone() })
+        Some(Delivery { outbox: self, name: name.clone() })
     }
 
     pub fn next_retry(&self) -> Option<Instant> {
@@ -109,14 +109,16 @@ impl Outbox {
     }
 }
 
-impl Parcel<'_> {
+impl Delivery<'_> {
     /// Nothing if its record has been taken away.
     pub fn result(&self) -> Option<Packed> {
         let held = self.outbox.waiting.borrow().get(&self.name)?.held.clone();
         held.or_else(|| {
             let found = self.outbox.records.find(&self.name)?;
             Some(
-                found.result().unwrap_or_else(|| Job(found.job).interrupted("the minion stopped while it was running")),
+                found
+                    .result()
+                    .unwrap_or_else(|| MinionJob(found.job).interrupted("the minion stopped while it was running")),
             )
         })
     }
@@ -151,7 +153,7 @@ impl Parcel<'_> {
     }
 }
 
-impl Drop for Parcel<'_> {
+impl Drop for Delivery<'_> {
     fn drop(&mut self) {
         self.outbox.waiting.borrow_mut().get_mut(&self.name).into_iter().for_each(|entry| entry.is_travelling = false);
     }

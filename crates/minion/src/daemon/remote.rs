@@ -15,11 +15,13 @@ use tokio::sync::{Mutex, Notify};
 use tokio::time::timeout;
 
 use super::{Daemon, Stopped};
-use crate::access::{self, Access, Admission};
-use crate::link::{PROBE, Route, UNPROVEN_LIMIT};
-use crate::{child, home};
+use crate::access::{self, Access, Admission, Ticket};
+use crate::channel::{PROBE, UNPROVEN_LIMIT};
+use crate::task::{KnownMaster, Task};
 
 pub(super) struct Remote {
+    /// Its place in the list of masters.
+    index: usize,
     pub name: MasterName,
     /// The name as text, which is how a job's record holds it.
     pub label: String,
@@ -31,36 +33,37 @@ pub(super) struct Remote {
     requests: RefCell<Option<(Connection, bool)>>,
     pub is_connected: Cell<bool>,
     /// Whether it may lack this minion's grains, and the minion its pillar.
-    pub is_stranger: Cell<bool>,
+    pub needs_refresh: Cell<bool>,
     pub has_heard_start: Cell<bool>,
     /// The jobs' states that it has yet to be told.
-    pub news: RefCell<Vec<Map>>,
+    pub job_states: RefCell<Vec<Map>>,
     /// There is something to send.
     pub wake: Notify,
 }
 
 /// Why a master cannot be used now.
-pub(super) enum Setback {
-    Trouble(Diagnostic),
+pub(super) enum ConnectError {
+    Transient(Diagnostic),
     Pending,
     Stop(Stopped),
 }
 
-impl From<Diagnostic> for Setback {
+impl From<Diagnostic> for ConnectError {
     fn from(problem: Diagnostic) -> Self {
-        Self::Trouble(problem)
+        Self::Transient(problem)
     }
 }
 
-impl From<io::Error> for Setback {
+impl From<io::Error> for ConnectError {
     fn from(cause: io::Error) -> Self {
-        Self::Trouble(error!("{cause}"))
+        Self::Transient(error!("{cause}"))
     }
 }
 
 impl Remote {
-    pub fn new(name: MasterName) -> Self {
+    pub fn new(index: usize, name: MasterName) -> Self {
         Self {
+            index,
             label: name.to_string(),
             name,
             addresses: RefCell::default(),
@@ -68,9 +71,9 @@ impl Remote {
             signing_in: Mutex::default(),
             requests: RefCell::default(),
             is_connected: Cell::new(false),
-            is_stranger: Cell::new(true),
+            needs_refresh: Cell::new(true),
             has_heard_start: Cell::new(false),
-            news: RefCell::default(),
+            job_states: RefCell::default(),
             wake: Notify::new(),
         }
     }
@@ -83,14 +86,15 @@ impl Remote {
         self.access().is_some_and(|access| access.credentials.extended)
     }
 
-    pub fn route(&self) -> Route {
-        Route { name: self.name.clone(), addresses: self.addresses.borrow().clone(), access: self.access() }
+    pub fn for_child(&self) -> KnownMaster {
+        let ticket = self.access().map(|access| access.ticket());
+        KnownMaster { index: self.index, addresses: self.addresses.borrow().clone(), ticket }
     }
 
-    pub fn hang_up(&self) {
+    pub fn disconnect(&self) {
         self.is_connected.set(false);
         self.requests.take();
-        self.news.take();
+        self.job_states.take();
     }
 
     /// Looks its name up afresh, since a master may have moved. If that fails, the earlier addresses serve.
@@ -99,11 +103,8 @@ impl Remote {
             self.addresses.replace(vec![SocketAddr::new(address, self.name.port)]);
             return Ok(());
         }
-        let texts = |found: Vec<SocketAddr>| Packed::of(found.iter().map(SocketAddr::to_string).collect::<Vec<_>>());
-        match child::ask(|| access::resolve(&daemon.link, &self.name).map(texts)).await {
-            Ok(found) => {
-                drop(self.addresses.replace(found.view().texts().filter_map(|text| text.parse().ok()).collect()))
-            }
+        match daemon.ask_child(Task::Resolve { master: self.index }).await {
+            Ok(found) => *self.addresses.borrow_mut() = found,
             Err(problem) if self.addresses.borrow().is_empty() => return Err(problem),
             Err(problem) => tracing::info!("{problem}"),
         }
@@ -118,7 +119,7 @@ impl Remote {
                 socket.set_nonblocking(true)?;
                 let connecting = TcpSocket::from_std_stream(socket.into()).connect(address);
                 let stream = timeout(daemon.link.auth_timeout, connecting).await??;
-                timeout(daemon.link.patience, Connection::open(stream, role)).await?
+                timeout(daemon.link.alive_timeout, Connection::open(stream, role)).await?
             };
             outcome = open.await;
             if outcome.is_ok() {
@@ -129,32 +130,32 @@ impl Remote {
     }
 
     /// Replaces the access that has failed, unless that has been done since.
-    pub async fn sign_in(&self, daemon: &Daemon, failed: Option<&Rc<Access>>) -> Result<Rc<Access>, Setback> {
+    pub async fn sign_in(&self, daemon: &Daemon, failed: Option<&Rc<Access>>) -> Result<Rc<Access>, ConnectError> {
         let _turn = self.signing_in.lock().await;
         if let Some(newer) = self.access().filter(|held| !failed.is_some_and(|failed| Rc::ptr_eq(failed, held))) {
             return Ok(newer);
         }
-        let (config, link, addresses) = (&daemon.config, &daemon.link, self.addresses.borrow().clone());
-        let attempt =
-            || access::sign_in(config, link, &addresses, &|| home::read_grains(config)).map(|said| said.pack());
-        let setback = match Admission::unpack(child::ask(attempt).await?.view(), config, link)? {
-            Admission::Accepted(access) => {
+        let addresses = self.addresses.borrow().clone();
+        let failure = match daemon.ask_child::<Admission<Ticket>>(Task::SignIn { addresses }).await? {
+            Admission::Accepted(ticket) => {
+                let access = ticket.into_access(&daemon.config, &daemon.link)?;
                 // Only a stock master changes its keys as a matter of course.
-                self.is_stranger.update(|is_stranger| is_stranger || access.credentials.extended || self.is_natron());
+                self.needs_refresh
+                    .update(|needs_refresh| needs_refresh || access.credentials.extended || self.is_natron());
                 return Ok(self.access.borrow_mut().insert(access.into()).clone());
             }
-            Admission::Pending => Setback::Pending,
-            Admission::Refused if link.rejected_retry => error!("{}", Admission::REFUSED).into(),
-            Admission::Refused => Setback::Stop(Stopped::Rejected(error!("{}: {}", self.label, Admission::REFUSED))),
-            Admission::Impostor(problem) => Setback::Stop(Stopped::Impostor(problem)),
+            Admission::Pending => ConnectError::Pending,
+            Admission::Refused if daemon.link.rejected_retry => error!("{}", access::REFUSED).into(),
+            Admission::Refused => ConnectError::Stop(Stopped::Rejected(error!("{}: {}", self.label, access::REFUSED))),
+            Admission::Impostor(problem) => ConnectError::Stop(Stopped::Impostor(problem)),
         };
         self.access.take();
-        self.is_stranger.set(true);
-        Err(setback)
+        self.needs_refresh.set(true);
+        Err(failure)
     }
 
     /// Signs in again only if the master does not know the session.
-    pub async fn request(&self, daemon: &Daemon, command: &str, fields: Map) -> Result<Packed, Setback> {
+    pub async fn request(&self, daemon: &Daemon, command: &str, fields: Map) -> Result<Packed, ConnectError> {
         let held = self.sign_in(daemon, None).await?;
         if let Some(reply) = self.request_with(daemon, &held, command, fields.clone()).await? {
             return Ok(reply);

@@ -11,7 +11,6 @@ use natron_config::MinionConfig;
 use natron_data::{Dict, List, Result, Value, bail, dict, msgpack};
 use natron_host::failure;
 
-use crate::home::write_yaml;
 use crate::store::{self, Store};
 
 const VERSION: i64 = 1;
@@ -85,7 +84,7 @@ impl<'a> Saved<'a> {
             let made = fs::create_dir_all(&folder).and_then(|()| store::sync_parent(&folder));
             made.map_err(|cause| failure("make", &folder, &cause))?;
         }
-        write_yaml(&folder.join("_schedule.conf"), dict! { "schedule" => jobs })
+        store::write_yaml(&folder.join("_schedule.conf"), dict! { "schedule" => jobs })
     }
 
     /// Has the daemon run a job now.

@@ -11,7 +11,8 @@ use std::path::{Path, PathBuf};
 
 pub(crate) use ledger::{Ledger, Seen};
 use natron_config::MinionConfig;
-use natron_data::Result;
+use natron_data::yaml::{self, DumpOptions};
+use natron_data::{Dict, Result};
 use natron_host::failure;
 use nix::libc;
 use nix::sys::signal::{Signal, kill};
@@ -108,4 +109,11 @@ pub(crate) fn replace(path: &Path, bytes: &[u8], mode: u32) -> Result<()> {
         sync_parent(path)
     };
     write().map_err(|cause| failure("write", path, &cause))
+}
+
+/// Leaves the file alone if it is current.
+pub(crate) fn write_yaml(path: &Path, data: Dict) -> Result<()> {
+    let text = yaml::dump(&data.into(), &DumpOptions { flow_style: Some(false), ..DumpOptions::default() })?;
+    let is_current = std::fs::read_to_string(path).is_ok_and(|held| held == text);
+    if is_current { Ok(()) } else { replace(path, text.as_bytes(), 0o600) }
 }

@@ -1,70 +1,25 @@
 //! The minion as its jobs see it.
 
 use std::cell::Cell;
-use std::path::Path;
 use std::rc::Rc;
 use std::time::Duration;
 
-use natron_api::{Job as _, Minion};
+use natron_api::Minion;
 use natron_config::MinionConfig;
 use natron_data::msgpack::{Map, Packed, View};
-use natron_data::yaml::{self, DumpOptions};
-use natron_data::{Dict, Result, Value, bail, dict, error, packed};
+use natron_data::{Dict, Result, Value, bail, dict, error};
+use natron_ipc::minion::Request;
 use natron_session::{Seed, Session};
 
-use crate::child::Parent;
+use crate::channel::Channel;
 use crate::control::{self, Pending};
-use crate::job::Job;
+use crate::job::MinionJob;
 use crate::keys;
-use crate::link::{Channel, Link};
+use crate::known::Known;
+use crate::link::Link;
 use crate::schedule::{self, Saved, Timing};
-use crate::store::{self, Store};
-
-/// The grains and the pillar that jobs start from. They stay packed in the daemon.
-#[derive(Clone, Default)]
-pub(crate) struct Known(Rc<Packed>);
-
-impl Known {
-    pub fn pack(grains: Dict, pillar: Option<Dict>) -> Result<Packed> {
-        Packed::from_value(&dict! { "grains" => grains, "pillar" => pillar }.into())
-    }
-
-    /// What a refresh found. If it could not get pillar, the earlier one stays.
-    pub fn updated(&self, fresh: View<'_>) -> Self {
-        let pillar = Some(fresh.field("pillar")).filter(|pillar| pillar.is_map()).unwrap_or(self.pillar());
-        Self(Rc::new(packed! { "grains" => fresh.field("grains"), "pillar" => pillar }))
-    }
-
-    pub fn grains(&self) -> View<'_> {
-        self.0.view().field("grains")
-    }
-
-    pub fn pillar(&self) -> View<'_> {
-        self.0.view().field("pillar")
-    }
-}
-
-/// Leaves pillar as a tree that `salt-call --local --pillar-root` can read.
-pub(crate) fn cache_pillar(config: &MinionConfig, pillar: &Dict) -> Result<()> {
-    if pillar.flag("_errors") {
-        return Ok(());
-    }
-    let folder = config.cachedir.join("pillar");
-    store::private_folder(&folder)?;
-    let top = dict! { config.saltenv.as_deref().unwrap_or("base") => dict! { &config.id => vec!["cache"] } };
-    write_yaml(&folder.join("cache.sls"), pillar.clone())?;
-    write_yaml(&folder.join("top.sls"), top)
-}
-
-pub(crate) fn write_yaml(path: &Path, data: Dict) -> Result<()> {
-    let text = yaml::dump(&data.into(), &DumpOptions { flow_style: Some(false), ..DumpOptions::default() })?;
-    let is_current = std::fs::read_to_string(path).is_ok_and(|held| held == text);
-    if is_current { Ok(()) } else { store::replace(path, text.as_bytes(), 0o600) }
-}
-
-pub(crate) fn read_grains(config: &MinionConfig) -> Dict {
-    Session::new(config.clone()).map(|session| session.grains()).unwrap_or_default()
-}
+use crate::store::Store;
+use crate::task::{Parent, Report};
 
 fn reread(config: &MinionConfig) -> Result<MinionConfig> {
     let current = MinionConfig::load(&config.conf_dir, &dict! { "id" => &config.id })?;
@@ -84,7 +39,7 @@ fn reread_grains(config: &MinionConfig) {
 }
 
 /// Reads the grains and gets their pillar, which is also how the master learns the grains.
-pub(crate) fn survey(config: &MinionConfig, channel: Option<&Rc<Channel>>) -> Result<Packed> {
+pub(crate) fn fresh_grains_and_pillar(config: &MinionConfig, channel: Option<&Rc<Channel>>) -> Result<Packed> {
     reread_grains(config);
     let seed = Seed { master: channel.map(Link::over), ..Seed::default() };
     let session = Session::seeded(config.clone(), seed)?;
@@ -92,12 +47,12 @@ pub(crate) fn survey(config: &MinionConfig, channel: Option<&Rc<Channel>>) -> Re
     Known::pack(grains, pillar)
 }
 
-pub(crate) struct Home {
+pub(crate) struct MinionContext {
     config: Rc<MinionConfig>,
     known: Known,
     /// The jobs that the daemon has yet to start.
-    queued: Vec<Job>,
-    /// The daemon that forked this job. `salt-call` has none.
+    queued: Vec<MinionJob>,
+    /// The daemon that started this job. `salt-call` has none.
     parent: Option<Rc<Parent>>,
     /// What became of the last refresh: it is over, it failed, or the daemon has yet to answer.
     last_refresh: Cell<Result<Option<Pending>>>,
@@ -106,8 +61,8 @@ pub(crate) struct Home {
 /// How long the daemon has to take a change of its environment.
 const CONTROL_TIMEOUT: Duration = Duration::from_secs(30);
 
-impl Home {
-    pub fn new(config: Rc<MinionConfig>, known: Known, queued: Vec<Job>, parent: Option<Rc<Parent>>) -> Self {
+impl MinionContext {
+    pub fn new(config: Rc<MinionConfig>, known: Known, queued: Vec<MinionJob>, parent: Option<Rc<Parent>>) -> Self {
         Self { config, known, queued, parent, last_refresh: Cell::new(Ok(None)) }
     }
 
@@ -124,7 +79,7 @@ impl Home {
     }
 }
 
-impl Minion for Home {
+impl Minion for MinionContext {
     fn grains(&self) -> Option<Dict> {
         let grains = Some(self.known.grains()).filter(|grains| grains.is_map())?.dict();
         // Templates compare it with tuples, and packing made it a list.
@@ -147,11 +102,11 @@ impl Minion for Home {
                 None => Err(error!("the minion could not get its pillar; its log says why")),
             };
             let known = Known::pack(grains, pillar).inspect_err(|problem| tracing::error!("{problem}"));
-            if known.is_ok_and(|known| parent.tell(&packed! { "known" => known })) {
+            if known.is_ok_and(|known| parent.tell(&Report::Refreshed(known))) {
                 return self.last_refresh.set(outcome);
             }
         }
-        let sent = control::send(&self.store(), &packed! { "do" => "refresh" });
+        let sent = control::send(&self.store(), &Request::Refresh);
         self.last_refresh.set(sent.inspect_err(|problem| tracing::warn!("{problem}")));
     }
 
@@ -160,12 +115,14 @@ impl Minion for Home {
     }
 
     fn set_environment(&self, variables: &Dict) -> Result<()> {
-        let request = packed! { "do" => "environment", "variables" => Packed::from_value(&variables.clone().into())? };
+        let variable = |(name, value): (Value, Value)| (name.to_string(), value.as_str().map(str::to_owned));
+        let request = Request::SetEnvironment(variables.items().into_iter().map(variable).collect());
         control::send(&self.store(), &request)?.map_or(Ok(()), |pending| pending.wait(CONTROL_TIMEOUT))
     }
 
     fn running(&self) -> Result<Vec<Dict>> {
-        let (records, me) = (self.store().records(), i64::from(std::process::id()));
+        let records = self.store().records();
+        let me = i64::from(std::process::id());
         let found = records.names().into_iter().filter_map(|name| records.find(&name));
         let others = found.filter(|found| found.is_running && found.job.view().field("pid").as_int() != Some(me));
         let shown = |job: &Packed| Map::without(job.view(), &["serial", "remember", "own"]);

@@ -10,7 +10,7 @@ use natron_data::{Dict, Result, Value, fields};
 use tokio::time::sleep;
 
 use super::Daemon;
-use crate::job::Job;
+use crate::job::MinionJob;
 use crate::schedule::{Saved, Timing, upkeep};
 
 /// The clock may be set while the daemon sleeps.
@@ -26,9 +26,9 @@ struct Entry {
 }
 
 #[derive(Default)]
-struct Timetable(HashMap<String, Entry>);
+struct Scheduler(HashMap<String, Entry>);
 
-impl Timetable {
+impl Scheduler {
     /// A job that has not changed keeps its turn, so that refreshing pillar neither repeats nor delays it.
     fn load(&mut self, schedule: &Dict, now: &Zoned) {
         let mut earlier = std::mem::take(&mut self.0);
@@ -73,28 +73,28 @@ impl Timetable {
 }
 
 impl Daemon {
-    pub(super) async fn keep_timetable(self: Rc<Self>) {
-        let (saved, mut timetable, mut is_stale) = (Saved::of(&self.config), Timetable::default(), true);
+    pub(super) async fn run_scheduler(self: Rc<Self>) {
+        let (saved, mut scheduler, mut is_stale) = (Saved::of(&self.config), Scheduler::default(), true);
         loop {
             let (now, mut demanded) = (Zoned::now(), Vec::new());
             if is_stale {
                 match saved.collect() {
                     Ok((jobs, names)) => {
-                        timetable.load(&self.whole_schedule(&jobs), &now);
+                        scheduler.load(&self.whole_schedule(&jobs), &now);
                         demanded = names;
                     }
                     Err(problem) => tracing::error!("The schedule is left as it was: {problem}"),
                 }
             }
-            let due = timetable.advance(&now);
+            let due = scheduler.advance(&now);
             if is_stale || !due.is_empty() {
-                saved.note_plans(timetable.times().filter(|(name, ..)| !name.starts_with("__")));
+                saved.note_plans(scheduler.times().filter(|(name, ..)| !name.starts_with("__")));
             }
-            for (name, entry) in due.iter().chain(&demanded).filter_map(|name| timetable.0.get_key_value(name)) {
+            for (name, entry) in due.iter().chain(&demanded).filter_map(|name| scheduler.0.get_key_value(name)) {
                 self.start_scheduled(name, entry)
                     .unwrap_or_else(|problem| tracing::error!("The scheduled job `{name}`: {problem}"));
             }
-            let waits = timetable.times().map(|(.., due)| now.duration_until(due).try_into().unwrap_or_default());
+            let waits = scheduler.times().map(|(.., due)| now.duration_until(due).try_into().unwrap_or_default());
             is_stale = tokio::select! {
                 () = self.reschedule.notified() => true,
                 () = sleep(waits.fold(LONGEST_SLEEP, Duration::min)) => false,
@@ -129,7 +129,7 @@ impl Daemon {
         let metadata = job.get("metadata").as_ref().map(Packed::from_value).transpose()?;
         let reports = !self.remotes.is_empty() && job.get("return_job").is_none_or(|reports| reports.is_truthy());
         let more = fields! { "schedule" => name }.with_some("metadata", metadata);
-        self.start(Job::local(&timing.function, Packed::from_value(&arguments.into())?, more, reports), None);
+        self.start(MinionJob::local(&timing.function, Packed::from_value(&arguments.into())?, more, reports), None);
         Ok(())
     }
 }
@@ -145,11 +145,11 @@ mod tests {
     fn runs(job: Dict, ticks: impl Iterator<Item = i64>) -> Vec<i64> {
         let start: Zoned = "2026-01-01T00:00:00+00:00[+00:00]".parse().unwrap();
         job.insert("function", "test.ping");
-        let (schedule, mut timetable) = (dict! { "job" => job }, Timetable::default());
+        let (schedule, mut scheduler) = (dict! { "job" => job }, Scheduler::default());
         let is_run = |second: &i64| {
             let now = &start + second.seconds();
-            timetable.load(&schedule.deep_copy(), &now);
-            !timetable.advance(&now).is_empty()
+            scheduler.load(&schedule.deep_copy(), &now);
+            !scheduler.advance(&now).is_empty()
         };
         ticks.filter(is_run).collect()
     }

@@ -9,43 +9,43 @@ use natron_wire::zmtp::{Connection, Role};
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::backoff::Backoff;
-use super::remote::{Remote, Setback};
+use super::remote::{ConnectError, Remote};
 use super::{Daemon, Stopped};
-use crate::job::Job;
-use crate::link::{PROBE, Receipt, event};
+use crate::channel::{PROBE, Receipt, event};
+use crate::job::MinionJob;
 
-type Ended = Result<Infallible, Setback>;
+type Ended = Result<Infallible, ConnectError>;
 
 impl Daemon {
     /// Keeps to one master of a group at a time, and moves to the next when it fails.
-    pub(super) async fn attend(self: Rc<Self>, mut group: Vec<Rc<Remote>>) -> Stopped {
-        let (mut backoff, favourite) = (Backoff::new(&self.link), group[0].clone());
+    pub(super) async fn stay_connected(self: Rc<Self>, mut group: Vec<Rc<Remote>>) -> Stopped {
+        let (mut backoff, preferred) = (Backoff::new(&self.link), group[0].clone());
         loop {
             let remote = group[0].clone();
             let ended = tokio::select! {
-                Err(setback) = self.stay_with(&remote) => Some(setback),
-                () = self.await_return(&favourite, &remote) => None,
+                Err(failure) = self.serve_master(&remote) => Some(failure),
+                () = self.await_return(&preferred, &remote) => None,
             };
             if remote.is_connected.get() {
                 backoff = Backoff::new(&self.link);
             }
-            remote.hang_up();
+            remote.disconnect();
             // Another master may take the results that were for this one.
             self.wake_masters();
             self.outbox.secure_all();
             let wait = match ended {
                 None => {
-                    group.sort_by_key(|other| !Rc::ptr_eq(other, &favourite));
+                    group.sort_by_key(|other| !Rc::ptr_eq(other, &preferred));
                     continue;
                 }
-                Some(Setback::Stop(Stopped::Rejected(problem))) if group.len() > 1 => {
+                Some(ConnectError::Stop(Stopped::Rejected(problem))) if group.len() > 1 => {
                     tracing::error!("{problem}");
                     group.remove(0);
                     continue;
                 }
-                Some(Setback::Stop(stopped)) => return stopped,
-                Some(Setback::Pending) => backoff.after_pending(&remote.label, group.len()),
-                Some(Setback::Trouble(problem)) => backoff.after_trouble(&remote.label, &problem, group.len()),
+                Some(ConnectError::Stop(stopped)) => return stopped,
+                Some(ConnectError::Pending) => backoff.after_pending(&remote.label, group.len()),
+                Some(ConnectError::Transient(problem)) => backoff.after_failure(&remote.label, &problem, group.len()),
             };
             group.rotate_left(1);
             sleep(wait).await;
@@ -53,19 +53,19 @@ impl Daemon {
     }
 
     /// Under `master_failback`, ends when the first master answers again while another is in use.
-    async fn await_return(&self, favourite: &Remote, current: &Remote) {
-        let Some(interval) = self.link.failback.filter(|_| !std::ptr::eq(favourite, current)) else {
+    async fn await_return(&self, preferred: &Remote, current: &Remote) {
+        let Some(interval) = self.link.failback.filter(|_| !std::ptr::eq(preferred, current)) else {
             return std::future::pending().await;
         };
         loop {
             sleep(interval).await;
-            if favourite.locate(self).await.is_ok() && favourite.request(self, PROBE, Map::default()).await.is_ok() {
+            if preferred.locate(self).await.is_ok() && preferred.request(self, PROBE, Map::default()).await.is_ok() {
                 return;
             }
         }
     }
 
-    async fn stay_with(self: &Rc<Self>, remote: &Rc<Remote>) -> Ended {
+    async fn serve_master(self: &Rc<Self>, remote: &Rc<Remote>) -> Ended {
         remote.locate(self).await?;
         // A Natron master keeps its sessions over a restart, and this signs in only if it has not. A stock one has a
         // new publish key, or may have been replaced by one that would publish nothing to a stranger.
@@ -73,28 +73,28 @@ impl Daemon {
             Some(held) if held.credentials.extended => drop(remote.request(self, PROBE, Map::default()).await?),
             held => drop(remote.sign_in(self, held.as_ref()).await?),
         }
-        self.introduce(remote).await;
+        self.refresh_if_needed(remote).await;
         let port = remote.sign_in(self, None).await?.publish_port;
         let publishes = remote.connect(self, port, Role::Subscriber { identity: &self.config.id }).await?;
         remote.is_connected.set(true);
         tracing::info!("Minion is ready to receive requests from {}", remote.label);
         tokio::select! {
             ended = self.listen(remote, publishes) => ended,
-            ended = self.speak(remote) => ended,
+            ended = self.send_to_master(remote) => ended,
         }
     }
 
-    async fn introduce(&self, remote: &Remote) {
-        if remote.is_stranger.get() {
+    async fn refresh_if_needed(&self, remote: &Remote) {
+        if remote.needs_refresh.get() {
             self.refresh(Some(remote)).await;
-            remote.is_stranger.set(false);
+            remote.needs_refresh.set(false);
         }
     }
 
     /// Without its pillar a minion lacks part of its schedule, and nothing else would ask for it again.
-    pub(super) async fn insist_on_pillar(&self) {
+    pub(super) async fn retry_pillar(&self) {
         while !self.known.borrow().pillar().is_map() {
-            sleep(self.link.patience).await;
+            sleep(self.link.alive_timeout).await;
             if !self.known.borrow().pillar().is_map() && self.remotes.iter().any(|remote| remote.is_connected.get()) {
                 self.refresh(None).await;
             }
@@ -128,14 +128,14 @@ impl Daemon {
                 }
                 latest = Some((credentials.publish.clone(), serial));
             }
-            match Job::published(load.view(), &remote.label, credentials.extended) {
+            match MinionJob::published(load.view(), &remote.label, credentials.extended) {
                 Some(job) => self.start(job, Some(remote.clone())),
                 None => tracing::warn!("Ignoring a message from {}, which is not a job", remote.label),
             }
         }
     }
 
-    async fn speak(self: &Rc<Self>, remote: &Remote) -> Ended {
+    async fn send_to_master(self: &Rc<Self>, remote: &Remote) -> Ended {
         self.adopt_records();
         self.outbox.hurry();
         self.deliver(remote).await?;
@@ -149,11 +149,11 @@ impl Daemon {
         let interval = Some(self.link.ping_interval).filter(|interval| !interval.is_zero());
         let mut ping = interval.and_then(|interval| Instant::now().checked_add(interval));
         loop {
-            for state in remote.news.take() {
+            for state in remote.job_states.take() {
                 remote.request(self, "_job_state", state).await?;
             }
             self.deliver(remote).await?;
-            self.introduce(remote).await;
+            self.refresh_if_needed(remote).await;
             if ping.is_some_and(|due| due <= Instant::now()) {
                 remote.request(self, "_minion_event", event("minion_ping", "ping")).await?;
                 ping = interval.and_then(|interval| Instant::now().checked_add(interval));
@@ -165,7 +165,7 @@ impl Daemon {
         }
     }
 
-    async fn announce(&self, remote: &Remote) -> Result<(), Setback> {
+    async fn announce(&self, remote: &Remote) -> Result<(), ConnectError> {
         let (id, opts) = (&self.config.id, &self.config.opts);
         let sentence = format!("Minion {id} started at {}", jiff::Zoned::now().strftime("%a %b %e %H:%M:%S %Y"));
         let wanted = opts.get("start_event_grains").and_then(|names| names.to_vec()).filter(|names| !names.is_empty());
@@ -186,18 +186,18 @@ impl Daemon {
     }
 
     /// Sends each waiting result that this master may take.
-    async fn deliver(&self, remote: &Remote) -> Result<(), Setback> {
-        while let Some(parcel) = self.outbox.take(remote, &|origin| self.may_stand_in(remote, origin)) {
-            let receipt = match parcel.result() {
+    async fn deliver(&self, remote: &Remote) -> Result<(), ConnectError> {
+        while let Some(delivery) = self.outbox.take(remote, &|origin| self.may_stand_in(remote, origin)) {
+            let receipt = match delivery.result() {
                 Some(result) => self.send_result(remote, result).await?,
                 None => Receipt::Stored,
             };
-            parcel.settle(remote, receipt);
+            delivery.settle(remote, receipt);
         }
         Ok(())
     }
 
-    async fn send_result(&self, remote: &Remote, result: Packed) -> Result<Receipt, Setback> {
+    async fn send_result(&self, remote: &Remote, result: Packed) -> Result<Receipt, ConnectError> {
         let is_large = result.bytes().len() > 32 << 10;
         let fields = Map::without(result.view(), &[]);
         drop(result);
