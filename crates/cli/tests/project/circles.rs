@@ -6,7 +6,7 @@ use std::fs;
 use std::path::Path;
 
 /// The crates that still have circles.
-const NOT_YET: [&str; 5] = ["cli", "master", "minion", "modules", "runner"];
+const NOT_YET: [&str; 1] = ["modules"];
 
 /// A module's path from its crate's root.
 type Module = Vec<String>;
