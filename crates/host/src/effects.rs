@@ -14,9 +14,23 @@ impl Host {
         self.side_effect(|| self.run(command)?.check().map(drop))
     }
 
+    /// As [`Host::perform`], with a stand-in that a preview calls in the command's place. It records what would come of
+    /// the command, or fails where the command would.
+    pub fn perform_or_foresee(&self, command: &Command, foresee: impl FnOnce() -> Result<()>) -> Result<()> {
+        if self.is_preview() { foresee() } else { self.perform(command) }
+    }
+
     /// Does something that a preview can neither hold nor take back, such as telling a daemon. A preview passes over it.
     pub fn side_effect(&self, effect: impl FnOnce() -> Result<()>) -> Result<()> {
         if self.is_preview() { Ok(()) } else { effect() }
+    }
+
+    /// Makes changes in memory and then forgets them, to learn whether they would succeed before any is really made.
+    pub fn try_out<T>(&self, changes: impl FnOnce() -> T) -> T {
+        self.begin_preview();
+        let result = changes();
+        self.end_preview();
+        result
     }
 
     /// Records what a command would leave in a file. Outside a preview it does nothing.

@@ -31,10 +31,12 @@ pub(crate) fn pieces<T: AsRef<str>>(old: &[T], new: &[T], names: (&str, &str)) -
         if out.is_empty() {
             out.extend([format!("--- {}\n", names.0), format!("+++ {}\n", names.1)]);
         }
-        let (first, last) = (&hunk[0], &hunk[hunk.len() - 1]);
-        let (before, after) = (first.old.start.min(CONTEXT), (old.len() - last.old.end).min(CONTEXT));
-        let (was, is) =
-            (first.old.start - before..last.old.end + after, first.new.start - before..last.new.end + after);
+        let first = &hunk[0];
+        let last = &hunk[hunk.len() - 1];
+        let before = first.old.start.min(CONTEXT);
+        let after = (old.len() - last.old.end).min(CONTEXT);
+        let was = first.old.start - before..last.old.end + after;
+        let is = first.new.start - before..last.new.end + after;
         out.push(format!("@@ -{} +{} @@\n", extent(&was), extent(&is)));
         let mut show = |sign: char, lines: &[&str]| out.extend(lines.iter().map(|line| format!("{sign}{line}")));
         let mut shown = was.start;
@@ -67,14 +69,17 @@ pub(crate) struct Stretch {
 /// The stretches that have no run in common, in order.
 pub(crate) fn edits(old: &[&str], new: &[&str]) -> Vec<Stretch> {
     let mut places: HashMap<&str, Vec<usize>> = HashMap::new();
-    new.iter().enumerate().for_each(|(index, line)| places.entry(line).or_default().push(index));
+    for (index, line) in new.iter().enumerate() {
+        places.entry(line).or_default().push(index);
+    }
     // In a long text, a line that is everywhere cannot start a run, though it can lengthen one.
     if new.len() >= 200 {
         places.retain(|_, places| places.len() <= new.len() / 100 + 1);
     }
     let places: Vec<&[usize]> = old.iter().map(|line| places.get(line).map_or(&[][..], Vec::as_slice)).collect();
 
-    let (mut edits, mut pending) = (Vec::new(), vec![Stretch { old: 0..old.len(), new: 0..new.len() }]);
+    let mut edits = Vec::new();
+    let mut pending = vec![Stretch { old: 0..old.len(), new: 0..new.len() }];
     while let Some(within) = pending.pop() {
         let mut run = longest_run(&places, &within);
         while run.old.start > within.old.start
@@ -100,7 +105,8 @@ pub(crate) fn edits(old: &[&str], new: &[&str]) -> Vec<Stretch> {
 fn longest_run(places: &[&[usize]], within: &Stretch) -> Stretch {
     let mut best = Stretch { old: within.old.start..within.old.start, new: within.new.start..within.new.start };
     // The runs that reach the line before: where each ends among the new lines, and its length.
-    let (mut previous, mut current) = (Vec::<(usize, usize)>::new(), Vec::new());
+    let mut previous = Vec::<(usize, usize)>::new();
+    let mut current = Vec::new();
     for line in within.old.clone() {
         for &place in places[line].iter().filter(|place| within.new.contains(place)) {
             let continued = previous.binary_search_by_key(&place, |(end, _)| *end).map_or(0, |run| previous[run].1);

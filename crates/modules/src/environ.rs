@@ -1,7 +1,7 @@
 //! The environment variables of this job, which the commands that it runs inherit.
 
 use natron_api::{Extras, Ignored, Inspection, Outcome, Params, Plan, State, function};
-use natron_data::{Dict, Result, Value, bail, dict};
+use natron_data::{Dict, Result, Value, dict, error};
 
 use crate::{Ctx, Module, state};
 
@@ -18,19 +18,39 @@ fn variable(ctx: &Ctx, name: &str) -> Option<Value> {
 
 /// One variable.
 #[function]
-fn get(ctx: &Ctx, key: String, #[default("")] default: Value) -> Result<Value> {
+fn get(
+    ctx: &Ctx,
+    /// The variable's name.
+    key: String,
+    /// What to give for a variable that is not set.
+    #[default("")]
+    default: Value,
+) -> Result<Value> {
     Ok(variable(ctx, &key).unwrap_or(default))
 }
 
 /// Whether a variable is set, or has a certain value.
 #[function]
-fn has_value(ctx: &Ctx, key: String, value: Option<Value>) -> Result<bool> {
+fn has_value(
+    ctx: &Ctx,
+    /// The variable's name.
+    key: String,
+    /// The value that it must have. By default, any will do.
+    value: Option<Value>,
+) -> Result<bool> {
     Ok(variable(ctx, &key).is_some_and(|found| value.is_none_or(|value| value == found)))
 }
 
 /// Some variables, by name.
 #[function]
-fn item(ctx: &Ctx, keys: Vec<String>, #[default("")] default: Value) -> Result<Dict> {
+fn item(
+    ctx: &Ctx,
+    /// The variables' names.
+    keys: Vec<String>,
+    /// What to give for a variable that is not set.
+    #[default("")]
+    default: Value,
+) -> Result<Dict> {
     Ok(keys.iter().map(|key| (key, variable(ctx, key).unwrap_or_else(|| default.clone()))).collect())
 }
 
@@ -84,7 +104,12 @@ fn assign(ctx: &Ctx, values: Dict, update_minion: bool) -> Result<Dict> {
 
 /// Sets some variables for the rest of the job. It gives `False` if a value is neither text nor `False`.
 #[function]
-fn setenv(ctx: &Ctx, environ: Dict, options: Options) -> Result<Value> {
+fn setenv(
+    ctx: &Ctx,
+    /// Each variable's name, with its value.
+    environ: Dict,
+    options: Options,
+) -> Result<Value> {
     match options.resolve(ctx, &environ)? {
         Some(values) => Ok(assign(ctx, values, options.update_minion)?.into()),
         None => Ok(false.into()),
@@ -95,9 +120,13 @@ fn setenv(ctx: &Ctx, environ: Dict, options: Options) -> Result<Value> {
 #[function]
 fn setval(
     ctx: &Ctx,
+    /// The variable's name.
     key: String,
+    /// Its value, or `False` to empty it.
     val: Value,
-    #[default(false)] false_unsets: bool,
+    /// `False` removes the variable, in place of emptying it.
+    #[default(false)]
+    false_unsets: bool,
     /// It is for the registry of Windows.
     permanent: Ignored,
 ) -> Result<Value> {
@@ -109,6 +138,7 @@ fn setval(
 /// Sets environment variables for the states that follow.
 #[derive(Params)]
 struct Setenv {
+    /// The variable's name.
     name: String,
     /// Text, `False`, or a dictionary of those by variable.
     value: Value,
@@ -119,7 +149,7 @@ impl State<Ctx> for Setenv {
     fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
         let environ = self.value.as_dict().cloned().unwrap_or_else(|| dict! { &self.name => &self.value });
         let Some(values) = self.options.resolve(ctx, &environ)? else {
-            bail!("Environ value must be string, dict or False")
+            return Err(error!("Environ value must be string, dict or False").blaming("value"));
         };
         // To Salt, a variable that is to be empty need not exist, unless it was given as False.
         let differs = |(name, value): &(Value, Value)| match variable(ctx, &name.to_str()) {

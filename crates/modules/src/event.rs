@@ -19,7 +19,14 @@ pub(crate) const MODULE: Module = Module {
 
 /// Sends an event with any data. Without a master it gives `False`.
 #[function]
-fn fire_master(ctx: &Ctx, data: Value, tag: String, _preload: Unsupported) -> Result<bool> {
+fn fire_master(
+    ctx: &Ctx,
+    /// The event's data.
+    data: Value,
+    /// The event's tag, such as `app/deployed`.
+    tag: String,
+    _preload: Unsupported,
+) -> Result<bool> {
     let Some(master) = ctx.master() else { return Ok(false) };
     let reply = master.request("_minion_event", dict! { "tag" => tag, "data" => data, "pretag" => Value::None })?;
     Ok(reply.as_bool() != Some(false) && reply != "")
@@ -29,8 +36,11 @@ fn fire_master(ctx: &Ctx, data: Value, tag: String, _preload: Unsupported) -> Re
 #[derive(Params)]
 struct Additions {
     _preload: Unsupported,
+    /// Add environment variables: `True` for all, or a list of names.
     with_env: Option<Value>,
+    /// Add grains: `True` for all, or a list of names.
     with_grains: Option<Value>,
+    /// Add pillar: `True` for all, or a list of keys.
     with_pillar: Option<Value>,
     /// Add `saltenv` and `pillarenv`.
     #[default(false)]
@@ -39,7 +49,16 @@ struct Additions {
 
 /// Sends an event. Other named arguments join its data. Without a master it has no listener, and succeeds.
 #[function]
-fn send(ctx: &Ctx, tag: String, data: Option<Value>, additions: Additions, kwargs: Extra) -> Result<bool> {
+fn send(
+    ctx: &Ctx,
+    /// The event's tag, such as `app/deployed`.
+    tag: String,
+    /// The event's data.
+    data: Option<Value>,
+    additions: Additions,
+    /// More fields for the event's data.
+    kwargs: Extra,
+) -> Result<bool> {
     let all = Dict::new();
     let environment = || crate::environ::items(ctx);
     let sources: [(_, _, &dyn Fn() -> Result<Dict>); 3] = [
@@ -56,7 +75,9 @@ fn send(ctx: &Ctx, tag: String, data: Option<Value>, additions: Additions, kwarg
         all.update(&dict! { "saltenv" => ctx.opts().get("saltenv"), "pillarenv" => ctx.opts().get("pillarenv") });
     }
     all.update(&kwargs.0);
-    data.as_ref().and_then(Value::as_dict).inspect(|data| all.update(data));
+    if let Some(Value::Dict(data)) = &data {
+        all.update(data);
+    }
     Ok(ctx.master().is_none() || fire_master(ctx, all.into(), tag, Unsupported)?)
 }
 
@@ -65,6 +86,7 @@ fn send(ctx: &Ctx, tag: String, data: Option<Value>, additions: Additions, kwarg
 struct Sent {
     /// The tag.
     name: String,
+    /// The event's data.
     data: Option<Value>,
     additions: Additions,
     /// Report the event as a change.
@@ -72,6 +94,7 @@ struct Sent {
     show_changed: bool,
     /// Salt passes it to a reaction, and does not read it.
     _sfun: Ignored,
+    /// More fields for the event's data.
     kwargs: Extra,
 }
 

@@ -65,7 +65,7 @@ macro_rules! refuses_extras {
 }
 
 mod accounts;
-#[expect(clippy::disallowed_methods, reason = "its states still ask whether this is a preview")]
+
 mod archive;
 mod cmd;
 mod config;
@@ -77,20 +77,20 @@ mod diff;
 mod encoding;
 mod environ;
 mod event;
-#[expect(clippy::disallowed_methods, reason = "its states still ask whether this is a preview")]
+
 mod file;
 mod git;
 mod grains;
 mod hashutil;
 mod http;
 mod ini;
-#[expect(clippy::disallowed_methods, reason = "its states still ask whether this is a preview")]
+
 mod iptables;
 mod jinja;
 mod key;
 mod logging;
 mod lookup;
-#[expect(clippy::disallowed_methods, reason = "its states still ask whether this is a preview")]
+
 mod machine;
 mod matching;
 mod mine;

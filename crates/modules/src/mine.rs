@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use natron_api::{Args, Extra, Rest, function};
+use natron_api::{Args, Extra, FromValue, Rest, function};
 use natron_data::{Dict, Result, Value, dict, error, msgpack};
 use natron_host::Attributes;
 
@@ -27,8 +27,8 @@ fn read_store(ctx: &Ctx) -> Result<Dict> {
     if !ctx.host().is_file(&path) {
         return Ok(Dict::new());
     }
-    let store = msgpack::load(&ctx.host().read(&path)?).map_err(|problem| problem.context(path.display()))?;
-    Ok(store.as_dict().cloned().unwrap_or_default())
+    let store = msgpack::load(&ctx.host().read(&path)?).and_then(|store| Dict::from_value(&store));
+    store.map_err(|problem| problem.context(path.display()))
 }
 
 /// Sends the master a command, or without one makes the same change here.
@@ -49,10 +49,13 @@ fn change(ctx: &Ctx, command: &str, fields: Dict, change: impl FnOnce(&Dict)) ->
 #[returns(Dict)]
 fn get(
     ctx: &Ctx,
+    /// The minions, as a target such as `web*`.
     tgt: Value,
     /// A name, or several as a list or with commas.
     fun: Value,
-    #[default("glob")] tgt_type: String,
+    /// The kind of target, such as `glob`, `list`, `grain` or `compound`.
+    #[default("glob")]
+    tgt_type: String,
     /// Leave out this minion's own result.
     #[default(false)]
     exclude_minion: bool,
@@ -60,7 +63,9 @@ fn get(
     if let Some(master) = ctx.master() {
         let found = master.request("_mine_get", dict! { "tgt" => tgt, "fun" => fun, "tgt_type" => tgt_type })?;
         let found = found.as_dict().ok_or_else(|| error!("the master failed to read the mine"))?;
-        ctx.opts().get("id").filter(|_| exclude_minion).and_then(|id| found.remove(&id));
+        if exclude_minion && let Some(id) = ctx.opts().get("id") {
+            found.remove(&id);
+        }
         return Ok(found.clone());
     }
     if !ctx.call(&format!("match.{tgt_type}"), Args::of([tgt]))?.is_truthy() {
@@ -97,14 +102,24 @@ fn gather(ctx: &Ctx, name: &Value, args: Args) -> Option<Value> {
 
 /// Calls a function, and keeps its result.
 #[function]
-fn send(ctx: &Ctx, name: Value, args: Rest, kwargs: Extra) -> Result<bool> {
+fn send(
+    ctx: &Ctx,
+    /// The function, or with `mine_function`, the name to keep its result under.
+    name: Value,
+    /// The function's positional arguments.
+    args: Rest,
+    /// Its named arguments, and any of `mine_function`, `allow_tgt` and `allow_tgt_type`.
+    kwargs: Extra,
+) -> Result<bool> {
     let Some(result) = gather(ctx, &name, Args { positional: args.0, named: kwargs.0 }) else { return Ok(false) };
     store(ctx, dict! { name => result }, false)
 }
 
 fn store(ctx: &Ctx, results: Dict, clear: bool) -> Result<bool> {
     change(ctx, "_mine", dict! { "data" => &results, "clear" => clear }, |mine| {
-        mine.map_mut().retain(|_, _| !clear);
+        if clear {
+            mine.map_mut().clear();
+        }
         mine.update(&results);
     })
 }
@@ -165,7 +180,11 @@ fn update(
 
 /// Forgets one result.
 #[function]
-fn delete(ctx: &Ctx, fun: Value) -> Result<bool> {
+fn delete(
+    ctx: &Ctx,
+    /// The name that the result is kept under.
+    fun: Value,
+) -> Result<bool> {
     change(ctx, "_mine_delete", dict! { "fun" => &fun }, |mine| drop(mine.remove(&fun)))
 }
 

@@ -15,9 +15,11 @@ pub(crate) const MODULE: Module =
 fn list(ctx: &Ctx) -> Result<Dict> {
     let keys = PathBuf::from(&*ctx.opts().get_str("pki_dir").unwrap_or_default()).with_file_name("master");
     let ids = |name: &'static str| {
-        let (host, folder) = (ctx.host(), keys.join(name));
-        let files = if host.is_dir(&folder) { host.read_dir(&folder)? } else { Vec::new() };
-        let ids = files.iter().filter(|id| host.is_file(folder.join(id))).map(|id| id.to_string_lossy().into_owned());
+        let host = ctx.host();
+        let directory = keys.join(name);
+        let files = if host.is_dir(&directory) { host.read_dir(&directory)? } else { Vec::new() };
+        let ids =
+            files.iter().filter(|id| host.is_file(directory.join(id))).map(|id| id.to_string_lossy().into_owned());
         let mut ids: Vec<_> = ids.filter(|id| !id.starts_with('.')).collect();
         ids.sort_by_key(|id| id.to_lowercase());
         Ok((name, ids))

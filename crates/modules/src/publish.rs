@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use natron_api::{Params, Unsupported, function, words};
+use natron_api::{FromValue, Params, Unsupported, function, words};
 use natron_data::{Dict, Result, Value, dict};
 
 use crate::{Ctx, Module, own_master};
@@ -16,10 +16,13 @@ pub(crate) const MODULE: Module = Module {
 
 #[derive(Params)]
 struct Publication {
+    /// The minions, as a target such as `web*`.
     tgt: Value,
+    /// The function, such as `test.ping`.
     fun: String,
     /// One argument, or a list of them.
     arg: Option<Value>,
+    /// The kind of target, such as `glob`, `list`, `grain` or `compound`.
     #[default("glob")]
     tgt_type: String,
     _returner: Unsupported,
@@ -29,10 +32,10 @@ struct Publication {
     _via_master: Unsupported,
 }
 
-fn arguments(given: Option<Value>) -> Vec<Value> {
-    match given.map(|given| given.as_str().map_or_else(|| given.clone(), words::typed)) {
-        None | Some(Value::None) => Vec::new(),
-        Some(given) => given.to_vec().unwrap_or_else(|| vec![given]),
+fn arguments(given: Option<Value>) -> Result<Vec<Value>> {
+    match given {
+        Some(Value::Str(text)) => Vec::from_value(&words::typed(&text)),
+        other => Vec::from_value(&other.into()),
     }
 }
 
@@ -47,13 +50,14 @@ fn publish(ctx: &Ctx, publication: Publication) -> Result<Dict> {
 fn full_data(ctx: &Ctx, publication: Publication) -> Result<Dict> {
     let Publication { tgt, fun, arg, tgt_type, timeout, .. } = publication;
     let Some(master) = ctx.master().filter(|_| !fun.starts_with("publish.")) else { return Ok(Dict::new()) };
-    let job = dict! { "fun" => &fun, "arg" => arguments(arg), "tgt" => tgt, "tgt_type" => tgt_type, "ret" => "", "tmo" => timeout, "form" => "full" };
+    let job = dict! { "fun" => &fun, "arg" => arguments(arg)?, "tgt" => tgt, "tgt_type" => tgt_type, "ret" => "", "tmo" => timeout, "form" => "full" };
     let sent = master.request("minion_pub", job)?.as_dict().cloned().unwrap_or_default();
     let (Some(jid), Some(minions)) = (sent.get("jid"), sent.get("minions").and_then(|ids| ids.to_vec())) else {
         log::warn!("The master did not publish {fun}: either nothing matches, or its `peer` option does not allow it");
         return Ok(Dict::new());
     };
-    let (deadline, mut pause) = (Instant::now() + Duration::from_secs(timeout.into()), Duration::from_millis(10));
+    let deadline = Instant::now() + Duration::from_secs(timeout.into());
+    let mut pause = Duration::from_millis(10);
     loop {
         ctx.host().sleep(pause);
         let results = master.request("pub_ret", dict! { "jid" => &jid })?.as_dict().cloned().unwrap_or_default();
@@ -66,6 +70,15 @@ fn full_data(ctx: &Ctx, publication: Publication) -> Result<Dict> {
 
 /// Runs a runner on the master, and gives its result.
 #[function]
-fn runner(ctx: &Ctx, fun: String, arg: Option<Value>, #[default(5)] timeout: u32) -> Result<Value> {
-    own_master(ctx)?.request("minion_runner", dict! { "fun" => fun, "arg" => arguments(arg), "tmo" => timeout })
+fn runner(
+    ctx: &Ctx,
+    /// The runner, such as `manage.up`.
+    fun: String,
+    /// One argument, or a list of them.
+    arg: Option<Value>,
+    /// How many seconds to wait for the result.
+    #[default(5)]
+    timeout: u32,
+) -> Result<Value> {
+    own_master(ctx)?.request("minion_runner", dict! { "fun" => fun, "arg" => arguments(arg)?, "tmo" => timeout })
 }

@@ -28,6 +28,7 @@ macro_rules! states {
             /// Calls the function of the same name, and reports the modules that it brought.
             #[derive(Params)]
             struct $state {
+                /// It only labels the state.
                 _name: Value,
                 /// The arguments of that function.
                 kwargs: Extra,

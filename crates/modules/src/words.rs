@@ -30,14 +30,11 @@ pub(crate) fn split(line: &str) -> Result<Vec<String>> {
     Ok(words)
 }
 
-/// A word that a shell reads back as this text.
-pub(crate) fn quote(text: &str) -> String {
-    format!("'{}'", text.replace('\'', r"'\''"))
-}
-
 #[cfg(test)]
 mod tests {
-    use super::{quote, split};
+    use natron_data::posix::quote;
+
+    use super::split;
 
     #[test]
     fn only_quotes_and_backslashes_are_special() {

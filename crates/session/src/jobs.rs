@@ -24,20 +24,34 @@ pub(crate) fn running(session: &Session) -> Result<Vec<Dict>> {
 
 /// The running jobs whose function matches a glob.
 #[function]
-pub(crate) fn is_running(session: &Session, fun: String) -> Result<Vec<Dict>> {
+pub(crate) fn is_running(
+    session: &Session,
+    /// A glob for the function's name, such as `state.*`.
+    fun: String,
+) -> Result<Vec<Dict>> {
     let matches = |job: &Dict| job.get_str("fun").is_some_and(|running| glob::matches(&fun, &running));
     Ok(running(session)?.into_iter().filter(matches).collect())
 }
 
 /// A running job, or an empty dictionary.
 #[function]
-pub(crate) fn find_job(session: &Session, jid: Value) -> Result<Dict> {
+pub(crate) fn find_job(
+    session: &Session,
+    /// The job's ID.
+    jid: Value,
+) -> Result<Dict> {
     Ok(running(session)?.into_iter().find(|job| job.get_str("jid") == Some(jid.to_str())).unwrap_or_default())
 }
 
 /// Sends a signal to a job and to the processes that it has started.
 #[function]
-pub(crate) fn signal_job(session: &Session, jid: Value, sig: i32) -> Result<String> {
+pub(crate) fn signal_job(
+    session: &Session,
+    /// The job's ID.
+    jid: Value,
+    /// The signal's number.
+    sig: i32,
+) -> Result<String> {
     if Signal::try_from(sig).is_err() {
         return Err(bad_argument!("sig", "is not the number of a signal"));
     }
@@ -87,13 +101,21 @@ fn descendants(host: &Host, root: u32) -> Vec<u32> {
 
 /// Asks a job to end, with SIGTERM.
 #[function]
-pub(crate) fn term_job(session: &Session, jid: Value) -> Result<String> {
+pub(crate) fn term_job(
+    session: &Session,
+    /// The job's ID.
+    jid: Value,
+) -> Result<String> {
     signal_job(session, jid, Signal::SIGTERM as i32)
 }
 
 /// Ends a job, with SIGKILL.
 #[function]
-pub(crate) fn kill_job(session: &Session, jid: Value) -> Result<String> {
+pub(crate) fn kill_job(
+    session: &Session,
+    /// The job's ID.
+    jid: Value,
+) -> Result<String> {
     signal_job(session, jid, Signal::SIGKILL as i32)
 }
 
@@ -112,10 +134,11 @@ pub(crate) fn kill_all_jobs(session: &Session) -> Result<Vec<String>> {
 /// Empties `cachedir`, but for the records of jobs.
 #[function]
 pub(crate) fn clear_cache(session: &Session) -> Result<bool> {
-    let (host, folder) = (&session.host, &session.config.cachedir);
-    let names = if host.is_dir(folder) { host.read_dir(folder)? } else { Vec::new() };
+    let host = &session.host;
+    let directory = &session.config.cachedir;
+    let names = if host.is_dir(directory) { host.read_dir(directory)? } else { Vec::new() };
     for name in names.iter().filter(|name| KEPT.iter().all(|kept| name != kept)) {
-        host.remove_tree(folder.join(name))?;
+        host.remove_tree(directory.join(name))?;
     }
     Ok(true)
 }

@@ -10,13 +10,19 @@ use crate::Session;
 #[function]
 pub(crate) fn runner(
     session: &Session,
+    /// The runner, such as `manage.up`.
     name: String,
+    /// The function's positional arguments.
     arg: Vec<Value>,
+    /// The function's named arguments.
     kwarg: Option<Dict>,
     /** Give the job's details too. */
     #[default(false)]
     full_return: bool,
-    #[default("base")] saltenv: String,
+    /// The environment of the state tree.
+    #[default("base")]
+    saltenv: String,
+    /// More named arguments for the runner.
     kwargs: Extra,
 ) -> Result<Value> {
     kwargs.0.update(&kwarg.unwrap_or_default());
@@ -36,7 +42,15 @@ pub(crate) fn runner(
 
 /// Calls a wheel function, and gives its result under `return`. It works only on the master.
 #[function]
-pub(crate) fn wheel(session: &Session, name: String, args: Rest, kwargs: Extra) -> Result<Value> {
+pub(crate) fn wheel(
+    session: &Session,
+    /// The wheel function, such as `key.list_all`.
+    name: String,
+    /// Its positional arguments.
+    args: Rest,
+    /// Its named arguments.
+    kwargs: Extra,
+) -> Result<Value> {
     ask_own_master(session, "_wheel", dict! { "fun" => name, "arg" => args.0, "kwarg" => kwargs.0 })
 }
 
@@ -44,15 +58,24 @@ pub(crate) fn wheel(session: &Session, name: String, args: Rest, kwargs: Extra) 
 #[function]
 pub(crate) fn cmd(
     session: &Session,
+    /// The minions, as a target such as `web*`.
     tgt: Value,
+    /// The function, such as `test.ping`.
     fun: String,
+    /// The function's positional arguments.
     arg: Vec<Value>,
+    /// How many seconds a minion may be silent before it is asked about the job.
     timeout: Option<f64>,
-    #[default("glob")] tgt_type: String,
+    /// The kind of target, such as `glob`, `list`, `grain` or `compound`.
+    #[default("glob")]
+    tgt_type: String,
     _ret: Unsupported,
+    /// The function's named arguments.
     kwarg: Option<Dict>,
     _ssh: Unsupported,
+    /// How many minions run it at a time, or what share of them, as in `10%`.
     batch: Option<String>,
+    /// Run it on this many minions, chosen at random.
     subset: Option<usize>,
 ) -> Result<Dict> {
     let fields = dict! { "tgt" => tgt, "tgt_type" => tgt_type, "fun" => fun, "arg" => arg, "kwarg" => kwarg };

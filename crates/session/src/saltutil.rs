@@ -57,7 +57,11 @@ pub(crate) const MODULE: Module<Session> = Module {
 
 /// Reads the grains again, and then pillar.
 #[function]
-fn refresh_grains(session: &Session, _kwargs: Extra) -> Result<bool> {
+fn refresh_grains(
+    session: &Session,
+    /// Other arguments are accepted, and not read.
+    _kwargs: Extra,
+) -> Result<bool> {
     session.reload_grains()?;
     session.refresh_pillar();
     Ok(true)
@@ -75,6 +79,7 @@ fn refresh_pillar(
     timeout: f64,
     /// Pillar is never cached for a compile, so there is nothing to clean.
     _clean_cache: Ignored,
+    /// Other arguments are accepted, and not read.
     _kwargs: Extra,
 ) -> Result<bool> {
     session.refresh_pillar();
@@ -87,7 +92,11 @@ fn refresh_pillar(
 
 /// Forgets what is known of the machine's packages, services and accounts, and loads the site's Python afresh.
 #[function]
-fn refresh_modules(session: &Session, _kwargs: Extra) -> Result<bool> {
+fn refresh_modules(
+    session: &Session,
+    /// Other arguments are accepted, and not read.
+    _kwargs: Extra,
+) -> Result<bool> {
     session.host.forget();
     session.python.forget();
     Ok(true)

@@ -80,7 +80,8 @@ pub(crate) const SYNC_OUTPUTTERS: Function<Session> = SYNC_OUTPUT.named("sync_ou
 /// Lists the modules that have been synced, by kind.
 #[function]
 pub(crate) fn list_extmods(session: &Session) -> Result<Dict> {
-    let (host, root) = (Host::new(), session.opts().get_str("extension_modules").unwrap_or_default());
+    let host = Host::new();
+    let root = session.opts().get_str("extension_modules").unwrap_or_default();
     let stems = |folder: &str| {
         let names = host.read_dir(format!("{root}/{folder}")).ok()?;
         Some(Vec::from_iter(names.iter().filter_map(|name| Some(name.to_str()?.split('.').next()?.to_owned()))))
@@ -94,8 +95,10 @@ impl Request {
             Some(given) => words::list(given),
             None => session.top_environments()?,
         };
-        let (files, opts) = (session.files(), session.opts());
-        let (only, except) = (self.extmod_whitelist.as_ref(), self.extmod_blacklist.as_ref());
+        let files = session.files();
+        let opts = session.opts();
+        let only = self.extmod_whitelist.as_ref();
+        let except = self.extmod_blacklist.as_ref();
         let syncing = Syncing { files: &*files, opts: &opts, environments: &environments, only, except };
         let synced = session.sync(&syncing, folders)?;
         if self.refresh {
@@ -112,7 +115,8 @@ impl Session {
     }
 
     fn top_environments(&self) -> Result<Vec<String>> {
-        let (saltenv, mut report) = (self.settings().saltenv, Report::default());
+        let saltenv = self.settings().saltenv;
+        let mut report = Report::default();
         let settings = TopSettings { path: &self.tree_config().state_top, saltenv: saltenv.as_deref() };
         let matches = self.state_tree().top_matches(settings, &mut report);
         if let Some(problem) = report.errors().next() {
@@ -151,7 +155,8 @@ impl Session {
             }
             folders.retain(|folder| kinds.iter().any(|kind| kind == folder));
         }
-        let (files, opts) = (self.files(), self.opts());
+        let files = self.files();
+        let opts = self.opts();
         let syncing = Syncing { files: &*files, opts: &opts, environments, only: None, except: None };
         self.follow_sync(&self.sync(&syncing, &folders)?)
     }

@@ -48,9 +48,11 @@ fn describe(session: &Session, kind: Kind, name: &str) -> Option<Described> {
         defaults: None,
     };
     match (session.python().find(kind, name), kind) {
-        (Lookup::Found(own), _) => {
-            Some(Described { doc: own.doc.clone(), params: own.params.to_vec(), defaults: Some(own.defaults.clone()) })
-        }
+        (Lookup::Found(function), _) => Some(Described {
+            doc: function.doc.clone(),
+            params: function.params.to_vec(),
+            defaults: Some(function.defaults.clone()),
+        }),
         (_, Kind::States) => {
             let (module, function) = name.split_once('.')?;
             registry::state(module, function).map(|state| built_in(state.schema.doc, state.schema.params()))
@@ -79,13 +81,21 @@ fn modules(names: &[String]) -> Vec<String> {
 /// Describes execution functions. Name functions, modules or globs, or nothing for all.
 #[function]
 #[pure]
-fn doc(session: &Session, args: Rest) -> Result<Dict> {
+fn doc(
+    session: &Session,
+    /// Names of functions or modules, or globs. By default, all.
+    args: Rest,
+) -> Result<Dict> {
     Ok(table(session, Kind::Modules, &args.0, |function| function.doc))
 }
 
 /// Describes state functions and their modules.
 #[function]
-fn state_doc(session: &Session, args: Rest) -> Result<Dict> {
+fn state_doc(
+    session: &Session,
+    /// Names of functions or modules, or globs. By default, all.
+    args: Rest,
+) -> Result<Dict> {
     let modules = modules(&select(session, Kind::States, &args.0));
     let docs: Dict = modules.iter().map(|module| (module, registry::module_doc(module))).collect();
     docs.update(&table(session, Kind::States, &args.0, |state| state.doc));
@@ -95,42 +105,70 @@ fn state_doc(session: &Session, args: Rest) -> Result<Dict> {
 /// Lists execution functions.
 #[function]
 #[pure]
-fn list_functions(session: &Session, args: Rest, _kwargs: Extra) -> Result<Vec<String>> {
+fn list_functions(
+    session: &Session,
+    /// Names of functions or modules, or globs. By default, all.
+    args: Rest,
+    /// Other arguments are accepted, and not read.
+    _kwargs: Extra,
+) -> Result<Vec<String>> {
     Ok(select(session, Kind::Modules, &args.0))
 }
 
 /// Lists execution modules.
 #[function]
 #[pure]
-fn list_modules(session: &Session, args: Rest) -> Result<Vec<String>> {
+fn list_modules(
+    session: &Session,
+    /// Names of functions or modules, or globs. By default, all.
+    args: Rest,
+) -> Result<Vec<String>> {
     Ok(modules(&select(session, Kind::Modules, &args.0)))
 }
 
 /// Lists state functions.
 #[function]
 #[pure]
-fn list_state_functions(session: &Session, args: Rest, _kwargs: Extra) -> Result<Vec<String>> {
+fn list_state_functions(
+    session: &Session,
+    /// Names of functions or modules, or globs. By default, all.
+    args: Rest,
+    /// Other arguments are accepted, and not read.
+    _kwargs: Extra,
+) -> Result<Vec<String>> {
     Ok(select(session, Kind::States, &args.0))
 }
 
 /// Lists state modules.
 #[function]
 #[pure]
-fn list_state_modules(session: &Session, args: Rest) -> Result<Vec<String>> {
+fn list_state_modules(
+    session: &Session,
+    /// Names of functions or modules, or globs. By default, all.
+    args: Rest,
+) -> Result<Vec<String>> {
     Ok(modules(&select(session, Kind::States, &args.0)))
 }
 
 /// Returns the parameters of execution functions.
 #[function]
 #[pure]
-fn argspec(session: &Session, module: Vec<Value>) -> Result<Dict> {
+fn argspec(
+    session: &Session,
+    /// Names of functions or modules, or globs. By default, all.
+    module: Vec<Value>,
+) -> Result<Dict> {
     Ok(table(session, Kind::Modules, &module, spec))
 }
 
 /// Returns the parameters of state functions.
 #[function]
 #[pure]
-fn state_argspec(session: &Session, module: Vec<Value>) -> Result<Dict> {
+fn state_argspec(
+    session: &Session,
+    /// Names of functions or modules, or globs. By default, all.
+    module: Vec<Value>,
+) -> Result<Dict> {
     Ok(table(session, Kind::States, &module, spec))
 }
 
@@ -139,7 +177,7 @@ fn spec(Described { params, defaults, .. }: Described) -> Dict {
     let names: Vec<_> = named().map(|param| param.spec.name).collect();
     let optional = named().skip_while(|param| param.need == Need::Required);
     let defaults =
-        defaults.unwrap_or_else(|| optional.map(|param| param.spec.default.map(|own| own()).into()).collect());
+        defaults.unwrap_or_else(|| optional.map(|param| param.spec.default.map(|default| default()).into()).collect());
     let has = |need| params.iter().any(|param| param.need == need).then_some(true);
     dict! {
         "args" => (!names.is_empty()).then_some(names),

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use natron_data::posix::url_quote;
 use natron_data::{Code, Result, bail, error};
 
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -12,8 +13,10 @@ pub fn range_hosts(server: &str, expression: &str) -> Result<Vec<String>> {
     };
     let agent =
         ureq::Agent::config_builder().timeout_global(Some(PATIENCE)).proxy(None).max_redirects(0).build().new_agent();
-    let mut reply =
-        agent.get(format!("http://{server}/range/list?{}", percent_encoded(expression))).call().map_err(failed)?;
+    let mut reply = agent
+        .get(format!("http://{server}/range/list?{}", url_quote(expression.as_bytes(), false)))
+        .call()
+        .map_err(failed)?;
     if let Some(complaint) = reply.headers().get("RangeException") {
         bail!("the range server refused `{expression}`: {}", String::from_utf8_lossy(complaint.as_bytes()));
     } else if !reply.status().is_success() {
@@ -28,12 +31,4 @@ pub fn range_hosts(server: &str, expression: &str) -> Result<Vec<String>> {
             false => Ok(host.to_owned()),
         })
         .collect()
-}
-
-fn percent_encoded(text: &str) -> String {
-    let encode = |byte: u8| match byte.is_ascii_alphanumeric() || b"_.-~/".contains(&byte) {
-        true => char::from(byte).to_string(),
-        false => format!("%{byte:02X}"),
-    };
-    text.bytes().map(encode).collect()
 }

@@ -18,3 +18,11 @@ cases:
   changes: {alias: postmaster}
   runs: [newaliases]
   files: {/etc/aliases: "# Mail\n"}
+# The file is put back, so that the next run tries again.
+- state: alias.present
+  args: {name: root, target: alice}
+  given: {commands: {newaliases: {status: 1, stderr: cannot open aliases.db}}}
+  predicts: {result: null}
+  result: false
+  comment: /etc/aliases is left as it was...cannot open aliases.db...
+  runs: [newaliases]

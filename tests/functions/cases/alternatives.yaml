@@ -57,3 +57,15 @@ cases:
   args: {name: editor}
   changes: {result: using /usr/bin/vim}
   runs: [update-alternatives --auto editor]
+# Removing the last path is a change too.
+- state: alternatives.remove
+  args: {name: editor, path: /usr/bin/nano}
+  given:
+    files: {/var/lib/dpkg/alternatives/editor: "auto\n/usr/bin/editor\n\n/usr/bin/nano\n40\n\n"}
+    commands:
+      update-alternatives --remove ...:
+        then: {files: {/var/lib/dpkg/alternatives/editor: null, /etc/alternatives/editor: null}}
+  changes: {path: null}
+  # As in Salt, it fails for a name that has no alternatives.
+  settles: false
+  runs: [update-alternatives --remove editor /usr/bin/nano]

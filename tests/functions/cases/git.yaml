@@ -39,13 +39,13 @@ cases:
   args: {name: "git@example.com:app.git", target: /srv/app, identity: /root/key}
   given: {commands: {ssh -oStrictHostKeyChecking=accept-new -V: 0}}
   changes: {new: ...}
-  runs: [{command: git clone ..., env: {GIT_SSH_COMMAND: ssh ... -oStrictHostKeyChecking=accept-new -i '/root/key', ...: ...}}]
+  runs: [{command: git clone ..., env: {GIT_SSH_COMMAND: ssh ... -oStrictHostKeyChecking=accept-new -i /root/key, ...: ...}}]
 # OpenSSH before 7.6.
 - state: git.cloned
   args: {name: "git@example.com:app.git", target: /srv/app, identity: /root/key}
   given: {commands: {ssh ...: {status: 255, stderr: 'command-line line 0: unsupported option "accept-new".'}}}
   changes: {new: ...}
-  runs: [{command: git clone ..., env: {GIT_SSH_COMMAND: ssh ... -oStrictHostKeyChecking=no -i '/root/key', ...: ...}}]
+  runs: [{command: git clone ..., env: {GIT_SSH_COMMAND: ssh ... -oStrictHostKeyChecking=no -i /root/key, ...: ...}}]
 - state: git.config_set
   args: {name: user.name, value: Alice, global: true}
   given:

@@ -1,6 +1,7 @@
 use std::collections::BTreeSet;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 use natron_api::{Inspection, Outcome, Params, Plan, State};
 use natron_data::{Dict, Result, Value, bail, error};
@@ -19,10 +20,10 @@ use crate::{Ctx, cmd};
 /// How much of an archive's content a preview holds in memory.
 const PREVIEWED_BYTES: u64 = 64 << 20;
 
-/// Unpacks a tar or zip archive, if any of its paths is missing. Nothing can be written outside the folder.
+/// Unpacks a tar or zip archive, if any of its paths is missing. Nothing can be written outside the directory.
 #[derive(Params)]
 pub(super) struct Extracted {
-    /// The folder's absolute path.
+    /// The directory's absolute path.
     name: String,
     /// A `salt://` or web address, or a path. Of a list, the first that exists is used.
     #[source]
@@ -42,7 +43,7 @@ pub(super) struct Extracted {
     options: Option<String>,
     /// A command that decompresses a tar archive, other than one in gzip, bzip2, xz or zstd.
     list_options: Option<String>,
-    /// Remove what is of the wrong kind, such as a file where the archive has a folder.
+    /// Remove what is of the wrong kind, such as a file where the archive has a directory.
     #[default(false)]
     force: bool,
     /// Unpack on every run.
@@ -51,7 +52,7 @@ pub(super) struct Extracted {
     /// Before unpacking, remove the archive's top paths. The archive itself stays, if it is among them.
     #[default(false)]
     clean: bool,
-    /// Before unpacking, remove the whole folder, except for the archive itself.
+    /// Before unpacking, remove the whole directory, except for the archive itself.
     #[default(false)]
     clean_parent: bool,
     ownership: Ownership,
@@ -65,10 +66,10 @@ pub(super) struct Extracted {
     /// Give the files of a zip archive their modes.
     #[default(true)]
     extract_perms: bool,
-    /// Refuse an archive that does not have everything in one folder.
+    /// Refuse an archive that does not have everything in one directory.
     #[default(true)]
     enforce_toplevel: bool,
-    /// Give the owner to this path in the folder, in place of the archive's top paths.
+    /// Give the owner to this path in the directory, in place of the archive's top paths.
     enforce_ownership_on: Option<String>,
     /// `tar` or `zip`, if the source's name does not tell.
     archive_format: Option<String>,
@@ -82,7 +83,7 @@ pub(super) struct Extracted {
 struct Job<'a> {
     state: Extracted,
     host: &'a Host,
-    folder: PathBuf,
+    directory: PathBuf,
     archive: Archive<'a>,
     members: Vec<Member>,
     options: Options,
@@ -91,7 +92,8 @@ struct Job<'a> {
 
 impl State<Ctx> for Extracted {
     fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
-        let (host, folder) = (ctx.host(), self.check(ctx.host())?);
+        let host = ctx.host();
+        let directory = self.check(ctx.host())?;
         if let Some(path) = &self.if_missing
             && host.exists(absolute(host, path)?)
         {
@@ -99,7 +101,7 @@ impl State<Ctx> for Extracted {
         }
         let source = Source::choose(ctx, &self.source, &self.verification, Path::new(""))?.held_to_its_hash(ctx)?;
         let needs_stamp = self.source_hash_update || self.skip_files_list_verify;
-        let mut stamp = needs_stamp.then(|| Stamp::read(ctx, &source, &folder)).transpose()?;
+        let mut stamp = needs_stamp.then(|| Stamp::read(ctx, &source, &directory)).transpose()?;
         if self.skip_files_list_verify && stamp.as_ref().is_some_and(Stamp::is_current) {
             return Ok(Outcome::unchanged(format!(
                 "Archive {} has the hash that it had, so extraction is not needed",
@@ -107,51 +109,63 @@ impl State<Ctx> for Extracted {
             ))
             .into());
         }
-        let (keep_source, job) = (self.keep_source, Job::new(ctx, self, folder, &source)?);
+        let keep_source = self.keep_source;
+        let job = Job::new(ctx, self, directory, &source)?;
         if let Some(stamp) = &mut stamp {
             stamp.complete(host, &job.archive.path)?;
         }
         let is_updated = job.state.source_hash_update && stamp.as_ref().is_some_and(Stamp::has_changed);
-        job.inspect(source.location.to_string(), is_updated)?.then(move |outcome| {
-            if let Some(stamp) = stamp.filter(|_| outcome.as_ref().is_ok_and(|it| it.result == Some(true))) {
-                stamp.save(host)?;
-            }
+        let location = source.location.to_string();
+        let source = Rc::new(source);
+        let discard_download = move || {
             if !keep_source {
                 source.forget(ctx);
             }
+        };
+        job.inspect(location, is_updated, discard_download.clone())?.then(move |outcome| {
+            if let Some(stamp) = stamp.filter(|_| outcome.as_ref().is_ok_and(|it| it.result == Some(true))) {
+                stamp.save(host)?;
+            }
+            discard_download();
             outcome
         })
     }
 }
 
 impl Extracted {
-    /// Returns the folder.
+    /// Returns the directory.
     fn check(&self, host: &Host) -> Result<PathBuf> {
-        let folder = absolute(host, &normalize(&self.name))?;
+        let directory = absolute(host, &normalize(&self.name))?;
         if self.clean && self.clean_parent {
-            bail!("Only one of 'clean' and 'clean_parent' can be set to True");
+            return Err(error!("Only one of 'clean' and 'clean_parent' can be set to True").blaming("clean_parent"));
         }
         if self.skip_files_list_verify && self.verification.skip_verify {
-            bail!("Only one of \"skip_files_list_verify\" and \"skip_verify\" can be set to True");
+            return Err(error!("Only one of \"skip_files_list_verify\" and \"skip_verify\" can be set to True")
+                .blaming("skip_files_list_verify"));
         }
-        if self.enforce_ownership_on.as_ref().is_some_and(|path| !Path::new(&normalize(path)).starts_with(&folder)) {
-            bail!("Value for 'enforce_ownership_on' must be within {}", folder.display());
+        if self.enforce_ownership_on.as_ref().is_some_and(|path| !Path::new(&normalize(path)).starts_with(&directory)) {
+            return Err(error!("Value for 'enforce_ownership_on' must be within {}", directory.display())
+                .blaming("enforce_ownership_on"));
         }
-        if host.is_file(&folder) {
-            bail!("{} exists and is not a directory", folder.display());
+        if host.is_file(&directory) {
+            bail!("{} exists and is not a directory", directory.display());
         }
-        Ok(folder)
+        Ok(directory)
     }
 }
 
 impl<'a> Job<'a> {
-    fn new(ctx: &'a Ctx, state: Extracted, folder: PathBuf, source: &Source) -> Result<Self> {
-        let (host, format) =
-            (ctx.host(), Format::choose(state.archive_format.as_deref(), source.location.file_name())?);
+    fn new(ctx: &'a Ctx, state: Extracted, directory: PathBuf, source: &Source) -> Result<Self> {
+        let host = ctx.host();
+        let format = Format::choose(state.archive_format.as_deref(), source.location.file_name())?;
         if state.password.is_some() && (format == Format::Tar || state.use_cmd_unzip || state.options.is_some()) {
-            bail!("`password` is only for a zip archive with no `options`, since `unzip` would show it to every user");
+            return Err(error!(
+                "`password` is only for a zip archive with no `options`, since `unzip` would show it to every user"
+            )
+            .blaming("password"));
         }
-        let (password, decompressor) = (state.password.clone(), state.list_options.clone());
+        let password = state.password.clone();
+        let decompressor = state.list_options.clone();
         let archive = Archive { host, path: source.fetch(ctx)?, format, password, decompressor };
         let members = archive.members()?;
         let options = Options::parse(state.options.as_deref().unwrap_or_default())?;
@@ -159,10 +173,16 @@ impl<'a> Job<'a> {
         for member in &members {
             places.extend(relative(&member.name, options.strip)?.map(|place| (place, member.kind)));
         }
-        Ok(Self { state, host, folder, archive, members, options, places })
+        Ok(Self { state, host, directory, archive, members, options, places })
     }
 
-    fn inspect(mut self, source: String, is_updated: bool) -> Result<Inspection<'a>> {
+    /// A preview of the unpacking ends with `after_preview`.
+    fn inspect(
+        mut self,
+        source: String,
+        is_updated: bool,
+        after_preview: impl FnOnce() + 'a,
+    ) -> Result<Inspection<'a>> {
         // As in Salt, it is the whole archive that must have one top directory.
         self.check_top_level()?;
         if let Some(places) = self.options.places(&self.archive, &self.members)? {
@@ -172,11 +192,17 @@ impl<'a> Job<'a> {
             bail!("No files would be extracted from {source}");
         }
         let (is_incomplete, misfits) = self.compare()?;
-        let name = text(&self.folder.join(""));
+        let name = text(&self.directory.join(""));
         if is_incomplete || is_updated || self.state.overwrite || !misfits.is_empty() {
             let comment = format!("Archive {source} would be extracted to {name}");
-            let apply = move || self.extract(&misfits, format!("{source} extracted to {name}"));
-            return Ok(Plan::new(comment, Dict::new(), apply).rehearsed().into());
+            let done = format!("{source} extracted to {name}");
+            let apply = move |(job, misfits): &(Self, Vec<String>)| job.extract(misfits, done);
+            let foresee = move |(job, misfits): &(Self, Vec<String>)| {
+                let foreseen = job.foresee(misfits);
+                after_preview();
+                foreseen
+            };
+            return Ok(crate::plan_with((self, misfits), comment, Dict::new(), apply, foresee));
         }
         let comment = "All files in archive are already present";
         if self.wrongly_owned()?.is_empty() {
@@ -196,7 +222,7 @@ impl<'a> Job<'a> {
     }
 
     fn check_top_level(&self) -> Result<()> {
-        // As in Salt, links do not count, nor do folders that a tar archive does not list.
+        // As in Salt, links do not count, nor do directories that a tar archive does not list.
         let at_top = |wanted: fn(FileKind) -> bool| -> BTreeSet<&Path> {
             self.places
                 .iter()
@@ -204,13 +230,13 @@ impl<'a> Job<'a> {
                 .map(|(place, _)| &**place)
                 .collect()
         };
-        let folders =
+        let directories =
             if self.archive.format == Format::Zip { self.tops() } else { at_top(|kind| kind == FileKind::Dir) };
         if self.state.enforce_toplevel
-            && (folders.len() > 1 || !at_top(|kind| !matches!(kind, FileKind::Dir | FileKind::Symlink)).is_empty())
+            && (directories.len() > 1 || !at_top(|kind| !matches!(kind, FileKind::Dir | FileKind::Symlink)).is_empty())
         {
             let problem = error!("Archive does not have a single top-level directory");
-            return Err(problem.hint("set 'enforce_toplevel' to False, and have `name` be a folder of its own"));
+            return Err(problem.hint("set 'enforce_toplevel' to False, and have `name` be a directory of its own"));
         }
         Ok(())
     }
@@ -218,9 +244,10 @@ impl<'a> Job<'a> {
     /// Whether any path is missing, and those that are of the wrong kind.
     fn compare(&self) -> Result<(bool, Vec<String>)> {
         let class = |kind| if matches!(kind, FileKind::Dir | FileKind::Symlink) { kind } else { FileKind::File };
-        let (mut is_incomplete, mut misfits) = (false, Vec::new());
+        let mut is_incomplete = false;
+        let mut misfits = Vec::new();
         for (place, kind) in self.places.iter().filter(|(place, _)| place != Path::new(".")) {
-            match self.host.lstat(self.folder.join(place))? {
+            match self.host.lstat(self.directory.join(place))? {
                 None => is_incomplete = true,
                 Some(found) if class(found.kind) == class(*kind) => {}
                 Some(_) => misfits.push(self.shown(place, *kind == FileKind::Dir)),
@@ -232,33 +259,42 @@ impl<'a> Job<'a> {
             let problem = error!("these paths exist, but are the incorrect type: {}", misfits.join(", "));
             return Err(problem.hint("set 'force' to True to remove them"));
         }
-        Ok((is_incomplete || self.host.lstat(&self.folder)?.is_none(), misfits))
+        Ok((is_incomplete || self.host.lstat(&self.directory)?.is_none(), misfits))
     }
 
-    fn shown(&self, place: &Path, is_folder: bool) -> String {
-        text(&self.folder.join(place)) + if is_folder { "/" } else { "" }
+    fn shown(&self, place: &Path, is_directory: bool) -> String {
+        text(&self.directory.join(place)) + if is_directory { "/" } else { "" }
+    }
+
+    /// Makes room for the members, once it is known that they fit, and returns those changes.
+    fn prepare(&self, misfits: &[String]) -> Result<Dict> {
+        self.protect_archive()?;
+        // A trial in memory finds a member that would escape, or that cannot be made, before anything is touched.
+        self.host.try_out(|| self.make_room(misfits).and_then(|_| self.unpack_empty()))?;
+
+        self.make_room(misfits)
+    }
+
+    /// No program can unpack into a preview, so this never uses one.
+    fn foresee(&self, misfits: &[String]) -> Result<()> {
+        self.prepare(misfits)?;
+        self.unpack(PREVIEWED_BYTES)?;
+        self.set_owner().map(drop)
     }
 
     fn extract(&self, misfits: &[String], comment: String) -> Result<Outcome> {
-        self.protect_archive()?;
-        // A trial in memory finds a member that would escape, or that cannot be made, before anything is touched.
-        self.host.begin_preview();
-        let trial = self.make_room(misfits).and_then(|_| self.unpack_empty());
-        self.host.end_preview();
-        trial?;
-
-        let changes = self.make_room(misfits)?;
-        let mut files = match self.uses_program() && !self.host.is_preview() {
-            true => match self.host.run(&self.options.command(&self.archive, &self.folder))? {
-                output if output.success() => {
-                    for (place, _) in &self.places {
-                        self.host.label(&self.folder.join(place));
-                    }
-                    output.stdout_text().lines().map(str::to_owned).collect()
-                }
-                output => return Ok(Outcome::failed("The archive could not be extracted", cmd::report(&output))),
-            },
-            false => self.unpack()?,
+        let changes = self.prepare(misfits)?;
+        let mut files = if self.uses_program() {
+            let output = self.host.run(&self.options.command(&self.archive, &self.directory))?;
+            if !output.success() {
+                return Ok(Outcome::failed("The archive could not be extracted", cmd::report(&output)));
+            }
+            for (place, _) in &self.places {
+                self.host.label(&self.directory.join(place));
+            }
+            output.stdout_text().lines().map(str::to_owned).collect()
+        } else {
+            self.unpack(u64::MAX)?
         };
         if self.set_owner()? {
             changes.insert("updated ownership", true);
@@ -285,7 +321,7 @@ impl<'a> Job<'a> {
     fn protect_archive(&self) -> Result<()> {
         let route = Route::to(self.host, &self.archive.path)?;
         for (place, kind) in &self.places {
-            let path = self.folder.join(place);
+            let path = self.directory.join(place);
             if *kind != FileKind::Dir || !self.host.is_dir(&path) {
                 route.protect(self.host, &path)?;
             }
@@ -293,23 +329,25 @@ impl<'a> Job<'a> {
         Ok(())
     }
 
-    /// Removes what was asked, makes the folder, and returns those changes.
+    /// Removes what was asked, makes the directory, and returns those changes.
     fn make_room(&self, misfits: &[String]) -> Result<Dict> {
-        let (host, changes, name) = (self.host, Dict::new(), text(&self.folder.join("")));
+        let host = self.host;
+        let changes = Dict::new();
+        let name = text(&self.directory.join(""));
         let owner = self.state.ownership.attributes(host, Mode(None))?;
-        let is_folder = |top: &Path| {
+        let is_directory = |top: &Path| {
             self.places.iter().any(|(place, kind)| place.starts_with(top) && (place != top || *kind == FileKind::Dir))
         };
         let mut doomed = match self.state.clean {
             _ if self.state.clean_parent => vec![name.clone()],
-            true => self.tops().into_iter().map(|top| self.shown(top, is_folder(top))).collect(),
+            true => self.tops().into_iter().map(|top| self.shown(top, is_directory(top))).collect(),
             false => misfits.to_vec(),
         };
         doomed.retain(|path| matches!(host.lstat(path.trim_end_matches('/')), Ok(Some(_))));
         let route = Route::to(host, &self.archive.path)?;
         for path in doomed.iter().map(|path| PathBuf::from(normalize(path))) {
-            let is_inside = path == self.folder
-                || host.real_path(path.parent().unwrap_or(&path))?.starts_with(host.real_path(&self.folder)?);
+            let is_inside = path == self.directory
+                || host.real_path(path.parent().unwrap_or(&path))?.starts_with(host.real_path(&self.directory)?);
             if path == Path::new("/") || !is_inside {
                 bail!("refusing to remove {}", path.display());
             }
@@ -324,41 +362,42 @@ impl<'a> Job<'a> {
             }
             false => changes.insert("removed", doomed),
         }
-        if !host.is_dir(&self.folder) {
-            host.make_dirs(&self.folder, Attributes { gid: None, ..owner })?;
+        if !host.is_dir(&self.directory) {
+            host.make_dirs(&self.directory, Attributes { gid: None, ..owner })?;
             changes.insert("directories_created", vec![name]);
         }
         Ok(changes)
     }
 
     fn unpack_empty(&self) -> Result<()> {
-        let mut unpacker = Unpacker::new(self.host, &self.folder, self.options.strip)?;
+        let mut unpacker = Unpacker::new(self.host, &self.directory, self.options.strip)?;
         self.members.iter().try_for_each(|member| unpacker.add(member.clone(), &mut io::empty()))
     }
 
-    /// Returns the members' names.
-    fn unpack(&self) -> Result<Vec<String>> {
-        let mut unpacker = Unpacker::new(self.host, &self.folder, self.options.strip)?;
-        let mut budget = if self.host.is_preview() { PREVIEWED_BYTES } else { u64::MAX };
+    /// Writes no more than `budget` bytes of content, and returns the members' names.
+    fn unpack(&self, mut budget: u64) -> Result<Vec<String>> {
+        let mut unpacker = Unpacker::new(self.host, &self.directory, self.options.strip)?;
+
         self.archive.visit(&mut |mut member, content| {
             member.attributes.mode.take_if(|_| self.archive.format == Format::Zip && !self.state.extract_perms);
             let mut content = content.take(budget);
             unpacker.add(member, &mut content).map(|()| budget = content.limit())
         })?;
         if budget == 0 || !self.options.only_strip {
-            self.host.doubt(&format!("the archive unpacked in {}", self.folder.display()));
+            self.host.doubt(&format!("the archive unpacked in {}", self.directory.display()));
         }
         unpacker.finish().map(|()| self.members.iter().map(|member| text(&member.name)).collect())
     }
 
     fn wrongly_owned(&self) -> Result<Vec<(PathBuf, Metadata)>> {
-        let (host, ownership) = (self.host, &self.state.ownership);
+        let host = self.host;
+        let ownership = &self.state.ownership;
         if ownership.user.0.is_none() && ownership.group.0.is_none() {
             return Ok(Vec::new());
         }
         let tops = match &self.state.enforce_ownership_on {
             Some(path) => vec![host.require(path).map(|_| PathBuf::from(path))?],
-            None => self.tops().into_iter().map(|top| self.folder.join(top)).collect(),
+            None => self.tops().into_iter().map(|top| self.directory.join(top)).collect(),
         };
         let mut files = Vec::new();
         for top in tops {

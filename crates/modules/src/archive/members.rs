@@ -6,10 +6,11 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use natron_data::{Diagnostic, Result, bail, error};
+use natron_data::{Diagnostic, Result, error};
 use natron_host::{Attributes, Command, FileKind, Host};
 
 use crate::words;
+use flate2::bufread::GzDecoder;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Format {
@@ -28,7 +29,8 @@ impl Format {
         match given.map(str::to_lowercase).as_deref().or(guessed) {
             Some("tar") => Ok(Self::Tar),
             Some("zip") => Ok(Self::Zip),
-            Some(other) => bail!("Natron does not support the archive_format {other}, but only tar and zip"),
+            Some(other) => Err(error!("Natron does not support the archive_format {other}, but only tar and zip")
+                .blaming("archive_format")),
             None => Err(error!("Could not guess archive_format from the source's name").hint("set it to tar or zip")),
         }
     }
@@ -53,6 +55,29 @@ pub(super) struct Archive<'a> {
     pub password: Option<String>,
     /// A command that is given the path, and prints the plain tar archive.
     pub decompressor: Option<String>,
+}
+
+/// Gzip streams, one after another. As in `gzip`, whatever else follows them is ignored, such as a tape's padding.
+struct GzipStreams<R>(Option<GzDecoder<R>>);
+
+impl<R: BufRead> Read for GzipStreams<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        while let Some(stream) = &mut self.0 {
+            let length = stream.read(buffer)?;
+            if length > 0 || buffer.is_empty() {
+                return Ok(length);
+            }
+            let has_next = matches!(stream.get_mut().fill_buf()?, [0x1f] | [0x1f, 0x8b, ..]);
+            self.0 = self.0.take().filter(|_| has_next).map(|ended| GzDecoder::new(ended.into_inner()));
+        }
+        Ok(0)
+    }
+}
+
+/// Whether a decompressor failed only on what follows its stream.
+fn is_about_padding(problem: &io::Error) -> bool {
+    let bzip2_error = problem.get_ref().and_then(|inner| inner.downcast_ref::<bzip2::Error>());
+    problem.kind() == io::ErrorKind::UnexpectedEof || bzip2_error == Some(&bzip2::Error::DataMagic)
 }
 
 type Visit<'a> = dyn FnMut(Member, &mut dyn Read) -> Result<()> + 'a;
@@ -85,7 +110,7 @@ impl Archive<'_> {
     fn decompressed(&self) -> Result<Box<dyn Read>> {
         let mut file = BufReader::with_capacity(64 << 10, self.host.open(&self.path)?);
         let line = match (file.fill_buf().map_err(|problem| self.damaged(problem))?, &self.decompressor) {
-            ([0x1f, 0x8b, ..], _) => return Ok(Box::new(flate2::bufread::MultiGzDecoder::new(file))),
+            ([0x1f, 0x8b, ..], _) => return Ok(Box::new(GzipStreams(Some(GzDecoder::new(file))))),
             ([b'B', b'Z', b'h', b'1'..=b'9', b'1', b'A', ..], _) => {
                 return Ok(Box::new(bzip2::bufread::MultiBzDecoder::new(file)));
             }
@@ -97,7 +122,9 @@ impl Archive<'_> {
             _ => return Ok(Box::new(file)),
         };
         let words = words::split(line)?;
-        let Some((program, args)) = words.split_first() else { bail!("`list_options` is empty") };
+        let Some((program, args)) = words.split_first() else {
+            return Err(error!("`list_options` is empty").blaming("list_options"));
+        };
         Ok(Box::new(Cursor::new(self.host.probe(&Command::new(program).args(args).arg(&self.path))?.check()?.stdout)))
     }
 
@@ -111,13 +138,14 @@ impl Archive<'_> {
         }
         // The compression's own checksum comes after the last member.
         match io::copy(&mut archive.into_inner(), &mut io::sink()) {
-            Err(problem) if problem.to_string().contains("checksum") => Err(self.damaged(problem)),
+            Err(problem) if !is_about_padding(&problem) => Err(self.damaged(problem)),
             _ => Ok(()),
         }
     }
 
     fn tar_member(&self, entry: &tar::Entry<'_, Box<dyn Read>>) -> io::Result<Member> {
-        let (header, name) = (entry.header(), entry.path_bytes());
+        let header = entry.header();
+        let name = entry.path_bytes();
         let kind = match header.entry_type() {
             tar::EntryType::Directory => FileKind::Dir,
             tar::EntryType::Symlink => FileKind::Symlink,
@@ -188,5 +216,32 @@ impl Archive<'_> {
             visit(member, &mut entry)?;
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+
+    use super::*;
+
+    fn gzip(text: &str) -> Vec<u8> {
+        let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::default());
+        encoder.write_all(text.as_bytes()).unwrap();
+        encoder.finish().unwrap()
+    }
+
+    fn gunzip(bytes: &[u8]) -> io::Result<String> {
+        io::read_to_string(GzipStreams(Some(GzDecoder::new(bytes))))
+    }
+
+    #[test]
+    fn padding_is_ignored_and_a_wrong_checksum_is_not() {
+        assert_eq!(gunzip(&[gzip("one "), gzip("two"), vec![0; 512]].concat()).unwrap(), "one two");
+
+        let mut damaged = gzip("one");
+        let checksum = damaged.len() - 8;
+        damaged[checksum] ^= 1;
+        assert!(!is_about_padding(&gunzip(&damaged).unwrap_err()));
     }
 }

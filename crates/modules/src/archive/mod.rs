@@ -24,25 +24,23 @@ pub(crate) const MODULE: Module = Module {
     states: &[state::<extracted::Extracted>("extracted")],
 };
 
-/// The paths in an archive, sorted. Those of folders end in a slash.
+/// The paths in an archive, sorted. Those of directories end in a slash.
 #[function]
 fn list(
     ctx: &Ctx,
-    /** A path or an address. */
+    /// A path or an address.
     name: String,
-    /** `tar` or `zip`, if the name does not tell. */
+    /// `tar` or `zip`, if the name does not tell.
     archive_format: Option<String>,
-    /** A command that decompresses it. */
+    /// A command that decompresses it.
     options: Option<String>,
-    /** How many leading parts to drop. */
+    /// How many leading parts to drop.
     #[default(0)]
     strip_components: usize,
 ) -> Result<Vec<String>> {
     let location = Location::parse(ctx, &name)?;
-    let (format, path) = (
-        Format::choose(archive_format.as_deref(), location.file_name())?,
-        location.fetch_latest(ctx, &Retrieval::default())?,
-    );
+    let format = Format::choose(archive_format.as_deref(), location.file_name())?;
+    let path = location.fetch_latest(ctx, &Retrieval::default())?;
     let archive = Archive { host: ctx.host(), path, format, password: None, decompressor: options };
     let shown = |member: &members::Member| {
         let path: std::path::PathBuf = member.name.components().skip(strip_components).collect();

@@ -31,8 +31,8 @@ impl Mode {
         Self(self.0.or(other.0))
     }
 
-    /// The mode for a folder that holds a file of this one: whoever has any right to the file may enter.
-    pub(super) fn for_folder(self) -> Self {
+    /// The mode for a directory that holds a file of this one: whoever has any right to the file may enter.
+    pub(super) fn for_directory(self) -> Self {
         let enter = |mode: u32| {
             [0o700, 0o070, 0o007].iter().filter(|class| mode & *class != 0).fold(0, |all, class| all | class & 0o111)
         };

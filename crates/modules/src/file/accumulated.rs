@@ -3,8 +3,8 @@
 use std::cell::RefCell;
 use std::path::{Path, PathBuf};
 
-use natron_api::{Inspection, Outcome, Params, State};
-use natron_data::{Dict, Result, Value, bail};
+use natron_api::{FromValue, Inspection, Outcome, Params, State};
+use natron_data::{Dict, Result, Value, bail, error};
 
 use crate::Ctx;
 
@@ -31,7 +31,9 @@ pub(super) struct Accumulated {
     /// The text, or a list of texts. Repeats are dropped.
     #[verbatim]
     text: Value,
+    /// The file states that use the text.
     require_in: Vec<Value>,
+    /// The same, for states that also react to this one.
     watch_in: Vec<Value>,
 }
 
@@ -41,7 +43,7 @@ impl State<Ctx> for Accumulated {
         let user = |requisite: &Value| requisite.as_dict().map_or_else(|| Some(requisite.clone()), |it| it.get("file"));
         let users: Vec<Value> = require_in.iter().chain(&watch_in).filter_map(user).collect();
         if text.is_none() {
-            bail!("No text supplied for accumulator");
+            return Err(error!("No text supplied for accumulator").blaming("text"));
         }
         if users.is_empty() {
             bail!("Orphaned accumulator {name}: no file state is named in its `require_in` or `watch_in`");
@@ -54,7 +56,7 @@ impl State<Ctx> for Accumulated {
             all.len() - 1
         });
         all[index].users.extend(users);
-        for text in text.to_vec().unwrap_or_else(|| vec![text]) {
+        for text in Vec::<Value>::from_value(&text)? {
             if !all[index].texts.contains(&text) {
                 all[index].texts.push(text);
             }
@@ -76,9 +78,9 @@ pub(super) fn for_block(ctx: &Ctx, file: &Path) -> Vec<String> {
     let id = ctx.current_state().and_then(|state| state.low.get("__id__")).unwrap_or_default();
     let cache = ctx.caches().get::<Accumulators>();
     let all = cache.0.borrow();
-    let mut own: Vec<&Accumulator> = all.iter().filter(|it| it.file == file).collect();
-    if own.iter().any(|it| it.users.contains(&id)) {
-        own.retain(|it| it.users.contains(&id));
+    let mut chosen: Vec<&Accumulator> = all.iter().filter(|it| it.file == file).collect();
+    if chosen.iter().any(|it| it.users.contains(&id)) {
+        chosen.retain(|it| it.users.contains(&id));
     }
-    own.iter().flat_map(|it| &it.texts).map(Value::to_string).collect()
+    chosen.iter().flat_map(|it| &it.texts).map(Value::to_string).collect()
 }

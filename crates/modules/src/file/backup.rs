@@ -19,13 +19,13 @@ fn stem(ctx: &Ctx, path: &Path) -> PathBuf {
 }
 
 #[derive(Clone, Default, Params)]
-pub(crate) struct Keeping {
+pub(crate) struct BackupMode {
     /// `minion` keeps a copy of each file that is replaced or removed, under the cache's `file_backup`. So does any
     /// other true value. It defaults to the option `backup_mode`.
     backup: Option<Value>,
 }
 
-impl Keeping {
+impl BackupMode {
     fn is_wanted(&self, ctx: &Ctx) -> bool {
         self.backup.as_ref().is_some_and(Value::is_truthy) || ctx.opts().flag("backup_mode")
     }
@@ -40,7 +40,7 @@ impl Keeping {
         files.iter().filter(|(_, file)| file.is_file()).try_for_each(|(path, _)| save(ctx, path))
     }
 
-    /// As [`Keeping::save`], for content that a program keeps at `path`.
+    /// As [`BackupMode::save`], for content that a program keeps at `path`.
     pub fn save_content(&self, ctx: &Ctx, path: &Path, content: &[u8]) -> Result<()> {
         if self.is_wanted(ctx) { store(ctx, path, content.into(), Attributes::mode(0o600)) } else { Ok(()) }
     }
@@ -64,17 +64,26 @@ fn backups(ctx: &Ctx, path: &str) -> Result<Vec<(DateTime, PathBuf)>> {
         let copy = parent(&stem).join(name);
         Some((DateTime::strptime(STAMP, text(&copy).strip_prefix(&text(&stem))?).ok()?, copy))
     };
-    let mut copies: Vec<_> =
-        ctx.host().read_dir(parent(&stem)).unwrap_or_default().into_iter().filter_map(dated).collect();
+    if !ctx.host().is_dir(parent(&stem)) {
+        return Ok(Vec::new());
+    }
+    let mut copies: Vec<_> = ctx.host().read_dir(parent(&stem))?.into_iter().filter_map(dated).collect();
     copies.sort_by(|a, b| b.cmp(a));
     Ok(copies)
 }
 
 /// The backups of a file, numbered from the newest.
 #[function]
-pub(super) fn list_backups(ctx: &Ctx, path: String, limit: Option<usize>) -> Result<Dict> {
+pub(super) fn list_backups(
+    ctx: &Ctx,
+    /// The path of the file that was backed up.
+    path: String,
+    /// List no more than this many.
+    limit: Option<usize>,
+) -> Result<Dict> {
     let describe = |(number, (time, copy)): (usize, (DateTime, PathBuf))| {
-        let (time, size) = (time.strftime("%a %b %d %Y %H:%M:%S.%6f").to_string(), ctx.host().require(&copy)?.size);
+        let time = time.strftime("%a %b %d %Y %H:%M:%S.%6f").to_string();
+        let size = ctx.host().require(&copy)?.size;
         Ok((number, dict! { "Backup Time" => time, "Size" => size, "Location" => text(&copy) }))
     };
     backups(ctx, &path)?.into_iter().take(limit.unwrap_or(usize::MAX)).enumerate().map(describe).collect()
@@ -90,7 +99,13 @@ fn with_backup(ctx: &Ctx, path: &str, id: &Value, act: impl FnOnce(&Path) -> Res
 
 /// Puts a backup back, after making one of the file as it is.
 #[function]
-pub(super) fn restore_backup(ctx: &Ctx, path: String, backup_id: Value) -> Result<Dict> {
+pub(super) fn restore_backup(
+    ctx: &Ctx,
+    /// The path of the file that was backed up.
+    path: String,
+    /// The backup's number in `file.list_backups`, where 0 is the newest.
+    backup_id: Value,
+) -> Result<Dict> {
     let file = absolute(ctx.host(), &path)?;
     with_backup(ctx, &path, &backup_id, |copy| {
         let old = ctx.host().stat(&file)?.map(|old| save(ctx, &file).map(|()| old)).transpose()?;
@@ -101,7 +116,13 @@ pub(super) fn restore_backup(ctx: &Ctx, path: String, backup_id: Value) -> Resul
 
 /// Removes a backup.
 #[function]
-pub(super) fn delete_backup(ctx: &Ctx, path: String, backup_id: Value) -> Result<Dict> {
+pub(super) fn delete_backup(
+    ctx: &Ctx,
+    /// The path of the file that was backed up.
+    path: String,
+    /// The backup's number in `file.list_backups`, where 0 is the newest.
+    backup_id: Value,
+) -> Result<Dict> {
     with_backup(ctx, &path, &backup_id, |copy| {
         ctx.host().remove(copy).map(|()| format!("Successfully removed {}", copy.display()))
     })

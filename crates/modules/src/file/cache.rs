@@ -23,10 +23,9 @@ pub(super) struct Cached {
 
 impl State<Ctx> for Cached {
     fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
-        let (host, source) = (
-            ctx.host(),
-            Source::choose(ctx, &self.name.into(), &self.verification, Path::new(""))?.held_to_its_hash(ctx)?,
-        );
+        let host = ctx.host();
+        let source =
+            Source::choose(ctx, &self.name.into(), &self.verification, Path::new(""))?.held_to_its_hash(ctx)?;
         let Some(copy) = source.location.kept_copy(ctx) else {
             return source
                 .fetch(ctx)
@@ -76,7 +75,8 @@ impl State<Ctx> for NotCached {
         let Some(copy) = location.kept_copy(ctx).filter(|copy| ctx.host().is_file(copy)) else {
             return Ok(Outcome::unchanged(format!("{location} is not cached")).into());
         };
-        let (changes, comment) = (dict! { "deleted" => true }, format!("{} would be deleted", copy.display()));
+        let changes = dict! { "deleted" => true };
+        let comment = format!("{} would be deleted", copy.display());
         let done = Outcome::changed(format!("{} was deleted", copy.display()), changes.clone());
         Ok(Plan::new(comment, changes, move || ctx.host().remove(copy).map(|()| done)).rehearsed().into())
     }
@@ -104,22 +104,27 @@ pub(super) struct Decode {
 
 impl State<Ctx> for Decode {
     fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
-        let (host, path) = (ctx.host(), absolute(ctx.host(), &self.name)?);
+        let host = ctx.host();
+        let path = absolute(ctx.host(), &self.name)?;
         let encoded = match (self.encoded_data, self.contents_pillar) {
-            _ if self.encoding_type != "base64" => bail!("`encoding_type` can only be base64"),
+            _ if self.encoding_type != "base64" => {
+                return Err(error!("`encoding_type` can only be base64").blaming("encoding_type"));
+            }
             (Some(data), None) => data,
             (None, Some(key)) => path::get(&ctx.pillar().into(), &key, ":")
                 .ok_or_else(|| error!("Pillar {key} does not exist"))?
                 .to_string(),
             _ => bail!("Specify either the 'encoded_data' or 'contents_pillar' argument."),
         };
-        let (bytes, HashType(algorithm)) = (from_base64(encoded.as_bytes())?, self.checksum);
-        let (old, new) =
-            (host.is_file(&path).then(|| hash_file(host, algorithm, &path)).transpose()?, algorithm.hex(&bytes));
+        let bytes = from_base64(encoded.as_bytes())?;
+        let HashType(algorithm) = self.checksum;
+        let old = host.is_file(&path).then(|| hash_file(host, algorithm, &path)).transpose()?;
+        let new = algorithm.hex(&bytes);
         if old.as_ref() == Some(&new) {
             return Ok(Outcome::unchanged("File is in the correct state.").into());
         }
-        let (is_new, changes) = (old.is_none(), dict! { "old" => old, "new" => new });
+        let is_new = old.is_none();
+        let changes = dict! { "old" => old, "new" => new };
         let predicted = if is_new { Dict::new() } else { changes.clone() };
         let apply = move || host.write(path, &bytes).map(|()| Outcome::changed("File was updated.", changes));
         Ok(Plan::new("File is set to be updated.", predicted, apply).rehearsed().into())

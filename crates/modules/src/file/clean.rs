@@ -1,4 +1,4 @@
-//! `clean`: finding what no state manages in a folder. It never follows a link.
+//! `clean`: finding what no state manages in a directory. It never follows a link.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -6,30 +6,31 @@ use std::path::{Path, PathBuf};
 use natron_api::FromValue;
 use natron_data::{Dict, Result, Value};
 
-use super::backup::Keeping;
+use super::backup::BackupMode;
 use super::paths::{Patterns, expand, normalize, parent, text};
 use super::recurse;
 use super::route::Route;
 use crate::Ctx;
 
-/// What is in `folder` besides `managed`, the files of the states that the running one requires, and what `excluded`
-/// matches, with all that it holds. A folder comes before what it holds.
-pub(crate) fn strays(ctx: &Ctx, folder: &Path, managed: Vec<PathBuf>, excluded: &Patterns) -> Result<Vec<PathBuf>> {
+/// What is in `directory` besides `managed`, the files of the states that the running one requires, and what `excluded`
+/// matches, with all that it holds. A directory comes before what it holds.
+pub(crate) fn strays(ctx: &Ctx, directory: &Path, managed: Vec<PathBuf>, excluded: &Patterns) -> Result<Vec<PathBuf>> {
     let host = ctx.host();
-    let (mut kept, mut kept_whole) = (managed, Vec::new());
+    let mut kept = managed;
+    let mut kept_whole = Vec::new();
     for low in required_file_states(ctx) {
         let path = expand(host, &normalize(&low.get("name").unwrap_or_default().to_str()));
         if !host.is_dir(&path) {
             kept.push(path);
-        } else if path.starts_with(folder) && low.get_str("fun").as_deref() == Some("recurse") {
+        } else if path.starts_with(directory) && low.get_str("fun").as_deref() == Some("recurse") {
             kept.extend(recurse::managed_paths(ctx, &low)?);
-        } else if path.starts_with(folder) {
+        } else if path.starts_with(directory) {
             kept_whole.push(path);
         }
     }
-    let inside = host.walk(folder)?;
+    let inside = host.walk(directory)?;
     for (path, _) in &inside {
-        if excluded.matches(&text(path.strip_prefix(folder).unwrap_or(path)))? {
+        if excluded.matches(&text(path.strip_prefix(directory).unwrap_or(path)))? {
             kept_whole.push(path.clone());
         }
     }
@@ -75,8 +76,8 @@ pub(super) fn outermost(strays: &[PathBuf]) -> Vec<String> {
     strays.iter().filter(|path| !all.contains(parent(path))).map(|path| text(path)).collect()
 }
 
-/// Removes them, and returns those that did not go with a folder above them.
-pub(crate) fn remove(ctx: &Ctx, strays: &[PathBuf], backup: &Keeping) -> Result<Vec<String>> {
+/// Removes them, and returns those that did not go with a directory above them.
+pub(crate) fn remove(ctx: &Ctx, strays: &[PathBuf], backup: &BackupMode) -> Result<Vec<String>> {
     let mut removed = Vec::new();
     for path in strays {
         if ctx.host().lstat(path)?.is_some() {

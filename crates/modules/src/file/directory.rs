@@ -5,32 +5,32 @@ use natron_data::{Dict, Result, Value, bail, dict, error};
 use natron_host::{Host, Metadata};
 
 use super::access::{Account, Mode, Ownership};
-use super::backup::Keeping;
+use super::backup::BackupMode;
 use super::clean;
 use super::paths::{Patterns, absolute, normalize, provide_parent, text, vet_name};
 use super::wanted::Windows;
 use crate::Ctx;
 
-/// Makes a folder, and gives it and what it holds an owner and a mode.
+/// Makes a directory, and gives it and what it holds an owner and a mode.
 #[derive(Params)]
 #[manages(Directory)]
 #[expands_home]
 pub(super) struct Directory {
-    /// The folder's absolute path.
+    /// The directory's absolute path.
     name: String,
     ownership: Ownership,
-    /// The mode of folders.
+    /// The mode of directories.
     dir_mode: Mode,
     /// The same as `dir_mode`.
     mode: Mode,
-    /// The mode of files, with `recurse`. It defaults to that of folders.
+    /// The mode of files, with `recurse`. It defaults to that of directories.
     file_mode: Mode,
     /// What to enforce on everything inside: `user`, `group` and `mode`. The list may also hold `ignore_files`,
     /// `ignore_dirs`, and `silent`, which leaves each file's change out of the report.
     recurse: Recursion,
     /// How many levels down to go.
     max_depth: Option<usize>,
-    /// Make missing folders above it, with its owner and mode.
+    /// Make missing directories above it, with its owner and mode.
     #[default(false)]
     makedirs: bool,
     /// Remove all that it holds, except the files of the states that this one requires.
@@ -46,13 +46,13 @@ pub(super) struct Directory {
     force: bool,
     /// Move a file or link that is in the way to this path.
     backupname: Option<PathBuf>,
-    /// Accept a link to a folder.
+    /// Accept a link to a directory.
     #[default(true)]
     allow_symlink: bool,
-    /// Leave the folder's own owner and mode alone.
+    /// Leave the directory's own owner and mode alone.
     #[default(false)]
     children_only: bool,
-    backup: Keeping,
+    backup: BackupMode,
     _windows: Windows,
 }
 
@@ -105,13 +105,14 @@ impl State<Ctx> for Directory {
         let host = ctx.host();
         let path = absolute(host, self.name.strip_suffix('/').filter(|name| !name.is_empty()).unwrap_or(&self.name))?;
         if self.clean && self.max_depth.is_some() {
-            bail!("Cannot specify both max_depth and clean");
+            return Err(error!("Cannot specify both max_depth and clean").blaming("max_depth"));
         }
         self.dir_mode = self.dir_mode.or(self.mode);
         let found = host.lstat(&path)?;
-        let is_folder = |found: &Metadata| found.is_dir() || (self.allow_symlink && !self.force && host.is_dir(&path));
+        let is_directory =
+            |found: &Metadata| found.is_dir() || (self.allow_symlink && !self.force && host.is_dir(&path));
         match found {
-            Some(found) if is_folder(&found) => self.repair(ctx, path, found),
+            Some(found) if is_directory(&found) => self.repair(ctx, path, found),
             obstacle => self.create(ctx, path, obstacle),
         }
     }
@@ -119,15 +120,18 @@ impl State<Ctx> for Directory {
 
 impl Directory {
     fn create(self, ctx: &Ctx, path: PathBuf, obstacle: Option<Metadata>) -> Result<Inspection<'_>> {
-        let (host, name) = (ctx.host(), text(&path));
-        let (predicted, changes) = (Dict::new(), Dict::new());
+        let host = ctx.host();
+        let name = text(&path);
+        let predicted = Dict::new();
+        let changes = Dict::new();
         let kind = if obstacle.is_some() && host.is_file(&path) { "File" } else { "Symlink" };
         match (obstacle, &self.backupname) {
             (None, _) => {}
             (Some(_), Some(backup)) => {
                 if host.lstat(backup)?.is_some() {
                     if !self.force {
-                        bail!("File exists where the backup target {} should go", backup.display());
+                        return Err(error!("File exists where the backup target {} should go", backup.display())
+                            .blaming("backupname"));
                     }
                     predicted.insert(
                         "forced",
@@ -142,7 +146,8 @@ impl Directory {
             }
             (Some(_), None) => bail!("Specified location {name} exists and is a {}", kind.to_lowercase()),
         }
-        [&predicted, &changes].iter().for_each(|changes| changes.insert(&name, dict! { "directory" => "new" }));
+        predicted.insert(&name, dict! { "directory" => "new" });
+        changes.insert(&name, dict! { "directory" => "new" });
         let make = move || {
             let attributes = self.ownership.attributes(host, self.dir_mode)?;
             match (obstacle, &self.backupname) {
@@ -151,11 +156,12 @@ impl Directory {
                     self.backup.save(ctx, &path)?;
                     host.remove(&path)?;
                 }
-                (None, _) => match provide_parent(host, &path, self.makedirs, attributes) {
-                    // Salt lists the folder among the changes even so.
-                    Err(problem) if !host.is_preview() => return Ok(Outcome::failed(problem.to_string(), changes)),
-                    provided => provided?,
-                },
+                (None, _) => {
+                    if let Err(problem) = provide_parent(host, &path, self.makedirs, attributes) {
+                        // Salt lists the directory among the changes even so.
+                        return Ok(Outcome::failed(problem.to_string(), changes));
+                    }
+                }
             }
             host.make_dirs(&path, attributes)?;
             Ok(Outcome::changed(format!("Directory {} created", path.display()), changes))
@@ -164,26 +170,29 @@ impl Directory {
     }
 
     fn repair(self, ctx: &Ctx, path: PathBuf, found: Metadata) -> Result<Inspection<'_>> {
-        let (host, name) = (ctx.host(), text(&path));
+        let host = ctx.host();
+        let name = text(&path);
         let mut repairs = self.repairs_inside(host, &path)?;
         let predicted: Dict = repairs.iter().map(|repair| (&repair.name, repair.changes.clone())).collect();
-        if let Some(own) =
+        if let Some(top) =
             self.repair_of(host, &path, found, &self.ownership, self.dir_mode)?.filter(|_| !self.children_only)
         {
-            // With `recurse`, Salt lists under the folder's name only the kinds of change that recurse.
+            // With `recurse`, Salt lists under the directory's name only the kinds of change that recurse.
             let is_listed = |(key, _): &(Value, Value)| self.recurse.has(&key.to_str()) || self.recurse.0.is_empty();
-            let listed: Dict = own.changes.items().into_iter().filter(is_listed).collect();
+            let listed: Dict = top.changes.items().into_iter().filter(is_listed).collect();
             if !listed.is_empty() || predicted.is_empty() {
-                predicted.insert(&name, if listed.is_empty() { own.changes.clone() } else { listed });
+                predicted.insert(&name, if listed.is_empty() { top.changes.clone() } else { listed });
             }
-            repairs.push(own);
+            repairs.push(top);
         }
         let strays = if self.clean {
             clean::strays(ctx, Path::new(&normalize(&name)), Vec::new(), &self.exclude_pat)?
         } else {
             Vec::new()
         };
-        strays.iter().for_each(|stray| predicted.insert(text(stray), dict! { "removed" => "Removed due to clean" }));
+        for stray in &strays {
+            predicted.insert(text(stray), dict! { "removed" => "Removed due to clean" });
+        }
         if predicted.is_empty() {
             self.ownership.attributes(host, self.dir_mode)?;
             return Ok(Outcome::unchanged(format!("The directory {name} is in the correct state")).into());
@@ -200,7 +209,9 @@ impl Directory {
                     changes.update(made);
                 }
             }
-            self.last_mode(&repairs, &name).into_iter().for_each(|mode| changes.insert("mode", mode));
+            if let Some(mode) = self.last_mode(&repairs, &name) {
+                changes.insert("mode", mode);
+            }
             if !strays.is_empty() {
                 changes.insert("removed", clean::remove(ctx, &strays, &self.backup)?);
             }
@@ -209,7 +220,7 @@ impl Directory {
         Ok(Plan::new(describe(&predicted), predicted, apply).rehearsed().into())
     }
 
-    /// Salt reports the mode that it set last. It goes folder by folder, and through files before folders.
+    /// Salt reports the mode that it set last. It goes directory by directory, and through files before directories.
     fn last_mode(&self, repairs: &[Repair], name: &str) -> Option<Value> {
         let inside = repairs.iter().filter(|repair| repair.name != name && repair.changes.contains("mode"));
         inside.max_by_key(|repair| (Path::new(&repair.name).parent(), repair.file.is_dir()))?.changes.get("mode")
@@ -223,7 +234,7 @@ impl Directory {
         }
     }
 
-    fn repairs_inside(&self, host: &Host, folder: &Path) -> Result<Vec<Repair>> {
+    fn repairs_inside(&self, host: &Host, directory: &Path) -> Result<Vec<Repair>> {
         if self.recurse.0.is_empty() {
             return Ok(Vec::new());
         }
@@ -231,7 +242,7 @@ impl Directory {
         let ownership =
             Ownership { user: account("user", &self.ownership.user), group: account("group", &self.ownership.group) };
         let mut repairs = Vec::new();
-        for (path, file) in host.walk_to_depth(folder, self.max_depth.unwrap_or(usize::MAX))? {
+        for (path, file) in host.walk_to_depth(directory, self.max_depth.unwrap_or(usize::MAX))? {
             let (ignored, mode) = match file.is_dir() || (file.is_symlink() && host.is_dir(&path)) {
                 true => ("ignore_dirs", self.dir_mode),
                 false => ("ignore_files", self.file_mode.or(self.dir_mode)),

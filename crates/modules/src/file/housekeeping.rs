@@ -1,4 +1,4 @@
-//! States that remove empty folders and old backups.
+//! States that remove empty directories and old backups.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
@@ -7,53 +7,56 @@ use std::time::{Duration, SystemTime};
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 use natron_api::{FromValue, Inspection, Outcome, Params, Plan, State};
-use natron_data::{Dict, Result, Value, bail, dict, error};
+use natron_data::{Dict, Result, Value, dict, error};
 use natron_host::Host;
 
 use super::paths::{absolute, missing, text};
 use crate::Ctx;
 
-pub(super) fn existing_folder(host: &Host, name: &str) -> Result<PathBuf> {
+pub(super) fn existing_directory(host: &Host, name: &str) -> Result<PathBuf> {
     Some(absolute(host, name)?)
         .filter(|path| host.is_dir(path))
         .ok_or_else(|| missing(format!("{name} does not exist or is not a directory.")))
 }
 
 pub(super) fn local_time(time: SystemTime, zone: &TimeZone) -> DateTime {
-    zone.to_datetime(time.try_into().unwrap_or_default())
+    // A time that no calendar holds must not pass for 1970, and have a file removed as old.
+    let limit = if time > SystemTime::UNIX_EPOCH { jiff::Timestamp::MAX } else { jiff::Timestamp::MIN };
+    zone.to_datetime(time.try_into().unwrap_or(limit))
 }
 
-/// Removes a folder if it is empty.
+/// Removes a directory if it is empty.
 #[derive(Params)]
 #[manages(Path)]
 #[expands_home]
 pub(super) struct Pruned {
-    /// The folder's absolute path.
+    /// The directory's absolute path.
     name: String,
-    /// Remove the empty folders in it first.
+    /// Remove the empty directories in it first.
     #[default(false)]
     recurse: bool,
     /// Remove what can be, and leave the rest. It implies `recurse`.
     #[default(false)]
     ignore_errors: bool,
-    /// Remove only folders that have not changed for this many days.
+    /// Remove only directories that have not changed for this many days.
     older_than: Option<u32>,
 }
 
-/// The folders that are due and would be empty in their turn, deepest first, and those that are due but not empty.
-pub(super) fn empty_folders(
+/// The directories that are due and would be empty in their turn, deepest first, and those that are due but not empty.
+pub(super) fn empty_directories(
     host: &Host,
     top: &Path,
     recurse: bool,
     older_than: Option<u32>,
 ) -> Result<[Vec<PathBuf>; 2]> {
-    let mut folders = vec![(top.to_owned(), host.require(top)?)];
-    folders.extend(if recurse { host.walk(top)? } else { Vec::new() }.into_iter().filter(|(_, file)| file.is_dir()));
+    let mut directories = vec![(top.to_owned(), host.require(top)?)];
+    directories
+        .extend(if recurse { host.walk(top)? } else { Vec::new() }.into_iter().filter(|(_, file)| file.is_dir()));
     let age = Duration::from_hours(24) * older_than.unwrap_or(0);
     let [mut empty, mut occupied] = [const { Vec::new() }; 2];
     let mut gone = HashSet::new();
     for (path, _) in
-        folders.into_iter().rev().filter(|(_, it)| age.is_zero() || it.modified.elapsed().is_ok_and(|it| it > age))
+        directories.into_iter().rev().filter(|(_, it)| age.is_zero() || it.modified.elapsed().is_ok_and(|it| it > age))
     {
         if host.read_dir(&path)?.iter().all(|name| gone.contains(&path.join(name))) {
             gone.insert(path.clone());
@@ -65,9 +68,9 @@ pub(super) fn empty_folders(
     Ok([empty, occupied])
 }
 
-/// As `file.rmdir` reports folders that it could not remove.
-pub(super) fn not_empty(folders: &[PathBuf]) -> Vec<Vec<String>> {
-    folders
+/// As `file.rmdir` reports directories that it could not remove.
+pub(super) fn not_empty(directories: &[PathBuf]) -> Vec<Vec<String>> {
+    directories
         .iter()
         .map(|path| vec![text(path), format!("[Errno 39] Directory not empty: '{}'", path.display())])
         .collect()
@@ -76,19 +79,22 @@ pub(super) fn not_empty(folders: &[PathBuf]) -> Vec<Vec<String>> {
 impl State<Ctx> for Pruned {
     fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
         let Self { name, recurse, ignore_errors, older_than } = self;
-        let (host, path, recurse) = (ctx.host(), absolute(ctx.host(), &name)?, recurse || ignore_errors);
+        let host = ctx.host();
+        let path = absolute(ctx.host(), &name)?;
+        let recurse = recurse || ignore_errors;
         if !host.is_dir(&path) {
             return Ok(Outcome::unchanged(format!("Directory {name} is not present")).into());
         }
-        let [empty, occupied] = empty_folders(host, &path, recurse, older_than)?;
+        let [empty, occupied] = empty_directories(host, &path, recurse, older_than)?;
         let has_failed = !occupied.is_empty() && !ignore_errors;
         if empty.is_empty() && !has_failed {
             return Ok(Outcome::unchanged(format!("No empty directory to remove under {name}")).into());
         }
-        let (comment, predicted) = (format!("Directory {name} is set for removal"), dict! { "deleted" => &name });
+        let comment = format!("Directory {name} is set for removal");
+        let predicted = dict! { "deleted" => &name };
         let apply = move || {
-            empty.iter().try_for_each(|folder| host.remove(folder))?;
-            let mut deleted: Vec<String> = empty.iter().map(|folder| text(folder)).collect();
+            empty.iter().try_for_each(|directory| host.remove(directory))?;
+            let mut deleted: Vec<String> = empty.iter().map(|directory| text(directory)).collect();
             if has_failed {
                 let changes = dict! { "deleted" => deleted, "errors" => not_empty(&occupied) };
                 return Ok(Outcome::failed(format!("Failed to remove directory {name}"), changes));
@@ -103,12 +109,12 @@ impl State<Ctx> for Pruned {
     refuses_extras!();
 }
 
-/// Thins out a folder of backups.
+/// Thins out a directory of backups.
 #[derive(Params)]
 #[manages(Path)]
 #[expands_home]
 pub(super) struct RetentionSchedule {
-    /// The folder's absolute path.
+    /// The directory's absolute path.
     name: String,
     /// How many to keep, or `all`, of `most_recent`, `first_of_hour`, `first_of_day`, `first_of_week`,
     /// `first_of_month` and `first_of_year`.
@@ -121,17 +127,19 @@ pub(super) struct RetentionSchedule {
 
 impl State<Ctx> for RetentionSchedule {
     fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
-        let (host, folder) = (ctx.host(), existing_folder(ctx.host(), &self.name)?);
+        let host = ctx.host();
+        let directory = existing_directory(ctx.host(), &self.name)?;
         let zone = self
             .timezone
             .as_deref()
             .map_or(Ok(TimeZone::system()), TimeZone::get)
-            .map_err(|problem| error!("{problem}"))?;
-        let (mut dated, mut ignored) = (Vec::new(), BTreeSet::from([".".to_owned(), "..".to_owned()]));
-        for name in host.read_dir(&folder)? {
+            .map_err(|problem| error!("{problem}").blaming("timezone"))?;
+        let mut dated = Vec::new();
+        let mut ignored = BTreeSet::from([".".to_owned(), "..".to_owned()]);
+        for name in host.read_dir(&directory)? {
             let time = match &self.strptime_format {
                 Some(format) => name.to_str().and_then(|name| time_in_name(name, format)),
-                None => host.lstat(folder.join(&name))?.map(|file| local_time(file.modified, &zone)),
+                None => host.lstat(directory.join(&name))?.map(|file| local_time(file.modified, &zone)),
             };
             match time {
                 Some(time) => dated.push((time, text(name.as_ref()))),
@@ -149,8 +157,9 @@ impl State<Ctx> for RetentionSchedule {
         let listed = |names: &BTreeSet<String>| names.iter().rev().cloned().collect::<Vec<_>>();
         let changes =
             dict! { "retained" => listed(&retained), "deleted" => listed(&deleted), "ignored" => listed(&ignored) };
-        let (comment, done) = (summary("would have been"), Outcome::changed(summary("were"), changes.clone()));
-        let apply = move || deleted.iter().try_for_each(|name| host.remove_tree(folder.join(name))).map(|()| done);
+        let comment = summary("would have been");
+        let done = Outcome::changed(summary("were"), changes.clone());
+        let apply = move || deleted.iter().try_for_each(|name| host.remove_tree(directory.join(name))).map(|()| done);
         Ok(Plan::new(comment, changes, apply).rehearsed().into())
     }
 
@@ -169,7 +178,7 @@ impl RetentionSchedule {
                 "first_of_week" => "%Y%V",
                 "first_of_month" => "%Y%m",
                 "first_of_year" => "%Y",
-                _ => bail!("`retain` has no rule `{rule}`"),
+                _ => return Err(error!("`retain` has no rule `{rule}`").blaming("retain")),
             };
             // Salt keeps a week more, since a week that spans two years counts twice.
             let count = if count == "all" {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use natron_api::Params;
-use natron_data::{Dict, Result, bail, dict, regex};
+use natron_data::{Dict, Result, dict, error, regex};
 use natron_host::{Command, Host};
 
 use super::paths::text;
@@ -54,9 +54,7 @@ impl Labels {
     /// Sets them, and adds what that changed to `changes`.
     pub fn enforce(&self, ctx: &Ctx, path: &Path, is_rewritten: bool, changes: &Dict) -> Result<()> {
         let host = ctx.host();
-        if host.is_preview() {
-            return Ok(());
-        }
+
         // As in Salt, a file that is managed whole does not keep the label of its old content.
         if is_rewritten {
             host.label(path);
@@ -73,7 +71,7 @@ impl Labels {
     fn flag_changes(&self, host: &Host, path: &Path) -> Result<Option<(String, Vec<String>)>> {
         let Some(wanted) = &self.attrs else { return Ok(None) };
         if !wanted.chars().all(|flag| FLAGS.contains(flag)) {
-            bail!("`attrs` may hold only the flags {FLAGS}");
+            return Err(error!("`attrs` may hold only the flags {FLAGS}").blaming("attrs"));
         }
         let old = flags(host, path)?;
         let (have, want): (BTreeSet<char>, BTreeSet<char>) = (old.chars().collect(), wanted.chars().collect());

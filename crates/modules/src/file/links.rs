@@ -25,11 +25,11 @@ pub(super) struct Symlink {
     force: bool,
     /// Move what is in the way to this absolute path, or to this name beside it.
     backupname: Option<PathBuf>,
-    /// Make missing folders above it, with its owner.
+    /// Make missing directories above it, with its owner.
     #[default(false)]
     makedirs: bool,
     ownership: Ownership,
-    /// The mode of those folders.
+    /// The mode of those directories.
     mode: Mode,
     /// Replace a file that is in the way.
     #[default(false)]
@@ -53,7 +53,8 @@ impl State<Ctx> for Symlink {
     fn inspect(mut self, ctx: &Ctx) -> Result<Inspection<'_>> {
         let host = ctx.host();
         let path = absolute(host, &self.name)?.components().as_path().to_owned();
-        let (name, found) = (text(&path), host.lstat(&path)?);
+        let name = text(&path);
+        let found = host.lstat(&path)?;
         let link = found.filter(Metadata::is_symlink);
         if let Some(link) = link.filter(|_| self.inherit_user_and_group) {
             self.ownership.user.0.get_or_insert_with(|| user_name(host, link.uid));
@@ -87,7 +88,8 @@ impl Symlink {
     fn fix_owner(mut self, host: &Host, path: PathBuf, link: Metadata) -> Inspection<'_> {
         self.ownership = self.ownership.or_ours(host);
         let Ownership { user, group } = self.ownership.clone();
-        let (name, owner) = (text(&path), format!("{}:{}", Value::from(user.0), Value::from(group.0)));
+        let name = text(&path);
+        let owner = format!("{}:{}", Value::from(user.0), Value::from(group.0));
         if self.ownership.differences(host, Mode(None), &link).is_empty() {
             return Outcome::unchanged(format!("Symlink {name} is present and owned by {owner}")).into();
         }
@@ -118,11 +120,14 @@ impl Symlink {
 
     fn back_up(&self, host: &Host, path: &Path, found: &Metadata, backup: &Path) -> Result<()> {
         if !backup.has_root() && backup.file_name() != Some(backup.as_os_str()) {
-            bail!("Backupname must be an absolute path or a file name: {}", backup.display());
+            return Err(error!("Backupname must be an absolute path or a file name: {}", backup.display())
+                .blaming("backupname"));
         }
         let backup = parent(path).join(backup);
         if !self.force && host.lstat(&backup)?.is_some() {
-            bail!("the backup {} exists already, and `force` is not set", backup.display());
+            return Err(
+                error!("the backup {} exists already, and `force` is not set", backup.display()).blaming("backupname")
+            );
         }
         Route::to(host, &parent(path).join(&self.target))?.protect(host, &backup)?;
         if self.disallow_copy_and_unlink && host.require(parent(&backup))?.identity.0 != found.identity.0 {
@@ -152,25 +157,29 @@ pub(super) struct Hardlink {
     /// Replace a file that is in the way.
     #[default(false)]
     force: bool,
-    /// Make missing folders above it.
+    /// Make missing directories above it.
     #[default(false)]
     makedirs: bool,
-    /// The owner of those folders.
+    /// The owner of those directories.
     ownership: Ownership,
-    /// The mode of those folders.
+    /// The mode of those directories.
     dir_mode: Mode,
 }
 
 impl State<Ctx> for Hardlink {
     fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
         let host = ctx.host();
-        let (path, target) = (absolute(host, &self.name)?, absolute(host, &self.target)?);
-        let (name, shown) = (text(&path), text(&target));
+        let path = absolute(host, &self.name)?;
+        let target = absolute(host, &self.target)?;
+        let name = text(&path);
+        let shown = text(&target);
         let file =
             host.stat(&target)?.ok_or_else(|| missing(format!("Target {shown} for hard link does not exist")))?;
         let changes = Dict::new();
         let predicted = match host.lstat(&path)? {
-            _ if file.is_dir() => bail!("Unable to hard link from directory {shown}"),
+            _ if file.is_dir() => {
+                return Err(error!("Unable to hard link from directory {shown}").blaming("target"));
+            }
             None => dict! { "new" => &name },
             Some(found) if found.is_dir() => bail!("Unable to hard link to directory {name}"),
             Some(found) if found.identity == file.identity => {

@@ -1,7 +1,7 @@
 use std::path::{Path, PathBuf};
 
 use natron_api::{Extra, Extras, FromValue, Ignored, Inspection, Outcome, Params, State};
-use natron_data::{Dict, Result, Value, bail, dict, error, path, text::split_lines};
+use natron_data::{Dict, Result, Value, bad_argument, bail, dict, error, path, text::split_lines};
 
 use super::access::{Mode, ModeOrKeep, Ownership, octal};
 use super::accumulated;
@@ -78,9 +78,9 @@ impl State<Ctx> for Managed {
     fn vet(&self) -> Result<()> {
         let Contents { contents, contents_pillar, contents_grains, .. } = &self.contents;
         if self.source.as_ref().is_some_and(Value::is_truthy)
-            && [contents, contents_pillar, contents_grains].iter().any(|own| own.is_some())
+            && [contents, contents_pillar, contents_grains].iter().any(|given| given.is_some())
         {
-            return Err(natron_data::bad_argument!("source", "cannot be given with contents").hint("keep one of them"));
+            return Err(bad_argument!("source", "cannot be given with contents").hint("keep one of them"));
         }
         vet_name(&self.name)
     }
@@ -88,13 +88,17 @@ impl State<Ctx> for Managed {
     fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
         let Self { name, source, mode, create, contents, settings } = self;
         let lists_no_source = source.as_ref().and_then(Value::as_list).is_some_and(|sources| sources.is_empty());
-        let (name, source) = (absolute(ctx.host(), &name)?, source.filter(Value::is_truthy));
+        let name = absolute(ctx.host(), &name)?;
+        let source = source.filter(Value::is_truthy);
         let value = contents.value(ctx)?;
         if value.is_some() && source.is_some() {
-            bail!("'source' cannot be used in combination with 'contents', 'contents_pillar', or 'contents_grains'");
+            return Err(error!(
+                "'source' cannot be used in combination with 'contents', 'contents_pillar', or 'contents_grains'"
+            )
+            .blaming("source"));
         }
         if value.is_some() && mode.keep {
-            bail!("`mode: keep` needs a `source` to take the mode from");
+            return Err(error!("`mode: keep` needs a `source` to take the mode from").blaming("mode"));
         }
         if !create && !ctx.host().is_file(&name) {
             return Ok(Outcome::unchanged(format!(
@@ -108,7 +112,7 @@ impl State<Ctx> for Managed {
         }
         let existing = settings.writing.look_at(ctx, &name)?;
         if lists_no_source && value.is_none() && existing.file.is_none() {
-            bail!("none of the specified sources were found: `source` is an empty list");
+            return Err(error!("none of the specified sources were found: `source` is an empty list").blaming("source"));
         }
         let payload = value.map(|value| contents.payload(ctx, &value, &settings)).transpose()?;
         let payload = payload.filter(|_| settings.replace || existing.file.is_none());
@@ -128,7 +132,8 @@ impl Settings {
         source: &Value,
         mode: ModeOrKeep,
     ) -> Result<Inspection<'a>> {
-        let (host, existing) = (ctx.host(), self.writing.look_at(ctx, &name)?);
+        let host = ctx.host();
+        let existing = self.writing.look_at(ctx, &name)?;
         if !self.replace && existing.file.is_some() {
             return self.wanted(name, None, mode.mode, true).inspect(ctx, existing);
         }
@@ -200,7 +205,9 @@ impl Settings {
         };
         variables.update(&self.more.0);
         let variables = self.variables.over(variables);
-        accumulated::for_template(ctx, name).into_iter().for_each(|texts| variables.insert("accumulator", texts));
+        if let Some(texts) = accumulated::for_template(ctx, name) {
+            variables.insert("accumulator", texts);
+        }
         variables
     }
 
@@ -245,14 +252,18 @@ impl Contents {
                 Ok(text) => vec![text.into()],
                 Err(_) => return Ok(Payload::Bytes(bytes.to_vec())),
             },
-            _ => value.to_vec().unwrap_or_else(|| vec![value.clone()]),
+            _ => Vec::<Value>::from_value(value)?,
         };
         if parts.is_empty() {
-            bail!("the contents are an empty list; for an empty file, give `contents: ''`");
+            return Err(
+                error!("the contents are an empty list; for an empty file, give `contents: ''`").blaming("contents")
+            );
         }
         let mut text = String::new();
         for part in parts {
-            split_lines(&part.to_str()).for_each(|(line, _)| text.extend([line, "\n"]));
+            for (line, _) in split_lines(&part.to_str()) {
+                text.extend([line, "\n"]);
+            }
         }
         if !self.contents_newline {
             text.truncate(text.trim_end_matches('\n').len());

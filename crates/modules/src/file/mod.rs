@@ -1,4 +1,4 @@
-//! Files, folders and links.
+//! Files, directories and links.
 
 mod access;
 mod accumulated;
@@ -33,7 +33,7 @@ use crate::{Module, state};
 #[rustfmt::skip]
 pub(crate) const MODULE: Module = Module {
     name: "file",
-    doc: "Manage files, folders and links.",
+    doc: "Manage files, directories and links.",
     functions: &[
         ACCESS, APPEND, APPLY_TEMPLATE_ON_CONTENTS, BASENAME, BLOCKREPLACE, CHATTR, CHECK_HASH, CHGRP, CHOWN, COMMENT,
         COMMENT_LINE, CONTAINS, CONTAINS_GLOB, CONTAINS_REGEX, COPY, DELETE_BACKUP, DIRECTORY_EXISTS, DIRNAME,

@@ -18,7 +18,7 @@ fn make_way(host: &Host, from: &Path, source: &Metadata, to: &Path) -> Result<()
     if old.is_dir() || source.is_dir() { host.remove_tree(to) } else { Ok(()) }
 }
 
-/// Moves a file or folder onto whatever is at `to`.
+/// Moves a file or directory onto whatever is at `to`.
 pub(super) fn move_over(host: &Host, from: &Path, to: &Path) -> Result<()> {
     let source = host.lstat(from)?.map_or_else(|| host.require(from), Ok)?;
     make_way(host, from, &source, to)?;
@@ -40,7 +40,7 @@ fn kept(name: &Path) -> Inspection<'static> {
     Outcome::unchanged(format!("The target file \"{}\" exists and will not be overwritten", name.display())).into()
 }
 
-/// Copies a file or folder of this machine, unless the target exists.
+/// Copies a file or directory of this machine, unless the target exists.
 #[derive(Params)]
 #[manages(Path)]
 #[expands_home]
@@ -52,7 +52,7 @@ pub(super) struct Copy {
     /// Replace the target, on every run.
     #[default(false)]
     force: bool,
-    /// Make missing folders above it.
+    /// Make missing directories above it.
     #[default(false)]
     makedirs: bool,
     /// Give the copy the source's owner and mode.
@@ -61,9 +61,9 @@ pub(super) struct Copy {
     ownership: Ownership,
     /// The copy's mode. It defaults to the source's.
     mode: Mode,
-    /// The mode of folders made for it.
+    /// The mode of directories made for it.
     dir_mode: Mode,
-    /// If the target is a folder, copy into it.
+    /// If the target is a directory, copy into it.
     #[default(false)]
     subdir: bool,
 }
@@ -71,7 +71,8 @@ pub(super) struct Copy {
 impl State<Ctx> for Copy {
     fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
         let host = ctx.host();
-        let (mut to, from) = (absolute(host, &self.name)?, expand(host, &self.source));
+        let mut to = absolute(host, &self.name)?;
+        let from = expand(host, &self.source);
         let source =
             host.stat(&from)?.ok_or_else(|| missing(format!("Source file \"{}\" is not present", from.display())))?;
         if self.subdir && host.is_dir(&to) {
@@ -87,14 +88,15 @@ impl State<Ctx> for Copy {
 
 impl Copy {
     fn copy(self, host: &Host, from: &Path, source: &Metadata, to: &Path) -> Result<Outcome> {
-        let (ownership, mode) = (self.ownership.or_ours(host), self.mode.or(Mode(Some(source.mode))));
+        let ownership = self.ownership.or_ours(host);
+        let mode = self.mode.or(Mode(Some(source.mode)));
         let attributes = if self.preserve { source.attributes() } else { ownership.attributes(host, mode)? };
-        let folders = Attributes { mode: self.dir_mode.or(Mode(attributes.mode).for_folder()).0, ..attributes };
+        let directories = Attributes { mode: self.dir_mode.or(Mode(attributes.mode).for_directory()).0, ..attributes };
         Route::to(host, from)?.protect(host, to)?;
         if source.is_dir() && Route::to(host, parent(to))?.passes(host, &host.follow(from)?)? {
             bail!("cannot copy {} into itself", from.display());
         }
-        provide_parent(host, to, self.makedirs, folders)?;
+        provide_parent(host, to, self.makedirs, directories)?;
         make_way(host, &host.follow(from)?, source, to)?;
         if source.is_dir() {
             host.copy_tree(host.follow(from)?, to, false)?;
@@ -114,7 +116,7 @@ impl Copy {
     }
 }
 
-/// Moves a file or folder, unless the source is gone or the target exists.
+/// Moves a file or directory, unless the source is gone or the target exists.
 #[derive(Params)]
 #[manages(Path)]
 #[expands_home]
@@ -126,7 +128,7 @@ pub(super) struct Rename {
     /// Replace the target.
     #[default(false)]
     force: bool,
-    /// Make missing folders above the target.
+    /// Make missing directories above the target.
     #[default(false)]
     makedirs: bool,
 }
@@ -134,9 +136,10 @@ pub(super) struct Rename {
 impl State<Ctx> for Rename {
     fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
         let host = ctx.host();
-        let (to, from) =
-            (absolute(host, &with_variables(host, &self.name))?, expand(host, &with_variables(host, &self.source)));
-        let (name, source) = (text(&to), text(&from));
+        let to = absolute(host, &with_variables(host, &self.name))?;
+        let from = expand(host, &with_variables(host, &self.source));
+        let name = text(&to);
+        let source = text(&from);
         if host.lstat(&from)?.is_none() {
             return Ok(
                 Outcome::unchanged(format!("Source file \"{source}\" has already been moved out of place")).into()

@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use natron_api::FromValue;
 pub(crate) use natron_data::posix::normalize;
 use natron_data::regex::{Flags, Pattern};
-use natron_data::{Diagnostic, Kind, Result, Value, bail, error, glob};
+use natron_data::{Diagnostic, Kind, Result, Value, bad_argument, bail, error, glob};
 use natron_host::{Attributes, Host};
 
-/// Replaces `~` or `~user` at the start with a home folder.
+/// Replaces `~` or `~user` at the start with a home directory.
 pub fn expand(host: &Host, name: &str) -> PathBuf {
     let Some(rest) = name.strip_prefix('~') else { return name.into() };
     let (user, rest) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
@@ -22,7 +22,7 @@ pub(crate) fn absolute(host: &Host, name: &str) -> Result<PathBuf> {
     match path.has_root() {
         true => Ok(path),
         // The user may be made by an earlier command.
-        false if name.starts_with('~') => Err(missing(format!("the home folder in {name} is not known"))),
+        false if name.starts_with('~') => Err(missing(format!("the home directory in {name} is not known"))),
         false => bail!("Specified file {name} is not an absolute path"),
     }
 }
@@ -31,8 +31,9 @@ pub(crate) fn absolute(host: &Host, name: &str) -> Result<PathBuf> {
 pub(crate) fn vet_name(name: &str) -> Result<()> {
     match name.starts_with(['/', '~']) {
         true => Ok(()),
-        false => Err(natron_data::bad_argument!("name", "is not an absolute path")
-            .hint("without a `name`, the state's ID is its path")),
+        false => {
+            Err(bad_argument!("name", "is not an absolute path").hint("without a `name`, the state's ID is its path"))
+        }
     }
 }
 
@@ -48,14 +49,14 @@ pub(crate) fn parent(path: &Path) -> &Path {
     path.parent().unwrap_or(path)
 }
 
-/// Makes the folders above a path if `makedirs` allows, and otherwise requires them.
+/// Makes the directories above a path if `makedirs` allows, and otherwise requires them.
 pub(crate) fn provide_parent(host: &Host, path: &Path, makedirs: bool, attributes: Attributes) -> Result<()> {
     match parent(path) {
-        folder if makedirs => host.make_dirs(folder, attributes),
-        folder if host.is_dir(folder) => Ok(()),
+        directory if makedirs => host.make_dirs(directory, attributes),
+        directory if host.is_dir(directory) => Ok(()),
         // The preview makes it when something is written there.
-        folder if host.assume(&format!("the directory {}", folder.display())) => Ok(()),
-        folder => Err(missing(format!("Parent directory not present: {}", folder.display()))
+        directory if host.assume(&format!("the directory {}", directory.display())) => Ok(()),
+        directory => Err(missing(format!("Parent directory not present: {}", directory.display()))
             .hint("add `makedirs: True` to make it")),
     }
 }
@@ -65,13 +66,13 @@ pub(crate) fn matching(host: &Host, pattern: &str) -> Vec<PathBuf> {
     let pattern = text(&expand(host, pattern));
     let mut found = vec![PathBuf::from(if pattern.starts_with('/') { "/" } else { "" })];
     for part in pattern.trim_start_matches('/').split('/') {
-        let children = |folder: &PathBuf| -> Vec<PathBuf> {
+        let children = |directory: &PathBuf| -> Vec<PathBuf> {
             if !glob::is_pattern(part) {
-                return vec![folder.join(part)];
+                return vec![directory.join(part)];
             }
             let is_match = |name: &str| glob::matches(part, name) && (part.starts_with('.') || !name.starts_with('.'));
-            let names = host.read_dir(Path::new(".").join(folder)).unwrap_or_default();
-            names.iter().filter(|name| is_match(&name.to_string_lossy())).map(|name| folder.join(name)).collect()
+            let names = host.read_dir(Path::new(".").join(directory)).unwrap_or_default();
+            names.iter().filter(|name| is_match(&name.to_string_lossy())).map(|name| directory.join(name)).collect()
         };
         found = found.iter().flat_map(children).collect();
     }

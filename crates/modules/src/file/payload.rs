@@ -42,8 +42,10 @@ impl Payload {
     /// Whether a file holds this already. A size that differs proves nothing: those in `/proc` and `/sys` are false.
     pub fn is_in(&self, host: &Host, path: &Path, file: &Metadata) -> Result<bool> {
         let block = file.size.clamp(511, (128 << 10) - 1) + 1;
-        let (mut ours, mut theirs) = (self.open(host)?, host.open(path)?);
-        let (mut wanted, mut found) = (vec![0; block as usize], vec![0; block as usize]);
+        let mut ours = self.open(host)?;
+        let mut theirs = host.open(path)?;
+        let mut wanted = vec![0; block as usize];
+        let mut found = vec![0; block as usize];
         loop {
             let length =
                 fill(&mut ours, &mut wanted, None).map_err(|error| failure("read the source of", path, &error))?;
@@ -64,7 +66,8 @@ impl Payload {
             let read = payload.open(host)?.take(limit).read_to_end(&mut bytes);
             read.map(|_| bytes).map_err(|error| failure("read", Path::new("a file to compare"), &error))
         };
-        let (old, new) = (read(old)?, read(self)?);
+        let old = read(old)?;
+        let new = read(self)?;
         Ok(match (is_binary(&old), is_binary(&new)) {
             (true, true) => "Replace binary file".into(),
             (true, false) => "Replace binary file with text file".into(),

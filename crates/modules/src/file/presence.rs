@@ -11,7 +11,7 @@ use super::access::{Mode, Ownership};
 use super::paths::{absolute, expand, missing, normalize, provide_parent, text, vet_name};
 use crate::Ctx;
 
-/// Removes a file, a link, or a folder with all that it holds.
+/// Removes a file, a link, or a directory with all that it holds.
 #[derive(Params)]
 #[manages(Absence)]
 #[expands_home]
@@ -26,7 +26,8 @@ impl State<Ctx> for Absent {
     }
 
     fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
-        let (host, path) = (ctx.host(), absolute(ctx.host(), &self.name)?);
+        let host = ctx.host();
+        let path = absolute(ctx.host(), &self.name)?;
         let name = text(&path);
         let Some(found) = host.lstat(&path)? else {
             return Ok(Outcome::unchanged(format!("File {name} is not present")).into());
@@ -34,7 +35,8 @@ impl State<Ctx> for Absent {
         if normalize(&name).trim_matches('/').is_empty() {
             bail!("Refusing to make \"/\" absent");
         }
-        let (kind, changes) = (if found.is_dir() { "Directory" } else { "File" }, dict! { "removed" => &name });
+        let kind = if found.is_dir() { "Directory" } else { "File" };
+        let changes = dict! { "removed" => &name };
         let done = Outcome::changed(format!("Removed {} {name}", kind.to_lowercase()), changes.clone());
         Ok(Plan::new(format!("{kind} {name} is set for removal"), changes, move || {
             host.remove_tree(path).map(|()| done)
@@ -117,14 +119,15 @@ pub(super) struct Touch {
     atime: Option<Timestamp>,
     /// The time of last change. It defaults to now.
     mtime: Option<Timestamp>,
-    /// Make missing folders above it.
+    /// Make missing directories above it.
     #[default(false)]
     makedirs: bool,
 }
 
 impl State<Ctx> for Touch {
     fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
-        let (host, path) = (ctx.host(), absolute(ctx.host(), &self.name)?);
+        let host = ctx.host();
+        let path = absolute(ctx.host(), &self.name)?;
         let name = text(&path);
         if let Some(file) = host.stat(&path)?.filter(|_| self.atime.or(self.mtime).is_some()) {
             let times = [(self.atime, file.accessed), (self.mtime, file.modified)];
@@ -174,12 +177,13 @@ pub(super) struct Mknod {
 impl State<Ctx> for Mknod {
     fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
         let Self { name, ntype, major, minor, ownership, mode } = self;
-        let (host, path) = (ctx.host(), absolute(ctx.host(), &name)?);
+        let host = ctx.host();
+        let path = absolute(ctx.host(), &name)?;
         let (kind, label, device) = match ntype.as_str() {
             "c" => (FileKind::CharDevice, "Character device", (major, minor)),
             "b" => (FileKind::BlockDevice, "Block device", (major, minor)),
             "p" => (FileKind::Fifo, "Fifo pipe", (0, 0)),
-            _ => bail!("`ntype` must be c, b or p"),
+            _ => return Err(error!("`ntype` must be c, b or p").blaming("ntype")),
         };
         let Some(node) = host.stat(&path)? else {
             let changes = dict! { "new" => format!("{label} {name} created.") };

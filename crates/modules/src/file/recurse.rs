@@ -13,17 +13,17 @@ use super::paths::{Patterns, absolute, normalize, parent, text, vet_name};
 use crate::Ctx;
 use crate::source::{Location, Retrieval};
 
-/// Copies a folder of the state tree, managing each file as `file.managed` does.
+/// Copies a directory of the state tree, managing each file as `file.managed` does.
 #[derive(Params)]
 #[manages(Tree)]
 pub(super) struct Recurse {
     selection: Selection,
-    /// Remove whatever else the folder holds, except the files of the states that this one requires.
+    /// Remove whatever else the directory holds, except the files of the states that this one requires.
     #[default(false)]
     clean: bool,
     /// The mode of files, or `keep` for that of each source.
     file_mode: ModeOrKeep,
-    /// The mode of folders that are made for links.
+    /// The mode of directories that are made for links.
     sym_mode: Mode,
     /// Remove a file or directory that is in a link's way.
     #[default(false)]
@@ -36,32 +36,32 @@ pub(super) struct Recurse {
 /// Which files are copied, and where to.
 #[derive(Params)]
 struct Selection {
-    /// The folder's absolute path.
+    /// The directory's absolute path.
     name: String,
-    /// A `salt://` folder. Of a list, the first that exists is used.
+    /// A `salt://` directory. Of a list, the first that exists is used.
     #[source(SourceDirectory)]
     source: Vec<String>,
-    /// Use every folder of the list. Earlier ones win.
+    /// Use every directory of the list. Earlier ones win.
     #[default(false)]
     merge: bool,
-    /// Make folders that hold no file, too.
+    /// Make directories that hold no file, too.
     #[default(false)]
     include_empty: bool,
     /// Patterns for the only relative paths to copy. `E@` starts a regular expression.
     include_pat: Patterns,
     /// Patterns for relative paths to neither copy nor clean.
     exclude_pat: Patterns,
-    /// How many levels of folders to go down.
+    /// How many levels of directories to go down.
     maxdepth: Option<usize>,
     /// Copy links as links.
     #[default(false)]
     keep_symlinks: bool,
 }
 
-/// What a path should be. Folders are made first, and links last.
+/// What a path should be. Directories are made first, and links last.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 enum Entry {
-    Folder,
+    Directory,
     /// With its source.
     File(String),
     /// With its target.
@@ -83,31 +83,30 @@ fn local_paths(ctx: &Ctx, sources: &[String]) -> Result<Vec<PathBuf>> {
 pub(super) fn managed_paths(ctx: &Ctx, low: &Dict) -> Result<Vec<PathBuf>> {
     let selection: Selection = Args { positional: Vec::new(), named: low.clone() }.bind()?;
     // Salt passes over a state whose source is missing. It fails for itself.
-    Ok(selection.entries(ctx, &selection.folder(ctx)?).unwrap_or_default().into_keys().collect())
+    Ok(selection.entries(ctx, &selection.directory(ctx)?)?.into_iter().flat_map(BTreeMap::into_keys).collect())
 }
 
 impl Selection {
-    fn folder(&self, ctx: &Ctx) -> Result<PathBuf> {
+    fn directory(&self, ctx: &Ctx) -> Result<PathBuf> {
         absolute(ctx.host(), &normalize(&self.name))
     }
 
-    fn entries(&self, ctx: &Ctx, folder: &Path) -> Result<BTreeMap<PathBuf, Entry>> {
-        let (mut entries, mut found) = (BTreeMap::new(), false);
+    /// `None` if no source exists.
+    fn entries(&self, ctx: &Ctx, directory: &Path) -> Result<Option<BTreeMap<PathBuf, Entry>>> {
+        let mut entries = BTreeMap::new();
+        let mut found = false;
         for source in &self.source {
             let url =
                 SaltUrl::parse(source).ok_or_else(|| error!("Invalid source '{source}' (must be a salt:// URI)"))?;
-            let (root, saltenv) =
-                (url.path.trim_end_matches('/'), url.saltenv.map_or_else(|| ctx.saltenv(), Into::into));
+            let root = url.path.trim_end_matches('/');
+            let saltenv = url.saltenv.map_or_else(|| ctx.saltenv(), Into::into);
             let is_there = root.is_empty() || ctx.files().list(&saltenv, root)?.dirs.iter().any(|it| it == root);
             if is_there && (self.merge || !found) {
-                self.add_source(ctx, &saltenv, root, folder, &mut entries)?;
+                self.add_source(ctx, &saltenv, root, directory, &mut entries)?;
                 found = true;
             }
         }
-        if !found {
-            bail!("Recurse failed: none of the specified sources were found");
-        }
-        Ok(entries)
+        Ok(found.then_some(entries))
     }
 
     fn add_source(
@@ -115,7 +114,7 @@ impl Selection {
         ctx: &Ctx,
         saltenv: &str,
         root: &str,
-        folder: &Path,
+        directory: &Path,
         entries: &mut BTreeMap<PathBuf, Entry>,
     ) -> Result<()> {
         let prefix = if root.is_empty() { String::new() } else { format!("{root}/") };
@@ -127,20 +126,21 @@ impl Selection {
             .iter()
             .filter(|it| !is_linked(it))
             .map(|it| (it, Entry::File(format!("salt://{it}?saltenv={saltenv}"))));
-        let folders =
-            listing.dirs.iter().filter(|it| self.include_empty && !is_linked(it)).map(|it| (it, Entry::Folder));
+        let directories =
+            listing.dirs.iter().filter(|it| self.include_empty && !is_linked(it)).map(|it| (it, Entry::Directory));
         for (served, entry) in
-            links.iter().map(|(link, target)| (link, Entry::Link(target.clone()))).chain(files).chain(folders)
+            links.iter().map(|(link, target)| (link, Entry::Link(target.clone()))).chain(files).chain(directories)
         {
             let Some(relative) = served.strip_prefix(&prefix).filter(|it| !it.is_empty() && *it != ".") else {
                 continue;
             };
-            let path = folder.join(relative);
-            let is_under_file = path.ancestors().any(|above| entries.get(above).is_some_and(|it| *it != Entry::Folder));
+            let path = directory.join(relative);
+            let is_under_file =
+                path.ancestors().any(|above| entries.get(above).is_some_and(|it| *it != Entry::Directory));
             let is_taken = entries.range(path.clone()..).next().is_some_and(|(next, _)| next.starts_with(&path));
-            if !is_under_file && (!is_taken || entry == Entry::Folder) && self.selects(relative)? {
+            if !is_under_file && (!is_taken || entry == Entry::Directory) && self.selects(relative)? {
                 if matches!(entry, Entry::File(_)) {
-                    entries.insert(parent(&path).to_owned(), Entry::Folder);
+                    entries.insert(parent(&path).to_owned(), Entry::Directory);
                 }
                 entries.insert(path, entry);
             }
@@ -170,23 +170,28 @@ impl State<Ctx> for Recurse {
 
     fn inspect(mut self, ctx: &Ctx) -> Result<Inspection<'_>> {
         if self.mode.is_some() {
-            bail!("'mode' is not allowed in 'file.recurse'. Please use 'file_mode' and 'dir_mode'.");
+            return Err(error!("'mode' is not allowed in 'file.recurse'. Please use 'file_mode' and 'dir_mode'.")
+                .blaming("mode"));
         }
-        let (host, folder) = (ctx.host(), self.selection.folder(ctx)?);
-        let exists = host.is_dir(&folder);
-        if !exists && host.exists(&folder) {
-            bail!("The path {} exists and is not a directory", folder.display());
+        let host = ctx.host();
+        let directory = self.selection.directory(ctx)?;
+        let exists = host.is_dir(&directory);
+        if !exists && host.exists(&directory) {
+            bail!("The path {} exists and is not a directory", directory.display());
         }
         self.settings.writing.makedirs = true;
-        let entries = self.selection.entries(ctx, &folder)?;
+        let Some(entries) = self.selection.entries(ctx, &directory)? else {
+            return Err(error!("Recurse failed: none of the specified sources were found").blaming("source"));
+        };
         let strays = match self.clean && exists {
-            true => clean::strays(ctx, &folder, entries.keys().cloned().collect(), &self.selection.exclude_pat)?,
+            true => clean::strays(ctx, &directory, entries.keys().cloned().collect(), &self.selection.exclude_pat)?,
             false => Vec::new(),
         };
         let sources: Vec<String> = entries.values().filter_map(Entry::source).collect();
         let mut doomed = strays.clone();
-        let (mut report, mut steps) = (Report::default(), Vec::new());
-        for (path, step) in self.steps(ctx, &folder, entries) {
+        let mut report = Report::default();
+        let mut steps = Vec::new();
+        for (path, step) in self.steps(ctx, &directory, entries) {
             match &step {
                 Step::Ready(Inspection::Done(outcome)) if outcome.result == Some(true) => continue,
                 Step::Ready(Inspection::Done(outcome)) => report.add(&path, outcome),
@@ -199,7 +204,9 @@ impl State<Ctx> for Recurse {
             steps.push((path, step));
         }
         if steps.is_empty() && strays.is_empty() && exists {
-            return Ok(Outcome::unchanged(format!("The directory {} is in the correct state", folder.display())).into());
+            return Ok(
+                Outcome::unchanged(format!("The directory {} is in the correct state", directory.display())).into()
+            );
         }
         if !doomed.is_empty() {
             clean::protect_sources(ctx, &local_paths(ctx, &sources)?, &doomed)?;
@@ -209,7 +216,7 @@ impl State<Ctx> for Recurse {
             report.comments.push(format!("#### removed ####\n{}", removed.join("\n")));
             report.changes.insert("removed", removed);
         }
-        let apply = move || self.apply(ctx, &folder, exists, steps, &strays);
+        let apply = move || self.apply(ctx, &directory, exists, steps, &strays);
         Ok(Plan::new(report.comments.join("\n\n"), report.changes, apply).rehearsed().into())
     }
 
@@ -219,17 +226,17 @@ impl State<Ctx> for Recurse {
 }
 
 impl Recurse {
-    fn steps<'a>(&self, ctx: &'a Ctx, folder: &Path, entries: BTreeMap<PathBuf, Entry>) -> Vec<(PathBuf, Step<'a>)> {
+    fn steps<'a>(&self, ctx: &'a Ctx, directory: &Path, entries: BTreeMap<PathBuf, Entry>) -> Vec<(PathBuf, Step<'a>)> {
         let host = ctx.host();
         let mut entries: Vec<_> = entries.into_iter().collect();
-        entries.sort_by_key(|(_, entry)| (*entry != Entry::Folder, matches!(entry, Entry::Link(_))));
+        entries.sort_by_key(|(_, entry)| (*entry != Entry::Directory, matches!(entry, Entry::Link(_))));
         let step = |(path, entry): (PathBuf, Entry)| {
             let is_wrong_kind = match entry {
-                Entry::Folder => host.exists(&path) && !host.is_dir(&path),
+                Entry::Directory => host.exists(&path) && !host.is_dir(&path),
                 Entry::File(_) => self.settings.replace && host.is_dir(&path),
                 Entry::Link(_) => false,
             };
-            let step = match self.check_contained(ctx, folder, &path, &entry) {
+            let step = match self.check_contained(ctx, directory, &path, &entry) {
                 Err(problem) => Step::Ready(Outcome::from(problem).into()),
                 Ok(()) if self.clean && is_wrong_kind => Step::Replace(entry),
                 Ok(()) => Step::Ready(self.inspect_entry(ctx, &path, &entry)),
@@ -239,15 +246,15 @@ impl Recurse {
         entries.into_iter().map(step).collect()
     }
 
-    /// Whoever can write in the folder could otherwise plant a link there, and have files written anywhere.
-    fn check_contained(&self, ctx: &Ctx, folder: &Path, path: &Path, entry: &Entry) -> Result<()> {
+    /// Whoever can write in the directory could otherwise plant a link there, and have files written anywhere.
+    fn check_contained(&self, ctx: &Ctx, directory: &Path, path: &Path, entry: &Entry) -> Result<()> {
         let host = ctx.host();
         let is_followed =
-            *entry == Entry::Folder || (matches!(entry, Entry::File(_)) && self.settings.writing.follow_symlinks);
+            *entry == Entry::Directory || (matches!(entry, Entry::File(_)) && self.settings.writing.follow_symlinks);
         let followed = if is_followed { path } else { parent(path) };
-        let has_link = followed.ancestors().take_while(|above| *above != folder).any(|above| host.is_symlink(above));
-        if has_link && !host.real_path(followed)?.starts_with(host.real_path(folder)?) {
-            bail!("{} is reached through a link that leads out of {}", path.display(), folder.display());
+        let has_link = followed.ancestors().take_while(|above| *above != directory).any(|above| host.is_symlink(above));
+        if has_link && !host.real_path(followed)?.starts_with(host.real_path(directory)?) {
+            bail!("{} is reached through a link that leads out of {}", path.display(), directory.display());
         }
         Ok(())
     }
@@ -255,7 +262,7 @@ impl Recurse {
     fn inspect_entry<'a>(&self, ctx: &'a Ctx, path: &Path, entry: &Entry) -> Inspection<'a> {
         let like = || self.settings.ownership.to_args().with("name", text(path)).with("makedirs", true);
         let inspection = match entry {
-            Entry::Folder => {
+            Entry::Directory => {
                 let args = like().with("mode", self.settings.writing.dir_mode.0.map(octal));
                 args.bind().and_then(|state: Directory| state.inspect(ctx))
             }
@@ -276,17 +283,17 @@ impl Recurse {
     fn apply<'a>(
         &self,
         ctx: &'a Ctx,
-        folder: &Path,
+        directory: &Path,
         existed: bool,
         steps: Vec<(PathBuf, Step<'a>)>,
         strays: &[PathBuf],
     ) -> Result<Outcome> {
         let host = ctx.host();
-        host.make_dirs(folder, self.settings.ownership.attributes(host, self.settings.writing.dir_mode)?)?;
+        host.make_dirs(directory, self.settings.ownership.attributes(host, self.settings.writing.dir_mode)?)?;
         let backup = &self.settings.writing.backup;
         let mut report = Report::default();
-        // Salt does not report making the folder itself.
-        for (path, step) in steps.into_iter().filter(|(path, _)| existed || path != folder) {
+        // Salt does not report making the directory itself.
+        for (path, step) in steps.into_iter().filter(|(path, _)| existed || path != directory) {
             let inspection = match step {
                 Step::Ready(inspection) => Ok(inspection),
                 Step::Replace(entry) => clean::remove(ctx, std::slice::from_ref(&path), backup)
@@ -299,7 +306,7 @@ impl Recurse {
             report.changes.update(&dict! { "removed" => removed });
         }
         Ok(match report.comments.is_empty() {
-            true => Outcome::changed(format!("Recursively updated {}", folder.display()), report.changes),
+            true => Outcome::changed(format!("Recursively updated {}", directory.display()), report.changes),
             false => Outcome::failed(report.comments.join("\n\n"), report.changes),
         })
     }

@@ -5,10 +5,10 @@ use std::time::SystemTime;
 use jiff::tz::TimeZone;
 use natron_api::{FromValue, Inspection, Outcome, Params, Plan, State};
 use natron_data::regex::{Flags, Regex};
-use natron_data::{Result, Value, dict, error};
+use natron_data::{Result, Value, bad_argument, dict, error};
 use natron_host::{Host, Metadata};
 
-use super::housekeeping::{existing_folder, local_time};
+use super::housekeeping::{existing_directory, local_time};
 use super::paths::text;
 use crate::Ctx;
 
@@ -58,7 +58,7 @@ pub(super) struct Tidied {
     /// Match whole paths, not names.
     #[default(false)]
     full_path_match: bool,
-    /// Go into links to folders.
+    /// Go into links to directories.
     #[default(false)]
     followlinks: bool,
     /// Which time gives the age: `atime`, `mtime` or `ctime`.
@@ -108,7 +108,7 @@ impl State<Ctx> for Tidied {
 
     fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
         let host = ctx.host();
-        let doomed = self.doomed(host, &existing_folder(host, &self.name)?)?;
+        let doomed = self.doomed(host, &existing_directory(host, &self.name)?)?;
         if doomed.is_empty() {
             return Ok(Outcome::unchanged(format!("Nothing to remove from directory {}", self.name)).into());
         }
@@ -137,7 +137,7 @@ impl Tidied {
             None | Some("") => (true, true),
             Some("age") => (true, false),
             Some("size") => (false, true),
-            _ => return Err(natron_data::bad_argument!("age_size_only", "must be age or size")),
+            _ => return Err(bad_argument!("age_size_only", "must be age or size")),
         };
         let mut limits = Limits { age: None, size: None, needs_both: false };
         if uses_age && self.age.is_truthy() {
@@ -150,14 +150,14 @@ impl Tidied {
         }
         let is_other_given = (!uses_age && self.age.is_truthy()) || (!uses_size && self.size.is_truthy());
         if is_other_given && limits.age.is_none() && limits.size.is_none() {
-            return Err(natron_data::bad_argument!("age_size_only", "names the limit that is not given")
+            return Err(bad_argument!("age_size_only", "names the limit that is not given")
                 .hint("give that limit, or take `age_size_only` away"));
         }
         if limits.age.is_some() && limits.size.is_some() {
             limits.needs_both = match self.age_size_logical_operator.to_lowercase().as_str() {
                 "and" => true,
                 "or" => false,
-                _ => return Err(natron_data::bad_argument!("age_size_logical_operator", "must be AND or OR")),
+                _ => return Err(bad_argument!("age_size_logical_operator", "must be AND or OR")),
             };
         }
         Ok(limits)
@@ -168,7 +168,7 @@ impl Tidied {
             "atime" => Ok(|file| file.accessed),
             "mtime" => Ok(|file| file.modified),
             "ctime" => Ok(|file| file.changed),
-            _ => Err(natron_data::bad_argument!("time_comparison", "must be atime, mtime or ctime")),
+            _ => Err(bad_argument!("time_comparison", "must be atime, mtime or ctime")),
         }
     }
 
@@ -192,9 +192,11 @@ impl Tidied {
         Ok(doomed)
     }
 
-    /// What a folder holds comes before the folder, and its files before its folders.
-    fn candidates(&self, host: &Host, folder: &Path) -> Result<Vec<(PathBuf, Metadata)>> {
-        let (mut found, mut next, mut seen) = (host.walk(folder)?, 0, HashSet::from([host.require(folder)?.identity]));
+    /// What a directory holds comes before the directory, and its files before its directories.
+    fn candidates(&self, host: &Host, directory: &Path) -> Result<Vec<(PathBuf, Metadata)>> {
+        let mut found = host.walk(directory)?;
+        let mut next = 0;
+        let mut seen = HashSet::from([host.require(directory)?.identity]);
         while let Some((path, file)) = found.get(next).cloned().filter(|_| self.followlinks) {
             if file.is_symlink()
                 && host.stat(&path).ok().flatten().is_some_and(|it| it.is_dir() && seen.insert(it.identity))

@@ -7,7 +7,7 @@ use natron_data::{Dict, Result, bail, dict};
 use natron_host::{Attributes, Command, Metadata};
 
 use super::access::{Mode, Ownership, octal};
-use super::backup::Keeping;
+use super::backup::BackupMode;
 use super::labels::Labels;
 use super::paths::{parent, provide_parent, text};
 use super::payload::Payload;
@@ -16,12 +16,12 @@ use crate::{Ctx, words};
 /// How a file is written and its change reported.
 #[derive(Clone, Params)]
 pub(super) struct Writing {
-    /// Make missing folders above it, with its owner.
+    /// Make missing directories above it, with its owner.
     #[default(false)]
     pub makedirs: bool,
-    /// The mode of those folders. By default it is the file's, with the right to enter.
+    /// The mode of those directories. By default it is the file's, with the right to enter.
     pub dir_mode: Mode,
-    pub backup: Keeping,
+    pub backup: BackupMode,
     /// Show the diff.
     #[default(true)]
     #[alias("show_diff")]
@@ -34,7 +34,7 @@ pub(super) struct Writing {
     pub follow_symlinks: bool,
     /// A command that must accept the new content before it is put in place. It is given a copy's path.
     check_cmd: Vec<String>,
-    /// The folder for that copy.
+    /// The directory for that copy.
     tmp_dir: Option<PathBuf>,
     /// The end of that copy's name, such as `.conf`.
     tmp_ext: Option<String>,
@@ -45,11 +45,15 @@ pub(super) struct Writing {
 
 #[derive(Clone, Params)]
 pub(super) struct Windows {
-    /// These are for Windows.
+    /// It is for Windows.
     _win_owner: Ignored,
+    /// It is for Windows.
     _win_perms: Ignored,
+    /// It is for Windows.
     _win_deny_perms: Ignored,
+    /// It is for Windows.
     _win_inheritance: Ignored,
+    /// It is for Windows.
     _win_perms_reset: Ignored,
 }
 
@@ -124,12 +128,17 @@ impl Writing {
 
 impl Wanted {
     pub fn inspect(self, ctx: &Ctx, existing: Existing) -> Result<Inspection<'_>> {
-        let (host, name) = (ctx.host(), text(&self.name));
+        let host = ctx.host();
+        let name = text(&self.name);
         let (diff, is_excused) = self.content_change(ctx, &existing)?;
         let predicted = Dict::new();
         match &existing.file {
             None if !self.writing.new_file_diff || self.payload.is_none() => predicted.insert("newfile", &name),
-            _ => diff.iter().for_each(|diff| predicted.insert("diff", diff)),
+            _ => {
+                if let Some(diff) = &diff {
+                    predicted.insert("diff", diff);
+                }
+            }
         }
         if let Some(file) = &existing.file {
             predicted.update(&self.ownership.differences(host, self.mode, file));
@@ -151,7 +160,8 @@ impl Wanted {
 
     /// The `diff` to report if the content is wrong, and whether leniency excuses it.
     fn content_change(&self, ctx: &Ctx, existing: &Existing) -> Result<(Option<String>, bool)> {
-        let (host, writing) = (ctx.host(), &self.writing);
+        let host = ctx.host();
+        let writing = &self.writing;
         let Some(payload) = &self.payload else { return Ok((None, existing.file.is_some())) };
         let old = match &existing.file {
             None if writing.new_file_diff => Payload::Bytes(Vec::new()),
@@ -177,7 +187,8 @@ impl Wanted {
     }
 
     fn apply(&self, ctx: &Ctx, Existing { path, file }: &Existing, diff: Option<String>) -> Result<Outcome> {
-        let (host, name) = (ctx.host(), text(&self.name));
+        let host = ctx.host();
+        let name = text(&self.name);
         let attributes = self.ownership.attributes(host, self.mode)?;
         // A file that replaces a link takes after the file that the link led to.
         let old = if file.is_some_and(|file| file.is_symlink()) && diff.is_some() { host.stat(path)? } else { *file };
@@ -185,7 +196,9 @@ impl Wanted {
         let empty = Payload::Bytes(Vec::new());
         let rewrite = (diff.is_some() || file.is_none()).then(|| self.payload.as_ref().unwrap_or(&empty));
         if let Some(payload) = rewrite.or(self.payload.as_ref()) {
-            self.check(ctx, payload, attributes)?;
+            // As in Salt, a preview does not run `check_cmd`: it may need what earlier states have not really
+            // installed.
+            host.side_effect(|| self.check(ctx, payload, attributes))?;
         }
         match rewrite {
             Some(payload) => self.write(ctx, path, payload, attributes, file.is_some_and(|file| file.is_file()))?,
@@ -200,7 +213,7 @@ impl Wanted {
             Some(old) => self.ownership.differences(host, self.mode, old),
             None => self.access_of_new_file(ctx, path)?,
         });
-        if let Err(problem) = self.writing.labels.enforce(ctx, path, rewrite.is_some(), &changes) {
+        if let Err(problem) = host.side_effect(|| self.writing.labels.enforce(ctx, path, rewrite.is_some(), &changes)) {
             return Ok(Outcome::failed(problem.to_string(), changes));
         }
         let comment = if changes.contains("new") { "Empty file".to_owned() } else { format!("File {name} updated") };
@@ -212,39 +225,48 @@ impl Wanted {
         if replaces {
             backup.save(ctx, path)?;
         }
-        let folders = Attributes { mode: dir_mode.or(self.mode.for_folder()).0, ..attributes };
-        let provide_parent = || provide_parent(ctx.host(), path, *makedirs, folders);
+        let directories = Attributes { mode: dir_mode.or(self.mode.for_directory()).0, ..attributes };
+        let provide_parent = || provide_parent(ctx.host(), path, *makedirs, directories);
         if *makedirs && !replaces {
             provide_parent()?;
         }
-        // A missing folder is the better explanation of a failure.
+        // A missing directory is the better explanation of a failure.
         ctx.host().write_over(path, payload.content(), attributes).or_else(|problem| provide_parent().and(Err(problem)))
     }
 
     /// Salt makes a new file as itself, privately if it has a mode or a source, and reports each change from that.
     fn access_of_new_file(&self, ctx: &Ctx, path: &Path) -> Result<Dict> {
         const SETGID: u32 = 0o2000;
-        let (host, (uid, mut gid)) = (ctx.host(), ctx.host().ids());
+        let host = ctx.host();
+        let (uid, mut gid) = host.ids();
         if self.ownership.group.0.is_some() {
-            gid = host.stat(parent(path))?.filter(|folder| folder.mode & SETGID != 0).map_or(gid, |folder| folder.gid);
+            gid = host
+                .stat(parent(path))?
+                .filter(|directory| directory.mode & SETGID != 0)
+                .map_or(gid, |directory| directory.gid);
         }
         let changes = self.ownership.owner_differences(host, (uid, gid));
         let mode = if self.is_sourced && self.mode.0.is_none() { Some(host.require(path)?.mode) } else { self.mode.0 };
-        mode.into_iter().filter(|mode| *mode != 0o600).for_each(|mode| changes.insert("mode", octal(mode)));
+        if let Some(mode) = mode
+            && mode != 0o600
+        {
+            changes.insert("mode", octal(mode));
+        }
         Ok(changes)
     }
 
-    /// As in Salt, a preview does not run `check_cmd`: it may need what earlier states have not really installed.
     fn check(&self, ctx: &Ctx, payload: &Payload, attributes: Attributes) -> Result<()> {
-        let (host, Writing { check_cmd, tmp_dir, tmp_ext, .. }) = (ctx.host(), &self.writing);
-        for line in check_cmd.iter().filter(|_| !host.is_preview()) {
+        let host = ctx.host();
+        let Writing { check_cmd, tmp_dir, tmp_ext, .. } = &self.writing;
+        for line in check_cmd {
             let words = words::split(line)?;
             let Some((program, args)) = words.split_first() else { continue };
-            let (folder, suffix) =
-                (tmp_dir.as_deref().filter(|it| it.has_root()), tmp_ext.as_deref().unwrap_or_default());
-            let copy = ctx.host().temporary_file(folder, suffix, &mut payload.open(host)?, attributes)?;
+            let directory = tmp_dir.as_deref().filter(|it| it.has_root());
+            let suffix = tmp_ext.as_deref().unwrap_or_default();
+            let copy = ctx.host().temporary_file(directory, suffix, &mut payload.open(host)?, attributes)?;
             let output = host.run(&Command::new(program).args(args).arg(&copy).merge_stderr(true));
-            let output = output.map_err(|problem| problem.context("check_cmd execution failed"))?;
+            let output =
+                output.map_err(|problem| problem.context("check_cmd execution failed").blaming("check_cmd"))?;
             if !output.success() {
                 bail!("check_cmd execution failed\n{}", output.stdout_text().trim_end());
             }

@@ -7,10 +7,10 @@ use natron_api::{FromValue, Ignored, Params};
 use natron_data::{Diagnostic, Kind, Result, Value, bail, error};
 use natron_host::{Attributes, Command, Host, Output, TempPath};
 
+use crate::Ctx;
 use crate::encoding::Encoding;
 use crate::file::paths::{absolute, text};
 use crate::source::{Location, Retrieval};
-use crate::{Ctx, words};
 
 /// Gives git a password from the environment, so that it is in no process list and no `.git/config`.
 const HELPER: &str = concat!(
@@ -248,7 +248,7 @@ fn ssh_command(host: &Host, keys: &[PathBuf]) -> String {
     let trial = host.probe(&Command::new("ssh").args(["-oStrictHostKeyChecking=accept-new", "-V"]).stdin(""));
     let is_too_old = trial.is_ok_and(|output| !output.success() && output.stderr_text().contains("accept-new"));
     let checking = if is_too_old { "no" } else { "accept-new" };
-    let keys: String = keys.iter().map(|key| format!(" -i {}", words::quote(&text(key)))).collect();
+    let keys: String = keys.iter().map(|key| format!(" -i {}", natron_data::posix::quote(&text(key)))).collect();
     format!("{SSH} -oStrictHostKeyChecking={checking}{keys}")
 }
 

@@ -208,7 +208,10 @@ impl Document {
         let mut candidates = above.iter().rev().chain(below).chain(elsewhere);
         let model = candidates.find_map(|entry| Some((indentation(&entry.text), entry.assignment.as_ref()?)));
         let margin = model.map_or("", |(margin, _)| margin);
-        let key = model.map(|(_, model)| model.key.as_str()).filter(|own| self.syntax.is_key(own, key)).unwrap_or(key);
+        let key = model
+            .map(|(_, model)| model.key.as_str())
+            .filter(|written| self.syntax.is_key(written, key))
+            .unwrap_or(key);
         let mut separator = match (self.syntax.separators[0].trim(), model) {
             (bare, _) if self.syntax.no_spaces && !bare.is_empty() => bare.to_owned(),
             (_, Some((_, model))) if model.key == key => model.separator.clone(),

@@ -6,7 +6,7 @@ mod syntax;
 use std::collections::HashSet;
 
 use natron_api::{FromValue, Inspection, Outcome, Params, Plan, State, function};
-use natron_data::{Dict, Result, Value, bail};
+use natron_data::{Dict, Result, Value, bail, error};
 
 use self::document::{Document, change};
 use self::syntax::Syntax;
@@ -74,7 +74,7 @@ impl<'a> File<'a> {
     fn open(ctx: &'a Ctx, name: String, dialect: Dialect) -> Result<Self> {
         let Dialect { separator, encoding, no_spaces } = dialect;
         if separator.is_empty() {
-            bail!("`separator` is empty");
+            return Err(error!("`separator` is empty").blaming("separator"));
         }
         let stored = TextFile::read_as(ctx.host(), expand(ctx.host(), &name), encoding)?;
         if stored.old.contains('\0') {
@@ -120,7 +120,8 @@ struct OptionsPresent {
 
 impl State<Ctx> for OptionsPresent {
     fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
-        let (mut file, wanted) = (File::open(ctx, self.name, self.dialect)?, self.sections.unwrap_or_default());
+        let mut file = File::open(ctx, self.name, self.dialect)?;
+        let wanted = self.sections.unwrap_or_default();
         let removed =
             if self.strict && !wanted.is_empty() { remove_others(&mut file.document, &wanted) } else { Dict::new() };
         let changes = file.document.update(&wanted)?;
@@ -254,13 +255,25 @@ impl State<Ctx> for SectionsAbsent {
 
 /// All of a file's options and sections.
 #[function]
-fn get_ini(ctx: &Ctx, file_name: String, dialect: Dialect) -> Result<Dict> {
+fn get_ini(
+    ctx: &Ctx,
+    /// The file's path.
+    file_name: String,
+    dialect: Dialect,
+) -> Result<Dict> {
     Ok(File::open(ctx, file_name, dialect)?.document.to_dict())
 }
 
 /// A section's options.
 #[function]
-fn get_section(ctx: &Ctx, file_name: String, section: String, dialect: Dialect) -> Result<Dict> {
+fn get_section(
+    ctx: &Ctx,
+    /// The file's path.
+    file_name: String,
+    /// The section's name.
+    section: String,
+    dialect: Dialect,
+) -> Result<Dict> {
     Ok(File::open(ctx, file_name, dialect)?.document.section(Some(&section)).unwrap_or_default())
 }
 
@@ -268,8 +281,11 @@ fn get_section(ctx: &Ctx, file_name: String, section: String, dialect: Dialect) 
 #[function]
 fn get_option(
     ctx: &Ctx,
+    /// The file's path.
     file_name: String,
+    /// The section's name, or None for an option before the first section.
     section: Option<String>,
+    /// The option's name.
     option: String,
     dialect: Dialect,
 ) -> Result<Option<String>> {
@@ -278,7 +294,15 @@ fn get_option(
 
 /// Sets options, and returns the `before` and `after` of those that changed.
 #[function]
-fn set_option(ctx: &Ctx, file_name: String, #[verbatim] sections: Option<Dict>, dialect: Dialect) -> Result<Dict> {
+fn set_option(
+    ctx: &Ctx,
+    /// The file's path.
+    file_name: String,
+    /// Each section with its options, and any options that come before the first section.
+    #[verbatim]
+    sections: Option<Dict>,
+    dialect: Dialect,
+) -> Result<Dict> {
     let mut file = File::open(ctx, file_name, dialect)?;
     let changes = file.document.update(&sections.unwrap_or_default())?;
     file.save().map(|()| changes)
@@ -288,8 +312,11 @@ fn set_option(ctx: &Ctx, file_name: String, #[verbatim] sections: Option<Dict>, 
 #[function]
 fn remove_option(
     ctx: &Ctx,
+    /// The file's path.
     file_name: String,
+    /// The section's name, or None for an option before the first section.
     section: Option<String>,
+    /// The option's name.
     option: String,
     dialect: Dialect,
 ) -> Result<Option<String>> {
@@ -300,7 +327,14 @@ fn remove_option(
 
 /// Removes a section, and returns its options.
 #[function]
-fn remove_section(ctx: &Ctx, file_name: String, section: String, dialect: Dialect) -> Result<Option<Dict>> {
+fn remove_section(
+    ctx: &Ctx,
+    /// The file's path.
+    file_name: String,
+    /// The section's name.
+    section: String,
+    dialect: Dialect,
+) -> Result<Option<Dict>> {
     let mut file = File::open(ctx, file_name, dialect)?;
     let options = file.document.remove_section(&section);
     file.save().map(|()| options)

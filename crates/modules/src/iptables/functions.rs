@@ -9,7 +9,12 @@ use crate::{Ctx, words};
 
 /// Returns iptables' version.
 #[function]
-pub(super) fn version(ctx: &Ctx, #[default("ipv4")] family: String) -> Result<String> {
+pub(super) fn version(
+    ctx: &Ctx,
+    /// `ipv4` or `ipv6`.
+    #[default("ipv4")]
+    family: String,
+) -> Result<String> {
     let program = Table { table: String::new(), family }.program()?;
     let said = ctx.host().probe(&Command::new(program).arg("--version"))?.check()?;
     Ok(said.stdout_text().split_whitespace().nth(1).unwrap_or_default().to_owned())
@@ -19,15 +24,27 @@ pub(super) fn version(ctx: &Ctx, #[default("ipv4")] family: String) -> Result<St
 #[function]
 pub(super) fn build_rule(
     _: &Ctx,
-    #[default("filter")] table: String,
+    /// The table, such as `filter` or `nat`.
+    #[default("filter")]
+    table: String,
+    /// The chain, such as `INPUT`.
     chain: Option<String>,
+    /// With `full`, what iptables is to do, such as `A` or `insert`.
     command: Option<String>,
-    #[default("")] position: String,
-    #[default(false)] full: bool,
-    #[default("ipv4")] family: String,
+    /// With `full`, where in the chain the rule goes.
+    #[default("")]
+    position: String,
+    /// Give the whole command line. It needs `chain` and `command`.
+    #[default(false)]
+    full: bool,
+    /// `ipv4` or `ipv6`.
+    #[default("ipv4")]
+    family: String,
+    /// iptables' options without their dashes, such as `protocol`, `dport` and `jump`.
     kwargs: Extra,
 ) -> Result<String> {
-    let (rule, place) = (rule::text(&rule::build(&kwargs.0)?), Table { table, family });
+    let rule = rule::text(&rule::build(&kwargs.0)?);
+    let place = Table { table, family };
     match (full, chain, command) {
         (false, ..) => Ok(rule),
         (true, Some(chain), Some(command)) => {
@@ -42,10 +59,16 @@ pub(super) fn build_rule(
 #[function]
 pub(super) fn check(
     ctx: &Ctx,
-    #[default("filter")] table: String,
+    /// The table, such as `filter` or `nat`.
+    #[default("filter")]
+    table: String,
+    /// The chain, such as `INPUT`.
     chain: String,
+    /// The rule as iptables takes it, such as `-p tcp --dport 22 -j ACCEPT`.
     rule: String,
-    #[default("ipv4")] family: String,
+    /// `ipv4` or `ipv6`.
+    #[default("ipv4")]
+    family: String,
 ) -> Result<bool> {
     Table { table, family }.has_rule(ctx, &chain, &words::split(&rule)?)
 }
@@ -54,9 +77,14 @@ pub(super) fn check(
 #[function]
 pub(super) fn check_chain(
     ctx: &Ctx,
-    #[default("filter")] table: String,
+    /// The table, such as `filter` or `nat`.
+    #[default("filter")]
+    table: String,
+    /// The chain, such as `INPUT`.
     chain: String,
-    #[default("ipv4")] family: String,
+    /// `ipv4` or `ipv6`.
+    #[default("ipv4")]
+    family: String,
 ) -> Result<bool> {
     Ok(get_policy(ctx, table, chain, family)?.is_some())
 }
@@ -65,9 +93,14 @@ pub(super) fn check_chain(
 #[function]
 pub(super) fn get_policy(
     ctx: &Ctx,
-    #[default("filter")] table: String,
+    /// The table, such as `filter` or `nat`.
+    #[default("filter")]
+    table: String,
+    /// The chain, such as `INPUT`.
     chain: String,
-    #[default("ipv4")] family: String,
+    /// `ipv4` or `ipv6`.
+    #[default("ipv4")]
+    family: String,
 ) -> Result<Option<String>> {
     Table { table, family }.policy(ctx, &chain)
 }
@@ -82,10 +115,16 @@ fn run(ctx: &Ctx, place: &Table, verb: &str, chain: &str, rest: &str) -> Result<
 #[function]
 pub(super) fn set_policy(
     ctx: &Ctx,
-    #[default("filter")] table: String,
+    /// The table, such as `filter` or `nat`.
+    #[default("filter")]
+    table: String,
+    /// The chain, such as `INPUT`.
     chain: String,
+    /// `ACCEPT` or `DROP`.
     policy: String,
-    #[default("ipv4")] family: String,
+    /// `ipv4` or `ipv6`.
+    #[default("ipv4")]
+    family: String,
 ) -> Result<String> {
     run(ctx, &Table { table, family }, "-P", &chain, &policy)
 }
@@ -94,9 +133,14 @@ pub(super) fn set_policy(
 #[function]
 pub(super) fn new_chain(
     ctx: &Ctx,
-    #[default("filter")] table: String,
+    /// The table, such as `filter` or `nat`.
+    #[default("filter")]
+    table: String,
+    /// The chain, such as `INPUT`.
     chain: String,
-    #[default("ipv4")] family: String,
+    /// `ipv4` or `ipv6`.
+    #[default("ipv4")]
+    family: String,
 ) -> Result<bool> {
     run(ctx, &Table { table, family }, "-N", &chain, "").map(|_| true)
 }
@@ -105,9 +149,14 @@ pub(super) fn new_chain(
 #[function]
 pub(super) fn delete_chain(
     ctx: &Ctx,
-    #[default("filter")] table: String,
+    /// The table, such as `filter` or `nat`.
+    #[default("filter")]
+    table: String,
+    /// The chain, such as `INPUT`.
     chain: String,
-    #[default("ipv4")] family: String,
+    /// `ipv4` or `ipv6`.
+    #[default("ipv4")]
+    family: String,
 ) -> Result<bool> {
     run(ctx, &Table { table, family }, "-X", &chain, "").map(|_| true)
 }
@@ -116,9 +165,15 @@ pub(super) fn delete_chain(
 #[function]
 pub(super) fn flush(
     ctx: &Ctx,
-    #[default("filter")] table: String,
-    #[default("")] chain: String,
-    #[default("ipv4")] family: String,
+    /// The table, such as `filter` or `nat`.
+    #[default("filter")]
+    table: String,
+    /// The chain. By default, every chain of the table.
+    #[default("")]
+    chain: String,
+    /// `ipv4` or `ipv6`.
+    #[default("ipv4")]
+    family: String,
 ) -> Result<String> {
     run(ctx, &Table { table, family }, "-F", &chain, "")
 }
@@ -127,10 +182,16 @@ pub(super) fn flush(
 #[function]
 pub(super) fn append(
     ctx: &Ctx,
-    #[default("filter")] table: String,
+    /// The table, such as `filter` or `nat`.
+    #[default("filter")]
+    table: String,
+    /// The chain, such as `INPUT`.
     chain: String,
+    /// The rule as iptables takes it, such as `-p tcp --dport 22 -j ACCEPT`.
     rule: String,
-    #[default("ipv4")] family: String,
+    /// `ipv4` or `ipv6`.
+    #[default("ipv4")]
+    family: String,
 ) -> Result<bool> {
     let place = Table { table, family };
     let is_new = !place.has_rule(ctx, &chain, &words::split(&rule)?)?;
@@ -141,11 +202,18 @@ pub(super) fn append(
 #[function]
 pub(super) fn insert(
     ctx: &Ctx,
-    #[default("filter")] table: String,
+    /// The table, such as `filter` or `nat`.
+    #[default("filter")]
+    table: String,
+    /// The chain, such as `INPUT`.
     chain: String,
+    /// The rule's place in the chain, from 1.
     position: i64,
+    /// The rule as iptables takes it, such as `-p tcp --dport 22 -j ACCEPT`.
     rule: String,
-    #[default("ipv4")] family: String,
+    /// `ipv4` or `ipv6`.
+    #[default("ipv4")]
+    family: String,
 ) -> Result<String> {
     let place = Table { table, family };
     run(ctx, &place, "-I", &chain, &format!("{} {rule}", from_start(ctx, &place, &chain, position)?))
@@ -164,11 +232,17 @@ pub(super) fn from_start(ctx: &Ctx, place: &Table, chain: &str, position: i64) -
 #[function]
 pub(super) fn delete(
     ctx: &Ctx,
+    /// The table, such as `filter` or `nat`.
     table: String,
+    /// The chain, such as `INPUT`.
     chain: String,
+    /// The rule's place in the chain, from 1.
     position: Option<u32>,
+    /// The rule as iptables takes it, such as `-p tcp --dport 22 -j ACCEPT`.
     rule: Option<String>,
-    #[default("ipv4")] family: String,
+    /// `ipv4` or `ipv6`.
+    #[default("ipv4")]
+    family: String,
 ) -> Result<String> {
     match (position, rule) {
         (Some(position), None) => run(ctx, &Table { table, family }, "-D", &chain, &position.to_string()),
@@ -179,7 +253,14 @@ pub(super) fn delete(
 
 /// Writes the rules to the file that is loaded at boot, or to another.
 #[function]
-pub(super) fn save(ctx: &Ctx, filename: Option<PathBuf>, #[default("ipv4")] family: String) -> Result<String> {
+pub(super) fn save(
+    ctx: &Ctx,
+    /// The file. The default is `/etc/iptables/rules.v4` or `.v6`, or on Red Hat, a file in `/etc/sysconfig`.
+    filename: Option<PathBuf>,
+    /// `ipv4` or `ipv6`.
+    #[default("ipv4")]
+    family: String,
+) -> Result<String> {
     Ok(format!(
         "Wrote 1 lines to \"{}\"",
         Table { table: String::new(), family }.save(ctx, filename.as_deref())?.display()

@@ -7,7 +7,7 @@ mod states;
 use std::path::{Path, PathBuf};
 
 use natron_api::Params;
-use natron_data::{Kind, Result, Value, bail, error};
+use natron_data::{Kind, Result, Value, error};
 use natron_host::{Attributes, Command, Output};
 
 use self::functions::*;
@@ -50,6 +50,7 @@ const FORESEEN: &str = "iptables";
 
 #[derive(Params, Clone)]
 struct Table {
+    /// The table, such as `filter` or `nat`.
     #[default("filter")]
     table: String,
     /// `ipv4` or `ipv6`.
@@ -62,7 +63,7 @@ impl Table {
         match &*self.family {
             "ipv4" => Ok("iptables"),
             "ipv6" => Ok("ip6tables"),
-            _ => bail!("`family` is ipv4 or ipv6"),
+            _ => Err(error!("`family` is ipv4 or ipv6").blaming("family")),
         }
     }
 
@@ -111,20 +112,19 @@ impl Table {
 
     /// Runs iptables. A preview records `effect` in its place.
     fn change(&self, ctx: &Ctx, verb: &str, chain: &str, rest: &[String], effect: (&str, Value)) -> Result<()> {
-        let command = self.command(verb, chain, rest)?;
-        if !ctx.host().is_preview() {
-            return ctx.host().run(&command)?.check().map(drop);
-        }
-        if verb != "-N" && !chain.is_empty() && self.policy(ctx, chain)?.is_none() {
-            return Err(error!("there is no chain {chain} in the table {}", self.table).with_kind(Kind::Missing));
-        }
-        ctx.host().foresee(FORESEEN, &self.key(chain, effect.0), effect.1);
-        Ok(())
+        ctx.host().perform_or_foresee(&self.command(verb, chain, rest)?, || {
+            if verb != "-N" && !chain.is_empty() && self.policy(ctx, chain)?.is_none() {
+                return Err(error!("there is no chain {chain} in the table {}", self.table).with_kind(Kind::Missing));
+            }
+            ctx.host().foresee(FORESEEN, &self.key(chain, effect.0), effect.1);
+            Ok(())
+        })
     }
 
     /// Writes every table to the file that is loaded at boot, or to another, unless it has the same rules.
     fn save(&self, ctx: &Ctx, file: Option<&Path>) -> Result<PathBuf> {
-        let (host, program) = (ctx.host(), self.program()?);
+        let host = ctx.host();
+        let program = self.program()?;
         let usual = || match ctx.grains().get_str("os_family").as_deref() {
             Some("RedHat") => Path::new("/etc/sysconfig").join(program),
             _ => Path::new("/etc/iptables/rules").with_extension(&self.family[2..]),

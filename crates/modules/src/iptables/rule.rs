@@ -1,5 +1,6 @@
 //! Turns a state's arguments into a rule's words.
 
+use natron_api::FromValue;
 use natron_data::{Dict, Result, Value, bail};
 
 use crate::words;
@@ -56,9 +57,7 @@ pub(super) fn build(options: &Dict) -> Result<Vec<String>> {
         rule.load(name.trim())?;
     }
     rule.take("name_", "--name")?;
-    for set in
-        rule.options.remove("match-set").map(|sets| sets.to_vec().unwrap_or_else(|| vec![sets])).unwrap_or_default()
-    {
+    for set in Vec::<Value>::from_value(&rule.options.remove("match-set").into())? {
         rule.words.extend(["-m", "set"].map(str::to_owned));
         rule.push("--match-set", &set)?;
     }

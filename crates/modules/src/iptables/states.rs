@@ -18,8 +18,13 @@ struct Saving {
 
 impl Saving {
     fn save(&self, ctx: &Ctx, place: &Table) -> Result<()> {
-        let wanted = self.save.as_ref().filter(|save| save.is_truthy() && !ctx.host().is_preview());
-        wanted.map_or(Ok(()), |save| place.save(ctx, save.as_str().map(Path::new)).map(drop))
+        match &self.save {
+            // A preview has not changed the rules that `iptables-save` would list.
+            Some(save) if save.is_truthy() => {
+                ctx.host().side_effect(|| place.save(ctx, save.as_str().map(Path::new)).map(drop))
+            }
+            _ => Ok(()),
+        }
     }
 }
 
@@ -31,6 +36,7 @@ fn plan<'a>(name: &str, what: String, change: impl FnOnce() -> Result<()> + 'a) 
 /// Makes a chain.
 #[derive(Params)]
 pub(super) struct ChainPresent {
+    /// The chain's name.
     name: String,
     place: Table,
 }
@@ -50,6 +56,7 @@ impl State<Ctx> for ChainPresent {
 /// Empties a chain and removes it.
 #[derive(Params)]
 pub(super) struct ChainAbsent {
+    /// The chain's name.
     name: String,
     place: Table,
 }
@@ -74,9 +81,12 @@ impl State<Ctx> for ChainAbsent {
 /// Sets the policy of a built-in chain.
 #[derive(Params)]
 pub(super) struct SetPolicy {
+    /// A label for the report.
     name: String,
     place: Table,
+    /// The chain, such as `INPUT`.
     chain: String,
+    /// `ACCEPT` or `DROP`.
     policy: String,
     saving: Saving,
 }
@@ -98,8 +108,10 @@ impl State<Ctx> for SetPolicy {
 /// Removes the rules of a chain or of a whole table, on every run.
 #[derive(Params)]
 pub(super) struct Flush {
+    /// A label for the report.
     name: String,
     place: Table,
+    /// The chain. By default, every chain of the table.
     #[default("")]
     chain: String,
 }
@@ -115,8 +127,10 @@ impl State<Ctx> for Flush {
 
 #[derive(Params)]
 struct Rule {
+    /// A label for the report.
     name: String,
     place: Table,
+    /// The chain, such as `INPUT`.
     chain: Option<String>,
     /// Where in the chain, from 1. For `insert`, a negative one counts from the end.
     position: Option<i64>,
@@ -148,7 +162,8 @@ impl Rule {
     }
 
     fn apply(&self, ctx: &Ctx, verb: Verb) -> Result<()> {
-        let (chain, words) = (self.chain()?, rule::build(&self.options.0)?);
+        let chain = self.chain()?;
+        let words = rule::build(&self.options.0)?;
         let (flag, rest) = match (verb, self.position) {
             (Verb::Append, _) => ("-A", words.clone()),
             (Verb::Insert, position) => (
@@ -179,7 +194,7 @@ impl Rule {
         } else {
             format!("To be {done}: {}", due.join("; "))
         };
-        let mut prediction = Outcome { result: due.is_empty().then_some(true), ..Outcome::unchanged(&comment) };
+        let prediction = Outcome { result: due.is_empty().then_some(true), ..Outcome::unchanged(&comment) };
         // The saved file may be behind the rules although no rule is due, so this always applies.
         let apply = move || {
             let mut changed = Vec::new();
@@ -201,7 +216,7 @@ impl Rule {
             })
         };
         let mut plan = Plan::new("", Dict::new(), apply).rehearsed();
-        std::mem::swap(&mut plan.prediction, &mut prediction);
+        plan.prediction = prediction;
         Ok(plan.into())
     }
 }

@@ -81,13 +81,16 @@ impl Aliases {
             Some(target) => format!("{}{alias}: {target}\n", terminated(&text)),
             None => text,
         };
+        let old_bytes = if self.file.exists { Some(host.read(&self.file.path)?) } else { None };
         self.file.save(host)?;
-        if let Some(newaliases) = host.which("newaliases").filter(|_| !host.is_preview())
-            && let Err(problem) = host.run(&Command::new(newaliases))?.check()
-        {
-            ctx.warn(natron_data::Diagnostic::warning(problem.message()));
+        let Some(newaliases) = host.which("newaliases") else { return Ok(()) };
+        let Err(problem) = host.perform(&Command::new(newaliases)) else { return Ok(()) };
+        // With the new text left in place, the next run would see nothing to do, though mail still went the old way.
+        match old_bytes {
+            Some(bytes) => host.edit(&self.file.path, &bytes)?,
+            None => host.remove(&self.file.path)?,
         }
-        Ok(())
+        Err(problem.context(format_args!("{} is left as it was", self.file.path.display())))
     }
 }
 
@@ -118,26 +121,47 @@ fn list_aliases(ctx: &Ctx) -> Result<Dict> {
 
 /// Returns an alias's target, or empty text.
 #[function]
-fn get_target(ctx: &Ctx, alias: String) -> Result<String> {
+fn get_target(
+    ctx: &Ctx,
+    /// The alias, such as `postmaster`.
+    alias: String,
+) -> Result<String> {
     Ok(Aliases::read(ctx)?.target(&alias).unwrap_or_default())
 }
 
 /// Tests whether an alias has this target.
 #[function]
-fn has_target(ctx: &Ctx, alias: String, target: Vec<String>) -> Result<bool> {
+fn has_target(
+    ctx: &Ctx,
+    /// The alias, such as `postmaster`.
+    alias: String,
+    /// One address, or a list.
+    target: Vec<String>,
+) -> Result<bool> {
     Ok(Aliases::read(ctx)?.target(&alias) == Some(checked_target(&alias, &target)?))
 }
 
 /// Adds an alias, or changes its target.
 #[function]
-fn set_target(ctx: &Ctx, alias: String, target: Vec<String>) -> Result<bool> {
-    let (aliases, target) = (Aliases::read(ctx)?, checked_target(&alias, &target)?);
+fn set_target(
+    ctx: &Ctx,
+    /// The alias, such as `postmaster`.
+    alias: String,
+    /// One address, or a list.
+    target: Vec<String>,
+) -> Result<bool> {
+    let aliases = Aliases::read(ctx)?;
+    let target = checked_target(&alias, &target)?;
     Ok(aliases.target(&alias).as_ref() == Some(&target) || aliases.save(ctx, &alias, Some(&target)).map(|()| true)?)
 }
 
 /// Removes an alias.
 #[function]
-fn rm_alias(ctx: &Ctx, alias: String) -> Result<bool> {
+fn rm_alias(
+    ctx: &Ctx,
+    /// The alias, such as `postmaster`.
+    alias: String,
+) -> Result<bool> {
     let aliases = Aliases::read(ctx)?;
     Ok(aliases.target(&alias).is_none() || aliases.save(ctx, &alias, None).map(|()| true)?)
 }
@@ -145,6 +169,7 @@ fn rm_alias(ctx: &Ctx, alias: String) -> Result<bool> {
 /// Makes sure that mail for a name goes to a target.
 #[derive(Params)]
 struct Present {
+    /// The alias, such as `postmaster`.
     name: String,
     /// One address, or a list.
     target: Vec<String>,
@@ -152,7 +177,9 @@ struct Present {
 
 impl State<Ctx> for Present {
     fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
-        let (aliases, target, name) = (Aliases::read(ctx)?, checked_target(&self.name, &self.target)?, self.name);
+        let aliases = Aliases::read(ctx)?;
+        let target = checked_target(&self.name, &self.target)?;
+        let name = self.name;
         if aliases.target(&name).as_ref() == Some(&target) {
             return Ok(Outcome::unchanged(format!("Alias {name} already present")).into());
         }
@@ -171,12 +198,14 @@ impl State<Ctx> for Present {
 /// Makes sure that there is no such alias.
 #[derive(Params)]
 struct Absent {
+    /// The alias, such as `postmaster`.
     name: String,
 }
 
 impl State<Ctx> for Absent {
     fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
-        let (aliases, name) = (Aliases::read(ctx)?, self.name);
+        let aliases = Aliases::read(ctx)?;
+        let name = self.name;
         if aliases.target(&name).is_none() {
             return Ok(Outcome::unchanged(format!("Alias {name} already absent")).into());
         }

@@ -1,6 +1,7 @@
 //! The alternatives system of Debian and Red Hat, which chooses among programs that do one job.
 
 use std::path::Path;
+use std::rc::Rc;
 
 use natron_api::{Extras, Inspection, Outcome, Params, Plan, State, function};
 use natron_data::{Diagnostic, Dict, Kind, Result, Value, dict, error};
@@ -59,7 +60,8 @@ impl Group {
 
     /// Leaves in a preview the record and the links that the tool would.
     fn foresee(&self, host: &Host, name: &str, chosen: Option<&str>) -> Result<()> {
-        let (middle, now) = (Path::new("/etc/alternatives").join(name), current(host, name));
+        let middle = Path::new("/etc/alternatives").join(name);
+        let now = current(host, name);
         let best = self
             .choices
             .iter()
@@ -81,16 +83,15 @@ impl Group {
     }
 }
 
-#[derive(Clone, Copy)]
-enum Change<'a> {
-    Install { link: &'a str, path: &'a str, priority: i64 },
-    Remove(&'a str),
-    Set(&'a str),
+enum Change {
+    Install { link: String, path: String, priority: i64 },
+    Remove(String),
+    Set(String),
     Auto,
 }
 
-impl Change<'_> {
-    fn run(self, host: &Host, name: &str) -> Result<Output> {
+impl Change {
+    fn run(&self, host: &Host, name: &str) -> Result<Output> {
         record(host, name)?;
         host.run(&match self {
             Self::Install { link, path, priority } => {
@@ -102,26 +103,23 @@ impl Change<'_> {
         })
     }
 
-    /// Makes the change, or in a preview foresees it. Returns what the tool said.
-    fn make(self, host: &Host, name: &str) -> Result<String> {
-        if !host.is_preview() {
-            return Ok(said(&self.run(host, name)?.check()?));
-        }
+    /// Does to a preview's files what the tool would.
+    fn foresee(&self, host: &Host, name: &str) -> Result<()> {
         let mut group = Group::read(host, name)?;
         match self {
             Self::Install { link, path, priority } => {
                 host.require(path)?;
                 group.link = link.to_owned();
                 group.choices.retain(|(held, _)| held != path);
-                group.choices.push((path.to_owned(), priority));
+                group.choices.push((path.to_owned(), *priority));
             }
             Self::Remove(path) => {
                 group.choices.retain(|(held, _)| held != path);
-                group.manual &= current(host, name).as_deref() != Some(path);
+                group.manual &= current(host, name).as_ref() != Some(path);
             }
             Self::Set(_) | Self::Auto => group.manual = matches!(self, Self::Set(_)),
         }
-        group.foresee(host, name, if let Self::Set(path) = self { Some(path) } else { None }).map(|()| String::new())
+        group.foresee(host, name, if let Self::Set(path) = self { Some(path) } else { None })
     }
 }
 
@@ -135,7 +133,11 @@ fn said(output: &Output) -> String {
 
 /// Returns what the tool says of a name.
 #[function]
-fn display(ctx: &Ctx, name: String) -> Result<String> {
+fn display(
+    ctx: &Ctx,
+    /// The generic name, such as `editor`.
+    name: String,
+) -> Result<String> {
     record(ctx.host(), &name)?;
     Ok(said(&ctx.host().probe(&tool(ctx.host()).args(["--display", &name]))?))
 }
@@ -146,50 +148,96 @@ fn or_false(text: Option<String>) -> Value {
 
 /// Returns the generic path of a name, or `False`.
 #[function]
-fn show_link(ctx: &Ctx, name: String) -> Result<Value> {
+fn show_link(
+    ctx: &Ctx,
+    /// The generic name, such as `editor`.
+    name: String,
+) -> Result<Value> {
     Ok(or_false(Some(Group::read(ctx.host(), &name)?.link)))
 }
 
 /// Returns the path that is chosen for a name, or `False`.
 #[function]
-fn show_current(ctx: &Ctx, name: String) -> Result<Value> {
+fn show_current(
+    ctx: &Ctx,
+    /// The generic name, such as `editor`.
+    name: String,
+) -> Result<Value> {
     Ok(or_false(current(ctx.host(), &name)))
 }
 
 /// Tests whether a path is offered for a name.
 #[function]
-fn check_exists(ctx: &Ctx, name: String, path: String) -> Result<bool> {
+fn check_exists(
+    ctx: &Ctx,
+    /// The generic name, such as `editor`.
+    name: String,
+    /// The program's path.
+    path: String,
+) -> Result<bool> {
     Ok(Group::read(ctx.host(), &name)?.has(&path))
 }
 
 /// Tests whether a path is the one chosen for a name.
 #[function]
-fn check_installed(ctx: &Ctx, name: String, path: String) -> Result<bool> {
+fn check_installed(
+    ctx: &Ctx,
+    /// The generic name, such as `editor`.
+    name: String,
+    /// The program's path.
+    path: String,
+) -> Result<bool> {
     Ok(current(ctx.host(), &name) == Some(path))
 }
 
 /// Offers a path for a name, and returns what the tool said.
 #[function]
-fn install(ctx: &Ctx, name: String, link: String, path: String, priority: i64) -> Result<String> {
-    Ok(said(&Change::Install { link: &link, path: &path, priority }.run(ctx.host(), &name)?))
+fn install(
+    ctx: &Ctx,
+    /// The generic name, such as `editor`.
+    name: String,
+    /// The generic path, such as `/usr/bin/editor`.
+    link: String,
+    /// The program's path.
+    path: String,
+    /// Unless a path is chosen, the one with the highest priority wins.
+    priority: i64,
+) -> Result<String> {
+    Ok(said(&Change::Install { link, path, priority }.run(ctx.host(), &name)?))
 }
 
 /// Withdraws a path, and returns what the tool said.
 #[function]
-fn remove(ctx: &Ctx, name: String, path: String) -> Result<String> {
-    Ok(said(&Change::Remove(&path).run(ctx.host(), &name)?))
+fn remove(
+    ctx: &Ctx,
+    /// The generic name, such as `editor`.
+    name: String,
+    /// The program's path.
+    path: String,
+) -> Result<String> {
+    Ok(said(&Change::Remove(path).run(ctx.host(), &name)?))
 }
 
 /// Lets priorities choose, and returns what the tool said.
 #[function]
-fn auto(ctx: &Ctx, name: String) -> Result<String> {
+fn auto(
+    ctx: &Ctx,
+    /// The generic name, such as `editor`.
+    name: String,
+) -> Result<String> {
     Ok(said(&Change::Auto.run(ctx.host(), &name)?))
 }
 
 /// Chooses a path, and returns what the tool said.
 #[function]
-fn set(ctx: &Ctx, name: String, path: String) -> Result<String> {
-    Ok(said(&Change::Set(&path).run(ctx.host(), &name)?))
+fn set(
+    ctx: &Ctx,
+    /// The generic name, such as `editor`.
+    name: String,
+    /// The program's path.
+    path: String,
+) -> Result<String> {
+    Ok(said(&Change::Set(path).run(ctx.host(), &name)?))
 }
 
 /// These states repeat their arguments in their reports, whether or not they fail.
@@ -199,22 +247,43 @@ struct Reporter<'a> {
 }
 
 impl<'a> Reporter<'a> {
-    fn finish(&self, outcome: Result<Outcome>) -> Result<Outcome> {
-        // In a preview the engine must see the error, since an earlier state may supply what is missing.
-        let outcome =
-            outcome.or_else(|problem| if self.host.is_preview() { Err(problem) } else { Ok(problem.into()) })?;
-        Ok(Outcome { extra: Some(self.fields.clone()), ..outcome })
+    fn report(&self, outcome: Outcome) -> Outcome {
+        Outcome { extra: Some(self.fields.clone()), ..outcome }
     }
 
-    fn done(&self, comment: Result<String>) -> Result<Inspection<'a>> {
-        self.finish(comment.map(Outcome::unchanged)).map(Inspection::Done)
+    fn unchanged(&self, comment: String) -> Inspection<'a> {
+        self.report(Outcome::unchanged(comment)).into()
     }
 
-    fn plan(self, comment: String, apply: impl FnOnce() -> Result<Outcome> + 'a) -> Result<Inspection<'a>> {
+    /// It is a plan so that a preview gives the engine the error itself: an earlier state may supply what is missing.
+    fn failure(self, problem: Diagnostic) -> Inspection<'a> {
+        let outcome = self.report(problem.clone().into());
+        Plan::new(problem.message().to_owned(), Dict::new(), move || Ok(outcome)).foreseen(move || Err(problem)).into()
+    }
+
+    /// `describe` is given what the tool said.
+    fn plan(
+        self,
+        name: &str,
+        change: Change,
+        comment: String,
+        describe: impl FnOnce(String) -> Outcome + 'a,
+    ) -> Inspection<'a> {
+        let host = self.host;
         let extra = Some(self.fields.clone());
-        let mut plan = Plan::new(comment, Dict::new(), move || self.finish(apply())).rehearsed();
+        let request = Rc::new((name.to_owned(), change));
+        let shared = request.clone();
+        let apply = move || {
+            let (name, change) = &*request;
+            let output = change.run(host, name).and_then(Output::check);
+            Ok(self.report(output.map_or_else(Outcome::from, |output| describe(said(&output)))))
+        };
+        let mut plan = Plan::new(comment, Dict::new(), apply).foreseen(move || {
+            let (name, change) = &*shared;
+            change.foresee(host, name)
+        });
         plan.prediction.extra = extra;
-        Ok(plan.into())
+        plan.into()
     }
 }
 
@@ -239,19 +308,20 @@ struct Install {
 
 impl State<Ctx> for Install {
     fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
-        let (host, Self { name, link, path, priority }) = (ctx.host(), self);
+        let host = ctx.host();
+        let Self { name, link, path, priority } = self;
         let changes = dict! { "name" => &name, "link" => &link, "path" => &path, "priority" => &priority };
-        let (report, priority) =
-            (Reporter { host, fields: changes.clone() }, natron_api::FromValue::from_value(&priority)?);
+        let report = Reporter { host, fields: changes.clone() };
+        let priority = natron_api::FromValue::from_value(&priority)?;
         let group = Group::read(host, &name)?;
         // Installing it again would drop the links that follow it.
         if group.choices.contains(&(path.clone(), priority)) || (group.has(&path) && group.has_followers) {
-            return report.done(Ok(format!("Alternative {path} for {name} is already registered")));
+            return Ok(report.unchanged(format!("Alternative {path} for {name} is already registered")));
         }
-        report.plan(format!("Alternative will be set for {name} to {path} with priority {priority}"), move || {
-            Change::Install { link: &link, path: &path, priority }.make(host, &name)?;
-            Ok(Outcome::changed(format!("Alternative {path} for {name} registered with priority {priority}"), changes))
-        })
+        let comment = format!("Alternative will be set for {name} to {path} with priority {priority}");
+        let done =
+            Outcome::changed(format!("Alternative {path} for {name} registered with priority {priority}"), changes);
+        Ok(report.plan(&name, Change::Install { link, path, priority }, comment, |_| done))
     }
 
     fn extras(_: &Dict) -> Extras {
@@ -263,29 +333,32 @@ impl State<Ctx> for Install {
 #[derive(Params)]
 #[manages(Setting)]
 struct Remove {
+    /// The generic name, such as `editor`.
     name: String,
+    /// The program's path.
     path: String,
 }
 
 impl State<Ctx> for Remove {
     fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
-        let (host, Self { name, path }) = (ctx.host(), self);
+        let host = ctx.host();
+        let Self { name, path } = self;
         let report = Reporter { host, fields: dict! { "path" => &path } };
         if !Group::read(host, &name)?.has(&path) {
-            let chosen = current(host, &name).ok_or_else(|| missing(format!("for {name}")));
-            return report
-                .done(chosen.map(|chosen| format!("Alternative for {name} is set to its default path {chosen}")));
+            return Ok(match current(host, &name) {
+                Some(chosen) => report.unchanged(format!("Alternative for {name} is set to its default path {chosen}")),
+                None => report.failure(missing(format!("for {name}"))),
+            });
         }
-        report.plan(format!("Alternative for {name} will be removed"), move || {
-            Change::Remove(&path).make(host, &name)?;
-            Ok(match current(host, &name) {
-                Some(next) => Outcome::changed(
-                    format!("Alternative for {name} removed. Falling back to path {next}"),
-                    dict! { "path" => next },
-                ),
-                None => Outcome::unchanged(format!("Alternative for {name} removed")),
-            })
-        })
+        let comment = format!("Alternative for {name} will be removed");
+        Ok(report.plan(&name.clone(), Change::Remove(path), comment, move |_| {
+            let next = current(host, &name);
+            let comment = match &next {
+                Some(next) => format!("Alternative for {name} removed. Falling back to path {next}"),
+                None => format!("Alternative for {name} removed"),
+            };
+            Outcome::changed(comment, dict! { "path" => next })
+        }))
     }
 
     fn extras(_: &Dict) -> Extras {
@@ -297,24 +370,25 @@ impl State<Ctx> for Remove {
 #[derive(Params)]
 #[manages(Setting)]
 struct Auto {
+    /// The generic name, such as `editor`.
     name: String,
 }
 
 impl State<Ctx> for Auto {
     fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
-        let (host, name) = (ctx.host(), self.name);
-        let (report, group) = (Reporter { host, fields: Dict::new() }, Group::read(host, &name)?);
+        let host = ctx.host();
+        let name = self.name;
+        let report = Reporter { host, fields: Dict::new() };
+        let group = Group::read(host, &name)?;
         if group.choices.is_empty() {
             return Err(missing(format!("for {name}")));
         } else if !group.manual {
-            return report.done(Ok(format!("{name} already in auto mode")));
+            return Ok(report.unchanged(format!("{name} already in auto mode")));
         }
-        report.plan(format!("{name} will be put in auto mode"), move || {
-            Ok(Outcome::changed(
-                format!("{name} put in auto mode"),
-                dict! { "result" => Change::Auto.make(host, &name)? },
-            ))
-        })
+        let done = format!("{name} put in auto mode");
+        Ok(report.plan(&name, Change::Auto, format!("{name} will be put in auto mode"), |said| {
+            Outcome::changed(done, dict! { "result" => said })
+        }))
     }
 
     fn extras(_: &Dict) -> Extras {
@@ -326,23 +400,25 @@ impl State<Ctx> for Auto {
 #[derive(Params)]
 #[manages(Setting)]
 struct Set {
+    /// The generic name, such as `editor`.
     name: String,
+    /// The program's path.
     path: String,
 }
 
 impl State<Ctx> for Set {
     fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
-        let (host, Self { name, path }) = (ctx.host(), self);
+        let host = ctx.host();
+        let Self { name, path } = self;
         let report = Reporter { host, fields: dict! { "path" => &path } };
         if current(host, &name).as_ref() == Some(&path) {
-            return report.done(Ok(format!("Alternative for {name} already set to {path}")));
+            return Ok(report.unchanged(format!("Alternative for {name} already set to {path}")));
         } else if !Group::read(host, &name)?.has(&path) {
-            return report.done(Err(missing(format!("{path} for {name}"))));
+            return Ok(report.failure(missing(format!("{path} for {name}"))));
         }
-        report.plan(format!("Alternative for {name} will be set to path {path}"), move || {
-            Change::Set(&path).make(host, &name)?;
-            Ok(Outcome::changed(format!("Alternative for {name} set to path {path}"), dict! { "path" => path }))
-        })
+        let comment = format!("Alternative for {name} will be set to path {path}");
+        let done = Outcome::changed(format!("Alternative for {name} set to path {path}"), dict! { "path" => &path });
+        Ok(report.plan(&name, Change::Set(path), comment, |_| done))
     }
 
     fn extras(_: &Dict) -> Extras {

@@ -76,13 +76,13 @@ impl Kernel<'_> {
     /// Runs `modprobe` or `rmmod`, and returns the modules that came or went.
     fn change(&self, program: &str, name: &str) -> Result<Names> {
         check_word("a module's name", name)?;
-        let (host, before) = (self.host(), self.listing()?);
-        if host.is_preview() {
+        let host = self.host();
+        let before = self.listing()?;
+        host.perform_or_foresee(&Command::new(program).arg(name), || {
             let line = if program == "modprobe" { format!("{name} 0 0\n") } else { String::new() };
             note(host, "lsmod", &with_line(&before, |line| line.split(' ').next() == Some(name), &line));
-        } else {
-            host.run(&Command::new(program).arg(name))?.check()?;
-        }
+            Ok(())
+        })?;
         Ok(&first_words(&before) ^ &self.loaded()?)
     }
 
@@ -91,7 +91,8 @@ impl Kernel<'_> {
         let name = canonical(module);
         let mut changed = self.change("modprobe", &name)?;
         if persist && !self.at_boot()?.contains(&name) {
-            let (host, file) = (self.host(), self.boot_file());
+            let host = self.host();
+            let file = self.boot_file();
             let is_commented = |line: &str| line.strip_prefix('#').is_some_and(|rest| canonical(rest.trim()) == name);
             host.make_dirs(file.parent().unwrap_or(file), Attributes::default())?;
             edit(host, file, |text| with_line_uncommented(text, is_commented, &format!("{module}\n")))?;
@@ -140,7 +141,11 @@ fn available(ctx: &Ctx) -> Result<Vec<String>> {
 
 /// Tests whether the running kernel can load a module, or has it built in.
 #[function]
-fn check_available(ctx: &Ctx, mod_: String) -> Result<bool> {
+fn check_available(
+    ctx: &Ctx,
+    /// The module's name.
+    mod_: String,
+) -> Result<bool> {
     Ok(Kernel(ctx).available()?.contains(&canonical(&mod_)))
 }
 
@@ -149,7 +154,9 @@ fn check_available(ctx: &Ctx, mod_: String) -> Result<bool> {
 fn lsmod(ctx: &Ctx) -> Result<Vec<Dict>> {
     let describe = |line: &str| {
         let mut words = line.split_whitespace();
-        let (module, size, count) = (words.next()?, words.next()?, words.next()?);
+        let module = words.next()?;
+        let size = words.next()?;
+        let count = words.next()?;
         let users: Vec<_> = words.next().unwrap_or_default().split_terminator(',').collect();
         Some(dict! { "size" => size, "module" => module, "depcount" => count, "deps" => users })
     };
@@ -158,13 +165,22 @@ fn lsmod(ctx: &Ctx) -> Result<Vec<Dict>> {
 
 /// Lists the loaded modules, or those that load at boot.
 #[function]
-fn mod_list(ctx: &Ctx, #[default(false)] only_persist: bool) -> Result<Vec<String>> {
+fn mod_list(
+    ctx: &Ctx,
+    /// List those that load at boot.
+    #[default(false)]
+    only_persist: bool,
+) -> Result<Vec<String>> {
     if only_persist { Kernel(ctx).at_boot() } else { Kernel(ctx).loaded() }.map(Vec::from_iter)
 }
 
 /// Tests whether a module is loaded.
 #[function]
-fn is_loaded(ctx: &Ctx, mod_: String) -> Result<bool> {
+fn is_loaded(
+    ctx: &Ctx,
+    /// The module's name.
+    mod_: String,
+) -> Result<bool> {
     Ok(Kernel(ctx).loaded()?.contains(&canonical(&mod_)))
 }
 
@@ -172,8 +188,9 @@ fn is_loaded(ctx: &Ctx, mod_: String) -> Result<bool> {
 #[function]
 fn load(
     ctx: &Ctx,
+    /// The module's name.
     mod_: String,
-    /** Loads it at boot too. */
+    /// Loads it at boot too.
     #[default(false)]
     persist: bool,
 ) -> Result<Value> {
@@ -182,7 +199,17 @@ fn load(
 
 /// Removes a module, and lists what went.
 #[function]
-fn remove(ctx: &Ctx, mod_: String, #[default(false)] persist: bool, #[default(true)] comment: bool) -> Result<Value> {
+fn remove(
+    ctx: &Ctx,
+    /// The module's name.
+    mod_: String,
+    /// Take it off the list for boot too.
+    #[default(false)]
+    persist: bool,
+    /// Do that by commenting out its line.
+    #[default(true)]
+    comment: bool,
+) -> Result<Value> {
     Ok(names_or_error(ctx, Kernel(ctx).remove(&mod_, persist, comment), "removing", &mod_))
 }
 
@@ -192,10 +219,15 @@ fn plan<'a>(due: Vec<String>, change: &'static str, act: impl Fn(&str) -> Result
     let apply = {
         let subject = subject.clone();
         move || {
-            let (changes, mut problems) = (Dict::new(), Vec::new());
+            let changes = Dict::new();
+            let mut problems = Vec::new();
             for module in &due {
                 match act(module) {
-                    Ok(names) => names.iter().for_each(|name| changes.insert(name, change)),
+                    Ok(names) => {
+                        for name in names {
+                            changes.insert(name, change);
+                        }
+                    }
                     Err(problem) => problems.push(problem),
                 }
             }
@@ -217,6 +249,7 @@ fn plan<'a>(due: Vec<String>, change: &'static str, act: impl Fn(&str) -> Result
 #[derive(Params)]
 #[manages(Setting)]
 struct Present {
+    /// The module's name.
     name: String,
     /// Loads them at boot too.
     #[default(false)]
@@ -227,8 +260,11 @@ struct Present {
 
 impl State<Ctx> for Present {
     fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
-        let (kernel, persist, modules) = (Kernel(ctx), self.persist, self.mods.unwrap_or(vec![self.name]));
-        let (running, at_boot) = (&kernel.loaded()? | &kernel.listed("modules.builtin")?, kernel.at_boot()?);
+        let kernel = Kernel(ctx);
+        let persist = self.persist;
+        let modules = self.mods.unwrap_or(vec![self.name]);
+        let running = &kernel.loaded()? | &kernel.listed("modules.builtin")?;
+        let at_boot = kernel.at_boot()?;
         let is_due = |module: &&String| {
             !running.contains(&canonical(module)) || (persist && !at_boot.contains(&canonical(module)))
         };
@@ -254,6 +290,7 @@ impl State<Ctx> for Present {
 #[derive(Params)]
 #[manages(Setting)]
 struct Absent {
+    /// The module's name.
     name: String,
     /// Takes them off the list for boot too.
     #[default(false)]
@@ -267,11 +304,10 @@ struct Absent {
 
 impl State<Ctx> for Absent {
     fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
-        let (kernel, Self { name, persist, comment, mods }) = (Kernel(ctx), self);
-        let (modules, held) = (
-            mods.unwrap_or(vec![name]),
-            if persist { &kernel.loaded()? | &kernel.at_boot()? } else { kernel.loaded()? },
-        );
+        let kernel = Kernel(ctx);
+        let Self { name, persist, comment, mods } = self;
+        let modules = mods.unwrap_or(vec![name]);
+        let held = if persist { &kernel.loaded()? | &kernel.at_boot()? } else { kernel.loaded()? };
         let due: Vec<_> = modules.iter().filter(|module| held.contains(&canonical(module))).cloned().collect();
         if due.is_empty() {
             return Ok(Outcome::unchanged(format!("Kernel module {} is already removed", modules.join(", "))).into());

@@ -4,7 +4,8 @@ use natron_api::{Extras, Inspection, Outcome, Params, Plan, State, Unsupported, 
 use natron_data::{Dict, Kind, Result, bail, dict, error};
 use natron_host::{Command, Host};
 
-use super::{edit, is_debian, note, noted, read, runs_systemd, with_line, with_line_uncommented};
+use super::{edit, is_debian, read, runs_systemd, with_line, with_line_uncommented};
+use crate::textfile::terminated;
 use crate::{Ctx, Module, state};
 
 pub(crate) const MODULE: Module = Module {
@@ -16,6 +17,8 @@ pub(crate) const MODULE: Module = Module {
 
 /// Debian's list of the locales to generate.
 const LOCALE_GEN: &str = "/etc/locale.gen";
+/// The locales that a preview has generated.
+const FORESEEN: &str = "locale";
 
 /// `language_TERRITORY.codeset@modifier charmap`
 struct Locale<'a> {
@@ -50,8 +53,11 @@ fn check(locale: &str) -> Result<()> {
 }
 
 fn available(host: &Host) -> Result<String> {
-    noted(host, "locales")
-        .map_or_else(|| Ok(host.probe(&Command::new("locale").arg("-a"))?.check()?.stdout_text().into_owned()), Ok)
+    let mut listing = terminated(&host.probe(&Command::new("locale").arg("-a"))?.check()?.stdout_text());
+    for name in host.foreseen(FORESEEN).keys() {
+        listing += &format!("{name}\n");
+    }
+    Ok(listing)
 }
 
 fn is_available(host: &Host, locale: &str) -> Result<bool> {
@@ -85,18 +91,17 @@ fn generate(host: &Host, text: &str) -> Result<()> {
         let charmap = charmap.into_iter().flat_map(|charmap| ["-f".to_owned(), charmap]);
         Command::new(host.require_program("localedef")?).args(["--quiet", "-i", &source]).args(charmap).arg(locale.name)
     };
-    if host.is_preview() {
-        note(host, "locales", &format!("{}\n{}", available(host)?.trim_end(), locale.name));
-        return Ok(());
-    }
-    host.run(&command)?.check().map(drop)
+    host.foresee(FORESEEN, locale.name, true.into());
+    host.perform(&command)
 }
 
 fn settings_file(host: &Host) -> &'static str {
-    match () {
-        () if is_debian(host) => "/etc/default/locale",
-        () if host.exists("/etc/sysconfig/i18n") && !runs_systemd(host) => "/etc/sysconfig/i18n",
-        () => "/etc/locale.conf",
+    if is_debian(host) {
+        "/etc/default/locale"
+    } else if host.exists("/etc/sysconfig/i18n") && !runs_systemd(host) {
+        "/etc/sysconfig/i18n"
+    } else {
+        "/etc/locale.conf"
     }
 }
 
@@ -112,19 +117,23 @@ fn current(host: &Host) -> Result<String> {
         .to_owned())
 }
 
+/// `localectl` tells running services too. Where it refuses, as on newer Debian, the file alone will do.
+fn tell_system(host: &Host, file: &str, locale: &str) -> Result<()> {
+    if let Some(localectl) = host.which("localectl").filter(|_| runs_systemd(host)) {
+        let settings = read(host, file)?.replace('"', "");
+        let others = settings.lines().filter(|line| line.starts_with("LC_") || line.starts_with("LANGUAGE="));
+        host.run(&Command::new(localectl).args(["set-locale", &format!("LANG={locale}")]).args(others))?;
+    } else if let Some(update_locale) = host.which("update-locale") {
+        host.run(&Command::new(update_locale))?;
+    }
+    Ok(())
+}
+
 /// Sets `LANG`, and keeps the other variables.
 fn choose(host: &Host, locale: &str) -> Result<()> {
     check(locale)?;
-    let (file, tool) =
-        (settings_file(host), |name: &str| host.which(name).filter(|_| !host.is_preview()).map(Command::new));
-    // `localectl` tells running services too. Where it refuses, as on newer Debian, the file alone will do.
-    if let Some(localectl) = tool("localectl").filter(|_| runs_systemd(host)) {
-        let others = read(host, file)?.replace('"', "");
-        let others = others.lines().filter(|line| line.starts_with("LC_") || line.starts_with("LANGUAGE="));
-        host.run(&localectl.args(["set-locale", &format!("LANG={locale}")]).args(others))?;
-    } else if let Some(update_locale) = tool("update-locale") {
-        host.run(&update_locale)?;
-    }
+    let file = settings_file(host);
+    host.side_effect(|| tell_system(host, file, locale))?;
     if current(host)? == locale {
         return Ok(());
     }
@@ -139,13 +148,22 @@ fn list_avail(ctx: &Ctx) -> Result<Vec<String>> {
 
 /// Tests whether a locale is ready to use.
 #[function]
-fn avail(ctx: &Ctx, locale: String) -> Result<bool> {
+fn avail(
+    ctx: &Ctx,
+    /// The locale, such as `en_US.UTF-8`.
+    locale: String,
+) -> Result<bool> {
     is_available(ctx.host(), &locale)
 }
 
 /// Generates a locale. False if it cannot be.
 #[function]
-fn gen_locale(ctx: &Ctx, locale: String, _verbose: Unsupported) -> Result<bool> {
+fn gen_locale(
+    ctx: &Ctx,
+    /// The locale, such as `en_US.UTF-8`.
+    locale: String,
+    _verbose: Unsupported,
+) -> Result<bool> {
     Ok(generate(ctx.host(), &locale).inspect_err(|problem| log::error!("{problem}")).is_ok())
 }
 
@@ -157,7 +175,11 @@ fn get_locale(ctx: &Ctx) -> Result<String> {
 
 /// Sets the system's `LANG`.
 #[function]
-fn set_locale(ctx: &Ctx, locale: String) -> Result<bool> {
+fn set_locale(
+    ctx: &Ctx,
+    /// The locale, such as `en_US.UTF-8`.
+    locale: String,
+) -> Result<bool> {
     choose(ctx.host(), &locale).map(|()| true)
 }
 

@@ -47,16 +47,17 @@ fn running_value(host: &Host, name: &str) -> Result<String> {
 
 fn set_running_value(host: &Host, name: &str, value: &str) -> Result<()> {
     require(host, name)?;
-    if host.is_preview() {
-        note(host, &format!("sysctl {name}"), value);
-        return host.require_program("sysctl").map(drop);
-    }
-    let output = host.run(&Command::new("sysctl").arg("-w").arg(format!("{name}={value}")))?.check()?;
-    // Some releases complain of a refused value, and still exit with success.
-    if !output.stderr.is_empty() {
-        bail!("sysctl -w failed: {}", output.stderr_text().trim());
-    }
-    Ok(())
+    host.require_program("sysctl")?;
+    let command = Command::new("sysctl").arg("-w").arg(format!("{name}={value}"));
+    note(host, &format!("sysctl {name}"), value);
+    host.side_effect(|| {
+        let output = host.run(&command)?.check()?;
+        // Some releases complain of a refused value, and still exit with success.
+        if !output.stderr.is_empty() {
+            bail!("sysctl -w failed: {}", output.stderr_text().trim());
+        }
+        Ok(())
+    })
 }
 
 fn setting(line: &str) -> Option<(&str, &str)> {
@@ -81,7 +82,9 @@ fn same(left: &str, right: &str) -> bool {
 #[derive(Params)]
 #[manages(Setting)]
 struct Present {
+    /// The parameter, such as `vm.swappiness`.
     name: String,
+    /// Its value.
     #[verbatim]
     value: Value,
     /// The file. The default is `/etc/sysctl.d/99-salt.conf` under systemd, and otherwise `/etc/sysctl.conf`.
@@ -140,7 +143,9 @@ impl Present {
 
 impl State<Ctx> for Present {
     fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
-        let (host, name, value) = (ctx.host(), self.name.clone(), self.value.clone());
+        let host = ctx.host();
+        let name = self.name.clone();
+        let value = self.value.clone();
         let text = self.edited(host)?;
         if text.is_none() && self.is_running(host) {
             return Ok(Outcome::unchanged(format!("Sysctl value {name} = {value} is already set")).into());
@@ -170,7 +175,11 @@ fn default_config(ctx: &Ctx) -> Result<&'static str> {
 
 /// Returns every running parameter, or those of a file.
 #[function]
-fn show(ctx: &Ctx, config_file: Option<Value>) -> Result<Value> {
+fn show(
+    ctx: &Ctx,
+    /// A file to read, in place of the running values.
+    config_file: Option<Value>,
+) -> Result<Value> {
     let text = match config_file.filter(Value::is_truthy) {
         Some(file) => {
             ctx.host().exists(&*file.to_str()).then(|| super::read(ctx.host(), &*file.to_str())).transpose()?
@@ -186,13 +195,23 @@ fn show(ctx: &Ctx, config_file: Option<Value>) -> Result<Value> {
 
 /// Returns a parameter's running value, or a sentence that says why it has none.
 #[function]
-fn get(ctx: &Ctx, name: String) -> Result<Value> {
+fn get(
+    ctx: &Ctx,
+    /// The parameter, such as `vm.swappiness`.
+    name: String,
+) -> Result<Value> {
     Ok(running_value(ctx.host(), &name).map_or_else(|problem| failed_with(ctx, problem.message()), Value::from))
 }
 
 /// Sets a parameter until the next boot.
 #[function]
-fn assign(ctx: &Ctx, name: String, value: String) -> Result<Dict> {
+fn assign(
+    ctx: &Ctx,
+    /// The parameter, such as `vm.swappiness`.
+    name: String,
+    /// Its value.
+    value: String,
+) -> Result<Dict> {
     set_running_value(ctx.host(), &name, &value).map(|()| dict! { name => value })
 }
 

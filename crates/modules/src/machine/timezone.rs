@@ -3,7 +3,7 @@
 use std::path::{Component, Path, PathBuf};
 
 use natron_api::{Extras, Inspection, Outcome, Params, Plan, State, function};
-use natron_data::{Dict, Kind, Result, Value, bail, error};
+use natron_data::{Dict, Kind, Result, Value, error};
 use natron_host::{Command, Host};
 
 use super::{edit, is_debian, read, runs_systemd, with_line};
@@ -46,16 +46,20 @@ fn is_current(host: &Host, zone: &str) -> Result<bool> {
     }
 }
 
-/// Runs `timedatectl`, where there is a systemd to hear it.
-fn tell_systemd(host: &Host, args: [&str; 2]) -> Option<Result<()>> {
-    let program = host.which("timedatectl").filter(|_| runs_systemd(host) && !host.is_preview())?;
-    Some(host.run(&Command::new(program).args(args)).and_then(|output| output.check()).map(drop))
+/// A `timedatectl` command, where there is a systemd to hear it.
+fn timedatectl(host: &Host, args: [&str; 2]) -> Option<Command> {
+    let program = host.which("timedatectl").filter(|_| runs_systemd(host))?;
+    Some(Command::new(program).args(args))
 }
 
 fn change_zone(host: &Host, zone: &str) -> Result<()> {
     let file = zone_file(host, zone)?;
     // It only spreads the news: the files below are what counts.
-    _ = tell_systemd(host, ["set-timezone", zone]);
+    if let Some(command) = timedatectl(host, ["set-timezone", zone])
+        && let Err(error) = host.perform(&command)
+    {
+        log::debug!("systemd was not told of the new time zone: {error}");
+    }
     host.symlink(file, LOCALTIME)?;
     if host.exists(CLOCK) {
         edit(host, CLOCK, |text| with_line(text, |line| line.starts_with("ZONE="), &format!("ZONE=\"{zone}\"\n")))?;
@@ -68,12 +72,17 @@ fn clock_is_local(host: &Host) -> Result<bool> {
 }
 
 fn change_clock(host: &Host, local: bool) -> Result<()> {
-    tell_systemd(host, ["set-local-rtc", &local.to_string()]).unwrap_or_else(|| {
+    let write_adjtime = || {
         let old = read(host, ADJTIME)?;
-        let [drift, calibrated] =
-            [(0, "0.0 0 0.0"), (1, "0")].map(|(line, fresh)| old.lines().nth(line).unwrap_or(fresh));
+        let mut lines = old.lines();
+        let drift = lines.next().unwrap_or("0.0 0 0.0");
+        let calibrated = lines.next().unwrap_or("0");
         host.write(ADJTIME, &format!("{drift}\n{calibrated}\n{}\n", if local { "LOCAL" } else { "UTC" }))
-    })
+    };
+    match timedatectl(host, ["set-local-rtc", &local.to_string()]) {
+        Some(command) => host.perform_or_foresee(&command, write_adjtime),
+        None => write_adjtime(),
+    }
 }
 
 /// Returns the zone's name, such as `Asia/Shanghai`.
@@ -100,13 +109,21 @@ fn get_offset(ctx: &Ctx) -> Result<String> {
 
 /// Tests whether this is the machine's zone.
 #[function]
-fn zone_compare(ctx: &Ctx, timezone: String) -> Result<bool> {
+fn zone_compare(
+    ctx: &Ctx,
+    /// A zone such as `Europe/Berlin`.
+    timezone: String,
+) -> Result<bool> {
     is_current(ctx.host(), &timezone)
 }
 
 /// Sets the zone. Returns `True`, or a sentence if there is no such zone.
 #[function]
-fn set_zone(ctx: &Ctx, timezone: String) -> Result<Value> {
+fn set_zone(
+    ctx: &Ctx,
+    /// A zone such as `Europe/Berlin`.
+    timezone: String,
+) -> Result<Value> {
     match zone_file(ctx.host(), &timezone) {
         Ok(_) => change_zone(ctx.host(), &timezone).map(|()| true.into()),
         Err(problem) => Ok(failed_with(ctx, problem.message())),
@@ -121,9 +138,13 @@ fn get_hwclock(ctx: &Ctx) -> Result<&'static str> {
 
 /// Says what the hardware clock keeps: `UTC` or `localtime`.
 #[function]
-fn set_hwclock(ctx: &Ctx, clock: String) -> Result<bool> {
+fn set_hwclock(
+    ctx: &Ctx,
+    /// `UTC` or `localtime`.
+    clock: String,
+) -> Result<bool> {
     if !clock.eq_ignore_ascii_case("utc") && clock != "localtime" {
-        bail!("the clock must be `UTC` or `localtime`");
+        return Err(error!("the clock must be `UTC` or `localtime`").blaming("clock"));
     }
     change_clock(ctx.host(), clock == "localtime").map(|()| true)
 }
@@ -141,8 +162,10 @@ struct System {
 
 impl State<Ctx> for System {
     fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
-        let (host, zone) = (ctx.host(), self.name);
-        let (zone_is_due, clock_is_due) = (!is_current(host, &zone)?, self.utc && clock_is_local(host)?);
+        let host = ctx.host();
+        let zone = self.name;
+        let zone_is_due = !is_current(host, &zone)?;
+        let clock_is_due = self.utc && clock_is_local(host)?;
         let (subject, object) = match (zone_is_due, clock_is_due) {
             (false, false) => return Ok(Outcome::unchanged(format!("Timezone {zone} already set")).into()),
             (false, true) => ("UTC".to_owned(), "UTC to True".to_owned()),

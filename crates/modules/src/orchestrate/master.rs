@@ -1,7 +1,7 @@
 //! The states that run on the master itself.
 
-use natron_api::{Extra, Extras, Inspection, Outcome, Params, Plan, State};
-use natron_data::{Dict, Result, Value, dict};
+use natron_api::{Extra, Extras, FromValue, Inspection, Outcome, Params, Plan, State};
+use natron_data::{Dict, Result, Value, bad_argument, dict};
 
 use super::ask_own_master;
 use crate::Ctx;
@@ -10,8 +10,11 @@ use crate::Ctx;
 struct Call {
     /// The function. Any other argument of the state is passed to it.
     name: String,
+    /// The function's positional arguments.
     arg: Vec<Value>,
+    /// The function's named arguments.
     kwarg: Option<Dict>,
+    /// More named arguments for the function.
     kwargs: Extra,
 }
 
@@ -22,9 +25,9 @@ impl Call {
             let named = self.kwarg.unwrap_or_default().shallow_copy();
             named.update(&self.kwargs.0);
             let fields = dict! { "fun" => &self.name, "arg" => self.arg, "kwarg" => named, "saltenv" => ctx.saltenv() };
-            let report = ask_own_master(ctx, command, fields)?.as_dict().cloned().unwrap_or_default();
+            let report = Dict::from_value(&ask_own_master(ctx, command, fields)?)?;
             let value = report.get("return").unwrap_or_default();
-            let is_good = report.flag("success") && !value.as_dict().is_some_and(|own| own.contains("Error"));
+            let is_good = report.flag("success") && !value.as_dict().is_some_and(|fields| fields.contains("Error"));
             let comment = format!("{family} function '{}' {}.", self.name, if is_good { "executed" } else { "failed" });
             let outcome = Outcome { result: Some(is_good), ..Outcome::changed(comment, dict! { "return" => value }) };
             Ok(outcome.with("__jid__", report.get("jid")))
@@ -70,6 +73,7 @@ impl State<Ctx> for Wheel {
 pub(super) struct WaitForEvent {
     /// A glob for the events' tags.
     name: String,
+    /// The IDs to wait for.
     id_list: Value,
     /// The field of an event that holds the id.
     #[default("id")]
@@ -85,11 +89,11 @@ pub(super) struct WaitForEvent {
 impl State<Ctx> for WaitForEvent {
     fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
         if self.node != "master" {
-            natron_data::bail!("Natron does not support `node` other than `master`: a minion has no event bus");
+            return Err(bad_argument!("node", "can only be `master`: a minion has no event bus"));
         }
         let comment = format!("Orchestration would wait for event '{}'", self.name);
         let wait = move || {
-            let mut ids = self.id_list.to_vec().unwrap_or_else(|| vec![self.id_list]);
+            let mut ids = Vec::<Value>::from_value(&self.id_list)?;
             let fields = dict! { "tag" => self.name, "ids" => ids.clone(), "event_id" => self.event_id, "timeout" => self.timeout };
             let seen = ask_own_master(ctx, "_await_events", fields)?.to_vec().unwrap_or_default();
             ids.retain(|id| !seen.contains(id));

@@ -1,6 +1,6 @@
 //! The states that send minions a job.
 
-use natron_api::{Args, Ignored, Inspection, Outcome, Params, Plan, State, Unsupported, words};
+use natron_api::{Args, FromValue, Ignored, Inspection, Outcome, Params, Plan, State, Unsupported, words};
 use natron_data::{Dict, Result, Value, bail, dict, warning};
 
 use super::ask_own_master;
@@ -8,7 +8,9 @@ use crate::Ctx;
 
 #[derive(Params)]
 struct Reach {
+    /// The minions, as a target such as `web*`.
     tgt: Value,
+    /// The kind of target, such as `glob`, `list`, `grain` or `compound`.
     #[default("glob")]
     tgt_type: String,
     /// Minions whose failure does not count.
@@ -58,7 +60,7 @@ impl Reach {
             "subset" => self.subset,
             "failhard" => failhard,
         };
-        let reports = ask_own_master(ctx, "_gather", fields)?.as_dict().map(Dict::items).unwrap_or_default();
+        let reports = Dict::from_value(&ask_own_master(ctx, "_gather", fields)?)?.items();
         let answer =
             |(id, report): (Value, Value)| Some(Answer { id: id.to_string(), report: report.as_dict()?.clone() });
         let is_counted = |answer: &Answer| match answer.absence().filter(|_| !expect_minions) {
@@ -85,11 +87,10 @@ fn values<'a>(answers: impl IntoIterator<Item = &'a Answer>) -> Dict {
 }
 
 fn with_jid(outcome: Outcome, answers: &[Answer]) -> Outcome {
-    answers
-        .iter()
-        .find_map(|answer| answer.report.get("jid"))
-        .into_iter()
-        .fold(outcome, |outcome, jid| outcome.with("__jid__", jid))
+    match answers.iter().find_map(|answer| answer.report.get("jid")) {
+        Some(jid) => outcome.with("__jid__", jid),
+        None => outcome,
+    }
 }
 
 /// Applies states on minions. In a preview, they preview too.
@@ -98,16 +99,22 @@ pub(super) struct States {
     /// Only a label, as in Salt.
     _name: Ignored,
     reach: Reach,
+    /// Apply what the top files give each minion.
     #[default(false)]
     highstate: bool,
+    /// SLS names, as a list or with commas between them.
     sls: Option<Value>,
     /// A top file to use.
     top: Option<String>,
+    /// The environment of the state tree.
     saltenv: Option<String>,
     /// With True the minions only preview. With False they apply, even in a preview.
     test: Option<bool>,
+    /// Merged over each minion's pillar for this run.
     pillar: Option<Dict>,
+    /// The only pillar environment to use.
     pillarenv: Option<String>,
+    /// SLS names to leave out, or a list of `{id: ID}` and `{sls: NAME}`.
     exclude: Option<Value>,
     /// Whether a minion that does not answer has failed.
     #[default(true)]
@@ -115,8 +122,10 @@ pub(super) struct States {
     /// How many minions may fail.
     #[default(0)]
     allow_fail: usize,
+    /// Run even beside another state run on the minion.
     #[default(false)]
     concurrent: bool,
+    /// Wait for another state run on the minion to end, where otherwise it is an error.
     #[default(false)]
     queue: bool,
     _orchestration_jid: Unsupported,
@@ -157,7 +166,8 @@ impl States {
     }
 
     fn run(&self, ctx: &Ctx, test: Option<bool>) -> Result<Outcome> {
-        let ((function, args), opts) = (self.job(test)?, ctx.opts());
+        let (function, args) = self.job(test)?;
+        let opts = ctx.opts();
         let is_masterless = opts.get_str("__role").as_deref() != Some("master")
             && opts.get_str("file_client").as_deref() == Some("local");
         let answers = match is_masterless {
@@ -191,7 +201,7 @@ impl States {
         if failed.len() > self.allow_fail {
             let lines = [format!("Run failed on minions: {}", ids(&failed))].into_iter();
             return Outcome::failed(
-                Vec::from_iter(lines.chain(failed.iter().filter_map(|own| own.absence()))).join("\n"),
+                Vec::from_iter(lines.chain(failed.iter().filter_map(|answer| answer.absence()))).join("\n"),
                 changes,
             );
         }
@@ -210,7 +220,9 @@ pub(super) struct Function {
     /// The function.
     name: String,
     reach: Reach,
+    /// The function's positional arguments.
     arg: Option<Value>,
+    /// The function's named arguments.
     kwarg: Option<Dict>,
     /// Whether a minion that does not answer has failed.
     #[default(false)]
@@ -233,7 +245,8 @@ impl Function {
                 ctx.warn(warning!("Please specify 'arg' as a list of arguments."));
                 line.split_whitespace().map(Value::from).collect()
             }
-            given => given.iter().flat_map(|arg| arg.to_vec().unwrap_or_else(|| vec![arg.clone()])).collect(),
+            Some(given) => Vec::from_value(given)?,
+            None => Vec::new(),
         };
         let args = Args { positional, named: self.kwarg.clone().unwrap_or_default() };
         let answers = self.reach.run(ctx, &self.name, args, self.expect_minions)?;

@@ -2,7 +2,7 @@ use natron_api::{Args, Extra, Ignored, Params, function};
 use natron_data::yaml::{self, DumpOptions};
 use natron_data::{Dict, Result, Value, dict};
 
-use super::{Keeping, build, current, find, modification};
+use super::{Persistence, build, current, find, modification};
 use crate::{Ctx, own_minion};
 
 #[derive(Params)]
@@ -10,16 +10,21 @@ pub(super) struct Change {
     /// Say what would be done, and do nothing.
     #[default(false)]
     test: bool,
-    keeping: Keeping,
+    persistence: Persistence,
 }
 
 impl Change {
     /// Reports in Salt's form, with the first comment for a test and the second for the real thing.
-    fn make(&self, [would, did]: [String; 2], changes: Dict, act: impl FnOnce(&Keeping) -> Result<()>) -> Result<Dict> {
+    fn make(
+        &self,
+        [would, did]: [String; 2],
+        changes: Dict,
+        act: impl FnOnce(&Persistence) -> Result<()>,
+    ) -> Result<Dict> {
         if self.test {
             return Ok(report(true, would, Dict::new()));
         }
-        act(&self.keeping).map(|()| report(true, did, changes))
+        act(&self.persistence).map(|()| report(true, did, changes))
     }
 }
 
@@ -38,7 +43,9 @@ pub(super) fn list(
     /// Also the jobs that options ask for, such as `__mine_interval`.
     #[default(false)]
     show_all: bool,
-    #[default(true)] show_disabled: bool,
+    /// With false, leave out the jobs that are disabled.
+    #[default(true)]
+    show_disabled: bool,
     /// Only those in `opts`, or in `pillar`.
     where_: Option<String>,
     /// Give YAML text, in which `saved` says whether a job is in the configuration.
@@ -57,7 +64,9 @@ pub(super) fn list(
     }
     let saved = own_minion(ctx)?.saved_schedule()?;
     for (name, job) in all.items() {
-        job.as_dict().inspect(|job| job.insert("saved", saved.contains(&name)));
+        if let Some(job) = job.as_dict() {
+            job.insert("saved", saved.contains(&name));
+        }
     }
     Ok(yaml::dump(&dict! { "schedule" => all }.into(), &DumpOptions { flow_style: Some(false), ..Default::default() })?
         .into())
@@ -65,7 +74,11 @@ pub(super) fn list(
 
 /// A job, or with no name whether the schedule is on.
 #[function]
-pub(super) fn is_enabled(ctx: &Ctx, name: Option<String>) -> Result<Value> {
+pub(super) fn is_enabled(
+    ctx: &Ctx,
+    /// The job's name.
+    name: Option<String>,
+) -> Result<Value> {
     Ok(match name {
         Some(name) => find(ctx, &name)?.unwrap_or_default().into(),
         None => current(ctx, None)?.get("enabled").unwrap_or(true.into()),
@@ -74,24 +87,44 @@ pub(super) fn is_enabled(ctx: &Ctx, name: Option<String>) -> Result<Value> {
 
 /// Checks a job, and gives it as it would be kept.
 #[function]
-pub(super) fn build_schedule_item(ctx: &Ctx, name: String, kwargs: Extra) -> Result<Dict> {
+pub(super) fn build_schedule_item(
+    ctx: &Ctx,
+    /// The job's name.
+    name: String,
+    /// The job's settings, such as `function` and `minutes`. The state `schedule.present` lists them.
+    kwargs: Extra,
+) -> Result<Dict> {
     build(ctx, &name, &kwargs.0)
 }
 
 /// Adds a job. It takes the arguments of the state `schedule.present`.
 #[function]
-pub(super) fn add(ctx: &Ctx, name: String, change: Change, kwargs: Extra) -> Result<Dict> {
+pub(super) fn add(
+    ctx: &Ctx,
+    /// The job's name.
+    name: String,
+    change: Change,
+    /// The job's settings, such as `function` and `minutes`. The state `schedule.present` lists them.
+    kwargs: Extra,
+) -> Result<Dict> {
     if find(ctx, &name)?.is_some() {
         return Ok(report(false, format!("Job {name} already exists in schedule."), Dict::new()));
     }
     let job = build(ctx, &name, &kwargs.0)?;
     let comments = [format!("Job: {name} would be added to schedule."), format!("Added job: {name} to schedule.")];
-    change.make(comments, dict! { &name => "added" }, |keeping| keeping.put(ctx, &name, &job))
+    change.make(comments, dict! { &name => "added" }, |persistence| persistence.put(ctx, &name, &job))
 }
 
 /// Replaces a job. Only its `function` is kept if it is not given.
 #[function]
-pub(super) fn modify(ctx: &Ctx, name: String, change: Change, kwargs: Extra) -> Result<Dict> {
+pub(super) fn modify(
+    ctx: &Ctx,
+    /// The job's name.
+    name: String,
+    change: Change,
+    /// The job's settings, such as `function` and `minutes`. The state `schedule.present` lists them.
+    kwargs: Extra,
+) -> Result<Dict> {
     let Some(old) = find(ctx, &name)? else {
         return Ok(report(false, format!("Job {name} does not exist in schedule."), Dict::new()));
     };
@@ -102,20 +135,25 @@ pub(super) fn modify(ctx: &Ctx, name: String, change: Change, kwargs: Extra) -> 
     }
     let comments =
         [format!("Job: {name} would be modified in schedule."), format!("Modified job: {name} in schedule.")];
-    let done = change.make(comments, Dict::new(), |keeping| keeping.put(ctx, &name, &new))?;
+    let done = change.make(comments, Dict::new(), |persistence| persistence.put(ctx, &name, &new))?;
     done.insert("changes", modification(&name, &old, &new));
     Ok(done)
 }
 
 /// Removes a job.
 #[function]
-pub(super) fn delete(ctx: &Ctx, name: String, change: Change) -> Result<Dict> {
+pub(super) fn delete(
+    ctx: &Ctx,
+    /// The job's name.
+    name: String,
+    change: Change,
+) -> Result<Dict> {
     if find(ctx, &name)?.is_none() {
         return Ok(missing(&name));
     }
     let comments =
         [format!("Job: {name} would be deleted from schedule."), format!("Deleted Job {name} from schedule.")];
-    change.make(comments, dict! { &name => "removed" }, |keeping| keeping.remove(ctx, &name))
+    change.make(comments, dict! { &name => "removed" }, |persistence| persistence.remove(ctx, &name))
 }
 
 /// Removes every job that is not from pillar.
@@ -127,7 +165,7 @@ pub(super) fn purge(ctx: &Ctx, change: Change) -> Result<Dict> {
             names.iter().map(|name| format!("Job: {name} would be deleted from schedule.")).collect();
         return Ok(report(true, comments, Dict::new()));
     }
-    change.keeping.change(ctx, |jobs| jobs.map_mut().retain(|name, _| name == "enabled"))?;
+    change.persistence.change(ctx, |jobs| jobs.map_mut().retain(|name, _| name == "enabled"))?;
     let comments: Vec<_> = names.iter().map(|name| format!("Deleted job: {name} from schedule.")).collect();
     Ok(report(true, comments, names.iter().map(|name| (name, "removed")).collect()))
 }
@@ -138,28 +176,39 @@ fn words(enabled: bool) -> (&'static str, &'static str) {
 }
 
 fn switch_job(ctx: &Ctx, name: &str, change: &Change, enabled: bool) -> Result<Dict> {
-    let (Some(job), (word, capital)) = (find(ctx, name)?, words(enabled)) else { return Ok(missing(name)) };
+    let Some(job) = find(ctx, name)? else { return Ok(missing(name)) };
+    let (word, capital) = words(enabled);
     let comments = [format!("Job: {name} would be {word} in schedule."), format!("{capital} Job {name} in schedule.")];
-    change.make(comments, dict! { name => word }, |keeping| keeping.switch(ctx, name, &job, enabled))
+    change.make(comments, dict! { name => word }, |persistence| persistence.switch(ctx, name, &job, enabled))
 }
 
 /// Lets a job run again.
 #[function]
-pub(super) fn enable_job(ctx: &Ctx, name: String, change: Change) -> Result<Dict> {
+pub(super) fn enable_job(
+    ctx: &Ctx,
+    /// The job's name.
+    name: String,
+    change: Change,
+) -> Result<Dict> {
     switch_job(ctx, &name, &change, true)
 }
 
 /// Keeps a job from running.
 #[function]
-pub(super) fn disable_job(ctx: &Ctx, name: String, change: Change) -> Result<Dict> {
+pub(super) fn disable_job(
+    ctx: &Ctx,
+    /// The job's name.
+    name: String,
+    change: Change,
+) -> Result<Dict> {
     switch_job(ctx, &name, &change, false)
 }
 
 fn switch_all(ctx: &Ctx, change: &Change, enabled: bool) -> Result<Dict> {
     let (word, capital) = words(enabled);
     let comments = [format!("Schedule would be {word}."), format!("{capital} schedule on minion.")];
-    change.make(comments, dict! { "schedule" => word }, |keeping| {
-        keeping.change(ctx, |jobs| jobs.insert("enabled", enabled))
+    change.make(comments, dict! { "schedule" => word }, |persistence| {
+        persistence.change(ctx, |jobs| jobs.insert("enabled", enabled))
     })
 }
 
@@ -177,7 +226,12 @@ pub(super) fn disable(ctx: &Ctx, change: Change) -> Result<Dict> {
 
 /// Keeps the jobs that are not from pillar for when the minion restarts.
 #[function]
-pub(super) fn save(ctx: &Ctx, #[default(false)] test: bool) -> Result<Dict> {
+pub(super) fn save(
+    ctx: &Ctx,
+    /// Say what would be done, and do nothing.
+    #[default(false)]
+    test: bool,
+) -> Result<Dict> {
     if !test {
         own_minion(ctx)?.change_schedule(true, &|_| {})?;
     }
@@ -203,8 +257,9 @@ pub(super) fn reload(ctx: &Ctx) -> Result<Dict> {
 #[function]
 pub(super) fn run_job(
     ctx: &Ctx,
+    /// The job's name.
     name: String,
-    /** Even if it is disabled. */
+    /// Even if it is disabled.
     #[default(false)]
     force: bool,
 ) -> Result<Dict> {
@@ -220,7 +275,11 @@ pub(super) fn run_job(
 
 /// The local time at which a job will next run.
 #[function]
-pub(super) fn show_next_fire_time(ctx: &Ctx, name: String) -> Result<Dict> {
+pub(super) fn show_next_fire_time(
+    ctx: &Ctx,
+    /// The job's name.
+    name: String,
+) -> Result<Dict> {
     let minion = own_minion(ctx)?;
     let written = minion.schedule()?.get_dict(&name).or_else(|| ctx.pillar().get_dict("schedule")?.get_dict(&name));
     Ok(

@@ -34,7 +34,7 @@ pub(crate) const MODULE: Module = Module {
 };
 
 #[derive(Params)]
-struct Keeping {
+struct Persistence {
     /// Keep the change when the minion restarts, in `minion.d/_schedule.conf`.
     #[default(true)]
     persist: bool,
@@ -42,7 +42,7 @@ struct Keeping {
     _offline: Ignored,
 }
 
-impl Keeping {
+impl Persistence {
     fn change(&self, ctx: &Ctx, change: impl Fn(&Dict)) -> Result<()> {
         own_minion(ctx)?.change_schedule(self.persist, &change)
     }

@@ -1,7 +1,7 @@
 use natron_api::{Extra, Extras, Inspection, Outcome, Params, Plan, State};
 use natron_data::{Dict, Result, dict};
 
-use super::{Keeping, build, find, modification};
+use super::{Persistence, build, find, modification};
 use crate::Ctx;
 
 /// Keeps a job in the schedule.
@@ -11,14 +11,16 @@ use crate::Ctx;
 /// `maxrunning`, `return_job`, `metadata` and `enabled`.
 #[derive(Params)]
 pub(super) struct Present {
+    /// The job's name.
     name: String,
-    keeping: Keeping,
+    persistence: Persistence,
+    /// The job's settings, as listed above.
     kwargs: Extra,
 }
 
 impl State<Ctx> for Present {
     fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
-        let Self { name, keeping, kwargs } = self;
+        let Self { name, persistence, kwargs } = self;
         let new = build(ctx, &name, &kwargs.0)?;
         let (would, did, changes) = match find(ctx, &name)? {
             Some(old) if old == new => return Ok(Outcome::unchanged(format!("Job {name} in correct state")).into()),
@@ -27,7 +29,7 @@ impl State<Ctx> for Present {
         };
         let would = format!("Job: {name} would be {would} schedule.");
         Ok(Plan::new(would, changes.clone(), move || {
-            keeping.put(ctx, &name, &new).map(|()| Outcome::changed(did, changes))
+            persistence.put(ctx, &name, &new).map(|()| Outcome::changed(did, changes))
         })
         .reported_only()
         .into())
@@ -45,19 +47,23 @@ fn not_present(name: &str) -> Inspection<'static> {
 /// Keeps a job out of the schedule.
 #[derive(Params)]
 pub(super) struct Absent {
+    /// The job's name.
     name: String,
-    keeping: Keeping,
+    persistence: Persistence,
 }
 
 impl State<Ctx> for Absent {
     fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
-        let Self { name, keeping } = self;
+        let Self { name, persistence } = self;
         if find(ctx, &name)?.is_none() {
             return Ok(not_present(&name));
         }
-        let (would, changes) = (format!("Job: {name} would be deleted from schedule."), dict! { &name => "removed" });
+        let would = format!("Job: {name} would be deleted from schedule.");
+        let changes = dict! { &name => "removed" };
         let plan = Plan::new(would, changes.clone(), move || {
-            keeping.remove(ctx, &name).map(|()| Outcome::changed(format!("Removed job {name} from schedule"), changes))
+            persistence
+                .remove(ctx, &name)
+                .map(|()| Outcome::changed(format!("Removed job {name} from schedule"), changes))
         });
         Ok(plan.reported_only().into())
     }
@@ -66,13 +72,14 @@ impl State<Ctx> for Absent {
 /// Keeps a job from running.
 #[derive(Params)]
 pub(super) struct Disabled {
+    /// The job's name.
     name: String,
-    keeping: Keeping,
+    persistence: Persistence,
 }
 
 impl State<Ctx> for Disabled {
     fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
-        let Self { name, keeping } = self;
+        let Self { name, persistence } = self;
         let Some(job) = find(ctx, &name)? else { return Ok(not_present(&name)) };
         let done = Outcome::unchanged(format!("Disabled job {name} from schedule"));
         if !job.flag("enabled") {
@@ -80,7 +87,7 @@ impl State<Ctx> for Disabled {
         }
         // Salt reports no changes for it.
         let would = format!("Job: {name} would be disabled in schedule.");
-        Ok(Plan::new(would, Dict::new(), move || keeping.switch(ctx, &name, &job, false).map(|()| done))
+        Ok(Plan::new(would, Dict::new(), move || persistence.switch(ctx, &name, &job, false).map(|()| done))
             .reported_only()
             .into())
     }

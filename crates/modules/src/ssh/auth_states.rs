@@ -9,6 +9,7 @@ use crate::Ctx;
 /// Whose keys, and what to say of those that are given bare.
 #[derive(Params)]
 struct Placement {
+    /// The user who may be logged in as.
     user: String,
     details: Details,
     /// A file of keys, to use in place of `name`.
@@ -49,7 +50,8 @@ pub(super) struct Present {
 
 impl State<Ctx> for Present {
     fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
-        let (user, (label, keys)) = (&self.place.user, self.place.keys(ctx, &self.name)?);
+        let user = &self.place.user;
+        let (label, keys) = self.place.keys(ctx, &self.name)?;
         let mut file = KeyFile::read(ctx.host(), user, &self.place.config)?;
         let (verb, change) = match file.set_all(&keys)? {
             Status::Exists => {
@@ -79,7 +81,8 @@ pub(super) struct Absent {
 
 impl State<Ctx> for Absent {
     fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
-        let (user, (label, keys)) = (&self.place.user, self.place.keys(ctx, &self.name)?);
+        let user = &self.place.user;
+        let (label, keys) = self.place.keys(ctx, &self.name)?;
         if let Some(mut file) = KeyFile::read_if_user(ctx.host(), user, &self.place.config)?
             && keys.iter().filter(|key| file.remove(&key.key)).count() > 0
         {
@@ -115,7 +118,8 @@ impl State<Ctx> for Manage {
             keys.retain(|key| !seen.contains(&key.key));
             seen.extend(keys.iter().map(|key| key.key.clone()));
         }
-        let (mut file, changes) = (KeyFile::read(ctx.host(), &place.user, &place.config)?, Dict::new());
+        let mut file = KeyFile::read(ctx.host(), &place.user, &place.config)?;
+        let changes = Dict::new();
         for held in file.keys() {
             if !seen.contains(&held.key) && file.remove(&held.key) {
                 changes.insert(held.key, "Key removed");

@@ -29,13 +29,15 @@ pub(super) struct Details {
     /// The key's type.
     #[default("ssh-rsa")]
     enc: String,
+    /// The comment at the end of the key's line.
     #[default("")]
     comment: String,
 }
 
 /// The first word, in which spaces may be quoted, and the rest.
 fn split_word(text: &str) -> (&str, &str) {
-    let (mut quoted, mut escaped) = (false, false);
+    let mut quoted = false;
+    let mut escaped = false;
     let end = text.find(|c: char| {
         quoted ^= c == '"' && !escaped;
         escaped = c == '\\' && !escaped;
@@ -85,9 +87,13 @@ impl Key {
             Location::parse_in(saltenv.unwrap_or(&ctx.saltenv()), source)?.fetch_latest(ctx, &Retrieval::default())?;
         let mut keys = Self::all_in(&TextFile::read(ctx.host(), path)?.old);
         if keys.is_empty() {
-            bail!("No keys detected in the source file. Is it properly formatted?");
+            return Err(error!("No keys detected in the source file. Is it properly formatted?").blaming("source"));
         }
-        keys.iter_mut().filter(|_| !options.is_empty()).for_each(|key| key.options = options.join(","));
+        if !options.is_empty() {
+            for key in &mut keys {
+                key.options = options.join(",");
+            }
+        }
         Ok(keys)
     }
 
@@ -136,12 +142,15 @@ impl KeyFile {
     /// `config` is relative to the user's home, and may hold sshd's `%h`, `%u` and `%%`.
     pub fn read(host: &Host, user: &str, config: &str) -> Result<Self> {
         let user = host.require_user(user)?;
-        let (mut expanded, mut chars) = (String::new(), config.chars());
+        let mut expanded = String::new();
+        let mut chars = config.chars();
         while let Some(c) = chars.next() {
             match (c, (c == '%').then(|| chars.next()).flatten()) {
                 (_, Some('h')) => expanded.push_str(&user.home),
                 (_, Some('u')) => expanded.push_str(&user.name),
-                ('%', token) if token != Some('%') => bail!("in `config`, a `%` must be followed by `h`, `u` or `%`"),
+                ('%', token) if token != Some('%') => {
+                    return Err(error!("in `config`, a `%` must be followed by `h`, `u` or `%`").blaming("config"));
+                }
                 _ => expanded.push(c),
             }
         }
@@ -207,7 +216,7 @@ impl KeyFile {
         let home = &self.user.home;
         if self.file.path.starts_with(home) && !host.is_dir(home) && !host.assume(&format!("the directory {home}")) {
             return Err(
-                error!("Failed to add the ssh key: the home folder {home} does not exist").with_kind(Kind::Missing)
+                error!("Failed to add the ssh key: the home directory {home} does not exist").with_kind(Kind::Missing)
             );
         }
         super::save(host, &self.file, Some(&self.user))

@@ -20,6 +20,7 @@ pub(super) struct Source {
     /// A file of keys.
     source: String,
     file: Config,
+    /// The environment of the state tree.
     saltenv: Option<String>,
     /// No fingerprint is read or reported.
     _fingerprint_hash_type: Ignored,
@@ -29,8 +30,10 @@ pub(super) struct Source {
 #[function]
 pub(super) fn auth_keys(
     ctx: &Ctx,
+    /// A user, or a list. By default, every user.
     user: Option<Value>,
     file: Config,
+    /// The hash of fingerprints, such as `md5`. The default is `sha256`.
     fingerprint_hash_type: Option<String>,
 ) -> Result<Dict> {
     let hash = fingerprint_hash(&fingerprint_hash_type)?;
@@ -58,9 +61,12 @@ fn check(ctx: &Ctx, user: &str, config: &str, key: &Key) -> Result<&'static str>
 #[function]
 pub(super) fn check_key(
     ctx: &Ctx,
+    /// The user who may be logged in as.
     user: String,
+    /// The public key, in base64.
     key: String,
     details: Details,
+    /// Restrictions such as `no-pty` or `from="10.0.0.0/8"`.
     options: Vec<String>,
     file: Config,
 ) -> Result<&'static str> {
@@ -69,7 +75,12 @@ pub(super) fn check_key(
 
 /// Answers as `ssh.check_key` does, for each key of a file.
 #[function]
-pub(super) fn check_key_file(ctx: &Ctx, user: String, from: Source) -> Result<Dict> {
+pub(super) fn check_key_file(
+    ctx: &Ctx,
+    /// The user who may be logged in as.
+    user: String,
+    from: Source,
+) -> Result<Dict> {
     let keys = Key::from_source(ctx, &from.source, from.saltenv.as_deref(), &[])?;
     keys.iter().map(|key| Ok((&key.key, check(ctx, &user, &from.file.config, key)?))).collect()
 }
@@ -87,9 +98,12 @@ fn set_keys(ctx: &Ctx, user: &str, config: &str, keys: &[Key]) -> Result<&'stati
 #[function]
 pub(super) fn set_auth_key(
     ctx: &Ctx,
+    /// The user who may be logged in as.
     user: String,
+    /// The public key, in base64.
     key: String,
     details: Details,
+    /// Restrictions such as `no-pty` or `from="10.0.0.0/8"`.
     options: Vec<String>,
     file: Config,
 ) -> Result<&'static str> {
@@ -101,8 +115,10 @@ pub(super) fn set_auth_key(
 #[function]
 pub(super) fn set_auth_key_from_file(
     ctx: &Ctx,
+    /// The user who may be logged in as.
     user: String,
     from: Source,
+    /// Restrictions such as `no-pty` or `from="10.0.0.0/8"`.
     options: Vec<String>,
 ) -> Result<&'static str> {
     set_keys(ctx, &user, &from.file.config, &Key::from_source(ctx, &from.source, from.saltenv.as_deref(), &options)?)
@@ -121,10 +137,12 @@ fn remove_keys(ctx: &Ctx, user: &str, config: &str, keys: &[&str]) -> Result<&'s
 #[function]
 pub(super) fn rm_auth_key(
     ctx: &Ctx,
+    /// The user who may be logged in as.
     user: String,
+    /// The public key, in base64.
     key: String,
     file: Config,
-    /** No fingerprint is read or reported. */
+    /// No fingerprint is read or reported.
     _fingerprint_hash_type: Ignored,
 ) -> Result<&'static str> {
     remove_keys(ctx, &user, &file.config, &[&key])
@@ -132,7 +150,12 @@ pub(super) fn rm_auth_key(
 
 /// Removes each key that a file holds.
 #[function]
-pub(super) fn rm_auth_key_from_file(ctx: &Ctx, user: String, from: Source) -> Result<&'static str> {
+pub(super) fn rm_auth_key_from_file(
+    ctx: &Ctx,
+    /// The user who may be logged in as.
+    user: String,
+    from: Source,
+) -> Result<&'static str> {
     let keys = Key::from_source(ctx, &from.source, from.saltenv.as_deref(), &[])?;
     remove_keys(ctx, &user, &from.file.config, &keys.iter().map(|key| key.key.as_str()).collect::<Vec<_>>())
 }
@@ -141,16 +164,27 @@ pub(super) fn rm_auth_key_from_file(ctx: &Ctx, user: String, from: Source) -> Re
 #[function]
 pub(super) fn host_keys(
     ctx: &Ctx,
-    #[default("/etc/ssh")] keydir: PathBuf,
-    #[default(true)] private: bool,
-    #[default(true)] certs: bool,
+    /// The directory that holds them.
+    #[default("/etc/ssh")]
+    keydir: PathBuf,
+    /// Include the private keys.
+    #[default(true)]
+    private: bool,
+    /// Include the certificates.
+    #[default(true)]
+    certs: bool,
 ) -> Result<Dict> {
     let keys = Dict::new();
     for file in ctx.host().read_dir(&keydir)? {
         if let Some((kind, ending)) = file.to_str().and_then(|name| name.strip_prefix("ssh_host_")?.rsplit_once("_key"))
             && [(private, ""), (true, ".pub"), (certs, "-cert.pub")].contains(&(true, ending))
         {
-            keys.insert(format!("{kind}{ending}"), ctx.host().read_text(keydir.join(&file)).unwrap_or_default().trim());
+            // As in Salt, a user who may not read the private keys still gets the public ones.
+            let key = ctx.host().read_text(keydir.join(&file)).unwrap_or_else(|error| {
+                log::warn!("{error}");
+                String::new()
+            });
+            keys.insert(format!("{kind}{ending}"), key.trim());
         }
     }
     Ok(keys)
@@ -160,10 +194,15 @@ pub(super) fn host_keys(
 #[function]
 pub(super) fn get_known_host_entries(
     ctx: &Ctx,
+    /// Whose file it is. Left out, it is the machine's.
     user: Option<String>,
+    /// The host's name or address.
     hostname: String,
+    /// The `known_hosts` file: relative to the user's home, or absolute.
     config: Option<PathBuf>,
+    /// The host's SSH port, if not 22.
     port: Option<u16>,
+    /// The hash of fingerprints, such as `md5`. The default is `sha256`.
     fingerprint_hash_type: Option<String>,
 ) -> Result<Value> {
     Ok(known::describe(
@@ -176,11 +215,19 @@ pub(super) fn get_known_host_entries(
 #[function]
 pub(super) fn recv_known_host_entries(
     ctx: &Ctx,
+    /// The host's name or address.
     hostname: String,
+    /// The type of key to ask for, such as `ssh-ed25519`. By default, every type.
     enc: Option<String>,
+    /// The host's SSH port, if not 22.
     port: Option<u16>,
-    #[default(true)] hash_known_hosts: bool,
-    #[default(5)] timeout: u32,
+    /// Give the host's name as a hash.
+    #[default(true)]
+    hash_known_hosts: bool,
+    /// How many seconds to wait for the host.
+    #[default(5)]
+    timeout: u32,
+    /// The hash of fingerprints, such as `md5`. The default is `sha256`.
     fingerprint_hash_type: Option<String>,
 ) -> Result<Value> {
     let entries = known::scan(ctx.host(), &hostname, enc.as_deref(), port, hash_known_hosts, timeout)?;
@@ -189,10 +236,15 @@ pub(super) fn recv_known_host_entries(
 
 #[derive(Params)]
 pub(super) struct Claim {
+    /// The public key, in base64.
     key: Option<String>,
+    /// The digest that a key must have, in hexadecimal with colons.
     fingerprint: Option<String>,
+    /// The `known_hosts` file: relative to the user's home, or absolute.
     config: Option<PathBuf>,
+    /// The host's SSH port, if not 22.
     port: Option<u16>,
+    /// The hash of fingerprints, such as `md5`. The default is `sha256`.
     fingerprint_hash_type: Option<String>,
 }
 
@@ -200,7 +252,9 @@ pub(super) struct Claim {
 #[function]
 pub(super) fn check_known_host(
     ctx: &Ctx,
+    /// Whose file it is. Left out, it is the machine's.
     user: Option<String>,
+    /// The host's name or address.
     hostname: String,
     claim: Claim,
 ) -> Result<&'static str> {
@@ -218,7 +272,14 @@ pub(super) fn check_known_host(
 
 /// Adds or updates a host's entries, as `ssh_known_hosts.present` does. The `status` is `updated`, `exists` or `error`.
 #[function]
-pub(super) fn set_known_host(ctx: &Ctx, user: Option<String>, hostname: String, wanted: Wanted) -> Result<Dict> {
+pub(super) fn set_known_host(
+    ctx: &Ctx,
+    /// Whose file it is. Left out, it is the machine's.
+    user: Option<String>,
+    /// The host's name or address.
+    hostname: String,
+    wanted: Wanted,
+) -> Result<Dict> {
     let mut file = HostsFile::read(ctx.host(), &user, &wanted.config)?;
     Ok(match wanted.update(ctx.host(), &mut file, &hostname) {
         Ok(Some(changes)) => {
@@ -234,9 +295,13 @@ pub(super) fn set_known_host(ctx: &Ctx, user: Option<String>, hostname: String, 
 #[function]
 pub(super) fn rm_known_host(
     ctx: &Ctx,
+    /// Whose file it is. Left out, it is the machine's.
     user: Option<String>,
+    /// The host's name or address.
     hostname: String,
+    /// The `known_hosts` file: relative to the user's home, or absolute.
     config: Option<PathBuf>,
+    /// The host's SSH port, if not 22.
     port: Option<u16>,
 ) -> Result<Dict> {
     let mut file = HostsFile::read(ctx.host(), &user, &config)?;

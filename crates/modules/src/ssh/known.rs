@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use natron_api::Params;
 use natron_data::digest::{self, Algorithm};
-use natron_data::{Dict, Kind, Result, Value, bail, dict, error, glob};
+use natron_data::{Dict, Kind, Result, Value, dict, error, glob};
 use natron_host::{Command, Host, User};
 
 use super::{fingerprint, fingerprint_hash, key_bytes, key_type};
@@ -102,7 +102,7 @@ impl HostsFile {
             None => config.clone().unwrap_or_else(|| "/etc/ssh/ssh_known_hosts".into()),
         };
         if path.is_relative() {
-            bail!("If not specifying a \"user\", specify an absolute \"config\"");
+            return Err(error!("If not specifying a \"user\", specify an absolute \"config\"").blaming("config"));
         }
         Ok(Self { stored: TextFile::read(host, path)?, owner })
     }
@@ -138,6 +138,7 @@ pub(super) struct Wanted {
     fingerprint: Option<String>,
     /// The key in base64. Without it, the host is asked for its keys.
     key: Option<String>,
+    /// The host's SSH port, if not 22.
     port: Option<u16>,
     /// The key's type. Without it, every type is taken from the host.
     enc: Option<String>,
@@ -176,11 +177,9 @@ impl Wanted {
             return Err(error!("argument port can not be used in conjunction with argument hash_known_hosts")
                 .hint("add `hash_known_hosts: False`"));
         }
-        let (hash, old, stored) = (
-            fingerprint_hash(&self.fingerprint_hash_type)?,
-            file.entries(name, self.port),
-            self.stored_keys(file, name)?,
-        );
+        let hash = fingerprint_hash(&self.fingerprint_hash_type)?;
+        let old = file.entries(name, self.port);
+        let stored = self.stored_keys(file, name)?;
         let is_vouched_for = |key: &String| {
             self.fingerprint.as_ref().is_none_or(|wanted| wanted.eq_ignore_ascii_case(&fingerprint(key, hash)))
         };
@@ -192,7 +191,10 @@ impl Wanted {
         }
         let new = self.entries(host, name)?;
         if !new.iter().any(|entry| is_vouched_for(&entry.key)) {
-            bail!("Remote host public keys found but none of their fingerprints match the one you have provided");
+            return Err(error!(
+                "Remote host public keys found but none of their fingerprints match the one you have provided"
+            )
+            .blaming("fingerprint"));
         } else if new.len() == stored.len() && new.iter().all(|entry| stored.contains(&entry.key)) {
             return Ok(None);
         }
@@ -228,7 +230,11 @@ impl Wanted {
     fn describe_new(&self, new: &[Entry], hash: Algorithm) -> Value {
         let ([Entry { hosts, enc, key }], Some(_)) = (new, &self.key) else { return describe(new, hash) };
         let given = dict! { "hostname" => hosts, "enc" => enc, "key" => key };
-        self.port.filter(|port| *port != 22).iter().for_each(|port| given.insert("port", u32::from(*port)));
+        if let Some(port) = self.port
+            && port != 22
+        {
+            given.insert("port", u32::from(port));
+        }
         vec![given].into()
     }
 }

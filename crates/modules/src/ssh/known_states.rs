@@ -53,8 +53,8 @@ impl State<Ctx> for Absent {
     fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
         let Self { name, user, config } = self;
         let mut file = HostsFile::read(ctx.host(), &user, &config)?;
-        let (old, path) =
-            (describe(&file.entries(&name, None), Algorithm::Sha256), file.stored.path.display().to_string());
+        let old = describe(&file.entries(&name, None), Algorithm::Sha256);
+        let path = file.stored.path.display().to_string();
         if old.is_none() {
             return Ok(Outcome::unchanged("Host is already absent").into());
         }

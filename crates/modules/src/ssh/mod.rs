@@ -9,7 +9,7 @@ mod known_states;
 use std::path::Path;
 
 use natron_data::digest::{self, Algorithm};
-use natron_data::{Result, bail};
+use natron_data::{Result, bail, error};
 use natron_host::{Attributes, Host, User};
 
 use self::functions::*;
@@ -68,7 +68,7 @@ fn key_type(enc: &str) -> Result<&str> {
         "e" | "ecdsa" => "ecdsa-sha2-nistp256",
         "ed25519" => "ssh-ed25519",
         _ if is_key_type(enc) => enc,
-        _ => bail!("Incorrect encryption key type '{enc}'"),
+        _ => return Err(error!("Incorrect encryption key type '{enc}'").blaming("enc")),
     })
 }
 
@@ -94,7 +94,7 @@ fn fingerprint(key: &str, hash: Algorithm) -> String {
         .join(":")
 }
 
-/// Writes a key file. A new one, and its folder, are private to their owner.
+/// Writes a key file. A new one, and its directory, are private to their owner.
 fn save(host: &Host, file: &TextFile, owner: Option<&User>) -> Result<()> {
     let path = &file.path;
     let text = &file.bytes()?;
@@ -105,10 +105,10 @@ fn save(host: &Host, file: &TextFile, owner: Option<&User>) -> Result<()> {
     let owner = owner.filter(|_| host.is_root());
     let private =
         |mode| Attributes { mode: Some(mode), uid: owner.map(|user| user.uid), gid: owner.map(|user| user.gid) };
-    let new_folder = path.parent().filter(|folder| !host.exists(folder));
-    if let Some(folder) = new_folder {
-        host.make_dirs(folder.parent().unwrap_or(folder), Attributes::default())?;
-        host.make_dir(folder, if owner.is_some() { private(0o700) } else { Attributes::default() })?;
+    let new_directory = path.parent().filter(|directory| !host.exists(directory));
+    if let Some(directory) = new_directory {
+        host.make_dirs(directory.parent().unwrap_or(directory), Attributes::default())?;
+        host.make_dir(directory, if owner.is_some() { private(0o700) } else { Attributes::default() })?;
     }
     host.write_with(path, text, private(0o600))
 }

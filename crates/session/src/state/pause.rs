@@ -17,7 +17,7 @@ const POLL: Duration = Duration::from_millis(100);
 struct PauseFile(PathBuf);
 
 impl PauseFile {
-    fn folder(session: &Session) -> PathBuf {
+    fn directory(session: &Session) -> PathBuf {
         session.config.cachedir.join("state_pause")
     }
 
@@ -25,7 +25,7 @@ impl PauseFile {
         if jid.is_empty() || jid.starts_with('.') || jid.contains('/') {
             bail!("`{jid}` is not the id of a job");
         }
-        Ok(Self(Self::folder(session).join(jid)))
+        Ok(Self(Self::directory(session).join(jid)))
     }
 
     fn read(&self) -> Result<Dict> {
@@ -33,11 +33,12 @@ impl PauseFile {
     }
 
     fn keep(&self, pauses: Dict) -> Result<()> {
-        let (host, path) = (Host::new(), &self.0);
+        let host = Host::new();
+        let path = &self.0;
         if pauses.is_empty() {
             return if host.exists(path) { host.remove(path) } else { Ok(()) };
         }
-        path.parent().map_or(Ok(()), |folder| host.make_dirs(folder, Attributes::default()))?;
+        path.parent().map_or(Ok(()), |directory| host.make_dirs(directory, Attributes::default()))?;
         host.write(path, &msgpack::dump(&pauses.into())?)
     }
 
@@ -80,8 +81,11 @@ impl Session {
 #[function]
 pub(super) fn pause(
     session: &Session,
+    /// The job's ID.
     jid: Value,
-    #[default(ALL)] state_id: Value,
+    /// The ID of a state. By default, any state.
+    #[default(ALL)]
+    state_id: Value,
     /// Wait no more than this many seconds at each state.
     duration: Option<i64>,
 ) -> Result<()> {
@@ -91,13 +95,27 @@ pub(super) fn pause(
 
 /// Ends a minion's job before a state, or before its next one. It returns the results that it has.
 #[function]
-pub(super) fn soft_kill(session: &Session, jid: Value, #[default(ALL)] state_id: Value) -> Result<()> {
+pub(super) fn soft_kill(
+    session: &Session,
+    /// The job's ID.
+    jid: Value,
+    /// The ID of a state. By default, any state.
+    #[default(ALL)]
+    state_id: Value,
+) -> Result<()> {
     PauseFile::of(session, &jid.to_str())?.add(&state_id, Some(("kill", true.into())))
 }
 
 /// Takes back `state.pause` and `state.soft_kill`, for one state or for all.
 #[function]
-pub(super) fn resume(session: &Session, jid: Value, #[default(ALL)] state_id: Value) -> Result<()> {
+pub(super) fn resume(
+    session: &Session,
+    /// The job's ID.
+    jid: Value,
+    /// The ID of a state. By default, any state.
+    #[default(ALL)]
+    state_id: Value,
+) -> Result<()> {
     let file = PauseFile::of(session, &jid.to_str())?;
     let pauses = if state_id == ALL { Dict::new() } else { file.read()? };
     pauses.remove(&*state_id.to_str());
@@ -106,9 +124,15 @@ pub(super) fn resume(session: &Session, jid: Value, #[default(ALL)] state_id: Va
 
 /// Shows the pauses of the running jobs, or of some. It drops those of jobs that are not running.
 #[function]
-pub(super) fn get_pauses(session: &Session, jid: Vec<Value>) -> Result<Dict> {
+pub(super) fn get_pauses(
+    session: &Session,
+    /// The IDs of jobs. By default, all.
+    jid: Vec<Value>,
+) -> Result<Dict> {
     let running: Vec<_> = crate::jobs::running(session)?.iter().filter_map(|job| job.get_str("jid")).collect();
-    let names = Host::new().read_dir(PauseFile::folder(session)).unwrap_or_default();
+    let host = Host::new();
+    let directory = PauseFile::directory(session);
+    let names = if host.is_dir(&directory) { host.read_dir(&directory)? } else { Vec::new() };
     let is_asked = |name: &&str| jid.is_empty() || jid.iter().any(|jid| *jid.to_str() == **name);
     let pauses = Dict::new();
     for name in names.iter().filter_map(|name| name.to_str()).filter(is_asked) {

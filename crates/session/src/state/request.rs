@@ -21,7 +21,8 @@ impl Session {
 
     /// The file is private, since a request holds its `pillar=` and its diffs.
     fn keep_requests(&self, requests: Dict) -> Result<()> {
-        let (host, path) = (Host::new(), self.requests_file());
+        let host = Host::new();
+        let path = self.requests_file();
         match requests.is_empty() {
             true if host.exists(&path) => host.remove(path),
             true => Ok(()),
@@ -38,18 +39,29 @@ impl Session {
 
 /// Previews a run as `state.apply` does, and keeps it for `state.run_request`. With `name`, several can be kept.
 #[function]
-pub(super) fn request(session: &Session, mods: Option<Value>, kwargs: Extra) -> Result<Value> {
+pub(super) fn request(
+    session: &Session,
+    /// SLS names or globs, as a list or with commas between them.
+    mods: Option<Value>,
+    /// The arguments of `state.apply`, and `name` for the request.
+    kwargs: Extra,
+) -> Result<Value> {
     let Extra(arguments) = kwargs;
     arguments.insert("test", true);
     let preview = session.apply_request(mods.clone(), &arguments)?;
-    let (requests, name) = (session.requests()?, arguments.get("name").unwrap_or(DEFAULT.into()));
+    let requests = session.requests()?;
+    let name = arguments.get("name").unwrap_or(DEFAULT.into());
     requests.insert(name, dict! { "test_run" => &preview, "mods" => mods, "kwargs" => arguments });
     session.keep_requests(requests).map(|()| preview)
 }
 
 /// Shows the requests that are kept, or one of them.
 #[function]
-pub(super) fn check_request(session: &Session, name: Option<Value>) -> Result<Value> {
+pub(super) fn check_request(
+    session: &Session,
+    /// The request's name.
+    name: Option<Value>,
+) -> Result<Value> {
     let requests = session.requests()?;
     match name.filter(|name| name.is_truthy() && !requests.is_empty()) {
         Some(name) => requests.get(&name).ok_or_else(|| error!("there is no request `{name}`")),
@@ -59,7 +71,11 @@ pub(super) fn check_request(session: &Session, name: Option<Value>) -> Result<Va
 
 /// Drops all requests, or one of them. False if there are others, but none of that name.
 #[function]
-pub(super) fn clear_request(session: &Session, name: Option<Value>) -> Result<bool> {
+pub(super) fn clear_request(
+    session: &Session,
+    /// The request's name.
+    name: Option<Value>,
+) -> Result<bool> {
     let Some(name) = name.filter(Value::is_truthy) else { return session.keep_requests(Dict::new()).map(|()| true) };
     let requests = session.requests()?;
     let is_gone = requests.is_empty() || requests.remove(&name).is_some();
@@ -68,7 +84,14 @@ pub(super) fn clear_request(session: &Session, name: Option<Value>) -> Result<bo
 
 /// Applies a request, and drops it. Other arguments override those that it was made with.
 #[function]
-pub(super) fn run_request(session: &Session, #[default(DEFAULT)] name: Value, kwargs: Extra) -> Result<Value> {
+pub(super) fn run_request(
+    session: &Session,
+    /// The request's name.
+    #[default(DEFAULT)]
+    name: Value,
+    /// Arguments for `state.apply`, over those of the request.
+    kwargs: Extra,
+) -> Result<Value> {
     let Some(request) = session.requests()?.get(&name).and_then(|request| request.as_dict().cloned()) else {
         return Ok(Dict::new().into());
     };

@@ -44,7 +44,12 @@ fn as_typed(session: &Session, work: &Work<'_>, mods: Value) -> Value {
 
 /// As `state.apply` with `test=True`.
 #[function]
-pub(super) fn test(session: &Session, mods: Option<Value>, settings: Settings) -> Result<Value> {
+pub(super) fn test(
+    session: &Session,
+    /// SLS names or globs, as a list or with commas between them.
+    mods: Option<Value>,
+    settings: Settings,
+) -> Result<Value> {
     apply(session, mods, settings.previewing())
 }
 
@@ -56,19 +61,37 @@ pub(super) fn highstate(session: &Session, settings: Settings) -> Result<Value> 
 
 /// Applies what another top file gives this minion.
 #[function]
-pub(super) fn top(session: &Session, topfn: String, settings: Settings) -> Result<Value> {
+pub(super) fn top(
+    session: &Session,
+    /// The top file's path in the state tree.
+    topfn: String,
+    settings: Settings,
+) -> Result<Value> {
     session.work(Intent::Run("state.top"), settings, |work| run_top(work, Some(&topfn)))
 }
 
 /// Applies some SLS files, without reading a top file.
 #[function("mods test exclude queue sync_mods state_events")]
-pub(super) fn sls(session: &Session, mods: Value, settings: Settings) -> Result<Value> {
+pub(super) fn sls(
+    session: &Session,
+    /// SLS names or globs, as a list or with commas between them.
+    mods: Value,
+    settings: Settings,
+) -> Result<Value> {
     session.work(Intent::Run("state.sls"), settings, |work| run_sls(work, &as_typed(session, work, mods)))
 }
 
 /// Applies one ID of some SLS files, and what it requires.
 #[function(".. queue state_events")]
-pub(super) fn sls_id(session: &Session, #[alias("id_")] id: String, mods: Value, settings: Settings) -> Result<Value> {
+pub(super) fn sls_id(
+    session: &Session,
+    /// The state's ID.
+    #[alias("id_")]
+    id: String,
+    /// SLS names or globs, as a list or with commas between them.
+    mods: Value,
+    settings: Settings,
+) -> Result<Value> {
     session.work(Intent::Run("state.sls_id"), settings, |work| {
         let high = work.render_sls(&mods);
         let ids = high.data.keys();
@@ -84,7 +107,16 @@ pub(super) fn sls_id(session: &Session, #[alias("id_")] id: String, mods: Value,
 
 /// Applies one state function, with its arguments given by name.
 #[function]
-pub(super) fn single(session: &Session, fun: String, name: Value, all: Named, mut settings: Settings) -> Result<Value> {
+pub(super) fn single(
+    session: &Session,
+    /// The state function, such as `file.managed`.
+    fun: String,
+    /// The state's `name` argument.
+    name: Value,
+    /// The state's other arguments.
+    all: Named,
+    mut settings: Settings,
+) -> Result<Value> {
     let schema = fun.split_once('.').and_then(|(module, function)| session.schema(module, function));
     if let Some(schema) = schema {
         settings.share_with(schema, &all.0);
@@ -101,7 +133,12 @@ pub(super) fn single(session: &Session, fun: String, name: Value, all: Named, mu
 
 /// Applies one state, given in the form of `state.show_lowstate`, and returns its result alone.
 #[function("data queue")]
-pub(super) fn low(session: &Session, data: Dict, settings: Settings) -> Result<Value> {
+pub(super) fn low(
+    session: &Session,
+    /// The state's `state`, `fun` and `name`, and its other arguments.
+    data: Dict,
+    settings: Settings,
+) -> Result<Value> {
     let low = dict! { "__id__" => data.get("name") };
     low.update(&data);
     let results = session.work(Intent::Run("state.low"), settings, |work| run_low(work, low))?;
@@ -110,20 +147,35 @@ pub(super) fn low(session: &Session, data: Dict, settings: Settings) -> Result<V
 
 /// Applies states given in the form of `state.show_highstate`.
 #[function]
-pub(super) fn high(session: &Session, data: Dict, settings: Settings) -> Result<Value> {
+pub(super) fn high(
+    session: &Session,
+    /// The states, by ID.
+    data: Dict,
+    settings: Settings,
+) -> Result<Value> {
     session.work(Intent::Run("state.high"), settings, |work| run_high(work, High { data, ..High::default() }))
 }
 
 /// Applies an SLS file that is on this machine but not in the tree.
 #[function("tem queue")]
-pub(super) fn template(session: &Session, tem: String, settings: Settings) -> Result<Value> {
+pub(super) fn template(
+    session: &Session,
+    /// The file's path. `.sls` is added if it is missing.
+    tem: String,
+    settings: Settings,
+) -> Result<Value> {
     let path = if tem.ends_with(".sls") { tem } else { tem + ".sls" };
     session.work(Intent::Run("state.template"), settings, |work| run_loose(work, Input::Local(Path::new(&path)), &path))
 }
 
 /// Applies the text of an SLS file.
 #[function("tem queue")]
-pub(super) fn template_str(session: &Session, tem: String, settings: Settings) -> Result<Value> {
+pub(super) fn template_str(
+    session: &Session,
+    /// The text, which is rendered as an SLS file is.
+    tem: String,
+    settings: Settings,
+) -> Result<Value> {
     session.work(Intent::Run("state.template_str"), settings, |work| run_loose(work, Input::Text(&tem), ""))
 }
 

@@ -33,21 +33,38 @@ pub(super) fn show_highstate(session: &Session, settings: Settings) -> Result<Va
 /// Returns the declarations of some SLS files and their includes.
 #[function]
 #[pure]
-pub(super) fn show_sls(session: &Session, mods: Value, settings: Settings) -> Result<Value> {
+pub(super) fn show_sls(
+    session: &Session,
+    /// SLS names or globs, as a list or with commas between them.
+    mods: Value,
+    settings: Settings,
+) -> Result<Value> {
     session.work(Intent::Show, settings, |work| checked_sls(work, &mods).map(|high| high.data.into()))
 }
 
 /// Returns whether some SLS files are there and render.
 #[function]
 #[pure]
-pub(super) fn sls_exists(session: &Session, mods: Value, settings: Settings) -> Result<bool> {
+pub(super) fn sls_exists(
+    session: &Session,
+    /// SLS names or globs, as a list or with commas between them.
+    mods: Value,
+    settings: Settings,
+) -> Result<bool> {
     Ok(show_sls(session, mods, settings)?.as_dict().is_some())
 }
 
 /// Returns whether some SLS files declare all of some IDs.
 #[function]
 #[pure]
-pub(super) fn id_exists(session: &Session, ids: Value, mods: Value, settings: Settings) -> Result<Value> {
+pub(super) fn id_exists(
+    session: &Session,
+    /// State IDs, as a list or with commas between them.
+    ids: Value,
+    /// SLS names or globs, as a list or with commas between them.
+    mods: Value,
+    settings: Settings,
+) -> Result<Value> {
     session.work(Intent::Show, settings, |work| {
         let high = checked_sls(work, &mods)?;
         Ok(split_names(&ids).iter().all(|id| high.data.contains(id)).into())
@@ -73,7 +90,12 @@ pub(super) fn show_lowstate(session: &Session, settings: Settings) -> Result<Val
 /// are not applied.
 #[function]
 #[pure]
-pub(super) fn show_low_sls(session: &Session, mods: Value, settings: Settings) -> Result<Value> {
+pub(super) fn show_low_sls(
+    session: &Session,
+    /// SLS names or globs, as a list or with commas between them.
+    mods: Value,
+    settings: Settings,
+) -> Result<Value> {
     session.work(Intent::Show, settings, |work| {
         let high = work.render_sls(&mods);
         Ok(work.compile(high, Passes::AsWritten)?.lowstate().into())
@@ -101,7 +123,8 @@ pub(super) fn show_state_usage(session: &Session, settings: Settings) -> Result<
             let wanted = || matches.iter().filter(|(env, _)| *env == saltenv).flat_map(|(_, wanted)| wanted);
             let names = session.files().list(&saltenv, "")?.sls_names();
             let (used, unused): (Vec<_>, Vec<_>) = names.iter().partition(|name| wanted().any(|one| one.sls == **name));
-            let (count_used, count_unused) = (used.len(), unused.len());
+            let count_used = used.len();
+            let count_unused = unused.len();
             usage.insert(
                 &saltenv,
                 dict! {
@@ -116,7 +139,12 @@ pub(super) fn show_state_usage(session: &Session, settings: Settings) -> Result<
 
 /// Returns the requisite graph of some SLS files, for Graphviz.
 #[function]
-pub(super) fn graph(session: &Session, mods: Value, settings: Settings) -> Result<Value> {
+pub(super) fn graph(
+    session: &Session,
+    /// SLS names or globs, as a list or with commas between them.
+    mods: Value,
+    settings: Settings,
+) -> Result<Value> {
     session.work(Intent::Show, settings, |work| {
         let high = work.render_sls(&mods);
         Ok(work.compile(high, Passes::All)?.to_dot().into())

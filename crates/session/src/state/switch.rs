@@ -24,18 +24,27 @@ impl Session {
 
 /// Switches off `highstate`, SLS files or state functions, until `state.enable`.
 #[function]
-pub(super) fn disable(session: &Session, states: Value) -> Result<Dict> {
+pub(super) fn disable(
+    session: &Session,
+    /// `highstate`, SLS names or state functions, as a list or with commas between them.
+    states: Value,
+) -> Result<Dict> {
     switch(session, &states, true)
 }
 
 /// Undoes `state.disable`.
 #[function]
-pub(super) fn enable(session: &Session, states: Value) -> Result<Dict> {
+pub(super) fn enable(
+    session: &Session,
+    /// `highstate`, SLS names or state functions, as a list or with commas between them.
+    states: Value,
+) -> Result<Dict> {
     switch(session, &states, false)
 }
 
 fn switch(session: &Session, names: &Value, off: bool) -> Result<Dict> {
-    let (mut disabled, mut lines) = (session.disabled_states(), Vec::new());
+    let mut disabled = session.disabled_states();
+    let mut lines = Vec::new();
     for name in split_names(names).iter().map(Value::to_string) {
         let already = if disabled.contains(&name) == off { "already " } else { "" };
         lines.push(format!("Info: {name} state {already}{}.", if off { "disabled" } else { "enabled" }));
@@ -59,15 +68,24 @@ pub(super) fn list_disabled(session: &Session) -> Result<Value> {
 
 /// Describes the state run that is going on, if there is one.
 #[function]
-pub(super) fn running(session: &Session, #[default(false)] concurrent: bool) -> Result<Vec<String>> {
+pub(super) fn running(
+    session: &Session,
+    /// With true, another run is no obstacle, so none is listed.
+    #[default(false)]
+    concurrent: bool,
+) -> Result<Vec<String>> {
     Ok(session.lock.other_run().filter(|_| !concurrent).into_iter().collect())
 }
 
 /// Removes the compiled states that Salt keeps for `cache=True`, and lists them.
 #[function]
 pub(super) fn clear_cache(session: &Session) -> Result<Vec<String>> {
-    let (host, folder) = (Host::new(), &session.config.cachedir);
-    let names = host.read_dir(folder).unwrap_or_default().into_iter().filter_map(|name| name.into_string().ok());
-    let caches = names.filter(|name| name.ends_with(".cache.p") && host.is_file(folder.join(name)));
-    caches.map(|name| host.remove(folder.join(&name)).map(|()| name)).collect()
+    let host = Host::new();
+    let directory = &session.config.cachedir;
+    if !host.is_dir(directory) {
+        return Ok(Vec::new());
+    }
+    let names = host.read_dir(directory)?.into_iter().filter_map(|name| name.into_string().ok());
+    let caches = names.filter(|name| name.ends_with(".cache.p") && host.is_file(directory.join(name)));
+    caches.map(|name| host.remove(directory.join(&name)).map(|()| name)).collect()
 }

@@ -41,14 +41,17 @@ pub(super) struct Settings {
     /// Leave out the results of states that succeeded and changed nothing.
     #[default(false)]
     terse: bool,
+    /// Natron sends no event for each state.
     _state_events: Ignored,
     /// The kinds of Python module to sync first, or `all`.
     sync_mods: Option<Value>,
+    /// Compiled states are never cached.
     _cache_name: Ignored,
     _cache: Unsupported,
     /// The renderer that decrypts `pillar`, such as `gpg`.
     pillar_enc: Option<String>,
     _localconfig: Unsupported,
+    /// Other arguments. `state.single` gives them to its state, and a highstate reads `whitelist`.
     pub kwargs: Extra,
 }
 

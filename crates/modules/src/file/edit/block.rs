@@ -161,9 +161,10 @@ impl State<Ctx> for BlockReplace {
 #[function(".. backup dry_run show_changes append_newline insert_before_match insert_after_match")]
 pub(crate) fn blockreplace(
     ctx: &Ctx,
+    /// The file's path.
     path: String,
     mut block: Block,
-    /** Change nothing. */
+    /// Change nothing.
     #[default(false)]
     dry_run: bool,
 ) -> Result<Value> {

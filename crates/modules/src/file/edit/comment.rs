@@ -1,6 +1,6 @@
 use natron_api::{Inspection, Outcome, Params, Plan, State, function};
 use natron_data::regex::{self, Flags, Regex};
-use natron_data::{Diagnostic, Result, Value, dict};
+use natron_data::{Diagnostic, Result, Value, bad_argument, dict};
 
 use super::{Backup, commit, open};
 use crate::encoding::Encoded;
@@ -29,7 +29,7 @@ impl Marking {
     /// The expression after `lead`, in which `MARK` is the comment mark.
     fn after(&self, lead: &str) -> Result<Regex> {
         if self.char.is_empty() {
-            return Err(natron_data::bad_argument!("char", "is empty"));
+            return Err(bad_argument!("char", "is empty"));
         }
         let (flags, rest) = self.parts();
         let lead = lead.replace("MARK", &format!("(?:{})", regex::escape(&self.char)));
@@ -170,10 +170,15 @@ impl State<Ctx> for Uncomment {
 #[function]
 pub(crate) fn comment_line(
     ctx: &Ctx,
+    /// The file's path.
     path: String,
     marking: Marking,
-    #[default(true)] cmnt: bool,
-    #[default(".bak")] backup: Backup,
+    /// With false, remove the comment mark.
+    #[default(true)]
+    cmnt: bool,
+    /// What to add to the name for a copy of the old file, or false for no copy.
+    #[default(".bak")]
+    backup: Backup,
     encoded: Encoded,
 ) -> Result<Value> {
     let mut file = open(ctx.host(), &path, encoded.encoding)?;
@@ -186,9 +191,12 @@ pub(crate) fn comment_line(
 #[function]
 pub(crate) fn comment(
     ctx: &Ctx,
+    /// The file's path.
     path: String,
     marking: Marking,
-    #[default(".bak")] backup: Backup,
+    /// What to add to the name for a copy of the old file, or false for no copy.
+    #[default(".bak")]
+    backup: Backup,
     encoded: Encoded,
 ) -> Result<Value> {
     comment_line(ctx, path, marking, true, backup, encoded)
@@ -198,9 +206,12 @@ pub(crate) fn comment(
 #[function]
 pub(crate) fn uncomment(
     ctx: &Ctx,
+    /// The file's path.
     path: String,
     marking: Marking,
-    #[default(".bak")] backup: Backup,
+    /// What to add to the name for a copy of the old file, or false for no copy.
+    #[default(".bak")]
+    backup: Backup,
     encoded: Encoded,
 ) -> Result<Value> {
     comment_line(ctx, path, marking, false, backup, encoded)

@@ -1,6 +1,6 @@
 //! Adding text at either end of a file.
 
-use natron_api::{Inspection, Outcome, Params, Plan, Rest, State, function};
+use natron_api::{FromValue, Inspection, Outcome, Params, Plan, Rest, State, function};
 use natron_data::{Dict, Result, Value, bail, dict, warning};
 use natron_host::Attributes;
 
@@ -18,7 +18,7 @@ struct Addition {
     /// The text, or a list of texts. Each is added unless the file has it.
     #[verbatim]
     text: Option<Value>,
-    /// Make missing folders above it.
+    /// Make missing directories above it.
     #[default(false)]
     makedirs: bool,
     sources: Sources,
@@ -37,7 +37,7 @@ impl Addition {
         let sourced = self.sources.texts(ctx, &file.path, None, self.encoded.encoding)?;
         match &self.text {
             Some(text) if sourced.is_empty() => {
-                let texts = text.to_vec().unwrap_or_else(|| vec![text.clone()]);
+                let texts = Vec::<Value>::from_value(text)?;
                 texts.iter().map(|text| self.sources.render(ctx, text.to_string())).collect()
             }
             Some(text) if text.is_truthy() => {
@@ -177,7 +177,12 @@ impl Lines {
 
 /// Adds lines to the end of a file.
 #[function]
-pub(crate) fn append(ctx: &Ctx, path: String, lines: Lines) -> Result<String> {
+pub(crate) fn append(
+    ctx: &Ctx,
+    /// The file's path.
+    path: String,
+    lines: Lines,
+) -> Result<String> {
     let mut file = lines.open(ctx, &path)?;
     if !file.exists {
         return Err(missing(format!("{path}: file not found")));
@@ -189,7 +194,12 @@ pub(crate) fn append(ctx: &Ctx, path: String, lines: Lines) -> Result<String> {
 
 /// Adds lines to the start of a file.
 #[function]
-pub(crate) fn prepend(ctx: &Ctx, path: String, lines: Lines) -> Result<String> {
+pub(crate) fn prepend(
+    ctx: &Ctx,
+    /// The file's path.
+    path: String,
+    lines: Lines,
+) -> Result<String> {
     let mut file = lines.open(ctx, &path)?;
     file.text.insert_str(0, &lines.text()?);
     ctx.host().edit(&file.path, &file.bytes()?)?;
@@ -198,7 +208,12 @@ pub(crate) fn prepend(ctx: &Ctx, path: String, lines: Lines) -> Result<String> {
 
 /// Replaces a file's content with lines.
 #[function]
-pub(crate) fn write(ctx: &Ctx, path: String, lines: Lines) -> Result<String> {
+pub(crate) fn write(
+    ctx: &Ctx,
+    /// The file's path.
+    path: String,
+    lines: Lines,
+) -> Result<String> {
     ctx.host().edit(expand(ctx.host(), &path), &lines.encoded.encode(lines.text()?)?)?;
     Ok(format!("Wrote {} lines to \"{path}\"", lines.given().len()))
 }

@@ -1,5 +1,5 @@
 use natron_api::{Inspection, Outcome, Params, Plan, State, Unsupported};
-use natron_data::{Dict, Result, Value, bail, dict};
+use natron_data::{Dict, Result, Value, bail, dict, error};
 
 use super::open_or_start;
 use crate::Ctx;
@@ -114,7 +114,9 @@ impl State<Ctx> for KeyValue {
 impl KeyValue {
     fn settings(&self) -> Result<Vec<Setting>> {
         let pairs = match (&self.key, &self.value, &self.key_values) {
-            (Some(_), Some(_), Some(_)) => bail!("file.keyvalue can not combine key_values with key and value"),
+            (Some(_), Some(_), Some(_)) => {
+                return Err(error!("file.keyvalue can not combine key_values with key and value").blaming("key_values"));
+            }
             (Some(key), Some(value), None) => vec![(key.into(), value.clone())],
             (.., Some(pairs)) if !pairs.is_empty() => pairs.items(),
             _ => bail!("file.keyvalue needs `key` and `value`, or `key_values`"),

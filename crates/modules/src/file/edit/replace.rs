@@ -1,6 +1,6 @@
 use natron_api::{FromValue, Ignored, Inspection, Outcome, Params, State, function};
 use natron_data::regex::{self, BytesRegex, Flags, Regex};
-use natron_data::{Result, Value, bail, error, warning};
+use natron_data::{Result, Value, error, warning};
 use natron_host::Host;
 
 use super::{Backup, commit, open, plan, report};
@@ -111,7 +111,9 @@ impl Replacement {
     /// The edited file, and whether there was nothing to go by. `None` for a missing file that may be ignored.
     fn edit(&self, host: &Host, name: &str) -> Result<Option<(TextFile, bool)>> {
         if self.append_if_not_found && self.prepend_if_not_found {
-            bail!("Only one of append and prepend_if_not_found is permitted");
+            return Err(
+                error!("Only one of append and prepend_if_not_found is permitted").blaming("prepend_if_not_found")
+            );
         }
         if self.ignore_if_missing && !host.exists(expand(host, name)) {
             return Ok(None);
@@ -197,15 +199,16 @@ impl State<Ctx> for Replace {
 #[function(".. backup dry_run search_only show_changes ignore_if_missing preserve_inode")]
 pub(crate) fn replace(
     ctx: &Ctx,
+    /// The file's path.
     path: String,
     replacement: Replacement,
-    /** Change nothing. */
+    /// Change nothing.
     #[default(false)]
     dry_run: bool,
-    /** Only say whether there is a match. */
+    /// Only say whether there is a match.
     #[default(false)]
     search_only: bool,
-    /** With false, the file's other hard links keep the old content. */
+    /// With false, the file's other hard links keep the old content.
     #[default(true)]
     preserve_inode: bool,
 ) -> Result<Value> {
@@ -229,14 +232,22 @@ pub(crate) fn replace(
 #[expect(clippy::too_many_arguments, reason = "they are the function's parameters in Salt")]
 pub(crate) fn search(
     ctx: &Ctx,
+    /// The file's path.
     path: String,
+    /// A Python regular expression.
     pattern: String,
-    #[default(8)] flags: RegexFlags,
-    /** The whole file is always searched at once. */
+    /// Flags for the expression, such as `[IGNORECASE, MULTILINE]`.
+    #[default(8)]
+    flags: RegexFlags,
+    /// The whole file is always searched at once.
     _bufsize: Ignored,
-    #[default(false)] ignore_if_missing: bool,
-    #[default(false)] multiline: bool,
-    /** The file's encoding. Without it, the expression matches bytes. */
+    /// Give false, and not an error, if the file is missing.
+    #[default(false)]
+    ignore_if_missing: bool,
+    /// Add `MULTILINE` to the flags, so that `^` and `$` match at each line.
+    #[default(false)]
+    multiline: bool,
+    /// The file's encoding. Without it, the expression matches bytes.
     encoding: Option<Encoding>,
 ) -> Result<bool> {
     if ignore_if_missing && !ctx.host().exists(expand(ctx.host(), &path)) {

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use natron_api::{FromValue, Given, Params};
-use natron_data::{Dict, Result, Value, bail};
+use natron_data::{Dict, Result, Value, error};
 
 use crate::Ctx;
 use crate::encoding::{Encoding, MARK};
@@ -59,7 +59,7 @@ impl Sources {
     ) -> Result<Vec<String>> {
         let source = self.source.as_ref().filter(|source| source.is_truthy());
         if source.is_some() && !self.sources.is_empty() {
-            bail!("source and sources are mutually exclusive");
+            return Err(error!("source and sources are mutually exclusive").blaming("sources"));
         }
         let hashes = self.source_hashes.iter().chain(std::iter::repeat(&None));
         let mut texts = Vec::new();

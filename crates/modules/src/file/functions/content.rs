@@ -17,9 +17,12 @@ use crate::{Ctx, cmd};
 #[function]
 pub(crate) fn get_hash(
     ctx: &Ctx,
+    /// The file's path.
     path: String,
-    #[default("sha256")] form: HashType,
-    /** The hash is the same however the file is read. */
+    /// The type of hash, such as `md5` or `sha512`.
+    #[default("sha256")]
+    form: HashType,
+    /// The hash is the same however the file is read.
     _chunk_size: Ignored,
 ) -> Result<String> {
     hash_file(ctx.host(), form.0, &expand(ctx.host(), &path))
@@ -27,7 +30,14 @@ pub(crate) fn get_hash(
 
 /// A file's hash, or `File not found`.
 #[function]
-pub(crate) fn get_sum(ctx: &Ctx, path: String, #[default("sha256")] form: HashType) -> Result<String> {
+pub(crate) fn get_sum(
+    ctx: &Ctx,
+    /// The file's path.
+    path: String,
+    /// The type of hash, such as `md5` or `sha512`.
+    #[default("sha256")]
+    form: HashType,
+) -> Result<String> {
     if ctx.host().is_file(expand(ctx.host(), &path)) {
         get_hash(ctx, path, form, Ignored)
     } else {
@@ -37,7 +47,13 @@ pub(crate) fn get_sum(ctx: &Ctx, path: String, #[default("sha256")] form: HashTy
 
 /// Whether a file has a hash, given as `DIGEST`, `TYPE=DIGEST` or `TYPE:DIGEST`.
 #[function]
-pub(crate) fn check_hash(ctx: &Ctx, path: String, file_hash: String) -> Result<bool> {
+pub(crate) fn check_hash(
+    ctx: &Ctx,
+    /// The file's path.
+    path: String,
+    /// The hash that it should have.
+    file_hash: String,
+) -> Result<bool> {
     let Checksum { algorithm, digest } = Checksum::parse(&file_hash.replace(':', "="))?;
     Ok(hash_file(ctx.host(), algorithm, &expand(ctx.host(), &path))? == digest)
 }
@@ -46,8 +62,12 @@ pub(crate) fn check_hash(ctx: &Ctx, path: String, file_hash: String) -> Result<b
 #[function(".. source_hash_name")]
 pub(crate) fn get_source_sum(
     ctx: &Ctx,
-    #[default("")] file_name: String,
-    #[default("")] source: String,
+    /// The path of the managed file, whose name is looked for in a list of hashes.
+    #[default("")]
+    file_name: String,
+    /// The source's address, whose file name is looked for too.
+    #[default("")]
+    source: String,
     checks: Verification,
 ) -> Result<Option<Dict>> {
     let name = source.split(['?', '#']).next().and_then(|path| path.rsplit('/').next()).unwrap_or_default();
@@ -59,8 +79,11 @@ pub(crate) fn get_source_sum(
 #[function]
 pub(crate) fn source_list(
     ctx: &Ctx,
+    /// A source, or a list of them.
     source: Value,
+    /// The hash of a source that is given without its own.
     source_hash: Option<String>,
+    /// The environment of the state tree.
     saltenv: Option<String>,
 ) -> Result<Value> {
     let query = saltenv.map(|saltenv| format!("?saltenv={saltenv}"));
@@ -90,10 +113,12 @@ fn with_query(source: &Value, query: &str) -> Value {
 #[pure]
 pub(crate) fn apply_template_on_contents(
     ctx: &Ctx,
+    /// The template's text.
     contents: String,
+    /// The template engine, such as `jinja`.
     template: String,
     variables: Variables,
-    /** The environment that it imports from. */
+    /// The environment that it imports from.
     saltenv: Option<String>,
 ) -> Result<String> {
     let saltenv = saltenv.unwrap_or_else(|| ctx.saltenv().to_string());
@@ -107,14 +132,24 @@ pub(crate) fn apply_template_on_contents(
 #[function]
 pub(crate) fn get_diff(
     ctx: &Ctx,
+    /// The old file.
     file1: String,
+    /// The new file.
     file2: String,
-    #[default("base")] saltenv: String,
-    #[default(true)] show_filenames: bool,
-    #[default(true)] show_changes: bool,
+    /// The environment of the state tree.
+    #[default("base")]
+    saltenv: String,
+    /// Put the files' names at the head of the diff.
+    #[default(true)]
+    show_filenames: bool,
+    /// With false, say only that they differ.
+    #[default(true)]
+    show_changes: bool,
 ) -> Result<String> {
     let fetch = |source: &str| Location::parse_in(&saltenv, source)?.fetch_latest(ctx, &Retrieval::default());
-    let (host, old, new) = (ctx.host(), fetch(&file1)?, fetch(&file2)?);
+    let host = ctx.host();
+    let old = fetch(&file1)?;
+    let new = fetch(&file2)?;
     let names = if show_filenames { (text(&old), text(&new)) } else { Default::default() };
     match Payload::File(new) {
         new if new.is_in(host, &old, &host.require(&old)?)? => Ok(String::new()),
@@ -123,39 +158,70 @@ pub(crate) fn get_diff(
     }
 }
 
-/// A file's text, or `None` if it cannot be read.
-fn readable(ctx: &Ctx, path: &str) -> Option<String> {
-    ctx.host().read(expand(ctx.host(), path)).ok().map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
+/// A file's text, or `None` if there is no such file.
+fn readable(ctx: &Ctx, path: &str) -> Result<Option<String>> {
+    let path = expand(ctx.host(), path);
+    if ctx.host().stat(&path)?.is_none_or(|file| file.is_dir()) {
+        return Ok(None);
+    }
+    Ok(Some(String::from_utf8_lossy(&ctx.host().read(path)?).into_owned()))
 }
 
 /// Whether a file holds some text.
 #[function]
-pub(crate) fn contains(ctx: &Ctx, path: String, text: String) -> Result<bool> {
-    Ok(readable(ctx, &path).is_some_and(|content| content.contains(text.trim())))
+pub(crate) fn contains(
+    ctx: &Ctx,
+    /// The file's path.
+    path: String,
+    /// The text to look for. White space at its ends does not count.
+    text: String,
+) -> Result<bool> {
+    Ok(readable(ctx, &path)?.is_some_and(|content| content.contains(text.trim())))
 }
 
 /// Whether a regular expression matches in a line of a file, once the characters of `lchar` are gone from its start.
 #[function]
-pub(crate) fn contains_regex(ctx: &Ctx, path: String, regex: String, #[default("")] lchar: String) -> Result<bool> {
-    let (content, pattern) = (readable(ctx, &path).unwrap_or_default(), Pattern::new(regex.as_str(), Flags::NONE)?);
-    content
-        .split_inclusive('\n')
-        .try_fold(false, |found, line| Ok(found || pattern.is_found(line.trim_start_matches(|c| lchar.contains(c)))?))
+pub(crate) fn contains_regex(
+    ctx: &Ctx,
+    /// The file's path.
+    path: String,
+    /// A Python regular expression.
+    regex: String,
+    /// Characters to strip from the start of each line, such as `#`.
+    #[default("")]
+    lchar: String,
+) -> Result<bool> {
+    let content = readable(ctx, &path)?.unwrap_or_default();
+    let pattern = Pattern::new(regex.as_str(), Flags::NONE)?;
+    for line in content.split_inclusive('\n') {
+        if pattern.is_found(line.trim_start_matches(|symbol| lchar.contains(symbol)))? {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 /// Whether a shell pattern matches all of a file.
 #[function]
-pub(crate) fn contains_glob(ctx: &Ctx, path: String, glob_expr: String) -> Result<bool> {
-    Ok(readable(ctx, &path).is_some_and(|content| glob::matches(&glob_expr, &content)))
+pub(crate) fn contains_glob(
+    ctx: &Ctx,
+    /// The file's path.
+    path: String,
+    /// The pattern, such as `*debug*`.
+    glob_expr: String,
+) -> Result<bool> {
+    Ok(readable(ctx, &path)?.is_some_and(|content| glob::matches(&glob_expr, &content)))
 }
 
 /// Runs `grep` on the files that match a shell pattern, and returns what `cmd.run_all` does.
 #[function]
 pub(crate) fn grep(
     ctx: &Ctx,
+    /// A path, or a shell pattern.
     path: String,
+    /// The pattern for `grep`.
     pattern: String,
-    /** Options for `grep`. */
+    /// Options for `grep`.
     opts: Rest,
 ) -> Result<Dict> {
     let files =
@@ -169,8 +235,17 @@ pub(crate) fn grep(
 
 /// Some bytes of a file.
 #[function]
-pub(crate) fn seek_read(ctx: &Ctx, path: String, size: u64, offset: u64) -> Result<Value> {
-    let (mut file, mut bytes) = (ctx.host().open(expand(ctx.host(), &path))?, Vec::new());
+pub(crate) fn seek_read(
+    ctx: &Ctx,
+    /// The file's path.
+    path: String,
+    /// How many bytes to read.
+    size: u64,
+    /// How many bytes to skip first.
+    offset: u64,
+) -> Result<Value> {
+    let mut file = ctx.host().open(expand(ctx.host(), &path))?;
+    let mut bytes = Vec::new();
     let read = file.seek(SeekFrom::Start(offset)).and_then(|_| file.take(size).read_to_end(&mut bytes));
     read.map(|_| Value::Bytes(bytes.into())).map_err(|error| failure("read", path.as_ref(), &error))
 }

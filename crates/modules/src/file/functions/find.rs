@@ -4,7 +4,7 @@ use std::time::SystemTime;
 use natron_api::{Params, Rest, function};
 use natron_data::digest::Algorithm;
 use natron_data::regex::{Flags, Pattern};
-use natron_data::{Result, Value, bail, error, glob, order};
+use natron_data::{Result, Value, error, glob, order};
 use natron_host::{Command, Host, Metadata};
 
 use super::status::{seconds, spellings};
@@ -126,7 +126,9 @@ impl Actions {
         }
         if let Some(line) = &self.exec {
             let words: Vec<String> = words::split(line)?.iter().map(|word| word.replace("{}", &text(path))).collect();
-            let Some((program, args)) = words.split_first() else { bail!("`exec` is empty") };
+            let Some((program, args)) = words.split_first() else {
+                return Err(error!("`exec` is empty").blaming("exec"));
+            };
             results.push(
                 format!("{}:\n{}\n", words.join(" "), host.run(&Command::new(program).args(args))?.stdout_text())
                     .into(),
@@ -154,7 +156,7 @@ fn field(host: &Host, path: &Path, file: &Metadata, name: &str) -> Result<Value>
         "group" => group_name(host, file.gid),
         "md5" if file.is_file() => hash_file(host, Algorithm::Md5, path)?.into(),
         "md5" => "".into(),
-        _ => bail!("`print` has no field {name}"),
+        _ => return Err(error!("`print` has no field {name}").blaming("print")),
     })
 }
 
@@ -163,13 +165,15 @@ fn field(host: &Host, path: &Path, file: &Metadata, name: &str) -> Result<Value>
 #[returns(List)]
 pub(crate) fn find(
     ctx: &Ctx,
+    /// Where to start: a path, or a shell pattern.
     path: String,
-    /** `delete` removes the files found. */
+    /// `delete` removes the files found.
     words: Rest,
     criteria: Criteria,
     mut actions: Actions,
 ) -> Result<Vec<Value>> {
-    let (host, mut results) = (ctx.host(), Vec::new());
+    let host = ctx.host();
+    let mut results = Vec::new();
     if words.0.contains(&"delete".into()) {
         actions.delete = Some("f".into());
     }
@@ -181,7 +185,7 @@ pub(crate) fn find(
         };
         for path in [top.clone()].into_iter().chain(inside.into_iter().map(|(path, _)| path)) {
             let depth = path.components().count() - top.components().count();
-            // It may have gone with a folder that was deleted.
+            // It may have gone with a directory that was deleted.
             let Some(file) = host.stat(&path).ok().flatten().or(host.lstat(&path)?) else { continue };
             if depth >= criteria.mindepth && criteria.accept(host, &path, &file)? {
                 actions.perform(host, &path, &file, &mut results)?;

@@ -9,19 +9,31 @@ use crate::file::paths::{absolute, expand, matching, normalize, text};
 
 /// Whether a path is a regular file, or a link to one.
 #[function]
-pub(crate) fn file_exists(ctx: &Ctx, path: String) -> Result<bool> {
+pub(crate) fn file_exists(
+    ctx: &Ctx,
+    /// The path.
+    path: String,
+) -> Result<bool> {
     Ok(ctx.host().is_file(expand(ctx.host(), &path)))
 }
 
-/// Whether a path is a folder, or a link to one.
+/// Whether a path is a directory, or a link to one.
 #[function]
-pub(crate) fn directory_exists(ctx: &Ctx, path: String) -> Result<bool> {
+pub(crate) fn directory_exists(
+    ctx: &Ctx,
+    /// The path.
+    path: String,
+) -> Result<bool> {
     Ok(ctx.host().is_dir(expand(ctx.host(), &path)))
 }
 
 /// Whether any path matches a shell pattern.
 #[function]
-pub(crate) fn path_exists_glob(ctx: &Ctx, path: String) -> Result<bool> {
+pub(crate) fn path_exists_glob(
+    ctx: &Ctx,
+    /// The pattern, such as `/etc/*.conf`.
+    path: String,
+) -> Result<bool> {
     Ok(!matching(ctx.host(), &path).is_empty())
 }
 
@@ -29,8 +41,9 @@ pub(crate) fn path_exists_glob(ctx: &Ctx, path: String) -> Result<bool> {
 #[function]
 pub(crate) fn is_link(
     ctx: &Ctx,
+    /// The path.
     path: String,
-    /** It only chooses how Salt asks the system. */
+    /// It only chooses how Salt asks the system.
     _nostat: Ignored,
 ) -> Result<bool> {
     Ok(ctx.host().is_symlink(expand(ctx.host(), &path)))
@@ -38,18 +51,30 @@ pub(crate) fn is_link(
 
 /// What a link holds, or with `canonicalize`, where it leads in the end.
 #[function]
-pub(crate) fn readlink(ctx: &Ctx, path: String, #[default(false)] canonicalize: bool) -> Result<String> {
-    let (host, path) = (ctx.host(), absolute(ctx.host(), &path)?);
+pub(crate) fn readlink(
+    ctx: &Ctx,
+    /// The link's absolute path.
+    path: String,
+    /// Follow every link, and give an absolute path.
+    #[default(false)]
+    canonicalize: bool,
+) -> Result<String> {
+    let host = ctx.host();
+    let path = absolute(ctx.host(), &path)?;
     if !host.is_symlink(&path) {
         bail!("A valid link was not specified: {}", path.display());
     }
     Ok(text(&if canonicalize { host.real_path(path)? } else { host.read_link(path)? }))
 }
 
-/// The names in a folder, after `.` and `..`.
+/// The names in a directory, after `.` and `..`.
 #[function]
 #[returns(List)]
-pub(crate) fn readdir(ctx: &Ctx, path: String) -> Result<Vec<String>> {
+pub(crate) fn readdir(
+    ctx: &Ctx,
+    /// The directory's absolute path.
+    path: String,
+) -> Result<Vec<String>> {
     let names = ctx.host().read_dir(absolute(ctx.host(), &path)?)?;
     Ok([".".into(), "..".into()].into_iter().chain(names.iter().map(|name| text(name.as_ref()))).collect())
 }
@@ -58,9 +83,12 @@ pub(crate) fn readdir(ctx: &Ctx, path: String) -> Result<Vec<String>> {
 #[function]
 pub(crate) fn read(
     ctx: &Ctx,
+    /// The path.
     path: String,
-    #[default(false)] binary: bool,
-    /** The file's encoding, if not UTF-8. */
+    /// Give bytes, and not text.
+    #[default(false)]
+    binary: bool,
+    /// The file's encoding, if not UTF-8.
     encoding: Option<Encoding>,
 ) -> Result<Value> {
     let host = ctx.host();
@@ -78,14 +106,22 @@ pub(crate) fn read(
 /// What follows the last slash.
 #[function]
 #[pure]
-pub(crate) fn basename(_: &Ctx, path: String) -> Result<String> {
+pub(crate) fn basename(
+    _: &Ctx,
+    /// The path.
+    path: String,
+) -> Result<String> {
     Ok(path.rsplit('/').next().unwrap_or_default().to_owned())
 }
 
 /// What comes before the last slash.
 #[function]
 #[pure]
-pub(crate) fn dirname(_: &Ctx, path: String) -> Result<String> {
+pub(crate) fn dirname(
+    _: &Ctx,
+    /// The path.
+    path: String,
+) -> Result<String> {
     let head = &path[..path.rfind('/').map_or(0, |slash| slash + 1)];
     Ok(Some(head.trim_end_matches('/')).filter(|trimmed| !trimmed.is_empty()).unwrap_or(head).to_owned())
 }
@@ -93,18 +129,26 @@ pub(crate) fn dirname(_: &Ctx, path: String) -> Result<String> {
 /// Joins paths. An absolute one starts afresh.
 #[function]
 #[pure]
-pub(crate) fn join(_: &Ctx, args: Rest) -> Result<String> {
+pub(crate) fn join(
+    _: &Ctx,
+    /// The paths, in order.
+    args: Rest,
+) -> Result<String> {
     Ok(text(&args.0.iter().map(Value::to_string).collect::<std::path::PathBuf>()))
 }
 
 /// A path without `.`, doubled slashes or `name/..`.
 #[function]
 #[pure]
-pub(crate) fn normpath(_: &Ctx, path: String) -> Result<String> {
+pub(crate) fn normpath(
+    _: &Ctx,
+    /// The path.
+    path: String,
+) -> Result<String> {
     Ok(normalize(&path))
 }
 
-/// The name of a folder's parent: `..`.
+/// The name of a directory's parent: `..`.
 #[function]
 #[pure]
 pub(crate) fn pardir(_: &Ctx) -> Result<&'static str> {

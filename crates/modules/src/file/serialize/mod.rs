@@ -88,7 +88,7 @@ impl Serialize {
     fn data(&self, ctx: &Ctx) -> Result<Value> {
         match (&self.dataset, &self.dataset_pillar) {
             (Some(data), Some(_)) if data.is_truthy() => {
-                bail!("Only one of 'dataset' and 'dataset_pillar' is permitted")
+                Err(error!("Only one of 'dataset' and 'dataset_pillar' is permitted").blaming("dataset_pillar"))
             }
             (_, Some(key)) => path::get(&ctx.pillar().into(), key, ":")
                 .filter(|data| !data.is_none())
@@ -108,7 +108,10 @@ impl Serialize {
                 file.text = terminated(&comments.collect::<String>()) + &self.encoded.fit(self.dump(data)?)?;
                 return Ok((Some(file.bytes()?), None));
             }
-            _ => bail!("merge_if_exists needs a dictionary both in the file and in the data"),
+            _ => {
+                return Err(error!("merge_if_exists needs a dictionary both in the file and in the data")
+                    .blaming("merge_if_exists"));
+            }
         };
         let text = match self.serializer {
             Format::Yaml => yaml::merge(&file.old, wanted, &self.options())?,

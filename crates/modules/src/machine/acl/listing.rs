@@ -60,16 +60,14 @@ impl Listing {
     }
 
     pub fn describe(&self) -> Dict {
-        let (described, defaults) =
-            (dict! { "comment" => self.heading.clone(), "user" => List::new(), "group" => List::new() }, Dict::new());
+        let described = dict! { "comment" => self.heading.clone(), "user" => List::new(), "group" => List::new() };
+        let defaults = Dict::new();
         for (_, name) in self.field("flags").chars().zip(["suid", "sgid", "sticky"]).filter(|(flag, _)| *flag != '-') {
             described.insert(name, true);
         }
         for (subject, bits) in &self.entries {
-            let (part, permissions) = (
-                if subject.default { &defaults } else { &described },
-                dict! { "read" => bits & 4 != 0, "write" => bits & 2 != 0, "execute" => bits & 1 != 0 },
-            );
+            let part = if subject.default { &defaults } else { &described };
+            let permissions = dict! { "read" => bits & 4 != 0, "write" => bits & 2 != 0, "execute" => bits & 1 != 0 };
             let list = part.get(subject.class).and_then(|list| list.as_list().cloned()).unwrap_or_default();
             list.push(dict! { self.shown_name(subject) => dict! { "permissions" => permissions, "octal" => u32::from(*bits) } });
             part.insert(subject.class, list);

@@ -7,7 +7,7 @@ use std::fmt;
 use std::path::PathBuf;
 
 use natron_api::{FromValue, Rest, function};
-use natron_data::{Dict, Result, Value, bail};
+use natron_data::{Dict, Result, Value, bail, error};
 use natron_host::{Command, Host};
 
 use self::listing::Listing;
@@ -45,7 +45,8 @@ impl Subject {
                 bail!("a name in an ACL may not hold a colon, a comma or a line break")
             }
             Some(class) => Ok(Self { default, class, name: name.to_owned() }),
-            None => bail!("ACL Type does not exist: use user, group, mask or other, perhaps after `default:`"),
+            None => Err(error!("ACL Type does not exist: use user, group, mask or other, perhaps after `default:`")
+                .blaming("acl_type")),
         }
     }
 }
@@ -95,10 +96,12 @@ impl FromValue for Permissions {
     }
 }
 
+fn setfacl_command(options: &[&str], recursive: bool, paths: &[PathBuf]) -> Command {
+    Command::new("setfacl").args(recursive.then_some("-R")).args(options).arg("--").args(paths)
+}
+
 fn setfacl(host: &Host, options: &[&str], recursive: bool, paths: &[PathBuf]) -> Result<()> {
-    host.run(&Command::new("setfacl").args(recursive.then_some("-R")).args(options).arg("--").args(paths))?
-        .check()
-        .map(drop)
+    host.run(&setfacl_command(options, recursive, paths))?.check().map(drop)
 }
 
 fn paths(Rest(given): Rest) -> Result<Vec<PathBuf>> {
@@ -117,7 +120,14 @@ fn version(ctx: &Ctx) -> Result<String> {
 
 /// Describes the lists of some files.
 #[function]
-fn getfacl(ctx: &Ctx, args: Rest, #[default(false)] recursive: bool) -> Result<Dict> {
+fn getfacl(
+    ctx: &Ctx,
+    /// The files' paths.
+    args: Rest,
+    /// Include everything below a directory.
+    #[default(false)]
+    recursive: bool,
+) -> Result<Dict> {
     Ok(Listing::read(ctx.host(), &paths(args)?, recursive)?
         .iter()
         .map(|listing| (&listing.path, listing.describe()))
@@ -128,12 +138,20 @@ fn getfacl(ctx: &Ctx, args: Rest, #[default(false)] recursive: bool) -> Result<D
 #[function]
 fn modfacl(
     ctx: &Ctx,
+    /// `user`, `group`, `mask` or `other`, perhaps after `default:`.
     acl_type: String,
-    #[default("")] acl_name: String,
-    #[default("")] perms: Permissions,
+    /// The user or group. Left out, it is the file's own.
+    #[default("")]
+    acl_name: String,
+    /// The permissions, such as `rw`, or one octal digit.
+    #[default("")]
+    perms: Permissions,
+    /// The files' paths.
     args: Rest,
-    #[default(false)] recursive: bool,
-    /** A failure is always an error. */
+    /// Include everything below a directory.
+    #[default(false)]
+    recursive: bool,
+    /// A failure is always an error.
     _raise_err: natron_api::Ignored,
 ) -> Result<bool> {
     let entry = format!("{}:{}", Subject::new(&acl_type, &acl_name)?, perms.text());
@@ -144,10 +162,16 @@ fn modfacl(
 #[function]
 fn delfacl(
     ctx: &Ctx,
+    /// `user`, `group`, `mask` or `other`, perhaps after `default:`.
     acl_type: String,
-    #[default("")] acl_name: String,
+    /// The user or group. Left out, it is the file's own.
+    #[default("")]
+    acl_name: String,
+    /// The files' paths.
     args: Rest,
-    #[default(false)] recursive: bool,
+    /// Include everything below a directory.
+    #[default(false)]
+    recursive: bool,
 ) -> Result<bool> {
     setfacl(ctx.host(), &["-x", &Subject::new(&acl_type, &acl_name)?.to_string()], recursive, &paths(args)?)
         .map(|()| true)
@@ -155,6 +179,13 @@ fn delfacl(
 
 /// Removes every extended entry from some files.
 #[function]
-fn wipefacls(ctx: &Ctx, args: Rest, #[default(false)] recursive: bool) -> Result<bool> {
+fn wipefacls(
+    ctx: &Ctx,
+    /// The files' paths.
+    args: Rest,
+    /// Include everything below a directory.
+    #[default(false)]
+    recursive: bool,
+) -> Result<bool> {
     setfacl(ctx.host(), &["-b"], recursive, &paths(args)?).map(|()| true)
 }

@@ -5,7 +5,7 @@ use natron_data::{Dict, Result, Value, dict};
 use natron_host::Host;
 
 use super::listing::Listing;
-use super::{Permissions, Subject, setfacl};
+use super::{Permissions, Subject, setfacl_command};
 use crate::Ctx;
 use crate::machine::{note, noted};
 
@@ -50,14 +50,13 @@ impl<'a> Target<'a> {
 
     /// Sets every subject's permissions, or with none, removes their entries.
     fn change(&self, perms: Option<&Permissions>, wipe: bool) -> Result<()> {
-        if self.host.is_preview() {
-            return self.subjects.iter().try_for_each(|subject| self.foresee(subject, perms));
-        }
         let ending = perms.map(|perms| format!(":{}", perms.text())).unwrap_or_default();
         let entries = self.subjects.iter().map(|subject| format!("{subject}{ending}")).collect::<Vec<_>>().join(",");
         let options: Vec<_> =
             wipe.then_some("-b").into_iter().chain([if perms.is_some() { "-m" } else { "-x" }, &entries]).collect();
-        setfacl(self.host, &options, self.recurse, std::slice::from_ref(&self.path))
+        let command = setfacl_command(&options, self.recurse, std::slice::from_ref(&self.path));
+        self.host
+            .perform_or_foresee(&command, || self.subjects.iter().try_for_each(|subject| self.foresee(subject, perms)))
     }
 
     fn foresee(&self, subject: &Subject, perms: Option<&Permissions>) -> Result<()> {
@@ -76,8 +75,8 @@ impl<'a> Target<'a> {
         let Some(held) = self.subjects.iter().map(|subject| self.held(subject, Listing::granted)).rfind(differs) else {
             return Outcome::unchanged("Permissions are in the desired state").into();
         };
-        let (changes, who) =
-            (describe(held[0]), self.subjects.iter().map(Subject::to_string).collect::<Vec<_>>().join(", "));
+        let changes = describe(held[0]);
+        let who = self.subjects.iter().map(Subject::to_string).collect::<Vec<_>>().join(", ");
         let outcome = Outcome::changed(format!("Updated permissions for {who}"), changes.clone());
         let prediction = format!("Permissions will be applied for {who}: {}", perms.text());
         Plan::new(prediction, changes, move || self.change(Some(&perms), force).map(|()| outcome)).rehearsed().into()
@@ -109,16 +108,17 @@ fn side(acl_name: impl Into<Value>, acl_type: &str, perms: impl Into<Value>) -> 
 /// Makes sure that a file's list has an entry.
 #[derive(Params)]
 pub(super) struct Present {
+    /// The path of the file or directory.
     name: PathBuf,
     /// `user`, `group`, `mask` or `other`, perhaps after `default:`.
     acl_type: String,
     /// The user or group. Left out, it is the file's own.
     #[default("")]
     acl_name: Value,
-    /// Such as `rw`. `X` gives execution only to folders, and to files that someone may already run.
+    /// Such as `rw`. `X` gives execution only to directories, and to files that someone may already run.
     #[default("")]
     perms: Permissions,
-    /// Sets it on everything below a folder too.
+    /// Sets it on everything below a directory too.
     #[default(false)]
     recurse: bool,
     /// Removes all other entries when this one has to be set.
@@ -138,7 +138,9 @@ impl State<Ctx> for Present {
         let target = Target::read(ctx, name, &acl_type, &[natron_api::FromValue::from_value(&acl_name)?], recurse)?;
         Ok(target.grant(perms.clone(), force, |old| {
             let changes = dict! { "new" => side(&acl_name, &acl_type, &perms.0) };
-            old.iter().for_each(|old| changes.insert("old", side(&acl_name, &acl_type, letters(*old))));
+            if let Some(old) = old {
+                changes.insert("old", side(&acl_name, &acl_type, letters(old)));
+            }
             changes
         }))
     }
@@ -151,13 +153,19 @@ impl State<Ctx> for Present {
 /// As `acl.present`, for several users or groups.
 #[derive(Params)]
 pub(super) struct ListPresent {
+    /// The path of the file or directory.
     name: PathBuf,
+    /// `user`, `group`, `mask` or `other`, perhaps after `default:`.
     acl_type: String,
+    /// The users or groups.
     acl_names: Vec<String>,
+    /// The permissions, such as `rw`, or one octal digit.
     #[default("")]
     perms: Permissions,
+    /// Include everything below a directory.
     #[default(false)]
     recurse: bool,
+    /// Remove all other entries when these have to be set.
     #[default(false)]
     force: bool,
 }
@@ -180,14 +188,16 @@ impl State<Ctx> for ListPresent {
 /// Makes sure that a file's list lacks an entry.
 #[derive(Params)]
 pub(super) struct Absent {
+    /// The path of the file or directory.
     name: PathBuf,
     /// `user` or `group`, perhaps after `default:`.
     acl_type: String,
+    /// The user or group. Left out, it is the file's own.
     #[default("")]
     acl_name: String,
     /// The entry is removed whatever it grants.
     _perms: Ignored,
-    /// Removes it from everything below a folder too.
+    /// Removes it from everything below a directory too.
     #[default(false)]
     recurse: bool,
 }
@@ -205,9 +215,13 @@ impl State<Ctx> for Absent {
 /// As `acl.absent`, for several users or groups.
 #[derive(Params)]
 pub(super) struct ListAbsent {
+    /// The path of the file or directory.
     name: PathBuf,
+    /// `user`, `group`, `mask` or `other`, perhaps after `default:`.
     acl_type: String,
+    /// The users or groups.
     acl_names: Vec<String>,
+    /// Include everything below a directory.
     #[default(false)]
     recurse: bool,
 }

@@ -10,13 +10,21 @@ use crate::textfile::{from_bytes, shown};
 
 /// Returns a user's crontab as written.
 #[function]
-pub(super) fn raw_cron(ctx: &Ctx, user: String) -> Result<String> {
+pub(super) fn raw_cron(
+    ctx: &Ctx,
+    /// The user whose crontab it is.
+    user: String,
+) -> Result<String> {
     Ok(shown(&table::read_text(ctx.host(), &user)?))
 }
 
 /// Returns a user's own lines (`pre`), and the managed `crons`, `special` jobs and `env`.
 #[function]
-pub(super) fn list_tab(ctx: &Ctx, user: String) -> Result<Dict> {
+pub(super) fn list_tab(
+    ctx: &Ctx,
+    /// The user whose crontab it is.
+    user: String,
+) -> Result<Dict> {
     let table = Table::read(ctx.host(), &user)?;
     let of_kind =
         |special| table.jobs().filter(|job| job.is_special() == special).map(Job::describe).collect::<Vec<_>>();
@@ -28,7 +36,15 @@ pub(super) fn list_tab(ctx: &Ctx, user: String) -> Result<Dict> {
 
 /// Returns the managed job with this identifier, or else with this command, or `False`.
 #[function]
-pub(super) fn get_entry(ctx: &Ctx, user: String, identifier: Option<String>, cmd: Option<String>) -> Result<Value> {
+pub(super) fn get_entry(
+    ctx: &Ctx,
+    /// The user whose crontab it is.
+    user: String,
+    /// The label that tells the job from others. A job that has none is known by its command.
+    identifier: Option<String>,
+    /// The job's command.
+    cmd: Option<String>,
+) -> Result<Value> {
     let is_meant = |job: &&Job| {
         if identifier.is_some() { job.identifier == identifier } else { Some(&job.command) == cmd.as_ref() }
     };
@@ -37,7 +53,13 @@ pub(super) fn get_entry(ctx: &Ctx, user: String, identifier: Option<String>, cmd
 
 /// Replaces a user's crontab with a file. False if `crontab` refuses it.
 #[function]
-pub(super) fn write_cron_file(ctx: &Ctx, user: String, path: PathBuf) -> Result<bool> {
+pub(super) fn write_cron_file(
+    ctx: &Ctx,
+    /// The user whose crontab it is.
+    user: String,
+    /// The path of a file on the minion.
+    path: PathBuf,
+) -> Result<bool> {
     let written = table::write_text(ctx.host(), &user, &from_bytes(&ctx.host().read(path)?));
     Ok(written.inspect_err(|problem| log::error!("{problem}")).is_ok())
 }
@@ -54,11 +76,14 @@ fn edit(
 
 #[derive(Params)]
 pub(super) struct Task {
+    /// The job's command.
     cmd: String,
     /// Keeps the job in the table without running it.
     #[default(false)]
     commented: bool,
+    /// A comment above the job.
     comment: Option<String>,
+    /// The label that tells the job from others. A job that has none is known by its command.
     identifier: Option<String>,
 }
 
@@ -76,10 +101,15 @@ impl Task {
 
 #[derive(Params)]
 pub(super) struct Times {
+    /// The minute, from 0 to 59. The default is any.
     minute: Option<String>,
+    /// The hour, from 0 to 23. The default is any.
     hour: Option<String>,
+    /// The day of the month, from 1 to 31. The default is any.
     daymonth: Option<String>,
+    /// The month, from 1 to 12 or by name. The default is any.
     month: Option<String>,
+    /// The day of the week, from 0 for Sunday or by name. The default is any.
     dayweek: Option<String>,
 }
 
@@ -95,13 +125,26 @@ impl Times {
 
 /// Adds or updates a job. Returns `new`, `updated` or `present`.
 #[function]
-pub(super) fn set_job(ctx: &Ctx, user: String, times: Times, task: Task) -> Result<&'static str> {
+pub(super) fn set_job(
+    ctx: &Ctx,
+    /// The user whose crontab it is.
+    user: String,
+    times: Times,
+    task: Task,
+) -> Result<&'static str> {
     edit(ctx, &user, "present", |table| table.set_job(task.at(times.schedule()), &[]))
 }
 
 /// Adds or updates a job with a schedule such as `@daily`. Returns `new`, `updated` or `present`.
 #[function]
-pub(super) fn set_special(ctx: &Ctx, user: String, special: String, task: Task) -> Result<&'static str> {
+pub(super) fn set_special(
+    ctx: &Ctx,
+    /// The user whose crontab it is.
+    user: String,
+    /// The schedule, such as `@daily` or `@reboot`.
+    special: String,
+    task: Task,
+) -> Result<&'static str> {
     edit(ctx, &user, "present", |table| table.set_job(task.at(Schedule::Special(special)), &[]))
 }
 
@@ -109,9 +152,12 @@ pub(super) fn set_special(ctx: &Ctx, user: String, special: String, task: Task) 
 #[function]
 pub(super) fn rm_job(
     ctx: &Ctx,
+    /// The user whose crontab it is.
     user: String,
+    /// The job's command.
     cmd: String,
     times: Times,
+    /// The label that tells the job from others. A job that has none is known by its command.
     identifier: Option<String>,
 ) -> Result<&'static str> {
     let wanted = times.given();
@@ -129,9 +175,13 @@ pub(super) fn rm_job(
 #[function]
 pub(super) fn rm_special(
     ctx: &Ctx,
+    /// The user whose crontab it is.
     user: String,
+    /// The job's command.
     cmd: String,
+    /// Remove the job only if it has this schedule.
     special: Option<String>,
+    /// The label that tells the job from others. A job that has none is known by its command.
     identifier: Option<String>,
 ) -> Result<&'static str> {
     let is_due = |job: &Job| special.as_ref().is_none_or(|special| job.schedule.to_string() == *special);
@@ -142,12 +192,26 @@ pub(super) fn rm_special(
 
 /// Sets a variable. Returns `new`, `updated` or `present`.
 #[function]
-pub(super) fn set_env(ctx: &Ctx, user: String, name: String, value: Option<String>) -> Result<&'static str> {
+pub(super) fn set_env(
+    ctx: &Ctx,
+    /// The user whose crontab it is.
+    user: String,
+    /// The variable's name.
+    name: String,
+    /// Its value.
+    value: Option<String>,
+) -> Result<&'static str> {
     edit(ctx, &user, "present", |table| table.set_variable(&name, value.as_deref()))
 }
 
 /// Removes a variable. Returns `removed` or `absent`.
 #[function]
-pub(super) fn rm_env(ctx: &Ctx, user: String, name: String) -> Result<&'static str> {
+pub(super) fn rm_env(
+    ctx: &Ctx,
+    /// The user whose crontab it is.
+    user: String,
+    /// The variable's name.
+    name: String,
+) -> Result<&'static str> {
     edit(ctx, &user, "absent", |table| Ok(table.remove_variable(&name)))
 }

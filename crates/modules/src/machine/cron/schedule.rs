@@ -3,7 +3,7 @@
 use std::fmt;
 use std::ops::RangeInclusive;
 
-use natron_data::{Result, bail};
+use natron_data::{Result, error};
 
 /// Each field's name, the numbers that cron takes, and those that `random` draws from, which every month has.
 pub(super) const FIELDS: [(&str, RangeInclusive<u8>, RangeInclusive<u8>); 5] = [
@@ -66,7 +66,9 @@ impl Schedule {
     pub fn check(&self) -> Result<()> {
         let times = match self {
             Self::Special(word) if SPECIALS.contains(&word.as_str()) => return Ok(()),
-            Self::Special(_) => bail!("`special` must be one of {}", SPECIALS.join(", ")),
+            Self::Special(_) => {
+                return Err(error!("`special` must be one of {}", SPECIALS.join(", ")).blaming("special"));
+            }
             Self::Times(times) => times,
         };
         for (text, (field, range, _)) in times.iter().zip(FIELDS) {
@@ -80,11 +82,12 @@ impl Schedule {
                 step.parse::<u16>().is_ok_and(|step| step > 0) && (span.contains('~') || span.split('-').all(is_value))
             };
             if text.contains(char::is_whitespace) || !text.split(',').all(is_item) {
-                bail!(
+                return Err(error!(
                     "`{field}` must be `*`, or numbers from {} to {} with commas, dashes and steps",
                     range.start(),
                     range.end()
-                );
+                )
+                .blaming(field));
             }
         }
         Ok(())

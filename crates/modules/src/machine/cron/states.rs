@@ -6,7 +6,7 @@ use natron_data::{Dict, Result, dict, warning};
 use super::functions::Times;
 use super::schedule::Schedule;
 use super::table::{self, Edit, Job, Table};
-use crate::file::backup::Keeping;
+use crate::file::backup::BackupMode;
 use crate::source::{Source, Variables, Verification};
 use crate::textfile::{from_bytes, terminated, to_bytes};
 use crate::{Ctx, diff, siblings};
@@ -48,6 +48,7 @@ fn identifier(Given(given): Given, command: &str) -> Option<String> {
 pub(super) struct Present {
     /// The command.
     name: String,
+    /// The user whose crontab it is.
     #[default("root")]
     user: String,
     times: Times,
@@ -65,8 +66,8 @@ pub(super) struct Present {
 
 impl State<Ctx> for Present {
     fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
-        let (command, schedule) =
-            (self.name.trim(), self.special.map_or_else(|| self.times.schedule(), Schedule::Special));
+        let command = self.name.trim();
+        let schedule = self.special.map_or_else(|| self.times.schedule(), Schedule::Special);
         let job = Job {
             schedule,
             command: command.to_owned(),
@@ -90,6 +91,7 @@ impl State<Ctx> for Present {
 pub(super) struct Absent {
     /// The command.
     name: String,
+    /// The user whose crontab it is.
     #[default("root")]
     user: String,
     /// The job's identifier. The default is the command.
@@ -120,8 +122,11 @@ impl State<Ctx> for Absent {
 /// Makes sure that a user's crontab sets a variable.
 #[derive(Params)]
 pub(super) struct EnvPresent {
+    /// The variable's name.
     name: String,
+    /// Its value.
     value: Option<String>,
+    /// The user whose crontab it is.
     #[default("root")]
     user: String,
 }
@@ -141,7 +146,9 @@ impl State<Ctx> for EnvPresent {
 /// Makes sure that a user's crontab does not set a variable.
 #[derive(Params)]
 pub(super) struct EnvAbsent {
+    /// The variable's name.
     name: String,
+    /// The user whose crontab it is.
     #[default("root")]
     user: String,
 }
@@ -164,6 +171,7 @@ pub(super) struct File {
     #[source]
     name: String,
     checks: Verification,
+    /// The user whose crontab it is.
     #[default("root")]
     user: String,
     /// The engine to render it with, such as `jinja`.
@@ -172,7 +180,7 @@ pub(super) struct File {
     /// With false, a crontab that the user already has is kept.
     #[default(true)]
     replace: bool,
-    backup: Keeping,
+    backup: BackupMode,
     /// More variables for the template.
     kwargs: Extra,
 }
@@ -193,7 +201,8 @@ impl File {
 
 impl State<Ctx> for File {
     fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
-        let (host, user) = (ctx.host(), ctx.host().require_user(&self.user)?);
+        let host = ctx.host();
+        let user = ctx.host().require_user(&self.user)?;
         let old = table::read_text(host, &user.name)?;
         let new = if self.replace || old.is_empty() { self.wanted(ctx)? } else { old.clone() };
         if new == old {

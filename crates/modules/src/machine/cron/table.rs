@@ -38,7 +38,7 @@ impl Job {
 
     /// A job is known by its identifier, or if it has none, by its command.
     pub fn answers_to(&self, command: &str, identifier: Option<&str>) -> bool {
-        self.identifier.as_deref().map_or(self.command == command, |own| Some(own) == identifier)
+        self.identifier.as_deref().map_or(self.command == command, |held| Some(held) == identifier)
     }
 
     fn lines(&self) -> String {

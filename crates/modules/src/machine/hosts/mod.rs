@@ -3,7 +3,7 @@
 mod table;
 
 use natron_api::{Extras, Inspection, Outcome, Params, Plan, State, function};
-use natron_data::{Dict, Result, dict, warning};
+use natron_data::{Dict, Result, bail, dict, warning};
 
 use self::table::{Hosts, Row, is_same_address};
 use crate::{Ctx, Module, state};
@@ -29,7 +29,8 @@ fn plan(ctx: &Ctx, hosts: Hosts, prediction: Outcome, outcome: Outcome) -> Inspe
 /// Returns each address with its `aliases` and `comment`, and each line of comment.
 #[function]
 fn list_hosts(ctx: &Ctx) -> Result<Dict> {
-    let (all, mut comments) = (Dict::new(), 0..);
+    let all = Dict::new();
+    let mut comments = 0..;
     for Row { address, names, comment } in Hosts::read(ctx)?.rows() {
         match comment.as_str() {
             _ if address.is_empty() => {
@@ -44,19 +45,33 @@ fn list_hosts(ctx: &Ctx) -> Result<Dict> {
 
 /// Returns the first address that has a name, or empty text.
 #[function]
-fn get_ip(ctx: &Ctx, host: String) -> Result<String> {
+fn get_ip(
+    ctx: &Ctx,
+    /// The host's name.
+    host: String,
+) -> Result<String> {
     Ok(Hosts::read(ctx)?.rows().into_iter().find(|row| row.names.contains(&host)).unwrap_or_default().address)
 }
 
 /// Lists an address's names.
 #[function]
-fn get_alias(ctx: &Ctx, ip: String) -> Result<Vec<String>> {
+fn get_alias(
+    ctx: &Ctx,
+    /// The IP address.
+    ip: String,
+) -> Result<Vec<String>> {
     Ok(Hosts::read(ctx)?.row(&ip).names)
 }
 
 /// Tests whether an address has a name, or each of several.
 #[function]
-fn has_pair(ctx: &Ctx, ip: String, alias: Vec<String>) -> Result<bool> {
+fn has_pair(
+    ctx: &Ctx,
+    /// The IP address.
+    ip: String,
+    /// A host's name, or several with spaces between them.
+    alias: Vec<String>,
+) -> Result<bool> {
     Ok(Hosts::read(ctx)?.has(&ip, &alias.join(" ")))
 }
 
@@ -64,9 +79,11 @@ fn has_pair(ctx: &Ctx, ip: String, alias: Vec<String>) -> Result<bool> {
 #[function]
 fn set_host(
     ctx: &Ctx,
+    /// The IP address.
     ip: String,
+    /// A host's name, or several with spaces between them.
     alias: String,
-    /** Left out, the line keeps its own. */
+    /// Left out, the line keeps its own.
     comment: Option<String>,
 ) -> Result<bool> {
     let mut hosts = Hosts::read(ctx)?;
@@ -75,14 +92,26 @@ fn set_host(
 
 /// Adds a name to an address.
 #[function]
-fn add_host(ctx: &Ctx, ip: String, alias: String) -> Result<bool> {
+fn add_host(
+    ctx: &Ctx,
+    /// The IP address.
+    ip: String,
+    /// A host's name, or several with spaces between them.
+    alias: String,
+) -> Result<bool> {
     let mut hosts = Hosts::read(ctx)?;
     Ok(hosts.has(&ip, &alias) || hosts.add(&ip, &alias).and_then(|()| hosts.save(ctx))?)
 }
 
 /// Takes a name from an address.
 #[function]
-fn rm_host(ctx: &Ctx, ip: String, alias: String) -> Result<bool> {
+fn rm_host(
+    ctx: &Ctx,
+    /// The IP address.
+    ip: String,
+    /// A host's name, or several with spaces between them.
+    alias: String,
+) -> Result<bool> {
     let mut hosts = Hosts::read(ctx)?;
     if !hosts.has(&ip, &alias) {
         return Ok(true);
@@ -93,7 +122,13 @@ fn rm_host(ctx: &Ctx, ip: String, alias: String) -> Result<bool> {
 
 /// Sets the comment on an address's line. False if it has none.
 #[function]
-fn set_comment(ctx: &Ctx, ip: String, comment: String) -> Result<bool> {
+fn set_comment(
+    ctx: &Ctx,
+    /// The IP address.
+    ip: String,
+    /// The comment, without its `#`.
+    comment: String,
+) -> Result<bool> {
     let mut hosts = Hosts::read(ctx)?;
     Ok(!hosts.row(&ip).address.is_empty() && hosts.set_comment(&ip, &comment).and_then(|()| hosts.save(ctx))?)
 }
@@ -102,6 +137,7 @@ fn set_comment(ctx: &Ctx, ip: String, comment: String) -> Result<bool> {
 #[derive(Params)]
 #[manages(Setting)]
 struct Present {
+    /// The host's name.
     name: String,
     /// One address, or a list.
     ip: Texts,
@@ -113,26 +149,24 @@ struct Present {
     clean: bool,
 }
 
-/// One text or several, which must be given.
+/// A `Vec<String>` that must be given: left out by mistake, it would remove names.
 struct Texts(Vec<String>);
 
 impl natron_api::FromValue for Texts {
     const KIND: &'static str = <Vec<String>>::KIND;
 
     fn from_value(value: &natron_data::Value) -> Result<Self> {
-        value
-            .to_vec()
-            .unwrap_or_else(|| vec![value.clone()])
-            .iter()
-            .map(String::from_value)
-            .collect::<Result<_>>()
-            .map(Self)
+        if value.is_none() {
+            bail!("expected one text or a list");
+        }
+        Vec::from_value(value).map(Self)
     }
 }
 
 impl State<Ctx> for Present {
     fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
-        let (Self { name, ip: Texts(addresses), comment, clean }, mut hosts) = (self, Hosts::read(ctx)?);
+        let Self { name, ip: Texts(addresses), comment, clean } = self;
+        let mut hosts = Hosts::read(ctx)?;
         let mut steps = Vec::new();
         let others: Vec<_> = hosts
             .rows()
@@ -189,6 +223,7 @@ impl State<Ctx> for Present {
 #[derive(Params)]
 #[manages(Setting)]
 struct Absent {
+    /// The host's name.
     name: String,
     /// One address, or a list.
     ip: Texts,
@@ -196,12 +231,15 @@ struct Absent {
 
 impl State<Ctx> for Absent {
     fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
-        let (Self { name, ip: Texts(addresses) }, mut hosts) = (self, Hosts::read(ctx)?);
+        let Self { name, ip: Texts(addresses) } = self;
+        let mut hosts = Hosts::read(ctx)?;
         let held: Vec<_> = addresses.iter().filter(|address| hosts.has(address, &name)).map(String::as_str).collect();
         if held.is_empty() {
             return Ok(Outcome::unchanged(format!("Host {name} ({}) already absent", addresses.join(", "))).into());
         }
-        held.iter().for_each(|address| hosts.remove(address, &name));
+        for address in &held {
+            hosts.remove(address, &name);
+        }
         let entry = format!("{name} ({})", held.join(", "));
         let outcome = Outcome::changed(format!("Removed host {entry}"), dict! { "host" => name });
         Ok(plan(ctx, hosts, Outcome::unchanged(format!("Host {entry} needs to be removed")), outcome))
@@ -218,12 +256,14 @@ impl State<Ctx> for Absent {
 struct Only {
     /// The address.
     name: String,
+    /// One name, or a list. With an empty list, the address is removed.
     hostnames: Texts,
 }
 
 impl State<Ctx> for Only {
     fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
-        let (address, mut hosts) = (self.name, Hosts::read(ctx)?);
+        let address = self.name;
+        let mut hosts = Hosts::read(ctx)?;
         let old = hosts.row(&address).names.join(" ");
         let new = self.hostnames.0.iter().flat_map(|names| names.split_whitespace()).collect::<Vec<_>>().join(" ");
         if old == new {

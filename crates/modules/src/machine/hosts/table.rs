@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::net::IpAddr;
 
-use natron_data::{Result, bail};
+use natron_data::{Result, bail, error};
 
 use crate::Ctx;
 use crate::machine::{check_line, check_word, configured_path};
@@ -168,7 +168,7 @@ impl Hosts {
 
 fn check_entry(address: &str, names: &str) -> Result<()> {
     if address.split('%').next().is_none_or(|bare| bare.parse::<IpAddr>().is_err()) {
-        bail!("Invalid IP Address for {names} ({address})");
+        return Err(error!("Invalid IP Address for {names} ({address})").blaming("ip"));
     }
     if names.contains('#') {
         bail!("a host's name may not hold `#`");

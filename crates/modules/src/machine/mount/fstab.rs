@@ -10,8 +10,8 @@ use crate::textfile::{TextFile, indentation, shown, terminated};
 
 /// The fields' names in `match_on`.
 const FIELDS: [&str; 6] = ["device", "name", "fstype", "opts", "dump", "pass_num"];
-/// One device of these types may be mounted in many places, so an entry is known by its folder.
-const KNOWN_BY_FOLDER: [&str; 14] = [
+/// One device of these types may be mounted in many places, so an entry is known by its directory.
+const KNOWN_BY_DIRECTORY: [&str; 14] = [
     "none",
     "tmpfs",
     "sysfs",
@@ -36,7 +36,7 @@ impl Entry {
     pub fn new(device: &str, point: &str, fstype: &str, options: &[String], [dump, pass]: [u32; 2]) -> Result<Self> {
         let options = if options.is_empty() { "defaults".to_owned() } else { options.join(",") };
         if [device, point, fstype].contains(&"") {
-            bail!("an fstab entry needs a device, a folder and a type");
+            bail!("an fstab entry needs a device, a directory and a type");
         }
         Ok(Self([device, point, fstype, &options, &dump.to_string(), &pass.to_string()].map(escaped)))
     }
@@ -75,7 +75,7 @@ impl Entry {
     /// The fields that tell which line is this entry's.
     fn key(&self, match_on: &[String]) -> Result<Vec<usize>> {
         let field = |name: &String| match name.as_str() {
-            "auto" => Ok(usize::from(KNOWN_BY_FOLDER.contains(&self.0[2].as_str()))),
+            "auto" => Ok(usize::from(KNOWN_BY_DIRECTORY.contains(&self.0[2].as_str()))),
             _ => FIELDS
                 .iter()
                 .position(|field| field == name)
@@ -100,7 +100,7 @@ impl Fstab {
         Ok(Self { file: TextFile::read(host, path)? })
     }
 
-    /// A file that is not there is more likely a slip than a wish.
+    /// A file that is not there is more likely a mistake than intended.
     pub fn save(&self, host: &Host) -> Result<()> {
         host.require(&self.file.path)?;
         self.file.save(host)
@@ -118,7 +118,7 @@ impl Fstab {
             .any(|entry| entry.0[0] == escaped(device) && entry.0[2] == "swap")
     }
 
-    /// Each entry by its folder. A folder that is listed again gains an underscore.
+    /// Each entry by its directory. A directory that is listed again gains an underscore.
     pub fn describe(&self) -> Dict {
         let all = Dict::new();
         for entry in self.file.text.lines().filter_map(Entry::parse) {
@@ -133,14 +133,16 @@ impl Fstab {
 
     /// Adds an entry, or unless `only_add`, updates the lines that are its own.
     pub fn set(&mut self, entry: &Entry, match_on: &[String], only_add: bool) -> Result<Option<Edit>> {
-        let (key, line) = (entry.key(match_on)?, entry.line());
-        let own = |line: &str| Entry::parse(line).filter(|held| key.iter().all(|field| held.agrees(entry, *field)));
-        if !self.file.text.lines().any(|line| own(line).is_some()) {
+        let key = entry.key(match_on)?;
+        let line = entry.line();
+        let same_entry =
+            |line: &str| Entry::parse(line).filter(|held| key.iter().all(|field| held.agrees(entry, *field)));
+        if !self.file.text.lines().any(|line| same_entry(line).is_some()) {
             self.file.text = terminated(&self.file.text) + &line;
             return Ok(Some(Edit::New));
         }
         let is_stale = |line: &str| {
-            !only_add && own(line).is_some_and(|held| !(0..FIELDS.len()).all(|field| held.agrees(entry, field)))
+            !only_add && same_entry(line).is_some_and(|held| !(0..FIELDS.len()).all(|field| held.agrees(entry, field)))
         };
         let changed = self.file.text.lines().any(is_stale);
         let revise = |old: &str| {

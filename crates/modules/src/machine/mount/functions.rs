@@ -14,11 +14,11 @@ fn true_or_why(outcome: Result<()>) -> Value {
     outcome.map_or_else(|problem| problem.message().into(), |()| true.into())
 }
 
-/// Describes what is mounted, by folder.
+/// Describes what is mounted, by directory.
 #[function]
 pub(super) fn active(
     ctx: &Ctx,
-    /** Adds the kernel's ids, and the device's label and UUID. */
+    /// Adds the kernel's ids, and the device's label and UUID.
     #[default(false)]
     extended: bool,
 ) -> Result<Dict> {
@@ -46,9 +46,13 @@ pub(super) fn active(
     Ok(Mount::all(ctx.host())?.into_iter().map(describe).collect())
 }
 
-/// Tests whether something is mounted on a folder.
+/// Tests whether something is mounted on a directory.
 #[function]
-pub(super) fn is_mounted(ctx: &Ctx, name: String) -> Result<bool> {
+pub(super) fn is_mounted(
+    ctx: &Ctx,
+    /// The mount point.
+    name: String,
+) -> Result<bool> {
     Ok(Mount::at(ctx.host(), &name)?.is_some())
 }
 
@@ -60,29 +64,40 @@ fn holder(ctx: &Ctx, path: &Path) -> Result<Mount> {
 
 /// Returns the mount point that a path is under.
 #[function]
-pub(super) fn get_mount_from_path(ctx: &Ctx, path: PathBuf) -> Result<String> {
+pub(super) fn get_mount_from_path(
+    ctx: &Ctx,
+    /// Any path.
+    path: PathBuf,
+) -> Result<String> {
     Ok(holder(ctx, &path)?.point)
 }
 
 /// Returns the device that a path is on.
 #[function]
-pub(super) fn get_device_from_path(ctx: &Ctx, path: PathBuf) -> Result<String> {
+pub(super) fn get_device_from_path(
+    ctx: &Ctx,
+    /// Any path.
+    path: PathBuf,
+) -> Result<String> {
     Ok(holder(ctx, &path)?.device)
 }
 
 #[derive(Params)]
 pub(super) struct Mounting {
-    /// The folder.
+    /// The directory.
     name: String,
     /// Left out, fstab says what to mount.
     device: Option<Value>,
-    /// Makes the folder.
+    /// Makes the directory.
     #[default(false)]
     mkmnt: bool,
+    /// The type of file system, such as `ext4`.
     #[default("")]
     fstype: String,
+    /// The mount options, as a list or with commas between them.
     #[default("defaults")]
     opts: Vec<String>,
+    /// The user who runs the command.
     user: Option<String>,
 }
 
@@ -114,14 +129,19 @@ pub(super) fn remount(ctx: &Ctx, mounting: Mounting) -> Result<Value> {
     Ok(mounting.run(ctx, again))
 }
 
-/// Unmounts a folder. Returns `True`, or why it could not.
+/// Unmounts a directory. Returns `True`, or why it could not.
 #[function(".. user")]
 pub(super) fn umount(
     ctx: &Ctx,
+    /// The mount point.
     name: String,
+    /// Unmount this device, in place of the mount point.
     device: Option<String>,
+    /// The user who runs the command.
     user: Option<String>,
-    #[default(false)] lazy: bool,
+    /// Detach it now, and clean up when it is no longer busy.
+    #[default(false)]
+    lazy: bool,
 ) -> Result<Value> {
     let mounted = Mount::at(ctx.host(), &name)?.ok_or_else(|| error!("{name} does not have anything mounted"));
     Ok(true_or_why(
@@ -129,31 +149,44 @@ pub(super) fn umount(
     ))
 }
 
-/// Describes fstab's entries, by folder.
+/// Describes fstab's entries, by directory.
 #[function]
-pub(super) fn fstab(ctx: &Ctx, #[default("/etc/fstab")] config: PathBuf) -> Result<Dict> {
+pub(super) fn fstab(
+    ctx: &Ctx,
+    /// The path of fstab.
+    #[default("/etc/fstab")]
+    config: PathBuf,
+) -> Result<Dict> {
     Ok(Fstab::read(ctx.host(), &config)?.describe())
 }
 
 #[derive(Params)]
 pub(super) struct Listing {
-    /// The folder.
+    /// The directory.
     name: String,
+    /// A path, a share, or a tag such as `UUID=...`.
     device: String,
+    /// The type of file system, such as `ext4`.
     fstype: String,
+    /// The mount options, as a list or with commas between them.
     #[default("defaults")]
     opts: Vec<String>,
+    /// The fifth field in fstab, which says whether `dump` backs it up.
     #[default(0)]
     dump: u32,
+    /// The sixth field in fstab: the order in which `fsck` checks it at boot, or 0 for never.
     #[default(0)]
     pass_num: u32,
+    /// The path of fstab.
     #[default("/etc/fstab")]
     config: PathBuf,
     /// Only says what it would do.
     #[default(false)]
     test: bool,
+    /// The fields that tell its line in fstab, as for `mount.mounted`.
     #[default("auto")]
     match_on: Vec<String>,
+    /// Leave an entry that differs as it is.
     #[default(false)]
     not_change: bool,
 }
@@ -178,9 +211,13 @@ pub(super) fn set_fstab(ctx: &Ctx, listing: Listing) -> Result<&'static str> {
 #[function]
 pub(super) fn rm_fstab(
     ctx: &Ctx,
+    /// The mount point.
     name: String,
+    /// Remove the entry only if it is for this device.
     device: Option<String>,
-    #[default("/etc/fstab")] config: PathBuf,
+    /// The path of fstab.
+    #[default("/etc/fstab")]
+    config: PathBuf,
 ) -> Result<bool> {
     let mut fstab = Fstab::read(ctx.host(), &config)?;
     Ok(!fstab.remove(&name, device.as_deref()) || fstab.save(ctx.host()).map(|()| true)?)
@@ -194,8 +231,15 @@ pub(super) fn swaps(ctx: &Ctx) -> Result<Dict> {
 
 /// Starts swapping to a device. Returns its `stats`, and whether it is `new`.
 #[function]
-pub(super) fn swapon(ctx: &Ctx, name: String, priority: Option<i64>) -> Result<Dict> {
-    let (host, device) = (ctx.host(), kernel::swap_name(ctx.host(), &name)?);
+pub(super) fn swapon(
+    ctx: &Ctx,
+    /// The device or file, or a tag such as `UUID=...`.
+    name: String,
+    /// Devices with a higher priority are used first.
+    priority: Option<i64>,
+) -> Result<Dict> {
+    let host = ctx.host();
+    let device = kernel::swap_name(ctx.host(), &name)?;
     let is_new = !kernel::swaps(host)?.contains(device.as_str());
     if is_new {
         kernel::swap_on(host, &device, priority)?;
@@ -205,8 +249,13 @@ pub(super) fn swapon(ctx: &Ctx, name: String, priority: Option<i64>) -> Result<D
 
 /// Stops swapping to a device. Returns None if it was not in use.
 #[function]
-pub(super) fn swapoff(ctx: &Ctx, name: String) -> Result<Option<bool>> {
-    let (host, device) = (ctx.host(), kernel::swap_name(ctx.host(), &name)?);
+pub(super) fn swapoff(
+    ctx: &Ctx,
+    /// The device or file, or a tag such as `UUID=...`.
+    name: String,
+) -> Result<Option<bool>> {
+    let host = ctx.host();
+    let device = kernel::swap_name(ctx.host(), &name)?;
     let in_use = kernel::swaps(host)?.contains(device.as_str());
     in_use.then(|| Ok(host.run(&Command::new("swapoff").arg(&device))?.success())).transpose()
 }

@@ -16,21 +16,25 @@ use crate::Ctx;
 /// Makes sure that a file system is mounted with these options, and listed in fstab.
 #[derive(Params)]
 pub(super) struct Mounted {
-    /// The folder.
+    /// The directory.
     name: String,
     /// A path, a share, or a tag such as `UUID=...`. A different one is unmounted.
     device: String,
+    /// The type of file system, such as `ext4`.
     fstype: String,
-    /// Makes the folder.
+    /// Makes the directory.
     #[default(false)]
     mkmnt: bool,
     /// A list, or text with commas.
     #[default("defaults")]
     opts: Vec<String>,
+    /// The fifth field in fstab, which says whether `dump` backs it up.
     #[default(0)]
     dump: u32,
+    /// The sixth field in fstab: the order in which `fsck` checks it at boot, or 0 for never.
     #[default(0)]
     pass_num: u32,
+    /// The path of fstab.
     #[default("/etc/fstab")]
     config: PathBuf,
     /// Lists it in fstab.
@@ -54,11 +58,15 @@ pub(super) struct Mounted {
 
 impl State<Ctx> for Mounted {
     fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
-        let (host, point, mut steps) = (ctx.host(), without_final_slash(&self.name), Steps::default());
+        let host = ctx.host();
+        let point = without_final_slash(&self.name);
+        let mut steps = Steps::default();
         if [point, &self.device, &self.fstype].contains(&"") {
             bail!("Must provide a name, a device and an fstype to mount.mounted");
         }
-        let (device, fstype, user) = (self.device.clone(), self.fstype.clone(), self.user.clone());
+        let device = self.device.clone();
+        let fstype = self.fstype.clone();
+        let user = self.user.clone();
         let request = Request { point: point.to_owned(), device, fstype, options: options::split(&self.opts), user };
         let mut fstab = Fstab::read(host, &self.config)?;
         let listed = fstab
@@ -124,11 +132,10 @@ impl Mounted {
             Some(mount) => {
                 // What is mounted stays, unless there is something to put in its place.
                 request.require_device(host)?;
-                let (why, point, user) = (
-                    format!("Forced unmount because devices don't match. Wanted: {device}, current: {}", mount.device),
-                    point.clone(),
-                    request.user.clone(),
-                );
+                let why =
+                    format!("Forced unmount because devices don't match. Wanted: {device}, current: {}", mount.device);
+                let point = point.clone();
+                let user = request.user.clone();
                 steps.report(format!("unmount {}", mount.device), ("umount", why), move || {
                     unmount(host, &point, user.as_deref(), false)
                 });

@@ -36,12 +36,14 @@ fn unpersist<'a>(
     }
 }
 
-/// Makes sure that nothing is mounted on a folder.
+/// Makes sure that nothing is mounted on a directory.
 #[derive(Params)]
 pub(super) struct Unmounted {
+    /// The mount point.
     name: String,
     /// Only this device is unmounted or taken out of fstab.
     device: Option<String>,
+    /// The path of fstab.
     #[default("/etc/fstab")]
     config: PathBuf,
     /// Takes it out of fstab too.
@@ -53,7 +55,9 @@ pub(super) struct Unmounted {
 
 impl State<Ctx> for Unmounted {
     fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
-        let (host, point, mut steps) = (ctx.host(), without_final_slash(&self.name), Steps::default());
+        let host = ctx.host();
+        let point = without_final_slash(&self.name);
+        let mut steps = Steps::default();
         let device = self.device.as_deref().filter(|device| !device.is_empty());
         let is_for_any_device = device.is_none();
         if let Some(mount) = Mount::at(host, point)?
@@ -80,17 +84,21 @@ impl State<Ctx> for Unmounted {
 /// Makes sure that a device or a file is swapped to.
 #[derive(Params)]
 pub(super) struct Swap {
+    /// The device or file, or a tag such as `UUID=...`.
     name: String,
     /// Lists it in fstab.
     #[default(true)]
     persist: bool,
+    /// The path of fstab.
     #[default("/etc/fstab")]
     config: PathBuf,
 }
 
 impl State<Ctx> for Swap {
     fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
-        let (host, name, mut steps) = (ctx.host(), &self.name, Steps::default());
+        let host = ctx.host();
+        let name = &self.name;
+        let mut steps = Steps::default();
         let device = mounts::swap_name(host, name)?;
         if !mounts::swaps(host)?.contains(device.as_str()) {
             steps.push(format!("swap to {name}"), move |changes| {
@@ -138,17 +146,22 @@ fn spelt(host: &Host, device: &str, mount_by: &Option<String>) -> Result<String>
 pub(super) struct FstabPresent {
     /// The device.
     name: String,
-    /// The folder.
+    /// The directory.
     fs_file: String,
+    /// The type of file system, such as `ext4`.
     fs_vfstype: String,
+    /// The mount options, as a list or with commas between them.
     #[default("defaults")]
     fs_mntops: Vec<String>,
+    /// The fifth field in fstab, which says whether `dump` backs it up.
     #[default(0)]
     fs_freq: u32,
+    /// The sixth field in fstab: the order in which `fsck` checks it at boot, or 0 for never.
     #[default(0)]
     fs_passno: u32,
     /// Writes the device by `device`, `label`, `uuid`, `partlabel` or `partuuid`.
     mount_by: Option<String>,
+    /// The path of fstab.
     #[default("/etc/fstab")]
     config: PathBuf,
     /// Mounts an entry that is new.
@@ -166,12 +179,12 @@ pub(super) struct FstabPresent {
 
 impl State<Ctx> for FstabPresent {
     fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
-        let (host, point, mut steps) = (ctx.host(), without_final_slash(&self.fs_file), Steps::default());
-        let (device, options, mut fstab) = (
-            spelt(host, &self.name, &self.mount_by)?,
-            options::split(&self.fs_mntops),
-            Fstab::read(host, &self.config)?,
-        );
+        let host = ctx.host();
+        let point = without_final_slash(&self.fs_file);
+        let mut steps = Steps::default();
+        let device = spelt(host, &self.name, &self.mount_by)?;
+        let options = options::split(&self.fs_mntops);
+        let mut fstab = Fstab::read(host, &self.config)?;
         let entry = Entry::new(&device, point, &self.fs_vfstype, &options, [self.fs_freq, self.fs_passno])?;
         let edit = fstab.set(&entry, &self.match_on, self.not_change)?;
         persist(host, fstab, edit, "change", &mut steps);
@@ -192,18 +205,21 @@ impl State<Ctx> for FstabPresent {
 pub(super) struct FstabAbsent {
     /// The device.
     name: String,
-    /// The folder.
+    /// The directory.
     fs_file: String,
     /// How the device is written there, as for `mount.fstab_present`.
     mount_by: Option<String>,
+    /// The path of fstab.
     #[default("/etc/fstab")]
     config: PathBuf,
 }
 
 impl State<Ctx> for FstabAbsent {
     fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
-        let (host, point, mut steps) = (ctx.host(), without_final_slash(&self.fs_file), Steps::default());
-        // A device that has gone cannot be looked up, and then the folder alone tells the entry.
+        let host = ctx.host();
+        let point = without_final_slash(&self.fs_file);
+        let mut steps = Steps::default();
+        // A device that has gone cannot be looked up, and then the directory alone tells the entry.
         let device = spelt(host, &self.name, &self.mount_by).ok();
         unpersist(host, Fstab::read(host, &self.config)?, (point, device.as_deref()), "removed", &mut steps);
         Ok(steps.inspection(format!("{point} entry is already missing in {}", self.config.display())))
@@ -214,23 +230,31 @@ impl State<Ctx> for FstabAbsent {
     }
 }
 
-/// Remounts the folder of a `mount.mounted` when a state that it watches changes.
+/// Remounts the directory of a `mount.mounted` when a state that it watches changes.
 #[derive(Params)]
 pub(super) struct OnWatch {
+    /// The mount point.
     name: String,
+    /// The function of the watching state. Only `mounted` reacts.
     sfun: String,
+    /// The user who runs the command.
     user: Option<String>,
+    /// A path, a share, or a tag such as `UUID=...`.
     #[default("")]
     device: String,
+    /// The type of file system, such as `ext4`.
     #[default("")]
     fstype: String,
+    /// The mount options, as a list or with commas between them.
     #[default("defaults")]
     opts: Vec<String>,
 }
 
 impl State<Ctx> for OnWatch {
     fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
-        let (host, Self { name, sfun, user, device, fstype, opts }, mut steps) = (ctx.host(), self, Steps::default());
+        let host = ctx.host();
+        let Self { name, sfun, user, device, fstype, opts } = self;
+        let mut steps = Steps::default();
         if sfun != "mounted" {
             return Ok(Outcome::unchanged(format!("Watch not supported in {sfun} at this time")).into());
         }

@@ -2,7 +2,7 @@
 
 use natron_api::FromValue;
 use natron_data::regex::{Flags, Regex};
-use natron_data::{Result, Value, bail};
+use natron_data::{Result, Value, bad_argument, bail, error};
 
 use super::LineChange;
 use crate::file::paths::missing;
@@ -71,7 +71,7 @@ impl LineChange {
         match mode.as_str() {
             "delete" => editor.delete()?,
             "replace" | "insert" | "ensure" if self.content.is_none() => {
-                bail!("Content can only be empty if mode is delete")
+                return Err(error!("Content can only be empty if mode is delete").blaming("content"));
             }
             "replace" | "insert" | "ensure" => {
                 let content = text_argument("content", &self.content)?.unwrap_or_else(|| "\n".to_owned());
@@ -83,7 +83,7 @@ impl LineChange {
                     _ => editor.insert_by_anchors(mode == "ensure")?,
                 }
             }
-            _ => bail!("Unknown mode: \"{mode}\""),
+            _ => return Err(error!("Unknown mode: \"{mode}\"").blaming("mode")),
         }
         file.text = editor.lines.concat();
         // A file whose last line is open stays so, unless that line has gone.
@@ -154,7 +154,7 @@ impl Editor<'_> {
         let (at, new) = match location.to_vec().as_deref().unwrap_or(std::slice::from_ref(location)) {
             [edge] if *edge == "start" => (0, self.content.clone()),
             [edge] if *edge == "end" => (self.lines.len(), self.indented_like("")),
-            _ => return Err(natron_data::bad_argument!("location", "must be start or end")),
+            _ => return Err(bad_argument!("location", "must be start or end")),
         };
         // Other lines may have been put beyond it since.
         let is_same = |lines: &[String]| lines.iter().zip(&new).all(|(old, new)| old.trim_end() == new.trim_end());
@@ -211,7 +211,9 @@ impl Editor<'_> {
         if found.len() > 1 {
             found.retain(|index| self.sibling_run([*index]) == 0);
             if found.len() != 1 {
-                bail!("Found more than expected occurrences in \"{argument}\" expression");
+                return Err(
+                    error!("Found more than expected occurrences in \"{argument}\" expression").blaming(argument)
+                );
             }
         }
         Ok(found.first().copied())

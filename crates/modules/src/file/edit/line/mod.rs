@@ -105,7 +105,12 @@ impl State<Ctx> for Line {
 
 /// Puts a line in a file, replaces it or deletes it. Returns the diff, or false.
 #[function]
-pub(crate) fn line(ctx: &Ctx, path: String, mut change: LineChange) -> Result<Value> {
+pub(crate) fn line(
+    ctx: &Ctx,
+    /// The file's path.
+    path: String,
+    mut change: LineChange,
+) -> Result<Value> {
     let host = ctx.host();
     if change.quiet && !host.is_file(expand(host, &path)) {
         return Ok(false.into());
