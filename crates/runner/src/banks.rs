@@ -60,16 +60,40 @@ fn empty(folder: &Path) -> Result<()> {
 }
 
 /// Keeps a value under a key of a bank.
+///
+/// ```console
+/// $ salt-run cache.store releases app 1.4
+/// ```
 #[function]
-pub(crate) fn store(runner: &Runner, bank: String, key: String, data: Value, _cachedir: Unsupported) -> Result<()> {
+pub(crate) fn store(
+    runner: &Runner,
+    /// The bank's name, which may be a path such as `app/releases`.
+    bank: String,
+    /// The key's name.
+    key: String,
+    /// The value to keep.
+    data: Value,
+    _cachedir: Unsupported,
+) -> Result<()> {
     let Bank::Folder(folder) = Bank::named(runner, &bank)? else { bail!("only minions write to the bank `{bank}`") };
     private_folder(&folder)?;
     write_whole(&file(&folder, &key)?, msgpack::dump(&data)?, 0o600, true)
 }
 
 /// The value under a key of a bank, or an empty dictionary.
+///
+/// ```console
+/// $ salt-run cache.fetch releases app
+/// ```
 #[function]
-pub(crate) fn fetch(runner: &Runner, bank: String, key: String, _cachedir: Unsupported) -> Result<Value> {
+pub(crate) fn fetch(
+    runner: &Runner,
+    /// The bank's name, which may be a path such as `app/releases`.
+    bank: String,
+    /// The key's name.
+    key: String,
+    _cachedir: Unsupported,
+) -> Result<Value> {
     let found = match Bank::named(runner, &bank)? {
         Bank::Facts(fact) => runner.stored(fact, &key)?.map(Value::from),
         Bank::Folder(folder) => {
@@ -81,8 +105,17 @@ pub(crate) fn fetch(runner: &Runner, bank: String, key: String, _cachedir: Unsup
 }
 
 /// The keys of a bank, and the banks in it.
+///
+/// ```console
+/// $ salt-run cache.list releases
+/// ```
 #[function]
-pub(crate) fn list(runner: &Runner, bank: String, _cachedir: Unsupported) -> Result<Vec<String>> {
+pub(crate) fn list(
+    runner: &Runner,
+    /// The bank's name, which may be a path such as `app/releases`.
+    bank: String,
+    _cachedir: Unsupported,
+) -> Result<Vec<String>> {
     let mut keys = match Bank::named(runner, &bank)? {
         Bank::Facts(fact) => runner.store()?.ids_with(fact)?,
         Bank::Folder(folder) => {
@@ -94,8 +127,19 @@ pub(crate) fn list(runner: &Runner, bank: String, _cachedir: Unsupported) -> Res
 }
 
 /// Removes one key of a bank, or all of it. Gives whether there was such a thing.
+///
+/// ```console
+/// $ salt-run cache.flush releases app
+/// ```
 #[function]
-pub(crate) fn flush(runner: &Runner, bank: String, key: Option<String>, _cachedir: Unsupported) -> Result<bool> {
+pub(crate) fn flush(
+    runner: &Runner,
+    /// The bank's name, which may be a path such as `app/releases`.
+    bank: String,
+    /// The key. By default, the whole bank.
+    key: Option<String>,
+    _cachedir: Unsupported,
+) -> Result<bool> {
     match (Bank::named(runner, &bank)?, key) {
         (Bank::Facts(fact), key) => {
             let ids = runner.store()?.ids_with(fact)?.into_iter().filter(|id| key.as_ref().is_none_or(|key| key == id));

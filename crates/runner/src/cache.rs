@@ -30,7 +30,9 @@ pub(crate) const MODULE: Module = Module {
 
 #[derive(Params)]
 struct Whose {
+    /// The minions, as a target such as `web*`.
     tgt: Option<Value>,
+    /// The kind of target, such as `glob`, `list`, `grain` or `compound`.
     #[default("glob")]
     tgt_type: String,
 }
@@ -62,50 +64,102 @@ impl Whose {
 }
 
 /// Each minion's grains.
+///
+/// ```console
+/// $ salt-run cache.grains 'web*'
+/// ```
 #[function]
-fn grains(runner: &Runner, whose: Whose, _others: Extra) -> Result<Dict> {
+fn grains(
+    runner: &Runner,
+    whose: Whose,
+    /// Other arguments are accepted, and not read.
+    _others: Extra,
+) -> Result<Dict> {
     whose.read(runner, Fact::Grains)
 }
 
 /// Each minion's pillar, as it was last compiled.
+///
+/// ```console
+/// $ salt-run cache.pillar 'web*'
+/// ```
 #[function]
-fn pillar(runner: &Runner, whose: Whose, _others: Extra) -> Result<Dict> {
+fn pillar(
+    runner: &Runner,
+    whose: Whose,
+    /// Other arguments are accepted, and not read.
+    _others: Extra,
+) -> Result<Dict> {
     whose.read(runner, Fact::Pillar)
 }
 
 /// Each minion's mine.
+///
+/// ```console
+/// $ salt-run cache.mine 'web*'
+/// ```
 #[function]
-fn mine(runner: &Runner, whose: Whose, _others: Extra) -> Result<Dict> {
+fn mine(
+    runner: &Runner,
+    whose: Whose,
+    /// Other arguments are accepted, and not read.
+    _others: Extra,
+) -> Result<Dict> {
     whose.read(runner, Fact::Mine)
 }
 
 /// Forgets the minions' grains, pillar and mine.
+///
+/// ```console
+/// $ salt-run cache.clear_all 'web*'
+/// ```
 #[function]
 fn clear_all(runner: &Runner, whose: Whose) -> Result<bool> {
     whose.clear(runner, &[Fact::Grains, Fact::Pillar, Fact::Mine])
 }
 
 /// Forgets the minions' grains.
+///
+/// ```console
+/// $ salt-run cache.clear_grains 'web*'
+/// ```
 #[function]
 fn clear_grains(runner: &Runner, whose: Whose) -> Result<bool> {
     whose.clear(runner, &[Fact::Grains])
 }
 
 /// Forgets the minions' pillar.
+///
+/// ```console
+/// $ salt-run cache.clear_pillar 'web*'
+/// ```
 #[function]
 fn clear_pillar(runner: &Runner, whose: Whose) -> Result<bool> {
     whose.clear(runner, &[Fact::Pillar])
 }
 
 /// Forgets the minions' mine.
+///
+/// ```console
+/// $ salt-run cache.clear_mine 'web*'
+/// ```
 #[function]
 fn clear_mine(runner: &Runner, whose: Whose) -> Result<bool> {
     whose.clear(runner, &[Fact::Mine])
 }
 
 /// Forgets one function in the minions' mine.
+///
+/// ```console
+/// $ salt-run cache.clear_mine_func 'web*' clear_mine_func_flag=network.ip_addrs
+/// ```
 #[function]
-fn clear_mine_func(runner: &Runner, whose: Whose, clear_mine_func_flag: String) -> Result<bool> {
+fn clear_mine_func(
+    runner: &Runner,
+    whose: Whose,
+    /// The function's name in the mine.
+    clear_mine_func_flag: String,
+) -> Result<bool> {
     let without = |id: &str| {
         runner.store()?.with_fact(Fact::Mine, id, |mine| Map::without(mine, &[&clear_mine_func_flag]).finish())
     };
@@ -113,6 +167,10 @@ fn clear_mine_func(runner: &Runner, whose: Whose, clear_mine_func_flag: String) 
 }
 
 /// Says that there were no locks. None outlasts the process that took it.
+///
+/// ```console
+/// $ salt-run cache.clear_git_lock gitfs
+/// ```
 #[function]
 fn clear_git_lock(
     _runner: &Runner,
@@ -120,6 +178,7 @@ fn clear_git_lock(
     _role: Ignored,
     /// There is no lock to choose.
     _remote: Ignored,
+    /// Other arguments are accepted, and not read.
     _others: Extra,
 ) -> Result<&'static str> {
     Ok("No locks were removed")

@@ -36,6 +36,10 @@ impl Sender {
 
 /// Gives the cluster the sessions, grains, pillar, mine, jobs and results that this master had before it joined, and
 /// returns when it has them. A master does so by itself in the background. Running it again does no harm.
+///
+/// ```console
+/// $ salt-run cluster.import
+/// ```
 #[function]
 fn import(runner: &Runner) -> Result<Dict> {
     if !runner.config.opts.flag("cluster") {

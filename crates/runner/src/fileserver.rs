@@ -48,8 +48,10 @@ pub(crate) fn files(runner: &Runner) -> Result<Rc<dyn Files>> {
 
 #[derive(Params)]
 struct Place {
+    /// The environment of the state tree.
     #[default("base")]
     saltenv: String,
+    /// Only these backends, such as `roots` or `gitfs`.
     backend: Option<Value>,
 }
 
@@ -60,9 +62,14 @@ impl Place {
 }
 
 /// The environments, sorted.
+///
+/// ```console
+/// $ salt-run fileserver.envs
+/// ```
 #[function]
 fn envs(
     runner: &Runner,
+    /// Only these backends, such as `roots` or `gitfs`.
     backend: Option<Value>,
     /** Lists the backends instead, as Salt does. */
     #[default(false)]
@@ -75,30 +82,50 @@ fn envs(
 }
 
 /// The files of an environment.
+///
+/// ```console
+/// $ salt-run fileserver.file_list saltenv=base
+/// ```
 #[function]
 fn file_list(runner: &Runner, place: Place) -> Result<Vec<String>> {
     Ok(place.list(runner)?.files.clone())
 }
 
 /// The folders of an environment.
+///
+/// ```console
+/// $ salt-run fileserver.dir_list saltenv=base
+/// ```
 #[function]
 fn dir_list(runner: &Runner, place: Place) -> Result<Vec<String>> {
     Ok(place.list(runner)?.dirs.clone())
 }
 
 /// The empty folders of an environment.
+///
+/// ```console
+/// $ salt-run fileserver.empty_dir_list saltenv=base
+/// ```
 #[function]
 fn empty_dir_list(runner: &Runner, place: Place) -> Result<Vec<String>> {
     Ok(place.list(runner)?.empty_dirs.clone())
 }
 
 /// The symbolic links of an environment, and where each leads.
+///
+/// ```console
+/// $ salt-run fileserver.symlink_list saltenv=base
+/// ```
 #[function]
 fn symlink_list(runner: &Runner, place: Place) -> Result<Dict> {
     Ok(place.list(runner)?.links.iter().cloned().collect())
 }
 
 /// The lists that were cleared. There are never any, as the master reads the disk for every request.
+///
+/// ```console
+/// $ salt-run fileserver.clear_file_list_cache
+/// ```
 #[function]
 fn clear_file_list_cache(
     _runner: &Runner,
@@ -111,6 +138,10 @@ fn clear_file_list_cache(
 }
 
 /// Says that nothing was cleared. A copy of a git remote never goes stale, as `fileserver.update` replaces it.
+///
+/// ```console
+/// $ salt-run fileserver.clear_cache
+/// ```
 #[function]
 fn clear_cache(
     _runner: &Runner,
@@ -121,6 +152,10 @@ fn clear_cache(
 }
 
 /// Says that there were no locks. None outlasts the process that took it.
+///
+/// ```console
+/// $ salt-run fileserver.clear_lock
+/// ```
 #[function]
 fn clear_lock(
     _runner: &Runner,
@@ -133,9 +168,14 @@ fn clear_lock(
 }
 
 /// Fails for `gitfs`, whose updates cannot be held back. Other backends have nothing to lock.
+///
+/// ```console
+/// $ salt-run fileserver.lock backend=roots
+/// ```
 #[function]
 fn lock(
     runner: &Runner,
+    /// Only these backends, such as `roots` or `gitfs`.
     backend: Option<Value>,
     /// No remote can be locked, whichever is named.
     _remote: Ignored,
@@ -156,9 +196,14 @@ pub(crate) fn fetch(runner: &Runner, upstream: &Upstream) -> Option<bool> {
 }
 
 /// Fetches the `gitfs` remotes now. Gives False if one could not be, whose last good copy then stays in service.
+///
+/// ```console
+/// $ salt-run fileserver.update
+/// ```
 #[function]
 fn update(
     runner: &Runner,
+    /// Only these backends, such as `roots` or `gitfs`.
     backend: Option<Value>,
     /** Fetches only these, by address or by name. */
     remotes: Option<Value>,

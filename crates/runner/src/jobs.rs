@@ -110,12 +110,19 @@ fn with_outputter(value: Value, outputter: Option<Value>) -> Value {
 }
 
 /// Each minion's result for a job.
+///
+/// ```console
+/// $ salt-run jobs.lookup_jid 20240301100000000000
+/// ```
 #[function]
 fn lookup_jid(
     runner: &Runner,
+    /// The job's ID.
     jid: String,
     _ext_source: Unsupported,
-    #[default(true)] returned: bool,
+    /// With false, leave out the minions that have a result.
+    #[default(true)]
+    returned: bool,
     /** Lists the minions that have no result, too. */
     #[default(false)]
     missing: bool,
@@ -152,8 +159,18 @@ fn whole(runner: &Runner, jid: &str) -> Result<Dict> {
 }
 
 /// A job, its minions and their results.
+///
+/// ```console
+/// $ salt-run jobs.list_job 20240301100000000000
+/// ```
 #[function]
-fn list_job(runner: &Runner, jid: String, _ext_source: Unsupported, progress: ShowProgress) -> Result<Dict> {
+fn list_job(
+    runner: &Runner,
+    /// The job's ID.
+    jid: String,
+    _ext_source: Unsupported,
+    progress: ShowProgress,
+) -> Result<Dict> {
     progress.tell(runner, &format!("Reading the job {jid}"))?;
     let job = dict! { "jid" => &jid };
     job.update(&whole(runner, &jid)?);
@@ -161,14 +178,31 @@ fn list_job(runner: &Runner, jid: String, _ext_source: Unsupported, progress: Sh
 }
 
 /// The same, under the job's id.
+///
+/// ```console
+/// $ salt-run jobs.print_job 20240301100000000000
+/// ```
 #[function]
-fn print_job(runner: &Runner, jid: String, _ext_source: Unsupported) -> Result<Dict> {
+fn print_job(
+    runner: &Runner,
+    /// The job's ID.
+    jid: String,
+    _ext_source: Unsupported,
+) -> Result<Dict> {
     Ok(dict! { &jid => whole(runner, &jid)? })
 }
 
 /// Where a job stands on each of its minions, and why: waiting, delivered, running, done, expired, lost or skipped.
+///
+/// ```console
+/// $ salt-run jobs.status 20240301100000000000
+/// ```
 #[function]
-fn status(runner: &Runner, jid: String) -> Result<Dict> {
+fn status(
+    runner: &Runner,
+    /// The job's ID.
+    jid: String,
+) -> Result<Dict> {
     (runner.store()?.job(&jid)?)
         .ok_or_else(|| error!("the master has no job {jid}").hint("jobs are kept for `keep_jobs_seconds`"))?;
     Ok(states(runner, &jid)?
@@ -178,8 +212,17 @@ fn status(runner: &Runner, jid: String) -> Result<Dict> {
 }
 
 /// Whether each of a job's minions returned a true value and did not fail.
+///
+/// ```console
+/// $ salt-run jobs.exit_success 20240301100000000000
+/// ```
 #[function]
-fn exit_success(runner: &Runner, jid: String, _ext_source: Unsupported) -> Result<Dict> {
+fn exit_success(
+    runner: &Runner,
+    /// The job's ID.
+    jid: String,
+    _ext_source: Unsupported,
+) -> Result<Dict> {
     let verdicts = Dict::from_iter(minions(runner, &jid)?.into_iter().map(|id| (id, false)));
     for (id, answer) in answers(runner, &jid)? {
         verdicts.insert(id, answer.view().field("return").is_truthy() && retcode(answer.view()) == 0);
@@ -193,9 +236,11 @@ struct Search {
     search_metadata: Option<Dict>,
     /// Globs, in a list or with commas between them.
     search_function: Option<Value>,
+    /// Globs for the job's target, in a list or with commas between them.
     search_target: Option<Value>,
     /// A time in UTC, as `2026-12-25 09:30` or as `StartTime` is written.
     start_time: Option<String>,
+    /// The latest time at which a job may have started, in the form of `start_time`.
     end_time: Option<String>,
 }
 
@@ -246,10 +291,15 @@ impl Search {
 }
 
 /// The stored jobs, by id.
+///
+/// ```console
+/// $ salt-run jobs.list_jobs search_function='state.*'
+/// ```
 #[function]
 fn list_jobs(
     runner: &Runner,
     _ext_source: Unsupported,
+    /// The outputter to show the result with.
     outputter: Option<Value>,
     search: Search,
     progress: ShowProgress,
@@ -259,12 +309,20 @@ fn list_jobs(
 }
 
 /// The newest jobs, from the oldest of them.
+///
+/// ```console
+/// $ salt-run jobs.list_jobs_filter 10
+/// ```
 #[function]
 fn list_jobs_filter(
     runner: &Runner,
+    /// How many jobs to list.
     count: usize,
-    #[default(true)] filter_find_job: bool,
+    /// Leave out the `saltutil.find_job` jobs with which clients ask about others.
+    #[default(true)]
+    filter_find_job: bool,
     _ext_source: Unsupported,
+    /// The outputter to show the result with.
     outputter: Option<Value>,
     progress: ShowProgress,
 ) -> Result<Value> {
@@ -283,13 +341,21 @@ fn list_jobs_filter(
 }
 
 /// The newest job that matches, with its results, or False.
+///
+/// ```console
+/// $ salt-run jobs.last_run function=state.apply
+/// ```
 #[function]
 fn last_run(
     runner: &Runner,
     _ext_source: Unsupported,
+    /// The outputter to show the result with.
     outputter: Option<Value>,
+    /// A job matches if its metadata has any of these.
     metadata: Option<Dict>,
+    /// Globs for the job's function, in a list or with commas between them.
     function: Option<Value>,
+    /// Globs for the job's target, in a list or with commas between them.
     target: Option<Value>,
     progress: ShowProgress,
 ) -> Result<Value> {
@@ -308,12 +374,18 @@ fn last_run(
 }
 
 /// Asks the minions what they are running.
+///
+/// ```console
+/// $ salt-run jobs.active
+/// ```
 #[function]
 fn active(runner: &Runner, progress: ShowProgress) -> Result<Dict> {
     progress.tell(runner, "Asking the minions what they are running")?;
     let active = Dict::new();
-    for ending in
-        runner.master()?.run(&runner.job_spec(target_spec(&"*".into(), "glob")?, "saltutil.running", &Args::default())?)?.1
+    for ending in runner
+        .master()?
+        .run(&runner.job_spec(target_spec(&"*".into(), "glob")?, "saltutil.running", &Args::default())?)?
+        .1
     {
         for job in ending.result.unwrap_or_default().view().field("return").items().map(|job| job.dict()) {
             let jid = job.get("jid").unwrap_or_default().to_string();

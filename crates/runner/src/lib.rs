@@ -273,11 +273,15 @@ fn target_spec(tgt: &Value, tgt_type: &str) -> Result<TargetSpec> {
 /// Which minions to reach, and how long to wait for each.
 #[derive(Params)]
 struct Reach {
+    /// The minions, as a target such as `web*`.
     #[default("*")]
     tgt: Value,
+    /// The kind of target, such as `glob`, `list`, `grain` or `compound`.
     #[default("glob")]
     tgt_type: String,
+    /// How many seconds a minion may be silent before it is asked about the job.
     timeout: Option<f64>,
+    /// How many seconds to wait for its answer to that.
     gather_job_timeout: Option<f64>,
 }
 

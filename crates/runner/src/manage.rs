@@ -46,6 +46,10 @@ fn ping(runner: &Runner, reach: &Reach) -> Result<(Vec<String>, Vec<String>)> {
 }
 
 /// Pings the minions, and lists them under `up` and `down`.
+///
+/// ```console
+/// $ salt-run manage.status
+/// ```
 #[function]
 fn status(
     runner: &Runner,
@@ -57,12 +61,20 @@ fn status(
 }
 
 /// The minions that answer a ping.
+///
+/// ```console
+/// $ salt-run manage.up tgt='web*'
+/// ```
 #[function]
 fn up(runner: &Runner, reach: Reach) -> Result<Vec<String>> {
     Ok(ping(runner, &reach)?.0)
 }
 
 /// The minions that do not answer a ping.
+///
+/// ```console
+/// $ salt-run manage.down
+/// ```
 #[function]
 fn down(
     runner: &Runner,
@@ -89,9 +101,14 @@ fn is_among(subset: Option<&Value>, id: &str) -> bool {
 }
 
 /// The minions that are connected. None is asked anything.
+///
+/// ```console
+/// $ salt-run manage.present show_ip=True
+/// ```
 #[function]
 fn present(
     runner: &Runner,
+    /// Consider only the minions with these IDs.
     subset: Option<Value>,
     /** Gives each one's address. */
     #[default(false)]
@@ -109,9 +126,14 @@ pub(crate) const MINIONS: Module = Module {
 };
 
 /// The accepted minions that are not connected.
+///
+/// ```console
+/// $ salt-run manage.not_present
+/// ```
 #[function]
 fn not_present(
     runner: &Runner,
+    /// Consider only the minions with these IDs.
     subset: Option<Value>,
     /// A minion that is not connected has no address, in Salt either.
     _show_ip: Ignored,
@@ -121,6 +143,10 @@ fn not_present(
 }
 
 /// Groups the minions by how their version of Salt compares with the master's.
+///
+/// ```console
+/// $ salt-run manage.versions
+/// ```
 #[function]
 fn versions(runner: &Runner) -> Result<Dict> {
     let numbers = |version: &str| {

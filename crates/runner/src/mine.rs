@@ -15,18 +15,41 @@ pub(crate) fn query(runner: &Runner, query: Dict) -> Result<Value> {
 }
 
 /// What each of some minions has in the mine under a function's name.
+///
+/// ```console
+/// $ salt-run mine.get 'web*' network.ip_addrs
+/// ```
 #[function]
-fn get(runner: &Runner, tgt: Value, fun: Value, #[default("glob")] tgt_type: String) -> Result<Value> {
+fn get(
+    runner: &Runner,
+    /// The minions, as a target such as `web*`.
+    tgt: Value,
+    /// The name that the results are kept under.
+    fun: Value,
+    /// The kind of target, such as `glob`, `list`, `grain` or `compound`.
+    #[default("glob")]
+    tgt_type: String,
+) -> Result<Value> {
     query(runner, dict! { "tgt" => tgt, "fun" => fun, "tgt_type" => tgt_type })
 }
 
 /// Has minions send their mine again.
+///
+/// ```console
+/// $ salt-run mine.update 'web*'
+/// ```
 #[function]
 fn update(
     runner: &Runner,
+    /// The minions, as a target such as `web*`.
     tgt: Value,
-    #[default("glob")] tgt_type: String,
-    #[default(false)] clear: bool,
+    /// The kind of target, such as `glob`, `list`, `grain` or `compound`.
+    #[default("glob")]
+    tgt_type: String,
+    /// Have them forget all other results.
+    #[default(false)]
+    clear: bool,
+    /// These functions, in place of the configured ones.
     mine_functions: Option<Value>,
 ) -> Result<Dict> {
     let args = Args::default().with("clear", clear).with("mine_functions", mine_functions);

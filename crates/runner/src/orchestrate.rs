@@ -8,6 +8,7 @@ use crate::Runner;
 
 #[derive(Params)]
 pub(crate) struct Settings {
+    /// The environment of the state tree.
     #[default("base")]
     saltenv: String,
     /// Show what would change, and change nothing.
@@ -16,6 +17,7 @@ pub(crate) struct Settings {
     exclude: Option<Value>,
     /// Merged over the master's own pillar.
     pillar: Option<Value>,
+    /// The only pillar environment to use.
     pillarenv: Option<String>,
     /// The renderer that decrypts `pillar`, such as `gpg`.
     pillar_enc: Option<String>,
@@ -40,8 +42,17 @@ impl Settings {
 }
 
 /// Applies SLS files on the master, whose `salt.state`, `salt.function` and `salt.runner` states direct the minions.
+///
+/// ```console
+/// $ salt-run state.orchestrate orch.deploy
+/// ```
 #[function]
-pub(crate) fn orchestrate(runner: &Runner, mods: Value, settings: Settings) -> Result<Dict> {
+pub(crate) fn orchestrate(
+    runner: &Runner,
+    /// SLS names or globs, as a list or with commas between them.
+    mods: Value,
+    settings: Settings,
+) -> Result<Dict> {
     let results = settings.run(runner, "state.sls", Args::of([mods]))?.value;
     Ok(
         dict! { "data" => dict! { &runner.config.id => results }, "outputter" => "highstate", "retcode" => runner.retcode.get() },
@@ -49,12 +60,19 @@ pub(crate) fn orchestrate(runner: &Runner, mods: Value, settings: Settings) -> R
 }
 
 /// Applies one state on the master.
+///
+/// ```console
+/// $ salt-run state.orchestrate_single salt.runner fileserver.update
+/// ```
 #[function("fun name test")]
 pub(crate) fn orchestrate_single(
     runner: &Runner,
+    /// The state function, such as `salt.function`.
     fun: String,
+    /// The state's `name` argument.
     name: Value,
     settings: Settings,
+    /// The state's other arguments.
     kwargs: Extra,
 ) -> Result<Dict> {
     let args = Args { positional: vec![fun.into(), name], named: kwargs.0 };
@@ -62,13 +80,31 @@ pub(crate) fn orchestrate_single(
 }
 
 /// Applies states that are given as data, on the master.
+///
+/// ```console
+/// $ salt-run state.orchestrate_high '{"fileserver.update": {"salt": ["runner"]}}'
+/// ```
 #[function("data test")]
-pub(crate) fn orchestrate_high(runner: &Runner, data: Value, settings: Settings) -> Result<Dict> {
+pub(crate) fn orchestrate_high(
+    runner: &Runner,
+    /// The states, by ID.
+    data: Value,
+    settings: Settings,
+) -> Result<Dict> {
     Ok(dict! { &runner.config.id => settings.run(runner, "state.high", Args::of([data]))?.value })
 }
 
 /// Shows an orchestration's states, and runs none.
+///
+/// ```console
+/// $ salt-run state.orchestrate_show_sls orch.deploy
+/// ```
 #[function(".. test")]
-pub(crate) fn orchestrate_show_sls(runner: &Runner, mods: Value, settings: Settings) -> Result<Dict> {
+pub(crate) fn orchestrate_show_sls(
+    runner: &Runner,
+    /// SLS names or globs, as a list or with commas between them.
+    mods: Value,
+    settings: Settings,
+) -> Result<Dict> {
     Ok(dict! { &runner.config.id => settings.run(runner, "state.show_sls", Args::of([mods]))?.value })
 }

@@ -30,11 +30,20 @@ fn stored_grains(runner: &Runner, id: &str) -> Result<Dict> {
 }
 
 /// The pillar that a minion would get, from its stored grains. It is not masked.
+///
+/// ```console
+/// $ salt-run pillar.show_pillar web1
+/// ```
 #[function]
 fn show_pillar(
     runner: &Runner,
-    #[default("*")] minion: String,
-    #[default("base")] saltenv: String,
+    /// The minion's ID.
+    #[default("*")]
+    minion: String,
+    /// The environment that templates are given as `saltenv`.
+    #[default("base")]
+    saltenv: String,
+    /// The only pillar environment to use.
     pillarenv: Option<String>,
     /** Grains to put over the stored ones. */
     grains: Extra,
@@ -48,12 +57,18 @@ fn show_pillar(
 }
 
 /// The pillar's top files as they render for a minion, with every target. It gives the errors if there are any.
+///
+/// ```console
+/// $ salt-run pillar.show_top web1
+/// ```
 #[function]
 fn show_top(
     runner: &Runner,
     /** By default, the first whose grains are stored. */
     minion: Option<String>,
-    #[default("base")] saltenv: String,
+    /// The environment that templates are given as `saltenv`.
+    #[default("base")]
+    saltenv: String,
 ) -> Result<Value> {
     let any = runner.store()?.ids_with(Fact::Grains)?.into_iter().min();
     let id = minion.or(any).unwrap_or_else(|| runner.config.id.clone());
@@ -66,11 +81,16 @@ fn show_top(
 }
 
 /// Gives True. The master compiles pillar for every request, so there is nothing to clear.
+///
+/// ```console
+/// $ salt-run pillar.clear_pillar_cache
+/// ```
 #[function]
 fn clear_pillar_cache(
     _runner: &Runner,
     /// There is no cache to choose.
     _minion: Ignored,
+    /// Other arguments are accepted, and not read.
     _others: Extra,
 ) -> Result<bool> {
     Ok(true)

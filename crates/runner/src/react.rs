@@ -112,13 +112,19 @@ fn read(rendered: &Value) -> Result<Vec<Action>> {
 /// What a `local` action says beside its function's arguments.
 #[derive(Params)]
 struct Local {
+    /// The minions, as a target such as `web*`.
     tgt: Value,
+    /// The kind of target, such as `glob`, `list`, `grain` or `compound`.
     #[default("glob")]
     #[alias("expr_form")]
     tgt_type: String,
+    /// How many seconds a minion may be silent before it is asked about the job.
     timeout: Option<f64>,
+    /// Data to keep with the job.
     metadata: Option<Value>,
+    /// It only labels the action.
     _name: Ignored,
+    /// The function's arguments.
     others: natron_api::Extra,
 }
 

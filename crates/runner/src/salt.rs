@@ -16,8 +16,20 @@ pub(crate) const CONFIG: Module =
 pub(crate) const TEST: Module = Module { name: "test", doc: "Try runners out.", functions: &[ARG, SLEEP], states: &[] };
 
 /// Calls an execution function on the master's machine.
+///
+/// ```console
+/// $ salt-run salt.cmd grains.get os
+/// ```
 #[function]
-fn cmd(runner: &Runner, fun: String, arg: Rest, kwarg: Extra) -> Result<Value> {
+fn cmd(
+    runner: &Runner,
+    /// The function, such as `test.ping`.
+    fun: String,
+    /// The function's positional arguments.
+    arg: Rest,
+    /// The function's named arguments.
+    kwarg: Extra,
+) -> Result<Value> {
     let with_pillar = kwarg.0.remove("with_pillar").is_some_and(|wanted| wanted.is_truthy());
     let config = runner.config.for_minion(&runner.config.id)?;
     config.check_restrictions()?;
@@ -29,16 +41,27 @@ fn cmd(runner: &Runner, fun: String, arg: Rest, kwarg: Extra) -> Result<Value> {
 }
 
 /// Runs a function on minions, and gives each one's result.
+///
+/// ```console
+/// $ salt-run salt.execute 'web*' test.ping
+/// ```
 #[function]
 fn execute(
     runner: &Runner,
+    /// The minions, as a target such as `web*`.
     tgt: Value,
+    /// The function, such as `test.ping`.
     fun: String,
+    /// The function's positional arguments.
     arg: Option<Value>,
+    /// How many seconds a minion may be silent before it is asked about the job.
     timeout: Option<f64>,
-    #[default("glob")] tgt_type: String,
+    /// The kind of target, such as `glob`, `list`, `grain` or `compound`.
+    #[default("glob")]
+    tgt_type: String,
     _ret: Unsupported,
     _jid: Unsupported,
+    /// The function's named arguments.
     kwarg: Option<Dict>,
 ) -> Result<Dict> {
     let positional = arg.map(|arg| arg.to_vec().unwrap_or_else(|| vec![arg])).unwrap_or_default();
@@ -48,25 +71,53 @@ fn execute(
 }
 
 /// An option, by a path such as `file_roots:base`.
+///
+/// ```console
+/// $ salt-run config.get file_roots:base
+/// ```
 #[function]
 fn get(
     runner: &Runner,
+    /// The option's name, or a path into it.
     key: String,
-    #[default("")] default: Value,
-    #[default(":")] delimiter: String,
+    /// What to give if there is no such option.
+    #[default("")]
+    default: Value,
+    /// What separates the levels of the path.
+    #[default(":")]
+    delimiter: String,
 ) -> Result<Value> {
     Ok(path::get(&runner.config.opts.clone().into(), &key, &delimiter).unwrap_or(default))
 }
 
 /// Gives back its arguments.
+///
+/// ```console
+/// $ salt-run test.arg one two=2
+/// ```
 #[function]
-fn arg(_runner: &Runner, args: Rest, kwargs: Extra) -> Result<Dict> {
+fn arg(
+    _runner: &Runner,
+    /// Any positional arguments.
+    args: Rest,
+    /// Any named arguments.
+    kwargs: Extra,
+) -> Result<Dict> {
     Ok(dict! { "args" => args.0, "kwargs" => kwargs.0 })
 }
 
 /// Waits for some seconds.
+///
+/// ```console
+/// $ salt-run test.sleep 5
+/// ```
 #[function]
-fn sleep(_runner: &Runner, #[default(10)] s_time: f64) -> Result<bool> {
+fn sleep(
+    _runner: &Runner,
+    /// How many seconds.
+    #[default(10)]
+    s_time: f64,
+) -> Result<bool> {
     std::thread::sleep(seconds(Some(s_time)).unwrap_or(Duration::ZERO));
     Ok(true)
 }

@@ -34,9 +34,14 @@ const FOLDERS: &str = "clouds modules states grains renderers returners output p
     queues pillar utils sdb cache fileserver tops tokens serializers executors wrapper roster";
 
 /// Fetches the `git_pillar` remotes now. Each gives True if it changed, None if it did not, and False if it failed.
+///
+/// ```console
+/// $ salt-run git_pillar.update
+/// ```
 #[function]
 fn update_pillar(
     runner: &Runner,
+    /// Fetch only the remotes of this branch.
     branch: Option<String>,
     /** An address or a name. */
     repo: Option<String>,
@@ -57,9 +62,12 @@ fn update_pillar(
 
 #[derive(Params)]
 struct Request {
+    /// The environments to sync from.
     #[default("base")]
     saltenv: Value,
+    /// Sync only these modules.
     extmod_whitelist: Option<Value>,
+    /// Do not sync these modules.
     extmod_blacklist: Option<Value>,
 }
 
@@ -77,6 +85,10 @@ impl Request {
 }
 
 /// Copies the tree's Python modules of every kind to the master, and lists those that changed.
+///
+/// ```console
+/// $ salt-run saltutil.sync_all
+/// ```
 #[function]
 fn sync_all(runner: &Runner, request: Request) -> Result<Dict> {
     request.run(runner, &Vec::from_iter(FOLDERS.split(' ')))
@@ -86,6 +98,10 @@ macro_rules! sync_one {
     ($($function:ident: $folder:literal),*) => {
         $(
             /// As `saltutil.sync_all`, for one kind of module.
+            ///
+            /// ```console
+            /// $ salt-run saltutil.sync_modules saltenv=base
+            /// ```
             #[function]
             fn $function(runner: &Runner, request: Request) -> Result<Value> {
                 Ok(request.run(runner, &[$folder])?.get($folder).unwrap_or_default())

@@ -31,6 +31,10 @@ pub(crate) const REACTOR: Module = Module {
 };
 
 /// The tags and their files, as they are configured.
+///
+/// ```console
+/// $ salt-run reactor.list
+/// ```
 #[function]
 fn rules(
     runner: &Runner,
@@ -43,6 +47,10 @@ fn rules(
 }
 
 /// Prints each event's tag and data as it happens.
+///
+/// ```console
+/// $ salt-run state.event 'salt/job/*/new' count=1
+/// ```
 #[function]
 fn watch(
     runner: &Runner,
@@ -52,9 +60,13 @@ fn watch(
     /** Stops after this many. */
     #[default(-1)]
     count: i64,
-    #[default(false)] quiet: bool,
+    /// Print nothing, and only wait for the events.
+    #[default(false)]
+    quiet: bool,
     _sock_dir: Unsupported,
-    #[default(false)] pretty: bool,
+    /// Indent each event's JSON.
+    #[default(false)]
+    pretty: bool,
     /** Only `master`, as a minion has no event bus. */
     #[default("master")]
     node: String,
@@ -83,7 +95,17 @@ fn watch(
 }
 
 /// Fires an event on the master.
+///
+/// ```console
+/// $ salt-run event.send app/deployed '{"version": 2}'
+/// ```
 #[function]
-fn send(runner: &Runner, tag: String, data: Option<Dict>) -> Result<bool> {
+fn send(
+    runner: &Runner,
+    /// The event's tag.
+    tag: String,
+    /// The event's data.
+    data: Option<Dict>,
+) -> Result<bool> {
     runner.master()?.fire(&tag, Packed::from_value(&data.unwrap_or_default().into())?.view()).map(|()| true)
 }

@@ -13,8 +13,22 @@ pub(crate) const MATCH: Module =
 
 /// Runs a function on the minions of a compound target, and groups them by result, from the largest group.
 /// `survey_sort=up` starts from the smallest.
+///
+/// ```console
+/// $ salt-run survey.hash 'web*' grains.get osrelease
+/// ```
 #[function]
-fn hash(runner: &Runner, tgt: Value, fun: String, args: Rest, kwargs: Extra) -> Result<Vec<Dict>> {
+fn hash(
+    runner: &Runner,
+    /// A compound target.
+    tgt: Value,
+    /// The function, such as `test.ping`.
+    fun: String,
+    /// The function's positional arguments.
+    args: Rest,
+    /// Its named arguments, and `survey_sort`.
+    kwargs: Extra,
+) -> Result<Vec<Dict>> {
     let [sort, tgt_type] = ["survey_sort", "tgt_type"].map(|name| kwargs.0.remove(name).map(|own| own.to_string()));
     let target_spec = target_spec(&tgt, tgt_type.as_deref().unwrap_or("compound"))?;
     let job_spec = runner.job_spec(target_spec, &fun, &Args { positional: args.0, named: kwargs.0 })?;
@@ -31,8 +45,18 @@ fn hash(runner: &Runner, tgt: Value, fun: String, args: Rest, kwargs: Extra) -> 
 }
 
 /// Gives the minion's id under `res` if its stored data matches a compound target, and False there if not.
+///
+/// ```console
+/// $ salt-run match.compound_matches 'G@os:Debian and web*' web1
+/// ```
 #[function]
-fn compound_matches(runner: &Runner, expr: Value, minion_id: String) -> Result<Dict> {
+fn compound_matches(
+    runner: &Runner,
+    /// A compound target.
+    expr: Value,
+    /// The minion's ID.
+    minion_id: String,
+) -> Result<Dict> {
     // Minions call this through `peer_run`, so they must not guess at another's pillar with patterns.
     let (target_spec, ids) =
         (target_spec(&expr, "compound")?, Vec::from_iter(runner.accepted()?.into_iter().filter(|id| *id == minion_id)));

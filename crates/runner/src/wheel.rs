@@ -67,30 +67,65 @@ fn shift(runner: &Runner, wanted: &Value, to: Status, others: [(bool, Status); 2
 }
 
 /// Accepts keys, and gives where those that match now are.
+///
+/// ```yaml
+/// example:
+///   salt.wheel:
+///   - name: key.accept
+///   - match: web2
+/// ```
 #[function]
 fn accept(
     runner: &Runner,
+    /// A glob for minions' IDs, or a dict of IDs by status, as `key.list_all` gives.
     match_: Value,
-    #[default(false)] include_rejected: bool,
-    #[default(false)] include_denied: bool,
+    /// Include keys that were rejected.
+    #[default(false)]
+    include_rejected: bool,
+    /// Include keys that were denied.
+    #[default(false)]
+    include_denied: bool,
 ) -> Result<Dict> {
     shift(runner, &match_, Status::Accepted, [(include_rejected, Status::Rejected), (include_denied, Status::Denied)])
 }
 
 /// Rejects keys, and gives where those that match now are.
+///
+/// ```yaml
+/// example:
+///   salt.wheel:
+///   - name: key.reject
+///   - match: web2
+/// ```
 #[function]
 fn reject(
     runner: &Runner,
+    /// A glob for minions' IDs, or a dict of IDs by status, as `key.list_all` gives.
     match_: Value,
-    #[default(false)] include_accepted: bool,
-    #[default(false)] include_denied: bool,
+    /// Include keys that were accepted.
+    #[default(false)]
+    include_accepted: bool,
+    /// Include keys that were denied.
+    #[default(false)]
+    include_denied: bool,
 ) -> Result<Dict> {
     shift(runner, &match_, Status::Rejected, [(include_accepted, Status::Accepted), (include_denied, Status::Denied)])
 }
 
 /// Deletes keys, and gives those that still match.
+///
+/// ```yaml
+/// example:
+///   salt.wheel:
+///   - name: key.delete
+///   - match: web2
+/// ```
 #[function]
-fn delete(runner: &Runner, match_: Value) -> Result<Dict> {
+fn delete(
+    runner: &Runner,
+    /// A glob for minions' IDs, or a dict of IDs by status, as `key.list_all` gives.
+    match_: Value,
+) -> Result<Dict> {
     Keys::new(&runner.config)
         .delete(&find(runner, &match_, &Status::ALL)?)?
         .into_iter()
@@ -99,18 +134,46 @@ fn delete(runner: &Runner, match_: Value) -> Result<Dict> {
 }
 
 /// The ids that match, by folder.
+///
+/// ```yaml
+/// example:
+///   salt.wheel:
+///   - name: key.glob_match
+///   - match: web*
+/// ```
 #[function]
-fn glob_match(runner: &Runner, match_: Value) -> Result<Dict> {
+fn glob_match(
+    runner: &Runner,
+    /// A glob for minions' IDs, or a dict of IDs by status, as `key.list_all` gives.
+    match_: Value,
+) -> Result<Dict> {
     Ok(to_dict(&find(runner, &match_, &Status::ALL)?))
 }
 
 /// The ids of one status: accepted, unaccepted, rejected, denied or all.
+///
+/// ```yaml
+/// example:
+///   salt.wheel:
+///   - name: key.list
+///   - match: unaccepted
+/// ```
 #[function]
-fn list(runner: &Runner, match_: String) -> Result<Dict> {
+fn list(
+    runner: &Runner,
+    /// `accepted`, `unaccepted`, `rejected`, `denied` or `all`.
+    match_: String,
+) -> Result<Dict> {
     if match_.starts_with("all") { list_all(runner) } else { Ok(to_dict(&Keys::new(&runner.config).listed(&match_)?)) }
 }
 
 /// Every id by folder, and the master's own key files under `local`.
+///
+/// ```yaml
+/// example:
+///   salt.wheel:
+///   - name: key.list_all
+/// ```
 #[function]
 fn list_all(runner: &Runner) -> Result<Dict> {
     let keys = Keys::new(&runner.config);
@@ -120,39 +183,93 @@ fn list_all(runner: &Runner) -> Result<Dict> {
 }
 
 /// The public keys that match.
+///
+/// ```yaml
+/// example:
+///   salt.wheel:
+///   - name: key.print
+///   - match: web2
+/// ```
 #[function]
-fn key_str(runner: &Runner, match_: String) -> Result<Dict> {
+fn key_str(
+    runner: &Runner,
+    /// A glob for minions' IDs.
+    match_: String,
+) -> Result<Dict> {
     Keys::new(&runner.config).read(&match_, str::to_owned)
 }
 
 /// The master's public key.
+///
+/// ```yaml
+/// example:
+///   salt.wheel:
+///   - name: key.master_key_str
+/// ```
 #[function]
 fn master_key_str(runner: &Runner) -> Result<Dict> {
     Ok(dict! { "local" => dict! { "master.pub" => Keys::new(&runner.config).folder.read_own("master.pub")? } })
 }
 
 /// The fingerprints of the keys that match.
+///
+/// ```yaml
+/// example:
+///   salt.wheel:
+///   - name: key.finger
+///   - match: web2
+/// ```
 #[function]
-fn finger(runner: &Runner, match_: String, hash_type: Option<String>) -> Result<Dict> {
+fn finger(
+    runner: &Runner,
+    /// A glob for minions' IDs.
+    match_: String,
+    /// The type of hash. The default is the master's option `hash_type`.
+    hash_type: Option<String>,
+) -> Result<Dict> {
     let algorithm = hash_type.map_or(Ok(runner.config.hash_type), |name| name.parse::<Algorithm>())?;
     Keys::new(&runner.config).fingerprints(&match_, algorithm)
 }
 
 /// The fingerprint of the master's public key.
+///
+/// ```yaml
+/// example:
+///   salt.wheel:
+///   - name: key.finger_master
+/// ```
 #[function]
-fn finger_master(runner: &Runner, hash_type: Option<String>) -> Result<Dict> {
+fn finger_master(
+    runner: &Runner,
+    /// The type of hash. The default is the master's option `hash_type`.
+    hash_type: Option<String>,
+) -> Result<Dict> {
     finger(runner, "master.pub".to_owned(), hash_type)
 }
 
 #[derive(Params)]
 struct Size {
+    /// The key's size, in bits.
     #[default(2048)]
     keysize: usize,
 }
 
 /// Makes a key pair, and gives it under `priv` and `pub`. Nothing is kept.
+///
+/// ```yaml
+/// example:
+///   salt.wheel:
+///   - name: key.gen
+///   - keysize: 4096
+/// ```
 #[function]
-fn generate(_runner: &Runner, #[alias("id_")] _id: Option<String>, size: Size) -> Result<Dict> {
+fn generate(
+    _runner: &Runner,
+    /// The keys are the same whichever minion they are for.
+    #[alias("id_")]
+    _id: Option<String>,
+    size: Size,
+) -> Result<Dict> {
     if size.keysize > 8192 {
         bail!("`keysize` is past the limit of 8192");
     }
@@ -161,8 +278,24 @@ fn generate(_runner: &Runner, #[alias("id_")] _id: Option<String>, size: Size) -
 }
 
 /// Makes a key pair for a minion, and accepts it. An id that is accepted already gives nothing, unless `force` is set.
+///
+/// ```yaml
+/// example:
+///   salt.wheel:
+///   - name: key.gen_accept
+///   - id_: web2
+/// ```
 #[function]
-fn gen_accept(runner: &Runner, #[alias("id_")] id: String, size: Size, #[default(false)] force: bool) -> Result<Dict> {
+fn gen_accept(
+    runner: &Runner,
+    /// The minion's ID.
+    #[alias("id_")]
+    id: String,
+    size: Size,
+    /// Replace a key that is accepted already.
+    #[default(false)]
+    force: bool,
+) -> Result<Dict> {
     let keys = Keys::new(&runner.config);
     if keys.folder.read(Status::Accepted, &id)?.is_some() && !force {
         return Ok(Dict::new());

@@ -80,6 +80,14 @@ cases:
   args: {name: $SERVER/hello.txt}
   given: {http: {}}
   comment: ...is not cached
+- state: file.not_cached
+  args: {name: $SERVER/hello.txt, require: [{file: fetch}]}
+  with:
+    fetch: {file: [cached, {name: $SERVER/hello.txt}, {skip_verify: true}]}
+  given: {http: {/hello.txt: "Hello\n"}}
+  predicts: {result: true}
+  changes: {deleted: true}
+  settles: false
 
 - state: file.comment
   args: {name: /etc/app.conf, regex: ^workers, backup: false}
@@ -171,6 +179,14 @@ cases:
           commands: {patch --forward -p1 --dry-run -i ...: 1, patch --forward -p1 --dry-run --reverse ...: 0}
   changes: {retcode: 0, stdout: patching file conf, ...: ...}
   runs: [patch --forward -p1 -i ... -d /srv/app]
+- state: file.patch
+  args: {name: /etc/app.conf, source: "salt://app/port.patch", reject_file: /tmp/port.rej}
+  given:
+    tree: {app/port.patch: "@@ -1 +1 @@\n-port=79\n+port=8080\n"}
+    commands: {patch ...: {status: 1, stdout: Hunk 1 FAILED}}
+  result: false
+  comment: Patch would not apply cleanly...Hunk 1 FAILED...
+  runs: [patch --forward --output=/dev/null --reject-file=/tmp/port.rej ...]
 
 - state: file.pruned
   args: {name: /srv/uploads, ignore_errors: true}
