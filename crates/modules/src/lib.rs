@@ -99,6 +99,7 @@ mod module;
 mod monitor;
 mod network;
 mod orchestrate;
+mod package_manager;
 mod pillar;
 mod pkg;
 mod pkgrepo;

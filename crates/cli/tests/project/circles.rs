@@ -5,9 +5,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::Path;
 
-/// The crates that still have circles.
-const NOT_YET: [&str; 1] = ["modules"];
-
 /// A module's path from its crate's root.
 type Module = Vec<String>;
 
@@ -94,7 +91,7 @@ fn no_crate_has_a_circle_of_imports() {
         let directory = entry.unwrap().path();
         let name = directory.file_name().unwrap().to_str().unwrap().to_owned();
         let circles = circles(&directory.join("src"));
-        if !circles.is_empty() && !NOT_YET.contains(&&*name) {
+        if !circles.is_empty() {
             found.insert(name, circles);
         }
     }

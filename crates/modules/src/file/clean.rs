@@ -8,8 +8,8 @@ use natron_data::{Dict, Result, Value};
 
 use super::backup::BackupMode;
 use super::paths::{Patterns, expand, normalize, parent, text};
-use super::recurse;
 use super::route::Route;
+use super::selection;
 use crate::Ctx;
 
 /// What is in `directory` besides `managed`, the files of the states that the running one requires, and what `excluded`
@@ -23,7 +23,7 @@ pub(crate) fn strays(ctx: &Ctx, directory: &Path, managed: Vec<PathBuf>, exclude
         if !host.is_dir(&path) {
             kept.push(path);
         } else if path.starts_with(directory) && low.get_str("fun").as_deref() == Some("recurse") {
-            kept.extend(recurse::managed_paths(ctx, &low)?);
+            kept.extend(selection::managed_paths(ctx, &low)?);
         } else if path.starts_with(directory) {
             kept_whole.push(path);
         }

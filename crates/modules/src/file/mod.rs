@@ -19,6 +19,7 @@ mod payload;
 mod presence;
 mod recurse;
 pub(crate) mod route;
+mod selection;
 mod serialize;
 mod tidied;
 mod wanted;

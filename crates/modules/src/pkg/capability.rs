@@ -4,7 +4,7 @@ use natron_data::{Result, error};
 use natron_host::providers::packages::{Options, Packages};
 
 use super::listed;
-use super::request::Wanted;
+use super::wanted::Wanted;
 
 /// Puts its providers in place of each name that is no package: all the installed ones, or with `repositories`, the
 /// one that is on offer. A name that nothing provides stays.

@@ -4,8 +4,9 @@ use natron_api::{Inspection, Outcome, Params, Plan, State};
 use natron_data::{Dict, Result, dict, error};
 use natron_host::providers::packages::Packages;
 
-use super::request::{Selection, Sourcing, Wanted};
+use super::request::{Selection, Sourcing};
 use super::transaction::{Done, Transaction};
+use super::wanted::Wanted;
 use super::{change, listed, packages};
 use crate::Ctx;
 

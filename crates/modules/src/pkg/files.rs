@@ -7,7 +7,9 @@ use natron_data::{Kind, Result, Value, bail, error};
 use natron_host::providers::packages::{Options, Order, Packages, is_rpm_file};
 use natron_host::{Attributes, TempPath};
 
-use super::request::{Selection, Wanted, pair};
+use super::capability;
+use super::request::{Selection, Sourcing, pair};
+use super::wanted::Wanted;
 use crate::Ctx;
 use crate::source::{Retrieval, without_password};
 
@@ -19,6 +21,20 @@ pub(super) struct Files {
     /// Check the certificate of the web server that a file comes from.
     #[default(true)]
     verify_ssl: bool,
+}
+
+impl Selection {
+    /// As [`Selection::wanted`], but a capability's provider may still be in a repository.
+    pub fn installable(&self, ctx: &Ctx, packages: &Packages<'_>, sourcing: &Sourcing) -> Result<Vec<Wanted>> {
+        let named = self.wanted(packages)?.into_iter();
+        let wanted = named.map(|one| fetch_if_file(ctx, packages, one)).collect::<Result<Vec<_>>>()?;
+        let database = packages.database()?;
+        if !self.resolve_capabilities || wanted.iter().all(|one| database.installed.contains_key(&one.name)) {
+            return Ok(wanted);
+        }
+        sourcing.refresh(ctx, packages, None)?;
+        capability::resolve(packages, wanted, Some(&sourcing.options()))
+    }
 }
 
 impl Files {

@@ -3,6 +3,7 @@
 use natron_api::{Inspection, Outcome, Params, Plan, State, StateFunction};
 use natron_data::{Dict, Result, bail};
 
+use super::advance::Advance;
 use super::install::Installed;
 use super::packages;
 use super::transaction::Transaction;
@@ -39,25 +40,6 @@ impl State<Ctx> for OnWatch {
             (Some(function), Some(state)) => function.inspect(ctx, &state.low),
             _ => bail!("pkg.{} does not work with the watch requisite", self.sfun),
         }
-    }
-}
-
-/// What an aggregated installation changed, until the states that asked for it report it.
-#[derive(Default)]
-pub(super) struct Advance {
-    asked_for: Dict,
-    /// The first state reports these.
-    dependencies: Dict,
-}
-
-impl Advance {
-    pub fn claim(&self, names: &[String]) -> Dict {
-        let changes: Dict = names.iter().filter_map(|name| Some((name, self.asked_for.remove(&**name)?))).collect();
-        if !changes.is_empty() {
-            changes.update(&self.dependencies);
-            self.dependencies.map_mut().clear();
-        }
-        changes
     }
 }
 

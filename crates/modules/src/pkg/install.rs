@@ -4,10 +4,11 @@ use natron_api::{Extra, Inspection, Outcome, Params, State};
 use natron_data::{Dict, Result, Value, bail};
 use natron_host::providers::packages::Packages;
 
+use super::advance::Advance;
 use super::files::Files;
-use super::hooks::Advance;
-use super::request::{Selection, Sourcing, Wanted};
+use super::request::{Selection, Sourcing};
 use super::transaction::Transaction;
+use super::wanted::Wanted;
 use super::{hold, listed, packages};
 use crate::{Ctx, plan_with};
 

@@ -1,5 +1,6 @@
 //! Packages, with apt or with dnf and yum.
 
+mod advance;
 mod capability;
 mod download;
 mod files;
@@ -13,14 +14,16 @@ mod request;
 mod rpm_only;
 mod transaction;
 mod upgrade;
+mod wanted;
 
-use natron_data::{Dict, Result, Value, dict};
-use natron_host::providers::packages::{Packages, Versions};
+use natron_data::{Dict, Value, dict};
+use natron_host::providers::packages::Versions;
 
 use self::functions::*;
 use self::queries::*;
+use crate::package_manager::packages;
 use crate::pkgrepo::{DEL_REPO, GET_REPO, LIST_REPOS, MOD_REPO};
-use crate::{Ctx, Module, state};
+use crate::{Module, state};
 
 pub(crate) const MODULE: Module = Module {
     name: "pkg",
@@ -73,12 +76,6 @@ pub(crate) const MODULE: Module = Module {
         state::<upgrade::UpToDate>("uptodate"),
     ],
 };
-
-/// The machine's package manager.
-pub(crate) fn packages(ctx: &Ctx) -> Result<Packages<'_>> {
-    let grain = |name| ctx.grains().get(name).unwrap_or_default().to_str();
-    ctx.host().packages(&grain("os_family"), &grain("osarch"))
-}
 
 /// A package's versions as Salt writes them: with commas between, and empty if there is none.
 fn written(versions: &Versions, name: &str) -> String {

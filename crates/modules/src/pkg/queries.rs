@@ -168,7 +168,7 @@ pub(super) fn version_cmp(
     /// Other named arguments are accepted, and have no effect.
     _kwargs: Extra,
 ) -> Result<i32> {
-    let trim = |version| if ignore_epoch { super::request::without_epoch(version) } else { version };
+    let trim = |version| if ignore_epoch { super::wanted::without_epoch(version) } else { version };
     Ok(packages(ctx)?.compare(trim(&pkg1), trim(&pkg2)) as i32)
 }
 
@@ -244,7 +244,7 @@ pub(super) fn info_installed(
     }
     let details = |name: &str, version: &str| match version.rsplit_once('-').filter(|_| packages.rpm().is_some()) {
         Some((version, release)) => {
-            dict! { "name" => name, "version" => super::request::without_epoch(version), "release" => release }
+            dict! { "name" => name, "version" => super::wanted::without_epoch(version), "release" => release }
         }
         None => dict! { "name" => name, "version" => version },
     };

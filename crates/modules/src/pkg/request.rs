@@ -1,13 +1,11 @@
 //! The arguments that say which packages are meant, in which versions, and from where.
 
-use std::cmp::Ordering;
-use std::path::PathBuf;
-
 use natron_api::{Ignored, Params, Unsupported};
-use natron_data::{Result, Value, bail, glob};
+use natron_data::{Result, Value, bail};
 use natron_host::providers::packages::{Options, Packages};
 
-use super::{capability, files};
+use super::capability;
+use super::wanted::Wanted;
 use crate::Ctx;
 
 /// Which packages.
@@ -29,16 +27,6 @@ pub(super) struct Selection {
     pub resolve_capabilities: bool,
 }
 
-/// A package, and the versions of it that will do.
-#[derive(Clone)]
-pub(super) struct Wanted {
-    pub name: String,
-    pub version: Option<String>,
-    /// A package file that it comes from.
-    pub file: Option<PathBuf>,
-    pub ignore_epoch: Option<bool>,
-}
-
 impl Selection {
     pub fn of(names: impl IntoIterator<Item = String>) -> Self {
         let pkgs = Some(names.into_iter().map(Into::into).collect());
@@ -53,18 +41,6 @@ impl Selection {
     pub fn wanted(&self, packages: &Packages<'_>) -> Result<Vec<Wanted>> {
         let named = self.named(packages)?;
         if self.resolve_capabilities { capability::resolve(packages, named, None) } else { Ok(named) }
-    }
-
-    /// As [`Selection::wanted`], but a capability's provider may still be in a repository.
-    pub fn installable(&self, ctx: &Ctx, packages: &Packages<'_>, sourcing: &Sourcing) -> Result<Vec<Wanted>> {
-        let named = self.wanted(packages)?.into_iter();
-        let wanted = named.map(|one| files::fetch_if_file(ctx, packages, one)).collect::<Result<Vec<_>>>()?;
-        let database = packages.database()?;
-        if !self.resolve_capabilities || wanted.iter().all(|one| database.installed.contains_key(&one.name)) {
-            return Ok(wanted);
-        }
-        sourcing.refresh(ctx, packages, None)?;
-        capability::resolve(packages, wanted, Some(&sourcing.options()))
     }
 
     /// The name to know a package by.
@@ -97,71 +73,6 @@ pub(super) fn pair(entry: &Value, argument: &str) -> Result<(String, Option<Stri
         None if entry.to_vec().is_none() && !entry.is_none() => Ok((entry.to_string(), None)),
         Some([(name, value)]) => Ok((name.to_string(), (!value.is_none()).then(|| value.to_string()))),
         _ => bail!("an entry of `{argument}` is {}, and not one package", entry.describe()),
-    }
-}
-
-/// An operator, and the version after it.
-fn condition(text: &str) -> (&str, &str) {
-    let version = text.trim().trim_start_matches(['<', '>', '=', '!']);
-    (text.trim().strip_suffix(version).unwrap_or_default(), version.trim())
-}
-
-impl Wanted {
-    pub fn new(packages: &Packages<'_>, name: &str, version: Option<String>) -> Result<Self> {
-        packages.check_name(name)?;
-        let version = version.filter(|version| !version.trim().is_empty());
-        for (operator, version) in version.iter().flat_map(|all| all.split(',')).map(condition) {
-            packages.check_name(version.trim_start_matches('~'))?;
-            if !["", "=", "==", "!=", "<>", "<", "<<", "<=", ">", ">>", ">="].contains(&operator) {
-                bail!("`{operator}` does not compare versions, for the package {name}");
-            }
-        }
-        Ok(Self { name: name.to_owned(), version, file: None, ignore_epoch: None })
-    }
-
-    /// Whether a version will do. With `or_newer`, so does one past an exact version.
-    pub fn accepts(&self, packages: &Packages<'_>, found: &str, or_newer: bool) -> bool {
-        let Some(conditions) = &self.version else { return true };
-        conditions.split(',').map(condition).all(|(operator, version)| {
-            let is_exact = matches!(operator, "" | "=" | "==");
-            let ignore_epoch = self.ignore_epoch.unwrap_or(!operator.contains(['<', '>']) && !version.contains(':'));
-            let trim = |version| if ignore_epoch { without_epoch(version) } else { version };
-            let order = packages.compare(trim(found), trim(version));
-            match operator {
-                _ if is_exact && version.contains('*') && glob::matches(trim(version), trim(found)) => true,
-                _ if is_exact && or_newer && !conditions.contains(',') => order.is_ge(),
-                "<" | "<<" => order.is_lt(),
-                "<=" => order.is_le(),
-                ">" | ">>" => order.is_gt(),
-                ">=" => order.is_ge(),
-                _ => (order == Ordering::Equal) == is_exact,
-            }
-        })
-    }
-
-    /// Whether it is this package, by name or as a glob.
-    pub fn names(&self, package: &str) -> bool {
-        self.name == package || (self.is_glob() && glob::matches(&self.name, package))
-    }
-
-    pub fn is_glob(&self) -> bool {
-        self.name.contains('*')
-    }
-
-    pub fn is_exact(&self) -> bool {
-        self.version.as_ref().is_some_and(|version| version != "latest" && !version.contains(['<', '>', '!', '*', ',']))
-    }
-}
-
-pub(super) fn without_epoch(version: &str) -> &str {
-    version.split_once(':').map_or(version, |(_, rest)| rest)
-}
-
-impl std::fmt::Display for Wanted {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let version = self.version.as_deref().unwrap_or_default();
-        let joint = if version.is_empty() || version.starts_with(['<', '>', '=', '!']) { "" } else { "=" };
-        write!(f, "{}{joint}{version}", self.name)
     }
 }
 

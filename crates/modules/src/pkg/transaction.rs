@@ -4,7 +4,8 @@ use natron_api::{Inspection, Outcome};
 use natron_data::{Diagnostic, Dict, Kind, Result, error};
 use natron_host::providers::packages::{Offer, Options, Order, Packages, Step};
 
-use super::request::{Sourcing, Wanted};
+use super::request::Sourcing;
+use super::wanted::Wanted;
 use super::{change, differences, files, hold, listed, written};
 use crate::{Ctx, plan_with};
 

@@ -4,8 +4,9 @@ use natron_api::{Ignored, Inspection, Outcome, Params, State, Unsupported};
 use natron_data::{Dict, Result, error};
 use natron_host::providers::packages::Packages;
 
-use super::request::{Selection, Sourcing, Wanted};
+use super::request::{Selection, Sourcing};
 use super::transaction::{Transaction, changing};
+use super::wanted::Wanted;
 use super::{change, listed, packages, written};
 use crate::{Ctx, plan_with};
 

@@ -12,7 +12,7 @@ use super::source::{Source, meaning, unquoted};
 use super::sources::{self, MAIN_LIST, SourceFile};
 use super::{Absent, Managed, Switch, keys, note_change, without_password};
 use crate::Ctx;
-use crate::pkg::packages;
+use crate::package_manager::packages;
 
 #[derive(Params)]
 pub(super) struct Settings {

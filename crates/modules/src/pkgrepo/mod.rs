@@ -13,7 +13,7 @@ mod yum;
 use natron_api::{Extra, Extras, FromValue, Ignored, Inspection, Outcome, Params, State, Unsupported, function};
 use natron_data::{Dict, Result, Value, bail, dict};
 
-use crate::pkg::packages;
+use crate::package_manager::packages;
 use crate::source::without_password;
 use crate::{Ctx, Module, state};
 

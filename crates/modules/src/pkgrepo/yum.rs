@@ -8,7 +8,7 @@ use natron_data::{Dict, Result, Value, bail, dict};
 use super::repo_file::{COMMENTS, RepoFile, tidied};
 use super::{Absent, Managed, Switch, note_change, without_password};
 use crate::Ctx;
-use crate::pkg::packages;
+use crate::package_manager::packages;
 
 /// The manager's own settings, under `[main]`. It may list repositories too.
 const CONFIGURATIONS: [&str; 2] = ["/etc/dnf/dnf.conf", "/etc/yum.conf"];
