@@ -52,7 +52,7 @@ impl Keyring {
                 Ok(secret) => out.extend(secret),
                 Err(problem) if self.must_succeed => return Err(problem.clone().at(span)),
                 Err(problem) => {
-                    log::warn!("{}", problem.clone().at(span));
+                    tracing::warn!("{}", problem.clone().at(span));
                     out.extend(message.as_bytes());
                 }
             }

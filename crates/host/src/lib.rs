@@ -6,6 +6,7 @@
 
 mod accounts;
 mod changes;
+mod crypt;
 mod daemon;
 mod effects;
 pub mod fake;
@@ -21,6 +22,7 @@ mod system;
 use std::rc::Rc;
 
 pub use accounts::{Group, User};
+pub use crypt::crypt;
 pub use daemon::{release_memory, survive_signals};
 pub use files::{Attributes, Content, FileKind, Metadata, Reader, failure};
 pub use process::{Command, Output};

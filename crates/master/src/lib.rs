@@ -3,6 +3,8 @@
 //! It does not know about terminals, and runs no template: pillar and runners go to [worker](natron_ipc::worker)
 //! processes.
 
+#![forbid(unsafe_code)]
+
 mod access;
 mod acl;
 mod autosign;

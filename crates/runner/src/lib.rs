@@ -3,6 +3,8 @@
 //! It does not know about terminals. It reads the master's store and keys directly, and asks the running master for
 //! the rest.
 
+#![deny(unsafe_code)]
+
 mod banks;
 mod cache;
 mod callable;

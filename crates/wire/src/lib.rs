@@ -2,6 +2,8 @@
 //!
 //! It does not know what a job is, and reads no configuration.
 
+#![deny(unsafe_code)]
+
 pub mod client;
 mod cut;
 mod keys;

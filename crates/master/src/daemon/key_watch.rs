@@ -2,20 +2,21 @@
 
 use std::cell::RefCell;
 use std::collections::{BTreeSet, HashSet};
+use std::io;
 use std::mem::MaybeUninit;
-use std::os::fd::OwnedFd;
 use std::time::SystemTime;
 
 use natron_data::{Result, error};
 use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
-use tokio::io::unix::AsyncFd;
+use tokio::net::unix::pipe::Receiver;
 
 use super::Master;
 use super::pools::Lane;
 use crate::pki::Status;
 
 pub(super) struct KeyWatch {
-    changes: AsyncFd<OwnedFd>,
+    /// An inotify descriptor, which is waited on and read as a pipe is.
+    changes: Receiver,
     /// The ids that have a key, none of them accepted.
     unaccepted: RefCell<HashSet<String>>,
     /// When each folder had last changed, at the last scan.
@@ -43,10 +44,8 @@ impl Keys {
 
 impl KeyWatch {
     pub fn new() -> Result<Self> {
-        // SAFETY: the descriptor is owned, so it stays open and the same for as long as it is registered.
-        let register = |changes: OwnedFd| unsafe { AsyncFd::register(changes) }.map_err(std::io::Error::from);
-        let changes =
-            inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).map_err(Into::into).and_then(register);
+        let changes = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).map_err(io::Error::from);
+        let changes = changes.and_then(Receiver::from_owned_fd_unchecked);
         let changes = changes.map_err(|cause| error!("cannot watch the keys: {cause}"))?;
         Ok(Self {
             changes,
@@ -67,18 +66,21 @@ impl KeyWatch {
 
     /// The names that have changed, or `None` if anything may have.
     async fn next_changes(&self) -> Option<BTreeSet<String>> {
-        let mut ready = self.changes.readable().await.ok()?;
+        self.changes.readable().await.ok()?;
         let mut buffer = vec![MaybeUninit::uninit(); 16 << 10];
-        let (mut reader, mut names) =
-            (inotify::Reader::new(self.changes.get_ref(), &mut buffer), Some(BTreeSet::new()));
-        while let Ok(event) = reader.next() {
-            let name = event.file_name().filter(|_| !event.events().contains(ReadFlags::ISDIR));
-            match (name, &mut names) {
-                (Some(name), Some(names)) => names.extend(name.to_str().ok().map(str::to_owned)),
-                _ => names = None,
+        let mut reader = inotify::Reader::new(&self.changes, &mut buffer);
+        let mut names = Some(BTreeSet::new());
+        // It reads until it would block, which tells the runtime to wait for more.
+        _ = self.changes.try_io(|| -> io::Result<()> {
+            loop {
+                let event = reader.next()?;
+                let name = event.file_name().filter(|_| !event.events().contains(ReadFlags::ISDIR));
+                match (name, &mut names) {
+                    (Some(name), Some(names)) => names.extend(name.to_str().ok().map(str::to_owned)),
+                    _ => names = None,
+                }
             }
-        }
-        ready.clear_ready();
+        });
         names
     }
 }
@@ -135,7 +137,7 @@ impl Master {
         let flags = WatchFlags::CLOSE_WRITE | WatchFlags::CREATE | WatchFlags::DELETE | WatchFlags::MOVE;
         for folder in Status::ALL.map(Status::folder).into_iter().chain([""]).map(|name| self.folder.root().join(name))
         {
-            if let Err(cause) = inotify::add_watch(self.key_watch.changes.get_ref(), &folder, flags) {
+            if let Err(cause) = inotify::add_watch(&self.key_watch.changes, &folder, flags) {
                 tracing::warn!("changes to {} will be noticed late: {cause}", folder.display());
             }
         }

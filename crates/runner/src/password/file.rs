@@ -1,11 +1,7 @@
 //! Passwords in a file: plain lines of fields, or Apache's `htpasswd` and `htdigest`.
 
-use std::ffi::{CStr, CString, c_char};
-
 use natron_data::digest::{self, Algorithm};
 use natron_data::{Dict, Result, bail, error};
-
-use super::library::function;
 
 /// `options` are the backend's entries in `external_auth`, of which those after a `^` describe the file.
 pub(super) fn check(options: &Dict, name: &str, password: &str) -> Result<bool> {
@@ -51,20 +47,8 @@ fn hashed_like(stored: &str, password: &str) -> Result<String> {
         None if stored.starts_with("{SHA}") => {
             Ok(format!("{{SHA}}{}", digest::base64(&Algorithm::Sha1.digest(password.as_bytes()))))
         }
-        None => system_crypt(stored, password),
-    }
-}
-
-/// bcrypt, SHA-crypt and the rest of what the system knows. It gives empty text for a hash that it does not.
-fn system_crypt(stored: &str, password: &str) -> Result<String> {
-    type Crypt = unsafe extern "C" fn(*const c_char, *const c_char) -> *const c_char;
-    let (Ok(stored), Ok(password)) = (CString::new(stored), CString::new(password)) else { return Ok(String::new()) };
-    // SAFETY: that is the type of crypt(3), which gives null or text. A worker has one thread to use its buffer.
-    unsafe {
-        let hash =
-            function::<Crypt>(&[c"libcrypt.so.1", c"libcrypt.so.2"], c"crypt")?(password.as_ptr(), stored.as_ptr());
-        let hash = (!hash.is_null()).then(|| CStr::from_ptr(hash).to_string_lossy().into_owned());
-        Ok(hash.filter(|hash| !hash.starts_with('*')).unwrap_or_default())
+        // bcrypt, SHA-crypt and the rest. A hash that the system does not know matches no password.
+        None => Ok(natron_host::crypt(password, stored)?.unwrap_or_default()),
     }
 }
 

@@ -1,14 +1,14 @@
 //! The backends of `external_auth`. They run in a worker, so a PAM module cannot hang the master or crash it.
 
 mod file;
-mod library;
+#[allow(unsafe_code, reason = "PAM is a C library")]
 mod pam;
 
 use std::ffi::CString;
 
 use natron_config::MasterConfig;
 use natron_data::{Result, bail};
-use nix::unistd::{self, Group, User};
+use natron_host::Host;
 
 /// The user's groups, if the password is theirs.
 pub(crate) fn check(config: &MasterConfig, eauth: &str, name: &str, password: &str) -> Result<Option<Vec<String>>> {
@@ -16,7 +16,7 @@ pub(crate) fn check(config: &MasterConfig, eauth: &str, name: &str, password: &s
     match eauth {
         "pam" => {
             let service = config.opts.get_str("auth.pam.service").unwrap_or_else(|| "login".into());
-            Ok(pam::check(&service, &c_name, &c_password)?.then(|| groups(name, &c_name)))
+            Ok(pam::check(&service, &c_name, &c_password)?.then(|| groups(name)))
         }
         "file" => {
             let options = config.opts.get_dict("external_auth").and_then(|backends| backends.get_dict("file"));
@@ -26,7 +26,8 @@ pub(crate) fn check(config: &MasterConfig, eauth: &str, name: &str, password: &s
     }
 }
 
-fn groups(name: &str, c_name: &CString) -> Vec<String> {
-    let ids = User::from_name(name).ok().flatten().and_then(|user| unistd::getgrouplist(c_name, user.gid).ok());
-    ids.into_iter().flatten().filter_map(|id| Some(Group::from_gid(id).ok()??.name)).collect()
+fn groups(name: &str) -> Vec<String> {
+    let host = Host::new();
+    let Some(user) = host.user(name) else { return Vec::new() };
+    host.group_ids(&user).into_iter().filter_map(|id| Some(host.group_by_id(id)?.name.clone())).collect()
 }

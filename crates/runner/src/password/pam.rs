@@ -1,12 +1,12 @@
-//! Asks PAM about a name and a password.
+//! Asks PAM about a name and a password. Its library is loaded when it is needed, so that a minion does without it.
 
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use std::mem::ManuallyDrop;
 use std::ptr;
 
+use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_NOW};
 use natron_data::{Result, bail, error};
 use nix::libc;
-
-use super::library::function;
 
 // From <security/_pam_types.h>.
 const SUCCESS: c_int = 0;
@@ -70,17 +70,20 @@ unsafe extern "C" fn answer(
 /// The password must be right and not empty, and the account must be neither locked nor expired.
 pub(super) fn check(service: &str, name: &CStr, password: &CStr) -> Result<bool> {
     let service = CString::new(service).map_err(|_| error!("`auth.pam.service` is not a name"))?;
-    let (library, answers) = ([c"libpam.so.0"], Answers { name, password });
-    let (conversation, mut handle) = (Conversation { answer, answers: &answers }, ptr::null_mut());
+    let answers = Answers { name, password };
+    let conversation = Conversation { answer, answers: &answers };
+    let mut handle = ptr::null_mut();
+    let missing = |cause: libloading::Error| error!("cannot load libpam.so.0: {cause}");
     // SAFETY: the types are those of <security/pam_appl.h>. The conversation outlives the handle, which is used only
     // between a good `pam_start` and `pam_end`.
     unsafe {
-        let [authenticate, manage, end] =
-            [c"pam_authenticate", c"pam_acct_mgmt", c"pam_end"].map(|own| function::<Step>(&library, own));
-        let (authenticate, manage, end) = (authenticate?, manage?, end?);
-        if function::<Start>(&library, c"pam_start")?(service.as_ptr(), name.as_ptr(), &conversation, &mut handle)
-            != SUCCESS
-        {
+        // PAM's modules look for its symbols, and may leave threads or handlers behind, so it stays loaded.
+        let library = ManuallyDrop::new(Library::open(Some("libpam.so.0"), RTLD_NOW | RTLD_GLOBAL).map_err(missing)?);
+        let start = library.get::<Start>("pam_start").map_err(missing)?;
+        let authenticate = library.get::<Step>("pam_authenticate").map_err(missing)?;
+        let manage = library.get::<Step>("pam_acct_mgmt").map_err(missing)?;
+        let end = library.get::<Step>("pam_end").map_err(missing)?;
+        if start(service.as_ptr(), name.as_ptr(), &conversation, &mut handle) != SUCCESS {
             bail!("PAM cannot start the service {service:?}");
         }
         let status = match authenticate(handle, DISALLOW_NULL_AUTHTOK) {

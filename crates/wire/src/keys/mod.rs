@@ -1,5 +1,6 @@
 //! RSA identities: wrapping keys, signatures and fingerprints.
 
+#[allow(unsafe_code, reason = "AWS-LC is a C library")]
 mod aws_lc;
 
 use std::sync::Arc;
