@@ -57,6 +57,8 @@
 
 mod args;
 mod convert;
+pub mod cron;
+pub mod dates;
 mod files;
 mod function;
 mod job;

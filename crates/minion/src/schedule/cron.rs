@@ -2,19 +2,10 @@
 
 use jiff::Zoned;
 use jiff::civil::Date;
-use natron_data::{Result, error};
+use natron_api::cron::{FIELDS, Range};
+use natron_data::{Result, bail, error};
 
-pub(super) const WEEKDAYS: [&str; 7] = ["sun", "mon", "tue", "wed", "thu", "fri", "sat"];
-const MONTHS: [&str; 12] = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
-
-/// Each field's name, its first and last numbers, and the words for its numbers.
-const FIELDS: [(&str, u8, u8, &[&str]); 5] = [
-    ("minute", 0, 59, &[]),
-    ("hour", 0, 23, &[]),
-    ("day", 1, 31, &[]),
-    ("month", 1, 12, &MONTHS),
-    ("weekday", 0, 7, &WEEKDAYS),
-];
+const FIELD_NAMES: [&str; 5] = ["minute", "hour", "day", "month", "weekday"];
 
 /// The 29th of February may be eight years away.
 const HORIZON_DAYS: usize = 8 * 366;
@@ -24,25 +15,6 @@ pub(super) struct Cron {
     sets: [u64; 5],
     /// When both the day and the weekday are restricted, either is enough.
     either_day: bool,
-}
-
-fn parse_field(text: &str, (_, first, last, words): (&str, u8, u8, &[&str])) -> Option<u64> {
-    let number = |word: &str| {
-        let named = words.iter().position(|own| own.eq_ignore_ascii_case(word)).map(|place| first + place as u8);
-        named.or_else(|| word.parse().ok()).filter(|number| (first..=last).contains(number))
-    };
-    text.split(',').try_fold(0, |set, item| {
-        let (span, step) = item.split_once('/').map_or((item, None), |(span, step)| (span, Some(step)));
-        let (low, high) = match span.split_once('-') {
-            _ if span == "*" => (first, last),
-            // A week may end on Sunday as well as start on it.
-            Some((low, high)) if last == 7 && number(high) == Some(0) && number(low) != Some(0) => (number(low)?, last),
-            Some((low, high)) => (number(low)?, number(high)?),
-            None => (number(span)?, if step.is_some() { last } else { number(span)? }),
-        };
-        let step = step.map_or(Some(1), |step| step.parse().ok().filter(|step| *step > 0))?;
-        (low <= high).then(|| (low..=high).step_by(step).fold(set, |set, number| set | 1 << number))
-    })
 }
 
 impl Cron {
@@ -59,13 +31,17 @@ impl Cron {
             error!("`cron` must have five fields").hint("they are the minute, hour, day, month and weekday")
         })?;
         let mut sets = [0; 5];
-        for ((set, text), field @ (name, first, last, _)) in sets.iter_mut().zip(texts).zip(FIELDS) {
-            *set = parse_field(text, field).ok_or_else(|| {
-                error!(
-                    "the {name} in `cron` must be `*`, or numbers from {first} to {last} with commas, dashes and steps"
-                )
-            })?;
+        for (index, name) in FIELD_NAMES.iter().enumerate() {
+            for Range { low, high, step } in FIELDS[index].parse(texts[index], &format!("the {name} in `cron`"))? {
+                if low > high {
+                    bail!("the {name} in `cron` has a range that ends before it starts");
+                }
+                for number in (low..=high).step_by(step.into()) {
+                    sets[index] |= 1 << number;
+                }
+            }
         }
+        // Sunday is both 0 and 7.
         sets[4] |= sets[4] >> 7;
         Ok(Self { sets, either_day: texts[2] != "*" && texts[4] != "*" })
     }

@@ -2,9 +2,11 @@
 
 use jiff::civil::{Date, DateTime, Time};
 use jiff::{ToSpan, Zoned};
+use natron_api::cron::WEEKDAYS;
+use natron_api::dates::split_date;
 use natron_data::{Result, Value, error};
 
-use super::cron::WEEKDAYS;
+const SEPARATORS: [char; 2] = [' ', ','];
 
 #[derive(Default)]
 pub(super) struct Moment {
@@ -40,14 +42,23 @@ impl Moment {
         if let Ok(exact) = text.parse::<DateTime>() {
             return Some(exact.into()).filter(|_| !text.contains(['+', 'z']));
         }
-        let (text, mut moment) = (text.replace(" am", "am").replace(" pm", "pm"), Self::default());
-        for word in text.split([' ', ',']).filter(|word| !word.is_empty()) {
-            let date = || ["%Y-%m-%d", "%m/%d/%Y"].iter().find_map(|format| Date::strptime(format, word).ok());
-            match WEEKDAYS.iter().position(|day| word.starts_with(day) && (word.len() == 3 || word.ends_with("day"))) {
-                Some(day) => moment.weekday = Some(day),
-                None if let Some(date) = date() => moment.date = Some(date),
-                None => moment.time = parse_time(word)?,
+        let text = text.replace(" am", "am").replace(" pm", "pm");
+        let mut moment = Self::default();
+        let mut rest = text.trim_start_matches(SEPARATORS);
+        while !rest.is_empty() {
+            if let Some((date, after)) = split_date(rest) {
+                moment.date = Some(date);
+                rest = after;
+            } else {
+                let (word, after) = rest.split_once(SEPARATORS).unwrap_or((rest, ""));
+                let is_day = |day: &&str| word.starts_with(day) && (word.len() == 3 || word.ends_with("day"));
+                match WEEKDAYS.iter().position(is_day) {
+                    Some(day) => moment.weekday = Some(day),
+                    None => moment.time = parse_time(word)?,
+                }
+                rest = after;
             }
+            rest = rest.trim_start_matches(SEPARATORS);
         }
         (!text.trim().is_empty()).then_some(moment)
     }
@@ -96,6 +107,7 @@ mod tests {
             ("Thursday 9:00", "2026-01-08 09:00"),
             ("Monday 5:00pm", "2026-01-05 17:00"),
             ("2026-03-01T08:00:00", "2026-03-01 08:00"),
+            ("Dec 25, 2026 8 am", "2026-12-25 08:00"),
             ("12/31/2026 11:59pm", "2026-12-31 23:59"),
         ] {
             assert_eq!(next(text).as_deref(), Some(time), "{text}");

@@ -1,7 +1,7 @@
 //! Formatting dates.
 
 use jiff::civil::{Date, DateTime, Time};
-use jiff::fmt::strtime::{self, BrokenDownTime, Config, PosixCustom};
+use jiff::fmt::strtime::{BrokenDownTime, Config, PosixCustom};
 use jiff::tz::TimeZone;
 use jiff::{Span, Timestamp};
 use natron_data::{Result, Value, error};
@@ -10,9 +10,6 @@ use natron_jinja::{Args, Vm, python};
 use super::Table;
 
 pub(super) const FILTERS: Table = &[("strftime", strftime), ("date_format", strftime)];
-
-const DAYS: [&str; 8] =
-    ["%Y-%m-%d", "%m/%d/%Y", "%Y/%m/%d", "%d.%m.%Y", "%b %d, %Y", "%B %d, %Y", "%d %b %Y", "%d %B %Y"];
 
 fn strftime(_: &mut Vm, value: Value, args: Args) -> Result<Value> {
     let [format] = args.bind(["format"])?;
@@ -51,12 +48,9 @@ fn written(text: &str) -> Option<DateTime> {
     if text.bytes().all(|byte| byte.is_ascii_digit()) {
         return Date::strptime("%Y%m%d", text).ok().filter(|_| text.len() == 8).map(DateTime::from);
     }
-    DAYS.iter().find_map(|layout| {
-        let (day, length) = strtime::BrokenDownTime::parse_prefix(layout, text).ok()?;
-        let clock =
-            text[length..].trim_start_matches([' ', 'T']).split(['+', '-', 'Z', ' ']).next().unwrap_or_default();
-        Some(day.to_date().ok()?.to_datetime(if clock.is_empty() { Time::midnight() } else { clock.parse().ok()? }))
-    })
+    let (date, rest) = natron_api::dates::split_date(text)?;
+    let clock = rest.trim_start_matches([' ', 'T']).split(['+', '-', 'Z', ' ']).next().unwrap_or_default();
+    Some(date.to_datetime(if clock.is_empty() { Time::midnight() } else { clock.parse().ok()? }))
 }
 
 /// `now`, `yesterday`, `+2 days` or `1 week ago`, in UTC as Salt has them.

@@ -3,16 +3,12 @@
 use std::fmt;
 use std::ops::RangeInclusive;
 
+use natron_api::cron;
 use natron_data::{Result, error};
 
-/// Each field's name, the numbers that cron takes, and those that `random` draws from, which every month has.
-pub(super) const FIELDS: [(&str, RangeInclusive<u8>, RangeInclusive<u8>); 5] = [
-    ("minute", 0..=59, 0..=59),
-    ("hour", 0..=23, 0..=23),
-    ("daymonth", 1..=31, 1..=28),
-    ("month", 1..=12, 1..=12),
-    ("dayweek", 0..=7, 0..=6),
-];
+/// Each field's name, and the numbers that `random` draws from, which every month has.
+pub(super) const FIELDS: [(&str, RangeInclusive<u8>); 5] =
+    [("minute", 0..=59), ("hour", 0..=23), ("daymonth", 1..=28), ("month", 1..=12), ("dayweek", 0..=6)];
 const SPECIALS: [&str; 8] =
     ["@reboot", "@yearly", "@annually", "@monthly", "@weekly", "@daily", "@midnight", "@hourly"];
 
@@ -57,7 +53,7 @@ impl Schedule {
                     .to_string(),
                 None if text != "random" => text,
                 None if held != "*" => held.to_owned(),
-                None => fastrand::u8(FIELDS[index].2.clone()).to_string(),
+                None => fastrand::u8(FIELDS[index].1.clone()).to_string(),
             }
         }))
     }
@@ -71,23 +67,11 @@ impl Schedule {
             }
             Self::Times(times) => times,
         };
-        for (text, (field, range, _)) in times.iter().zip(FIELDS) {
-            let is_name = |word: &str| {
-                matches!(field, "month" | "dayweek") && word.len() >= 3 && word.chars().all(|c| c.is_ascii_alphabetic())
-            };
-            let is_value =
-                |word: &str| word == "*" || is_name(word) || word.parse().is_ok_and(|number| range.contains(&number));
-            let is_item = |item: &str| {
-                let (span, step) = item.split_once('/').unwrap_or((item, "1"));
-                step.parse::<u16>().is_ok_and(|step| step > 0) && (span.contains('~') || span.split('-').all(is_value))
-            };
-            if text.contains(char::is_whitespace) || !text.split(',').all(is_item) {
-                return Err(error!(
-                    "`{field}` must be `*`, or numbers from {} to {} with commas, dashes and steps",
-                    range.start(),
-                    range.end()
-                )
-                .blaming(field));
+        for ((text, (name, _)), field) in times.iter().zip(FIELDS).zip(cron::FIELDS) {
+            // Some crons draw a number for `LOW~HIGH`, so `crontab` is left to judge that.
+            let is_drawn = |item: &&str| item.contains('~') && !item.contains(char::is_whitespace);
+            for item in text.split(',').filter(|item| !is_drawn(item)) {
+                field.parse(item, &format!("`{name}`")).map_err(|problem| problem.blaming(name))?;
             }
         }
         Ok(())

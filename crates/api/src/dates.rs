@@ -1,0 +1,15 @@
+//! Dates as people write them, in templates and in schedules.
+
+use jiff::civil::Date;
+use jiff::fmt::strtime::BrokenDownTime;
+
+const LAYOUTS: [&str; 8] =
+    ["%Y-%m-%d", "%m/%d/%Y", "%Y/%m/%d", "%d.%m.%Y", "%b %d, %Y", "%B %d, %Y", "%d %b %Y", "%d %B %Y"];
+
+/// The date that a string starts with, and the rest of the string.
+pub fn split_date(text: &str) -> Option<(Date, &str)> {
+    LAYOUTS.iter().find_map(|layout| {
+        let (parsed, length) = BrokenDownTime::parse_prefix(layout, text).ok()?;
+        Some((parsed.to_date().ok()?, text.get(length..)?))
+    })
+}
