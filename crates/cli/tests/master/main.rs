@@ -6,6 +6,7 @@ mod guards;
 mod http;
 mod jobs;
 mod link;
+mod minion;
 mod peer;
 mod site;
 mod soak;
