@@ -69,7 +69,9 @@ fn data_prints_as_in_salt() {
     let modules = select(vec!["nested", "nested", "json_out", "yaml_out", "txt", "raw", "pprint_out"]);
     let case = |(module, color, indent, data): (&str, bool, Option<i64>, Value)| {
         let options = dict! { "color" => color };
-        indent.filter(|indent| *indent != 0).iter().for_each(|indent| options.insert("output_indent", *indent));
+        if let Some(indent) = indent.filter(|indent| *indent != 0) {
+            options.insert("output_indent", indent);
+        }
         printed(module, options, data)
     };
     assert_agrees(

@@ -38,7 +38,9 @@ pub(crate) fn run(program: &Program, name: &str, line: &[String], serve: impl Fn
         for (name, path) in ["pidfile", "log_file"].into_iter().filter_map(|name| Some((name, options.get_str(name)?)))
         {
             let whole = path::absolute(&*path).ok().filter(|_| !path.contains("://"));
-            whole.inspect(|whole| options.insert(name, &*whole.to_string_lossy()));
+            if let Some(whole) = whole {
+                options.insert(name, &*whole.to_string_lossy());
+            }
         }
         // Going on with the defaults would look for a master that the user never named.
         serve(program::existing_config_dir(&options).map_err(misuse)?, options)
@@ -77,7 +79,9 @@ impl Service {
             self.write_pid().unwrap_or_else(|problem| tracing::info!("{problem}"));
         }
         self.notify("READY=1");
-        self.launcher.take().into_iter().for_each(|launcher| release(launcher, status::OK));
+        if let Some(launcher) = self.launcher.take() {
+            release(launcher, status::OK);
+        }
     }
 
     /// The living process that the pid file names.

@@ -24,9 +24,13 @@ fn run(program: &str, line: &[String]) -> Exit {
     daemon::run(&PROGRAM, program, line, |folder, options| {
         let config = MinionConfig::load(&folder, &options)?;
         // Salt puts the file under `root_dir` only if the configuration names it.
-        options.get("pidfile").inspect(|path| config.opts.insert("pidfile", path));
+        if let Some(path) = options.get("pidfile") {
+            config.opts.insert("pidfile", path);
+        }
         logging::start(&config.log).map_err(|problem| Failure::usage(program, &problem))?;
-        config.audit()?.iter().for_each(|warning| tracing::warn!("{warning}"));
+        for warning in config.audit()? {
+            tracing::warn!("{warning}");
+        }
         let service = Service::start(&config.opts)?;
         // SAFETY: the only other thread so far is the main one, which is waiting for this one to end.
         let served = unsafe { natron_minion::serve(config, &|| service.ready()) };

@@ -74,7 +74,9 @@ impl Program {
         }
         apply_saltfile(self.name, &flags, options).map_err(misuse)?;
         options.insert("__cli", self.name);
-        options.get_str("state_verbose").inspect(|verbose| options.insert("state_verbose", words::typed(verbose)));
+        if let Some(verbose) = options.get_str("state_verbose") {
+            options.insert("state_verbose", words::typed(&verbose));
+        }
         rest(parsed)
     }
 }

@@ -68,13 +68,16 @@ impl Meter {
         }
         let (updates, received) = mpsc::channel();
         let drawing = thread::Builder::new().spawn(move || {
-            let (began, mut line) = (Instant::now(), None);
+            let began = Instant::now();
+            let mut line: Option<String> = None;
             let mut due = began + QUIET_FOR;
             loop {
                 match received.recv_timeout(due.saturating_duration_since(Instant::now())) {
                     Ok(update @ Some(_)) => line = update,
                     Err(RecvTimeoutError::Timeout) => {
-                        line.iter().for_each(|line: &String| draw(line, began.elapsed()));
+                        if let Some(line) = &line {
+                            draw(line, began.elapsed());
+                        }
                         due = Instant::now() + REDRAW_EVERY;
                     }
                     Ok(None) | Err(RecvTimeoutError::Disconnected) => return,

@@ -51,15 +51,20 @@ fn fit_arguments(rule: &Dict, arg: &[Value]) -> bool {
     let fit = |pattern: &Value, given: Option<&Value>| {
         given.is_some_and(|given| pattern.is_none() || fits_regex(&pattern.to_str(), &given.to_str()))
     };
-    let patterns = rule.get("args").and_then(|args| args.to_vec()).unwrap_or_default();
+    // A condition in the wrong shape must not count as no condition.
+    let condition = |key: &str| rule.get(key).filter(|value| !value.is_none());
+    let patterns = condition("args").map_or_else(Vec::new, |args| as_list(&args));
+    let named_patterns = match condition("kwargs") {
+        Some(Value::Dict(patterns)) => patterns,
+        Some(_) => return false,
+        None => Dict::new(),
+    };
     // A minion reads the text `name=value` as a named argument, which could replace one that was checked.
     let is_smuggled = |name: &Value| {
         positional.iter().filter_map(|given| given.as_str()).any(|text| text.starts_with(&format!("{name}=")))
     };
     patterns.iter().enumerate().all(|(at, pattern)| fit(pattern, positional.get(at).copied()))
-        && rule
-            .get_dict("kwargs")
-            .unwrap_or_default()
+        && named_patterns
             .items()
             .iter()
             .all(|(name, pattern)| fit(pattern, named.get(name).as_ref()) && !is_smuggled(name))
@@ -85,5 +90,16 @@ mod tests {
         assert!(!allowed("cmd.run", &["uptime".into(), runas("nobody"), runas("root")], true));
         assert!(!allowed("cmd.run", &["uptime".into(), runas("nobody"), "runas=root".into()], true));
         assert!(!allowed("cmd.run", &["uptime".into()], true));
+    }
+
+    #[test]
+    fn a_condition_in_the_wrong_shape_still_limits() {
+        let allowed = |condition: &str, argument: &str| {
+            let grant = json::load(&format!(r#"{{"cmd.run": {condition}}}"#), &LineMap::NONE).unwrap();
+            allows_call(&[grant], "cmd.run", &[argument.into()])
+        };
+        assert!(allowed(r#"{"args": "uptime"}"#, "uptime"));
+        assert!(!allowed(r#"{"args": "uptime"}"#, "reboot"));
+        assert!(!allowed(r#"{"kwargs": [{"runas": "nobody"}]}"#, "reboot"));
     }
 }

@@ -156,7 +156,8 @@ impl KeyFolder {
 
     /// Gives a key another status. It replaces any other key that the id has, except a denied one.
     pub fn shift(&self, id: &str, from: Status, to: Status) -> Result<()> {
-        let (old, new) = (self.path(from, id)?, self.path(to, id)?);
+        let old = self.path(from, id)?;
+        let new = self.path(to, id)?;
         if to == Status::Accepted {
             let pem = self.read(from, id)?.unwrap_or_default();
             PublicKey::parse(&pem)

@@ -94,7 +94,8 @@ pub fn select(
     let target = Target::parse_delimited(kind, &parts.join(","), &target_spec.delimiter, &config.nodegroups)?;
     warnings.extend_from_slice(target.warnings());
 
-    let (reads_grains, reads_pillar) = (target.reads_grains(), target.reads_pillar());
+    let reads_grains = target.reads_grains();
+    let reads_pillar = target.reads_pillar();
     let mut minions = Vec::new();
     for id in accepted.iter().filter(|id| target.may_match(id)) {
         let known = |is_read: bool, fact| match is_read {

@@ -64,10 +64,8 @@ impl Call {
         }
         let more = fields! { "tgt" => "salt-call" }
             .with_some("metadata", metadata.as_ref().map(Packed::from_value).transpose()?);
-        let (job, store) = (
-            MinionJob::local(function, words, more, !self.config.opts.flag("no_return_event")),
-            Store::of(&self.config),
-        );
+        let job = MinionJob::local(function, words, more, !self.config.opts.flag("no_return_event"));
+        let store = Store::of(&self.config);
         let record = store.prepare().and_then(|()| store.records().create(&job.name(), &job.in_this_process()));
         self.begun = Some((job, record.inspect_err(|problem| tracing::info!("{problem}")).ok()));
         Ok(())

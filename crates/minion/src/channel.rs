@@ -65,7 +65,8 @@ impl Channel {
 
     /// Puts the master in use among the options, where templates look for it.
     pub fn advertise(&self) {
-        let (route, opts) = (&self.routes.borrow()[0], &self.config.opts);
+        let route = &self.routes.borrow()[0];
+        let opts = &self.config.opts;
         opts.insert("master", &route.name.host);
         if let Some(address) = route.addresses.first() {
             opts.update(&dict! { "master_ip" => address.ip().to_string(), "master_uri" => format!("tcp://{address}") });

@@ -131,7 +131,8 @@ impl Minion for MinionContext {
     }
 
     fn fingerprint(&self, file: &str, hash_type: &str) -> Result<String> {
-        let (pem, algorithm) = (keys::read_pem(&self.config.link()?.pki_dir.join(file))?, hash_type.parse()?);
+        let pem = keys::read_pem(&self.config.link()?.pki_dir.join(file))?;
+        let algorithm = hash_type.parse()?;
         Ok(pem.map(|pem| natron_wire::fingerprint(&pem, algorithm)).unwrap_or_default())
     }
 
@@ -156,7 +157,8 @@ impl Minion for MinionContext {
     }
 
     fn next_run(&self, name: &str, job: &Dict) -> Result<Option<String>> {
-        let (timing, now) = (Timing::parse(job)?, jiff::Zoned::now());
+        let timing = Timing::parse(job)?;
+        let now = jiff::Zoned::now();
         let planned = Saved::of(&self.config).planned(name, job).map(|time| time.to_zoned(now.time_zone().clone()));
         Ok(planned.or_else(|| timing.next(&now)).map(|time| time.strftime("%Y-%m-%dT%H:%M:%S").to_string()))
     }

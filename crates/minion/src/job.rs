@@ -89,15 +89,18 @@ impl MinionJob {
     }
 
     pub fn is_for(&self, session: &Session, id: &str) -> Result<bool> {
-        let (target, kind) = (self.field("tgt"), self.field("tgt_type").as_str().unwrap_or("glob"));
-        let text = |part: View<'_>| part.value().unwrap_or_default().to_string();
-        let expression = match target.is_list() {
-            true if kind == "list" => {
-                return Ok(target.items().any(|own| own.as_str().map_or_else(|| text(own) == id, |own| own == id)));
+        let target = self.field("tgt");
+        let kind = self.field("tgt_type").as_str().unwrap_or("glob");
+        let text = |part: View<'_>| part.value().map(|value| value.to_string());
+        let expression = if target.is_list() {
+            let words = target.items().map(text).collect::<Result<Vec<_>>>()?;
+            if kind == "list" {
+                return Ok(words.iter().any(|word| word == id));
             }
             // A nodegroup comes as the words of its expansion.
-            true => target.items().map(text).collect::<Vec<_>>().join(" "),
-            false => text(target),
+            words.join(" ")
+        } else {
+            text(target)?
         };
         let target =
             Target::resolve(kind, &expression, self.field("delimiter").as_str().unwrap_or(":"), &session.opts())?;

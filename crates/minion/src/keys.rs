@@ -33,7 +33,8 @@ pub(crate) fn own_key(link: &LinkConfig) -> Result<PrivateKey> {
     private_folder(&link.pki_dir)?;
     // The daemon and `salt-call` may both be the first.
     let _turn = store::lock(&link.pki_dir)?;
-    let (private, public) = (link.pki_dir.join(PRIVATE), link.pki_dir.join(PUBLIC));
+    let private = link.pki_dir.join(PRIVATE);
+    let public = link.pki_dir.join(PUBLIC);
     let known = read_key(&private, PrivateKey::parse)?;
     let is_new = known.is_none();
     let key = known.map_or_else(|| PrivateKey::generate(link.keysize), Ok)?;
@@ -84,7 +85,8 @@ pub(crate) fn finger_mismatch(config: &MinionConfig, link: &LinkConfig, welcome:
 
 /// Trusts the first master's key that it sees, and another only if the site's signing key vouches for it.
 pub(crate) fn trust(link: &LinkConfig, me: &Identity, pinned: Option<&PublicKey>, welcome: &Welcome) -> Result<()> {
-    let (offered, path) = (&welcome.credentials.master, link.pki_dir.join(MASTER));
+    let offered = &welcome.credentials.master;
+    let path = link.pki_dir.join(MASTER);
     let is_known = pinned == Some(offered);
     match &link.master_sign_key {
         Some(signer) if !is_known || link.always_verify_signature => check_voucher(signer, me, welcome)?,

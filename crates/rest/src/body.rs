@@ -46,7 +46,8 @@ fn form(text: &str) -> Dict {
     for (name, value) in
         text.split('&').filter_map(|field| field.split_once('=')).filter(|(_, value)| !value.is_empty())
     {
-        let (name, value) = (decode(name), decode(value));
+        let name = decode(name);
+        let value = decode(value);
         let value = if matches!(&*name, "arg" | "kwarg") { words::typed(&value) } else { value.into() };
         match fields.get(&*name) {
             Some(Value::List(earlier)) => earlier.push(value),

@@ -155,7 +155,8 @@ impl Exchange<'_> {
             return refuse(401, "Could not authenticate using provided credentials");
         }
         let token_expire = given.get("token_expire").and_then(|seconds| f64::from_value(&seconds).ok());
-        let (mut master, source) = (self.connect()?, Some(source(self.peer)));
+        let mut master = self.connect()?;
+        let source = Some(source(self.peer));
         let account = master.sign_in(Password { eauth, username, password, source, make_token, token_expire })?;
         Ok((master, account))
     }

@@ -45,8 +45,10 @@ fn import(runner: &Runner) -> Result<Dict> {
     if !runner.config.opts.flag("cluster") {
         bail!("this master is in no cluster: set `cluster` in its configuration, and restart it");
     }
-    let (store, mut sender) = (runner.store()?, Sender { master: runner.master()?, batch: Vec::new(), bytes: 0 });
-    let (minions, jids) = (runner.accepted()?, store.jids()?);
+    let store = runner.store()?;
+    let mut sender = Sender { master: runner.master()?, batch: Vec::new(), bytes: 0 };
+    let minions = runner.accepted()?;
+    let jids = store.jids()?;
     for id in &minions {
         for fact in Fact::OF_A_MINION {
             store

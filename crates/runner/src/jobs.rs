@@ -50,7 +50,9 @@ fn describe(jid: &str, load: &Dict) -> Dict {
         "Target-type" => field("tgt_type", "list".into()),
         "User" => field("user", "root".into()),
     };
-    metadata(load).into_iter().for_each(|metadata| described.insert("Metadata", metadata));
+    if let Some(metadata) = metadata(load) {
+        described.insert("Metadata", metadata);
+    }
     described.insert("StartTime", clock::start_time(jid));
     described
 }
@@ -61,7 +63,8 @@ fn describe_job(job: &StoredJob) -> Dict {
 
 /// The id of a job, and those of the later jobs of its batch.
 fn parts(runner: &Runner, jid: &str) -> Result<Vec<String>> {
-    let (store, mut parts) = (runner.store()?, vec![jid.to_owned()]);
+    let store = runner.store()?;
+    let mut parts = vec![jid.to_owned()];
     let Some(first) = store.job(jid)?.filter(|job| job.load.view().field(BATCH).as_bool() == Some(true)) else {
         return Ok(parts);
     };
@@ -256,7 +259,9 @@ fn jid_from(time: &str) -> Result<String> {
 impl Search {
     fn find(&self, runner: &Runner) -> Result<Vec<(String, Dict)>> {
         let [first, last] = [&self.start_time, &self.end_time].map(|time| time.as_deref().map(jid_from).transpose());
-        let (first, last, store) = (first?.unwrap_or_default(), last?, runner.store()?);
+        let first = first?.unwrap_or_default();
+        let last = last?;
+        let store = runner.store()?;
         let texts = |value: &Value| {
             value.to_vec().unwrap_or_else(|| vec![value.clone()]).iter().map(Value::to_string).collect::<Vec<_>>()
         };
@@ -327,7 +332,8 @@ fn list_jobs_filter(
     progress: ShowProgress,
 ) -> Result<Value> {
     progress.tell(runner, "Reading the stored jobs")?;
-    let (store, mut newest) = (runner.store()?, Vec::new());
+    let store = runner.store()?;
+    let mut newest = Vec::new();
     for jid in store.jids()?.iter().rev() {
         if newest.len() == count {
             break;
@@ -403,7 +409,9 @@ fn active(runner: &Runner, progress: ShowProgress) -> Result<Dict> {
             .into_iter()
             .filter(|own| own.state == JobState::Done)
             .map(|own| own.id);
-        job.as_dict().inspect(|job| job.insert("Returned", Vec::from_iter(returned)));
+        if let Some(job) = job.as_dict() {
+            job.insert("Returned", Vec::from_iter(returned));
+        }
     }
     Ok(active)
 }

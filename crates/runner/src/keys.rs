@@ -55,7 +55,9 @@ impl<'a> Keys<'a> {
     /// Statuses that have no match are left out.
     pub fn matching(&self, is_wanted: impl Fn(Status, &str) -> bool) -> Result<Found> {
         let mut found = self.all()?;
-        found.iter_mut().for_each(|(status, ids)| ids.retain(|id| is_wanted(*status, id)));
+        for (status, ids) in found.iter_mut() {
+            ids.retain(|id| is_wanted(*status, id));
+        }
         found.retain(|(_, ids)| !ids.is_empty());
         Ok(found)
     }

@@ -221,7 +221,9 @@ impl Runner {
 
     fn select(&self, target_spec: &TargetSpec) -> Result<Vec<String>> {
         let selection = select(&self.config, self.store()?, &self.accepted()?, target_spec, Asker::Rule)?;
-        selection.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+        for warning in &selection.warnings {
+            tracing::warn!("{warning}");
+        }
         Ok(selection.minions)
     }
 

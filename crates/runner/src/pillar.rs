@@ -72,7 +72,8 @@ fn show_top(
 ) -> Result<Value> {
     let any = runner.store()?.ids_with(Fact::Grains)?.into_iter().min();
     let id = minion.or(any).unwrap_or_else(|| runner.config.id.clone());
-    let (session, mut report) = (session(runner, &id, stored_grains(runner, &id)?, None)?, Report::default());
+    let session = session(runner, &id, stored_grains(runner, &id)?, None)?;
+    let mut report = Report::default();
     session.set_saltenv(Some(saltenv));
     let top = session.with_pillar_tree(|tree, settings| tree.show_pillar_top(settings, &mut report))?;
     let errors = Vec::from_iter(report.errors().map(ToString::to_string));

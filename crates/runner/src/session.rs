@@ -108,7 +108,8 @@ struct Awaited {
 fn await_events(runner: &Runner, fields: Dict) -> Result<Value> {
     let Awaited { tag, mut ids, event_id, timeout } = Args { positional: Vec::new(), named: fields }.bind()?;
     let until = Instant::now().checked_add(seconds(Some(timeout)).unwrap_or(Duration::ZERO));
-    let (mut master, mut seen) = (runner.master()?, Vec::new());
+    let mut master = runner.master()?;
+    let mut seen = Vec::new();
     master.listen()?;
     while !ids.is_empty() && until.is_none_or(|until| Instant::now() < until) {
         let Some((_, data)) = master.next_event(until)?.filter(|(own, _)| glob::matches(&tag, own)) else { continue };

@@ -76,7 +76,8 @@ fn watch(
     }
     let options =
         json::DumpOptions { indent: pretty.then_some(4), sort_keys: pretty, repr_others: true, ..Default::default() };
-    let (mut master, mut seen) = (runner.master()?, 0);
+    let mut master = runner.master()?;
+    let mut seen = 0;
     master.listen()?;
     while seen != count.max(1) || count < 0 {
         let Some((tag, data)) = master.next_event(None)?.filter(|(tag, _)| natron_master::fits(&tagmatch, tag)) else {

@@ -62,7 +62,9 @@ impl Secret {
         let size = PREFIX.len() + nonce.len() + body.len();
         let padded = BLOCK + (size / BLOCK + 1) * BLOCK;
         let mut sealed = Vec::with_capacity(padded + TAG);
-        [&iv, PREFIX, nonce, body].iter().for_each(|part| sealed.extend_from_slice(part));
+        for part in [&iv, PREFIX, nonce, body] {
+            sealed.extend_from_slice(part);
+        }
         sealed.resize(padded, 0);
         cbc::Encryptor::<Aes192>::new(&self.cipher.into(), &iv.into())
             .encrypt_padded::<Pkcs7>(&mut sealed[BLOCK..], size)
@@ -97,7 +99,8 @@ mod tests {
 
     #[test]
     fn only_the_same_key_and_nonce_open_a_whole_message() {
-        let (secret, nonce) = (Secret::generate(), nonce());
+        let secret = Secret::generate();
+        let nonce = nonce();
         for size in 0..40 {
             let value = Packed::of("x".repeat(size));
             let sealed = secret.seal(nonce.as_bytes(), value.view());

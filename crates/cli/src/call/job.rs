@@ -39,7 +39,9 @@ fn call(mut link: Call, session: &Session, function: &str, words: &[String], opt
     let began = opts.flag("print_metadata").then(jiff::Timestamp::now);
     link.begin(function, words, opts.get_str("metadata").map(|text| arguments::typed(&text)))?;
     let meter = function.starts_with("state.").then(Meter::start).flatten();
-    meter.iter().for_each(|meter| session.on_progress(meter.listener()));
+    if let Some(meter) = &meter {
+        session.on_progress(meter.listener());
+    }
     let outcome = session.run(function, args).map(|done| Return { retcode: status_of(&done), ..done });
     drop(meter);
     link.finish(outcome.as_ref().ok());
@@ -48,9 +50,13 @@ fn call(mut link: Call, session: &Session, function: &str, words: &[String], opt
     match began {
         Some(began) => {
             let details = dict! { "jid" => began.strftime("%Y%m%d%H%M%S%6f").to_string(), "return" => value, "retcode" => retcode };
-            outputter.iter().for_each(|name| details.insert("out", *name));
+            if let Some(name) = &outputter {
+                details.insert("out", *name);
+            }
             details.update(&dict! { "id" => opts.get("id"), "fun" => function, "fun_args" => words.to_vec() });
-            opts.get_str("metadata").iter().for_each(|text| details.insert("metadata", arguments::typed(text)));
+            if let Some(text) = &opts.get_str("metadata") {
+                details.insert("metadata", arguments::typed(text));
+            }
             printer.print(details.into(), None, retcode != 0)?;
         }
         None => printer.print(value, outputter, retcode != 0)?,

@@ -27,7 +27,9 @@ fn run(name: &str, Parsed { options, words }: Parsed) -> Exit {
 
     let config = settings::load(&options)?;
     logging::start(&config.log).map_err(misuse)?;
-    config.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+    for warning in &config.warnings {
+        tracing::warn!("{warning}");
+    }
     daemon::become_user(config.user.as_deref(), &config.opts)?;
     if let Request::Call { function, words } = request {
         config.check_restrictions()?;

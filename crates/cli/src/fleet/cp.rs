@@ -91,7 +91,9 @@ impl Copy {
             ..JobSpec::new(self.target_spec.clone(), function, args)?
         };
         let (published, endings) = self.master.run(&job_spec)?;
-        published.warnings.iter().filter(|_| self.sound.is_none()).for_each(|warning| tracing::warn!("{warning}"));
+        for warning in published.warnings.iter().filter(|_| self.sound.is_none()) {
+            tracing::warn!("{warning}");
+        }
         for id in published.missing {
             self.results.insert(&id, report::NO_KEY);
             self.failed.insert(id);
@@ -108,7 +110,9 @@ impl Copy {
                 false => drop(self.failed.insert(ending.id.clone())),
             }
             let by_path = self.results.get_dict(&ending.id).unwrap_or_default();
-            path.inspect(|path| by_path.insert(*path, &said));
+            if let Some(path) = path {
+                by_path.insert(path, &said);
+            }
             self.results.insert(ending.id, if path.is_some() { by_path.into() } else { said });
         }
         Ok(())

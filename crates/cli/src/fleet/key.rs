@@ -194,8 +194,9 @@ fn sign_master_key(given: &Invocation<'_>) -> Result<()> {
             .pair(&name)?
             .ok_or_else(|| error!("there is no signing key").hint("pass --auto-create, or name one with --priv"))?,
     };
-    let signature =
-        pki::vouch(&signer, Hash::for_signing(&option("publish_signing_algorithm", "")).unwrap_or_default(), &public)?;
+    let hash = Hash::for_signing(&option("publish_signing_algorithm", ""))
+        .ok_or_else(|| error!("`publish_signing_algorithm` must be PKCS1v15-SHA1 or PKCS1v15-SHA224"))?;
+    let signature = pki::vouch(&signer, hash, &public)?;
     let place = given.text("signature_path").map_or_else(|| config.pki_dir.clone(), PathBuf::from);
     let path = place.join(option("master_pubkey_signature", "master_pubkey_signature"));
     if path.symlink_metadata().is_ok() {

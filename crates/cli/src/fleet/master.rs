@@ -23,7 +23,9 @@ fn run(name: &str, line: &[String]) -> Exit {
     daemon::run(&PROGRAM, name, line, |folder, options| {
         let config = MasterConfig::load(&folder, &options)?;
         logging::start(&config.log).map_err(|problem| Failure::usage(name, &problem))?;
-        config.audit()?.iter().for_each(|warning| tracing::warn!("{warning}"));
+        for warning in config.audit()? {
+            tracing::warn!("{warning}");
+        }
         let service = Service::start(&config.opts)?;
         let pruned = config.for_minion(&config.id).and_then(|own| natron_session::prune_history(&own));
         pruned.unwrap_or_else(|problem| tracing::warn!("{problem}"));

@@ -45,7 +45,8 @@ impl Invocation<'_> {
 }
 
 fn ask(what: &str, is_secret: bool) -> io::Result<String> {
-    let (input, mut answer) = (io::stdin(), String::new());
+    let input = io::stdin();
+    let mut answer = String::new();
     write!(io::stderr(), "{what}: ")?;
     let usual = termios::tcgetattr(&input).ok().filter(|_| is_secret);
     if let Some(mut quiet) = usual.clone() {

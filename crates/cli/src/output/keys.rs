@@ -37,9 +37,13 @@ pub(super) fn write(out: &mut String, printer: &Printer, listing: &Dict) {
 }
 
 pub(super) fn write_absences(out: &mut String, printer: &Printer, absences: &Dict) {
-    let (cyan, red, end) = (&printer.palette.cyan, &printer.palette.red, &printer.palette.end);
+    let cyan = &printer.palette.cyan;
+    let red = &printer.palette.red;
+    let end = &printer.palette.end;
     for (id, text) in absences.items() {
         _ = writeln!(out, "{cyan}{}{end}:", printer.harmless(&id.to_str()));
-        printer.harmless(&text.to_str()).split('\n').for_each(|line| _ = writeln!(out, "{red}    {line}{end}"));
+        for line in printer.harmless(&text.to_str()).split('\n') {
+            _ = writeln!(out, "{red}    {line}{end}");
+        }
     }
 }

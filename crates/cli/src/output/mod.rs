@@ -98,7 +98,8 @@ impl Printer {
 
     /// Most outputters expect each minion's result under its id.
     pub fn format(&self, outputter: &str, whole: &Value, failed: bool) -> Result<String> {
-        let (mut out, indent) = (String::new(), self.config.output_indent.as_ref());
+        let mut out = String::new();
+        let indent = self.config.output_indent.as_ref();
         match (outputter, whole.as_dict()) {
             ("highstate", Some(returns)) if highstate::fits(returns) => highstate::write(&mut out, self, returns),
             ("key", Some(listing)) if keys::fits(listing) => keys::write(&mut out, self, listing),

@@ -40,7 +40,8 @@ mod tests {
 
     #[test]
     fn failures_hold_back_only_their_source_and_only_for_a_while() {
-        let (mut attempts, start) = (Attempts::default(), Instant::now());
+        let mut attempts = Attempts::default();
+        let start = Instant::now();
         let at = |milliseconds| start + Duration::from_millis(milliseconds);
         for time in (0..100).map(at) {
             assert!(attempts.begin("here", "ann", time));

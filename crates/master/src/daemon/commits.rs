@@ -45,7 +45,8 @@ pub(super) struct CommitQueue(mpsc::Sender<Task>);
 
 impl CommitQueue {
     pub fn start(writer: Writer) -> Result<(Self, UnboundedReceiver<Notice>)> {
-        let ((tasks, inbox), (outbox, notices)) = (mpsc::channel(), unbounded_channel());
+        let (tasks, inbox) = mpsc::channel();
+        let (outbox, notices) = unbounded_channel();
         let thread = std::thread::Builder::new().name("store".into()).spawn(move || write_all(writer, &inbox, &outbox));
         thread.map(|_| (Self(tasks), notices)).map_err(|cause| error!("cannot start the store's thread: {cause}"))
     }
@@ -164,7 +165,11 @@ impl Master {
     pub(super) async fn follow_commits(&'static self, mut notices: UnboundedReceiver<Notice>) {
         while let Some(notices) = notices.recv().await {
             match notices {
-                Notice::Applied(entries) => entries.into_iter().for_each(|(entry, effect)| self.act_on(entry, effect)),
+                Notice::Applied(entries) => {
+                    for (entry, effect) in entries {
+                        self.act_on(entry, effect);
+                    }
+                }
                 Notice::Expired(jids) => {
                     if let Some(cluster) = self.cluster {
                         tokio::task::spawn_local(cluster.drop_held_jobs(jids));
@@ -174,7 +179,9 @@ impl Master {
                     self.counters
                         .store_failures
                         .update(|count| count + outcomes.iter().filter(|(_, outcome)| outcome.is_err()).count() as u64);
-                    outcomes.into_iter().for_each(|(done, outcome)| _ = done.send(outcome));
+                    for (done, outcome) in outcomes {
+                        _ = done.send(outcome);
+                    }
                 }
             }
         }

@@ -148,7 +148,8 @@ impl Connections {
     /// The connection that makes way for a new one. A minion redials an idle one when it has something to ask, so a
     /// fleet fits in little more than one descriptor each.
     fn least_needed(&self) -> Option<Rc<Peer>> {
-        let (mut unauthenticated, mut idle) = (self.unauthenticated.borrow_mut(), self.idle.borrow_mut());
+        let mut unauthenticated = self.unauthenticated.borrow_mut();
+        let mut idle = self.idle.borrow_mut();
         let oldest = if unauthenticated.len() > MANY_UNAUTHENTICATED || idle.is_empty() {
             unauthenticated.pop_first()
         } else {
@@ -164,7 +165,8 @@ impl Connections {
 
     /// Counts the bytes of a connection's request.
     pub fn hold(&self, peer: &Rc<Peer>, size: usize) {
-        let ((place, before), size) = (peer.holding.get(), if size < SMALL { 0 } else { size });
+        let (place, before) = peer.holding.get();
+        let size = if size < SMALL { 0 } else { size };
         let place = if before == 0 && size > 0 { self.next_number() } else { place };
         match (before, size) {
             (0, 0) => return,
@@ -183,7 +185,9 @@ impl Connections {
         while peer.holding.get().1 > 0 && self.held.get() > BUDGET && is_behind() {
             peer.reading.set(None);
             let is_slow = |holder: &&Rc<Peer>| holder.reading.get().is_some_and(|since| since.elapsed() > SLOW_REQUEST);
-            self.holders.borrow().values().take(64).filter(is_slow).for_each(|holder| holder.close());
+            for holder in self.holders.borrow().values().take(64).filter(is_slow) {
+                holder.close();
+            }
             sleep(Duration::from_millis(50)).await;
         }
     }

@@ -100,11 +100,14 @@ async fn serve_connection(stream: TcpStream, render: impl Fn() -> String) -> hyp
 
 impl Master {
     pub(super) fn metrics(&self) -> String {
-        let (mut out, counters) = (String::new(), &self.counters);
+        let mut out = String::new();
+        let counters = &self.counters;
         let mut family = |name: &str, help: &str, samples: &[(String, u64)]| {
             let kind = if name.ends_with("_total") { "counter" } else { "gauge" };
             _ = writeln!(out, "# HELP natron_{name} {help}\n# TYPE natron_{name} {kind}");
-            samples.iter().for_each(|(labels, value)| _ = writeln!(out, "natron_{name}{labels} {value}"));
+            for (labels, value) in samples {
+                _ = writeln!(out, "natron_{name}{labels} {value}");
+            }
         };
         let connected = self.subscribers.all().iter().filter(|(id, _)| self.registry.get(id).is_some()).count();
         for (name, help, value) in [

@@ -99,7 +99,8 @@ pub fn serve(config: MasterConfig, ready: impl FnOnce()) -> Result<()> {
     let tasks = LocalSet::new();
     let outcome = tasks.block_on(&runtime, async {
         let listen = |kind| signal(kind).map_err(|cause| error!("cannot listen for signals: {cause}"));
-        let (mut terminate, mut interrupt) = (listen(SignalKind::terminate())?, listen(SignalKind::interrupt())?);
+        let mut terminate = listen(SignalKind::terminate())?;
+        let mut interrupt = listen(SignalKind::interrupt())?;
         let life = async {
             start(config).await?;
             ready();

@@ -128,7 +128,9 @@ impl Master {
         if let Some(minion) = known {
             self.registry.minions.borrow_mut().remove(id);
             minion.is_revoked.set(true);
-            minion.connections.take().iter().filter_map(Weak::upgrade).for_each(|peer| peer.close());
+            for peer in minion.connections.take().iter().filter_map(Weak::upgrade) {
+                peer.close();
+            }
             self.subscribers.dismiss(id);
             self.abandon_jobs(id);
             self.remove_inherited(id);

@@ -167,7 +167,8 @@ impl Master {
         let tok = load.field("tok").as_bytes().filter(|tok| tok.len() <= 1024).unwrap_or_default();
         let digest = Algorithm::Sha256.digest(tok);
         if !digest::same(&digest, &minion.tok.borrow()) {
-            let (pem, tok) = (minion.pem.clone(), tok.to_vec());
+            let pem = minion.pem.clone();
+            let tok = tok.to_vec();
             if !self.pools.run(Lane::Signing, move || Ok(PublicKey::parse(&pem)?.verify_x931(TOK_TEXT, &tok))).await? {
                 bail!("its `tok` is not from the key of {}", minion.id);
             }

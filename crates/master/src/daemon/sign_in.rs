@@ -139,7 +139,8 @@ impl Master {
         if let (Verdict::Accept, Some(minion), Some(theirs)) =
             (verdict, minion.filter(|minion| !minion.is_revoked.get()), offered)
         {
-            let (session, token) = (self.session_of(&minion), load.field("token").as_bytes().map(<[u8]>::to_vec));
+            let session = self.session_of(&minion);
+            let token = load.field("token").as_bytes().map(<[u8]>::to_vec);
             let reply = (reply.with("enc", "pub").with("pub_key", &self.identity.announced))
                 .with("publish_port", self.config.publish_port)
                 .with_some("pub_sig", self.identity.pub_sig.as_ref())
@@ -164,7 +165,9 @@ impl Master {
 
     /// Decides about a key, and files it unless it is filed already. It returns which.
     fn judge(&'static self, id: &str, offered: &PublicKey, load: View<'_>) -> Result<(Verdict, bool)> {
-        let (config, keys, pem) = (self.config, self.read_keys(id)?, pki::announced(offered));
+        let config = self.config;
+        let keys = self.read_keys(id)?;
+        let pem = pki::announced(offered);
         let is_offered = |status| {
             keys.get(status)
                 .map(|stored| stored.trim() == pem || PublicKey::parse(stored).is_ok_and(|key| key == *offered))

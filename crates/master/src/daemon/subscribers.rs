@@ -88,7 +88,9 @@ impl Subscribers {
     }
 
     pub fn dismiss(&self, id: &str) {
-        self.claims.borrow_mut().remove(id).into_iter().flatten().for_each(|claim| claim.peer.close());
+        for claim in self.claims.borrow_mut().remove(id).into_iter().flatten() {
+            claim.peer.close();
+        }
     }
 
     /// An accepted id has one connection that never gives way to the crowd.
@@ -214,7 +216,8 @@ impl Master {
         if is_natron || !self.config.opts.flag("sign_pub_messages") {
             return Ok(Some(envelope(&sealed).finish()));
         }
-        let (key, hash) = (self.identity.key.clone(), self.identity.hash);
+        let key = self.identity.key.clone();
+        let hash = self.identity.hash;
         let sign = move || {
             Ok(envelope(&sealed)
                 .with("sig_algo", hash.signing_name())

@@ -5,7 +5,8 @@ use natron_data::packed;
 use super::*;
 
 fn job(jid: &str) -> StoredJob {
-    let (timeout, gather_timeout) = (Duration::from_secs(5), Duration::from_secs(10));
+    let timeout = Duration::from_secs(5);
+    let gather_timeout = Duration::from_secs(10);
     StoredJob {
         jid: jid.to_owned(),
         load: packed! { "fun" => "test.ping" },

@@ -133,7 +133,8 @@ impl Writer {
                 moved(targets.iter().map(|(id, _)| id.clone()).collect())
             }
             Change::Mark { jid, ids, state, reason } => {
-                let ((first, last), mut changed) = (state.sources(), Vec::new());
+                let (first, last) = state.sources();
+                let mut changed = Vec::new();
                 let update =
                     "UPDATE targets SET state = ?, reason = ? WHERE jid = ? AND id = ? AND state BETWEEN ? AND ?";
                 for id in ids {

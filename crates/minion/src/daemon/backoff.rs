@@ -26,7 +26,8 @@ impl<'a> Backoff<'a> {
     }
 
     pub fn after_pending(&mut self, master: &str, masters: usize) -> Duration {
-        let (shortest, longest) = (self.link.acceptance_wait_time, self.link.acceptance_wait_time_max);
+        let shortest = self.link.acceptance_wait_time;
+        let longest = self.link.acceptance_wait_time_max;
         if !self.note(master, access::PENDING, masters) {
             return SHORTEST;
         }

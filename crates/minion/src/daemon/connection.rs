@@ -19,7 +19,8 @@ type Ended = Result<Infallible, ConnectError>;
 impl Daemon {
     /// Keeps to one master of a group at a time, and moves to the next when it fails.
     pub(super) async fn stay_connected(self: Rc<Self>, mut group: Vec<Rc<Remote>>) -> Stopped {
-        let (mut backoff, preferred) = (Backoff::new(&self.link), group[0].clone());
+        let mut backoff = Backoff::new(&self.link);
+        let preferred = group[0].clone();
         loop {
             let remote = group[0].clone();
             let ended = tokio::select! {
@@ -166,7 +167,8 @@ impl Daemon {
     }
 
     async fn announce(&self, remote: &Remote) -> Result<(), ConnectError> {
-        let (id, opts) = (&self.config.id, &self.config.opts);
+        let id = &self.config.id;
+        let opts = &self.config.opts;
         let sentence = format!("Minion {id} started at {}", jiff::Zoned::now().strftime("%a %b %e %H:%M:%S %Y"));
         let wanted = opts.get("start_event_grains").and_then(|names| names.to_vec()).filter(|names| !names.is_empty());
         let known = self.known.borrow().clone();
@@ -218,6 +220,8 @@ impl Daemon {
     }
 
     pub(super) fn wake_masters(&self) {
-        self.remotes.iter().for_each(|remote| remote.wake.notify_one());
+        for remote in &self.remotes {
+            remote.wake.notify_one();
+        }
     }
 }

@@ -125,8 +125,10 @@ impl Daemon {
         let hear = |kind: Signal| {
             signal(SignalKind::from_raw(kind as i32)).map_err(|cause| error!("cannot hear {kind}: {cause}"))
         };
-        let (mut terminate, mut interrupt) = (hear(Signal::SIGTERM)?, hear(Signal::SIGINT)?);
-        let (refresh, mut reschedule) = (hear(store::REFRESH)?, hear(store::RESCHEDULE)?);
+        let mut terminate = hear(Signal::SIGTERM)?;
+        let mut interrupt = hear(Signal::SIGINT)?;
+        let refresh = hear(store::REFRESH)?;
+        let mut reschedule = hear(store::RESCHEDULE)?;
         let work = async {
             let (_claim, listener) = self.claim_id().await?;
             ready();

@@ -75,7 +75,8 @@ impl Outbox {
 
     /// The first result that is due for this master.
     pub fn take(&self, remote: &Remote, may_stand_in: &dyn Fn(&str) -> bool) -> Option<Delivery<'_>> {
-        let (mut waiting, now) = (self.waiting.borrow_mut(), Instant::now());
+        let mut waiting = self.waiting.borrow_mut();
+        let now = Instant::now();
         let is_due = |entry: &Entry| {
             let is_wanted = entry.origin.as_ref().is_none_or(|origin| *origin == remote.label || may_stand_in(origin));
             is_wanted && !entry.is_travelling && entry.not_before.is_none_or(|time| time <= now)
@@ -97,7 +98,9 @@ impl Outbox {
 
     /// Makes everything due, for a master that has just come back.
     pub fn hurry(&self) {
-        self.waiting.borrow_mut().values_mut().for_each(|entry| entry.not_before = None);
+        for entry in self.waiting.borrow_mut().values_mut() {
+            entry.not_before = None;
+        }
     }
 
     /// Most results are stored by a master at once, so only those that must wait are forced to disk.
@@ -155,6 +158,8 @@ impl Delivery<'_> {
 
 impl Drop for Delivery<'_> {
     fn drop(&mut self) {
-        self.outbox.waiting.borrow_mut().get_mut(&self.name).into_iter().for_each(|entry| entry.is_travelling = false);
+        if let Some(entry) = self.outbox.waiting.borrow_mut().get_mut(&self.name) {
+            entry.is_travelling = false;
+        }
     }
 }

@@ -112,7 +112,8 @@ impl Remote {
     }
 
     pub async fn connect(&self, daemon: &Daemon, port: u16, role: Role<'_>) -> io::Result<Connection> {
-        let (addresses, mut outcome) = (self.addresses.borrow().clone(), Err(io::ErrorKind::AddrNotAvailable.into()));
+        let addresses = self.addresses.borrow().clone();
+        let mut outcome = Err(io::ErrorKind::AddrNotAvailable.into());
         for address in addresses.iter().map(|address| SocketAddr::new(address.ip(), port)) {
             let open = async {
                 let socket = access::socket(&daemon.link, address)?;

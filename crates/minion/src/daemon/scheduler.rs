@@ -34,7 +34,8 @@ impl Scheduler {
         let mut earlier = std::mem::take(&mut self.0);
         let is_on = |jobs: &Dict| jobs.get("enabled").is_none_or(|enabled| enabled.is_truthy());
         for (name, job) in schedule.items().into_iter().filter(|(name, _)| name != "enabled") {
-            let (name, job) = (name.to_string(), job.as_dict().cloned().unwrap_or_default());
+            let name = name.to_string();
+            let job = job.as_dict().cloned().unwrap_or_default();
             let is_enabled = is_on(&job) && (is_on(schedule) || name.starts_with("__"));
             let entry = earlier.remove(&name).filter(|entry| entry.job == job).unwrap_or_else(|| {
                 let timing = Timing::parse(&job)
@@ -74,9 +75,12 @@ impl Scheduler {
 
 impl Daemon {
     pub(super) async fn run_scheduler(self: Rc<Self>) {
-        let (saved, mut scheduler, mut is_stale) = (Saved::of(&self.config), Scheduler::default(), true);
+        let saved = Saved::of(&self.config);
+        let mut scheduler = Scheduler::default();
+        let mut is_stale = true;
         loop {
-            let (now, mut demanded) = (Zoned::now(), Vec::new());
+            let now = Zoned::now();
+            let mut demanded = Vec::new();
             if is_stale {
                 match saved.collect() {
                     Ok((jobs, names)) => {
@@ -145,7 +149,8 @@ mod tests {
     fn runs(job: Dict, ticks: impl Iterator<Item = i64>) -> Vec<i64> {
         let start: Zoned = "2026-01-01T00:00:00+00:00[+00:00]".parse().unwrap();
         job.insert("function", "test.ping");
-        let (schedule, mut scheduler) = (dict! { "job" => job }, Scheduler::default());
+        let schedule = dict! { "job" => job };
+        let mut scheduler = Scheduler::default();
         let is_run = |second: &i64| {
             let now = &start + second.seconds();
             scheduler.load(&schedule.deep_copy(), &now);

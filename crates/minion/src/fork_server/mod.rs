@@ -140,7 +140,9 @@ impl ForkServer {
 async fn send_descriptors(writer: &WriteHalf<'_>, child_end: Option<OwnedFd>) -> io::Result<()> {
     let stream: &UnixStream = writer.as_ref();
     let send = || {
-        let (stdin, stdout, stderr) = (io::stdin(), io::stdout(), io::stderr());
+        let stdin = io::stdin();
+        let stdout = io::stdout();
+        let stderr = io::stderr();
         let descriptors = child_end.as_ref().map(|end| [end.as_fd(), stdin.as_fd(), stdout.as_fd(), stderr.as_fd()]);
         let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(DESCRIPTORS))];
         let mut ancillary = SendAncillaryBuffer::new(&mut space);

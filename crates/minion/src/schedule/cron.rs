@@ -51,7 +51,8 @@ impl Cron {
     }
 
     fn runs_on(&self, date: Date) -> bool {
-        let (day, weekday) = (self.has(2, date.day()), self.has(4, date.weekday().to_sunday_zero_offset()));
+        let day = self.has(2, date.day());
+        let weekday = self.has(4, date.weekday().to_sunday_zero_offset());
         self.has(3, date.month()) && if self.either_day { day || weekday } else { day && weekday }
     }
 

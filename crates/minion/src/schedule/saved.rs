@@ -50,7 +50,8 @@ impl<'a> Saved<'a> {
         self.store.prepare()?;
         let _turn = store::lock(&self.store.folder)?;
         let live = self.live()?;
-        let (before, outcome) = (live.deep_copy(), change(&live)?);
+        let before = live.deep_copy();
+        let outcome = change(&live)?;
         if live != before {
             store::replace(&self.live_path(), &msgpack::dump(&live.into())?, 0o600)?;
         }

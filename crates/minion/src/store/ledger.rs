@@ -64,7 +64,8 @@ impl Ledger {
             file.read_exact_at(&mut header, 0)
         };
         read().map_err(|cause| failure("read", path, &cause))?;
-        let (name, version) = (&header[..6], header[6]);
+        let name = &header[..6];
+        let version = header[6];
         if name == b"ledger" && (b'2'..=b'9').contains(&version) {
             let unknown = error!("{} is from a later release", path.display());
             return Err(unknown.hint("remove it; a job that is delivered again may then run again"));
@@ -80,7 +81,8 @@ impl Ledger {
 
     /// `serial` is the master's clock, if the master is one that may deliver a job again.
     pub fn look_up(&self, jid: &str, serial: Option<u64>) -> Result<Seen> {
-        let (wanted, used) = (digest(jid), self.entered.min(SLOTS));
+        let wanted = digest(jid);
+        let used = self.entered.min(SLOTS);
         let mut page = [0; SLOT * 512];
         for first in (0..used).step_by(page.len() / SLOT) {
             let size = page.len().min((used - first) as usize * SLOT);

@@ -26,7 +26,8 @@ pub struct Identity {
 
 impl Identity {
     pub fn new(id: &str, key: PrivateKey) -> Result<Self> {
-        let (tok, hash) = (key.sign_x931(TOK_TEXT)?, Hash::default());
+        let tok = key.sign_x931(TOK_TEXT)?;
+        let hash = Hash::default();
         Ok(Self { id: id.to_owned(), key, tok, wrapping: hash, signing: hash, extended: true, signs_results: false })
     }
 }

@@ -26,7 +26,8 @@ pub struct Request {
 impl Credentials {
     /// Seals a command. `fields` must not hold `cmd`, `id`, `nonce`, `ts` or `tok`.
     pub fn request(&self, me: &Identity, command: &str, fields: Map) -> Request {
-        let (nonce, now) = (nonce(), SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs());
+        let nonce = nonce();
+        let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
         let load = fields.with("cmd", command).with("id", &me.id).with("nonce", &nonce).with("ts", now);
         let sign = || me.key.sign(me.signing, &crate::signed_part(load.clone().finish().view())?);
         // A master that needs the signature refuses a result that has none.

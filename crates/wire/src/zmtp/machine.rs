@@ -124,7 +124,9 @@ impl Machine {
     }
 
     pub fn queue(&mut self, envelope: &[Vec<u8>], body: &[u8]) {
-        envelope.iter().for_each(|frame| self.frame(MORE, frame));
+        for frame in envelope {
+            self.frame(MORE, frame);
+        }
         self.frame(0, body);
     }
 
@@ -217,7 +219,9 @@ impl Machine {
         while let Some((flags, body)) = self.take_frame()? {
             if flags & COMMAND != 0 {
                 let context = body.strip_prefix(b"\x04PING").and_then(|rest| rest.get(2..));
-                context.into_iter().for_each(|context| self.frame(COMMAND, &[b"\x04PONG", context].concat()));
+                if let Some(context) = context {
+                    self.frame(COMMAND, &[b"\x04PONG", context].concat());
+                }
             } else if flags & MORE == 0 {
                 return Ok(Some(Message { envelope: std::mem::take(&mut self.envelope), body }));
             } else if self.envelope.len() < MAX_ENVELOPE {
@@ -249,7 +253,8 @@ mod tests {
     }
 
     fn connected(a: Role<'_>, b: Role<'_>, random: &mut fastrand::Rng) -> (Machine, Machine) {
-        let (mut a, mut b) = (Machine::new(a), Machine::new(b));
+        let mut a = Machine::new(a);
+        let mut b = Machine::new(b);
         while !(a.is_open() && b.is_open() && a.unsent().is_empty() && b.unsent().is_empty()) {
             carry(&mut a, &mut b, random.usize(1..20)).unwrap();
             carry(&mut b, &mut a, random.usize(1..20)).unwrap();
@@ -264,7 +269,9 @@ mod tests {
             let (mut requester, mut router) = connected(Role::Requester, Role::Router, &mut random);
             let message = |size| Message { envelope: vec![Vec::new()], body: vec![size as u8; size] };
             let sent: Vec<_> = [0, 255, 256, random.usize(..20_000)].into_iter().map(message).collect();
-            sent.iter().for_each(|message| requester.queue(&message.envelope, &message.body));
+            for message in &sent {
+                requester.queue(&message.envelope, &message.body);
+            }
             let mut received = Vec::new();
             while !requester.unsent().is_empty() {
                 received.extend(carry(&mut requester, &mut router, random.usize(1..900)).unwrap());

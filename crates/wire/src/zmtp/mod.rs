@@ -14,7 +14,8 @@ use socket2::{SockRef, TcpKeepalive};
 
 /// Sends small messages at once, and has the kernel notice within about `timeout` that a peer is gone.
 pub fn tune<'a>(socket: impl Into<SockRef<'a>>, timeout: Duration) -> io::Result<()> {
-    let (socket, step) = (socket.into(), (timeout / 6).max(Duration::from_secs(1)));
+    let socket = socket.into();
+    let step = (timeout / 6).max(Duration::from_secs(1));
     socket.set_tcp_nodelay(true)?;
     socket.set_tcp_keepalive(&TcpKeepalive::new().with_time(step * 3).with_interval(step).with_retries(3))?;
     socket.set_tcp_user_timeout(Some(timeout))

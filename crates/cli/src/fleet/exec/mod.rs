@@ -79,7 +79,9 @@ fn execute(given: &Invocation<'_>) -> Exit {
     let mut master = given.signed_in()?.map_or_else(connect, Ok)?;
     if flag("preview_target") {
         let found = master.select(&job_spec.target_spec)?;
-        found.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+        for warning in &found.warnings {
+            tracing::warn!("{warning}");
+        }
         given.printer.show(&found.minions.clone().into(), None, false)?;
         return if found.minions.is_empty() { Err(report::no_return()) } else { Ok(status::OK) };
     }
@@ -124,7 +126,9 @@ fn job_spec(
     words: &[String],
 ) -> Result<JobSpec, Failure> {
     let extra = dict! {};
-    given.text("metadata").inspect(|text| extra.insert("metadata", typed(text)));
+    if let Some(text) = given.text("metadata") {
+        extra.insert("metadata", typed(&text));
+    }
     let mut job_spec = JobSpec {
         user: Some(user()),
         extra: Packed::from_value(&extra.into())?,
@@ -175,7 +179,8 @@ fn leave_running(given: &Invocation<'_>, rollout: &mut Rollout<'_>, is_batch: bo
         let kind = if is_batch { "batch command" } else { "command" };
         given.printer.show_jid(&format!("Executed {kind} with job ID: {}", rollout.jid), &rollout.jid)?;
     }
-    let (now, mut absent) = (Instant::now(), Vec::new());
+    let now = Instant::now();
+    let mut absent = Vec::new();
     while let Some(updates) = rollout.next(Some(now))? {
         absent.extend(match updates {
             Update::Moved(own) if own.state == JobState::Expired => {
@@ -185,7 +190,9 @@ fn leave_running(given: &Invocation<'_>, rollout: &mut Rollout<'_>, is_batch: bo
             _ => None,
         });
     }
-    absent.iter().for_each(|line| stream::note(line));
+    for line in &absent {
+        stream::note(line);
+    }
     let status = report::verdict(!absent.is_empty());
     if is_batch {
         daemon::go_on_alone(status)?;

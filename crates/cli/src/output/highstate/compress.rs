@@ -24,7 +24,8 @@ pub(super) fn by_id(states: Vec<State>) -> Vec<State> {
 }
 
 fn joined(group: &[State]) -> Option<State> {
-    let (first, count) = (group.first()?, group.len());
+    let first = group.first()?;
+    let count = group.len();
     let [module, id, _, function] = first.parts();
     let name = format!("state_compressed_{}_{id}_{}", first.text("__sls__"), first.result_word());
     let fields = first.fields.shallow_copy();

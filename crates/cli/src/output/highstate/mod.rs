@@ -108,7 +108,8 @@ impl<'a> Report<'a> {
     }
 
     fn minion(&mut self, id: &str, result: &Value) {
-        let (printer, palette) = (self.printer, &self.printer.palette);
+        let printer = self.printer;
+        let palette = &self.printer.palette;
         let heading = [&*printer.harmless(id), ":"];
         match result {
             Value::Dict(run) => {
@@ -222,7 +223,9 @@ impl<'a> Report<'a> {
             for (id, run) in runs.items() {
                 Report { out: &mut inner, printer: self.printer }.minion(&id.to_str(), &run);
             }
-            inner.lines().for_each(|line| text.extend(["\n", MARGIN, line]));
+            for line in inner.lines() {
+                text.extend(["\n", MARGIN, line]);
+            }
         } else if changes.is_truthy() {
             text.push('\n');
             nested::write(&mut text, self.printer, changes, MARGIN.len(), false);

@@ -36,14 +36,16 @@ impl Tally {
 
 impl Report<'_> {
     pub(super) fn summary(&mut self, id: &str, tally: &Tally) {
-        let (config, palette) = (&self.printer.config, &self.printer.palette);
+        let config = &self.printer.config;
+        let palette = &self.printer.palette;
         let Tally { succeeded, failed, pending, changed, warnings, .. } = *tally;
         let total = succeeded + failed + pending;
         let digits =
             succeeded.max(failed).max(pending).max(warnings).checked_ilog10().map_or(0, |log| log as usize + 1);
         let width = "Succeeded: ".len() + digits;
         let row = |label: &str, count: &dyn std::fmt::Display| format!("{label}: {count:>0$}", width - label.len() - 2);
-        let (rule, failure_color) = ("-".repeat(width), if failed > 0 { &palette.red } else { &palette.cyan });
+        let rule = "-".repeat(width);
+        let failure_color = if failed > 0 { &palette.red } else { &palette.cyan };
 
         self.line("", &palette.cyan, &["\nSummary for ", id, "\n", &rule]);
         let notes: Vec<_> = [("unchanged", pending, &palette.light_yellow), ("changed", changed, &palette.green)]

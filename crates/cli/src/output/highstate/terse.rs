@@ -6,7 +6,8 @@ use super::{Report, State};
 
 impl Report<'_> {
     pub(super) fn terse(&mut self, state: &State) {
-        let (palette, tabular) = (&self.printer.palette, &self.printer.config.state_tabular);
+        let palette = &self.printer.palette;
+        let tabular = &self.printer.config.state_tabular;
         let (color, [module, _, name, function]) = (self.color(state), self.shown_parts(state));
         let outcome = match state.result {
             Some(false) => "Failed",

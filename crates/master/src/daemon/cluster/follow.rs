@@ -80,14 +80,16 @@ impl Master {
     /// The store keeps the position, so NATS need not.
     async fn read_stream(&'static self, cluster: &Cluster, stream: &Stream) -> Result<Infallible, Error> {
         let consumer = cluster.consumer(stream, ">", stream.position.get() + 1).await?;
-        let (mut count, mut last_word) = (0, Instant::now());
+        let mut count = 0;
+        let mut last_word = Instant::now();
         while last_word.elapsed() < 3 * BEAT {
             let mut batch = timeout(
                 NATS_TIMEOUT,
                 consumer.batch().max_messages(BATCH).max_bytes(BATCH_BYTES).expires(BEAT).messages(),
             )
             .await??;
-            let (mut level_at, mut is_changed) = (None, false);
+            let mut level_at = None;
+            let mut is_changed = false;
             while let Some(message) = timeout(2 * BEAT, batch.next()).await? {
                 // NATS ends a batch that is full with an error, and one that is broken shows as a gap or as silence.
                 let Ok(message) = message else { break };
@@ -152,7 +154,8 @@ impl Cluster {
     /// What the stream of facts has on every key file.
     pub(super) async fn read_key_changes(&self) -> Result<Vec<Change>, Error> {
         let consumer = self.consumer(&self.facts, "keys.*", 1).await?;
-        let (mut changes, mut count) = (Vec::new(), 0);
+        let mut changes = Vec::new();
+        let mut count = 0;
         let mut pending = consumer.cached_info().num_pending;
         while pending > 0 {
             let before = count;
@@ -206,7 +209,8 @@ impl Cluster {
     }
 
     async fn assemble(&self, stream: &Stream, parts: View<'_>) -> Result<Option<Packed>, Error> {
-        let (stream, mut whole) = (self.link.jetstream.get_stream_no_info(stream.name()).await?, Vec::new());
+        let stream = self.link.jetstream.get_stream_no_info(stream.name()).await?;
+        let mut whole = Vec::new();
         for position in parts.items().filter_map(View::as_int) {
             match stream.get_raw_message(position.cast_unsigned()).await {
                 Err(cause) if cause.kind() == RawMessageErrorKind::NoMessageFound => return Ok(None),

@@ -147,7 +147,8 @@ impl Master {
     }
 
     async fn tell_who_is_here(&self, cluster: &Cluster) {
-        let (mut listed, mut is_changed) = (Instant::now(), true);
+        let mut listed = Instant::now();
+        let mut is_changed = true;
         loop {
             cluster.gossip.others.borrow_mut().retain(|_, other| other.heard.elapsed() < MEMORY);
             if is_changed || listed.elapsed() > REMINDER {

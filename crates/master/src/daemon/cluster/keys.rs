@@ -80,7 +80,8 @@ impl Master {
         status: Status,
         id: &str,
     ) -> Result<Option<String>> {
-        let (mirror, path) = (&cluster.keys, path_of(status, id));
+        let mirror = &cluster.keys;
+        let path = path_of(status, id);
         let unwritten = mirror.unwritten.borrow_mut().remove(&path);
         if let Some(pem) = unwritten {
             self.write_shared_key(mirror, &path, pem.as_deref());

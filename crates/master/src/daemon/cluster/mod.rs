@@ -111,7 +111,9 @@ impl Cluster {
         let jobs = Stream::make(&link, "jobs", |stream| stream.max_age = max_age).await;
         let held = Stream::make(&link, "held", |_| {}).await;
         let key = link.settle_key(&facts, folder, config.keysize).await?;
-        let (me, gossip, keys) = (natron_wire::nonce(), gossip::Gossip::new(), keys::Mirror::default());
+        let me = natron_wire::nonce();
+        let gossip = gossip::Gossip::new();
+        let keys = keys::Mirror::default();
         let seat = Algorithm::Sha1.hex(format!("{} {}", config.id, config.cachedir.display()).as_bytes());
         Ok(Some(Self {
             link,
@@ -194,7 +196,9 @@ impl Master {
             match (std::mem::replace(&mut was_cut_off, cluster.is_cut_off()), was_cut_off) {
                 (false, true) => {
                     tracing::error!("this master has lost the cluster, and serves no minion until it is back");
-                    self.subscribers.all().iter().for_each(|(id, _)| self.subscribers.dismiss(id));
+                    for (id, _) in self.subscribers.all() {
+                        self.subscribers.dismiss(&id);
+                    }
                 }
                 (true, false) => tracing::warn!("this master is level with the cluster again"),
                 _ => {}

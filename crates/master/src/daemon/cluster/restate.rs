@@ -132,7 +132,8 @@ impl Master {
     }
 
     async fn commit_all(&'static self, changes: impl Iterator<Item = Result<Change>>) -> Result<()> {
-        let (mut awaited, mut bytes) = (Vec::new(), 0);
+        let mut awaited = Vec::new();
+        let mut bytes = 0;
         for change in changes {
             let change = change?;
             bytes += change.pack().bytes().len();

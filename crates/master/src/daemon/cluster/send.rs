@@ -84,7 +84,8 @@ impl Cluster {
     }
 
     pub(super) async fn send_all(&self, stream: &Stream) {
-        let (mut batch, mut beat) = (VecDeque::new(), tokio::time::Instant::now());
+        let mut batch = VecDeque::new();
+        let mut beat = tokio::time::Instant::now();
         loop {
             // One that is sent twice does no harm, so after a failure all that are not confirmed go again.
             let mut waiting = stream.queue.waiting.take();
@@ -116,7 +117,8 @@ impl Cluster {
             let sent = self.link.jetstream.publish(format!("{}.{kind}.{topic}", stream.subject), bytes.into());
             Ok::<_, Error>(tokio::time::timeout(NATS_TIMEOUT, sent).await??)
         };
-        let (size, mut confirmations) = (self.part_size(), Vec::new());
+        let size = self.part_size();
+        let mut confirmations = Vec::new();
         for Outgoing { number, topic, change, replaces_parts, .. } in batch.iter() {
             if *replaces_parts && change.bytes().len() <= size {
                 self.purge(stream, &format!("part.{topic}.*")).await?;

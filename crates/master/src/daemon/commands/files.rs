@@ -125,7 +125,8 @@ impl Found<'_> {
         /// The hashes of large files, by all that changes when a file does.
         static KNOWN: LazyLock<Mutex<HashMap<[u64; 5], String>>> = LazyLock::new(Mutex::default);
         let known = || KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
-        let (own, algorithm) = (&self.metadata, context.config.hash_type);
+        let own = &self.metadata;
+        let algorithm = context.config.hash_type;
         let mark = [own.dev(), own.ino(), own.size(), own.ctime().cast_unsigned(), own.ctime_nsec().cast_unsigned()];
         let remembered = known().get(&mark).cloned();
         // A second edit within one tick of the file system's clock would leave the mark as it is.

@@ -39,7 +39,9 @@ impl Master {
     }
 
     pub(super) async fn read_mine(&self, request: &Request<'_>) -> Result<Packed> {
-        let (ids, query, id) = (self.registry.ids(), request.load.to_packed(), request.minion.id.to_string());
+        let ids = self.registry.ids();
+        let query = request.load.to_packed();
+        let id = request.minion.id.to_string();
         self.pools
             .with_context(Lane::Minions, move |context| {
                 context.store.at_once(|| mine::get(&context.config, &context.store, &ids, query.view(), Some(&id)))

@@ -73,7 +73,8 @@ impl Master {
     }
 
     async fn revoke(&'static self, request: &Request<'_>) -> Result<Packed> {
-        let (id, is_allowed) = (&request.minion.id, self.config.opts.flag("allow_minion_key_revoke"));
+        let id = &request.minion.id;
+        let is_allowed = self.config.opts.flag("allow_minion_key_revoke");
         if is_allowed {
             self.folder.remove(Status::Accepted, id)?;
             self.read_keys(id)?;

@@ -110,7 +110,8 @@ impl Master {
     /// Whether this is the pillar that the minion matches targets against, and not one for a job's own `pillar=` or
     /// `pillarenv=`. A Natron minion says so. A stock one shows its configured `pillarenv` just after it connects.
     fn is_usual(&self, Request { minion, load, .. }: &Request<'_>) -> Result<bool> {
-        let (pillarenv, is_starting) = (load.text("pillarenv"), minion.is_starting.take());
+        let pillarenv = load.text("pillarenv");
+        let is_starting = minion.is_starting.take();
         let is_same = || self.store.with_fact(Fact::Pillar, &minion.id, |stored| stored.text("pillarenv") == pillarenv);
         Ok(match load.field("usual").as_bool() {
             Some(is_usual) => is_usual,
@@ -126,7 +127,8 @@ impl Master {
         pillar: Option<&Packed>,
     ) -> Result<()> {
         let Request { minion, load, .. } = *request;
-        let (pillarenv, is_its_own) = (load.text("pillarenv"), self.is_usual(request)?);
+        let pillarenv = load.text("pillarenv");
+        let is_its_own = self.is_usual(request)?;
         let keep_pillar = async {
             let Some(pillar) = pillar.filter(|_| is_its_own) else { return Ok(()) };
             self.remember(minion, Fact::Pillar, packed! { "pillarenv" => pillarenv, "pillar" => pillar }).await
@@ -143,7 +145,9 @@ impl Master {
 
     /// A stock minion takes its pillar under a key of its own, signed together with that key and the request's nonce.
     pub(in crate::daemon) async fn seal_pillar(&self, request: &Request<'_>, pillar: Packed) -> Result<Packed> {
-        let (key, pem, nonce) = (self.identity.key.clone(), request.minion.pem.clone(), request.nonce.to_owned());
+        let key = self.identity.key.clone();
+        let pem = request.minion.pem.clone();
+        let nonce = request.nonce.to_owned();
         let Request { wrapping, signing, .. } = *request;
         let seal = move || {
             let secret = Secret::generate();

@@ -16,7 +16,8 @@ use crate::store::{Change, StoredJob};
 impl Master {
     /// Answers `true` once the result is stored, and `false` if it never will be.
     pub(super) async fn take_result(&'static self, request: &Request<'_>) -> Result<Packed> {
-        let (load, id) = (request.load, request.minion.id.to_string());
+        let load = request.load;
+        let id = request.minion.id.to_string();
         let jid = load.text("jid").unwrap_or_default();
         if let Some(fault) = self.signature_fault(request).await? {
             tracing::warn!("a result from {id} is refused: {fault}");
@@ -64,7 +65,9 @@ impl Master {
         } else if !opts.flag("drop_messages_signature_fail") {
             return Ok(None);
         }
-        let (load, pem, hash) = (request.load.to_packed(), request.minion.pem.clone(), request.signing);
+        let load = request.load.to_packed();
+        let pem = request.minion.pem.clone();
+        let hash = request.signing;
         let check = move || {
             let signature = load.view().field("sig").as_bytes().unwrap_or_default();
             Ok(PublicKey::parse(&pem)?.verify(hash, &signed_part(load.view())?, signature))
@@ -73,7 +76,8 @@ impl Master {
     }
 
     fn job_begun_by(&self, request: &Request<'_>) -> StoredJob {
-        let (load, now) = (request.load, self.clock.next());
+        let load = request.load;
+        let now = self.clock.next();
         let jid = clock::jid_at(now);
         let arg = load.get("fun_args").or(load.get("arg")).filter(|arg| arg.is_list());
         let load =

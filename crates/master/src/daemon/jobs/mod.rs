@@ -71,7 +71,8 @@ impl OpenJobs {
     }
 
     fn add(&self, job: StoredJob, targets: impl Iterator<Item = (String, JobState)>, wait: Duration) -> Rc<Publish> {
-        let (now, publish) = (Instant::now(), Publish::new(&job.load, job.deadline));
+        let now = Instant::now();
+        let publish = Publish::new(&job.load, job.deadline);
         let target = |state| Target {
             state,
             due: Some(if state == JobState::Waiting { now } else { now + wait }),

@@ -60,7 +60,8 @@ impl Master {
             }
             let now = Instant::now();
             for open in self.open_jobs.open.borrow_mut().values_mut().filter(|open| open.due <= now) {
-                let (left, mut expired) = (time_left(&open.job), Vec::new());
+                let left = time_left(&open.job);
+                let mut expired = Vec::new();
                 for (id, target) in
                     open.targets.iter_mut().filter(|(_, target)| target.due.is_some_and(|due| due <= now))
                 {
