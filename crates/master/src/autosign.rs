@@ -28,8 +28,8 @@ fn is_listed(config: &MasterConfig, id: &str) -> bool {
 
 /// Whether a grain that the minion sent is among the lines of the file of that name in `autosign_grains_dir`.
 fn has_grain(config: &MasterConfig, grains: View<'_>) -> bool {
-    let Some(folder) = config.opts.get_str("autosign_grains_dir") else { return false };
-    fs::read_dir(&*folder).into_iter().flatten().flatten().any(|file| {
+    let Some(directory) = config.opts.get_str("autosign_grains_dir") else { return false };
+    fs::read_dir(&*directory).into_iter().flatten().flatten().any(|file| {
         let sent = grains.field(&file.file_name().to_string_lossy()).value().unwrap_or_default();
         !sent.is_none() && trusted_entries(config, &file.path()).contains(&sent.to_string())
     })

@@ -10,7 +10,7 @@ use crate::store::{Change, Fact};
 
 pub(crate) fn minion_data(cachedir: &Path, id: &str) -> Vec<Change> {
     let read = |path: String| fs::read(cachedir.join(path)).ok().and_then(|bytes| Packed::parse(bytes).ok());
-    // 3008 keeps a folder for each kind, and 3006 one for each minion.
+    // 3008 keeps a directory for each kind, and 3006 one for each minion.
     let older = read(format!("minions/{id}/data.p")).unwrap_or_default();
     let data = |kind: &str| read(format!("{kind}/{id}.p")).or_else(|| Some(older.view().get(kind)?.to_packed()));
     let found = [

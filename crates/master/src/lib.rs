@@ -24,14 +24,14 @@ use natron_data::regex::{Flags, Regex};
 use natron_data::{Diagnostic, Dict, Result, error, glob};
 use natron_ipc::clock;
 
-use crate::pki::{KeyFolder, Status};
+use crate::pki::{KeyDirectory, Status};
 use crate::store::{Fact, Reader};
 
 /// Each accepted minion that the master has grains for, sorted by id.
 pub fn known_minions(config: &MasterConfig) -> Result<Vec<(String, Dict)>> {
     let store = Reader::open(&config.cachedir, &config.pki_dir)?;
     let with_grains = |id: String| Ok(store.fact(Fact::Grains, &id)?.map(|grains| (id, grains.view().dict())));
-    KeyFolder::new(&config.pki_dir)
+    KeyDirectory::new(&config.pki_dir)
         .list(Status::Accepted)?
         .into_iter()
         .filter_map(|id| with_grains(id).transpose())

@@ -23,7 +23,7 @@ impl Status {
     /// In the order in which a key moves, so that reading them in turn cannot miss one that is moving.
     pub const ALL: [Self; 4] = [Self::Pending, Self::Denied, Self::Accepted, Self::Rejected];
 
-    pub fn folder(self) -> &'static str {
+    pub fn directory(self) -> &'static str {
         match self {
             Self::Pending => "minions_pre",
             Self::Denied => "minions_denied",
@@ -34,13 +34,13 @@ impl Status {
 }
 
 #[derive(Clone)]
-pub struct KeyFolder(PathBuf);
+pub struct KeyDirectory(PathBuf);
 
 /// Past this many keys, syncing the whole file system is quicker than syncing each.
 const SYNCED_SINGLY: usize = 64;
 
-/// Makes a folder that only its owner can enter, and any that lead to it.
-pub fn private_folder(path: &Path) -> Result<()> {
+/// Makes a directory that only its owner can enter, and any that lead to it.
+pub fn private_directory(path: &Path) -> Result<()> {
     let missing: Vec<_> = path.ancestors().take_while(|directory| !directory.exists()).collect();
     path.parent().map_or(Ok(()), fs::create_dir_all).map_err(cannot("make", path))?;
     DirBuilder::new().recursive(true).mode(0o700).create(path).map_err(cannot("make", path))?;
@@ -83,10 +83,10 @@ pub fn write_whole(path: &Path, content: impl AsRef<[u8]>, mode: u32, must_last:
     if must_last { sync_parent(path) } else { Ok(()) }
 }
 
-fn names_in(folder: &Path) -> Result<Vec<String>> {
-    let entries = match fs::read_dir(folder) {
+fn names_in(directory: &Path) -> Result<Vec<String>> {
+    let entries = match fs::read_dir(directory) {
         Err(cause) if cause.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
-        entries => entries.and_then(Iterator::collect::<Result<Vec<_>, _>>).map_err(cannot("read", folder))?,
+        entries => entries.and_then(Iterator::collect::<Result<Vec<_>, _>>).map_err(cannot("read", directory))?,
     };
     let files = entries.iter().filter(|entry| entry.file_type().is_ok_and(|kind| !kind.is_dir()));
     let mut names: Vec<_> = files.filter_map(|entry| entry.file_name().into_string().ok()).collect();
@@ -95,7 +95,7 @@ fn names_in(folder: &Path) -> Result<Vec<String>> {
     Ok(names)
 }
 
-impl KeyFolder {
+impl KeyDirectory {
     pub fn new(pki_dir: &Path) -> Self {
         Self(pki_dir.to_owned())
     }
@@ -105,21 +105,22 @@ impl KeyFolder {
     }
 
     pub fn create(&self) -> Result<()> {
-        private_folder(&self.0)?;
-        let mut folders = Status::ALL.map(Status::folder).into_iter().chain(["minions_autosign"]);
-        folders.try_for_each(|name| fs::create_dir_all(self.0.join(name)).map_err(cannot("make", &self.0.join(name))))
+        private_directory(&self.0)?;
+        let mut directories = Status::ALL.map(Status::directory).into_iter().chain(["minions_autosign"]);
+        directories
+            .try_for_each(|name| fs::create_dir_all(self.0.join(name)).map_err(cannot("make", &self.0.join(name))))
     }
 
     fn path(&self, status: Status, id: &str) -> Result<PathBuf> {
         if !is_valid_id(id) {
             bail!("`{}` cannot be a minion id", id.escape_debug());
         }
-        Ok(self.0.join(status.folder()).join(id))
+        Ok(self.0.join(status.directory()).join(id))
     }
 
     /// Sorted, whatever their case.
     pub fn list(&self, status: Status) -> Result<Vec<String>> {
-        names_in(&self.0.join(status.folder()))
+        names_in(&self.0.join(status.directory()))
     }
 
     pub fn read(&self, status: Status, id: &str) -> Result<Option<String>> {
@@ -141,7 +142,7 @@ impl KeyFolder {
     /// Makes all that has been done to these ids' keys survive a loss of power.
     pub fn sync(&self, ids: &[String]) -> Result<()> {
         for status in Status::ALL {
-            let directory = self.0.join(status.folder());
+            let directory = self.0.join(status.directory());
             if ids.len() > SYNCED_SINGLY {
                 sync_if_exists(&directory, |directory| Ok(rustix::fs::syncfs(directory)?))?;
                 continue;

@@ -22,7 +22,7 @@ pub(crate) fn listen(store: &Store) -> Result<tokio::net::UnixListener> {
         fs::set_permissions(&path, Permissions::from_mode(0o600))?;
         Ok(listener)
     };
-    frame::at_socket(&store.folder, SOCKET, bind).map_err(|cause| failure("listen in", &store.folder, &cause))
+    frame::at_socket(&store.directory, SOCKET, bind).map_err(|cause| failure("listen in", &store.directory, &cause))
 }
 
 fn unreachable(cause: io::Error) -> Diagnostic {
@@ -46,7 +46,7 @@ pub(crate) fn send(store: &Store, request: &Request) -> Result<Option<Pending>> 
         frame::write(&stream, request)?;
         Ok(Some(Pending(stream)))
     };
-    frame::at_socket(&store.folder, SOCKET, send).map_err(unreachable)
+    frame::at_socket(&store.directory, SOCKET, send).map_err(unreachable)
 }
 
 impl Pending {

@@ -15,7 +15,7 @@ use natron_data::{Result, bail, error, fields, posix};
 use natron_host::failure;
 
 use crate::channel::Channel;
-use crate::store::private_folder;
+use crate::store::private_directory;
 
 /// How often to fetch a file that changes while it travels.
 const FETCHES: usize = 3;
@@ -50,7 +50,7 @@ impl Version {
         file.rewind().and_then(|()| self.algorithm.hex_of(&mut file)).is_ok_and(|hash| hash == self.hash)
     }
 
-    /// The copy has the original's mode, for `keep_mode`. Its folder keeps other users out.
+    /// The copy has the original's mode, for `keep_mode`. Its directory keeps other users out.
     fn stamp(&self, file: &File) -> std::io::Result<()> {
         let held = file.metadata()?.mode() & 0o7777;
         self.mode.filter(|mode| *mode != held).map_or(Ok(()), |mode| file.set_permissions(Permissions::from_mode(mode)))
@@ -83,8 +83,8 @@ impl ServedFiles {
     }
 
     fn fetch(&self, saltenv: &str, path: &str) -> Result<Option<PathBuf>> {
-        let (Some(folder), Some(path)) = (confined(saltenv), confined(path)) else { return Ok(None) };
-        let (copy, place) = (self.cache.join(folder).join(&path), fields! { "path" => path, "saltenv" => saltenv });
+        let (Some(directory), Some(path)) = (confined(saltenv), confined(path)) else { return Ok(None) };
+        let (copy, place) = (self.cache.join(directory).join(&path), fields! { "path" => path, "saltenv" => saltenv });
         let trouble = |cause| failure("write", &copy, &cause);
         for _ in 0..FETCHES {
             let Some(version) = self.version(&place, &path)? else {
@@ -107,19 +107,19 @@ impl ServedFiles {
         bail!("salt://{path} did not arrive as the master described it, {FETCHES} times over")
     }
 
-    /// Makes a copy's folder. What was once a file on the master may now be a folder, or the reverse.
+    /// Makes a copy's directory. What was once a file on the master may now be a directory, or the reverse.
     fn make_room<'a>(&self, copy: &'a Path) -> Result<&'a Path> {
-        let folder = copy.parent().unwrap_or(copy);
-        for above in folder.ancestors().take_while(|above| *above != self.cache).filter(|above| above.is_file()) {
+        let directory = copy.parent().unwrap_or(copy);
+        for above in directory.ancestors().take_while(|above| *above != self.cache).filter(|above| above.is_file()) {
             fs::remove_file(above).map_err(|cause| failure("remove", above, &cause))?;
         }
         if copy.is_dir() {
             fs::remove_dir_all(copy).map_err(|cause| failure("remove", copy, &cause))?;
         }
-        private_folder(&self.cache)?;
+        private_directory(&self.cache)?;
         // A copy can be fetched again, so nothing here is synced.
-        let made = fs::DirBuilder::new().recursive(true).mode(0o700).create(folder);
-        made.map(|()| folder).map_err(|cause| failure("make", folder, &cause))
+        let made = fs::DirBuilder::new().recursive(true).mode(0o700).create(directory);
+        made.map(|()| directory).map_err(|cause| failure("make", directory, &cause))
     }
 
     fn download(&self, place: &Map, take: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()> {

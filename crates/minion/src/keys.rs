@@ -11,7 +11,7 @@ use natron_host::failure;
 use natron_wire::client::{Identity, Welcome};
 use natron_wire::{Hash, PrivateKey, PublicKey, fingerprint};
 
-use crate::store::{self, private_folder};
+use crate::store::{self, private_directory};
 
 const PRIVATE: &str = "minion.pem";
 const PUBLIC: &str = "minion.pub";
@@ -30,7 +30,7 @@ fn read_key<K>(path: &Path, parse: fn(&str) -> Result<K>) -> Result<Option<K>> {
 
 /// The minion's private key, which is made on first use.
 pub(crate) fn own_key(link: &LinkConfig) -> Result<PrivateKey> {
-    private_folder(&link.pki_dir)?;
+    private_directory(&link.pki_dir)?;
     // The daemon and `salt-call` may both be the first.
     let _turn = store::lock(&link.pki_dir)?;
     let private = link.pki_dir.join(PRIVATE);

@@ -73,9 +73,9 @@ fn cache_pillar(config: &MinionConfig, pillar: &Dict) -> Result<()> {
     if pillar.flag("_errors") {
         return Ok(());
     }
-    let folder = config.cachedir.join("pillar");
-    store::private_folder(&folder)?;
+    let directory = config.cachedir.join("pillar");
+    store::private_directory(&directory)?;
     let top = dict! { config.saltenv.as_deref().unwrap_or("base") => dict! { &config.id => vec!["cache"] } };
-    write_yaml(&folder.join("cache.sls"), pillar.clone())?;
-    write_yaml(&folder.join("top.sls"), top)
+    write_yaml(&directory.join("cache.sls"), pillar.clone())?;
+    write_yaml(&directory.join("top.sls"), top)
 }

@@ -46,18 +46,18 @@ impl Worker {
         }
         let parent = Rc::new(Parent(socket));
         match task {
-            Task::Job(task) => return self.run_job(task, &parent),
-            Task::MakeKeys => parent.tell(&keys::identity(&self.config, &self.link).map(drop)),
-            Task::PruneHistory => parent.tell(&natron_session::prune_history(&self.config)),
-            Task::Resolve { master } => parent.tell(&access::resolve(&self.link, &self.link.masters[master])),
+            Task::Job(task) => self.run_job(task, &parent),
+            Task::MakeKeys => _ = parent.tell(&keys::identity(&self.config, &self.link).map(drop)),
+            Task::PruneHistory => _ = parent.tell(&natron_session::prune_history(&self.config)),
+            Task::Resolve { master } => _ = parent.tell(&access::resolve(&self.link, &self.link.masters[master])),
             Task::SignIn { addresses } => {
                 let admission = access::sign_in(&self.config, &self.link, &addresses);
-                parent.tell(&admission.map(|admission| admission.map(|access| access.ticket())))
+                parent.tell(&admission.map(|admission| admission.map(|access| access.ticket())));
             }
             Task::Refresh { masters } => {
-                parent.tell(&context::fresh_grains_and_pillar(&self.config, self.channel(masters).as_ref()))
+                parent.tell(&context::fresh_grains_and_pillar(&self.config, self.channel(masters).as_ref()));
             }
-        };
+        }
     }
 
     fn channel(&self, masters: Vec<KnownMaster>) -> Option<Rc<Channel>> {

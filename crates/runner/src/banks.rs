@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use natron_api::{Unsupported, function};
 use natron_data::{Dict, Result, Value, bail, error, msgpack};
-use natron_master::pki::{private_folder, write_whole};
+use natron_master::pki::{private_directory, write_whole};
 use natron_master::store::{Change, Fact};
 use natron_wire::is_valid_id;
 
@@ -76,7 +76,7 @@ pub(crate) fn store(
     _cachedir: Unsupported,
 ) -> Result<()> {
     let Bank::Folder(folder) = Bank::named(runner, &bank)? else { bail!("only minions write to the bank `{bank}`") };
-    private_folder(&folder)?;
+    private_directory(&folder)?;
     write_whole(&file(&folder, &key)?, msgpack::dump(&data)?, 0o600, true)
 }
 

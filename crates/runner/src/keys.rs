@@ -4,7 +4,7 @@ use natron_config::MasterConfig;
 use natron_data::digest::Algorithm;
 use natron_data::{Dict, Result, Value, bail, glob, packed};
 use natron_ipc::Client;
-use natron_master::pki::{KeyFolder, Status};
+use natron_master::pki::{KeyDirectory, Status};
 use natron_wire::fingerprint;
 
 /// Ids, by the status of their key.
@@ -15,11 +15,11 @@ const LISTED: [Status; 4] = [Status::Pending, Status::Rejected, Status::Accepted
 
 pub struct Keys<'a> {
     config: &'a MasterConfig,
-    pub folder: KeyFolder,
+    pub folder: KeyDirectory,
 }
 
 pub fn to_dict(found: &Found) -> Dict {
-    found.iter().map(|(status, ids)| (status.folder(), ids.clone())).collect()
+    found.iter().map(|(status, ids)| (status.directory(), ids.clone())).collect()
 }
 
 /// Whether a name fits any of some globs with commas between them.
@@ -29,7 +29,7 @@ fn fits(globs: &str, name: &str) -> bool {
 
 impl<'a> Keys<'a> {
     pub fn new(config: &'a MasterConfig) -> Self {
-        Self { config, folder: KeyFolder::new(&config.pki_dir) }
+        Self { config, folder: KeyDirectory::new(&config.pki_dir) }
     }
 
     pub fn all(&self) -> Result<Found> {
@@ -70,7 +70,7 @@ impl<'a> Keys<'a> {
     pub fn read(&self, globs: &str, about: impl Fn(&str) -> String) -> Result<Dict> {
         let read = |(status, ids): (Status, Vec<String>)| {
             let one = |id: &String| Ok((id.clone(), self.folder.read(status, id)?.map(|pem| about(&pem))));
-            Ok((status.folder(), ids.iter().map(one).collect::<Result<Dict>>()?))
+            Ok((status.directory(), ids.iter().map(one).collect::<Result<Dict>>()?))
         };
         self.by_glob(globs, &LISTED)?.into_iter().map(read).collect()
     }

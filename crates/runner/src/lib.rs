@@ -36,7 +36,7 @@ use natron_data::msgpack::Packed;
 use natron_data::{Diagnostic, Dict, Kind, Result, Value, dict, fields, packed};
 pub use natron_ipc::Family;
 use natron_ipc::{Client, JobSpec, TargetSpec, clock};
-use natron_master::pki::{KeyFolder, Status};
+use natron_master::pki::{KeyDirectory, Status};
 use natron_master::select::{Asker, select};
 use natron_master::store::{Change, Fact, Reader, StoredJob};
 pub use worker::serve_tasks;
@@ -216,7 +216,7 @@ impl Runner {
     }
 
     fn accepted(&self) -> Result<Vec<String>> {
-        KeyFolder::new(&self.config.pki_dir).list(Status::Accepted)
+        KeyDirectory::new(&self.config.pki_dir).list(Status::Accepted)
     }
 
     fn select(&self, target_spec: &TargetSpec) -> Result<Vec<String>> {

@@ -40,7 +40,7 @@ fn find(runner: &Runner, wanted: &Value, among: &[Status]) -> Result<Found> {
         Value::Dict(lists) => {
             let is_listed = |status: Status, id: &str| {
                 lists
-                    .get(status.folder())
+                    .get(status.directory())
                     .and_then(|ids| ids.to_vec())
                     .is_some_and(|ids| ids.iter().any(|own| own == id))
             };

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use natron_data::{Dict, Result, bail, error};
-use natron_master::pki::{self, KeyFolder, Status};
+use natron_master::pki::{self, KeyDirectory, Status};
 use natron_runner::keys::{Found, Keys, to_dict};
 use natron_wire::{Hash, PrivateKey, PublicKey};
 
@@ -171,7 +171,7 @@ fn make_pair(given: &Invocation<'_>, name: &str) -> Result<()> {
         bail!("`{name}` cannot be the name of a key; to choose its folder, use --gen-keys-dir");
     }
     std::fs::create_dir_all(&place).map_err(|cause| error!("cannot make {}: {cause}", place.display()))?;
-    let folder = KeyFolder::new(&place);
+    let folder = KeyDirectory::new(&place);
     match folder.pair(name)? {
         Some(_) => tracing::warn!("{name}.pem exists, and is left as it is"),
         None => folder.write_pair(name, &PrivateKey::generate(key_size(given)?)?)?,
@@ -186,7 +186,7 @@ fn sign_master_key(given: &Invocation<'_>) -> Result<()> {
     let option = |name, usual: &str| config.opts.get_str(name).map_or_else(|| usual.to_owned(), |own| own.to_string());
     let public =
         PublicKey::parse(&read(&given.text("pub").map_or_else(|| config.pki_dir.join("master.pub"), PathBuf::from))?)?;
-    let (folder, name) = (KeyFolder::new(&config.pki_dir), option("master_sign_key_name", "master_sign"));
+    let (folder, name) = (KeyDirectory::new(&config.pki_dir), option("master_sign_key_name", "master_sign"));
     let signer = match given.text("priv") {
         Some(path) => PrivateKey::parse(&read(path.as_ref())?)?,
         None if given.options.flag("auto_create") => folder.pair_or_new(&name, key_size(given)?)?,

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use natron_data::msgpack::{Map, Packed, Raw, View};
 use natron_data::{Value, fields, packed};
-use natron_master::pki::{KeyFolder, Status};
+use natron_master::pki::{KeyDirectory, Status};
 use natron_wire::client::{Answer, Credentials, Identity, SignIn};
 use natron_wire::zmtp::BlockingConnection;
 
@@ -51,7 +51,7 @@ impl Peer {
     /// Accepted, signed in and subscribed, as a stock minion would be.
     pub fn join(site: &Site, id: &str, key: usize) -> Self {
         let me = identity(id, key);
-        KeyFolder::new(&site.pki()).write(Status::Accepted, id, &me.key.public().pem()).unwrap();
+        KeyDirectory::new(&site.pki()).write(Status::Accepted, id, &me.key.public().pem()).unwrap();
         let Answer::Accepted(welcome) = sign_in(site, &me) else { panic!("{id} is not accepted") };
         Self { credentials: welcome.credentials, connection: connect(site), jobs: subscribe(site, id), me }
     }

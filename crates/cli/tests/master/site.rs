@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use natron_config::MasterConfig;
 use natron_data::{Dict, LineMap, Value, json};
 use natron_ipc::Client;
-use natron_master::pki::KeyFolder;
+use natron_master::pki::KeyDirectory;
 use natron_wire::PrivateKey;
 use tempfile::TempDir;
 
@@ -56,7 +56,7 @@ pub struct Site {
 impl Site {
     pub fn start(options: &str) -> Self {
         let mut site = Self::new(options);
-        KeyFolder::new(&site.pki()).write_pair("master", &KEYS[0]).unwrap();
+        KeyDirectory::new(&site.pki()).write_pair("master", &KEYS[0]).unwrap();
         site.restart();
         site
     }

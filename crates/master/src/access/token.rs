@@ -1,4 +1,4 @@
-//! Tokens. Each is a file that is named by the token's digest, so the folder does not give them away.
+//! Tokens. Each is a file that is named by the token's digest, so the directory does not give them away.
 
 use std::fs::{self, DirBuilder};
 use std::io::Write;

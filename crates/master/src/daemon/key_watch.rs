@@ -19,7 +19,7 @@ pub(super) struct KeyWatch {
     changes: Receiver,
     /// The ids that have a key, none of them accepted.
     unaccepted: RefCell<HashSet<String>>,
-    /// When each folder had last changed, at the last scan.
+    /// When each directory had last changed, at the last scan.
     scanned: RefCell<Vec<Option<SystemTime>>>,
     /// The ids whose files the master has changed since it last synced them.
     unsynced: RefCell<BTreeSet<String>>,
@@ -102,7 +102,7 @@ impl Master {
         for status in Status::ALL {
             keys.0[status as usize] = match self.cluster {
                 Some(cluster) => self.read_shared_key(cluster, status, id)?,
-                None => self.folder.read(status, id)?,
+                None => self.directory.read(status, id)?,
             };
         }
         self.set_accepted(id, keys.accepted());
@@ -119,33 +119,34 @@ impl Master {
         let sync = async {
             let _turn = self.key_watch.syncing.lock().await;
             let ids = Vec::from_iter(self.key_watch.unsynced.take());
-            let folder = self.folder.clone();
-            if ids.is_empty() { Ok(()) } else { self.pools.run(Lane::Disk, move || folder.sync(&ids)).await }
+            let directory = self.directory.clone();
+            if ids.is_empty() { Ok(()) } else { self.pools.run(Lane::Disk, move || directory.sync(&ids)).await }
         };
         // Others rely on it, so it goes on even if this caller does not.
         tokio::task::spawn_local(sync).await.map_err(|cause| error!("cannot sync the keys: {cause}"))?
     }
 
-    fn folder_times(&self) -> Vec<Option<SystemTime>> {
+    fn directory_times(&self) -> Vec<Option<SystemTime>> {
         Status::ALL
             .iter()
-            .map(|status| self.folder.root().join(status.folder()).metadata().ok()?.modified().ok())
+            .map(|status| self.directory.root().join(status.directory()).metadata().ok()?.modified().ok())
             .collect()
     }
 
     pub(super) fn scan_keys(&'static self) -> Result<()> {
         let flags = WatchFlags::CLOSE_WRITE | WatchFlags::CREATE | WatchFlags::DELETE | WatchFlags::MOVE;
-        for folder in Status::ALL.map(Status::folder).into_iter().chain([""]).map(|name| self.folder.root().join(name))
+        for directory in
+            Status::ALL.map(Status::directory).into_iter().chain([""]).map(|name| self.directory.root().join(name))
         {
-            if let Err(cause) = inotify::add_watch(&self.key_watch.changes, &folder, flags) {
-                tracing::warn!("changes to {} will be noticed late: {cause}", folder.display());
+            if let Err(cause) = inotify::add_watch(&self.key_watch.changes, &directory, flags) {
+                tracing::warn!("changes to {} will be noticed late: {cause}", directory.display());
             }
         }
-        self.key_watch.scanned.replace(self.folder_times());
+        self.key_watch.scanned.replace(self.directory_times());
         let mut ids = BTreeSet::from_iter(self.registry.ids().iter().cloned());
         ids.extend(self.key_watch.unaccepted.borrow().iter().cloned());
         for status in Status::ALL {
-            ids.extend(self.folder.list(status)?);
+            ids.extend(self.directory.list(status)?);
         }
         self.reread_keys(&ids);
         Ok(())
@@ -159,7 +160,7 @@ impl Master {
 
     /// Catches what the kernel does not report, as on a network file system.
     pub(super) fn scan_keys_if_changed(&'static self) {
-        if *self.key_watch.scanned.borrow() != self.folder_times() {
+        if *self.key_watch.scanned.borrow() != self.directory_times() {
             _ = self.scan_keys().inspect_err(|problem| tracing::error!("{problem}"));
         }
     }

@@ -40,7 +40,7 @@ use tokio::task::{LocalSet, spawn_local};
 
 use crate::cannot;
 use crate::clock::{self, Micros, Rising};
-use crate::pki::{self, KeyFolder};
+use crate::pki::{self, KeyDirectory};
 use crate::store::{self, Reader, Writer};
 
 /// How many runners and wheel functions may run at once for local programs, and how many may be running or waiting.
@@ -58,7 +58,7 @@ struct Master {
     counters: metrics::Counters,
 
     // Keys.
-    folder: KeyFolder,
+    directory: KeyDirectory,
     identity: sign_in::Identity,
     key_watch: key_watch::KeyWatch,
 
@@ -119,12 +119,12 @@ pub fn serve(config: MasterConfig, ready: impl FnOnce()) -> Result<()> {
 
 async fn start(config: MasterConfig) -> Result<()> {
     let config = leak(config);
-    let folder = KeyFolder::new(&config.pki_dir);
-    folder.create()?;
+    let directory = KeyDirectory::new(&config.pki_dir);
+    directory.create()?;
     lock_cachedir(config)?;
     let writer = Writer::open(&config.cachedir, &config.pki_dir)?;
     let is_new = writer.is_new;
-    let cluster = cluster::Cluster::connect(config, &folder).await?.map(leak);
+    let cluster = cluster::Cluster::connect(config, &directory).await?.map(leak);
     let (commits, notices) = commits::CommitQueue::start(writer)?;
     let opts = Packed::from_value(&config.opts.clone().into())?;
     let clock = leak(Rising::default());
@@ -132,7 +132,7 @@ async fn start(config: MasterConfig) -> Result<()> {
     let master = leak(Master {
         began: clock::now(),
         clock,
-        identity: sign_in::Identity::load(config, &folder)?,
+        identity: sign_in::Identity::load(config, &directory)?,
         store: Reader::open(&config.cachedir, &config.pki_dir)?,
         commits,
         cluster,
@@ -147,7 +147,7 @@ async fn start(config: MasterConfig) -> Result<()> {
         auth: auth::Auth::new(config, workers),
         calls: calls::Calls::new(workers, clock, MAX_RUNNING_CALLS, MAX_QUEUED_CALLS),
         counters: metrics::Counters::default(),
-        folder,
+        directory,
         config,
     });
     master.pools.check().await?;
@@ -191,7 +191,7 @@ async fn start(config: MasterConfig) -> Result<()> {
 /// Two masters on one store would each miss the other's jobs.
 fn lock_cachedir(config: &MasterConfig) -> Result<()> {
     let directory = store::directory(&config.cachedir);
-    pki::private_folder(&directory)?;
+    pki::private_directory(&directory)?;
     let path = directory.join("master.lock");
     let lock = File::create(&path).map_err(cannot("make", &path))?;
     match lock.try_lock() {

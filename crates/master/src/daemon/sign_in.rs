@@ -13,7 +13,7 @@ use super::Master;
 use super::pools::Lane;
 use super::registry::Session;
 use crate::autosign;
-use crate::pki::{self, KeyFolder, Status};
+use crate::pki::{self, KeyDirectory, Status};
 
 /// The largest sign-in, in bytes.
 const MAX_SIZE: usize = 16 << 10;
@@ -31,25 +31,26 @@ pub(super) struct Identity {
 }
 
 impl Identity {
-    pub fn load(config: &MasterConfig, folder: &KeyFolder) -> Result<Self> {
+    pub fn load(config: &MasterConfig, directory: &KeyDirectory) -> Result<Self> {
         let text = |name| config.opts.get_str(name).map(|text| text.to_string());
         let hash = text("publish_signing_algorithm").as_deref().and_then(Hash::for_signing).ok_or_else(|| {
             error!("`publish_signing_algorithm` must be PKCS1v15-SHA1 or PKCS1v15-SHA224")
                 .at(config.opts.span("publish_signing_algorithm"))
         })?;
-        let key = folder.pair_or_new("master", config.keysize)?;
+        let key = directory.pair_or_new("master", config.keysize)?;
         let pub_sig = match (config.opts.flag("master_sign_pubkey"), config.opts.flag("master_use_pubkey_signature")) {
             (false, _) => None,
             (true, true) => {
                 let file = text("master_pubkey_signature").unwrap_or_else(|| "master_pubkey_signature".to_owned());
                 let missing = || {
-                    error!("{} does not exist", folder.root().join(&file).display())
+                    error!("{} does not exist", directory.root().join(&file).display())
                         .hint("make it with `salt-key --gen-signature`")
                 };
-                Some(folder.read_own(&file)?.ok_or_else(missing)?)
+                Some(directory.read_own(&file)?.ok_or_else(missing)?)
             }
             (true, false) => {
-                let signer = folder.pair_or_new(&text("master_sign_key_name").unwrap_or_default(), config.keysize)?;
+                let signer =
+                    directory.pair_or_new(&text("master_sign_key_name").unwrap_or_default(), config.keysize)?;
                 Some(pki::vouch(&signer, hash, &key.public())?)
             }
         };
@@ -205,16 +206,16 @@ impl Master {
             Verdict::Full => None,
         };
         if let Some(status) = place {
-            self.folder.write(status, id, &offered.pem())?;
+            self.directory.write(status, id, &offered.pem())?;
             if matches!(status, Status::Accepted | Status::Rejected) {
-                self.folder.remove(Status::Pending, id)?;
+                self.directory.remove(Status::Pending, id)?;
             }
             self.key_watch.note_unsynced(id);
             let is_notable = status == Status::Denied;
             if is_notable {
-                tracing::warn!("a key for {id} is now in {}", status.folder())
+                tracing::warn!("a key for {id} is now in {}", status.directory())
             } else {
-                tracing::info!("a key for {id} is now in {}", status.folder())
+                tracing::info!("a key for {id} is now in {}", status.directory())
             }
             self.read_keys(id)?;
         }

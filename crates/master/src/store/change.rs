@@ -11,7 +11,7 @@ use crate::clock::{Micros, micros};
 /// A kind of thing that is known about a minion.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fact {
-    /// One of its key files, under `folder/id`, as a [`KeyFile`]. Only a cluster stores these.
+    /// One of its key files, under `directory/id`, as a [`KeyFile`]. Only a cluster stores these.
     Keys,
     Session,
     Grains,

@@ -33,8 +33,8 @@ fn apply(writer: &mut Writer, change: Change) -> (bool, usize) {
 
 #[test]
 fn a_job_moves_only_forwards_and_keeps_its_first_result() {
-    let folder = tempfile::tempdir().unwrap();
-    let mut writer = Writer::open(folder.path(), folder.path()).unwrap();
+    let directory = tempfile::tempdir().unwrap();
+    let mut writer = Writer::open(directory.path(), directory.path()).unwrap();
     let targets = [("a", JobState::Delivered), ("b", JobState::Waiting), ("c", JobState::Expired)];
     let targets: Vec<_> = targets.map(|(id, state)| (id.to_owned(), state)).into();
     assert_eq!(apply(&mut writer, Change::Job { job: job("1"), targets: targets.clone() }), (true, 3));
@@ -49,7 +49,7 @@ fn a_job_moves_only_forwards_and_keeps_its_first_result() {
     assert_eq!(apply(&mut writer, result("a", "again")), (true, 0));
     assert_eq!(apply(&mut writer, mark("a", JobState::Lost)), (true, 0));
 
-    let reader = Reader::open(folder.path(), folder.path()).unwrap();
+    let reader = Reader::open(directory.path(), directory.path()).unwrap();
     assert_eq!(reader.results("1").unwrap(), [("a".to_owned(), packed! { "return" => "late" })]);
     assert_eq!(reader.open_jobs().unwrap(), [job("1")]);
     assert!(writer.expire(200).unwrap().is_empty(), "a job that is still waiting is kept");
@@ -63,32 +63,32 @@ fn a_job_moves_only_forwards_and_keeps_its_first_result() {
 
 #[test]
 fn a_repeated_report_is_stored_once() {
-    let folder = tempfile::tempdir().unwrap();
-    let mut writer = Writer::open(folder.path(), folder.path()).unwrap();
+    let directory = tempfile::tempdir().unwrap();
+    let mut writer = Writer::open(directory.path(), directory.path()).unwrap();
     let report = |jid, id: &str| Change::Report { job: job(jid), id: id.into(), once: "x".into(), result: packed! {} };
     assert_eq!(apply(&mut writer, report("1", "a")), (true, 1));
     assert_eq!(apply(&mut writer, report("2", "a")), (true, 0));
     assert_eq!(apply(&mut writer, report("1", "b")), (false, 0));
-    assert_eq!(Reader::open(folder.path(), folder.path()).unwrap().jids().unwrap(), ["1"]);
+    assert_eq!(Reader::open(directory.path(), directory.path()).unwrap().jids().unwrap(), ["1"]);
 }
 
 #[test]
 fn a_store_from_a_later_release_is_left_alone() {
-    let folder = tempfile::tempdir().unwrap();
-    drop(Writer::open(folder.path(), folder.path()).unwrap());
-    Connection::open(path(folder.path())).unwrap().execute_batch("PRAGMA user_version = 3").unwrap();
-    assert!(Writer::open(folder.path(), folder.path()).err().unwrap().message().contains("has format 3"));
+    let directory = tempfile::tempdir().unwrap();
+    drop(Writer::open(directory.path(), directory.path()).unwrap());
+    Connection::open(path(directory.path())).unwrap().execute_batch("PRAGMA user_version = 3").unwrap();
+    assert!(Writer::open(directory.path(), directory.path()).err().unwrap().message().contains("has format 3"));
 }
 
-fn open(folder: &tempfile::TempDir) -> (Writer, Reader) {
-    let writer = Writer::open(folder.path(), folder.path()).unwrap();
-    (writer, Reader::open(folder.path(), folder.path()).unwrap())
+fn open(directory: &tempfile::TempDir) -> (Writer, Reader) {
+    let writer = Writer::open(directory.path(), directory.path()).unwrap();
+    (writer, Reader::open(directory.path(), directory.path()).unwrap())
 }
 
 #[test]
 fn a_restated_job_moves_only_forwards() {
-    let folders = [(); 2].map(|()| tempfile::tempdir().unwrap());
-    let [(mut ahead, source), (mut behind, copy)] = folders.each_ref().map(open);
+    let directories = [(); 2].map(|()| tempfile::tempdir().unwrap());
+    let [(mut ahead, source), (mut behind, copy)] = directories.each_ref().map(open);
     let targets = Vec::from(["done", "sent", "waiting"].map(|id| (id.to_owned(), JobState::Waiting)));
     for writer in [&mut ahead, &mut behind] {
         apply(writer, Change::Job { job: job("1"), targets: targets.clone() });
@@ -113,8 +113,8 @@ fn the_later_version_of_a_key_holds_in_either_order() {
         [version(None, 1), version(Some("key"), 2)],
         [version(Some("key"), 0), version(None, 0)],
     ];
-    let folder = tempfile::tempdir().unwrap();
-    let (mut writer, reader) = open(&folder);
+    let directory = tempfile::tempdir().unwrap();
+    let (mut writer, reader) = open(&directory);
     for (number, [earlier, later]) in pairs.iter().enumerate() {
         let path = format!("minions/{number}");
         let holds = [earlier, later, earlier].map(|file| {
@@ -126,8 +126,8 @@ fn the_later_version_of_a_key_holds_in_either_order() {
 
 #[test]
 fn a_request_holds_once_and_old_ones_are_not_taken_for_new() {
-    let folder = tempfile::tempdir().unwrap();
-    let (mut writer, reader) = open(&folder);
+    let directory = tempfile::tempdir().unwrap();
+    let (mut writer, reader) = open(&directory);
     let request = |time| Request { id: "web".into(), session: 1, time, nonce: "n".into() };
     assert_eq!([(); 2].map(|()| apply(&mut writer, Change::Request(request(100))).0), [true, false]);
     assert_eq!(reader.seen(&request(100)).unwrap(), Seen::Before);
@@ -138,14 +138,14 @@ fn a_request_holds_once_and_old_ones_are_not_taken_for_new() {
 #[test]
 fn no_damage_keeps_the_store_from_opening() {
     const PAGE: usize = 4096;
-    let folder = tempfile::tempdir().unwrap();
-    let (mut writer, reader) = open(&folder);
+    let directory = tempfile::tempdir().unwrap();
+    let (mut writer, reader) = open(&directory);
     for jid in 100..200 {
         let targets = vec![("a".to_owned(), JobState::Waiting)];
         apply(&mut writer, Change::Job { job: job(&jid.to_string()), targets });
     }
     drop((reader, writer));
-    let whole = std::fs::read(path(folder.path())).unwrap();
+    let whole = std::fs::read(path(directory.path())).unwrap();
     let mut saved = 0;
     for page in 0..whole.len() / PAGE {
         let mut overwritten = whole.clone();
@@ -153,8 +153,8 @@ fn no_damage_keeps_the_store_from_opening() {
         let mut flipped = whole.clone();
         flipped[page * PAGE + PAGE - 40] ^= 0x10;
         for damaged in [&overwritten[..], &flipped, &whole[..page * PAGE + 100]] {
-            std::fs::write(path(folder.path()), damaged).unwrap();
-            let (mut writer, reader) = open(&folder);
+            std::fs::write(path(directory.path()), damaged).unwrap();
+            let (mut writer, reader) = open(&directory);
             saved += usize::from(damaged == overwritten && reader.open_jobs().unwrap().len() > 50);
             let targets = vec![("a".to_owned(), JobState::Waiting)];
             assert_eq!(apply(&mut writer, Change::Job { job: job("999"), targets }), (true, 1), "page {page}");

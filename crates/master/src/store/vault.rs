@@ -6,7 +6,7 @@ use natron_data::msgpack::Packed;
 use natron_data::{Result, error};
 use natron_wire::Secret;
 
-use crate::pki::{self, KeyFolder};
+use crate::pki::{self, KeyDirectory};
 
 const KEY_FILE: &str = "store.key";
 
@@ -18,7 +18,7 @@ pub(super) enum Vault {
 }
 
 fn read_key(pki_dir: &Path) -> Result<Option<Secret>> {
-    Ok(KeyFolder::new(pki_dir).read_own(KEY_FILE)?.and_then(|text| Secret::parse(text.trim().as_bytes())))
+    Ok(KeyDirectory::new(pki_dir).read_own(KEY_FILE)?.and_then(|text| Secret::parse(text.trim().as_bytes())))
 }
 
 impl Vault {

@@ -32,7 +32,7 @@ impl Writer {
     /// Only one process may call it at a time.
     pub fn open(cachedir: &Path, pki_dir: &Path) -> Result<Self> {
         let path = super::path(cachedir);
-        pki::private_folder(&super::directory(cachedir))?;
+        pki::private_directory(&super::directory(cachedir))?;
         let vault = Vault::load_or_create(pki_dir)?;
         let is_new = repair::prepare(&path, &vault)?;
         let (connection, _) = connect(&path, OpenFlags::SQLITE_OPEN_READ_WRITE).map_err(failed)?;

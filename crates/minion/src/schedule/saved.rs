@@ -26,11 +26,11 @@ impl<'a> Saved<'a> {
     }
 
     fn live_path(&self) -> PathBuf {
-        self.store.folder.join("schedule")
+        self.store.directory.join("schedule")
     }
 
     fn plans_path(&self) -> PathBuf {
-        self.store.folder.join("plans")
+        self.store.directory.join("plans")
     }
 
     /// A stock minion leaves its own upkeep in the configuration, under names that start with two underscores.
@@ -48,7 +48,7 @@ impl<'a> Saved<'a> {
 
     fn edit<T>(&self, change: impl FnOnce(&Dict) -> Result<T>) -> Result<T> {
         self.store.prepare()?;
-        let _turn = store::lock(&self.store.folder)?;
+        let _turn = store::lock(&self.store.directory)?;
         let live = self.live()?;
         let before = live.deep_copy();
         let outcome = change(&live)?;
@@ -80,12 +80,13 @@ impl<'a> Saved<'a> {
 
     fn persist(&self, jobs: &Dict) -> Result<()> {
         let pattern = self.config.opts.get_str("default_include").unwrap_or_default();
-        let folder = self.config.conf_file.with_file_name(Path::new(&*pattern).parent().unwrap_or("minion.d".as_ref()));
-        if !folder.is_dir() {
-            let made = fs::create_dir_all(&folder).and_then(|()| store::sync_parent(&folder));
-            made.map_err(|cause| failure("make", &folder, &cause))?;
+        let directory =
+            self.config.conf_file.with_file_name(Path::new(&*pattern).parent().unwrap_or("minion.d".as_ref()));
+        if !directory.is_dir() {
+            let made = fs::create_dir_all(&directory).and_then(|()| store::sync_parent(&directory));
+            made.map_err(|cause| failure("make", &directory, &cause))?;
         }
-        store::write_yaml(&folder.join("_schedule.conf"), dict! { "schedule" => jobs })
+        store::write_yaml(&directory.join("_schedule.conf"), dict! { "schedule" => jobs })
     }
 
     /// Has the daemon run a job now.

@@ -120,8 +120,8 @@ mod tests {
 
     #[test]
     fn a_forgotten_job_is_refused_by_its_serial() {
-        let folder = tempfile::tempdir().unwrap();
-        let open = || Ledger::open(&folder.path().join("ledger")).unwrap();
+        let directory = tempfile::tempdir().unwrap();
+        let open = || Ledger::open(&directory.path().join("ledger")).unwrap();
         for job in 1..=SLOTS + 2 {
             open().enter(&job.to_string(), Some(job * 10), false).unwrap();
         }
@@ -135,13 +135,13 @@ mod tests {
 
     #[test]
     fn a_ledger_of_the_release_76fc844_still_knows_its_jobs() {
-        let folder = tempfile::tempdir().unwrap();
+        let directory = tempfile::tempdir().unwrap();
         let archive = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/upgrade/fleet-76fc844.tar.gz");
         let mut tar = std::process::Command::new("tar");
-        assert!(tar.args(["--no-same-owner", "-xzf", archive]).current_dir(&folder).status().unwrap().success());
-        let ledger = Ledger::open(&folder.path().join("minion/var/cache/salt/minion/jobs/web1/ledger")).unwrap();
+        assert!(tar.args(["--no-same-owner", "-xzf", archive]).current_dir(&directory).status().unwrap().success());
+        let ledger = Ledger::open(&directory.path().join("minion/var/cache/salt/minion/jobs/web1/ledger")).unwrap();
         let seen = ["done", "late", "cut", "held"].map(|name| {
-            let jid = std::fs::read_to_string(folder.path().join("jids").join(name)).unwrap();
+            let jid = std::fs::read_to_string(directory.path().join("jids").join(name)).unwrap();
             ledger.look_up(jid.trim(), Some(1)).unwrap()
         });
         assert_eq!(seen, [Seen::Before, Seen::Before, Seen::Before, Seen::Never]);

@@ -26,37 +26,37 @@ pub(crate) const RESCHEDULE: Signal = Signal::SIGUSR2;
 
 #[derive(Clone)]
 pub(crate) struct Store {
-    pub folder: PathBuf,
+    pub directory: PathBuf,
 }
 
 impl Store {
     /// Results belong to an id, so a machine that takes a new one starts afresh.
     pub fn of(config: &MinionConfig) -> Self {
-        Self { folder: config.cachedir.join("jobs").join(&config.id) }
+        Self { directory: config.cachedir.join("jobs").join(&config.id) }
     }
 
     pub fn prepare(&self) -> Result<()> {
-        private_folder(&self.records().folder)
+        private_directory(&self.records().directory)
     }
 
     pub fn records(&self) -> Records {
-        Records { folder: self.folder.join("records") }
+        Records { directory: self.directory.join("records") }
     }
 
     pub fn ledger(&self) -> Result<Ledger> {
-        Ledger::open(&self.folder.join("ledger"))
+        Ledger::open(&self.directory.join("ledger"))
     }
 
     /// Makes this process the daemon for as long as the file stays open, unless another is. The lock is a POSIX one
     /// because children do not inherit those, and because it names its holder.
     pub fn claim(&self) -> Result<Option<File>> {
-        let file = open_private(&self.folder.join("daemon"))?;
+        let file = open_private(&self.directory.join("daemon"))?;
         Ok(posix_lock(&file, libc::F_SETLK).map(|_| file))
     }
 
     /// The running daemon. The daemon itself must not ask, as closing the file would end its claim.
     pub fn daemon(&self) -> Option<Pid> {
-        let lock = posix_lock(&File::open(self.folder.join("daemon")).ok()?, libc::F_GETLK)?;
+        let lock = posix_lock(&File::open(self.directory.join("daemon")).ok()?, libc::F_GETLK)?;
         (i32::from(lock.l_type) != libc::F_UNLCK && lock.l_pid > 0).then(|| Pid::from_raw(lock.l_pid))
     }
 
@@ -79,8 +79,8 @@ fn open_private(path: &Path) -> Result<File> {
     opened.map_err(|cause| failure("open", path, &cause))
 }
 
-/// Makes a folder for this user alone. Those above it get the usual mode, and one that exists is left as it is.
-pub(crate) fn private_folder(path: &Path) -> Result<()> {
+/// Makes a directory for this user alone. Those above it get the usual mode, and one that exists is left as it is.
+pub(crate) fn private_directory(path: &Path) -> Result<()> {
     let missing: Vec<_> = path.ancestors().take_while(|directory| !directory.exists()).collect();
     let above = path.parent().map_or(Ok(()), std::fs::create_dir_all);
     let made = above.and_then(|()| DirBuilder::new().recursive(true).mode(0o700).create(path));
@@ -88,7 +88,7 @@ pub(crate) fn private_folder(path: &Path) -> Result<()> {
     synced.map_err(|cause| failure("make", path, &cause))
 }
 
-/// Waits for its turn at a file or a folder, which lasts until the result is dropped.
+/// Waits for its turn at a file or a directory, which lasts until the result is dropped.
 pub(crate) fn lock(path: &Path) -> Result<File> {
     File::open(path).and_then(|file| file.lock().map(|()| file)).map_err(|cause| failure("lock", path, &cause))
 }

@@ -16,7 +16,7 @@ use natron_host::failure;
 const FORMAT: &[u8; 8] = b"record1\n";
 
 pub(crate) struct Records {
-    pub(super) folder: PathBuf,
+    pub(super) directory: PathBuf,
 }
 
 /// The record of the job that this process runs.
@@ -47,9 +47,9 @@ fn read_part(mut file: &File) -> Option<Packed> {
 impl Records {
     /// It appears whole and locked, or not at all.
     pub fn create(&self, name: &str, job: &Packed) -> Result<Record> {
-        let path = self.folder.join(name);
+        let path = self.directory.join(name);
         let create = || {
-            let mut draft = tempfile::NamedTempFile::new_in(&self.folder)?;
+            let mut draft = tempfile::NamedTempFile::new_in(&self.directory)?;
             draft.as_file().lock()?;
             draft.write_all(FORMAT)?;
             write_part(draft.as_file(), job)?;
@@ -60,7 +60,7 @@ impl Records {
     }
 
     pub fn names(&self) -> Vec<String> {
-        let names = self.folder.read_dir().into_iter().flatten().flatten();
+        let names = self.directory.read_dir().into_iter().flatten().flatten();
         let names = names.filter_map(|entry| entry.file_name().into_string().ok());
         let mut names: Vec<_> = names.filter(|name| !name.starts_with('.')).collect();
         names.sort();
@@ -69,14 +69,14 @@ impl Records {
 
     /// Nothing if it has gone, or cannot be read.
     pub fn find(&self, name: &str) -> Option<Found> {
-        let (mut file, mut format) = (File::open(self.folder.join(name)).ok()?, [0; 8]);
+        let (mut file, mut format) = (File::open(self.directory.join(name)).ok()?, [0; 8]);
         let is_running = file.try_lock_shared().is_err();
         file.read_exact(&mut format).ok().filter(|()| format == *FORMAT)?;
         Some(Found { job: read_part(&file)?, is_running, rest: file })
     }
 
     pub fn remove(&self, name: &str) {
-        let path = self.folder.join(name);
+        let path = self.directory.join(name);
         match fs::remove_file(&path) {
             Err(cause) if cause.kind() != io::ErrorKind::NotFound => {
                 tracing::error!("{}", failure("remove", &path, &cause))
@@ -87,7 +87,9 @@ impl Records {
 
     /// Makes a result that must wait for its master survive a loss of power.
     pub fn secure(&self, name: &str) {
-        _ = [self.folder.join(name), self.folder.clone()].iter().try_for_each(|path| File::open(path)?.sync_all());
+        _ = [self.directory.join(name), self.directory.clone()]
+            .iter()
+            .try_for_each(|path| File::open(path)?.sync_all());
     }
 }
 
@@ -127,8 +129,8 @@ mod tests {
 
     #[test]
     fn a_record_tells_running_from_finished_and_cut_short() {
-        let folder = tempfile::tempdir().unwrap();
-        let records = Records { folder: folder.path().into() };
+        let directory = tempfile::tempdir().unwrap();
+        let records = Records { directory: directory.path().into() };
         let (job, result) = (packed! { "fun" => "test.ping" }, packed! { "return" => "你好" });
         let state = |name| records.find(name).map(|found| (found.is_running, found.result()));
 
@@ -138,7 +140,7 @@ mod tests {
         record.release();
         assert_eq!(state("1"), Some((false, Some(result))));
 
-        let file = File::options().write(true).open(folder.path().join("1")).unwrap();
+        let file = File::options().write(true).open(directory.path().join("1")).unwrap();
         file.set_len(file.metadata().unwrap().len() - 1).unwrap();
         assert_eq!(state("1"), Some((false, None)));
         assert_eq!(records.names(), ["1"]);

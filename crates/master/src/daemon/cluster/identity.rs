@@ -12,7 +12,7 @@ use natron_wire::{PrivateKey, PublicKey};
 
 use super::Stream;
 use super::link::{Link, persist};
-use crate::pki::KeyFolder;
+use crate::pki::KeyDirectory;
 
 /// What the stream of facts says of the cluster's key.
 pub(super) struct Identity {
@@ -74,21 +74,21 @@ impl Link {
     }
 
     /// The first master's key pair becomes the cluster's, and a master that has none is given it.
-    pub async fn settle_key(&self, facts: &Stream, folder: &KeyFolder, bits: usize) -> Result<PrivateKey> {
-        let own = folder.pair("master")?;
+    pub async fn settle_key(&self, facts: &Stream, directory: &KeyDirectory, bits: usize) -> Result<PrivateKey> {
+        let own = directory.pair("master")?;
         let offer = own.clone().map_or_else(|| PrivateKey::generate(bits), Ok)?;
         let identity = persist("share the master's key", async || self.identity(facts, &offer.public()).await).await;
         let key = match (own, identity.exposed) {
             (Some(own), _) if own.public() == identity.public => return Ok(own),
             (Some(_), _) => {
-                return Err(error!("{} is not the cluster's key", folder.root().join("master.pem").display())
+                return Err(error!("{} is not the cluster's key", directory.root().join("master.pem").display())
                     .hint("to take the cluster's, move master.pem and master.pub aside; minions that pinned the old one must forget it"));
             }
             (None, _) if offer.public() == identity.public => offer,
             (None, Some(exposed)) => exposed,
             (None, None) => persist("get the cluster's key", async || self.offered_key(&identity.public).await).await,
         };
-        folder.write_pair("master", &key)?;
+        directory.write_pair("master", &key)?;
         Ok(key)
     }
 }

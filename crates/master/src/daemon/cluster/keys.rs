@@ -42,12 +42,12 @@ impl Mirror {
 }
 
 fn path_of(status: Status, id: &str) -> String {
-    format!("{}/{id}", status.folder())
+    format!("{}/{id}", status.directory())
 }
 
 fn parts(path: &str) -> Option<(Status, &str)> {
-    let (folder, id) = path.split_once('/')?;
-    Some((Status::ALL.into_iter().find(|status| status.folder() == folder)?, id))
+    let (directory, id) = path.split_once('/')?;
+    Some((Status::ALL.into_iter().find(|status| status.directory() == directory)?, id))
 }
 
 fn change_of(path: &str, file: &KeyFile) -> Change {
@@ -87,7 +87,7 @@ impl Master {
             self.write_shared_key(mirror, &path, pem.as_deref());
             return Ok(pem);
         }
-        let pem = self.folder.read(status, id)?;
+        let pem = self.directory.read(status, id)?;
         if mirror.note(&path, pem.as_deref()) {
             let earlier = mirror.unshared.borrow().get(&path).cloned().or(self.store.key_file(&path)?);
             let now = if mirror.has_scanned.get() { self.clock.next() } else { 0 };
@@ -144,9 +144,9 @@ impl Master {
         mirror.note(path, pem);
         self.key_watch.note_unsynced(id);
         let written = match pem {
-            _ if self.folder.read(status, id).is_ok_and(|own| own.as_deref() == pem) => Ok(()),
-            Some(pem) => self.folder.write(status, id, pem),
-            None => self.folder.remove(status, id),
+            _ if self.directory.read(status, id).is_ok_and(|own| own.as_deref() == pem) => Ok(()),
+            Some(pem) => self.directory.write(status, id, pem),
+            None => self.directory.remove(status, id),
         };
         match written.inspect_err(|problem| tracing::error!("{problem}")) {
             Ok(()) => mirror.unwritten.borrow_mut().remove(path),

@@ -27,7 +27,7 @@ use tokio::task::spawn_local;
 use self::link::{Link, persist};
 use super::Master;
 use super::commits::Done;
-use crate::pki::KeyFolder;
+use crate::pki::KeyDirectory;
 use crate::store::{Change, Reader};
 
 /// How often each master writes to each stream, so that silence means that something is wrong.
@@ -104,13 +104,13 @@ impl Stream {
 
 impl Cluster {
     /// Waits until NATS answers. A master without a key pair is given the cluster's.
-    pub async fn connect(config: &MasterConfig, folder: &KeyFolder) -> Result<Option<Self>> {
+    pub async fn connect(config: &MasterConfig, directory: &KeyDirectory) -> Result<Option<Self>> {
         let Some(link) = Link::open(config).await? else { return Ok(None) };
         let max_age = if config.keep_jobs.is_zero() { Duration::ZERO } else { config.keep_jobs.max(LEAST_RETENTION) };
         let facts = Stream::make(&link, "facts", |stream| stream.max_messages_per_subject = 1).await;
         let jobs = Stream::make(&link, "jobs", |stream| stream.max_age = max_age).await;
         let held = Stream::make(&link, "held", |_| {}).await;
-        let key = link.settle_key(&facts, folder, config.keysize).await?;
+        let key = link.settle_key(&facts, directory, config.keysize).await?;
         let me = natron_wire::nonce();
         let gossip = gossip::Gossip::new();
         let keys = keys::Mirror::default();

@@ -76,7 +76,7 @@ impl Master {
         let id = &request.minion.id;
         let is_allowed = self.config.opts.flag("allow_minion_key_revoke");
         if is_allowed {
-            self.folder.remove(Status::Accepted, id)?;
+            self.directory.remove(Status::Accepted, id)?;
             self.read_keys(id)?;
             self.key_watch.note_unsynced(id);
             self.sync_keys().await?;
