@@ -137,7 +137,8 @@ impl Host {
                 None => process.env_remove(name),
             };
         }
-        spawn::prepare(&mut process, self.account_for(user.as_deref(), command.group.as_deref())?);
+        let account = self.account_for(user.as_deref(), command.group.as_deref())?;
+        spawn::prepare(&mut process, account).map_err(|error| failure("run", &program, &error))?;
         let began = std::time::Instant::now();
         let start = || self.start(process, command);
         let output = match command.umask {

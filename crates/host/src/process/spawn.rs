@@ -1,9 +1,11 @@
 //! What a child has to do for itself before its program starts: change its user, and drop the descriptors that we
 //! inherited.
 
-use std::io;
+use std::fs::File;
+use std::io::{self, Read};
 use std::os::fd::RawFd;
 use std::os::unix::process::CommandExt;
+use std::path::Path;
 use std::process::Command;
 use std::sync::LazyLock;
 
@@ -37,11 +39,25 @@ impl Account {
     }
 }
 
-pub(super) fn prepare(command: &mut Command, account: Option<Account>) {
+/// Whether `program` is text with no `#!` line, which the kernel refuses to run.
+fn is_bare_text(program: &Path) -> io::Result<bool> {
+    let mut start = Vec::new();
+    if program.is_file() {
+        File::open(program)?.take(64).read_to_end(&mut start)?;
+    }
+    Ok(!start.is_empty() && !start.starts_with(b"#!") && !start.contains(&0))
+}
+
+pub(super) fn prepare(command: &mut Command, account: Option<Account>) -> io::Result<()> {
     let inherited = &*INHERITED;
     // With nothing to run in the child, the standard library need not fork.
     if account.is_none() && inherited.is_empty() {
-        return;
+        return Ok(());
+    }
+    // After a fork it calls `execvp`, which would hand such a file to `sh`. A program that cannot be read may still run.
+    let program = command.get_current_dir().unwrap_or(Path::new("/")).join(command.get_program());
+    if is_bare_text(&program).unwrap_or(false) {
+        return Err(io::Error::from_raw_os_error(libc::ENOEXEC));
     }
     let in_child = move || {
         for number in inherited {
@@ -52,4 +68,5 @@ pub(super) fn prepare(command: &mut Command, account: Option<Account>) {
     };
     // SAFETY: the closure makes only system calls. It neither allocates nor takes a lock.
     unsafe { command.pre_exec(in_child) };
+    Ok(())
 }
