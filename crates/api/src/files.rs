@@ -51,7 +51,7 @@ pub struct Listing {
     pub files: Vec<String>,
     pub dirs: Vec<String>,
     pub empty_dirs: Vec<String>,
-    /// Each symbolic link, and its target as written. A link is also among the files or folders.
+    /// Each symbolic link, and its target as written. A link is also among the files or directories.
     pub links: Vec<(String, String)>,
 }
 

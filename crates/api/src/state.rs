@@ -9,7 +9,7 @@ pub trait State<C: ?Sized>: Bind {
     /// Reads the machine and says what would have to change. It changes nothing that the state manages.
     ///
     /// `prereq` calls this alone, before earlier states have run. So leave it to the plan to fail for want of a
-    /// parent folder or the like, where the predicted changes can be known without it.
+    /// parent directory or the like, where the predicted changes can be known without it.
     fn inspect(self, context: &C) -> Result<Inspection<'_>>;
 
     /// Refuses arguments that `inspect` would refuse on any machine, so that a checker can. The error blames one.

@@ -27,14 +27,14 @@ const OWN_FLAGS: &[Flag] = &[
 
 pub(crate) const FLAGS: &[&[Flag]] = &[program::COMMON, program::LOG_LEVEL, OWN_FLAGS];
 
-/// Reads a daemon's command line, and has `serve` run with its configuration folder and its options.
+/// Reads a daemon's command line, and has `serve` run with its configuration directory and its options.
 pub(crate) fn run(program: &Program, name: &str, line: &[String], serve: impl FnOnce(PathBuf, Dict) -> Exit) -> Exit {
     program.start(name, line, |Parsed { options, words }| {
         let misuse = |problem| Failure::usage(name, &problem);
         if let Some(word) = words.first() {
             return Err(misuse(error!("it takes no arguments, and was given `{word}`")));
         }
-        // A daemon leaves its working folder.
+        // A daemon leaves its working directory.
         for (name, path) in ["pidfile", "log_file"].into_iter().filter_map(|name| Some((name, options.get_str(name)?)))
         {
             let whole = path::absolute(&*path).ok().filter(|_| !path.contains("://"));

@@ -16,8 +16,9 @@ pub(crate) unsafe fn repair_environment() {
         // SAFETY: the caller's promise.
         unsafe { std::env::set_var("HOME", user.dir) };
     }
-    // A `TMPDIR` may outlive its folder, or be another user's.
-    if std::env::var_os("TMPDIR").is_some_and(|folder| access(&*folder, AccessFlags::W_OK | AccessFlags::X_OK).is_err())
+    // A `TMPDIR` may outlive its directory, or be another user's.
+    if std::env::var_os("TMPDIR")
+        .is_some_and(|directory| access(&*directory, AccessFlags::W_OK | AccessFlags::X_OK).is_err())
     {
         _ = tempfile::env::override_temp_dir("/tmp".as_ref());
     }

@@ -9,8 +9,8 @@ use crate::PROGRAMS;
 use crate::optparse::{Flag, Takes};
 use crate::program::Program;
 
-/// Writes them beneath a folder such as `/usr/share`, where `man` and each shell look.
-pub(crate) fn write(folder: &Path, overview: &str) -> Result<()> {
+/// Writes them beneath a directory such as `/usr/share`, where `man` and each shell look.
+pub(crate) fn write(directory: &Path, overview: &str) -> Result<()> {
     let mut files = vec![
         ("man/man1/natron.1".to_owned(), overview_page(overview)),
         ("bash-completion/completions/natron".to_owned(), bash_overview()),
@@ -25,8 +25,8 @@ pub(crate) fn write(folder: &Path, overview: &str) -> Result<()> {
         ]);
     }
     files.into_iter().try_for_each(|(name, text)| {
-        let path = folder.join(name);
-        let written = fs::create_dir_all(path.parent().unwrap_or(folder)).and_then(|()| fs::write(&path, text));
+        let path = directory.join(name);
+        let written = fs::create_dir_all(path.parent().unwrap_or(directory)).and_then(|()| fs::write(&path, text));
         written.map_err(|cause| error!("cannot write {}: {cause}", path.display()))
     })
 }

@@ -21,8 +21,8 @@ const WRONG_MASTER: u8 = 42;
 const REJECTED: u8 = 77;
 
 fn run(program: &str, line: &[String]) -> Exit {
-    daemon::run(&PROGRAM, program, line, |folder, options| {
-        let config = MinionConfig::load(&folder, &options)?;
+    daemon::run(&PROGRAM, program, line, |directory, options| {
+        let config = MinionConfig::load(&directory, &options)?;
         // Salt puts the file under `root_dir` only if the configuration names it.
         if let Some(path) = options.get("pidfile") {
             config.opts.insert("pidfile", path);

@@ -100,10 +100,10 @@ fn apply_saltfile(program: &str, flags: &[Flag], options: &Dict) -> Result<()> {
     Ok(())
 }
 
-/// The folder that `-c` names, which must exist, or else the usual one.
+/// The directory that `-c` names, which must exist, or else the usual one.
 pub(crate) fn existing_config_dir(options: &Dict) -> Result<PathBuf> {
-    match options.get("config_dir").map(|folder| expand_home(&folder.to_str())) {
-        Some(missing) if !missing.is_dir() => bail!("the configuration folder {} does not exist", missing.display()),
+    match options.get("config_dir").map(|directory| expand_home(&directory.to_str())) {
+        Some(missing) if !missing.is_dir() => bail!("the configuration directory {} does not exist", missing.display()),
         named => Ok(named.unwrap_or_else(natron_config::default_dir)),
     }
 }

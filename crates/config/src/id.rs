@@ -34,9 +34,9 @@ fn kept(file: &Path) -> Option<String> {
 }
 
 fn kept_or_new(options: &mut Options, root: &Path) -> String {
-    // Salt keeps it here whatever the configuration folder is.
-    let folder = paths::under_root(root, Path::new(DEFAULT_DIR));
-    let file = options.flag("minion_id_caching").then(|| folder.join("minion_id"));
+    // Salt keeps it here whatever the configuration directory is.
+    let directory = paths::under_root(root, Path::new(DEFAULT_DIR));
+    let file = options.flag("minion_id_caching").then(|| directory.join("minion_id"));
     if let Some(id) = file.as_deref().and_then(kept) {
         return id;
     }
@@ -45,7 +45,7 @@ fn kept_or_new(options: &mut Options, root: &Path) -> String {
     let id = without_domain(&name, &options.value("minion_id_remove_domain")).to_owned();
     if let Some(file) = file.filter(|_| !options.flag("__read_only")) {
         // Without root this fails, and the name is simply looked up again next time.
-        _ = fs::create_dir_all(folder).and_then(|()| fs::write(file, &id));
+        _ = fs::create_dir_all(directory).and_then(|()| fs::write(file, &id));
     }
     id
 }

@@ -1,6 +1,6 @@
 //! Typed options, read from Salt's configuration files. It does not know about states.
 //!
-//! Reading files (`files`), typing options (`options`), folders (`paths`) and output options serve any role.
+//! Reading files (`files`), typing options (`options`), directories (`paths`) and output options serve any role.
 //! `minion` and `master` hold what only one of them has.
 
 #![forbid(unsafe_code)]
@@ -30,7 +30,7 @@ const DEFAULT_DIR: &str = "/etc/salt";
 const MINION_DEFAULTS: &str = include_str!("minion-defaults.json");
 const MASTER_DEFAULTS: &str = include_str!("master-defaults.json");
 
-/// The configuration folder when the command line names none: `$SALT_CONFIG_DIR`, or `/etc/salt`.
+/// The configuration directory when the command line names none: `$SALT_CONFIG_DIR`, or `/etc/salt`.
 pub fn default_dir() -> PathBuf {
     std::env::var_os("SALT_CONFIG_DIR").filter(|dir| !dir.is_empty()).map_or_else(|| DEFAULT_DIR.into(), PathBuf::from)
 }

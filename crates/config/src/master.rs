@@ -54,7 +54,7 @@ pub struct MasterConfig {
 }
 
 impl MasterConfig {
-    /// Reads `master` in the folder and what it includes, then applies the command line's `overrides`.
+    /// Reads `master` in the directory and what it includes, then applies the command line's `overrides`.
     pub fn load(config_dir: &Path, overrides: &Dict) -> Result<Self> {
         let conf_dir = absolute(config_dir)?;
         let named = std::env::var_os("SALT_MASTER_CONFIG").map(PathBuf::from);
@@ -161,10 +161,10 @@ impl MasterConfig {
     }
 }
 
-/// Moves the folders and files that the master itself keeps under `root_dir`.
+/// Moves the directories and files that the master itself keeps under `root_dir`.
 fn place_paths(options: &Options, root: &Path, overrides: &Dict) -> Result<()> {
-    let folders = ["pki_dir", "cachedir", "extension_modules", "sock_dir", "autosign_grains_dir"];
-    for name in folders.into_iter().chain(["pidfile", "log_file", "autosign_file", "autoreject_file"]) {
+    let directories = ["pki_dir", "cachedir", "extension_modules", "sock_dir", "autosign_grains_dir"];
+    for name in directories.into_iter().chain(["pidfile", "log_file", "autosign_file", "autoreject_file"]) {
         if let Some(path) =
             options.optional_text(name)?.filter(|path| !path.contains("://") && !overrides.contains(name))
         {

@@ -79,7 +79,7 @@ pub struct MinionConfig {
 }
 
 impl MinionConfig {
-    /// Reads `minion` in the folder and what it includes, then applies the command line's `overrides`.
+    /// Reads `minion` in the directory and what it includes, then applies the command line's `overrides`.
     ///
     /// A minion with no `id` looks up its host name, and keeps it in `/etc/salt/minion_id` under `root_dir`.
     pub fn load(config_dir: &Path, overrides: &Dict) -> Result<Self> {
@@ -94,7 +94,7 @@ impl MinionConfig {
 
         let root_dir = absolute(&options.optional_text("root_dir")?.map_or_else(|| "/".into(), PathBuf::from))?;
         let id = if overrides.flag("id") { options.text("id")? } else { id::minion_id(&mut options, &root_dir)? };
-        place_folders(&options, &root_dir, &id, overrides)?;
+        place_directories(&options, &root_dir, &id, overrides)?;
         options.set("id", &id);
         options.set("hash_type", options.text("hash_type")?.to_lowercase());
         options.set("__role", "minion");
@@ -174,7 +174,7 @@ impl MinionConfig {
 }
 
 pub(crate) fn absolute(path: &Path) -> Result<PathBuf> {
-    path::absolute(path).map_err(|error| error!("cannot find the folder `{}`: {error}", path.display()))
+    path::absolute(path).map_err(|error| error!("cannot find the directory `{}`: {error}", path.display()))
 }
 
 /// `$SALT_MINION_CONFIG` stands in for the default file only, and only if it names a file.
@@ -193,24 +193,24 @@ fn follow_old_names(options: &mut Options, written: &Dict) -> Result<()> {
             options.warn("environment", warning!("the option `environment` is ignored, because `saltenv` is set"));
         }
     }
-    if let Some(folder) = options.optional_text("log_dir")? {
+    if let Some(directory) = options.optional_text("log_dir")? {
         let name = written.get_str("log_file").unwrap_or_else(|| "minion".into());
-        options.set_path("log_file", &Path::new(&folder).join(&*name));
+        options.set_path("log_file", &Path::new(&directory).join(&*name));
     }
     Ok(())
 }
 
-/// Moves the folders and files that Salt itself writes under `root_dir`. The roots of trees stay as written.
-fn place_folders(options: &Options, root: &Path, id: &str, overrides: &Dict) -> Result<()> {
-    let own_folders = options.texts("append_minionid_config_dirs")?;
+/// Moves the directories and files that Salt itself writes under `root_dir`. The roots of trees stay as written.
+fn place_directories(options: &Options, root: &Path, id: &str, overrides: &Dict) -> Result<()> {
+    let own_directories = options.texts("append_minionid_config_dirs")?;
     for name in ["pki_dir", "cachedir", "extension_modules", "sock_dir", "pidfile", "log_file"] {
         let Some(path) = options.optional_text(name)? else { continue };
         if name == "log_file" && (path.contains("://") || overrides.contains(name)) {
             continue;
         }
         let path = paths::under_root(root, path.as_ref());
-        let is_own =
-            matches!(name, "pki_dir" | "cachedir" | "extension_modules") && own_folders.iter().any(|own| own == name);
+        let is_own = matches!(name, "pki_dir" | "cachedir" | "extension_modules")
+            && own_directories.iter().any(|own| own == name);
         options.set_path(name, &if is_own { path.join(id) } else { path });
     }
     Ok(())

@@ -115,28 +115,30 @@ impl Options {
         let written = self.all.get_dict(name).unwrap_or_else(|| {
             self.warn(
                 name,
-                warning!("the option `{name}` must map environments to lists of folders, so {fallback} is used"),
+                warning!("the option `{name}` must map environments to lists of directories, so {fallback} is used"),
             );
             Dict::from_iter([("base", vec![fallback])])
         });
         let (mut roots, expanded) = (Roots::new(), Dict::new());
-        for (environment, folders, span) in written.spanned() {
-            if folders.as_str().is_some() {
+        for (environment, directories, span) in written.spanned() {
+            if directories.as_str().is_some() {
                 let slip =
-                    warning!("the folder of `{environment}` in `{name}` should be in a list, or Salt ignores it");
+                    warning!("the directory of `{environment}` in `{name}` should be in a list, or Salt ignores it");
                 self.warnings.push(slip.at(span).hint("put it on its own line after `- `"));
             }
-            let expand = |folder: String| {
-                if glob::is_pattern(&folder) {
-                    paths::glob(Path::new(""), folder.as_ref())
+            let expand = |directory: String| {
+                if glob::is_pattern(&directory) {
+                    paths::glob(Path::new(""), directory.as_ref())
                 } else {
-                    vec![folder.into()]
+                    vec![directory.into()]
                 }
             };
-            let folders: Vec<PathBuf> = self.texts_in(name, &folders, span)?.into_iter().flat_map(expand).collect();
-            let texts: Vec<String> = folders.iter().map(|folder| folder.to_string_lossy().into_owned()).collect();
+            let directories: Vec<PathBuf> =
+                self.texts_in(name, &directories, span)?.into_iter().flat_map(expand).collect();
+            let texts: Vec<String> =
+                directories.iter().map(|directory| directory.to_string_lossy().into_owned()).collect();
             expanded.insert_at(environment.to_str(), texts, span);
-            roots.push((environment.to_string(), folders));
+            roots.push((environment.to_string(), directories));
         }
         self.set(name, expanded);
         Ok(roots)

@@ -1,13 +1,13 @@
-//! Folders in options: globs, `~`, `root_dir`, and the roots of each environment.
+//! Directories in options: globs, `~`, `root_dir`, and the roots of each environment.
 
 use std::path::{Path, PathBuf};
 
 use natron_data::glob;
 
-/// Each environment's folders, in the order written.
+/// Each environment's directories, in the order written.
 pub type Roots = Vec<(String, Vec<PathBuf>)>;
 
-/// Replaces a leading `~` with the home folder.
+/// Replaces a leading `~` with the home directory.
 pub fn expand_home(path: &str) -> PathBuf {
     match (Path::new(path).strip_prefix("~"), path.starts_with('~').then(std::env::home_dir).flatten()) {
         (Ok(rest), Some(home)) => home.join(rest),
@@ -20,8 +20,8 @@ pub fn glob(base: &Path, pattern: &Path) -> Vec<PathBuf> {
     let mut found = vec![base.to_owned()];
     for part in pattern {
         found = match part.to_str().filter(|part| glob::is_pattern(part)) {
-            Some(part) => found.iter().flat_map(|folder| matching_entries(folder, part)).collect(),
-            None => found.iter().map(|folder| folder.join(part)).collect(),
+            Some(part) => found.iter().flat_map(|directory| matching_entries(directory, part)).collect(),
+            None => found.iter().map(|directory| directory.join(part)).collect(),
         };
     }
     found.retain(|path| path.symlink_metadata().is_ok());
@@ -29,10 +29,10 @@ pub fn glob(base: &Path, pattern: &Path) -> Vec<PathBuf> {
     found
 }
 
-fn matching_entries(folder: &Path, pattern: &str) -> Vec<PathBuf> {
+fn matching_entries(directory: &Path, pattern: &str) -> Vec<PathBuf> {
     let fits = |name: &str| (pattern.starts_with('.') || !name.starts_with('.')) && glob::matches(pattern, name);
-    let names = folder.join(".").read_dir().into_iter().flatten().flatten().map(|entry| entry.file_name());
-    names.filter(|name| fits(&name.to_string_lossy())).map(|name| folder.join(name)).collect()
+    let names = directory.join(".").read_dir().into_iter().flatten().flatten().map(|entry| entry.file_name());
+    names.filter(|name| fits(&name.to_string_lossy())).map(|name| directory.join(name)).collect()
 }
 
 /// A path moved under `root_dir`, unless it is there already.

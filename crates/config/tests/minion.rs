@@ -5,7 +5,7 @@ use natron_config::MinionConfig;
 use natron_data::{Dict, Result, dict};
 use tempfile::TempDir;
 
-/// Loads files in a folder that is also `root_dir`. `$ROOT` in a file stands for it.
+/// Loads files in a directory that is also `root_dir`. `$ROOT` in a file stands for it.
 fn load(files: &[(&str, &str)], overrides: Dict) -> (TempDir, Result<MinionConfig>) {
     let root = TempDir::new().unwrap();
     for (name, text) in files {

@@ -55,7 +55,7 @@ fn unite<T: Clone + Ord>(all: &mut Vec<T>, more: &[T]) {
     all.dedup();
 }
 
-/// One folder of a checkout, served as one environment, under a mount point.
+/// One directory of a checkout, served as one environment, under a mount point.
 struct Mounted {
     saltenv: String,
     files: FileRoots,
@@ -82,10 +82,13 @@ impl Files for Mounted {
         let Some(inside) = inside.filter(|_| saltenv == self.saltenv) else { return Ok(Rc::default()) };
         let own = self.files.list(saltenv, &format!("{}{inside}", self.root))?;
         let moved = |path: &String| format!("{}{}", self.mountpoint, &path[self.root.len()..]);
-        let own_folder = self.mountpoint.strip_suffix('/').map(str::to_owned).into_iter();
+        let own_directory = self.mountpoint.strip_suffix('/').map(str::to_owned).into_iter();
         Ok(Rc::new(Listing {
             files: own.files.iter().map(moved).collect(),
-            dirs: own_folder.filter(|folder| folder.starts_with(prefix)).chain(own.dirs.iter().map(moved)).collect(),
+            dirs: own_directory
+                .filter(|directory| directory.starts_with(prefix))
+                .chain(own.dirs.iter().map(moved))
+                .collect(),
             empty_dirs: Vec::new(),
             links: own.links.iter().map(|(path, target)| (moved(path), target.clone())).collect(),
         }))
@@ -125,14 +128,14 @@ impl Source {
                 Some("master") => self.mirror.await_first_fetch(),
                 _ => self.mirror.fetch().map(drop),
             };
-            fetched.unwrap_or_else(|problem| log::error!("{problem}"));
+            fetched.unwrap_or_else(|problem| tracing::error!("{problem}"));
         }
         let (version, mut snapshot) = (self.mirror.version(), self.snapshot.borrow_mut());
         if snapshot.version != version {
             match self.mirror.references() {
                 Ok(references) => *snapshot = Rc::new(Snapshot { version, references, ..Snapshot::default() }),
                 // With no references it would seem to be empty, so the last good ones stay in service.
-                Err(problem) => log::error!("{problem}"),
+                Err(problem) => tracing::error!("{problem}"),
             }
         }
         snapshot.clone()
@@ -194,8 +197,8 @@ impl Source {
         Ok(Some(Rc::new(Mounted {
             saltenv: saltenv.to_owned(),
             files: FileRoots::new(vec![(saltenv.to_owned(), vec![checkout.path.clone()])], &confined)?,
-            root: self.remote.folder(saltenv, "root"),
-            mountpoint: self.remote.folder(saltenv, "mountpoint"),
+            root: self.remote.directory(saltenv, "root"),
+            mountpoint: self.remote.directory(saltenv, "mountpoint"),
             _checkout: checkout,
         })))
     }

@@ -4,7 +4,7 @@
 //! |---|---|
 //! | `repository` | The bare repository |
 //! | `references` | A line of `COMMIT NAME` for each branch and tag. It is replaced whole, after a good fetch |
-//! | `checkouts/COMMIT` | That commit's files. Whoever reads them holds a shared lock on the folder |
+//! | `checkouts/COMMIT` | That commit's files. Whoever reads them holds a shared lock on the directory |
 //! | `lock` | Locked during a fetch. The kernel releases it, however its holder ends |
 //! | `tried` | Nothing. It is there once a fetch has ended, well or not |
 
@@ -37,7 +37,7 @@ const INHERITED: [&str; 6] = [
 ];
 
 pub(crate) struct Mirror {
-    folder: PathBuf,
+    directory: PathBuf,
     transport: Transport,
 }
 
@@ -69,23 +69,23 @@ impl Mirror {
         let transport = Transport::of(remote)?;
         let cache = remote.opts.get_str("cachedir").ok_or_else(|| error!("`cachedir` is not set"))?;
         let name = Algorithm::Sha256.hex(format!("{} {}", transport.url, transport.refspecs.join(" ")).as_bytes());
-        Ok(Self { folder: Path::new(&*cache).join(CACHE).join(&name[..32]), transport })
+        Ok(Self { directory: Path::new(&*cache).join(CACHE).join(&name[..32]), transport })
     }
 
     fn git(&self) -> Command {
         // Housekeeping must not go on in the background, outside the lock.
         let git = Command::new("git").args(["-c", "gc.autoDetach=false", "-c", "core.symlinks=true", "--git-dir"]);
-        git.arg(self.folder.join("repository")).cwd(&self.folder).stdin("").timeout(TIME_LIMIT)
+        git.arg(self.directory.join("repository")).cwd(&self.directory).stdin("").timeout(TIME_LIMIT)
     }
 
     /// Changes whenever the references do. There is none before the first good fetch.
     pub fn version(&self) -> Option<(u64, i64, i64)> {
-        fs::metadata(self.folder.join("references")).ok().map(|file| (file.ino(), file.mtime(), file.mtime_nsec()))
+        fs::metadata(self.directory.join("references")).ok().map(|file| (file.ino(), file.mtime(), file.mtime_nsec()))
     }
 
     /// Each reference's full name, and its commit.
     pub fn references(&self) -> Result<Vec<(String, String)>> {
-        let path = self.folder.join("references");
+        let path = self.directory.join("references");
         let text = fs::read_to_string(&path).map_err(|cause| failure("read", &path, &cause))?;
         Ok(text
             .lines()
@@ -96,7 +96,7 @@ impl Mirror {
 
     /// Fetches a remote that nobody has tried to, or waits for a first fetch that is under way.
     pub fn await_first_fetch(&self) -> Result<()> {
-        let is_tried = || self.folder.join("tried").exists();
+        let is_tried = || self.directory.join("tried").exists();
         if is_tried() { Ok(()) } else { self.fetch_unless(&is_tried).map(drop) }
     }
 
@@ -107,13 +107,13 @@ impl Mirror {
 
     /// `is_needless` is asked once any other fetch has ended.
     fn fetch_unless(&self, is_needless: &dyn Fn() -> bool) -> Result<bool> {
-        attempt("create", &self.folder.join("checkouts"), |path| {
+        attempt("create", &self.directory.join("checkouts"), |path| {
             DirBuilder::new().recursive(true).mode(0o700).create(path)
         })?;
-        let lock = attempt("create", &self.folder.join("lock"), |path| File::create(path))?;
-        attempt("lock", &self.folder, |_| lock.lock())?;
+        let lock = attempt("create", &self.directory.join("lock"), |path| File::create(path))?;
+        attempt("lock", &self.directory, |_| lock.lock())?;
         let fetched = if is_needless() { Ok(false) } else { self.fetch_locked() };
-        attempt("create", &self.folder.join("tried"), |path| File::create(path))?;
+        attempt("create", &self.directory.join("tried"), |path| File::create(path))?;
         fetched.map_err(|problem| problem.context(format_args!("cannot fetch {}", self.transport.url)))
     }
 
@@ -121,14 +121,14 @@ impl Mirror {
         self.prepare()?;
         // This comes first, so that a checkout outlives its reference by one round.
         self.remove_unused_checkouts();
-        run(&self.transport.fetch(self.git(), &self.folder)?)?;
+        run(&self.transport.fetch(self.git(), &self.directory)?)?;
         let format = "--format=%(if)%(*objectname)%(then)%(*objectname)%(else)%(objectname)%(end) %(refname)";
-        let (listed, path) = (run(&self.git().args(["for-each-ref", format]))?, self.folder.join("references"));
+        let (listed, path) = (run(&self.git().args(["for-each-ref", format]))?, self.directory.join("references"));
         if fs::read_to_string(&path).is_ok_and(|known| known == listed) {
             return Ok(false);
         }
         attempt("write", &path, |path| {
-            let mut partial = tempfile::NamedTempFile::new_in(&self.folder)?;
+            let mut partial = tempfile::NamedTempFile::new_in(&self.directory)?;
             partial.write_all(listed.as_bytes())?;
             partial.as_file().sync_all()?;
             Ok(partial.persist(path).map(|_| true)?)
@@ -137,7 +137,7 @@ impl Mirror {
 
     /// Makes the repository, or clears the locks that a killed `git` left in it.
     fn prepare(&self) -> Result<()> {
-        let repository = self.folder.join("repository");
+        let repository = self.directory.join("repository");
         if repository.is_dir() {
             let paths = Host::new().walk(&repository)?.into_iter().map(|(path, _)| repository.join(path));
             let mut locks = paths.filter(|path| path.extension().is_some_and(|own| own == "lock"));
@@ -155,9 +155,10 @@ impl Mirror {
 
     fn remove_unused_checkouts(&self) {
         let Ok(references) = self.references() else { return };
-        for entry in fs::read_dir(self.folder.join("checkouts")).into_iter().flatten().flatten() {
+        for entry in fs::read_dir(self.directory.join("checkouts")).into_iter().flatten().flatten() {
             let is_current = references.iter().any(|(_, commit)| entry.file_name() == commit.as_str());
-            let Some(_held) = File::open(entry.path()).ok().filter(|folder| !is_current && folder.try_lock().is_ok())
+            let Some(_held) =
+                File::open(entry.path()).ok().filter(|directory| !is_current && directory.try_lock().is_ok())
             else {
                 continue;
             };
@@ -175,8 +176,8 @@ impl Mirror {
     }
 
     pub fn checkout(&self, commit: &str) -> Result<Checkout> {
-        let path = self.folder.join("checkouts").join(commit);
-        let hold = || File::open(&path).ok().filter(|folder| folder.lock_shared().is_ok() && path.exists());
+        let path = self.directory.join("checkouts").join(commit);
+        let hold = || File::open(&path).ok().filter(|directory| directory.lock_shared().is_ok() && path.exists());
         let held = match hold() {
             Some(held) => held,
             None => {
@@ -188,7 +189,8 @@ impl Mirror {
     }
 
     fn write_out(&self, commit: &str, path: &Path) -> Result<()> {
-        let scratch = attempt("create a folder in", &self.folder.join("checkouts"), |path| tempfile::tempdir_in(path))?;
+        let scratch =
+            attempt("create a directory in", &self.directory.join("checkouts"), |path| tempfile::tempdir_in(path))?;
         let (files, _hold) =
             (scratch.path().join("files"), File::open(scratch.path()).inspect(|own| _ = own.lock_shared()));
         attempt("create", &files, |path| fs::create_dir(path))?;

@@ -127,7 +127,7 @@ impl Remote {
     }
 
     /// `root` or `mountpoint`: empty, or ending in a slash.
-    pub fn folder(&self, saltenv: &str, option: &str) -> String {
+    pub fn directory(&self, saltenv: &str, option: &str) -> String {
         let written =
             text(self.for_environment(saltenv, option).unwrap_or_else(|| self.value(option))).unwrap_or_default();
         let parts = written.trim_start_matches("salt://").split('/').filter(|part| !matches!(*part, "" | "."));

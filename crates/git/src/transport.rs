@@ -69,12 +69,12 @@ impl Transport {
         Ok(Self { url: url.clone(), refspecs, settings, environment, has_passphrase })
     }
 
-    /// Makes `git` a fetch. `folder` is the mirror's own.
-    pub fn fetch(&self, mut git: Command, folder: &Path) -> Result<Command> {
+    /// Makes `git` a fetch. `directory` is the mirror's own.
+    pub fn fetch(&self, mut git: Command, directory: &Path) -> Result<Command> {
         git = git.args(self.settings.iter().flat_map(|setting| ["-c", setting]));
         git = self.environment.iter().fold(git, |git, (name, value)| git.env(name, value));
         if self.has_passphrase {
-            let script = folder.join("ask-passphrase");
+            let script = directory.join("ask-passphrase");
             let file = std::fs::File::options().write(true).create(true).truncate(true).mode(0o700).open(&script);
             file.and_then(|mut file| file.write_all(ASK_PASSPHRASE.as_bytes()))
                 .map_err(|cause| failure("write", &script, &cause))?;

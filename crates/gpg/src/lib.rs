@@ -20,7 +20,7 @@ const BEGIN: &str = "-----BEGIN PGP MESSAGE-----";
 const END: &str = "-----END PGP MESSAGE-----";
 
 pub struct Keyring {
-    /// GnuPG's home folder.
+    /// GnuPG's home directory.
     pub home: PathBuf,
     /// Otherwise a secret that does not decrypt is left as it is, with a warning.
     pub must_succeed: bool,

@@ -61,8 +61,8 @@ fn decrypt_together(home: &Path, messages: &[&str]) -> Result<Vec<Option<Vec<u8>
     let mut random = [0; 24];
     getrandom::fill(&mut random).map_err(|cause| error!("cannot get random bytes: {cause}"))?;
     let boundary = digest::hex(&random);
-    let Ok((folder, names)) = lay_out(messages, &boundary) else { return Ok(Vec::new()) };
-    let output = run(gpg(home).cwd(folder.path()).arg("--decrypt-files").args(names).stdin(""))?;
+    let Ok((directory, names)) = lay_out(messages, &boundary) else { return Ok(Vec::new()) };
+    let output = run(gpg(home).cwd(directory.path()).arg("--decrypt-files").args(names).stdin(""))?;
     let (status, mut rest) = (output.stderr_text(), &output.stdout[..]);
     let secret = |status: &str| {
         let length = rest.windows(boundary.len()).position(|window| window == boundary.as_bytes())?;
@@ -77,14 +77,14 @@ fn decrypt_together(home: &Path, messages: &[&str]) -> Result<Vec<Option<Vec<u8>
 }
 
 fn lay_out(messages: &[&str], boundary: &str) -> io::Result<(tempfile::TempDir, Vec<String>)> {
-    let (folder, mut names) = (tempfile::tempdir()?, Vec::new());
+    let (directory, mut names) = (tempfile::tempdir()?, Vec::new());
     // A literal data packet (RFC 4880, 5.9): binary, with no name and no date.
     let literal = [&[0xCB, 6 + boundary.len() as u8, b'b', 0, 0, 0, 0, 0], boundary.as_bytes()].concat();
     for (index, content) in messages.iter().flat_map(|message| [message.as_bytes(), &literal]).enumerate() {
         let name = format!("{index}.gpg");
-        std::fs::write(folder.path().join(&name), content)?;
-        std::os::unix::fs::symlink("/dev/stdout", folder.path().join(index.to_string()))?;
+        std::fs::write(directory.path().join(&name), content)?;
+        std::os::unix::fs::symlink("/dev/stdout", directory.path().join(index.to_string()))?;
         names.push(name);
     }
-    Ok((folder, names))
+    Ok((directory, names))
 }

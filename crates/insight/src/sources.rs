@@ -68,7 +68,7 @@ pub(crate) fn needs(chunk: &Chunk) -> Vec<Need> {
 }
 
 impl Job<'_> {
-    /// The files that meet a need: one, or all of a folder's. There are none if it may be met from outside the tree.
+    /// The files that meet a need: one, or all of a directory's. There are none if it may be met from outside the tree.
     pub fn meet(&self, chunk: &Chunk, need: &Need) -> Result<Vec<Used>> {
         let own_env = chunk.low.get("saltenv").filter(Value::is_truthy).or_else(|| chunk.low.get("__env__"));
         let own_env = own_env.map_or_else(|| "base".into(), |env| env.to_str());
@@ -99,7 +99,7 @@ impl Job<'_> {
                 }
             }
             let listing = shelf.list(saltenv, base)?;
-            if base.is_empty() || listing.dirs.iter().any(|folder| folder == base) {
+            if base.is_empty() || listing.dirs.iter().any(|directory| directory == base) {
                 let inside = listing.files.iter().filter(|path| base.is_empty() || path[base.len()..].starts_with('/'));
                 return inside.filter_map(|path| used(path).transpose()).collect();
             }
@@ -117,8 +117,8 @@ impl Job<'_> {
         let listing = self.site.shelf.list(saltenv, "").unwrap_or_default();
         let name = path.rsplit('/').next();
         let problem = match listing.files.iter().find(|other| other.rsplit('/').next() == name) {
-            _ if listing.dirs.iter().any(|folder| folder == path) => {
-                problem.hint("that is a folder; `file.recurse` copies one")
+            _ if listing.dirs.iter().any(|directory| directory == path) => {
+                problem.hint("that is a directory; `file.recurse` copies one")
             }
             Some(other) if other != path => problem.hint(format!("did you mean `{other}`?")),
             _ => problem.hint("add the file, or correct the address"),

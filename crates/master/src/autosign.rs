@@ -68,6 +68,6 @@ fn entries(path: &Path) -> Result<Vec<String>> {
         read => read.map_err(cannot("read", path))?,
     };
     let text = String::from_utf8_lossy(&bytes);
-    let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim);
+    let lines = natron_data::text::without_bom(&text).lines().map(str::trim);
     Ok(lines.filter(|line| !line.is_empty() && !line.starts_with('#')).map(str::to_owned).collect())
 }

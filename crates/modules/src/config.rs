@@ -84,7 +84,7 @@ fn get(
 /// All places merged, or as much of them as the key leads into.
 fn merged(ctx: &Ctx, key: &Value, delimiter: &str, strategy: &Value) -> Dict {
     if strategy != "recurse" && strategy != "overwrite" {
-        log::warn!("Unsupported merge strategy '{strategy}'. Falling back to 'recurse'.");
+        tracing::warn!("Unsupported merge strategy '{strategy}'. Falling back to 'recurse'.");
     }
     let strategy = if strategy == "overwrite" { Strategy::Overwrite } else { Strategy::Recurse };
     let first = key.as_str().and_then(|path| path.split(delimiter).next());

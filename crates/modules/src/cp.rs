@@ -8,7 +8,7 @@ use natron_data::{Dict, Result, Value, bail, dict, error};
 use natron_host::{Attributes, Content};
 
 use crate::file::paths::Patterns;
-use crate::source::{Checksum, Location, Retrieval, cache_folder, render_text};
+use crate::source::{Checksum, Location, Retrieval, cache_directory, render_text};
 use crate::{Ctx, Module, transfer};
 
 pub(crate) const MODULE: Module = Module {
@@ -59,12 +59,12 @@ impl Environment {
         Location::parse_in(&self.name(ctx), address)
     }
 
-    /// The files and the empty folders under a `salt://` folder, and that folder's path with a slash after it.
+    /// The files and the empty directories under a `salt://` directory, and that directory's path with a slash after it.
     fn under(&self, ctx: &Ctx, address: &str) -> Result<(String, Vec<String>, Vec<String>)> {
         let url = SaltUrl::parse(address).ok_or_else(|| error!("{address} is not a salt:// address"))?;
-        let folder = format!("{}/", url.path.trim_end_matches('/')).trim_start_matches('/').to_owned();
-        let listing = ctx.files().list(&self.name(ctx), &folder)?;
-        Ok((folder, listing.files.clone(), listing.empty_dirs.clone()))
+        let directory = format!("{}/", url.path.trim_end_matches('/')).trim_start_matches('/').to_owned();
+        let listing = ctx.files().list(&self.name(ctx), &directory)?;
+        Ok((directory, listing.files.clone(), listing.empty_dirs.clone()))
     }
 }
 
@@ -83,19 +83,19 @@ fn fetch(ctx: &Ctx, location: &Location, retrieval: &Retrieval) -> Result<Option
 
 fn cache_path(ctx: &Ctx, location: &Location) -> PathBuf {
     match location {
-        Location::Tree { saltenv, path } => cache_folder(ctx).join("files").join(saltenv).join(path),
+        Location::Tree { saltenv, path } => cache_directory(ctx).join("files").join(saltenv).join(path),
         Location::Local(path) => path.clone(),
         Location::Web { .. } => location.cache_path(ctx).unwrap_or_default(),
     }
 }
 
-/// Writes a file, unless its folder is missing and may not be made.
+/// Writes a file, unless its directory is missing and may not be made.
 fn put(ctx: &Ctx, dest: &Path, content: Content, makedirs: bool) -> Result<bool> {
-    let folder = dest.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    let directory = dest.parent().filter(|directory| !directory.as_os_str().is_empty()).unwrap_or(Path::new("."));
     if makedirs {
-        ctx.host().make_dirs(folder, Attributes::default())?;
+        ctx.host().make_dirs(directory, Attributes::default())?;
     }
-    if ctx.host().is_dir(folder) { ctx.host().write(dest, content).map(|()| true) } else { Ok(false) }
+    if ctx.host().is_dir(directory) { ctx.host().write(dest, content).map(|()| true) } else { Ok(false) }
 }
 
 /// Copies a file into the cache. That is not a change to the machine, so it happens in a preview too.
@@ -109,14 +109,14 @@ fn cache(ctx: &Ctx, local: &Path, cached: PathBuf) -> Result<Value> {
     Ok(text(&cached))
 }
 
-/// Copies a file to `dest`, into it if it is a folder, or to the cache if it is empty.
+/// Copies a file to `dest`, into it if it is a directory, or to the cache if it is empty.
 fn copy(ctx: &Ctx, location: &Location, local: &Path, dest: &str, makedirs: bool) -> Result<Option<Value>> {
     if dest.is_empty() {
         return cache(ctx, local, cache_path(ctx, location)).map(Some);
     }
     let name = Some(location.file_name()).filter(|name| !name.is_empty()).unwrap_or("index.html");
-    let is_folder = dest.ends_with('/') || ctx.host().is_dir(dest);
-    let dest = if is_folder { Path::new(dest).join(name) } else { dest.into() };
+    let is_directory = dest.ends_with('/') || ctx.host().is_dir(dest);
+    let dest = if is_directory { Path::new(dest).join(name) } else { dest.into() };
     Ok(put(ctx, &dest, Content::File(local), makedirs)?.then(|| text(&dest)))
 }
 
@@ -153,7 +153,7 @@ fn get_file(
     Ok(copy(ctx, &location, &local, &dest, makedirs)?.unwrap_or(false.into()))
 }
 
-/// Copies a folder of the state tree into another, and gives the paths that it wrote.
+/// Copies a directory of the state tree into another, and gives the paths that it wrote.
 #[function]
 fn get_dir(
     ctx: &Ctx,
@@ -168,14 +168,14 @@ fn get_dir(
     _gzip: Ignored,
 ) -> Result<Vec<String>> {
     let [path, dest] = render_paths(ctx, [path, dest], template)?;
-    let (folder, files, empty) = environment.under(ctx, &path)?;
-    let above = folder.trim_end_matches('/').rfind('/').map_or(0, |slash| slash + 1);
+    let (directory, files, empty) = environment.under(ctx, &path)?;
+    let above = directory.trim_end_matches('/').rfind('/').map_or(0, |slash| slash + 1);
     let place = |path: &String| format!("{dest}/{}", &path[above..]);
     for file in &files {
         let local = ctx.files().find(&environment.name(ctx), file)?.ok_or_else(|| error!("salt://{file} has gone"))?;
         put(ctx, Path::new(&place(file)), Content::File(&local), true)?;
     }
-    empty.iter().try_for_each(|folder| ctx.host().make_dirs(place(folder), Attributes::default()))?;
+    empty.iter().try_for_each(|directory| ctx.host().make_dirs(place(directory), Attributes::default()))?;
     let mut written: Vec<_> = files.iter().chain(&empty).map(place).collect();
     written.sort();
     Ok(written)
@@ -232,7 +232,7 @@ fn get_url(
     let known = known_copy(ctx, &location, source_hash.as_deref());
     let Some(local) = known.map_or_else(|| fetch(ctx, &location, &Retrieval::default()), |known| Ok(Some(known)))?
     else {
-        log::error!("Unable to fetch file {location} from saltenv {}.", environment.name(ctx));
+        tracing::error!("Unable to fetch file {location} from saltenv {}.", environment.name(ctx));
         return Ok(false.into());
     };
     match (dest, &location) {
@@ -271,7 +271,7 @@ fn cache_file(
         return Ok(text(&known));
     }
     let Some(local) = fetch(ctx, &location, &retrieval)? else {
-        log::error!("Unable to cache file '{location}' from saltenv '{}'.", environment.name(ctx));
+        tracing::error!("Unable to cache file '{location}' from saltenv '{}'.", environment.name(ctx));
         return Ok(false.into());
     };
     cache(ctx, &local, cache_path(ctx, &location))
@@ -297,7 +297,7 @@ fn cache_files(
     paths.iter().map(|path| cache_file(ctx, path.to_string(), environment(), None, Retrieval::default())).collect()
 }
 
-/// Copies a folder of the state tree into the cache.
+/// Copies a directory of the state tree into the cache.
 #[function]
 fn cache_dir(
     ctx: &Ctx,
@@ -322,9 +322,9 @@ fn cache_dir(
     }
     let mut cached = cache_files(ctx, wanted.into(), environment)?;
     for path in empty.into_iter().filter(|_| include_empty) {
-        let folder = cache_path(ctx, &Location::Tree { saltenv: saltenv.clone(), path });
-        ctx.host().on_real_machine(|| ctx.host().make_dirs(&folder, Attributes::mode(0o700)))?;
-        cached.push(text(&folder));
+        let directory = cache_path(ctx, &Location::Tree { saltenv: saltenv.clone(), path });
+        ctx.host().on_real_machine(|| ctx.host().make_dirs(&directory, Attributes::mode(0o700)))?;
+        cached.push(text(&directory));
     }
     Ok(cached)
 }
@@ -336,7 +336,7 @@ fn cache_master(ctx: &Ctx, environment: Environment) -> Result<Vec<Value>> {
 }
 
 fn local_cache_path(ctx: &Ctx, path: &str) -> PathBuf {
-    cache_folder(ctx)
+    cache_directory(ctx)
         .join("localfiles")
         .join(natron_data::posix::normalize(&format!("/{path}")).trim_start_matches('/'))
 }
@@ -450,7 +450,7 @@ fn list_master(
     Ok(ctx.files().list(&environment.name(ctx), prefix.trim_matches('/'))?.files.clone())
 }
 
-/// The folders of the state tree.
+/// The directories of the state tree.
 #[function]
 #[pure]
 fn list_master_dirs(
@@ -479,8 +479,9 @@ fn list_master_symlinks(
 /// The files in the cache.
 #[function]
 fn list_minion(ctx: &Ctx, environment: Environment) -> Result<Vec<Value>> {
-    let folders = [cache_folder(ctx).join("files").join(environment.name(ctx)), local_cache_path(ctx, "")];
-    let found = folders.iter().filter(|folder| ctx.host().is_dir(folder)).map(|folder| ctx.host().walk(folder));
+    let directories = [cache_directory(ctx).join("files").join(environment.name(ctx)), local_cache_path(ctx, "")];
+    let found =
+        directories.iter().filter(|directory| ctx.host().is_dir(directory)).map(|directory| ctx.host().walk(directory));
     let found = found.collect::<Result<Vec<_>>>()?.into_iter().flatten();
     Ok(found.filter(|(_, file)| !file.is_dir()).map(|(path, _)| text(&path)).collect())
 }

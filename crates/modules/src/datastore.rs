@@ -34,7 +34,7 @@ fn dump(
 ) -> Result<bool> {
     let host = ctx.host();
     let path = file(ctx);
-    path.parent().map_or(Ok(()), |folder| host.make_dirs(folder, Attributes::default()))?;
+    path.parent().map_or(Ok(()), |directory| host.make_dirs(directory, Attributes::default()))?;
     host.write_with(path, &msgpack::dump(&new_data.into())?, Attributes::mode(0o600)).map(|()| true)
 }
 

@@ -127,7 +127,9 @@ pub(crate) fn set_file(
 
 fn render(ctx: &Ctx, local: &std::path::Path, engine: &str, variables: [Option<Dict>; 2]) -> Result<String> {
     let context = Dict::new();
-    variables.iter().flatten().for_each(|more| context.update(more));
+    for more in variables.iter().flatten() {
+        context.update(more);
+    }
     let template = Template {
         input: Input::Local(local),
         pipe: Pipe::Engine(engine),
@@ -205,7 +207,9 @@ impl State<Ctx> for Set {
         let outcome = Outcome::changed("The answers were set", shown(""));
         let lines = due.iter().map(Answer::line).collect::<Result<_>>()?;
         let foresee = move || {
-            due.iter().for_each(|answer| ctx.host().foresee(FORESEEN, &answer.question, (&answer.value).into()));
+            for answer in due.iter() {
+                ctx.host().foresee(FORESEEN, &answer.question, (&answer.value).into());
+            }
             Ok(())
         };
         Ok(Plan::new("The answers would be set", predicted, move || preseed(ctx, lines).map(|_| outcome))

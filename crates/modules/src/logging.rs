@@ -21,7 +21,7 @@ fn debug(
     message: Value,
 ) -> Result<bool> {
     message.check_size()?;
-    log::debug!("{message}");
+    tracing::debug!("{message}");
     Ok(true)
 }
 
@@ -34,7 +34,7 @@ fn info(
     message: Value,
 ) -> Result<bool> {
     message.check_size()?;
-    log::info!("{message}");
+    tracing::info!("{message}");
     Ok(true)
 }
 
@@ -47,7 +47,7 @@ fn warning(
     message: Value,
 ) -> Result<bool> {
     message.check_size()?;
-    log::warn!("{message}");
+    tracing::warn!("{message}");
     Ok(true)
 }
 
@@ -60,6 +60,6 @@ fn error(
     message: Value,
 ) -> Result<bool> {
     message.check_size()?;
-    log::error!("{message}");
+    tracing::error!("{message}");
     Ok(true)
 }

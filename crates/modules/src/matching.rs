@@ -38,7 +38,9 @@ fn holds(ctx: &Ctx, kind: &str, target: &Value, delimiter: &str, minion_id: Opti
     let Ok(target) = parsed.inspect_err(|problem| ctx.warn(Diagnostic::warning(problem.message()))) else {
         return false;
     };
-    target.warnings().iter().for_each(|warning| ctx.warn(Diagnostic::warning(warning)));
+    for warning in target.warnings().iter() {
+        ctx.warn(Diagnostic::warning(warning));
+    }
     let grains = if target.reads_grains() { ctx.grains() } else { Dict::new() };
     let pillar = if target.reads_pillar() { ctx.pillar() } else { Dict::new() };
     let own_id = opts.get_str("id").unwrap_or_default();

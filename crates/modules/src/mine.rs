@@ -6,7 +6,7 @@ use natron_api::{Args, Extra, FromValue, Rest, function};
 use natron_data::{Dict, Result, Value, dict, error, msgpack};
 use natron_host::Attributes;
 
-use crate::source::cache_folder;
+use crate::source::cache_directory;
 use crate::{Ctx, Module};
 
 pub(crate) const MODULE: Module = Module {
@@ -19,7 +19,7 @@ pub(crate) const MODULE: Module = Module {
 const KEY: &str = "mine_cache";
 
 fn store_path(ctx: &Ctx) -> PathBuf {
-    cache_folder(ctx).join("datastore")
+    cache_directory(ctx).join("datastore")
 }
 
 fn read_store(ctx: &Ctx) -> Result<Dict> {
@@ -40,7 +40,7 @@ fn change(ctx: &Ctx, command: &str, fields: Dict, change: impl FnOnce(&Dict)) ->
     let mine = store.get_dict(KEY).unwrap_or_default();
     change(&mine);
     store.insert(KEY, mine);
-    ctx.host().make_dirs(cache_folder(ctx), Attributes::default())?;
+    ctx.host().make_dirs(cache_directory(ctx), Attributes::default())?;
     ctx.host().write_with(store_path(ctx), &msgpack::dump(&store.into())?, Attributes::mode(0o600)).map(|()| true)
 }
 
@@ -91,7 +91,8 @@ fn gather(ctx: &Ctx, name: &Value, args: Args) -> Option<Value> {
     let function = args.named.remove("mine_function").unwrap_or_else(|| name.clone());
     let readers = ["allow_tgt", "allow_tgt_type"].map(|key| (key, args.named.remove(key).filter(Value::is_truthy)));
     let result = ctx.call(&function.to_str(), args);
-    let result = result.inspect_err(|problem| log::error!("Function {function} in the mine failed: {problem}")).ok()?;
+    let result =
+        result.inspect_err(|problem| tracing::error!("Function {function} in the mine failed: {problem}")).ok()?;
     if readers[0].1.is_none() {
         return Some(result);
     }

@@ -109,7 +109,7 @@ fn merged(found: Option<Value>, default: &Value, merge_lists: bool) -> Result<Va
             Value::List(default.items().iter().map(Value::deep_copy).chain(more).collect())
         }
         (Some(found), _) => {
-            log::error!(
+            tracing::error!(
                 "pillar.get: {} cannot be merged over {}. Merge will be skipped.",
                 found.describe(),
                 default.describe()
@@ -226,8 +226,8 @@ fn file_exists(
 ) -> Result<bool> {
     let roots = ctx.opts().get_dict("pillar_roots").unwrap_or_default().items();
     let chosen = roots.iter().filter(|(name, _)| saltenv.as_deref().is_none_or(|saltenv| name == saltenv));
-    let mut folders = chosen.flat_map(|(_, folders)| folders.to_vec().unwrap_or_default());
-    Ok(folders.any(|folder| ctx.host().is_file(std::path::Path::new(&*folder.to_str()).join(&path))))
+    let mut directories = chosen.flat_map(|(_, directories)| directories.to_vec().unwrap_or_default());
+    Ok(directories.any(|directory| ctx.host().is_file(std::path::Path::new(&*directory.to_str()).join(&path))))
 }
 
 /// Picks the value of a table whose key matches a pillar value. Keys may be globs.

@@ -53,7 +53,9 @@ fn full_data(ctx: &Ctx, publication: Publication) -> Result<Dict> {
     let job = dict! { "fun" => &fun, "arg" => arguments(arg)?, "tgt" => tgt, "tgt_type" => tgt_type, "ret" => "", "tmo" => timeout, "form" => "full" };
     let sent = master.request("minion_pub", job)?.as_dict().cloned().unwrap_or_default();
     let (Some(jid), Some(minions)) = (sent.get("jid"), sent.get("minions").and_then(|ids| ids.to_vec())) else {
-        log::warn!("The master did not publish {fun}: either nothing matches, or its `peer` option does not allow it");
+        tracing::warn!(
+            "The master did not publish {fun}: either nothing matches, or its `peer` option does not allow it"
+        );
         return Ok(Dict::new());
     };
     let deadline = Instant::now() + Duration::from_secs(timeout.into());

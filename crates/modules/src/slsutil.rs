@@ -73,7 +73,7 @@ impl Merging {
         let is_yamlex = self.renderer.split('|').next_back() == Some("yamlex") || self.renderer.starts_with("yamlex_");
         let name = if self.strategy == "smart" && is_yamlex { "aggregate" } else { &self.strategy };
         let strategy = name.parse().unwrap_or_else(|_| {
-            log::warn!("Unknown merging strategy '{}', fallback to recurse", self.strategy);
+            tracing::warn!("Unknown merging strategy '{}', fallback to recurse", self.strategy);
             Strategy::Recurse
         });
         Ok(merge::merge_into(copy(base)?, over, strategy, self.merge_lists))
@@ -255,7 +255,7 @@ fn file_exists(
     Ok(ctx.files().list(&saltenv, "")?.files.binary_search(&path).is_ok())
 }
 
-/// Whether the state tree has a folder.
+/// Whether the state tree has a directory.
 #[function]
 #[pure]
 fn dir_exists(
@@ -269,7 +269,7 @@ fn dir_exists(
     Ok(ctx.files().list(&saltenv, "")?.dirs.binary_search(&path).is_ok())
 }
 
-/// Whether the state tree has a file or a folder.
+/// Whether the state tree has a file or a directory.
 #[function]
 #[pure]
 fn path_exists(
@@ -283,7 +283,7 @@ fn path_exists(
     Ok(file_exists(ctx, path.clone(), saltenv.clone())? || dir_exists(ctx, path, saltenv)?)
 }
 
-/// The nearest of some names in a folder of the state tree, or in one above it.
+/// The nearest of some names in a directory of the state tree, or in one above it.
 #[function]
 #[pure]
 fn findup(
@@ -300,9 +300,9 @@ fn findup(
     if !start.is_empty() && !path_exists(ctx, start.clone(), saltenv.clone())? {
         bail!("Starting path not found in the state tree: {start}");
     }
-    for folder in Path::new(&start).ancestors() {
+    for directory in Path::new(&start).ancestors() {
         for name in &filenames {
-            let path = posix::normalize(&folder.join(name.trim_start_matches('/')).to_string_lossy());
+            let path = posix::normalize(&directory.join(name.trim_start_matches('/')).to_string_lossy());
             if path_exists(ctx, path.clone(), saltenv.clone())? {
                 return Ok(path);
             }

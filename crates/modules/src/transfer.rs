@@ -22,7 +22,7 @@ pub(crate) fn recv(
 ) -> Result<Value> {
     let host = ctx.host();
     let written = Dict::new();
-    if !host.is_dir(&dest) && !dest.parent().is_some_and(|folder| host.is_dir(folder)) {
+    if !host.is_dir(&dest) && !dest.parent().is_some_and(|directory| host.is_dir(directory)) {
         ctx.set_retcode(1);
         return Ok("Destination unavailable".into());
     }
@@ -32,7 +32,7 @@ pub(crate) fn recv(
             _ => dest.clone(),
         };
         let bytes = if let Value::Bytes(bytes) = &content { bytes.clone() } else { content.to_str().into() };
-        let outcome = host.edit(&place, &*bytes).inspect_err(|problem| log::error!("{problem}"));
+        let outcome = host.edit(&place, &*bytes).inspect_err(|problem| tracing::error!("{problem}"));
         outcome.is_err().then(|| ctx.set_retcode(1));
         written.insert(&*place.to_string_lossy(), outcome.is_ok());
     }
@@ -45,7 +45,7 @@ pub(crate) fn recv_chunked(
     ctx: &Ctx,
     /// The file to write.
     dest: PathBuf,
-    /// In base64. None makes a folder.
+    /// In base64. None makes a directory.
     chunk: Option<String>,
     /// Add to the file. The first piece replaces it.
     #[default(false)]
@@ -95,7 +95,7 @@ pub(crate) fn push(
     let host = ctx.host();
     let master = own_master(ctx)?;
     if !path.has_root() || !is_plain(&path) || !upload_path.as_deref().is_none_or(is_plain) || !host.is_file(&path) {
-        log::error!("{} is not pushed: it must be a file, named by an absolute path with no `..`", path.display());
+        tracing::error!("{} is not pushed: it must be a file, named by an absolute path with no `..`", path.display());
         return Ok(false);
     }
     let path = if keep_symlinks { path } else { host.real_path(path)? };
@@ -113,7 +113,7 @@ pub(crate) fn push(
         let piece =
             dict! { "path" => parts.clone(), "size" => size, "loc" => offset, "data" => Value::from_bytes(&chunk) };
         if !master.request("_file_recv", piece)?.is_truthy() {
-            log::error!("The master refused {}: see its `file_recv` and `file_recv_max_size`", path.display());
+            tracing::error!("The master refused {}: see its `file_recv` and `file_recv_max_size`", path.display());
             return Ok(false);
         } else if chunk.is_empty() {
             break;
@@ -123,7 +123,7 @@ pub(crate) fn push(
     if remove_source { host.remove(&path).map(|()| true) } else { Ok(true) }
 }
 
-/// Pushes each file beneath a folder.
+/// Pushes each file beneath a directory.
 #[function]
 pub(crate) fn push_dir(
     ctx: &Ctx,
@@ -137,12 +137,12 @@ pub(crate) fn push_dir(
     if !path.has_root() || !is_plain(&path) || !ctx.host().is_dir(&path) {
         return push(ctx, path, false, upload_path, false);
     }
-    let folder = ctx.host().real_path(path)?;
+    let directory = ctx.host().real_path(path)?;
     let mut pushed = false;
-    for (file, _) in ctx.host().walk(&folder)?.into_iter().filter(|(file, _)| ctx.host().is_file(file)) {
+    for (file, _) in ctx.host().walk(&directory)?.into_iter().filter(|(file, _)| ctx.host().is_file(file)) {
         let name = file.file_name().unwrap_or_default().to_string_lossy();
         if glob.as_ref().is_none_or(|pattern| glob::matches(pattern, &name)) {
-            let place = upload_path.as_ref().zip(file.strip_prefix(&folder).ok()).map(|(top, rest)| top.join(rest));
+            let place = upload_path.as_ref().zip(file.strip_prefix(&directory).ok()).map(|(top, rest)| top.join(rest));
             if !push(ctx, file, false, place, false)? {
                 return Ok(false);
             }

@@ -26,7 +26,7 @@ pub(crate) fn parse(request: &Request, text: &str) -> Result<Value, Refused> {
     if text.is_empty() {
         return Ok(Value::None);
     }
-    let text = text.trim_start_matches('\u{feff}');
+    let text = natron_data::text::without_bom(text);
     let as_json = || json::load(text, &LineMap::NONE);
     let data = match media_type(request.header("Content-Type").unwrap_or_default()).as_str() {
         JSON => as_json().or_else(|_| refuse(400, "Invalid JSON document"))?,

@@ -1,4 +1,4 @@
-//! The banks of `cache.*`. `grains`, `pillar` and `mine` are the master's store, by minion. Any other is a folder of
+//! The banks of `cache.*`. `grains`, `pillar` and `mine` are the master's store, by minion. Any other is a directory of
 //! `cachedir` with a file for each key, as in Salt.
 
 use std::fs;
@@ -15,7 +15,7 @@ use crate::Runner;
 
 enum Bank {
     Facts(Fact),
-    Folder(PathBuf),
+    Directory(PathBuf),
 }
 
 impl Bank {
@@ -25,12 +25,12 @@ impl Bank {
         } else if !name.split('/').all(is_valid_id) {
             bail!("`{name}` cannot be the name of a bank");
         }
-        Ok(Self::Folder(runner.config.cachedir.join(name)))
+        Ok(Self::Directory(runner.config.cachedir.join(name)))
     }
 }
 
-fn file(folder: &Path, key: &str) -> Result<PathBuf> {
-    if is_valid_id(key) { Ok(folder.join(format!("{key}.p"))) } else { bail!("`{key}` cannot be a key") }
+fn file(directory: &Path, key: &str) -> Result<PathBuf> {
+    if is_valid_id(key) { Ok(directory.join(format!("{key}.p"))) } else { bail!("`{key}` cannot be a key") }
 }
 
 /// What is absent gives `None`.
@@ -41,21 +41,21 @@ fn if_present<T>(path: &Path, outcome: std::io::Result<T>) -> Result<Option<T>> 
     }
 }
 
-fn names(folder: &Path) -> Result<Vec<String>> {
-    let entries = if_present(folder, fs::read_dir(folder))?.into_iter().flatten().flatten();
+fn names(directory: &Path) -> Result<Vec<String>> {
+    let entries = if_present(directory, fs::read_dir(directory))?.into_iter().flatten().flatten();
     Ok(entries.filter_map(|entry| entry.file_name().into_string().ok()).collect())
 }
 
 /// Removes a bank's keys and those of the banks in it. Other files are not its own, and stay.
-fn empty(folder: &Path) -> Result<()> {
-    for path in names(folder)?.iter().map(|name| folder.join(name)) {
+fn empty(directory: &Path) -> Result<()> {
+    for path in names(directory)?.iter().map(|name| directory.join(name)) {
         if path.is_dir() && !path.is_symlink() {
             empty(&path)?;
         } else if path.extension().is_some_and(|ending| ending == "p") {
             if_present(&path, fs::remove_file(&path))?;
         }
     }
-    _ = fs::remove_dir(folder);
+    _ = fs::remove_dir(directory);
     Ok(())
 }
 
@@ -75,9 +75,11 @@ pub(crate) fn store(
     data: Value,
     _cachedir: Unsupported,
 ) -> Result<()> {
-    let Bank::Folder(folder) = Bank::named(runner, &bank)? else { bail!("only minions write to the bank `{bank}`") };
-    private_directory(&folder)?;
-    write_whole(&file(&folder, &key)?, msgpack::dump(&data)?, 0o600, true)
+    let Bank::Directory(directory) = Bank::named(runner, &bank)? else {
+        bail!("only minions write to the bank `{bank}`")
+    };
+    private_directory(&directory)?;
+    write_whole(&file(&directory, &key)?, msgpack::dump(&data)?, 0o600, true)
 }
 
 /// The value under a key of a bank, or an empty dictionary.
@@ -96,8 +98,8 @@ pub(crate) fn fetch(
 ) -> Result<Value> {
     let found = match Bank::named(runner, &bank)? {
         Bank::Facts(fact) => runner.stored(fact, &key)?.map(Value::from),
-        Bank::Folder(folder) => {
-            let path = file(&folder, &key)?;
+        Bank::Directory(directory) => {
+            let path = file(&directory, &key)?;
             if_present(&path, fs::read(&path))?.map(|bytes| msgpack::load(&bytes)).transpose()?
         }
     };
@@ -118,8 +120,8 @@ pub(crate) fn list(
 ) -> Result<Vec<String>> {
     let mut keys = match Bank::named(runner, &bank)? {
         Bank::Facts(fact) => runner.store()?.ids_with(fact)?,
-        Bank::Folder(folder) => {
-            names(&folder)?.iter().map(|name| name.strip_suffix(".p").unwrap_or(name).to_owned()).collect()
+        Bank::Directory(directory) => {
+            names(&directory)?.iter().map(|name| name.strip_suffix(".p").unwrap_or(name).to_owned()).collect()
         }
     };
     keys.sort();
@@ -146,13 +148,13 @@ pub(crate) fn flush(
             let changes = Vec::from_iter(ids.map(|id| Change::Fact { fact, id, value: None }));
             runner.master()?.commit(changes.iter().map(Change::pack)).map(|()| !changes.is_empty())
         }
-        (Bank::Folder(folder), Some(key)) => {
-            let path = file(&folder, &key)?;
+        (Bank::Directory(directory), Some(key)) => {
+            let path = file(&directory, &key)?;
             Ok(if_present(&path, fs::remove_file(&path))?.is_some())
         }
-        (Bank::Folder(folder), None) => {
-            let existed = folder.is_dir();
-            empty(&folder).map(|()| existed)
+        (Bank::Directory(directory), None) => {
+            let existed = directory.is_dir();
+            empty(&directory).map(|()| existed)
         }
     }
 }

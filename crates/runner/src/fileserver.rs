@@ -91,7 +91,7 @@ fn file_list(runner: &Runner, place: Place) -> Result<Vec<String>> {
     Ok(place.list(runner)?.files.clone())
 }
 
-/// The folders of an environment.
+/// The directories of an environment.
 ///
 /// ```console
 /// $ salt-run fileserver.dir_list saltenv=base
@@ -101,7 +101,7 @@ fn dir_list(runner: &Runner, place: Place) -> Result<Vec<String>> {
     Ok(place.list(runner)?.dirs.clone())
 }
 
-/// The empty folders of an environment.
+/// The empty directories of an environment.
 ///
 /// ```console
 /// $ salt-run fileserver.empty_dir_list saltenv=base

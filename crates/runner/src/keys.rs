@@ -15,7 +15,7 @@ const LISTED: [Status; 4] = [Status::Pending, Status::Rejected, Status::Accepted
 
 pub struct Keys<'a> {
     config: &'a MasterConfig,
-    pub folder: KeyDirectory,
+    pub directory: KeyDirectory,
 }
 
 pub fn to_dict(found: &Found) -> Dict {
@@ -29,11 +29,11 @@ fn fits(globs: &str, name: &str) -> bool {
 
 impl<'a> Keys<'a> {
     pub fn new(config: &'a MasterConfig) -> Self {
-        Self { config, folder: KeyDirectory::new(&config.pki_dir) }
+        Self { config, directory: KeyDirectory::new(&config.pki_dir) }
     }
 
     pub fn all(&self) -> Result<Found> {
-        LISTED.into_iter().map(|status| Ok((status, self.folder.list(status)?))).collect()
+        LISTED.into_iter().map(|status| Ok((status, self.directory.list(status)?))).collect()
     }
 
     /// The keys of one status, named as `salt-key -l` names it.
@@ -46,7 +46,7 @@ impl<'a> Keys<'a> {
             ("den", Status::Denied),
         ];
         match starts.into_iter().find(|(start, _)| name.starts_with(start)) {
-            Some((_, status)) => Ok(vec![(status, self.folder.list(status)?)]),
+            Some((_, status)) => Ok(vec![(status, self.directory.list(status)?)]),
             None if name.starts_with("all") => self.all(),
             None => bail!("`{name}` is not a status: use accepted, unaccepted, rejected, denied or all"),
         }
@@ -69,7 +69,7 @@ impl<'a> Keys<'a> {
     /// Something about each matching key, from its PEM text.
     pub fn read(&self, globs: &str, about: impl Fn(&str) -> String) -> Result<Dict> {
         let read = |(status, ids): (Status, Vec<String>)| {
-            let one = |id: &String| Ok((id.clone(), self.folder.read(status, id)?.map(|pem| about(&pem))));
+            let one = |id: &String| Ok((id.clone(), self.directory.read(status, id)?.map(|pem| about(&pem))));
             Ok((status.directory(), ids.iter().map(one).collect::<Result<Dict>>()?))
         };
         self.by_glob(globs, &LISTED)?.into_iter().map(read).collect()
@@ -78,8 +78,8 @@ impl<'a> Keys<'a> {
     /// The fingerprints of the matching keys, the master's own among them.
     pub fn fingerprints(&self, globs: &str, algorithm: Algorithm) -> Result<Dict> {
         let (found, own) = (self.read(globs, |pem| fingerprint(pem, algorithm))?, Dict::new());
-        for file in self.folder.own_files()?.into_iter().filter(|file| fits(globs, file)) {
-            own.insert(&file, self.folder.read_own(&file)?.map(|pem| fingerprint(&pem, algorithm)));
+        for file in self.directory.own_files()?.into_iter().filter(|file| fits(globs, file)) {
+            own.insert(&file, self.directory.read_own(&file)?.map(|pem| fingerprint(&pem, algorithm)));
         }
         if !own.is_empty() {
             found.insert("local", Value::Dict(own));
@@ -90,12 +90,12 @@ impl<'a> Keys<'a> {
     /// Accepts or rejects keys. One that fails does not stop the rest.
     pub fn shift(&self, found: &Found, to: Status) -> Result<Vec<(String, Result<()>)>> {
         self.change(found, if to == Status::Accepted { "accept" } else { "reject" }, |status, id| {
-            self.folder.shift(id, status, to)
+            self.directory.shift(id, status, to)
         })
     }
 
     pub fn delete(&self, found: &Found) -> Result<Vec<(String, Result<()>)>> {
-        self.change(found, "delete", |status, id| self.folder.remove(status, id))
+        self.change(found, "delete", |status, id| self.directory.remove(status, id))
     }
 
     /// When it returns, the changes are on the disk, and a running master has acted on them.
@@ -113,7 +113,7 @@ impl<'a> Keys<'a> {
         let outcomes: Vec<_> = keys.map(|(status, id)| (id.clone(), change(status, id))).collect();
         let changed: Vec<_> =
             outcomes.iter().filter(|(_, outcome)| outcome.is_ok()).map(|(id, _)| id.clone()).collect();
-        self.folder.sync(&changed)?;
+        self.directory.sync(&changed)?;
         if let Some(mut master) = master {
             master.reread_keys(&changed)?;
             changed.iter().try_for_each(|id| {

@@ -29,8 +29,8 @@ pub(crate) const SALTUTIL: Module = Module {
     states: &[],
 };
 
-/// The folders that Salt syncs to a master.
-const FOLDERS: &str = "clouds modules states grains renderers returners output proxymodules runners wheel engines thorium \
+/// The directories that Salt syncs to a master.
+const DIRECTORIES: &str = "clouds modules states grains renderers returners output proxymodules runners wheel engines thorium \
     queues pillar utils sdb cache fileserver tops tokens serializers executors wrapper roster";
 
 /// Fetches the `git_pillar` remotes now. Each gives True if it changed, None if it did not, and False if it failed.
@@ -72,7 +72,7 @@ struct Request {
 }
 
 impl Request {
-    fn run(&self, runner: &Runner, folders: &[&str]) -> Result<Dict> {
+    fn run(&self, runner: &Runner, directories: &[&str]) -> Result<Dict> {
         let syncing = Syncing {
             files: &*fileserver::files(runner)?,
             opts: &runner.config.opts,
@@ -80,7 +80,7 @@ impl Request {
             only: self.extmod_whitelist.as_ref(),
             except: self.extmod_blacklist.as_ref(),
         };
-        Ok(syncing.run(folders)?.copied)
+        Ok(syncing.run(directories)?.copied)
     }
 }
 
@@ -91,11 +91,11 @@ impl Request {
 /// ```
 #[function]
 fn sync_all(runner: &Runner, request: Request) -> Result<Dict> {
-    request.run(runner, &Vec::from_iter(FOLDERS.split(' ')))
+    request.run(runner, &Vec::from_iter(DIRECTORIES.split(' ')))
 }
 
 macro_rules! sync_one {
-    ($($function:ident: $folder:literal),*) => {
+    ($($function:ident: $directory:literal),*) => {
         $(
             /// As `saltutil.sync_all`, for one kind of module.
             ///
@@ -104,7 +104,7 @@ macro_rules! sync_one {
             /// ```
             #[function]
             fn $function(runner: &Runner, request: Request) -> Result<Value> {
-                Ok(request.run(runner, &[$folder])?.get($folder).unwrap_or_default())
+                Ok(request.run(runner, &[$directory])?.get($directory).unwrap_or_default())
             }
         )*
     };

@@ -11,7 +11,7 @@ use crate::{Module, Runner};
 
 pub(crate) const KEY: Module = Module {
     name: "key",
-    doc: "Manage minions' keys. `match` is globs with commas between them, or ids listed by folder, as `list_all` gives them.",
+    doc: "Manage minions' keys. `match` is globs with commas between them, or ids listed by directory, as `list_all` gives them.",
     functions: &[
         ACCEPT,
         ACCEPT.named("accept_dict"),
@@ -133,7 +133,7 @@ fn delete(
     glob_match(runner, match_)
 }
 
-/// The ids that match, by folder.
+/// The ids that match, by directory.
 ///
 /// ```yaml
 /// example:
@@ -167,7 +167,7 @@ fn list(
     if match_.starts_with("all") { list_all(runner) } else { Ok(to_dict(&Keys::new(&runner.config).listed(&match_)?)) }
 }
 
-/// Every id by folder, and the master's own key files under `local`.
+/// Every id by directory, and the master's own key files under `local`.
 ///
 /// ```yaml
 /// example:
@@ -178,7 +178,7 @@ fn list(
 fn list_all(runner: &Runner) -> Result<Dict> {
     let keys = Keys::new(&runner.config);
     let all = to_dict(&keys.all()?);
-    all.insert("local", keys.folder.own_files()?);
+    all.insert("local", keys.directory.own_files()?);
     Ok(all)
 }
 
@@ -208,7 +208,7 @@ fn key_str(
 /// ```
 #[function]
 fn master_key_str(runner: &Runner) -> Result<Dict> {
-    Ok(dict! { "local" => dict! { "master.pub" => Keys::new(&runner.config).folder.read_own("master.pub")? } })
+    Ok(dict! { "local" => dict! { "master.pub" => Keys::new(&runner.config).directory.read_own("master.pub")? } })
 }
 
 /// The fingerprints of the keys that match.
@@ -297,12 +297,12 @@ fn gen_accept(
     force: bool,
 ) -> Result<Dict> {
     let keys = Keys::new(&runner.config);
-    if keys.folder.read(Status::Accepted, &id)?.is_some() && !force {
+    if keys.directory.read(Status::Accepted, &id)?.is_some() && !force {
         return Ok(Dict::new());
     }
     let pair = generate(runner, None, size)?;
-    keys.folder.create()?;
-    keys.folder.write(Status::Pending, &id, &pair.get("pub").unwrap_or_default().to_str())?;
+    keys.directory.create()?;
+    keys.directory.write(Status::Pending, &id, &pair.get("pub").unwrap_or_default().to_str())?;
     keys.shift(&vec![(Status::Pending, vec![id])], Status::Accepted)?
         .into_iter()
         .try_for_each(|(_, outcome)| outcome)?;

@@ -83,7 +83,7 @@ fn holder(path: &Path) -> String {
 fn lock_failure(path: &Path, cause: &io::Error) -> Diagnostic {
     let problem = error!("cannot lock {}: {cause}", path.display());
     match cause.kind() {
-        io::ErrorKind::PermissionDenied => problem.hint("run as root, or set `root_dir` to a folder of your own"),
+        io::ErrorKind::PermissionDenied => problem.hint("run as root, or set `root_dir` to a directory of your own"),
         _ => problem,
     }
 }

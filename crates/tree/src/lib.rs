@@ -80,12 +80,12 @@ impl Tree<'_> {
             true => {}
         }
         let listing = self.scope.files.list(saltenv, "").unwrap_or_default();
-        let (names, folder) = (listing.sls_names(), sls.replace('.', "/"));
+        let (names, directory) = (listing.sls_names(), sls.replace('.', "/"));
         let has_it = |other: &String| other != saltenv && matches!(self.find_sls(other, sls), Ok(Some(_)));
         if let Some(stem) = sls.strip_suffix(".sls").filter(|stem| names.iter().any(|name| name == stem)) {
             problem.hint(format!("leave out the extension: `{stem}`"))
-        } else if listing.dirs.contains(&folder) {
-            problem.hint(format!("the folder `{folder}` has no `init.sls`"))
+        } else if listing.dirs.contains(&directory) {
+            problem.hint(format!("the directory `{directory}` has no `init.sls`"))
         } else if let Some(other) = served.into_iter().find(has_it) {
             problem.hint(format!("the environment `{other}` has it"))
         } else {

@@ -1,4 +1,4 @@
-//! Serves files from folders on this machine: `file_roots` and `pillar_roots`.
+//! Serves files from directories on this machine: `file_roots` and `pillar_roots`.
 
 use std::borrow::Cow;
 use std::cell::Cell;
@@ -47,14 +47,15 @@ impl FileRoots {
         })
     }
 
-    fn folders(&self, saltenv: &str) -> Cow<'_, [PathBuf]> {
-        let named = |name: &str| self.roots.iter().find(|(own, _)| own == name).map(|(_, folders)| &folders[..]);
-        if let Some(folders) = named(saltenv) {
-            return folders.into();
+    fn directories(&self, saltenv: &str) -> Cow<'_, [PathBuf]> {
+        let named =
+            |name: &str| self.roots.iter().find(|(own, _)| own == name).map(|(_, directories)| &directories[..]);
+        if let Some(directories) = named(saltenv) {
+            return directories.into();
         }
-        let is_one_folder = !saltenv.is_empty() && !saltenv.split('/').any(|part| part == "..");
-        let dynamic = named(ANY_ENV).filter(|_| is_one_folder).unwrap_or_default();
-        dynamic.iter().map(|folder| folder.to_string_lossy().replace(ANY_ENV, saltenv).into()).collect()
+        let is_one_directory = !saltenv.is_empty() && !saltenv.split('/').any(|part| part == "..");
+        let dynamic = named(ANY_ENV).filter(|_| is_one_directory).unwrap_or_default();
+        dynamic.iter().map(|directory| directory.to_string_lossy().replace(ANY_ENV, saltenv).into()).collect()
     }
 
     fn is_ignored(&self, path: &Path) -> bool {
@@ -85,7 +86,7 @@ fn is_inside(root: &Path, path: &Path) -> bool {
     matches!((root.canonicalize(), path.canonicalize()), (Ok(root), Ok(path)) if path.starts_with(&root))
 }
 
-/// Nothing if the path is not there. A folder that cannot be read is an error, not an absence.
+/// Nothing if the path is not there. A directory that cannot be read is an error, not an absence.
 fn if_present<T>(path: &Path, result: std::io::Result<T>) -> Result<Option<T>, Diagnostic> {
     match result {
         Ok(found) => Ok(Some(found)),
@@ -103,7 +104,7 @@ impl Files for FileRoots {
 
     fn find(&self, saltenv: &str, path: &str) -> Result<Option<PathBuf>> {
         let Some(path) = confined(path) else { return Ok(None) };
-        for root in self.folders(saltenv).iter() {
+        for root in self.directories(saltenv).iter() {
             let full = root.join(&*path);
             let Some(file) = if_present(&full, fs::metadata(&full))?.filter(fs::Metadata::is_file) else { continue };
             if (self.follow_links || is_inside(root, &full)) && !self.is_ignored(&full) {
@@ -122,8 +123,8 @@ impl Files for FileRoots {
 
     fn list(&self, saltenv: &str, prefix: &str) -> Result<Rc<Listing>> {
         let mut found = Found::default();
-        for root in self.folders(saltenv).iter() {
-            Walk { roots: self, root, prefix, found: &mut found, open: Vec::new() }.folder(root, "")?;
+        for root in self.directories(saltenv).iter() {
+            Walk { roots: self, root, prefix, found: &mut found, open: Vec::new() }.directory(root, "")?;
         }
         Ok(Rc::new(Listing {
             files: found.files.into_iter().collect(),
@@ -147,23 +148,24 @@ struct Walk<'a> {
     root: &'a Path,
     prefix: &'a str,
     found: &'a mut Found,
-    /// The folders being walked, by device and inode, so that a link to one of them is not followed for ever.
+    /// The directories being walked, by device and inode, so that a link to one of them is not followed for ever.
     open: Vec<(u64, u64)>,
 }
 
 impl Walk<'_> {
-    /// Returns whether the folder is empty.
-    fn folder(&mut self, folder: &Path, relative: &str) -> Result<bool> {
-        let Some(identity) = if_present(folder, fs::metadata(folder))?.map(|own| (own.dev(), own.ino())) else {
+    /// Returns whether the directory is empty.
+    fn directory(&mut self, directory: &Path, relative: &str) -> Result<bool> {
+        let Some(identity) = if_present(directory, fs::metadata(directory))?.map(|own| (own.dev(), own.ino())) else {
             return Ok(true);
         };
-        let Some(entries) = if_present(folder, fs::read_dir(folder))?.filter(|_| !self.open.contains(&identity)) else {
+        let Some(entries) = if_present(directory, fs::read_dir(directory))?.filter(|_| !self.open.contains(&identity))
+        else {
             return Ok(false);
         };
         self.open.push(identity);
         let mut is_empty = true;
         for entry in entries {
-            let entry = entry.map_err(|cause| error!("cannot read {}: {cause}", folder.display()))?;
+            let entry = entry.map_err(|cause| error!("cannot read {}: {cause}", directory.display()))?;
             is_empty = false;
             let path = format!("{relative}{}", entry.file_name().to_string_lossy());
             if path.starts_with(self.prefix) || self.prefix.starts_with(&format!("{path}/")) {
@@ -178,7 +180,7 @@ impl Walk<'_> {
         let (full, kind) = (entry.path(), entry.file_type().ok());
         let is_link = kind.is_some_and(|kind| kind.is_symlink());
         let is_dir = if is_link { full.is_dir() } else { kind.is_some_and(|kind| kind.is_dir()) };
-        let is_empty = is_dir && (!is_link || self.roots.follow_links) && self.folder(&full, &format!("{path}/"))?;
+        let is_empty = is_dir && (!is_link || self.roots.follow_links) && self.directory(&full, &format!("{path}/"))?;
         if !path.starts_with(self.prefix)
             || (is_link && self.roots.ignore_links)
             || self.roots.is_ignored(path.as_ref())
@@ -210,9 +212,9 @@ mod tests {
             fs::write(dir.path().join(file), file).unwrap();
         }
         std::os::unix::fs::symlink("..", dir.path().join("two/a/loop")).unwrap();
-        let folders = vec![dir.path().join("one"), dir.path().join("two")];
+        let directories = vec![dir.path().join("one"), dir.path().join("two")];
         let roots =
-            FileRoots::new(vec![("base".into(), folders)], &natron_data::dict! { "file_ignore_glob" => "*.swp" })
+            FileRoots::new(vec![("base".into(), directories)], &natron_data::dict! { "file_ignore_glob" => "*.swp" })
                 .unwrap();
 
         assert_eq!(roots.find("base", "a/./init.sls").unwrap(), Some(dir.path().join("one/a/init.sls")));

@@ -17,8 +17,8 @@ pub(crate) const PROGRAM: Program = Program {
 };
 
 fn run(name: &str, line: &[String]) -> Exit {
-    daemon::run(&PROGRAM, name, line, |folder, options| {
-        let config = MasterConfig::load_for_api(&folder, &options)?;
+    daemon::run(&PROGRAM, name, line, |directory, options| {
+        let config = MasterConfig::load_for_api(&directory, &options)?;
         logging::start(&config.log).map_err(|problem| Failure::usage(name, &problem))?;
         config.check_safety()?;
         let server = Server::bind(&config)?;

@@ -22,7 +22,7 @@ const NO_SOURCE: u8 = 42;
 
 #[rustfmt::skip]
 const FLAGS: &[Flag] = &[
-    flag("-C, --chunked", "chunked", Nothing, "Send in parts, which allows folders and large or binary files, and keeps modes"),
+    flag("-C, --chunked", "chunked", Nothing, "Send in parts, which allows directories and large or binary files, and keeps modes"),
     flag("-t, --timeout", "timeout", Text("SECONDS"), "How long a minion may be silent before it is asked about the job"),
     // Nothing is compressed.
     flag("-n, --no-compression", "no_compression", Nothing, ""),
@@ -132,10 +132,10 @@ impl Copy {
     }
 
     fn in_parts(&mut self, sources: &[String], destination: &str, size: i64) -> Result<()> {
-        let is_folder = sources.len() > 1 || destination.ends_with('/') || Path::new(&sources[0]).is_dir();
+        let is_directory = sources.len() > 1 || destination.ends_with('/') || Path::new(&sources[0]).is_dir();
         let mut pairs = Vec::new();
         for source in sources.iter().map(Path::new) {
-            let name = source.file_name().filter(|_| is_folder);
+            let name = source.file_name().filter(|_| is_directory);
             walk(
                 source,
                 name.map_or_else(|| destination.into(), |name| Path::new(destination).join(name)),
@@ -173,12 +173,12 @@ impl Copy {
     }
 }
 
-/// Lists each file and each empty folder, with where it goes.
+/// Lists each file and each empty directory, with where it goes.
 fn walk(source: &Path, remote: PathBuf, depth: usize, pairs: &mut Vec<(PathBuf, PathBuf)>) -> Result<()> {
     let list = || fs::read_dir(source)?.map(|entry| Ok(entry?.file_name())).collect::<std::io::Result<BTreeSet<_>>>();
     let names = if source.is_dir() { list().map_err(unreadable(source))? } else { BTreeSet::new() };
     if depth > 40 || !(source.is_dir() || source.is_file()) {
-        return Err(error!("{} is not a file or a folder, or is in a loop of links", source.display()));
+        return Err(error!("{} is not a file or a directory, or is in a loop of links", source.display()));
     } else if names.is_empty() {
         pairs.push((source.to_owned(), remote.clone()));
     }

@@ -168,13 +168,13 @@ fn key_size(given: &Invocation<'_>) -> Result<usize> {
 fn make_pair(given: &Invocation<'_>, name: &str) -> Result<()> {
     let place = PathBuf::from(given.text("gen_keys_dir").unwrap_or_else(|| ".".to_owned()));
     if !natron_wire::is_valid_id(name) {
-        bail!("`{name}` cannot be the name of a key; to choose its folder, use --gen-keys-dir");
+        bail!("`{name}` cannot be the name of a key; to choose its directory, use --gen-keys-dir");
     }
     std::fs::create_dir_all(&place).map_err(|cause| error!("cannot make {}: {cause}", place.display()))?;
-    let folder = KeyDirectory::new(&place);
-    match folder.pair(name)? {
+    let directory = KeyDirectory::new(&place);
+    match directory.pair(name)? {
         Some(_) => tracing::warn!("{name}.pem exists, and is left as it is"),
-        None => folder.write_pair(name, &PrivateKey::generate(key_size(given)?)?)?,
+        None => directory.write_pair(name, &PrivateKey::generate(key_size(given)?)?)?,
     }
     Ok(())
 }
@@ -186,11 +186,11 @@ fn sign_master_key(given: &Invocation<'_>) -> Result<()> {
     let option = |name, usual: &str| config.opts.get_str(name).map_or_else(|| usual.to_owned(), |own| own.to_string());
     let public =
         PublicKey::parse(&read(&given.text("pub").map_or_else(|| config.pki_dir.join("master.pub"), PathBuf::from))?)?;
-    let (folder, name) = (KeyDirectory::new(&config.pki_dir), option("master_sign_key_name", "master_sign"));
+    let (directory, name) = (KeyDirectory::new(&config.pki_dir), option("master_sign_key_name", "master_sign"));
     let signer = match given.text("priv") {
         Some(path) => PrivateKey::parse(&read(path.as_ref())?)?,
-        None if given.options.flag("auto_create") => folder.pair_or_new(&name, key_size(given)?)?,
-        None => folder
+        None if given.options.flag("auto_create") => directory.pair_or_new(&name, key_size(given)?)?,
+        None => directory
             .pair(&name)?
             .ok_or_else(|| error!("there is no signing key").hint("pass --auto-create, or name one with --priv"))?,
     };

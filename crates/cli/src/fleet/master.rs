@@ -20,8 +20,8 @@ pub(crate) const PROGRAM: Program = Program {
 };
 
 fn run(name: &str, line: &[String]) -> Exit {
-    daemon::run(&PROGRAM, name, line, |folder, options| {
-        let config = MasterConfig::load(&folder, &options)?;
+    daemon::run(&PROGRAM, name, line, |directory, options| {
+        let config = MasterConfig::load(&directory, &options)?;
         logging::start(&config.log).map_err(|problem| Failure::usage(name, &problem))?;
         for warning in config.audit()? {
             tracing::warn!("{warning}");

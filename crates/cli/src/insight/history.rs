@@ -27,7 +27,7 @@ pub(super) const HISTORY: Command = Command {
 pub(super) const UNDO: Command = Command {
     name: "undo",
     about: "Put back the files that a run changed",
-    usage: " [run]\n\nPuts back the files, folders, links, owners and modes that a run changed: by default, the latest\n\
+    usage: " [run]\n\nPuts back the files, directories, links, owners and modes that a run changed: by default, the latest\n\
             that has not been undone. The states that watch those files react, so a service loads its old settings.\n\
             Commands, packages and accounts are named, and left as they are.",
     flags: &[&[

@@ -12,14 +12,16 @@ pub(super) struct Setting {
     config_dir: PathBuf,
     is_master: bool,
     id: Option<String>,
-    /// In place of the configured folders of `base`.
+    /// In place of the configured directories of `base`.
     pub file_root: Vec<PathBuf>,
     pub pillar_root: Vec<PathBuf>,
 }
 
 pub(super) fn config_dir(options: &Dict) -> Result<PathBuf> {
-    match options.get_str("config_dir").map(|folder| expand_home(&folder)) {
-        Some(folder) if !folder.is_dir() => bail!("the configuration folder {} does not exist", folder.display()),
+    match options.get_str("config_dir").map(|directory| expand_home(&directory)) {
+        Some(directory) if !directory.is_dir() => {
+            bail!("the configuration directory {} does not exist", directory.display())
+        }
         named => Ok(named.unwrap_or_else(natron_config::default_dir)),
     }
 }
@@ -31,13 +33,13 @@ pub(super) fn overrides(id: Option<&str>) -> Dict {
     overrides
 }
 
-/// The folders that an option names. A slip in one would otherwise pass for a tree with nothing wrong in it.
-pub(super) fn folders(options: &Dict, option: &str) -> Result<Vec<PathBuf>> {
-    let folder = |name: &Value| {
-        let folder = path::absolute(&*name.to_str()).ok().filter(|folder| folder.is_dir());
-        folder.map(|folder| folder.components().collect()).ok_or_else(|| error!("there is no folder {name}"))
+/// The directories that an option names. A slip in one would otherwise pass for a tree with nothing wrong in it.
+pub(super) fn directories(options: &Dict, option: &str) -> Result<Vec<PathBuf>> {
+    let directory = |name: &Value| {
+        let directory = path::absolute(&*name.to_str()).ok().filter(|directory| directory.is_dir());
+        directory.map(|directory| directory.components().collect()).ok_or_else(|| error!("there is no folder {name}"))
     };
-    options.get(option).and_then(|names| names.to_vec()).unwrap_or_default().iter().map(folder).collect()
+    options.get(option).and_then(|names| names.to_vec()).unwrap_or_default().iter().map(directory).collect()
 }
 
 impl Setting {
@@ -47,8 +49,8 @@ impl Setting {
             config_dir: config_dir(options)?,
             is_master: false,
             id: options.get_str("id").filter(|id| !id.is_empty()).map(|id| id.to_string()),
-            file_root: folders(options, "file_root")?,
-            pillar_root: folders(options, "pillar_root")?,
+            file_root: directories(options, "file_root")?,
+            pillar_root: directories(options, "pillar_root")?,
         };
         let mut known = Vec::new();
         if !options.flag("local") {
@@ -94,19 +96,23 @@ impl Setting {
     }
 }
 
-fn replace_base(roots: &mut Roots, folders: &[PathBuf]) {
+fn replace_base(roots: &mut Roots, directories: &[PathBuf]) {
     match roots.iter_mut().find(|(saltenv, _)| saltenv == "base") {
-        _ if folders.is_empty() => {}
-        Some((_, own)) => *own = folders.to_vec(),
-        None => roots.insert(0, ("base".into(), folders.to_vec())),
+        _ if directories.is_empty() => {}
+        Some((_, own)) => *own = directories.to_vec(),
+        None => roots.insert(0, ("base".into(), directories.to_vec())),
     }
 }
 
 /// Templates and functions read the roots from `opts`.
 pub(super) fn with_roots_in_opts(config: MinionConfig) -> MinionConfig {
     for (option, roots) in [("file_roots", &config.file_roots), ("pillar_roots", &config.pillar_roots)] {
-        let names = |folders: &[PathBuf]| folders.iter().map(|folder| folder.display().to_string()).collect::<Vec<_>>();
-        config.opts.insert(option, roots.iter().map(|(saltenv, folders)| (saltenv, names(folders))).collect::<Dict>());
+        let names = |directories: &[PathBuf]| {
+            directories.iter().map(|directory| directory.display().to_string()).collect::<Vec<_>>()
+        };
+        config
+            .opts
+            .insert(option, roots.iter().map(|(saltenv, directories)| (saltenv, names(directories))).collect::<Dict>());
     }
     config
 }

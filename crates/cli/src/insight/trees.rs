@@ -145,8 +145,8 @@ fn impact(request: &Request) -> Result<Answer, Failure> {
     let (proposed, minions) = Setting::read(options)?;
     let mut present = proposed.clone();
     if !has(&["from"]) {
-        present.file_root = setting::folders(options, "present_file_root")?;
-        present.pillar_root = setting::folders(options, "present_pillar_root")?;
+        present.file_root = setting::directories(options, "present_file_root")?;
+        present.pillar_root = setting::directories(options, "present_pillar_root")?;
     }
     let export = |option| options.get_str(option).map(|name| revision(&proposed, &name)).transpose();
     let (from, to) = (export("from")?, export("to")?);
@@ -164,15 +164,16 @@ fn impact(request: &Request) -> Result<Answer, Failure> {
 
 /// The repository is the one that holds the first root named, or else the first that is configured.
 fn revision(setting: &Setting, name: &str) -> Result<Revision> {
-    let configured = setting.configure()?.file_roots.into_iter().flat_map(|(_, folders)| folders);
-    let mut folders = setting.file_root.iter().chain(&setting.pillar_root).cloned().chain(configured);
-    Revision::export(&folders.next().ok_or_else(|| error!("there are no `file_roots`"))?, name)
+    let configured = setting.configure()?.file_roots.into_iter().flat_map(|(_, directories)| directories);
+    let mut directories = setting.file_root.iter().chain(&setting.pillar_root).cloned().chain(configured);
+    Revision::export(&directories.next().ok_or_else(|| error!("there are no `file_roots`"))?, name)
 }
 
 fn as_of(mut config: MinionConfig, revision: Option<&Revision>) -> MinionConfig {
     let Some(revision) = revision else { return config };
-    let folders = config.file_roots.iter_mut().chain(&mut config.pillar_roots).flat_map(|(_, folders)| folders);
-    folders.for_each(|folder| *folder = revision.place_of(folder));
+    let directories =
+        config.file_roots.iter_mut().chain(&mut config.pillar_roots).flat_map(|(_, directories)| directories);
+    directories.for_each(|directory| *directory = revision.place_of(directory));
     setting::with_roots_in_opts(config)
 }
 

@@ -15,13 +15,13 @@ const HEADINGS: [(&str, &str, &str); 5] = [
 ];
 
 pub(super) fn fits(listing: &Dict) -> bool {
-    listing.keys().iter().all(|folder| HEADINGS.iter().any(|(own, ..)| folder == own))
+    listing.keys().iter().all(|directory| HEADINGS.iter().any(|(own, ..)| directory == own))
 }
 
 pub(super) fn write(out: &mut String, printer: &Printer, listing: &Dict) {
     let end = &printer.palette.end;
-    for (folder, heading, color) in HEADINGS {
-        let Some(keys) = listing.get(folder) else { continue };
+    for (directory, heading, color) in HEADINGS {
+        let Some(keys) = listing.get(directory) else { continue };
         _ = writeln!(out, "{}{heading} Keys:{end}", printer.palette.named(&format!("LIGHT_{color}")));
         let mut lines: Vec<_> = match &keys {
             Value::Dict(keys) => {

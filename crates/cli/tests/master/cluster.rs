@@ -16,7 +16,7 @@ pub struct Nats {
     routes: Vec<u16>,
     flags: Vec<String>,
     /// Each server's store is in a directory named by its number.
-    pub folder: TempDir,
+    pub directory: TempDir,
 }
 
 impl Nats {
@@ -24,10 +24,10 @@ impl Nats {
         Self::start_in(TempDir::new().unwrap(), count, flags)
     }
 
-    pub fn start_in(folder: TempDir, count: usize, flags: &[&str]) -> Self {
+    pub fn start_in(directory: TempDir, count: usize, flags: &[&str]) -> Self {
         let [ports, routes] = [(); 2].map(|()| Vec::from_iter((0..count).map(|_| free_port())));
         let flags = flags.iter().map(ToString::to_string).collect();
-        let mut nats = Self { servers: Vec::new(), ports, routes, flags, folder };
+        let mut nats = Self { servers: Vec::new(), ports, routes, flags, directory };
         nats.launch();
         nats
     }
@@ -37,7 +37,7 @@ impl Nats {
         for (at, port) in self.ports.iter().enumerate() {
             let mut server = Command::new("nats-server");
             server.args(["-js", "-a", "127.0.0.1", "-p", &port.to_string(), "-n", &format!("n{at}"), "-sd"]);
-            server.arg(self.folder.path().join(at.to_string()));
+            server.arg(self.directory.path().join(at.to_string()));
             if self.ports.len() > 1 {
                 let all = Vec::from_iter(self.routes.iter().map(route)).join(",");
                 server.args(["--cluster_name", "test", "--cluster", &route(&self.routes[at]), "--routes", &all]);
@@ -51,7 +51,7 @@ impl Nats {
     /// Kills the one server, runs a shell command beside its store, and starts it again.
     fn restart_after(&mut self, command: &str) {
         self.servers.clear();
-        assert!(Command::new("sh").args(["-c", command]).current_dir(&self.folder).status().unwrap().success());
+        assert!(Command::new("sh").args(["-c", command]).current_dir(&self.directory).status().unwrap().success());
         self.launch();
     }
 
@@ -209,7 +209,7 @@ fn no_secret_is_on_the_disk_of_nats_or_of_a_master() {
     eventually(|| two.runner(&["jobs.lookup_jid", &jid]) == data(r#"{"web": "open sesame"}"#));
     let matched = |target| two.succeed("exec", &["--out=txt", "--preview-target", "-C", target]);
     eventually(|| matched("not I@door:open*") == "['db']\n");
-    for directory in [nats.folder.path().to_owned(), one.path("var/cache"), two.path("var/cache")] {
+    for directory in [nats.directory.path().to_owned(), one.path("var/cache"), two.path("var/cache")] {
         assert!(!holds_text(&directory, "open sesame") && !holds_text(&directory, "PRIVATE KEY"), "{directory:?}");
     }
 

@@ -171,7 +171,7 @@ fn a_repeat_is_not_acted_on_after_a_restart() {
 }
 
 #[test]
-fn no_name_from_a_peer_leads_out_of_its_folder() {
+fn no_name_from_a_peer_leads_out_of_its_directory() {
     let (site, mut web, _) = pair("auto_accept: true");
     for id in ["../evil", "a/b", "a\\b", "a\0b", "..", "", ".hidden", "a\nb", &"x".repeat(300)] {
         assert!(matches!(sign_in(&site, &identity(id, 1)), Answer::Refused), "{id:?}");

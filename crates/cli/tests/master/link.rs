@@ -28,13 +28,13 @@ fn runs_a_job(cluster: &str) {
     assert!(web.answer(&site.send(&["web", "test.ping"]), true));
 }
 
-fn path(folder: &TempDir, name: &str) -> String {
-    folder.path().join(name).to_string_lossy().into_owned()
+fn path(directory: &TempDir, name: &str) -> String {
+    directory.path().join(name).to_string_lossy().into_owned()
 }
 
 /// The paths of a certificate that signs itself, and of its key.
-fn certificate(folder: &TempDir, name: &str) -> [String; 2] {
-    let [cert, key] = ["crt", "key"].map(|ending| path(folder, &format!("{name}.{ending}")));
+fn certificate(directory: &TempDir, name: &str) -> [String; 2] {
+    let [cert, key] = ["crt", "key"].map(|ending| path(directory, &format!("{name}.{ending}")));
     let mut request = Command::new("openssl");
     request.args("req -x509 -newkey rsa:2048 -nodes -addext subjectAltName=IP:127.0.0.1".split(' '));
     request.args(["-addext", "basicConstraints=critical,CA:FALSE", "-subj", &format!("/CN={name}")]);
@@ -45,8 +45,8 @@ fn certificate(folder: &TempDir, name: &str) -> [String; 2] {
 #[test]
 #[ignore = "needs nats-server"]
 fn a_password_over_tls() {
-    let folder = TempDir::new().unwrap();
-    let [cert, key] = certificate(&folder, "nats");
+    let directory = TempDir::new().unwrap();
+    let [cert, key] = certificate(&directory, "nats");
     let nats = Nats::start(1, &["--tls", "--tlscert", &cert, "--tlskey", &key, "--user", "salt", "--pass", "hunter2"]);
     let address = nats.address();
     is_refused(&format!("{{servers: 'tls://salt:hunter3@{address}', ca: {cert}}}"));
@@ -65,8 +65,8 @@ fn a_token() {
 #[test]
 #[ignore = "needs nats-server"]
 fn a_certificate() {
-    let folder = TempDir::new().unwrap();
-    let [[ca, key], known, unknown] = ["nats", "master", "other"].map(|name| certificate(&folder, name));
+    let directory = TempDir::new().unwrap();
+    let [[ca, key], known, unknown] = ["nats", "master", "other"].map(|name| certificate(&directory, name));
     let nats = Nats::start(1, &["--tlsverify", "--tlscert", &ca, "--tlskey", &key, "--tlscacert", &known[0]]);
     let with = |[cert, key]: [String; 2]| {
         format!("{{servers: 'tls://{}', ca: {ca}, cert: {cert}, key: {key}}}", nats.address())
@@ -87,7 +87,7 @@ fn vouch(issuer: &KeyPair, subject: &KeyPair, kind: &str, claims: &str) -> Strin
 #[ignore = "needs nats-server"]
 fn a_credentials_file() {
     const UNLIMITED: &str = r#""subs":-1,"data":-1,"payload":-1"#;
-    let (folder, operator) = (TempDir::new().unwrap(), KeyPair::new_operator());
+    let (directory, operator) = (TempDir::new().unwrap(), KeyPair::new_operator());
     let [system, account, stranger] = [(); 3].map(|()| KeyPair::new_account());
     let limits = format!(r#","limits":{{{UNLIMITED},"conn":-1,"disk_storage":-1,"streams":-1,"consumer":-1}}"#);
     let listed = |own: &KeyPair, claims| format!("{}: {}", own.public_key(), vouch(&operator, own, "account", claims));
@@ -98,10 +98,10 @@ fn a_credentials_file() {
         listed(&system, ""),
         listed(&account, &limits),
     );
-    std::fs::write(path(&folder, "nats.conf"), options).unwrap();
-    let nats = Nats::start(1, &["-c", &path(&folder, "nats.conf")]);
+    std::fs::write(path(&directory, "nats.conf"), options).unwrap();
+    let nats = Nats::start(1, &["-c", &path(&directory, "nats.conf")]);
     let from = |issuer: &KeyPair| {
-        let (user, file) = (KeyPair::new_user(), path(&folder, "user.creds"));
+        let (user, file) = (KeyPair::new_user(), path(&directory, "user.creds"));
         let block = |name, text| format!("-----BEGIN {name}-----\n{text}\n------END {name}------\n\n");
         let token = block("NATS USER JWT", vouch(issuer, &user, "user", &format!(",{UNLIMITED}")));
         std::fs::write(&file, token + &block("USER NKEY SEED", user.seed().unwrap())).unwrap();

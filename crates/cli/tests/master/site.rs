@@ -1,4 +1,4 @@
-//! A master with its own folder and ports, and the commands that reach it.
+//! A master with its own directory and ports, and the commands that reach it.
 
 use std::fs;
 use std::net::{TcpListener, TcpStream};
@@ -47,7 +47,7 @@ impl Drop for Running {
 
 pub struct Site {
     pub master: Option<Running>,
-    folder: TempDir,
+    directory: TempDir,
     pub request_port: u16,
     pub publish_port: u16,
     pub metrics_port: u16,
@@ -64,8 +64,8 @@ impl Site {
     /// With no key, and not yet running.
     pub fn new(options: &str) -> Self {
         let [request_port, publish_port, metrics_port] = [(); 3].map(|()| free_port());
-        let site = Self { master: None, folder: TempDir::new().unwrap(), request_port, publish_port, metrics_port };
-        let root = site.folder.path().display();
+        let site = Self { master: None, directory: TempDir::new().unwrap(), request_port, publish_port, metrics_port };
+        let root = site.directory.path().display();
         let own = format!(
             "root_dir: {root}\ninterface: 127.0.0.1\nret_port: {request_port}\npublish_port: {publish_port}\n\
              metrics: {{prometheus: {{port: {metrics_port}}}}}\n\
@@ -78,7 +78,7 @@ impl Site {
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
-        self.folder.path().join(name)
+        self.directory.path().join(name)
     }
 
     pub fn pki(&self) -> PathBuf {
@@ -127,7 +127,7 @@ impl Site {
 
     pub fn command(&self, program: &str, words: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_natron"));
-        command.arg(program).arg("-c").arg(self.folder.path()).args(words).stdin(Stdio::null());
+        command.arg(program).arg("-c").arg(self.directory.path()).args(words).stdin(Stdio::null());
         command
     }
 
@@ -164,7 +164,7 @@ impl Site {
     }
 
     pub fn config(&self) -> MasterConfig {
-        MasterConfig::load(self.folder.path(), &Dict::new()).unwrap()
+        MasterConfig::load(self.directory.path(), &Dict::new()).unwrap()
     }
 
     pub fn client(&self) -> Client {

@@ -57,10 +57,10 @@ fn a_masters_store_and_a_minions_records_are_taken_over() {
 #[ignore = "needs nats-server"]
 fn a_clusters_streams_are_taken_over_and_sealed() {
     for has_store in [true, false] {
-        let folder = TempDir::new().unwrap();
-        unpack("nats", &folder.path().join("0"));
-        assert!(holds_text(folder.path(), SECRET) && holds_text(folder.path(), "PRIVATE KEY"));
-        let nats = Nats::start_in(folder, 1, &[]);
+        let directory = TempDir::new().unwrap();
+        unpack("nats", &directory.path().join("0"));
+        assert!(holds_text(directory.path(), SECRET) && holds_text(directory.path(), "PRIVATE KEY"));
+        let nats = Nats::start_in(directory, 1, &[]);
         let options = nats.option() + OPTIONS;
         let mut first = Site::new(&options);
         if has_store {
@@ -77,7 +77,7 @@ fn a_clusters_streams_are_taken_over_and_sealed() {
         later.restart();
         assert_has_everything(&later);
         assert!(!later.pki().join("minions/gone").exists());
-        eventually(|| !holds_text(nats.folder.path(), SECRET) && !holds_text(nats.folder.path(), "PRIVATE KEY"));
+        eventually(|| !holds_text(nats.directory.path(), SECRET) && !holds_text(nats.directory.path(), "PRIVATE KEY"));
         assert!(!holds_text(&first.path("var/cache"), SECRET));
     }
 }

@@ -1,4 +1,4 @@
-//! State runs in a folder of their own.
+//! State runs in a directory of their own.
 
 use std::fs;
 use std::io::{BufRead, BufReader};
@@ -13,7 +13,7 @@ const NATRON: &str = env!("CARGO_BIN_EXE_natron");
 struct Site(TempDir);
 
 impl Site {
-    /// `HERE` in a file stands for the site's folder.
+    /// `HERE` in a file stands for the site's directory.
     fn new(files: &[(&str, &str)]) -> Self {
         let site = Self(tempfile::tempdir().unwrap());
         let options = "{id: one, root_dir: HERE, file_client: local, enable_fqdns_grains: false, \

@@ -58,7 +58,7 @@ pub enum Severity {
 pub enum Kind {
     #[default]
     General,
-    /// A file, folder, account, package, service or program is not on the machine. In a preview, an earlier
+    /// A file, directory, account, package, service or program is not on the machine. In a preview, an earlier
     /// command might still supply it.
     Missing,
     /// A function was called with the wrong arguments.

@@ -272,7 +272,6 @@ mod tests {
     use fastrand::Rng;
 
     use super::*;
-    use crate::Source;
 
     const SCALARS: &str = "a¦b¦c d¦/e/f.g¦1¦010¦-2¦.5¦~¦no¦'q'¦\"r: #s\"¦''¦a:b¦a#b¦x [y]¦a, b?¦[]¦{}¦[a, 1,]¦[ [b] , 'c' ]¦\
                            {k: v}¦{\"k\" : [1], 2: {a: b},}¦1:30¦2001-01-01";

@@ -113,7 +113,7 @@ impl<'a> Caller<'a> {
         };
         let chunk = filled.as_ref().unwrap_or(chunk);
         let (start, clock) = (self.executor.time_of_day(), Instant::now());
-        log::info!("Running state [{}] {}", self.logged_id(chunk), chunk.full_function());
+        tracing::info!("Running state [{}] {}", self.logged_id(chunk), chunk.full_function());
         let own_env = chunk.options.saltenv.clone().filter(|_| !self.options.lock_saltenv);
         let saltenv = own_env.or_else(|| chunk.options.sls_saltenv.clone()).unwrap_or_else(|| "base".into());
         let (low, run, is_dry) = (chunk.low.clone(), self.run.clone(), mode != Mode::Apply);
@@ -125,7 +125,7 @@ impl<'a> Caller<'a> {
         let (mut outcome, guarded) = ran.unwrap_or_else(|problem| (problem.at(chunk.span).into(), false));
         outcome.warnings.extend(warnings.iter().map(ToString::to_string));
         let milliseconds = clock.elapsed().as_micros() as f64 / 1000.0;
-        log::info!(
+        tracing::info!(
             "Completed state [{}] in {milliseconds} ms: result {}, {}",
             self.logged_id(chunk),
             natron_data::Value::from(outcome.result),

@@ -109,7 +109,7 @@ impl Guard<'_> {
                     Some(self.function(&call).map_err(|problem| problem.context(keyword).at(guard.span))?)
                 }
             };
-            log::debug!("A condition of `{keyword}` at {} is {}", guard.span, natron_data::Value::from(all));
+            tracing::debug!("A condition of `{keyword}` at {} is {}", guard.span, natron_data::Value::from(all));
             if all != Some(true) {
                 break;
             }

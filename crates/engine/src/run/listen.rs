@@ -26,7 +26,7 @@ pub(super) fn react(runner: &Runner<'_>) -> Vec<(Chunk, Record)> {
         // Salt lets a missing target pass if it is a bare ID, or until `listen_in` has a change to tell of.
         let problem = index.not_found(&chunks[node], keyword, &reference);
         if reference.bare || (keyword == "listen_in" && !changed(node)) {
-            log::warn!("{}", problem.with_severity(Severity::Warning));
+            tracing::warn!("{}", problem.with_severity(Severity::Warning));
         } else {
             errors.insert(reference.to_string(), (missing(&reference), problem));
         }

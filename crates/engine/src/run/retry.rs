@@ -40,7 +40,7 @@ impl Retry {
             let slip = slip
                 .at(argument.span)
                 .hint("it takes `attempts`, `interval` and `splay` as whole numbers, and `until` as a boolean");
-            log::warn!("{slip}");
+            tracing::warn!("{slip}");
             retry.warnings.push(slip.to_string());
         }
         retry

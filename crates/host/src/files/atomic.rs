@@ -48,7 +48,7 @@ pub(super) fn create(path: &Path, content: Content<'_>, attributes: Attributes) 
 }
 
 /// Whether a file that may well be writable cannot be swapped for another: it is a mount point, is in `/proc` or a
-/// folder that is not ours, or has an owner that we cannot give.
+/// directory that is not ours, or has an owner that we cannot give.
 fn forbids_replacing(error: &io::Error) -> bool {
     matches!(Errno::from_io_error(error), Some(Errno::BUSY | Errno::ACCESS | Errno::PERM | Errno::ROFS | Errno::NOENT))
 }
@@ -94,10 +94,11 @@ struct Draft {
 impl Draft {
     fn new(path: &Path, attributes: Attributes, nameless: bool) -> io::Result<Self> {
         if nameless {
-            let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+            let directory =
+                path.parent().filter(|directory| !directory.as_os_str().is_empty()).unwrap_or(Path::new("."));
             let flags = OFlags::TMPFILE | OFlags::RDWR | OFlags::CLOEXEC;
             // Nobody else can open it yet, so it need not start private.
-            match rustix::fs::open(folder, flags, Mode::from_raw_mode(attributes.mode.unwrap_or(0o666) & 0o777)) {
+            match rustix::fs::open(directory, flags, Mode::from_raw_mode(attributes.mode.unwrap_or(0o666) & 0o777)) {
                 Err(Errno::OPNOTSUPP | Errno::ISDIR | Errno::INVAL) => {}
                 opened => return Ok(Self { file: opened?.into(), name: None }),
             }
@@ -141,7 +142,7 @@ impl Draft {
     }
 
     fn copy_extended_attributes(&self, from: &Path) -> io::Result<()> {
-        // The folder's default ACL gave the draft one, which the old file may have lacked. Most have none to remove.
+        // The directory's default ACL gave the draft one, which the old file may have lacked. Most have none to remove.
         _ = rustix::fs::fremovexattr(&self.file, ACLS[0]);
         Extended::of(from)?.give(|name, value| rustix::fs::fsetxattr(&self.file, name, value, XattrFlags::empty()))
     }

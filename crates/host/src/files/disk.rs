@@ -59,8 +59,8 @@ impl FileSystem for Disk {
                 atomic::place(path, |name| fs::hard_link(target, name))
             }
             Change::RenameTo(to) => fs::rename(path, to),
-            Change::Remove => remove(path, |folder| fs::remove_dir(folder)),
-            Change::RemoveTree => remove(path, |folder| fs::remove_dir_all(folder)),
+            Change::Remove => remove(path, |directory| fs::remove_dir(directory)),
+            Change::RemoveTree => remove(path, |directory| fs::remove_dir_all(directory)),
             Change::Attributes(attributes) => set_attributes(path, attributes),
             Change::Times { accessed, modified } => {
                 let times = Timestamps { last_access: timespec(accessed)?, last_modification: timespec(modified)? };
@@ -70,9 +70,9 @@ impl FileSystem for Disk {
     }
 }
 
-fn remove(path: &Path, remove_folder: impl FnOnce(&Path) -> io::Result<()>) -> io::Result<()> {
+fn remove(path: &Path, remove_directory: impl FnOnce(&Path) -> io::Result<()>) -> io::Result<()> {
     match fs::remove_file(path) {
-        Err(error) if error.kind() == ErrorKind::IsADirectory => remove_folder(path),
+        Err(error) if error.kind() == ErrorKind::IsADirectory => remove_directory(path),
         removed => removed,
     }
 }

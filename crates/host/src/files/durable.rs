@@ -72,7 +72,7 @@ impl Host {
     pub fn pass_barrier(&self) {
         let Some(directory) = self.disks.unsynced.borrow_mut().barrier.take() else { return };
         if let Err(cause) = sync_directory(&directory) {
-            log::warn!("{}", failure("sync", &directory, &cause));
+            tracing::warn!("{}", failure("sync", &directory, &cause));
         }
     }
 

@@ -9,7 +9,7 @@ use rustix::io::Errno;
 
 /// The kernel's limit on an extended attribute, and on a file's list of them.
 const MAX_SIZE: usize = 64 << 10;
-/// A new file takes these from its folder's default ACL.
+/// A new file takes these from its directory's default ACL.
 pub(super) const ACLS: [&str; 2] = ["system.posix_acl_access", "system.posix_acl_default"];
 /// The kernel drops this when a file's owner or content changes.
 const CAPABILITY: &[u8] = b"security.capability";
@@ -34,7 +34,9 @@ impl Extended {
 
     /// Gives them to a path that was just made, in place of any ACL that it inherited.
     pub fn give_anew(&self, path: &Path) -> io::Result<()> {
-        ACLS.iter().for_each(|name| _ = rustix::fs::lremovexattr(path, *name));
+        for name in ACLS.iter() {
+            _ = rustix::fs::lremovexattr(path, *name);
+        }
         self.give(|name, value| rustix::fs::lsetxattr(path, name, value, XattrFlags::empty()))
     }
 

@@ -40,7 +40,7 @@ impl Host {
             for batch in Vec::from_iter(paths).chunks(BATCH) {
                 let command = Command::new("restorecon").args(options).arg("--").args(batch);
                 if let Err(error) = self.without_runas(|| self.probe(&command)).and_then(|output| output.check()) {
-                    log::warn!("New files may lack their SELinux labels: {error}");
+                    tracing::warn!("New files may lack their SELinux labels: {error}");
                 }
             }
         }

@@ -170,7 +170,7 @@ impl Host {
         dict.ok_or_else(|| error!("{} is damaged", path.display()).hint(remedy))
     }
 
-    /// The names in a folder, sorted.
+    /// The names in a directory, sorted.
     pub fn read_dir(&self, path: impl AsRef<Path>) -> Result<Vec<OsString>> {
         let path = path.as_ref();
         let mut names = self.view(|files| files.read_dir(path)).map_err(|error| failure("list", path, &error))?;
@@ -256,7 +256,7 @@ impl Host {
     }
 
     pub fn make_dir(&self, path: impl AsRef<Path>, attributes: Attributes) -> Result<()> {
-        self.change("make the folder", path.as_ref(), Change::MakeDir(attributes))
+        self.change("make the directory", path.as_ref(), Change::MakeDir(attributes))
     }
 
     /// Makes a named pipe, or a device with these major and minor numbers.
@@ -270,17 +270,17 @@ impl Host {
         self.change("make", path.as_ref(), Change::MakeNode(kind, device, attributes))
     }
 
-    /// Makes `path` a link to `target`, atomically replacing anything there but a folder.
+    /// Makes `path` a link to `target`, atomically replacing anything there but a directory.
     pub fn symlink(&self, target: impl AsRef<Path>, path: impl AsRef<Path>) -> Result<()> {
         self.change("make the link", path.as_ref(), Change::Symlink(target.as_ref()))
     }
 
-    /// Makes `path` another name for `target`, atomically replacing anything there but a folder.
+    /// Makes `path` another name for `target`, atomically replacing anything there but a directory.
     pub fn hard_link(&self, target: impl AsRef<Path>, path: impl AsRef<Path>) -> Result<()> {
         self.change("make the hard link", path.as_ref(), Change::HardLink(target.as_ref()))
     }
 
-    /// Moves a file or folder, by copying it if the new place is on another file system.
+    /// Moves a file or directory, by copying it if the new place is on another file system.
     pub fn rename(&self, from: impl AsRef<Path>, to: impl AsRef<Path>) -> Result<()> {
         let (from, to) = (from.as_ref(), to.as_ref());
         match self.try_change(from, Change::RenameTo(to)) {
@@ -294,14 +294,14 @@ impl Host {
         }
     }
 
-    /// Removes a file, a link or an empty folder.
+    /// Removes a file, a link or an empty directory.
     pub fn remove(&self, path: impl AsRef<Path>) -> Result<()> {
         self.change("remove", path.as_ref(), Change::Remove)
     }
 
     /// Removes anything, with all that it holds. It never follows a link.
     pub fn remove_tree(&self, path: impl AsRef<Path>) -> Result<()> {
-        // Without its trailing slash, `link/` names the link and not the folder behind it.
+        // Without its trailing slash, `link/` names the link and not the directory behind it.
         self.change("remove", path.as_ref().components().as_path(), Change::RemoveTree)
     }
 
@@ -327,8 +327,10 @@ impl Host {
 
     fn change(&self, verb: &str, path: &Path, change: Change<'_>) -> Result<()> {
         self.try_change(path, change).map_err(|error| match path.parent() {
-            Some(folder) if error.kind() == ErrorKind::NotFound && folder.has_root() && !self.exists(folder) => {
-                error!("cannot {verb} {}: the folder {} does not exist", path.display(), folder.display())
+            Some(directory)
+                if error.kind() == ErrorKind::NotFound && directory.has_root() && !self.exists(directory) =>
+            {
+                error!("cannot {verb} {}: the directory {} does not exist", path.display(), directory.display())
                     .with_kind(Kind::Missing)
             }
             _ => failure(verb, path, &error),

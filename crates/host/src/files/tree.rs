@@ -8,30 +8,31 @@ use super::{Attributes, Content, Extended, FileKind, MAX_LINKS, Metadata, failur
 use crate::Host;
 
 impl Host {
-    /// Makes a folder and its missing parents. Only the new ones get the attributes.
+    /// Makes a directory and its missing parents. Only the new ones get the attributes.
     pub fn make_dirs(&self, path: impl AsRef<Path>, attributes: Attributes) -> Result<()> {
-        let is_missing = |folder: &&Path| !folder.as_os_str().is_empty() && !self.is_dir(folder);
+        let is_missing = |directory: &&Path| !directory.as_os_str().is_empty() && !self.is_dir(directory);
         let missing: Vec<&Path> = path.as_ref().ancestors().take_while(is_missing).collect();
-        for folder in missing.into_iter().rev() {
+        for directory in missing.into_iter().rev() {
             // It may have appeared meanwhile, or be `new/..`.
-            self.make_dir(folder, attributes).or_else(|error| if self.is_dir(folder) { Ok(()) } else { Err(error) })?;
+            self.make_dir(directory, attributes)
+                .or_else(|error| if self.is_dir(directory) { Ok(()) } else { Err(error) })?;
         }
         Ok(())
     }
 
-    /// Everything below a folder, in order of name, each folder before what it holds. Links in it are not followed.
-    pub fn walk(&self, folder: impl AsRef<Path>) -> Result<Vec<(PathBuf, Metadata)>> {
-        self.walk_to_depth(folder, usize::MAX)
+    /// Everything below a directory, in order of name, each directory before what it holds. Links in it are not followed.
+    pub fn walk(&self, directory: impl AsRef<Path>) -> Result<Vec<(PathBuf, Metadata)>> {
+        self.walk_to_depth(directory, usize::MAX)
     }
 
     /// As [`Host::walk`], going no more than `levels` down.
-    pub fn walk_to_depth(&self, folder: impl AsRef<Path>, levels: usize) -> Result<Vec<(PathBuf, Metadata)>> {
-        let children = |folder: &Path, levels: usize| -> Result<Vec<(PathBuf, usize)>> {
+    pub fn walk_to_depth(&self, directory: impl AsRef<Path>, levels: usize) -> Result<Vec<(PathBuf, Metadata)>> {
+        let children = |directory: &Path, levels: usize| -> Result<Vec<(PathBuf, usize)>> {
             let Some(below) = levels.checked_sub(1) else { return Ok(Vec::new()) };
-            Ok(self.read_dir(folder)?.iter().rev().map(|name| (folder.join(name), below)).collect())
+            Ok(self.read_dir(directory)?.iter().rev().map(|name| (directory.join(name), below)).collect())
         };
         let mut found = Vec::new();
-        let mut pending = children(folder.as_ref(), levels)?;
+        let mut pending = children(directory.as_ref(), levels)?;
         while let Some((path, levels)) = pending.pop() {
             let Some(metadata) = self.lstat(&path)? else { continue };
             if metadata.is_dir() {
@@ -42,7 +43,7 @@ impl Host {
         Ok(found)
     }
 
-    /// Copies a file, a link or a whole folder, with modes and times, and with owners and ACLs if asked.
+    /// Copies a file, a link or a whole directory, with modes and times, and with owners and ACLs if asked.
     pub fn copy_tree(&self, from: impl AsRef<Path>, to: impl AsRef<Path>, keep_owners: bool) -> Result<()> {
         let from = from.as_ref();
         let to = to.as_ref();
@@ -67,7 +68,7 @@ impl Host {
                 kind => self.make_node(copy, kind, metadata.device, attributes(metadata))?,
             }
         }
-        // A folder gets its mode and times last: it may be read-only, and filling it changes its times.
+        // A directory gets its mode and times last: it may be read-only, and filling it changes its times.
         for (path, copy, metadata) in copies.iter().rev() {
             self.set_attributes(copy, attributes(metadata))?;
             if keep_owners && !self.is_preview() && self.fake.is_none() {

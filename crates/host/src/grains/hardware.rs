@@ -30,7 +30,9 @@ pub(super) fn add(probe: &Probe<'_>, cpu_info: &str) {
     add_device_tree(grains);
     add_firmware(grains);
     add_storage(grains);
-    volumes(probe).into_iter().for_each(|volumes| grains.insert("lvm", volumes));
+    if let Some(volumes) = volumes(probe) {
+        grains.insert("lvm", volumes);
+    }
 }
 
 fn add_processors(grains: &Dict, cpu_info: &str) {
@@ -78,7 +80,9 @@ fn add_device_tree(grains: &Dict) {
         None => grains.insert("productname", model),
     }
     let serial = read("/proc/device-tree/serial-number").or_else(|| read("/proc/device-tree/system-id"));
-    serial.into_iter().for_each(|serial| grains.insert("serialnumber", serial));
+    if let Some(serial) = serial {
+        grains.insert("serialnumber", serial);
+    }
 }
 
 fn add_firmware(grains: &Dict) {
@@ -123,7 +127,9 @@ fn volumes(probe: &Probe<'_>) -> Option<Dict> {
         return Some(groups);
     }
     let list = |report, columns| probe.output(&lvm, &[report, "--noheadings", "-o", columns]).unwrap_or_default();
-    list("vgs", "vg_name").split_whitespace().for_each(|group| groups.insert(group, List::new()));
+    for group in list("vgs", "vg_name").split_whitespace() {
+        groups.insert(group, List::new());
+    }
     for (group, volume) in list("lvs", "vg_name,lv_name").lines().filter_map(|line| line.trim().split_once(' ')) {
         if let Some(Value::List(volumes)) = groups.get(group) {
             volumes.push(volume.trim());

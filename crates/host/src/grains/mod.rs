@@ -1,7 +1,7 @@
 //! Salt's core grains, read from the kernel and from files.
 //!
 //! Salt runs a dozen programs for these. Here only three may run: `systemctl` and `lspci`, whose answers are kept in
-//! the cache folder, and `lvm`, on a machine that has volumes.
+//! the cache directory, and `lvm`, on a machine that has volumes.
 
 mod hardware;
 mod network;
@@ -59,10 +59,10 @@ impl Probe<'_> {
     fn cached_output(&self, program: &Path, args: &[&str], key: &str) -> Option<String> {
         let installed = self.host.stat(program).ok()??;
         let stamp = format!("{:?} {} {key}\n", installed.modified, installed.size);
-        let Some(folder) = self.opts.get_str("cachedir").map(|cache| PathBuf::from(&*cache).join("probes")) else {
+        let Some(directory) = self.opts.get_str("cachedir").map(|cache| PathBuf::from(&*cache).join("probes")) else {
             return self.output(program, args);
         };
-        let file = folder.join(program.file_name()?);
+        let file = directory.join(program.file_name()?);
         if let Some(kept) = std::fs::read_to_string(&file).ok().as_ref().and_then(|kept| kept.strip_prefix(&stamp)) {
             return Some(kept.to_owned());
         }
@@ -70,7 +70,7 @@ impl Probe<'_> {
         // A cache that cannot be written costs only time.
         let _ = self
             .host
-            .make_dirs(&folder, Attributes::default())
+            .make_dirs(&directory, Attributes::default())
             .and_then(|()| self.host.write(file, &(stamp + &output)));
         Some(output)
     }
@@ -93,9 +93,9 @@ fn exists(path: impl AsRef<Path>) -> bool {
     path.as_ref().exists()
 }
 
-/// What is in a folder, in the order that it gives.
-fn entries(folder: impl AsRef<Path>) -> impl Iterator<Item = PathBuf> {
-    std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
+/// What is in a directory, in the order that it gives.
+fn entries(directory: impl AsRef<Path>) -> impl Iterator<Item = PathBuf> {
+    std::fs::read_dir(directory).into_iter().flatten().flatten().map(|entry| entry.path())
 }
 
 /// The `key: value` lines of a text, trimmed.

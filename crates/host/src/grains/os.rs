@@ -121,7 +121,9 @@ fn lsb(root: &Path, release: &HashMap<&str, String>) -> Dict {
         for (key, value) in
             [("id", release.get("NAME")), ("release", release.get("VERSION_ID")), ("codename", codename)]
         {
-            value.iter().for_each(|value| grains.insert(format!("lsb_distrib_{key}"), value.trim()));
+            for value in value.iter() {
+                grains.insert(format!("lsb_distrib_{key}"), value.trim());
+            }
         }
     }
     grains

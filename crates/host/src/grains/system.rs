@@ -37,7 +37,9 @@ pub(super) fn add(probe: &Probe<'_>) {
         ("systemd", systemd(probe).map(Value::from)),
         ("opts", opts.flag("grain_opts").then(|| opts.shallow_copy().into())),
     ];
-    optional.into_iter().for_each(|(name, value)| value.into_iter().for_each(|value| grains.insert(name, value)));
+    for (name, value) in optional {
+        value.into_iter().for_each(|value| grains.insert(name, value));
+    }
     add_process(probe);
     add_versions(grains);
 }

@@ -37,7 +37,9 @@ pub(super) fn add(probe: &Probe<'_>, cpu_info: &str) {
     } else {
         None
     };
-    told.into_iter().for_each(|(kind, subtype)| verdict.set(kind, subtype));
+    if let Some((kind, subtype)) = told {
+        verdict.set(kind, subtype);
+    }
     if is_chroot() {
         verdict.subtype = Some("chroot".into());
     }
@@ -58,7 +60,9 @@ pub(super) fn add(probe: &Probe<'_>, cpu_info: &str) {
     probe
         .grains
         .insert("virtual", verdict.kind.unwrap_or(if verdict.subtype.is_some() { "virtual" } else { "physical" }));
-    verdict.subtype.into_iter().for_each(|subtype| probe.grains.insert("virtual_subtype", subtype));
+    if let Some(subtype) = verdict.subtype {
+        probe.grains.insert("virtual_subtype", subtype);
+    }
     if verdict.kind == Some("xen") {
         add_xen_version(probe);
     }

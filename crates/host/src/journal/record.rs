@@ -284,7 +284,7 @@ impl Recorder {
         self.room = 0;
         let had_copies = self.journal.drop_copies();
         if had_copies {
-            ::log::warn!("The disk is full, so the copies of files that `undo` needs have been dropped");
+            tracing::warn!("The disk is full, so the copies of files that `undo` needs have been dropped");
         }
         had_copies
     }
@@ -306,7 +306,7 @@ impl Recorder {
             written = self.try_flush();
         }
         if let Err(cause) = written {
-            ::log::warn!("This run cannot be undone: {}", failure("write", &self.journal.directory(), &cause));
+            tracing::warn!("This run cannot be undone: {}", failure("write", &self.journal.directory(), &cause));
             self.abandon();
         }
     }

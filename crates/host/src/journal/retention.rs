@@ -24,7 +24,7 @@ impl Journal {
     /// Drops what is past a limit.
     pub fn prune(&self) {
         if let Err(cause) = self.prune_and_list() {
-            log::warn!("{}", failure("tidy", &self.directory(), &cause));
+            tracing::warn!("{}", failure("tidy", &self.directory(), &cause));
         }
     }
 
@@ -96,7 +96,7 @@ impl Journal {
             Ok(())
         };
         if let Err(cause) = add() {
-            log::warn!("{}", failure("write", &path, &cause));
+            tracing::warn!("{}", failure("write", &path, &cause));
         }
     }
 

@@ -19,7 +19,7 @@ pub struct Undone {
     pub removed: BTreeSet<PathBuf>,
     /// What had changed since the run, and lost that change.
     pub edited: BTreeSet<PathBuf>,
-    /// Folders that the run made, and that stay because they hold what it did not make.
+    /// Directories that the run made, and that stay because they hold what it did not make.
     pub occupied: BTreeSet<PathBuf>,
     /// What the journal has no copy of.
     pub lost: BTreeSet<PathBuf>,
@@ -174,7 +174,7 @@ impl Undo<'_> {
     }
 
     fn provide_parent(&self, path: &Path) -> Result<()> {
-        path.parent().map_or(Ok(()), |folder| self.host.make_dirs(folder, Attributes::default()))
+        path.parent().map_or(Ok(()), |directory| self.host.make_dirs(directory, Attributes::default()))
     }
 
     /// A file that was changed `in_place`, for the sake of its other names, is changed back so.

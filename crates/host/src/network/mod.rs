@@ -57,7 +57,9 @@ impl Interface {
     pub fn to_dict(&self) -> Dict {
         let described = dict! { "up" => self.up };
         for (key, value) in [("parent", &self.parent), ("hwaddr", &self.hardware_address)] {
-            value.iter().for_each(|value| described.insert(key, value));
+            for value in value.iter() {
+                described.insert(key, value);
+            }
         }
         for key in ["inet", "secondary", "inet6"] {
             let listed = self.addresses.iter().filter(|address| address.heading() == key);

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use natron_data::{Result, bail};
 
-/// A program to run. Unless told otherwise it starts in its user's home folder and speaks in the C locale.
+/// A program to run. Unless told otherwise it starts in its user's home directory and speaks in the C locale.
 #[derive(Clone, Debug, Default)]
 pub struct Command {
     pub(crate) program: OsString,
@@ -56,8 +56,8 @@ impl Command {
         args.into_iter().fold(self, Self::arg)
     }
 
-    pub fn cwd(self, folder: impl Into<PathBuf>) -> Self {
-        Self { cwd: Some(folder.into()), ..self }
+    pub fn cwd(self, directory: impl Into<PathBuf>) -> Self {
+        Self { cwd: Some(directory.into()), ..self }
     }
 
     pub fn env(mut self, name: impl AsRef<OsStr>, value: impl AsRef<OsStr>) -> Self {
@@ -75,9 +75,9 @@ impl Command {
         Self { keep_locale, ..self }
     }
 
-    /// Puts folders at the front of `PATH`.
-    pub fn prepend_path(self, folders: impl Into<OsString>) -> Self {
-        Self { prepend_path: Some(folders.into()), ..self }
+    /// Puts directories at the front of `PATH`.
+    pub fn prepend_path(self, directories: impl Into<OsString>) -> Self {
+        Self { prepend_path: Some(directories.into()), ..self }
     }
 
     pub fn stdin(self, input: impl Into<Vec<u8>>) -> Self {

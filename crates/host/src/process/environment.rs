@@ -58,7 +58,7 @@ impl Host {
         variables
     }
 
-    /// The folder that `~` means.
+    /// The directory that `~` means.
     pub fn home(&self) -> Option<PathBuf> {
         self.env("HOME").map(PathBuf::from).or_else(|| Some(PathBuf::from(&self.current_user()?.home)))
     }
@@ -70,16 +70,22 @@ impl Host {
         changes.insert("NOTIFY_SOCKET".into(), None);
         let mut set = |name: &OsStr, value: &OsStr| drop(changes.insert(name.into(), Some(value.into())));
         if !command.keep_locale {
-            LOCALE.iter().for_each(|name| set(name.as_ref(), "C".as_ref()));
+            for name in LOCALE.iter() {
+                set(name.as_ref(), "C".as_ref());
+            }
         }
         if let Some(user) = user {
             let login = self.login_environment(user, command.login_shell.as_deref())?;
-            login.iter().for_each(|(name, value)| set(name, value));
+            for (name, value) in login.iter() {
+                set(name, value);
+            }
         }
         if command.env.iter().any(|(name, _)| name.as_bytes().contains(&b'=')) {
             bail!("the name of an environment variable cannot hold `=`");
         }
-        command.env.iter().for_each(|(name, value)| set(name, value));
+        for (name, value) in command.env.iter() {
+            set(name, value);
+        }
         if let Some(user) = user {
             set("USER".as_ref(), user.name.as_ref());
             set("HOME".as_ref(), user.home.as_ref());

@@ -70,7 +70,7 @@ impl Host {
         output
     }
 
-    /// Finds a program on `PATH` or in the system's folders.
+    /// Finds a program on `PATH` or in the system's directories.
     pub fn which(&self, name: impl AsRef<OsStr>) -> Option<PathBuf> {
         self.search(name.as_ref(), self.env("PATH").as_deref())
     }
@@ -104,8 +104,8 @@ impl Host {
         if name.as_encoded_bytes().contains(&b'/') {
             return Some(name.into()).filter(is_program);
         }
-        let folders = path.into_iter().flat_map(std::env::split_paths).chain(SYSTEM_PATH.map(PathBuf::from));
-        folders.filter(|folder| folder.has_root()).map(|folder| folder.join(name)).find(is_program)
+        let directories = path.into_iter().flat_map(std::env::split_paths).chain(SYSTEM_PATH.map(PathBuf::from));
+        directories.filter(|directory| directory.has_root()).map(|directory| directory.join(name)).find(is_program)
     }
 
     fn execute(&self, command: &Command, is_change: bool) -> Result<Output> {
@@ -119,7 +119,7 @@ impl Host {
                 self.search(name, path.as_deref()).ok_or_else(|| not_installed(name))?
             }
         };
-        let directory = self.working_folder(command, user.as_deref())?;
+        let directory = self.working_directory(command, user.as_deref())?;
         let name = command.program.to_string_lossy().into_owned();
         if let Some(fake) = &self.fake {
             let runas = user.as_ref().map(|user| &*user.name);
@@ -146,19 +146,21 @@ impl Host {
             None => start(),
         };
         let output = output.map_err(|error| failure("run", &program, &error))?;
-        log::debug!("Ran {} in {:.1?}: {}", command.label(), began.elapsed(), output.ending());
+        tracing::debug!("Ran {} in {:.1?}: {}", command.label(), began.elapsed(), output.ending());
         Ok(Output { program: name, ..output })
     }
 
-    fn working_folder(&self, command: &Command, user: Option<&User>) -> Result<PathBuf> {
+    fn working_directory(&self, command: &Command, user: Option<&User>) -> Result<PathBuf> {
         match &command.cwd {
-            Some(folder) if !folder.has_root() => bail!("the working folder {} is not absolute", folder.display()),
-            Some(folder) if !self.is_dir(folder) => {
-                Err(error!("the working folder {} does not exist", folder.display())
+            Some(directory) if !directory.has_root() => {
+                bail!("the working directory {} is not absolute", directory.display())
+            }
+            Some(directory) if !self.is_dir(directory) => {
+                Err(error!("the working directory {} does not exist", directory.display())
                     .with_kind(Kind::Missing)
                     .blaming("cwd"))
             }
-            Some(folder) => Ok(folder.clone()),
+            Some(directory) => Ok(directory.clone()),
             None => {
                 let home = user.map(|user| PathBuf::from(&user.home)).or_else(|| self.home());
                 let can_enter = |home: &PathBuf| home.has_root() && self.is_dir(home.join("."));

@@ -93,10 +93,10 @@ impl Mount {
         Ok(table(host, MOUNTINFO)?.lines().filter_map(Self::parse).collect())
     }
 
-    /// The topmost mount on a folder.
-    pub fn at(host: &Host, folder: &str) -> Result<Option<Self>> {
-        let folder = host.real_path(folder).unwrap_or_else(|_| folder.into());
-        Ok(Self::all(host)?.into_iter().rfind(|mount| Path::new(&mount.point) == folder))
+    /// The topmost mount on a directory.
+    pub fn at(host: &Host, directory: &str) -> Result<Option<Self>> {
+        let directory = host.real_path(directory).unwrap_or_else(|_| directory.into());
+        Ok(Self::all(host)?.into_iter().rfind(|mount| Path::new(&mount.point) == directory))
     }
 
     /// Whether it is of a device, however that is written: by link, by label, as a loop's file or as a bind's source.

@@ -7,9 +7,9 @@ use natron_host::{Command, Host, grains};
 #[test]
 fn release_files_give_the_grains_that_salt_gives() {
     let host = Host::new();
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/releases");
+    let directory = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/releases");
     let systems: Vec<_> =
-        host.read_dir(&folder).unwrap().iter().map(|name| folder.join(name)).filter(|it| it.is_dir()).collect();
+        host.read_dir(&directory).unwrap().iter().map(|name| directory.join(name)).filter(|it| it.is_dir()).collect();
     assert!(systems.len() > 10);
     for system in systems {
         let expected = json::load(&host.read_text(system.join("grains.json")).unwrap(), &LineMap::NONE).unwrap();

@@ -70,8 +70,8 @@ proptest! {
 
     #[test]
     fn a_preview_predicts_the_disk(before in prop::collection::vec(step(), 0..15), steps in prop::collection::vec(step(), 1..25)) {
-        let (host, folder) = (Host::new(), tempfile::tempdir().unwrap());
-        let root = folder.path();
+        let (host, directory) = (Host::new(), tempfile::tempdir().unwrap());
+        let root = directory.path();
         before.iter().for_each(|step| drop(take(&host, root, step)));
         let run = || (steps.iter().map(|step| take(&host, root, step).is_ok()).collect::<Vec<_>>(), snapshot(&host, root));
         let untouched = snapshot(&host, root);
@@ -85,8 +85,8 @@ proptest! {
 
 #[test]
 fn an_inner_preview_leaves_the_outer_one_alone() {
-    let (host, folder) = (Host::new(), tempfile::tempdir().unwrap());
-    let file = folder.path().join("file");
+    let (host, directory) = (Host::new(), tempfile::tempdir().unwrap());
+    let file = directory.path().join("file");
     host.begin_preview();
     host.write(&file, "outer").unwrap();
     host.begin_preview();

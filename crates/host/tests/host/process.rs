@@ -51,10 +51,10 @@ fn a_preview_only_probes() {
 
 #[test]
 fn a_program_that_cannot_start_says_why() {
-    let (host, folder) = (Host::new(), tempfile::tempdir().unwrap());
+    let (host, directory) = (Host::new(), tempfile::tempdir().unwrap());
     let reason = |command: &Command| host.run(command).unwrap_err().message().to_owned();
-    assert!(reason(&Command::new(folder.path().join("gone"))).ends_with("No such file or directory"));
-    assert!(reason(&Command::new(folder.path()).background(true)).ends_with("Permission denied"));
+    assert!(reason(&Command::new(directory.path().join("gone"))).ends_with("No such file or directory"));
+    assert!(reason(&Command::new(directory.path()).background(true)).ends_with("Permission denied"));
     for command in [sh("echo a\0b"), sh("true").env("A", "a\0B=b")] {
         assert!(reason(&command).contains("nul byte"));
     }

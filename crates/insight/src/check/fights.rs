@@ -42,7 +42,7 @@ pub(super) fn find(program: &Program) -> Vec<Diagnostic> {
                     (Subject::Absence, _) | (_, Subject::Absence) => (!is_in_turn()).then_some("whether it exists"),
                     // The others follow a link.
                     (Subject::File, Subject::Directory) | (Subject::Directory, Subject::File) => {
-                        Some("whether it is a folder")
+                        Some("whether it is a directory")
                     }
                     _ if other == subject => disagreement(&chunks[first], &chunks[second], subject),
                     _ => None,

@@ -16,8 +16,8 @@ pub struct Revision {
     scratch: TempDir,
 }
 
-fn git(folder: &Path) -> Command {
-    Command::new("git").arg("-C").arg(folder)
+fn git(directory: &Path) -> Command {
+    Command::new("git").arg("-C").arg(directory)
 }
 
 fn run(command: &Command) -> Result<String> {
@@ -25,16 +25,17 @@ fn run(command: &Command) -> Result<String> {
 }
 
 impl Revision {
-    /// Writes out a revision of the repository that holds a folder. The repository is left as it is.
-    pub fn export(folder: &Path, name: &str) -> Result<Self> {
-        let origin = run(&git(folder).args(["rev-parse", "--show-toplevel"]));
+    /// Writes out a revision of the repository that holds a directory. The repository is left as it is.
+    pub fn export(directory: &Path, name: &str) -> Result<Self> {
+        let origin = run(&git(directory).args(["rev-parse", "--show-toplevel"]));
         let origin =
-            origin.map_err(|it| it.context(format_args!("cannot find the repository of {}", folder.display())))?;
-        let tree = run(&git(folder).args(["rev-parse", "--verify", "--end-of-options", &format!("{name}^{{tree}}")]));
+            origin.map_err(|it| it.context(format_args!("cannot find the repository of {}", directory.display())))?;
+        let tree =
+            run(&git(directory).args(["rev-parse", "--verify", "--end-of-options", &format!("{name}^{{tree}}")]));
         let tree = tree.map_err(|_| error!("the repository at {origin} has no revision `{name}`"))?;
         // Pillar may be among the files.
         let scratch = tempfile::Builder::new().prefix("natron-").permissions(Permissions::from_mode(0o700)).tempdir();
-        let scratch = scratch.map_err(|cause| failure("make a folder in", &tempfile::env::temp_dir(), &cause))?;
+        let scratch = scratch.map_err(|cause| failure("make a directory in", &tempfile::env::temp_dir(), &cause))?;
         let revision = Self { name: name.to_owned(), origin: origin.into(), scratch };
         let git = || git(&revision.origin).env("GIT_INDEX_FILE", revision.scratch.path().join("index"));
         let prefix = OsString::from_iter([OsStr::new("--prefix="), revision.root().as_ref(), "/".as_ref()]);
@@ -47,10 +48,10 @@ impl Revision {
         self.scratch.path().join("tree")
     }
 
-    /// Where a folder of the work tree is in this revision. One from outside it stays as it is.
-    pub fn place_of(&self, folder: &Path) -> PathBuf {
-        let real = Host::new().real_path(folder).unwrap_or_else(|_| folder.to_owned());
-        real.strip_prefix(&self.origin).map_or_else(|_| folder.to_owned(), |inside| self.root().join(inside))
+    /// Where a directory of the work tree is in this revision. One from outside it stays as it is.
+    pub fn place_of(&self, directory: &Path) -> PathBuf {
+        let real = Host::new().real_path(directory).unwrap_or_else(|_| directory.to_owned());
+        real.strip_prefix(&self.origin).map_or_else(|_| directory.to_owned(), |inside| self.root().join(inside))
     }
 
     /// Writes the paths in some text as git would: `main:top.sls`.

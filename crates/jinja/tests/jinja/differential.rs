@@ -39,7 +39,7 @@ impl Case {
 }
 
 fn ask_python(cases: &[Case]) -> Vec<Value> {
-    let python = std::env::var("NATRON_SALT").expect("NATRON_SALT names the bin folder of stock Salt") + "/python";
+    let python = std::env::var("NATRON_SALT").expect("NATRON_SALT names the bin directory of stock Salt") + "/python";
     let mut command = Command::new(python);
     let mut child =
         command.args(["-c", include_str!("oracle.py")]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();

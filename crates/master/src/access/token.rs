@@ -13,13 +13,13 @@ use natron_ipc::Account;
 use crate::cannot;
 
 /// Under `cachedir`. The number is the version of the format.
-const FOLDER: &str = "natron/tokens-1";
+const DIRECTORY: &str = "natron/tokens-1";
 
 pub(crate) struct Tokens(PathBuf);
 
 impl Tokens {
     pub fn new(cachedir: &Path) -> Self {
-        Self(cachedir.join(FOLDER))
+        Self(cachedir.join(DIRECTORY))
     }
 
     fn path(&self, token: &str) -> PathBuf {

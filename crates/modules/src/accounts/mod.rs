@@ -10,7 +10,7 @@ use natron_data::{Result, Value};
 
 /// The functions that change accounts answer `False` when the tool refuses, and log why.
 fn succeeded(outcome: Result<()>) -> bool {
-    outcome.inspect_err(|problem| log::error!("{problem}")).is_ok()
+    outcome.inspect_err(|problem| tracing::error!("{problem}")).is_ok()
 }
 
 /// A user or group id. Formulas pass empty text for "any", which is `None`.

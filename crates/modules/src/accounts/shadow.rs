@@ -80,7 +80,9 @@ impl Shadow {
 
     pub fn fields(&self) -> Dict {
         let fields = dict! { "passwd" => &self.hash };
-        AGES.iter().zip(self.ages).for_each(|((key, ..), days)| fields.insert(*key, days));
+        for ((key, ..), days) in AGES.iter().zip(self.ages) {
+            fields.insert(*key, days);
+        }
         fields
     }
 

@@ -8,7 +8,7 @@ use natron_host::{Attributes, Host};
 
 use crate::Ctx;
 use crate::file::paths::{normalize, provide_parent, text};
-use crate::source::{Location, Source, cache_folder, hash_file};
+use crate::source::{Location, Source, cache_directory, hash_file};
 
 /// Among the hashes by directory, the one that Salt's file had before there were any.
 const INHERITED: &str = "";
@@ -34,7 +34,7 @@ fn line(digest: &str) -> String {
 impl Stamp {
     pub fn read(ctx: &Ctx, source: &Source, directory: &Path) -> Result<Self> {
         let host = ctx.host();
-        let cache = cache_folder(ctx);
+        let cache = cache_directory(ctx);
         let name = match (&source.location, source.location.kept_copy(ctx)) {
             (Location::Local(path), _) => format!("local{}", normalize(&text(path))),
             (_, copy) => format!("{}.hash", text(copy.unwrap_or_default().strip_prefix(&cache).unwrap_or(&cache))),

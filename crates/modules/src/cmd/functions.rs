@@ -116,7 +116,7 @@ pub(super) fn run_bg(
     Ok(dict! { "pid" => options.run(ctx, &cmd)?.pid })
 }
 
-/// As `cmd.run_all`, with another folder as the root.
+/// As `cmd.run_all`, with another directory as the root.
 #[function(".. python_shell binds env clean_env template rstrip umask")]
 #[returns(Process)]
 pub(super) fn run_chroot(
@@ -126,7 +126,7 @@ pub(super) fn run_chroot(
     /// The line for the other root's shell to run.
     cmd: Vec<String>,
     options: Options,
-    /// Folders to mount there besides `/dev`, `/proc` and `/sys`.
+    /// Directories to mount there besides `/dev`, `/proc` and `/sys`.
     binds: Vec<PathBuf>,
     /// Other named arguments are accepted, and have no effect.
     _more: Extra,
@@ -156,7 +156,7 @@ pub(super) fn script(
     match Script::load(ctx, &source, &options, &variables.over(more.0))? {
         Ok(script) => Ok(script.run(ctx, &args.unwrap_or_default(), &options)?.to_dict()),
         Err(problem) => {
-            log::error!("{problem}");
+            tracing::error!("{problem}");
             Ok(cache_error())
         }
     }

@@ -55,7 +55,7 @@ impl FromValue for Items {
 
 #[derive(Clone, Params)]
 pub(super) struct Options {
-    /// The working folder. It defaults to the user's home.
+    /// The working directory. It defaults to the user's home.
     pub cwd: Option<String>,
     /// Text for standard input, in which `\n` is a line break.
     stdin: Option<Value>,
@@ -109,7 +109,7 @@ pub(super) struct Options {
     pub bg: bool,
     /// Only Windows needs it to run as another user.
     _password: Ignored,
-    /// Folders to put at the front of `PATH`.
+    /// Directories to put at the front of `PATH`.
     prepend_path: Option<String>,
     /// More exit statuses that count as 0.
     success_retcodes: Items,
@@ -228,11 +228,11 @@ impl Options {
             .login_shell(self.shell(ctx))
             .background(self.bg)
             .merge_stderr(self.redirect_stderr == Some(true));
-        if let Some(folder) = given(&self.cwd) {
-            command = command.cwd(folder);
+        if let Some(directory) = given(&self.cwd) {
+            command = command.cwd(directory);
         }
-        if let Some(folders) = given(&self.prepend_path) {
-            command = command.prepend_path(folders);
+        if let Some(directories) = given(&self.prepend_path) {
+            command = command.prepend_path(directories);
         }
         if let Some(mask) = self.umask.0 {
             command = command.umask(mask);
@@ -265,7 +265,7 @@ impl Options {
             // Its arguments, and the variables set before it, may be secret.
             let text = command.to_vec().and_then(|words| words.first().cloned()).unwrap_or(command.clone()).to_string();
             let program = text.split_whitespace().next().and_then(|word| word.split('=').next()).unwrap_or_default();
-            log::error!("Command '{program}' failed with return code: {code}");
+            tracing::error!("Command '{program}' failed with return code: {code}");
         }
     }
 }

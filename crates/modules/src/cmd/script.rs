@@ -37,7 +37,7 @@ impl Script {
 
     pub fn run(&self, ctx: &Ctx, args: &Value, options: &Options) -> Result<Finished> {
         let args = args.as_str().map_or_else(|| Vec::<String>::from_value(args), words::split)?;
-        // In the working folder, since /tmp is often mounted noexec.
+        // In the working directory, since /tmp is often mounted noexec.
         let file =
             private_copy(ctx, given(&options.cwd).map(Path::new), &self.extension, &mut &self.text[..], options)?;
         let has_interpreter = self.text.starts_with(b"#!") || self.text.starts_with(b"\x7fELF");
@@ -55,14 +55,14 @@ impl Script {
 /// A file that only the command's user can read and run.
 pub(super) fn private_copy(
     ctx: &Ctx,
-    folder: Option<&Path>,
+    directory: Option<&Path>,
     suffix: &str,
     content: &mut dyn Read,
     options: &Options,
 ) -> Result<TempPath> {
     let owner = given(&options.runas).map(|name| ctx.host().require_user(name)).transpose()?;
     ctx.host().temporary_file(
-        folder,
+        directory,
         suffix,
         content,
         Attributes { uid: owner.map(|user| user.uid), ..Attributes::mode(0o500) },

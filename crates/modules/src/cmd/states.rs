@@ -42,8 +42,8 @@ impl Common {
     fn check(&self, ctx: &Ctx) -> Result<()> {
         let host = ctx.host();
         let Options { cwd, runas, group, template, .. } = &self.options;
-        if let Some(folder) = given(cwd).filter(|folder| template.is_none() && !host.is_dir(folder)) {
-            return Err(error!("Desired working directory \"{folder}\" is not available").with_kind(Kind::Missing));
+        if let Some(directory) = given(cwd).filter(|directory| template.is_none() && !host.is_dir(directory)) {
+            return Err(error!("Desired working directory \"{directory}\" is not available").with_kind(Kind::Missing));
         }
         given(runas).map(|user| host.require_user(user)).transpose()?;
         given(group).map(|group| host.require_group(group)).transpose().map(drop)
@@ -80,7 +80,7 @@ fn as_prediction(ctx: &Ctx, outcome: Outcome) -> Outcome {
 pub(super) struct Run {
     /// The command.
     name: Value,
-    /// A folder to run it in as the root.
+    /// A directory to run it in as the root.
     root: Option<PathBuf>,
     common: Common,
 }

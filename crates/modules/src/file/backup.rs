@@ -9,13 +9,13 @@ use natron_host::{Attributes, Content};
 
 use super::paths::{absolute, parent, text};
 use crate::Ctx;
-use crate::source::cache_folder;
+use crate::source::cache_directory;
 
 const STAMP: &str = "%a_%b_%d_%H:%M:%S_%6f_%Y";
 
 /// The backups of a file have this path, and then a time.
 fn stem(ctx: &Ctx, path: &Path) -> PathBuf {
-    format!("{}/file_backup{}_", text(&cache_folder(ctx)), text(path)).into()
+    format!("{}/file_backup{}_", text(&cache_directory(ctx)), text(path)).into()
 }
 
 #[derive(Clone, Default, Params)]

@@ -12,7 +12,7 @@ use crate::{Ctx, plan_with};
 pub(super) struct Cloned {
     /// The remote repository's address.
     name: Word,
-    /// The folder's absolute path.
+    /// The directory's absolute path.
     target: String,
     /// The branch to have checked out.
     branch: Option<Word>,
@@ -63,17 +63,17 @@ impl State<Ctx> for Cloned {
 /// Makes an empty repository.
 #[derive(Params)]
 pub(super) struct Present {
-    /// The folder's absolute path.
+    /// The directory's absolute path.
     name: String,
-    /// Remove what the folder holds, if it is not a repository.
+    /// Remove what the directory holds, if it is not a repository.
     #[default(false)]
     force: bool,
     /// Make it with no working tree.
     #[default(true)]
     bare: bool,
-    /// The template folder for `git init`.
+    /// The template directory for `git init`.
     template: Option<String>,
-    /// Keep git's own files in this folder.
+    /// Keep git's own files in this directory.
     separate_git_dir: Option<String>,
     /// Who shares it, as for `git init --shared`.
     shared: Option<Value>,
@@ -128,12 +128,12 @@ struct Detachment {
     name: Word,
     /// The remote branch, tag or commit.
     rev: Word,
-    /// The folder's absolute path.
+    /// The directory's absolute path.
     target: String,
     /// The remote's name.
     #[default("origin")]
     remote: Word,
-    /// Remove what the folder holds, if it is not a repository.
+    /// Remove what the directory holds, if it is not a repository.
     #[default(false)]
     force_clone: bool,
     /// Discard local changes that are in the way.

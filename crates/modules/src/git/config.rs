@@ -24,12 +24,12 @@ struct Config<'a> {
 
 impl Scope {
     fn open(self, ctx: &Ctx) -> Result<Config<'_>> {
-        let (folder, option) = match self.repo.as_deref() {
+        let (directory, option) = match self.repo.as_deref() {
             _ if self.global => ("/", "--global"),
             Some(repo) => (repo, "--local"),
             None => bail!("Non-global config options require the 'repo' argument to be set"),
         };
-        Ok(Config { git: Git::new(ctx, folder, self.access)?, option })
+        Ok(Config { git: Git::new(ctx, directory, self.access)?, option })
     }
 }
 

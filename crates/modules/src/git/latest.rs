@@ -19,7 +19,7 @@ pub(super) struct Latest {
 struct Settings {
     /// The remote repository's address.
     name: Word,
-    /// The folder's absolute path.
+    /// The directory's absolute path.
     target: String,
     /// The remote branch, tag or commit.
     #[default("HEAD")]
@@ -32,7 +32,7 @@ struct Settings {
     /// Discard local changes to switch branch.
     #[default(false)]
     force_checkout: bool,
-    /// Remove what the folder holds, if it is not a repository.
+    /// Remove what the directory holds, if it is not a repository.
     #[default(false)]
     force_clone: bool,
     /// Fetch the branch `rev` although it was rewritten.
@@ -157,7 +157,7 @@ impl Goal {
 impl<'a> Job<'a> {
     fn plan_clone(self, site: Site) -> Inspection<'a> {
         let name = without_password(&self.settings.name);
-        let target = text(&self.git.folder);
+        let target = text(&self.git.directory);
         let predicted = if site == Site::Doomed {
             dict! { "forced clone" => true }
         } else {
@@ -275,7 +275,7 @@ impl<'a> Job<'a> {
     }
 
     fn up_to_date(&self, remark: &str) -> Outcome {
-        Outcome::unchanged(format!("Repository {} is up-to-date{remark}", self.git.folder.display()))
+        Outcome::unchanged(format!("Repository {} is up-to-date{remark}", self.git.directory.display()))
     }
 
     fn plan_update(self) -> Result<Inspection<'a>> {
@@ -306,7 +306,7 @@ impl<'a> Job<'a> {
         if is_quiet && !has_chores {
             return Ok(self.up_to_date(if is_current { "" } else { ", but update_head is False" }).into());
         }
-        let comment = format!("Repository {} would be updated to {:.7}", self.git.folder.display(), goal.commit);
+        let comment = format!("Repository {} would be updated to {:.7}", self.git.directory.display(), goal.commit);
         Ok(self.plan(comment, predicted, is_quiet, move |job, changes| {
             job.goal.iter().try_for_each(|goal| job.update(goal, &local, changes))
         }))
@@ -322,7 +322,7 @@ impl<'a> Job<'a> {
             (true, _) => {}
         }
         let is_quiet = !self.settings.mirror || head.as_ref() == self.refs.get("HEAD");
-        let comment = format!("Bare repository at {} would be fetched", self.git.folder.display());
+        let comment = format!("Bare repository at {} would be fetched", self.git.directory.display());
         Ok(self.plan(comment, Dict::new(), is_quiet, |job, _| {
             job.git.set_remote(&job.settings.remote, &job.settings.name).and_then(|()| job.fetch())
         }))

@@ -66,7 +66,7 @@ pub(super) struct Access {
 
 pub(super) struct Git<'a> {
     pub host: &'a Host,
-    pub folder: PathBuf,
+    pub directory: PathBuf,
     access: Access,
     /// `GIT_SSH_COMMAND`, if there are keys to use.
     ssh: Option<String>,
@@ -74,7 +74,7 @@ pub(super) struct Git<'a> {
     _copies: Vec<TempPath>,
 }
 
-/// What a folder is to a state that wants a repository there.
+/// What a directory is to a state that wants a repository there.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Site {
     Repository,
@@ -84,7 +84,7 @@ pub(super) enum Site {
 }
 
 impl<'a> Git<'a> {
-    pub fn new(ctx: &'a Ctx, folder: &str, mut access: Access) -> Result<Self> {
+    pub fn new(ctx: &'a Ctx, directory: &str, mut access: Access) -> Result<Self> {
         let host = ctx.host();
         let mut keys = Vec::new();
         let mut copies = Vec::new();
@@ -102,7 +102,7 @@ impl<'a> Git<'a> {
             }
         }
         let ssh = if keys.is_empty() { None } else { Some(ssh_command(host, &keys)) };
-        Ok(Self { host, folder: absolute(host, folder)?, access, ssh, _copies: copies })
+        Ok(Self { host, directory: absolute(host, directory)?, access, ssh, _copies: copies })
     }
 
     fn command(&self, cwd: &Path, args: &[&str]) -> Command {
@@ -121,7 +121,7 @@ impl<'a> Git<'a> {
     }
 
     pub fn probe(&self, args: &[&str]) -> Result<Output> {
-        self.host.probe(&self.command(&self.folder, args))
+        self.host.probe(&self.command(&self.directory, args))
     }
 
     pub fn text(&self, output: &Output) -> String {
@@ -142,12 +142,12 @@ impl<'a> Git<'a> {
     }
 
     pub fn run(&self, args: &[&str]) -> Result<()> {
-        self.host.run(&self.command(&self.folder, args))?.check().map(drop)
+        self.host.run(&self.command(&self.directory, args))?.check().map(drop)
     }
 
-    /// For a command that makes the folder, whose path it is given last.
+    /// For a command that makes the directory, whose path it is given last.
     pub fn create(&self, args: &[&str]) -> Result<()> {
-        self.host.run(&self.command(Path::new("/"), args).arg(&self.folder))?.check().map(drop)
+        self.host.run(&self.command(Path::new("/"), args).arg(&self.directory))?.check().map(drop)
     }
 
     pub fn commit(&self, revision: &str) -> Result<Option<String>> {
@@ -206,16 +206,19 @@ impl<'a> Git<'a> {
     /// `force` is the argument that allows removing what else is there, if the state has one, and its value.
     pub fn site(&self, is_bare: bool, (argument, force): (&str, bool)) -> Result<Site> {
         let host = self.host;
-        let name = self.folder.display();
-        match host.stat(&self.folder)? {
+        let name = self.directory.display();
+        match host.stat(&self.directory)? {
             None => Ok(Site::Free),
             Some(found) if !found.is_dir() => bail!("Target '{name}' exists and is a regular file, cannot proceed"),
-            Some(_) if host.exists(self.folder.join(".git")) || (is_bare && host.is_file(self.folder.join("HEAD"))) => {
+            Some(_)
+                if host.exists(self.directory.join(".git"))
+                    || (is_bare && host.is_file(self.directory.join("HEAD"))) =>
+            {
                 // Git refuses a repository of another user, for one, and that must not pass for an empty one.
                 self.ask(&["rev-parse", "--git-dir"]).map(|_| Site::Repository)
             }
             Some(_) if force => Ok(Site::Doomed),
-            Some(_) if host.read_dir(&self.folder)?.is_empty() => Ok(Site::Free),
+            Some(_) if host.read_dir(&self.directory)?.is_empty() => Ok(Site::Free),
             Some(_) => {
                 let problem = error!("Target '{name}' exists, is non-empty and is not a git repository");
                 Err(if argument.is_empty() {
@@ -228,17 +231,17 @@ impl<'a> Git<'a> {
     }
 
     pub fn clear(&self, site: Site) -> Result<()> {
-        let names = if site == Site::Doomed { self.host.read_dir(&self.folder)? } else { Vec::new() };
-        names.iter().try_for_each(|name| self.host.remove_tree(self.folder.join(name)))
+        let names = if site == Site::Doomed { self.host.read_dir(&self.directory)? } else { Vec::new() };
+        names.iter().try_for_each(|name| self.host.remove_tree(self.directory.join(name)))
     }
 
-    /// Tells a preview that the folder will be there, and that what it holds is not known.
+    /// Tells a preview that the directory will be there, and that what it holds is not known.
     pub fn foresee(&self) -> Result<()> {
         let owner = self.access.user.as_ref().and_then(|name| self.host.user(name));
         let attributes = Attributes { mode: None, uid: owner.as_ref().map(|it| it.uid), gid: owner.map(|it| it.gid) };
         self.host.require_program("git")?;
-        self.host.doubt(&format!("the Git repository in {}", self.folder.display()));
-        self.host.make_dirs(&self.folder, attributes)
+        self.host.doubt(&format!("the Git repository in {}", self.directory.display()));
+        self.host.make_dirs(&self.directory, attributes)
     }
 }
 

@@ -164,7 +164,7 @@ fn gen_locale(
     locale: String,
     _verbose: Unsupported,
 ) -> Result<bool> {
-    Ok(generate(ctx.host(), &locale).inspect_err(|problem| log::error!("{problem}")).is_ok())
+    Ok(generate(ctx.host(), &locale).inspect_err(|problem| tracing::error!("{problem}")).is_ok())
 }
 
 /// Returns the system's `LANG`.

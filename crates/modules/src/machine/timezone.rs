@@ -58,7 +58,7 @@ fn change_zone(host: &Host, zone: &str) -> Result<()> {
     if let Some(command) = timedatectl(host, ["set-timezone", zone])
         && let Err(error) = host.perform(&command)
     {
-        log::debug!("systemd was not told of the new time zone: {error}");
+        tracing::debug!("systemd was not told of the new time zone: {error}");
     }
     host.symlink(file, LOCALTIME)?;
     if host.exists(CLOCK) {

@@ -30,7 +30,9 @@ fn uptime(ctx: &Ctx) -> Result<Dict> {
         "seconds" => seconds, "since_iso" => since.strftime("%FT%T.%6f").to_string(), "since_t" => since.as_second(),
         "days" => seconds / 86_400, "time" => format!("{}:{}", seconds % 86_400 / 3600, seconds % 3600 / 60),
     };
-    ask(ctx, "who", &["-s"]).iter().for_each(|users| report.insert("users", users.lines().count()));
+    for users in ask(ctx, "who", &["-s"]).iter() {
+        report.insert("users", users.lines().count());
+    }
     Ok(report)
 }
 

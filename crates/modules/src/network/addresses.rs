@@ -35,7 +35,7 @@ fn own_addresses(ctx: &Ctx, family: Family, interfaces: &[String], include_loopb
 fn holds(cidr: &str, address: IpAddr) -> bool {
     let network = Cidr::parse(cidr).filter(|network| *network == network.network());
     network.map(|network| network.contains(address)).unwrap_or_else(|| {
-        log::error!("Invalid CIDR '{cidr}'");
+        tracing::error!("Invalid CIDR '{cidr}'");
         false
     })
 }
@@ -192,7 +192,7 @@ fn field(ctx: &Ctx, name: &str, field: &str) -> Result<Value> {
     let Some(interface) = all.get_dict(name) else {
         let names: Vec<_> = all.keys().iter().map(Value::to_string).collect();
         let complaint = format!("Interface \"{name}\" not in available interfaces: \"{}\"", names.join("\", \""));
-        log::error!("{complaint}");
+        tracing::error!("{complaint}");
         return Ok(complaint.into());
     };
     Ok(interface.get(field).unwrap_or("".into()))

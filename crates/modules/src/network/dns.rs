@@ -64,7 +64,7 @@ fn ask(ctx: &Ctx, name: &str, record: &str, nameserver: &Option<String>) -> Resu
         .probe(&Command::new(ctx.host().require_program("dig")?).arg("+short").args(server).args(question))?;
     if !output.success() {
         crate::set_status(ctx, output.code);
-        log::warn!("dig returned exit code '{}'. Returning empty list as fallback.", output.code);
+        tracing::warn!("dig returned exit code '{}'. Returning empty list as fallback.", output.code);
         return Ok(Vec::new());
     }
     Ok(output.stdout_text().trim_end().split('\n').map(str::to_owned).collect())

@@ -62,7 +62,9 @@ pub(super) fn traceroute(
             hop.insert("ip", address.trim_matches(['(', ')']));
         }
         let times = words.windows(2).filter(|pair| pair[1] == "ms").filter_map(|pair| pair[0].parse::<f64>().ok());
-        times.zip(1..).for_each(|(time, number)| hop.insert(format!("ms{number}"), time));
+        for (time, number) in times.zip(1..) {
+            hop.insert(format!("ms{number}"), time);
+        }
         Some(hop)
     };
     Ok(output.stdout_text().lines().filter_map(hop).collect())

@@ -168,9 +168,12 @@ fn owners(ctx: &Ctx) -> Result<HashMap<String, String>> {
     let mut owners = HashMap::new();
     for pid in host.read_dir("/proc")?.iter().filter_map(|name| name.to_str()?.parse::<u32>().ok()) {
         let name = host.read_text(format!("/proc/{pid}/comm")).unwrap_or_default();
-        let folder = std::path::PathBuf::from(format!("/proc/{pid}/fd"));
-        for target in
-            host.read_dir(&folder).unwrap_or_default().iter().filter_map(|fd| host.read_link(folder.join(fd)).ok())
+        let directory = std::path::PathBuf::from(format!("/proc/{pid}/fd"));
+        for target in host
+            .read_dir(&directory)
+            .unwrap_or_default()
+            .iter()
+            .filter_map(|fd| host.read_link(directory.join(fd)).ok())
         {
             let inode = target.to_str().and_then(|target| target.strip_prefix("socket:[")?.strip_suffix(']'));
             owners.extend(inode.map(|inode| (inode.to_owned(), format!("{pid}/{}", name.trim_end()))));

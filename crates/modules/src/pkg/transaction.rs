@@ -215,7 +215,9 @@ impl Transaction {
         if ctx.host().doubts().is_none() {
             self.require_known()?;
         }
-        self.targets().for_each(|(name, version)| packages.foresee_installed(name, version.unwrap_or("installed")));
+        for (name, version) in self.targets() {
+            packages.foresee_installed(name, version.unwrap_or("installed"));
+        }
         self.require_known()?;
         hold::refuse(&self.withheld)
     }

@@ -123,7 +123,7 @@ fn in_form_of(path: &Path, key: Vec<u8>) -> Result<Vec<u8>> {
     Ok(blocks.iter().map(decode).collect::<Result<Vec<_>>>()?.concat())
 }
 
-/// Removes a key from `apt-key`'s keyrings, or else the file in the keyrings folder that holds it.
+/// Removes a key from `apt-key`'s keyrings, or else the file in the keyrings directory that holds it.
 pub(super) fn remove(ctx: &Ctx, id: &str) -> Result<()> {
     check_id(id)?;
     let host = ctx.host();

@@ -168,7 +168,9 @@ pub(crate) fn mod_repo(
     kwargs: Extra,
 ) -> Result<Dict> {
     let args = kwargs.0;
-    args.remove("name").into_iter().for_each(|name| args.insert("humanname", name));
+    if let Some(name) = args.remove("name") {
+        args.insert("humanname", name);
+    }
     args.insert("name", &repo);
     let old = get_repo(ctx, repo.clone(), Unsupported, Extra::default())?;
     if let Some(name) = old.get("name").filter(|_| !args.contains("humanname")) {

@@ -91,7 +91,9 @@ fn wanted_settings(state: &Managed, old: &Dict) -> Result<Dict> {
     given.insert("enabled", state.is_enabled()?);
     let settings = old.shallow_copy();
     if ADDRESSES.iter().any(|key| given.flag(key)) {
-        ADDRESSES.iter().filter(|key| !given.flag(key)).for_each(|key| drop(settings.remove(*key)));
+        for key in ADDRESSES.iter().filter(|key| !given.flag(key)) {
+            _ = settings.remove(*key);
+        }
     }
     for (key, value) in given.items() {
         if !key.to_str().chars().all(|c| c.is_alphanumeric() || "_-.".contains(c)) {

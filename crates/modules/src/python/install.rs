@@ -43,7 +43,7 @@ pub(super) struct Options {
     /// Use no index.
     #[default(false)]
     no_index: bool,
-    /// Folders or pages that hold packages.
+    /// Directories or pages that hold packages.
     find_links: Items,
     /// A host whose certificate is not checked.
     trusted_host: Items,
@@ -55,7 +55,7 @@ pub(super) struct Options {
     timeout: Option<String>,
     /// A file for pip's log.
     log: Option<String>,
-    /// Install into this folder.
+    /// Install into this directory.
     target: Option<String>,
     /// Where editable projects are checked out.
     source: Option<String>,
@@ -68,7 +68,7 @@ pub(super) struct Options {
     #[default(false)]
     #[alias("pip_no_cache_dir")]
     no_cache_dir: bool,
-    /// The cache's folder.
+    /// The cache's directory.
     #[alias("pip_cache_dir")]
     cache_dir: Option<String>,
     /// The same as `cache_dir`.

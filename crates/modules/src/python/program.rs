@@ -20,7 +20,7 @@ pub(super) struct Pip {
     pub bin_env: Option<PathBuf>,
     /// The user to run it as.
     pub user: Option<String>,
-    /// The working folder.
+    /// The working directory.
     cwd: Option<PathBuf>,
     /// More environment variables.
     env_vars: Environment,
@@ -39,23 +39,23 @@ impl Pip {
         let module = |python: &Path| Command::new(python).args(["-m", "pip"]);
         let mut command = match self.bin_env.as_deref().filter(|path| *path != Path::new("")) {
             None => module(Path::new("python3")),
-            Some(folder) if ctx.host().is_dir(folder) => {
+            Some(directory) if ctx.host().is_dir(directory) => {
                 let python = ["python", "bin/python", "bin/python3"]
-                    .map(|name| folder.join(name))
+                    .map(|name| directory.join(name))
                     .into_iter()
                     .find(|it| ctx.host().is_file(it));
                 let python = python.ok_or_else(|| {
-                    missing(format!("Could not find a pip binary in virtualenv {}", folder.display()))
+                    missing(format!("Could not find a pip binary in virtualenv {}", directory.display()))
                 })?;
-                module(&python).env("VIRTUAL_ENV", folder)
+                module(&python).env("VIRTUAL_ENV", directory)
             }
             Some(python) if python.file_name().is_some_and(|name| name.to_string_lossy().contains("python")) => {
                 module(python)
             }
             Some(pip) => Command::new(pip),
         };
-        if let Some(folder) = &self.cwd {
-            command = command.cwd(folder);
+        if let Some(directory) = &self.cwd {
+            command = command.cwd(directory);
         }
         Ok(self
             .env_vars

@@ -31,7 +31,7 @@ struct Creation {
     clear: bool,
     /// The interpreter that it is for.
     python: Option<String>,
-    /// More folders for `virtualenv` to find pip in.
+    /// More directories for `virtualenv` to find pip in.
     extra_search_dir: Items,
     /// Whether `virtualenv` must do without the newest pip.
     never_download: Option<bool>,
@@ -61,20 +61,20 @@ impl Creation {
             _ => Command::new(host.require_program(&program)?).args(python.map(|python| format!("--python={python}"))),
         };
         Ok(command
-            .args(self.extra_search_dir.0.iter().map(|folder| format!("--extra-search-dir={folder}")))
+            .args(self.extra_search_dir.0.iter().map(|directory| format!("--extra-search-dir={directory}")))
             .args(self.never_download.map(|never| if never { "--never-download" } else { "--download" }))
             .args(self.prompt.as_ref().map(|prompt| format!("--prompt={prompt}")))
             .args(self.clear.then_some("--clear"))
             .args(self.system_site_packages.then_some("--system-site-packages")))
     }
 
-    /// A new folder that was left half made is removed, or it would pass for a finished one.
-    fn run(&self, ctx: &Ctx, folder: &Path, user: Option<&str>) -> Result<Output> {
+    /// A new directory that was left half made is removed, or it would pass for a finished one.
+    fn run(&self, ctx: &Ctx, directory: &Path, user: Option<&str>) -> Result<Output> {
         let host = ctx.host();
-        let existed = ctx.host().exists(folder);
-        let output = host.run(&self.command(ctx)?.arg(folder).runas(user).stdin(""))?;
-        if !output.success() && !existed && host.exists(folder) {
-            host.remove_tree(folder)?;
+        let existed = ctx.host().exists(directory);
+        let output = host.run(&self.command(ctx)?.arg(directory).runas(user).stdin(""))?;
+        if !output.success() && !existed && host.exists(directory) {
+            host.remove_tree(directory)?;
         }
         Ok(output)
     }
@@ -96,7 +96,7 @@ fn create(
 /// Makes a Python virtual environment, and installs packages in it.
 #[derive(Params)]
 struct Managed {
-    /// The folder's absolute path.
+    /// The directory's absolute path.
     name: String,
     creation: Creation,
     /// Packages to install.
@@ -109,9 +109,9 @@ impl State<Ctx> for Managed {
     fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
         let Self { name, creation, pip_pkgs, mut pip, options } = self;
         let host = ctx.host();
-        let folder = absolute(ctx.host(), &name)?;
-        pip.bin_env = Some(folder.clone());
-        let exists = host.exists(folder.join("bin/python"));
+        let directory = absolute(ctx.host(), &name)?;
+        pip.bin_env = Some(directory.clone());
+        let exists = host.exists(directory.join("bin/python"));
         let has_packages = options.has_files() || !pip_pkgs.0.is_empty();
         let is_made = !exists || creation.clear;
         let mut installation = Installation::new(pip, options, &pip_pkgs.0)?;
@@ -126,12 +126,12 @@ impl State<Ctx> for Managed {
         };
         let comment = format!("Virtualenv {name} is set to be {}", if is_made { "created" } else { "given packages" });
         let changes = predicted.shallow_copy();
-        let work = Rc::new((creation, installation, folder));
+        let work = Rc::new((creation, installation, directory));
         let previewed = work.clone();
         let apply = move || {
-            let (creation, installation, folder) = &*work;
+            let (creation, installation, directory) = &*work;
             if is_made {
-                creation.run(ctx, folder, installation.pip.user.as_deref())?.check()?;
+                creation.run(ctx, directory, installation.pip.user.as_deref())?.check()?;
                 changes.insert("new", "");
             }
             Ok(match has_packages.then(|| add_packages(ctx, installation, &changes)) {
@@ -140,7 +140,7 @@ impl State<Ctx> for Managed {
             })
         };
         let predict = move |prediction| {
-            let (creation, installation, folder) = &*previewed;
+            let (creation, installation, directory) = &*previewed;
             if !is_made && !installation.would_change(ctx)? {
                 return Ok(Outcome::unchanged("virtualenv exists"));
             }
@@ -149,7 +149,7 @@ impl State<Ctx> for Managed {
                 creation.command(ctx)?;
             }
             host.make_dirs(
-                folder,
+                directory,
                 Attributes { mode: None, uid: owner.as_ref().map(|it| it.uid), gid: owner.map(|it| it.gid) },
             )?;
             doubt(ctx).map(|()| prediction)

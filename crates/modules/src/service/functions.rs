@@ -51,7 +51,7 @@ fn act(ctx: &Ctx, name: &str, action: Action, manner: Manner) -> Result<bool> {
 }
 
 fn report(ctx: &Ctx, done: Result<()>) -> bool {
-    let failed = done.inspect_err(|problem| log::error!("{problem}")).is_err();
+    let failed = done.inspect_err(|problem| tracing::error!("{problem}")).is_err();
     ctx.set_retcode(failed.into());
     !failed
 }

@@ -52,14 +52,14 @@ impl Url {
             _ if name.len() > MAX_NAME => Algorithm::Sha256.hex(name.as_bytes()),
             _ => name.to_owned(),
         };
-        let mut cached = super::cache_folder(ctx).join("extrn_files");
+        let mut cached = super::cache_directory(ctx).join("extrn_files");
         cached.extend(place.split('/').filter(|name| !name.is_empty()).map(name));
         cached
     }
 
     pub(super) fn exists(&self, ctx: &Ctx, verify_ssl: bool) -> Result<bool> {
         let answer = self.signed_in(agent(ctx, self, verify_ssl)?.head(self.escaped())).call();
-        Ok(answer.inspect_err(|problem| log::info!("Passing over {self}: {}", reason(problem))).is_ok())
+        Ok(answer.inspect_err(|problem| tracing::info!("Passing over {self}: {}", reason(problem))).is_ok())
     }
 
     /// Replaces `cached` only with a whole download. With `use_etag`, the server may say that it is up to date.
@@ -72,7 +72,7 @@ impl Url {
             request = request.header("If-None-Match", tag.trim());
         }
         let mut response = request.call().map_err(|problem| self.explain(&problem))?;
-        log::debug!("Asked for {self}, which answered {}", response.status());
+        tracing::debug!("Asked for {self}, which answered {}", response.status());
         if response.status() == NOT_MODIFIED && use_etag {
             return Ok(());
         }

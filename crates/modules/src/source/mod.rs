@@ -19,7 +19,7 @@ use crate::Ctx;
 use crate::file::paths::normalize;
 
 /// The minion's `cachedir`.
-pub(crate) fn cache_folder(ctx: &Ctx) -> PathBuf {
+pub(crate) fn cache_directory(ctx: &Ctx) -> PathBuf {
     ctx.opts().get_str("cachedir").as_deref().unwrap_or("/var/cache/salt/minion").into()
 }
 
@@ -86,7 +86,7 @@ impl Location {
     /// Where Salt keeps its copy. Natron reads a file of the tree in place, unless `file.cached` asks for one.
     pub fn kept_copy(&self, ctx: &Ctx) -> Option<PathBuf> {
         let Self::Tree { saltenv, path } = self else { return self.cache_path(ctx) };
-        Some(cache_folder(ctx).join(format!("files{}", normalize(&format!("/{saltenv}/{path}")))))
+        Some(cache_directory(ctx).join(format!("files{}", normalize(&format!("/{saltenv}/{path}")))))
     }
 
     fn exists(&self, ctx: &Ctx, retrieval: &Retrieval) -> Result<bool> {
@@ -300,7 +300,9 @@ pub(crate) struct Variables {
 impl Variables {
     /// Adds them to `base`, which they override.
     pub fn over(&self, base: Dict) -> Dict {
-        self.defaults.iter().chain(&self.context).for_each(|variables| base.update(variables));
+        for variables in self.defaults.iter().chain(&self.context) {
+            base.update(variables);
+        }
         base
     }
 }

@@ -17,7 +17,7 @@ pub(crate) struct Signers {
     signed_by_all: Vec<String>,
     /// The keyring to use in place of the default one.
     keyring: Option<PathBuf>,
-    /// GnuPG's home folder.
+    /// GnuPG's home directory.
     gnupghome: Option<PathBuf>,
     /// Only `gpg`.
     sig_backend: Option<String>,

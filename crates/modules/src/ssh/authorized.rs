@@ -49,7 +49,7 @@ fn split_word(text: &str) -> (&str, &str) {
 impl Key {
     /// Reads `[options] type key [comment]`.
     pub fn from_line(line: &str) -> Option<Self> {
-        let line = Some(line.trim_start_matches('\u{feff}').trim()).filter(|line| !line.starts_with('#'))?;
+        let line = Some(natron_data::text::without_bom(line).trim()).filter(|line| !line.starts_with('#'))?;
         let (first, after_first) = split_word(line);
         let (options, (enc, rest)) =
             if is_key_type(first) { ("", (first, after_first)) } else { (first, split_word(after_first)) };

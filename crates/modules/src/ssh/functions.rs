@@ -181,7 +181,7 @@ pub(super) fn host_keys(
         {
             // As in Salt, a user who may not read the private keys still gets the public ones.
             let key = ctx.host().read_text(keydir.join(&file)).unwrap_or_else(|error| {
-                log::warn!("{error}");
+                tracing::warn!("{error}");
                 String::new()
             });
             keys.insert(format!("{kind}{ending}"), key.trim());

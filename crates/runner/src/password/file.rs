@@ -11,7 +11,7 @@ pub(super) fn check(options: &Dict, name: &str, password: &str) -> Result<bool> 
     let path = option("filename", "");
     let text =
         std::fs::read_to_string(&path).map_err(|cause| error!("cannot read the `^filename` {path:?}: {cause}"))?;
-    let lines = || text.trim_start_matches('\u{feff}').lines().map(str::trim);
+    let lines = || natron_data::text::without_bom(&text).lines().map(str::trim);
     let after = |start: String| lines().find_map(|line| line.strip_prefix(&start)).filter(|_| !name.contains(':'));
     let (stored, offered) = match option("filetype", "text").as_str() {
         "text" => {

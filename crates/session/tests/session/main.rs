@@ -1,4 +1,4 @@
-//! Whole jobs, on a minion that lives in a temporary folder.
+//! Whole jobs, on a minion that lives in a temporary directory.
 
 mod diagnostics;
 mod edits;
@@ -23,10 +23,10 @@ struct Minion {
 impl Minion {
     fn new(options: Dict) -> Self {
         let root = tempfile::tempdir().unwrap();
-        let folder = root.path().to_str().unwrap();
-        let roots = |path: &str| dict! { "base" => list![format!("{folder}/{path}")] };
+        let directory = root.path().to_str().unwrap();
+        let roots = |path: &str| dict! { "base" => list![format!("{directory}/{path}")] };
         options.update(&dict! {
-            "root_dir" => folder,
+            "root_dir" => directory,
             "id" => "web1",
             "file_client" => "local",
             "enable_fqdns_grains" => false,

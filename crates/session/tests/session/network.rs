@@ -53,7 +53,7 @@ fn a_refusal_is_reported_and_a_header_cannot_hold_a_line_break() {
 }
 
 #[test]
-fn a_download_and_a_folder_land_where_they_are_told() {
+fn a_download_and_a_directory_land_where_they_are_told() {
     let (minion, (url, _server)) = (Minion::new(Dict::new()), serve_once("200 OK", "content"));
     minion.write("site/conf/a.conf", "a");
     minion.write("site/config", "not under conf");

@@ -129,9 +129,9 @@ fn errors_keep_their_lines_through_headers_imports_and_loads() {
     ];
     for (text, phrase) in cases {
         // A new file each time, as one that is rewritten within a clock tick may pass for the same.
-        let folder = natron_data::digest::Algorithm::Md5.hex(text.as_bytes());
-        minion.write(&format!("{folder}/case.sls"), text);
-        let said = render(&minion, &format!("{folder}.case"), "jinja|yaml").unwrap_err().to_string();
+        let directory = natron_data::digest::Algorithm::Md5.hex(text.as_bytes());
+        minion.write(&format!("{directory}/case.sls"), text);
+        let said = render(&minion, &format!("{directory}.case"), "jinja|yaml").unwrap_err().to_string();
         assert!(said.contains(phrase), "{said}");
     }
 }

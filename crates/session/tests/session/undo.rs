@@ -15,25 +15,25 @@ use natron_session::Session;
 const PATHS: [&str; 8] = ["a", "b", "a/c", "a/d", "b/c", "a/c/e", "tab\there", "甲"];
 
 struct Machine {
-    folder: tempfile::TempDir,
+    directory: tempfile::TempDir,
     options: Dict,
 }
 
 impl Machine {
     fn new(options: Dict) -> Self {
-        let folder = tempfile::tempdir().unwrap();
-        fs::create_dir(folder.path().join("tree")).unwrap();
-        options.update(&dict! { "id" => "undo", "skip_grains" => true, "root_dir" => folder.path().to_str() });
+        let directory = tempfile::tempdir().unwrap();
+        fs::create_dir(directory.path().join("tree")).unwrap();
+        options.update(&dict! { "id" => "undo", "skip_grains" => true, "root_dir" => directory.path().to_str() });
         options.update(&dict! { "file_roots" => Dict::new(), "pillar_roots" => Dict::new() });
-        Self { folder, options }
+        Self { directory, options }
     }
 
     fn path(&self, name: &str) -> String {
-        self.folder.path().join("tree").join(name).to_str().unwrap().to_owned()
+        self.directory.path().join("tree").join(name).to_str().unwrap().to_owned()
     }
 
     fn call(&self, function: &str, args: Args) -> Value {
-        let config = MinionConfig::load(self.folder.path(), &self.options).unwrap();
+        let config = MinionConfig::load(self.directory.path(), &self.options).unwrap();
         Session::new(config).unwrap().run(function, args).unwrap().value
     }
 

@@ -119,7 +119,7 @@ impl<'a> Reader<'a> {
         let from_top = name.trim_start_matches('.').replace('/', ".");
         let beside = name.strip_prefix('.').map(|rest| match (is_init, sls.rsplit_once('.')) {
             (true, _) => format!("{sls}.{rest}"),
-            (false, Some((folder, _))) => format!("{folder}.{rest}"),
+            (false, Some((directory, _))) => format!("{directory}.{rest}"),
             (false, None) => rest.to_owned(),
         });
         let mut found = indexmap::IndexSet::new();

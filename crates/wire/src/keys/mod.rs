@@ -52,7 +52,7 @@ pub struct PublicKey(rsa::PublicKey);
 
 /// PEM as it is written, whatever editor or template last touched it.
 fn tidy(pem: &str) -> String {
-    let lines = pem.trim_start_matches('\u{feff}').lines().map(str::trim).filter(|line| !line.is_empty());
+    let lines = natron_data::text::without_bom(pem).lines().map(str::trim).filter(|line| !line.is_empty());
     lines.flat_map(|line| [line, "\n"]).collect()
 }
 

@@ -18,17 +18,17 @@ use crate::process::current_umask;
 const SETUID: u32 = 0o4000;
 const SETGID: u32 = 0o2000;
 
-/// A name in a held folder, and what it holds now.
+/// A name in a held directory, and what it holds now.
 struct Slot {
     /// From the root down. Empty for the root itself.
-    folders: Vec<usize>,
+    directories: Vec<usize>,
     name: OsString,
     inode: Option<usize>,
 }
 
 impl Slot {
-    fn folder(&self) -> io::Result<usize> {
-        Ok(*self.folders.last().ok_or(Errno::BUSY)?)
+    fn directory(&self) -> io::Result<usize> {
+        Ok(*self.directories.last().ok_or(Errno::BUSY)?)
     }
 
     fn existing(&self) -> io::Result<usize> {
@@ -96,8 +96,8 @@ impl Overlay {
         let name = route.name;
         let exists = route.found.is_some();
         let last = route.found.map(|found| (name.clone(), found));
-        let steps: Vec<_> = route.folders.into_iter().chain(last).map(detach).collect();
-        let mut folders = vec![ROOT];
+        let steps: Vec<_> = route.directories.into_iter().chain(last).map(detach).collect();
+        let mut directories = vec![ROOT];
         for (name, step) in steps.into_iter().skip(1) {
             let index = step.unwrap_or_else(|inode| {
                 if !inode.metadata.is_dir() && inode.metadata.links > 1 {
@@ -106,11 +106,11 @@ impl Overlay {
                 self.inodes.push(inode);
                 self.inodes.len() - 1
             });
-            self.inodes[folders[folders.len() - 1]].entries.insert(name, Some(index));
-            folders.push(index);
+            self.inodes[directories[directories.len() - 1]].entries.insert(name, Some(index));
+            directories.push(index);
         }
-        let inode = if exists { folders.pop() } else { None };
-        Ok(Slot { folders, name, inode })
+        let inode = if exists { directories.pop() } else { None };
+        Ok(Slot { directories, name, inode })
     }
 
     fn is_occupied(&self, index: usize) -> io::Result<bool> {
@@ -119,10 +119,10 @@ impl Overlay {
     }
 
     fn put(&mut self, slot: &Slot, inode: Option<usize>) -> io::Result<()> {
-        check_writable(self.ids(), &self.inodes[slot.folder()?])?;
-        let folder = &mut self.inodes[slot.folder()?];
-        folder.entries.insert(slot.name.clone(), inode);
-        folder.metadata.modified = SystemTime::now();
+        check_writable(self.ids(), &self.inodes[slot.directory()?])?;
+        let directory = &mut self.inodes[slot.directory()?];
+        directory.entries.insert(slot.name.clone(), inode);
+        directory.metadata.modified = SystemTime::now();
         if let Some(old) = slot.inode.map(|old| &mut self.inodes[old].metadata) {
             old.links = old.links.saturating_sub(1);
         }
@@ -175,24 +175,24 @@ impl Overlay {
     }
 
     fn create(&mut self, slot: &Slot, kind: FileKind, body: Body, wanted: Attributes) -> io::Result<&mut Metadata> {
-        let folder = self.inodes[slot.folder()?].metadata;
+        let directory = self.inodes[slot.directory()?].metadata;
         let index = self.inodes.len();
         let now = SystemTime::now();
         let mode = match kind {
             FileKind::Symlink => 0o777,
-            FileKind::Dir => 0o777 & !current_umask() | folder.mode & SETGID,
+            FileKind::Dir => 0o777 & !current_umask() | directory.mode & SETGID,
             _ => 0o666 & !current_umask(),
         };
         let mut metadata = Metadata {
             kind,
             mode,
             uid: self.ids().0,
-            gid: if folder.mode & SETGID == 0 { self.ids().1 } else { folder.gid },
+            gid: if directory.mode & SETGID == 0 { self.ids().1 } else { directory.gid },
             size: 0,
             accessed: now,
             modified: now,
             changed: now,
-            identity: (folder.identity.0, u64::MAX - index as u64),
+            identity: (directory.identity.0, u64::MAX - index as u64),
             links: 1,
             device: (0, 0),
         };
@@ -216,7 +216,7 @@ impl Overlay {
     fn rename(&mut self, from: &Slot, to: &Path) -> io::Result<()> {
         let to = self.slot(to)?;
         let moved = from.existing()?;
-        if to.folders.contains(&moved) {
+        if to.directories.contains(&moved) {
             return Err(Errno::INVAL.into());
         }
         if let Some(replaced) = to.inode {
@@ -228,7 +228,7 @@ impl Overlay {
                 _ => {}
             }
         }
-        check_writable(self.ids(), &self.inodes[from.folder()?])?;
+        check_writable(self.ids(), &self.inodes[from.directory()?])?;
         self.put(&to, Some(moved))?;
         self.inodes[moved].metadata.links += 1;
         self.put(from, None)

@@ -1,7 +1,7 @@
 //! The file system as a preview would leave it.
 //!
-//! It is a tree of inodes that holds only what was changed, and the folders above that. A held folder remembers the
-//! real folder behind it and looks there for other names, so moving or removing a large tree costs nothing.
+//! It is a tree of inodes that holds only what was changed, and the directories above that. A held directory remembers the
+//! real directory behind it and looks there for other names, so moving or removing a large tree costs nothing.
 
 mod change;
 mod detached;
@@ -39,7 +39,7 @@ pub(crate) struct Overlay {
 struct Inode {
     metadata: Metadata,
     body: Body,
-    /// A folder's changed names. `None` is one that was removed.
+    /// A directory's changed names. `None` is one that was removed.
     entries: BTreeMap<OsString, Option<usize>>,
     /// The guess that its making relied on.
     assumption: Option<Rc<str>>,
@@ -62,8 +62,8 @@ struct Found<'a> {
 
 /// The end of a look-up.
 struct Route<'a> {
-    /// From the root down to the folder that has the name.
-    folders: Vec<(OsString, Found<'a>)>,
+    /// From the root down to the directory that has the name.
+    directories: Vec<(OsString, Found<'a>)>,
     name: OsString,
     found: Option<Found<'a>>,
 }
@@ -108,17 +108,17 @@ impl Overlay {
         Found { inode: Cow::Borrowed(&self.inodes[index]), index: Some(index) }
     }
 
-    fn child(&self, folder: &Inode, name: &OsStr) -> io::Result<Option<Found<'_>>> {
+    fn child(&self, directory: &Inode, name: &OsStr) -> io::Result<Option<Found<'_>>> {
         if name.len() > MAX_NAME {
             return Err(Errno::NAMETOOLONG.into());
         }
         if name.as_encoded_bytes().contains(&0) {
             return Err(Errno::INVAL.into());
         }
-        if let Some(entry) = folder.entries.get(name) {
+        if let Some(entry) = directory.entries.get(name) {
             return Ok(entry.map(|index| self.at(index)));
         }
-        let Body::Real(path) = &folder.body else { return Ok(None) };
+        let Body::Real(path) = &directory.body else { return Ok(None) };
         match Inode::real(path.join(name)) {
             Ok(inode) => Ok(Some(match self.held.get(&inode.metadata.identity) {
                 Some(index) => self.at(*index),
@@ -140,14 +140,14 @@ impl Overlay {
             parts.map(|part| part.as_os_str().to_owned()).collect()
         };
         let mut pending = reversed(&std::path::absolute(path)?);
-        let mut folders = vec![(OsString::new(), self.at(ROOT))];
+        let mut directories = vec![(OsString::new(), self.at(ROOT))];
         let mut links = 0;
         while let Some(name) = pending.pop() {
             if name == ".." {
-                folders.truncate((folders.len() - 1).max(1));
+                directories.truncate((directories.len() - 1).max(1));
                 continue;
             }
-            let found = self.child(&folders[folders.len() - 1].1.inode, &name)?;
+            let found = self.child(&directories[directories.len() - 1].1.inode, &name)?;
             let is_last = pending.is_empty();
             if let Some(Body::Link(target)) = found.as_ref().map(|found| &found.inode.body)
                 && (follow || !is_last)
@@ -157,26 +157,26 @@ impl Overlay {
                     return Err(Errno::LOOP.into());
                 }
                 if target.has_root() {
-                    folders.truncate(1);
+                    directories.truncate(1);
                 }
                 pending.extend(reversed(target));
                 continue;
             }
             match found {
-                found if is_last => return Ok(Route { folders, name, found }),
-                Some(found) if found.inode.metadata.is_dir() => folders.push((name, found)),
+                found if is_last => return Ok(Route { directories, name, found }),
+                Some(found) if found.inode.metadata.is_dir() => directories.push((name, found)),
                 Some(_) => return Err(Errno::NOTDIR.into()),
                 None => return Err(Errno::NOENT.into()),
             }
         }
-        let (name, found) = folders.pop().ok_or(Errno::NOENT)?;
-        Ok(Route { folders, name, found: Some(found) })
+        let (name, found) = directories.pop().ok_or(Errno::NOENT)?;
+        Ok(Route { directories, name, found: Some(found) })
     }
 
     fn find(&self, path: &Path, follow: bool) -> io::Result<Cow<'_, Inode>> {
-        let wants_folder = path.as_os_str().as_encoded_bytes().ends_with(b"/");
-        let inode = self.route(path, follow || wants_folder)?.found.ok_or(Errno::NOENT)?.inode;
-        if wants_folder && !inode.metadata.is_dir() { Err(Errno::NOTDIR.into()) } else { Ok(inode) }
+        let wants_directory = path.as_os_str().as_encoded_bytes().ends_with(b"/");
+        let inode = self.route(path, follow || wants_directory)?.found.ok_or(Errno::NOENT)?.inode;
+        if wants_directory && !inode.metadata.is_dir() { Err(Errno::NOTDIR.into()) } else { Ok(inode) }
     }
 }
 

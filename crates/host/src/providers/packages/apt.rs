@@ -36,7 +36,7 @@ fn when_unlocked(host: &Host, attempt: impl Fn() -> Result<Output>) -> Result<Ou
             return output.check();
         }
         if !std::mem::replace(&mut has_said, true) {
-            log::warn!("Waiting for another program to finish with the packages");
+            tracing::warn!("Waiting for another program to finish with the packages");
         }
         host.system().sleep(Duration::from_secs(1));
     }

@@ -114,7 +114,7 @@ pub trait Manager {
 
     fn write_hold(&self, name: &str, hold: bool) -> Result<()>;
 
-    /// The folder that downloads are kept in, and the ending of their names.
+    /// The directory that downloads are kept in, and the ending of their names.
     fn download_cache(&self) -> (PathBuf, &'static str);
 
     /// The name and version of a package file.
@@ -227,7 +227,9 @@ impl<'a> Packages<'a> {
             return Ok(database.clone());
         }
         let mut database = self.read_database()?;
-        database.installed.values_mut().for_each(|versions| versions.sort_by(|a, b| self.compare(a, b)));
+        for versions in database.installed.values_mut() {
+            versions.sort_by(|a, b| self.compare(a, b));
+        }
         let database = Rc::new(database);
         memory.replace(Some((stamp, database.clone())));
         Ok(database)
@@ -272,12 +274,12 @@ impl<'a> Packages<'a> {
 
     /// The package files in the manager's cache, by name and version.
     pub fn downloaded(&self) -> Result<BTreeMap<String, BTreeMap<String, PathBuf>>> {
-        let (folder, ending) = self.download_cache();
+        let (directory, ending) = self.download_cache();
         let mut found = BTreeMap::<_, BTreeMap<_, _>>::new();
-        let entries = if self.host.is_dir(&folder) { self.host.walk(&folder)? } else { Vec::new() };
+        let entries = if self.host.is_dir(&directory) { self.host.walk(&directory)? } else { Vec::new() };
         for path in entries
             .into_iter()
-            .map(|(path, _)| folder.join(path))
+            .map(|(path, _)| directory.join(path))
             .filter(|path| path.extension() == Some(ending.as_ref()))
         {
             // A download that was cut short is no package.

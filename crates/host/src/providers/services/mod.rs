@@ -226,7 +226,7 @@ impl Services<'_> {
     }
 }
 
-/// The names in a folder that may not be there.
-fn entries(host: &Host, folder: &str) -> Vec<String> {
-    host.read_dir(folder).unwrap_or_default().into_iter().filter_map(|name| name.into_string().ok()).collect()
+/// The names in a directory that may not be there.
+fn entries(host: &Host, directory: &str) -> Vec<String> {
+    host.read_dir(directory).unwrap_or_default().into_iter().filter_map(|name| name.into_string().ok()).collect()
 }

@@ -11,7 +11,7 @@ use crate::{Command, Host};
 
 const UNIT_TYPES: [&str; 11] =
     ["service", "socket", "device", "mount", "automount", "swap", "target", "path", "timer", "slice", "scope"];
-const UNIT_FOLDERS: [&str; 5] = [
+const UNIT_DIRECTORIES: [&str; 5] = [
     "/etc/systemd/system",
     "/run/systemd/system",
     "/usr/local/lib/systemd/system",
@@ -167,7 +167,8 @@ impl Systemd<'_> {
     fn has_file(&self, unit: &str) -> bool {
         let template =
             unit.split_once('@').zip(unit.rsplit_once('.')).map(|((stem, _), (_, kind))| format!("{stem}@.{kind}"));
-        let is_there = |file: &str| UNIT_FOLDERS.iter().any(|folder| self.host.exists(Path::new(folder).join(file)));
+        let is_there =
+            |file: &str| UNIT_DIRECTORIES.iter().any(|directory| self.host.exists(Path::new(directory).join(file)));
         is_there(unit)
             || template.is_some_and(|template| is_there(&template))
             || unit.strip_suffix(".service").is_some_and(|name| self.is_script(name))
@@ -191,9 +192,9 @@ impl Systemd<'_> {
 
     /// The usual case needs no second question: the link that enabled it is still there.
     fn is_still_enabled(&self, unit: &Unit) -> bool {
-        let folder = "/etc/systemd/system";
-        let has_link = |wants: &String| self.host.read_link(Path::new(folder).join(wants).join(&unit.id)).is_ok();
-        unit.was_enabled && entries(self.host, folder).iter().filter(|name| name.ends_with(".wants")).any(has_link)
+        let directory = "/etc/systemd/system";
+        let has_link = |wants: &String| self.host.read_link(Path::new(directory).join(wants).join(&unit.id)).is_ok();
+        unit.was_enabled && entries(self.host, directory).iter().filter(|name| name.ends_with(".wants")).any(has_link)
     }
 
     fn ask_boots(&self, units: &[String]) -> Result<Vec<Boot>> {
@@ -262,7 +263,7 @@ impl Systemd<'_> {
     }
 
     fn mask_path(name: &str, runtime: bool) -> Result<PathBuf> {
-        Ok(Path::new(UNIT_FOLDERS[usize::from(runtime)]).join(unit_name(check_name(name)?)))
+        Ok(Path::new(UNIT_DIRECTORIES[usize::from(runtime)]).join(unit_name(check_name(name)?)))
     }
 
     pub fn is_masked(&self, name: &str, runtime: bool) -> Result<bool> {
@@ -289,8 +290,10 @@ impl Systemd<'_> {
 
 impl Init for Systemd<'_> {
     fn names(&self) -> Result<Vec<String>> {
-        let files =
-            UNIT_FOLDERS.iter().flat_map(|folder| entries(self.host, folder)).filter(|file| unit_name(file) == *file);
+        let files = UNIT_DIRECTORIES
+            .iter()
+            .flat_map(|directory| entries(self.host, directory))
+            .filter(|file| unit_name(file) == *file);
         let scripts = entries(self.host, "/etc/init.d").into_iter().filter(|name| name != "README");
         Ok(files.map(|file| file.trim_end_matches(".service").to_owned()).chain(scripts).collect())
     }

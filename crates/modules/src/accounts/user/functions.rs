@@ -17,7 +17,7 @@ pub(super) fn info(
     ctx: &Ctx,
     /// The user's name.
     name: String,
-    /// Another root folder to work in.
+    /// Another root directory to work in.
     root: Option<PathBuf>,
 ) -> Result<Dict> {
     let accounts = Accounts::under(ctx.host(), &root);

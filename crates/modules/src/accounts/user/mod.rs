@@ -61,7 +61,9 @@ fn describe(accounts: Accounts<'_>, user: &User) -> Result<Dict> {
         "gid" => *gid, "groups" => accounts.group_names(user)?, "home" => home, "name" => name, "passwd" => passwd,
         "shell" => shell, "uid" => *uid,
     };
-    GECOS.into_iter().zip(gecos_parts(gecos)).for_each(|(key, part)| info.insert(key, part));
+    for (key, part) in GECOS.into_iter().zip(gecos_parts(gecos)) {
+        info.insert(key, part);
+    }
     Ok(info)
 }
 

@@ -378,7 +378,9 @@ impl Present {
             changes.insert("password", if self.empty_password { "" } else { REDACTED });
         }
         for ((_, key, _), days) in AGES.iter().zip(self.ages()) {
-            days.filter(|days| *days != 0 || *key == "date").iter().for_each(|days| changes.insert(*key, *days));
+            for days in days.filter(|days| *days != 0 || *key == "date").iter() {
+                changes.insert(*key, *days);
+            }
         }
         Ok(Outcome::changed(format!("New user {name} created"), changes))
     }

@@ -61,7 +61,7 @@ pub(super) fn write_cron_file(
     path: PathBuf,
 ) -> Result<bool> {
     let written = table::write_text(ctx.host(), &user, &from_bytes(&ctx.host().read(path)?));
-    Ok(written.inspect_err(|problem| log::error!("{problem}")).is_ok())
+    Ok(written.inspect_err(|problem| tracing::error!("{problem}")).is_ok())
 }
 
 fn edit(

@@ -10,7 +10,7 @@ use natron_host::{Attributes, Host};
 
 use crate::Ctx;
 use crate::file::paths::provide_parent;
-use crate::source::cache_folder;
+use crate::source::cache_directory;
 
 pub(super) struct Receipt {
     path: PathBuf,
@@ -19,7 +19,7 @@ pub(super) struct Receipt {
 
 impl Receipt {
     pub fn new(ctx: &Ctx, request: &Request) -> Self {
-        let path = cache_folder(ctx).join("mounts").join(Algorithm::Md5.hex(request.point.as_bytes()));
+        let path = cache_directory(ctx).join("mounts").join(Algorithm::Md5.hex(request.point.as_bytes()));
         Self { path, request: request.clone() }
     }
 
