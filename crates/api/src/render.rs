@@ -33,6 +33,19 @@ pub trait Extensions {
         request: &PillarRequest,
         report: &mut Report,
     ) -> Option<Vec<PillarTree>>;
+
+    /// Calls a function in Python for a template, which can use the objects that it returns and sees what it changes
+    /// in its arguments. `None` for any other function.
+    fn call_for_template(&self, name: &str, args: &crate::Args) -> Option<Result<Value>>;
+
+    /// Why a module in Python did not load.
+    fn load_failure(&self, module: &str) -> Option<natron_data::Diagnostic>;
+
+    /// A callable object for the Jinja `filter` or `test` that a module adds under this name.
+    fn jinja_addition(&self, kind: &str, name: &str) -> Option<Result<Value>>;
+
+    /// Has Python do something with one of its objects, which is the first argument.
+    fn use_object(&self, operation: &str, args: crate::Args) -> Result<Value>;
 }
 
 /// Passes data through one of the `decrypt_pillar_renderers`, which may change it in place.

@@ -15,6 +15,7 @@ mod manual;
 mod minion;
 mod optparse;
 mod output;
+mod pip;
 mod program;
 mod progress;
 mod stream;
@@ -28,7 +29,7 @@ use natron_data::{Diagnostic, error, punctuation};
 
 use crate::program::Program;
 
-const PROGRAMS: [Program; 8] = [
+const PROGRAMS: [Program; 9] = [
     call::PROGRAM,
     fleet::exec::PROGRAM,
     fleet::run::PROGRAM,
@@ -37,6 +38,7 @@ const PROGRAMS: [Program; 8] = [
     fleet::master::PROGRAM,
     fleet::api::PROGRAM,
     minion::PROGRAM,
+    pip::PROGRAM,
 ];
 
 /// Templates and data recurse up to their stated limits. Only the pages that are touched cost memory.

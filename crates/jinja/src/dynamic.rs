@@ -36,6 +36,11 @@ pub trait Dynamic: Object {
         bail!("{} cannot be called", self.type_name())
     }
 
+    /// Whether it lives outside this program, and so cannot be replaced by its items.
+    fn is_foreign(&self) -> bool {
+        false
+    }
+
     /// `object[index]`.
     fn index(&self, _index: i64) -> Option<Value> {
         None

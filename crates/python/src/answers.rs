@@ -36,8 +36,19 @@ impl Python<'_> {
                 Lookup::Elsewhere if name.contains('.') && self.site.has_built_in(kind(of)?, name) => "natron".into(),
                 Lookup::Elsewhere | Lookup::Missing(_) => Value::None,
             },
+            ("has_module", [of, Value::Str(name)]) => {
+                (self.site.has_built_in(kind(of)?, name) || self.has_module(kind(of)?, name)).into()
+            }
             ("names", [of]) => self.site.all_names(kind(of)?).into(),
-            ("data", [Value::Str(name)]) => child.unless_sent(name, self.data(name))?,
+            ("data", [Value::Str(name)]) => child.sent.update(name, &self.data(name).into()),
+            ("pillar", [Value::Str(name), Value::Str(how), key]) => {
+                let found = match &**how {
+                    "path" => path::get_by_key(&job.pillar().into(), key, ":"),
+                    "opts" => job.opts().get("pillar"),
+                    _ => job.pillar().get(key),
+                };
+                found.map_or(Value::None, |part| child.sent.update(name, &part))
+            }
             ("files", [of, Value::None]) => describe(&self.files(kind(of)?)),
             ("files", [_, Value::List(folders)]) => {
                 let folders: Vec<_> = folders.items().iter().map(|folder| PathBuf::from(&*folder.to_str())).collect();
@@ -67,7 +78,12 @@ impl Python<'_> {
         match name {
             "grains" => job.grains(),
             "pillar" => job.pillar(),
-            "opts" => job.opts(),
+            "opts" => {
+                // The pillar is sent only if it is read.
+                let opts = job.opts().shallow_copy();
+                opts.remove("pillar");
+                opts
+            }
             _ => {
                 let variables = self.site.host().environment().into_iter();
                 variables

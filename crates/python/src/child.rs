@@ -1,12 +1,12 @@
 //! The interpreter's process, and the conversation with it. Either side may ask while it is being asked.
 
 use std::cell::{Cell, RefCell};
-use std::collections::HashMap;
 use std::io::{self, BufRead, BufReader, ErrorKind, Read, Write};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::process::{self, Command};
+use std::rc::{Rc, Weak};
 use std::time::{Duration, Instant};
 
 use natron_data::limits::MAX_TEXT;
@@ -15,6 +15,7 @@ use natron_host::Host;
 
 use crate::codec;
 use crate::runtime::{BOOT, SOURCES};
+use crate::sent::Sent;
 
 /// How long a process that has closed its socket is given to end, so that its status can be told.
 const GRACE: Duration = Duration::from_millis(200);
@@ -31,13 +32,20 @@ pub(crate) struct Child {
     /// The process that started it. A fork of that must start its own.
     parent: u32,
     has_ended: Cell<bool>,
-    /// The data that it holds, as it was sent.
-    sent: RefCell<HashMap<String, String>>,
+    pub sent: Sent,
+    /// For the objects that it hands out.
+    this: Weak<Self>,
 }
 
 impl Child {
-    /// With `own_helpers`, `import salt` finds Natron's helpers, and not a Salt that is installed.
-    pub fn start(program: &Path, host: &Host, own_helpers: bool, limit: Duration, answer: Answer<'_>) -> Result<Self> {
+    /// With `may_use_salt`, `import salt` finds a Salt that is installed, if there is one, and not Natron's helpers.
+    pub fn start(
+        program: &Path,
+        host: &Host,
+        may_use_salt: bool,
+        limit: Duration,
+        answer: Answer<'_>,
+    ) -> Result<Rc<Self>> {
         let failure = |cause: io::Error| natron_host::failure("run", program, &cause);
         let (ours, theirs) = UnixStream::pair().map_err(failure)?;
         ours.set_write_timeout(Some(limit)).map_err(failure)?;
@@ -50,15 +58,16 @@ impl Child {
             .stdout(io::stderr())
             .spawn()
             .map_err(failure)?;
-        let child = Self {
+        let child = Rc::new_cyclic(|this| Self {
             process: process.into(),
             socket: BufReader::new(ours).into(),
             parent: process::id(),
             has_ended: Cell::new(false),
-            sent: RefCell::default(),
-        };
-        let sources = SOURCES.iter().copied().filter(|(path, _)| own_helpers || !path.starts_with("salt/"));
-        child.send(&codec::encode(&sources.collect::<Dict>().into())?)?;
+            sent: Sent::default(),
+            this: this.clone(),
+        });
+        let sources: Dict = SOURCES.iter().copied().collect();
+        child.send(&codec::encode(&list![sources, may_use_salt].into())?)?;
         child.wait(limit, answer).map(|_| child)
     }
 
@@ -70,13 +79,6 @@ impl Child {
     pub fn ask(&self, request: &str, args: Vec<Value>, limit: Duration, answer: Answer<'_>) -> Result<Reply> {
         self.send(&codec::encode(&list!["ask", request, args].into())?)?;
         self.wait(limit, answer)
-    }
-
-    /// The data in its encoded form, unless the child has just that already.
-    pub fn unless_sent(&self, name: &str, data: Dict) -> Result<Value> {
-        let encoded = codec::encode(&data.into())?;
-        let earlier = self.sent.borrow_mut().insert(name.to_owned(), encoded.clone());
-        Ok(Some(encoded).filter(|encoded| Some(encoded) != earlier.as_ref()).into())
     }
 
     fn wait(&self, limit: Duration, answer: Answer<'_>) -> Result<Reply> {
@@ -112,7 +114,7 @@ impl Child {
             false => socket.get_ref().set_read_timeout(Some(left)),
         };
         match read.and_then(|()| socket.by_ref().take(MAX_TEXT as u64).read_line(&mut line)) {
-            Ok(_) if line.ends_with('\n') => match codec::decode(&line) {
+            Ok(_) if line.ends_with('\n') => match codec::decode(&line, &self.this) {
                 Ok(message) => Ok(message.to_vec().unwrap_or_default()),
                 Err(problem) => Err(self.stop(problem.context("what Python gave cannot be used"))),
             },

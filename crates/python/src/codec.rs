@@ -1,7 +1,12 @@
 //! Values as lines of JSON, the twin of `_natron/codec.py`. What JSON lacks is written as `{TAG: kind, "v": content}`.
 
+use std::rc::Weak;
+
 use natron_data::json::{self, DumpOptions};
 use natron_data::{Dict, LineMap, Result, Value, dict, digest};
+
+use crate::child::Child;
+use crate::object::Foreign;
 
 const TAG: &str = "\0";
 
@@ -10,8 +15,9 @@ pub(crate) fn encode(value: &Value) -> Result<String> {
     json::dump(&plain(value), &DumpOptions::default())
 }
 
-pub(crate) fn decode(line: &str) -> Result<Value> {
-    json::load(line, &LineMap::NONE).map(|value| untagged(&value))
+/// `child` holds the objects that the line refers to.
+pub(crate) fn decode(line: &str, child: &Weak<Child>) -> Result<Value> {
+    json::load(line, &LineMap::NONE).map(|value| untagged(&value, child))
 }
 
 fn plain(value: &Value) -> Value {
@@ -29,12 +35,16 @@ fn plain(value: &Value) -> Value {
             let pair = |(key, value): &(Value, Value)| vec![plain(key), plain(value)];
             tagged("dict", dict.items().iter().map(pair).collect::<Vec<_>>().into())
         }
-        Value::Object(object) => object.text().into(),
+        Value::Object(object) => match Foreign::handle_of(value) {
+            Some(handle) => tagged("object", handle),
+            None => object.text().into(),
+        },
         _ => value.clone(),
     }
 }
 
-fn untagged(value: &Value) -> Value {
+fn untagged(value: &Value, child: &Weak<Child>) -> Value {
+    let untagged = |inner: &Value| untagged(inner, child);
     let dict = match value {
         Value::List(list) => return list.map_values(untagged).into(),
         Value::Dict(dict) => dict,
@@ -49,6 +59,7 @@ fn untagged(value: &Value) -> Value {
     match &*kind {
         "bytes" => Value::Bytes(from_hex(&content.to_str()).into()),
         "tuple" => Value::tuple(members),
+        "object" => Foreign::value(&content, child),
         "set" => Value::Set(members.map(|member| (key(member), Value::None)).collect()),
         _ => {
             let entry = |pair: Value| <[Value; 2]>::try_from(pair.to_vec()?).ok();
@@ -100,7 +111,7 @@ mod tests {
         fn a_value_comes_back_the_same_from_one_line(value in values()) {
             let line = encode(&value).unwrap();
             prop_assert!(!line.contains('\n'));
-            prop_assert_eq!(format!("{:?}", decode(&line).unwrap()), format!("{value:?}"));
+            prop_assert_eq!(format!("{:?}", decode(&line, &Weak::new()).unwrap()), format!("{value:?}"));
         }
     }
 }

@@ -16,21 +16,38 @@ pub enum Kind {
     Renderers,
     Utils,
     Runners,
+    Tops,
 }
 
 impl Kind {
-    pub const ALL: [Self; 7] =
-        [Self::Modules, Self::States, Self::Grains, Self::Pillar, Self::Renderers, Self::Utils, Self::Runners];
+    pub const ALL: [Self; 8] = [
+        Self::Modules,
+        Self::States,
+        Self::Grains,
+        Self::Pillar,
+        Self::Renderers,
+        Self::Utils,
+        Self::Runners,
+        Self::Tops,
+    ];
 
     /// Its folder's name, which in a state tree has an underscore before it.
     pub fn folder(self) -> &'static str {
-        ["modules", "states", "grains", "pillar", "renderers", "utils", "runners"][self as usize]
+        ["modules", "states", "grains", "pillar", "renderers", "utils", "runners", "tops"][self as usize]
     }
 
     /// The option that lists more folders of them.
     fn option(self) -> &'static str {
-        ["module_dirs", "states_dirs", "grains_dirs", "pillar_dirs", "render_dirs", "utils_dirs", "runner_dirs"]
-            [self as usize]
+        [
+            "module_dirs",
+            "states_dirs",
+            "grains_dirs",
+            "pillar_dirs",
+            "render_dirs",
+            "utils_dirs",
+            "runner_dirs",
+            "top_dirs",
+        ][self as usize]
     }
 
     pub(crate) fn of_folder(name: &str) -> Option<Self> {
@@ -64,14 +81,19 @@ pub(crate) struct File {
     pub path: PathBuf,
     /// The names that it may load under: its stem, and those that its text gives.
     pub claims: Vec<String>,
+    /// Its text names a decorator that adds a Jinja filter or test.
+    pub adds_to_jinja: bool,
 }
 
 impl File {
     pub fn read(stem: &str, path: PathBuf) -> Self {
-        let text = fs::read(&path).unwrap_or_default();
+        let bytes = fs::read(&path).unwrap_or_default();
+        let text = String::from_utf8_lossy(&bytes);
         let mut claims = vec![stem.to_owned()];
-        claims.extend(virtual_names(&String::from_utf8_lossy(&text)).into_iter().map(str::to_owned));
-        Self { stem: stem.to_owned(), path, claims }
+        claims.extend(virtual_names(&text).into_iter().map(str::to_owned));
+        let adds_to_jinja =
+            text.contains("decorators.jinja") || text.contains("jinja_filter") || text.contains("jinja_test");
+        Self { stem: stem.to_owned(), path, claims, adds_to_jinja }
     }
 
     pub fn claims(&self, module: &str) -> bool {
@@ -122,8 +144,8 @@ fn virtual_names(text: &str) -> Vec<&str> {
     names
 }
 
-/// Whether a `saltext` package is where an interpreter usually looks. It saves starting one to learn of a misspelling.
-pub(crate) fn has_extensions(interpreter: &Path, host: &Host) -> bool {
+/// Whether a package is where an interpreter usually looks. It saves starting one to learn of a misspelling.
+pub(crate) fn has_package(interpreter: &Path, host: &Host, package: &str) -> bool {
     let prefix = interpreter.ancestors().nth(2).map(Path::to_owned);
     let prefixes = [prefix, Some("/usr/local".into()), host.home().map(|home| home.join(".local"))];
     let versions = prefixes.into_iter().flatten().map(|prefix| prefix.join("lib")).flat_map(|library| {
@@ -131,7 +153,7 @@ pub(crate) fn has_extensions(interpreter: &Path, host: &Host) -> bool {
     });
     let installed = versions.flat_map(|version| [version.join("site-packages"), version.join("dist-packages")]);
     let path = host.env("PYTHONPATH").unwrap_or_default();
-    installed.chain(std::env::split_paths(&path)).any(|folder| folder.join("saltext").is_dir())
+    installed.chain(std::env::split_paths(&path)).any(|folder| folder.join(package).is_dir())
 }
 
 #[cfg(test)]

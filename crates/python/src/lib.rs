@@ -13,9 +13,12 @@ mod declaration;
 mod exception;
 mod files;
 mod lookup;
+mod object;
 mod runtime;
+mod sent;
 mod state;
 mod sync;
+mod template;
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::BTreeMap;
@@ -33,6 +36,9 @@ use crate::files::File;
 pub use crate::files::Kind;
 pub use crate::lookup::Lookup;
 pub use crate::sync::{Synced, Syncing};
+
+/// The virtual environment that `salt-pip` manages. No package owns it, so an upgrade leaves it alone.
+pub const PRIVATE_ENVIRONMENT: &str = "/var/lib/natron/python";
 
 /// How long one call may take, unless `python_timeout` says otherwise.
 const CALL_LIMIT: Duration = Duration::from_secs(15 * 60);
@@ -60,7 +66,7 @@ pub trait Site {
     fn ask_own_master(&self, command: &str, fields: Dict) -> Result<Value>;
 }
 
-type Modules = BTreeMap<(Kind, String), Result<Rc<lookup::Module>>>;
+type Modules = BTreeMap<(Kind, String, bool), Result<Rc<lookup::Module>>>;
 
 /// One job's child, and what is known of the site's modules. It costs nothing until it is used.
 #[derive(Default)]
@@ -69,6 +75,7 @@ pub struct Interpreter {
     files: RefCell<[Option<Rc<[File]>>; Kind::ALL.len()]>,
     modules: RefCell<Modules>,
     has_extensions: RefCell<OnceCell<bool>>,
+    has_salt: RefCell<OnceCell<bool>>,
     /// The child holds modules that may have changed.
     is_stale: Cell<bool>,
     /// How many modules are loading, one inside another.
@@ -96,6 +103,7 @@ impl Interpreter {
         self.files.take();
         self.modules.take();
         self.has_extensions.take();
+        self.has_salt.take();
         self.is_stale.set(true);
     }
 }
@@ -111,12 +119,17 @@ impl Python<'_> {
     /// Calls an execution function, or the `ext_pillar` of a pillar module.
     pub fn call(&self, kind: Kind, name: &str, args: Args) -> Result<Value> {
         let request = list![kind.folder(), name, args.positional, args.named];
-        let mut reply = self.ask_for(kind, name, "call", request)?.to_vec().unwrap_or_default().into_iter();
+        Ok(self.returned(&self.ask_for(kind, name, "call", request)?))
+    }
+
+    /// A function's value, from a reply that also has the status that it set.
+    fn returned(&self, reply: &Value) -> Value {
+        let mut reply = reply.to_vec().unwrap_or_default().into_iter();
         let value = reply.next().unwrap_or_default();
         if let Some(status) = reply.next().and_then(|status| i32::try_from(status.as_int()?).ok()) {
             self.site.job().set_retcode(status);
         }
-        Ok(value)
+        value
     }
 
     /// What each of the site's grain functions gives, in order. One that fails is logged and left out, as in Salt.
@@ -141,8 +154,13 @@ impl Python<'_> {
     /// Runs the text of a `#!py` file, with some more globals, and returns what its `run` does. An exception is
     /// placed in `source`.
     pub fn script(&self, source: Source, text: &str, variables: Dict) -> Result<Value> {
+        self.template("py", source, text, variables)
+    }
+
+    /// As [`Python::script`], with the renderer `py`, `pyobjects` or `mako`.
+    pub fn template(&self, renderer: &str, source: Source, text: &str, variables: Dict) -> Result<Value> {
         let path = source.name().unwrap_or_else(|| "template".into());
-        let reply = self.exchange("script", list![&*path, text, variables], CALL_LIMIT)?;
+        let reply = self.exchange("script", list![renderer, &*path, text, variables], CALL_LIMIT)?;
         reply.map_err(|raised| exception::located(&raised, |file| (file == &*path).then_some(source)))
     }
 
@@ -184,14 +202,25 @@ impl Python<'_> {
         if let Some(child) = self.own.child.borrow().clone().filter(|child| child.is_usable()) {
             return Ok(child);
         }
-        let own_helpers = !self.site.job().opts().flag("python_installed_salt");
-        let child = Child::start(&self.program()?, self.site.host(), own_helpers, self.limit(LOAD_LIMIT)?, answer)?;
+        let child =
+            Child::start(&self.program()?, self.site.host(), self.may_use_salt(), self.limit(LOAD_LIMIT)?, answer)?;
         self.own.is_stale.set(false);
-        Ok(self.own.child.borrow_mut().insert(Rc::new(child)).clone())
+        Ok(self.own.child.borrow_mut().insert(child).clone())
+    }
+
+    fn may_use_salt(&self) -> bool {
+        self.site
+            .job()
+            .opts()
+            .get("python_installed_salt")
+            .is_none_or(|setting| setting.is_none() || setting.is_truthy())
     }
 
     fn program(&self) -> Result<PathBuf> {
-        let name = self.site.job().opts().get_str("python_executable").unwrap_or_else(|| "python3".into());
+        let name = self.site.job().opts().get_str("python_executable").unwrap_or_else(|| {
+            let private = format!("{PRIVATE_ENVIRONMENT}/bin/python");
+            if std::path::Path::new(&private).exists() { private.into() } else { "python3".into() }
+        });
         self.site.host().on_real_machine(|| self.site.host().which(&*name)).ok_or_else(|| {
             error!("the site's own Python needs `{name}`, which was not found")
                 .hint("install Python 3.9 or later, or name an interpreter in the option `python_executable`")

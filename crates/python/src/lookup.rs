@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use natron_data::{Diagnostic, Result, Value, list};
+use natron_data::{Diagnostic, List, Result, Value, list};
 
 use crate::files::{self, File};
 use crate::{Declaration, Kind, LOAD_LIMIT, Python, exception};
@@ -40,7 +40,10 @@ impl Python<'_> {
     pub fn find_in(&self, kind: Kind, module: &str, function: &str) -> Lookup {
         let (files, is_built_in) = (self.files(kind), self.site.has_built_in(kind, module));
         let is_claimed = files.iter().any(|file| file.claims(module));
-        if !is_claimed && (is_built_in || !self.may_have(kind)) {
+        if !is_claimed && is_built_in {
+            return self.fill_gap(kind, module, function).map_or(Lookup::Elsewhere, Lookup::Found);
+        }
+        if !is_claimed && !self.may_have(kind) {
             return Lookup::Elsewhere;
         }
         let loaded = match self.module(kind, module, is_built_in) {
@@ -57,6 +60,33 @@ impl Python<'_> {
         }
     }
 
+    /// A function that a built-in module lacks, and an installed Salt has.
+    fn fill_gap(&self, kind: Kind, module: &str, function: &str) -> Option<Rc<Declaration>> {
+        // The engine asks for hooks such as `mod_watch` of every module that a run uses.
+        let is_hook = function.is_empty() || function.starts_with("mod_");
+        if is_hook || !self.has_salt() || self.site.has_built_in(kind, &format!("{module}.{function}")) {
+            return None;
+        }
+        self.module(kind, module, false).ok()?.functions.get(function).cloned()
+    }
+
+    /// The functions of an installed Salt, in the modules that match any of some globs. No glob means all.
+    pub fn installed_names(&self, kind: Kind, modules: &[String]) -> Vec<String> {
+        if !self.has_salt() {
+            return Vec::new();
+        }
+        self.listed(kind, "installed_names", list![kind.folder(), modules.to_vec()])
+    }
+
+    fn has_salt(&self) -> bool {
+        let look = || self.may_use_salt() && self.has_package("salt/modules");
+        !self.own.is_forbidden() && *self.own.has_salt.borrow().get_or_init(look)
+    }
+
+    fn has_package(&self, package: &str) -> bool {
+        self.program().is_ok_and(|program| files::has_package(&program, self.site.host(), package))
+    }
+
     /// Whether Python has a module of this name, or may have.
     pub fn has_module(&self, kind: Kind, module: &str) -> bool {
         match self.find_in(kind, module, "") {
@@ -66,12 +96,16 @@ impl Python<'_> {
         }
     }
 
-    /// Every `module.function` that Python has.
+    /// Every `module.function` of the site and its extensions.
     pub fn names(&self, kind: Kind) -> Vec<String> {
         if !self.may_have(kind) || self.own.is_forbidden() {
             return Vec::new();
         }
-        let names = self.ask("names", list![kind.folder()], LOAD_LIMIT).unwrap_or_else(|problem| {
+        self.listed(kind, "names", list![kind.folder()])
+    }
+
+    fn listed(&self, kind: Kind, request: &str, args: List) -> Vec<String> {
+        let names = self.ask(request, args, LOAD_LIMIT).unwrap_or_else(|problem| {
             log::error!("{}", problem.context(format_args!("the site's {} are left out", kind.folder())));
             Value::None
         });
@@ -103,15 +137,13 @@ impl Python<'_> {
     }
 
     fn may_have(&self, kind: Kind) -> bool {
-        let look = || {
-            self.site.job().opts().flag("python_executable")
-                || self.program().is_ok_and(|program| files::has_extensions(&program, self.site.host()))
-        };
+        let look =
+            || self.site.job().opts().flag("python_executable") || self.has_package("saltext") || self.has_salt();
         !self.files(kind).is_empty() || *self.own.has_extensions.borrow().get_or_init(look)
     }
 
     fn module(&self, kind: Kind, name: &str, only_claimed: bool) -> Result<Rc<Module>> {
-        let key = (kind, name.to_owned());
+        let key = (kind, name.to_owned(), only_claimed);
         if let Some(known) = self.own.modules.borrow().get(&key) {
             return known.clone();
         }

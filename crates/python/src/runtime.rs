@@ -12,11 +12,18 @@ sources! {
     "_natron/boot.py",
     "_natron/channel.py",
     "_natron/codec.py",
+    "_natron/depends.py",
+    "_natron/fetched.py",
+    "_natron/file_helpers.py",
     "_natron/loader.py",
+    "_natron/mako_renderer.py",
+    "_natron/objects.py",
+    "_natron/pyobjects.py",
     "_natron/server.py",
     "_natron/shared.py",
     "_natron/stand_in.py",
     "salt/__init__.py",
+    "salt/_compat.py",
     "salt/client.py",
     "salt/config.py",
     "salt/defaults.py",
@@ -33,6 +40,7 @@ sources! {
     "salt/utils/atomicfile.py",
     "salt/utils/data.py",
     "salt/utils/decorators/__init__.py",
+    "salt/utils/decorators/jinja.py",
     "salt/utils/decorators/path.py",
     "salt/utils/dictdiffer.py",
     "salt/utils/dictupdate.py",
@@ -58,7 +66,8 @@ sources! {
 /// What `python3 -c` is given. It first takes the working folder off the path, as others may be able to write there.
 pub(crate) const BOOT: &str = "import sys; sys.path = [p for p in sys.path if p]; \
     sys.version_info < (3, 9) and sys.exit('Natron needs Python 3.9 or later'); \
-    import json; files = json.loads(sys.stdin.buffer.readline()); exec(files['_natron/boot.py']); start(files)";
+    import json; files, may_use_salt = json.loads(sys.stdin.buffer.readline()); \
+    exec(files['_natron/boot.py']); start(files, may_use_salt)";
 
 #[cfg(test)]
 mod tests {

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use natron_api::{Args, Extensions, PillarRequest, PillarTree, Stage};
-use natron_data::{Dict, Report, Result, Value, dict};
+use natron_data::{Diagnostic, Dict, Report, Result, Value, dict};
 use natron_gpg::Keyring;
 use natron_python::{Kind, Lookup};
 
@@ -28,6 +28,9 @@ impl Extensions for Session {
             "gpg" if self.harness.is_some() => return Some(Ok(stage.input)),
             "gpg" => return Some(self.keyring().decrypt(&stage.input)),
             "py" => return Some(python.script(stage.source, &stage.input.to_str(), variables)),
+            "pyobjects" | "mako" if !Kind::Renderers.is_claimed(&self.config.opts, stage.name) => {
+                return Some(python.template(stage.name, stage.source, &stage.input.to_str(), variables));
+            }
             _ => {}
         }
         match python.find_in(Kind::Renderers, stage.name, "render") {
@@ -43,6 +46,26 @@ impl Extensions for Session {
                 Some(python.render(stage.name, stage.input, &text("saltenv"), &text("sls"), options))
             }
         }
+    }
+
+    fn call_for_template(&self, name: &str, args: &Args) -> Option<Result<Value>> {
+        let is_in_python = matches!(self.python().find(Kind::Modules, name), Lookup::Found(_));
+        is_in_python.then(|| self.calls.call(name, || self.python().call_for_template(name, args)))
+    }
+
+    fn load_failure(&self, module: &str) -> Option<Diagnostic> {
+        match self.python().find_in(Kind::Modules, module, "") {
+            Lookup::Missing(reason) => reason,
+            _ => None,
+        }
+    }
+
+    fn jinja_addition(&self, kind: &str, name: &str) -> Option<Result<Value>> {
+        self.python().jinja_addition(kind, name)
+    }
+
+    fn use_object(&self, operation: &str, args: Args) -> Result<Value> {
+        self.calls.deeper(|| self.python().use_object(operation, &args))
     }
 
     fn pillar_trees(

@@ -37,6 +37,11 @@ fn select(session: &Session, kind: Kind, patterns: &[Value]) -> Vec<String> {
         pattern.is_empty() || glob::matches(pattern, name) || module_of(name) == pattern.trim_end_matches('.')
     };
     let mut names = session.all_names(kind);
+    // Loading a module of an installed Salt takes time, so only those that a pattern can mean are loaded.
+    let wanted: Vec<_> = patterns.iter().map(|pattern| module_of(&pattern.to_str()).to_owned()).collect();
+    names.extend(session.python().installed_names(kind, &wanted));
+    names.sort();
+    names.dedup();
     names.retain(|name| patterns.is_empty() || patterns.iter().any(|pattern| means(&pattern.to_str(), name)));
     names
 }

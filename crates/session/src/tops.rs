@@ -3,6 +3,7 @@
 use natron_api::{Args, Functions, Job};
 use natron_data::yaml::{self, Dialect};
 use natron_data::{Dict, LineMap, Result, Span, Value, bail, dict, error, posix};
+use natron_python::{Kind, Lookup};
 use natron_tree::Wanted;
 
 use crate::Session;
@@ -37,13 +38,41 @@ impl Session {
         }
         let (sources, place) =
             (self.config.opts.get_dict("master_tops").unwrap_or_default(), self.config.opts.span("master_tops"));
-        if let Some(name) = sources.keys().into_iter().find(|name| name != "ext_nodes") {
-            return Err(error!("Natron has no `{name}` for `master_tops`").at(place).hint("it has `ext_nodes`"));
+        let tops = Dict::new();
+        for (name, setting) in sources.items() {
+            let given = match (&*name.to_str(), setting.as_str()) {
+                ("ext_nodes", None | Some("")) => continue,
+                ("ext_nodes", Some(command)) => self.classify(command).map_err(|problem| problem.context("ext_nodes")),
+                (name, _) => self.python_top(name),
+            };
+            for (saltenv, names) in given.map_err(|problem| problem.at(place))?.items() {
+                let mut all = tops.get(&saltenv).and_then(|earlier| earlier.to_vec()).unwrap_or_default();
+                all.extend(names.to_vec().unwrap_or_else(|| vec![names]));
+                tops.insert(saltenv, all);
+            }
         }
-        let command = sources.get_str("ext_nodes").filter(|command| !command.is_empty());
-        let classes =
-            command.map(|command| self.classify(&command).map_err(|problem| problem.context("ext_nodes").at(place)));
-        classes.unwrap_or_else(|| Ok(Dict::new()))
+        Ok(tops)
+    }
+
+    /// Asks a module of `_tops`.
+    fn python_top(&self, name: &str) -> Result<Dict> {
+        match self.python().find_in(Kind::Tops, name, "top") {
+            Lookup::Found(_) => {}
+            Lookup::Missing(Some(problem)) | Lookup::Unknown(problem) => return Err(problem),
+            Lookup::Elsewhere | Lookup::Missing(None) => {
+                let problem = error!("Natron has no `{name}` for `master_tops`");
+                return Err(problem.hint("it has `ext_nodes`, and the modules that `saltutil.sync_tops` brings"));
+            }
+        }
+        let grains = self.grains();
+        let opts = self.opts().shallow_copy();
+        opts.remove("pillar");
+        let args = Args::default().with("opts", opts).with("grains", grains);
+        match self.python().call(Kind::Tops, &format!("{name}.top"), args)? {
+            Value::Dict(given) => Ok(given),
+            Value::None => Ok(Dict::new()),
+            other => bail!("`{name}.top` must return a dictionary, not {}", other.describe()),
+        }
     }
 
     /// Asks a node classifier, which takes an id and prints YAML with `classes` and perhaps an `environment`.

@@ -179,7 +179,7 @@ impl Job<'_> {
         let mut syntax = options::configured(opts, self.template.sls.is_some_and(|sls| !sls.is_empty()))?;
         let header = options::apply_header(&document, &mut syntax)?;
         let name = if let Input::Served { path, .. } = self.template.input { path } else { "" };
-        let parsed = document.parse(name, &syntax, header)?;
+        let parsed = document.parse(name, &syntax, header, self.scope)?;
         let variables = context::variables(self.template, self.scope);
         variables.update(extra);
         let loader = Loader::new(self, syntax, variables.get_str("tpldir"));

@@ -132,13 +132,16 @@ impl Document {
     }
 
     /// Parses it without the line numbered `header`, from 0.
-    pub fn parse(&self, name: &str, syntax: &Syntax, header: Option<usize>) -> Result<Rc<Template>> {
+    pub fn parse(&self, name: &str, syntax: &Syntax, header: Option<usize>, scope: &Scope) -> Result<Rc<Template>> {
         let is_wanted =
             |(used, skipped, template): &&Parsed| used == syntax && *skipped == header && template.name() == name;
         if let Some((.., template)) = self.parsed.borrow().iter().find(is_wanted) {
             return Ok(template.clone());
         }
-        let template = Template::parse_except(name, self.text()?, header, self.source, syntax, &SALT);
+        let is_added = |kind: &str, name: &str| {
+            scope.functions.extensions().is_some_and(|extensions| extensions.jinja_addition(kind, name).is_some())
+        };
+        let template = Template::parse_except(name, self.text()?, header, self.source, syntax, &SALT, &is_added);
         let template = Rc::new(template.map_err(|problem| problem.about(Code::TemplateSyntax))?);
         self.parsed.borrow_mut().push((syntax.clone(), header, template.clone()));
         Ok(template)

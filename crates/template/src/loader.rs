@@ -35,7 +35,7 @@ impl<'a> Loader<'a> {
             scope,
             matches!(template.pipe, Pipe::Engine(_)),
         )?;
-        document.parse(&path, &self.syntax, None).map(Some)
+        document.parse(&path, &self.syntax, None, self.job.scope).map(Some)
     }
 
     /// A file by its full path on this machine.
@@ -46,7 +46,7 @@ impl<'a> Loader<'a> {
             return Ok(None);
         }
         let document = library.local(local, scope, matches!(template.pipe, Pipe::Engine(_)))?;
-        document.parse(&posix::normalize(path), &self.syntax, None).map(Some)
+        document.parse(&posix::normalize(path), &self.syntax, None, self.job.scope).map(Some)
     }
 
     /// On a master, a minion's grains may choose the path, and so it must lead into the roots.
@@ -122,20 +122,43 @@ impl Host for Loader<'_> {
             name.starts_with("log.") || (name.ends_with(".get") && default.is_some_and(|it| std::ptr::eq(it, value)))
         };
         all().filter(|value| !may_go_unread(*value)).try_for_each(|value| python::truth(value).map(drop))?;
-        let called = natron_api::Args {
-            positional: args.positional.iter().map(as_data).collect::<Result<_>>()?,
-            named: args.named.iter().map(|(name, value)| Ok((name, as_data(value)?))).collect::<Result<_>>()?,
-        };
-        self.job.scope.functions.call(name, called).map_err(|problem| {
+        let called = function_args(&args)?;
+        let functions = &self.job.scope.functions;
+        let in_python = functions.extensions().and_then(|extensions| extensions.call_for_template(name, &called));
+        in_python.unwrap_or_else(|| functions.call(name, called)).map_err(|problem| {
             let undefined = all().try_for_each(defined).err();
             undefined.unwrap_or_else(|| problem.context(format_args!("in `{name}`")))
         })
     }
+
+    fn addition(&self, kind: &str, name: &str) -> Option<Result<Value>> {
+        self.job.scope.functions.extensions()?.jinja_addition(kind, name)
+    }
+
+    fn use_object(&self, operation: &str, args: Args) -> Result<Value> {
+        args.positional.iter().chain(args.named.iter().map(|(_, value)| value)).try_for_each(defined)?;
+        match self.job.scope.functions.extensions() {
+            Some(extensions) => extensions.use_object(operation, function_args(&args)?),
+            None => natron_data::bail!("an object from Python cannot be used here"),
+        }
+    }
+
+    fn why_missing(&self, name: &str) -> Option<natron_data::Diagnostic> {
+        let module = name.split_once('.').map_or(name, |(module, _)| module);
+        self.job.scope.functions.extensions()?.load_failure(module)
+    }
+}
+
+fn function_args(args: &Args) -> Result<natron_api::Args> {
+    Ok(natron_api::Args {
+        positional: args.positional.iter().map(as_data).collect::<Result<_>>()?,
+        named: args.named.iter().map(|(name, value)| Ok((name, as_data(value)?))).collect::<Result<_>>()?,
+    })
 }
 
 /// Functions know lists, but not Jinja's ranges, generators and views of dicts.
 fn as_data(value: &Value) -> Result<Value> {
-    match dynamic(value).and_then(|object| object.iter()) {
+    match dynamic(value).filter(|object| !object.is_foreign()).and_then(|object| object.iter()) {
         Some(items) => items.collect::<Result<Vec<_>>>().map(Value::from),
         None => Ok(value.clone()),
     }

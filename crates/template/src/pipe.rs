@@ -4,7 +4,7 @@ use natron_data::{Diagnostic, Dict, Result, Value, error};
 
 use crate::library::Document;
 
-const RENDERERS: [&str; 6] = ["jinja", "yaml", "json", "stateconf", "gpg", "py"];
+const RENDERERS: [&str; 8] = ["jinja", "yaml", "json", "stateconf", "gpg", "py", "pyobjects", "mako"];
 
 pub(crate) enum Stage {
     Jinja,
@@ -19,9 +19,9 @@ pub(crate) enum Stage {
 impl Stage {
     /// What `template: NAME` means.
     pub fn engine(name: &str) -> Result<Self> {
-        if !matches!(name, "jinja" | "py") {
+        if !matches!(name, "jinja" | "py" | "mako") {
             let problem = error!("Specified template format {name} is not supported");
-            return Err(problem.hint("Natron has `jinja` and `py`").suggest(name, ["jinja"]));
+            return Err(problem.hint("Natron has `jinja`, `py` and `mako`").suggest(name, ["jinja"]));
         }
         Self::parse(name)
     }
@@ -53,6 +53,8 @@ pub(crate) fn stages(document: &Document, default: &str, opts: &Dict) -> Result<
     let pipe = match shebang.unwrap_or(default).trim() {
         "yaml_jinja" => "jinja|yaml",
         "json_jinja" => "jinja|json",
+        "yaml_mako" => "mako|yaml",
+        "json_mako" => "mako|json",
         pipe => pipe,
     };
     let stages = pipe.split('|').map(str::trim).filter(|words| is_allowed(words, opts)).map(Stage::parse);

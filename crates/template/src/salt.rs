@@ -12,6 +12,10 @@ fn member(vm: &Vm, name: String) -> Value {
     if vm.host().has_function(&name) {
         return wrap(Member(name));
     }
+    if let Some(reason) = vm.host().why_missing(&name) {
+        let problem = reason.context(format_args!("Jinja variable is undefined: '{name}' is not available in `salt`"));
+        return vm.undefined(problem.about(Code::UnknownFunction).concerning(&name));
+    }
     let mut known = vm.host().function_names();
     if !name.contains('.') {
         for function in known.iter_mut() {

@@ -44,8 +44,18 @@ pub(crate) const TESTS: &[(&str, Test)] = &[
     ("lower", |vm, value, args| text_method(vm, value, "islower", args)),
     ("upper", |vm, value, args| text_method(vm, value, "isupper", args)),
     ("escaped", |vm, value, args| args.none().map(|()| vm.is_safe(value))),
-    ("filter", |vm, value, args| args.none().map(|()| vm.dialect.all_filters().any(|(name, _)| value == name))),
-    ("test", |vm, value, args| args.none().map(|()| vm.dialect.all_tests().any(|(name, _)| value == name))),
+    ("filter", |vm, value, args| {
+        args.none().map(|()| {
+            vm.dialect.all_filters().any(|(name, _)| value == name)
+                || vm.host().addition("filter", &value.to_str()).is_some()
+        })
+    }),
+    ("test", |vm, value, args| {
+        args.none().map(|()| {
+            vm.dialect.all_tests().any(|(name, _)| value == name)
+                || vm.host().addition("test", &value.to_str()).is_some()
+        })
+    }),
     ("in", |vm, value, args| vm.contains(&args.one("seq")?, value)),
     ("==", compares!(Equal)),
     ("eq", compares!(Equal)),

@@ -126,12 +126,15 @@ fn select(vm: &mut Vm, value: &Value, mut args: Args, by_attribute: bool, wanted
             return Ok(());
         }
         let path = Path::new(if by_attribute { args.shift("attribute").required()? } else { Value::None });
-        let test = args.shift("test").given().map(|name| vm.dialect.test(&name.to_str()));
+        let test = args.shift("test").given().map(|name| (vm.dialect.test(&name.to_str()), name.to_str()));
         for item in python::iter(value)? {
             let item = item?;
             let subject = vm.spend(1).and(path.follow(vm, &item))?;
             let passes = match &test {
-                Some(test) => test.clone()?(vm, &subject, args.clone())?,
+                Some((Ok(test), _)) => test(vm, &subject, args.clone())?,
+                Some((Err(unknown), name)) => {
+                    vm.apply_addition("test", name, subject, args.clone(), unknown)?.is_truthy()
+                }
                 None => python::truth(&subject)?,
             };
             out.extend((passes == wanted).then_some(item));
@@ -144,7 +147,7 @@ fn map(vm: &mut Vm, value: &Value, mut args: Args, out: &mut Vec<Value>) -> Resu
     if !python::truth(value)? {
         return Ok(());
     }
-    let filter = args.shift("filter").given().map(|name| vm.dialect.filter(&name.to_str()));
+    let filter = args.shift("filter").given().map(|name| (vm.dialect.filter(&name.to_str()), name.to_str()));
     let mut path = Path::new(Value::None);
     if filter.is_none() {
         let [attribute, default] = std::mem::take(&mut args).bind(["attribute", "default"])?;
@@ -153,7 +156,8 @@ fn map(vm: &mut Vm, value: &Value, mut args: Args, out: &mut Vec<Value>) -> Resu
     for item in python::iter(value)? {
         let item = vm.spend(1).and(item)?;
         let mapped = match &filter {
-            Some(filter) => filter.clone()?(vm, item, args.clone())?,
+            Some((Ok(filter), _)) => filter(vm, item, args.clone())?,
+            Some((Err(unknown), name)) => vm.apply_addition("filter", name, item, args.clone(), unknown)?,
             None => path.follow(vm, &item)?,
         };
         out.push(vm.made(mapped)?);

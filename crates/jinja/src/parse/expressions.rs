@@ -285,7 +285,7 @@ impl Parser<'_> {
     }
 
     /// Reads a filter's or test's name, and looks it up.
-    fn named<F>(&mut self, find: impl Fn(&str) -> Result<F>) -> Result<(Str, Result<F>)> {
+    fn named<F>(&mut self, kind: &'static str, find: impl Fn(&str) -> Result<F>) -> Result<(Str, Result<F>)> {
         let line = self.line();
         let mut name = Str::from(self.name()?);
         while self.skip_symbol(".") {
@@ -295,20 +295,20 @@ impl Parser<'_> {
         if let Err(problem) = &function
             && !self.scopes.in_condition()
         {
-            self.unknown.push(problem.clone());
+            self.unknown.push((kind, name.clone(), problem.clone()));
         }
         Ok((name, function))
     }
 
     pub(super) fn filter(&mut self) -> Result<Applied<Filter>> {
         let dialect = self.dialect;
-        let (name, function) = self.named(|name| dialect.filter(name))?;
+        let (name, function) = self.named("filter", |name| dialect.filter(name))?;
         Ok(Applied { name, function, arguments: self.arguments()? })
     }
 
     fn test(&mut self) -> Result<Applied<Test>> {
         let dialect = self.dialect;
-        let (name, function) = self.named(|name| dialect.test(name))?;
+        let (name, function) = self.named("test", |name| dialect.test(name))?;
         let arguments = match self.peek() {
             Token::Name("else" | "or" | "and") => Vec::new(),
             Token::Name("is") => return Err(self.fail(error!("tests cannot be chained with `is`"))),

@@ -20,10 +20,11 @@ use crate::{Dialect, Syntax};
 impl Template {
     /// Parses the text of `source`. The name is for the [`Host`](crate::Host), which may resolve imports by it.
     pub fn parse(name: &str, text: &str, source: Source, syntax: &Syntax, dialect: &'static Dialect) -> Result<Self> {
-        Self::parse_except(name, text, None, source, syntax, dialect)
+        Self::parse_except(name, text, None, source, syntax, dialect, &|_, _| false)
     }
 
     /// As [`Template::parse`], leaving out a line near the top, counted from 0. Those above it are plain text.
+    /// `is_added` says whether the host has a `filter` or `test` that the dialect lacks.
     pub fn parse_except(
         name: &str,
         text: &str,
@@ -31,13 +32,16 @@ impl Template {
         source: Source,
         syntax: &Syntax,
         dialect: &'static Dialect,
+        is_added: &dyn Fn(&str, &str) -> bool,
     ) -> Result<Self> {
         syntax.check().map_err(|problem| problem.at(source.line(1)))?;
         let text: Cow<str> =
             if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n").into() } else { text.into() };
         let text = text.strip_suffix('\n').filter(|_| !syntax.keep_trailing_newline).unwrap_or(&text);
-        let parse =
-            || Parser::new(lexer::tokenize(text, header, source, syntax)?, source, syntax, dialect).template(name);
+        let parse = || {
+            Parser::new(lexer::tokenize(text, header, source, syntax)?, source, syntax, dialect)
+                .template(name, is_added)
+        };
         parse().map_err(|problem| problem.context("Jinja syntax error"))
     }
 }
@@ -54,7 +58,7 @@ struct Parser<'s> {
     depth: usize,
     in_loop: bool,
     /// The filters and tests that do not exist, other than those that a condition guards.
-    unknown: Vec<Diagnostic>,
+    unknown: Vec<(&'static str, natron_data::Str, Diagnostic)>,
 }
 
 impl<'s> Parser<'s> {
@@ -64,10 +68,10 @@ impl<'s> Parser<'s> {
         Self { tokens, at: 0, source, newline, dialect, scopes, blocks, depth: 0, in_loop: false, unknown }
     }
 
-    fn template(mut self, name: &str) -> Result<Template> {
+    fn template(mut self, name: &str, is_added: &dyn Fn(&str, &str) -> bool) -> Result<Template> {
         let scope = self.scopes.enter(Nesting::Isolated);
         let (statements, _) = self.statements(None, &[])?;
-        if let Some(problem) = self.unknown.into_iter().next() {
+        if let Some((.., problem)) = self.unknown.into_iter().find(|(kind, name, _)| !is_added(kind, name)) {
             return Err(problem);
         }
         Ok(Template {

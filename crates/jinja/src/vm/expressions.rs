@@ -236,16 +236,36 @@ impl Vm<'_> {
     }
 
     pub(super) fn apply_filter(&mut self, filter: &Applied<Filter>, value: Value, frame: &Rc<Frame>) -> Result<Value> {
-        let function = filter.function.clone()?;
         let args = self.arguments(&filter.arguments, frame)?;
-        let result = function(self, value, args).map_err(|problem| blame("filter", &filter.name, problem))?;
+        let result = match &filter.function {
+            Ok(function) => function(self, value, args).map_err(|problem| blame("filter", &filter.name, problem))?,
+            Err(unknown) => self.apply_addition("filter", &filter.name, value, args, unknown)?,
+        };
         self.made(result)
     }
 
     fn apply_test(&mut self, test: &Applied<Test>, value: &Value, frame: &Rc<Frame>) -> Result<Value> {
-        let function = test.function.clone()?;
         let args = self.arguments(&test.arguments, frame)?;
-        function(self, value, args).map(Value::Bool).map_err(|problem| blame("test", &test.name, problem))
+        match &test.function {
+            Ok(function) => {
+                function(self, value, args).map(Value::Bool).map_err(|problem| blame("test", &test.name, problem))
+            }
+            Err(unknown) => self.apply_addition("test", &test.name, value.clone(), args, unknown),
+        }
+    }
+
+    /// Applies a `filter` or `test` of the host's. `unknown` is the error if the host lacks it too.
+    pub(crate) fn apply_addition(
+        &mut self,
+        kind: &str,
+        name: &str,
+        value: Value,
+        mut args: Args,
+        unknown: &natron_data::Diagnostic,
+    ) -> Result<Value> {
+        let function = self.host().addition(kind, name).ok_or_else(|| unknown.clone())??;
+        args.positional.insert(0, value);
+        self.call(&function, args).map_err(|problem| problem.context(format_args!("in the {kind} `{name}`")))
     }
 }
 

@@ -39,6 +39,11 @@ pub trait Host {
         Vec::new()
     }
 
+    /// Why [`Host::has_function`] is false for this name, if there is more to say than that it is unknown.
+    fn why_missing(&self, _name: &str) -> Option<natron_data::Diagnostic> {
+        None
+    }
+
     /// Whatever else the host's own filters need.
     fn context(&self) -> &dyn std::any::Any {
         &()
@@ -46,6 +51,16 @@ pub trait Host {
 
     fn call(&self, name: &str, _args: Args) -> Result<Value> {
         bail!("there is no function named '{name}'")
+    }
+
+    /// Something to call for a `filter` or `test` that the dialect lacks.
+    fn addition(&self, _kind: &str, _name: &str) -> Option<Result<Value>> {
+        None
+    }
+
+    /// Does something with a [foreign](crate::Dynamic::is_foreign) object, which is the first argument.
+    fn use_object(&self, operation: &str, _args: Args) -> Result<Value> {
+        bail!("`{operation}` cannot be done here")
     }
 }
 

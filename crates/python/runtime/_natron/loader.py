@@ -13,6 +13,7 @@ from typing import Any
 
 from salt.exceptions import CommandExecutionError
 
+from . import depends
 from .channel import ask, describe
 
 log = logging.getLogger(__name__)
@@ -21,6 +22,12 @@ Functions = dict[str, Callable[..., Any]]
 GLOBALS: dict[str, Any] = {}
 # What the modules of one kind have in place of those.
 OF_KIND: dict[str, dict[str, object]] = {}
+# Salt's own modules of these names would run its engine, its transport or its scheduler beside Natron's.
+NOT_FROM_SALT = {
+    "modules": {"beacons", "cp", "event", "mine", "minion", "pillar", "publish", "saltutil", "schedule", "state", "sysmod"},
+    "states": {"saltmod"},
+    "renderers": {"pydsl"},
+}
 
 
 def execute(path: str, name: str, source: str | None = None, kind: str = "") -> ModuleType:
@@ -46,8 +53,10 @@ def execute(path: str, name: str, source: str | None = None, kind: str = "") -> 
 class File:
     """A module's file, and what came of loading it."""
 
-    def __init__(self, kind: str, stem: str, path: str, claims: list[str]) -> None:
+    def __init__(self, kind: str, stem: str, path: str, claims: list[str], origin: str = "") -> None:
         self.kind, self.stem, self.path, self.claims = kind, stem, path, claims
+        # What installed it, unless it is the site's own.
+        self.origin = origin
         self.is_tried = False
         self.module: ModuleType | None = None
         self.names: list[str] = []
@@ -66,7 +75,7 @@ class File:
             self.module, self.functions = module, dict(_public(module))
         except BaseException as error:  # noqa: BLE001 (one broken module must not stop the others)
             self.problem = describe(error)
-            is_expected = isinstance(error, (ImportError, CommandExecutionError))
+            is_expected = self.origin or isinstance(error, (ImportError, CommandExecutionError))
             log.log(logging.DEBUG if is_expected else logging.ERROR, "Failed to load %s: %s", self.path, self.problem["message"])
 
     def _names(self, module: ModuleType) -> list[str]:
@@ -86,7 +95,9 @@ def _public(module: ModuleType) -> Iterator[tuple[str, Callable[..., Any]]]:
         function = getattr(module, name)
         is_own = hasattr(function, "__code__") and function.__module__.startswith(module.__name__)
         if not name.startswith("_") and (is_own or isinstance(function, functools.partial)):
-            yield aliases.get(name, name), function
+            usable = depends.resolve(function, vars(module))
+            if usable:
+                yield aliases.get(name, name), usable
 
 
 def _extension_folders(kind: str) -> Iterator[str]:
@@ -118,8 +129,25 @@ class Loader:
 
     @functools.cached_property
     def files(self) -> list[File]:
-        installed = [File(self.kind, *file) for file in ask("files", self.kind, list(_extension_folders(self.kind)))]
-        return self.own + [file for file in installed if all(file.stem != own.stem for own in self.own)]
+        return self.own + self._installed(list(_extension_folders(self.kind)), "a Salt extension", self.own)
+
+    @functools.cached_property
+    def from_salt(self) -> list[File]:
+        """Those of an installed Salt, which load only when they are asked for by name."""
+        import salt.version
+
+        folders = [os.path.join(folder, self.kind) for folder in sys.modules["salt"].__path__]
+        files = self._installed(folders, f"the installed Salt {salt.version.__version__}", self.files)
+        return [file for file in files if file.stem not in NOT_FROM_SALT.get(self.kind, ())]
+
+    def _installed(self, folders: list[str], origin: str, earlier: list[File]) -> list[File]:
+        taken = {file.stem for file in earlier}
+        found = ask("files", self.kind, folders)
+        return [File(self.kind, stem, path, claims, origin) for stem, path, claims in found if stem not in taken]
+
+    def origin(self, function: object) -> str:
+        files = (file for file in self.loaded() if file.origin and function in file.functions.values())
+        return next((f"{file.origin}: {file.path}" for file in files), "")
 
     def module(self, name: str, only_claimed: bool = False) -> Functions:
         """Tries the files that look as if they have the name, and only then the rest."""
@@ -127,6 +155,7 @@ class Loader:
             lambda: [file for file in self.own if name in file.claims],
             lambda: [file for file in self.files if name in file.claims],
             lambda: self.own,
+            lambda: [file for file in self.from_salt if name in file.claims],
         ]
         for search in searches[: 1 if only_claimed else None]:
             files = search()
@@ -142,7 +171,7 @@ class Loader:
         return next((file.problem for file in self.loaded() if file.problem and name in file.claims), None)
 
     def loaded(self) -> list[File]:
-        files: list[File] = vars(self).get("files", self.own)
+        files: list[File] = vars(self).get("files", self.own) + vars(self).get("from_salt", [])
         return [file for file in files if file.is_tried]
 
     def function(self, name: str) -> Callable[..., Any]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import fnmatch
 import inspect
 import io
 import logging
@@ -10,8 +11,9 @@ import os
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from . import loader, shared
+from . import loader, objects, shared
 from .channel import HANDLERS, PARENT, Misuse, ask, describe
+from .codec import WithObjects
 
 Function = Callable[..., Any]
 Arguments = dict[str, Any]
@@ -29,7 +31,7 @@ def handler(function: Function) -> Function:
     return function
 
 
-def _declaration(function: Function) -> Arguments:
+def _declaration(function: Function, origin: str) -> Arguments:
     def parameter(own: inspect.Parameter) -> list[object]:
         if own.default is own.empty:
             return [own.name, NEEDS.get(own.kind, "required"), None]
@@ -37,6 +39,8 @@ def _declaration(function: Function) -> Arguments:
 
     signature = inspect.signature(function)
     doc = inspect.getdoc(function) or f"Arguments: {signature}"
+    if origin:
+        doc += f"\n\nIt comes from {origin}."
     return {"doc": doc, "params": [parameter(own) for own in signature.parameters.values()]}
 
 
@@ -54,12 +58,21 @@ def _named(function: Function, offered: Arguments) -> Arguments:
 def module(kind: str, name: str, only_claimed: bool) -> Arguments:
     functions = loader.of(kind).module(name, only_claimed)
     problem = None if functions else loader.of(kind).problem(name)
-    return {"functions": {key: _declaration(own) for key, own in functions.items()}, "problem": problem}
+    return {"functions": {key: _declaration(own, loader.of(kind).origin(own)) for key, own in functions.items()}, "problem": problem}
 
 
 @handler
 def names(kind: str) -> list[str]:
     return list(loader.of(kind).everything())
+
+
+@handler
+def installed_names(kind: str, patterns: list[str]) -> list[str]:
+    def is_wanted(module: str) -> bool:
+        return not patterns or any(fnmatch.fnmatchcase(module, pattern or "*") for pattern in patterns)
+
+    modules = {module for file in loader.of(kind).from_salt for module in file.claims if is_wanted(module)}
+    return [f"{module}.{function}" for module in sorted(modules) for function in loader.of(kind).module(module)]
 
 
 @handler
@@ -82,6 +95,26 @@ def call(kind: str, name: str, args: list[Any], kwargs: Arguments) -> tuple[obje
     finally:
         status = shared.CONTEXT.pop("retcode", None)
     return value, status
+
+
+@handler
+def for_template(target: str, name: str, arguments: list[Any]) -> object:
+    """Calls a `function`, or uses an `object`. Returns the result, and what changed in the arguments."""
+    watched = objects.Watched(arguments)
+    args, kwargs = arguments
+    result = call("modules", name, args, kwargs) if target == "function" else objects.OPERATIONS[name](*args, **kwargs)
+    return WithObjects([result, watched.changes()])
+
+
+@handler
+def jinja_addition(kind: str, name: str, candidates: list[list[str]]) -> object:
+    from salt.utils.decorators import jinja
+
+    files = [file for of, stem in candidates for file in loader.of(of).own if file.stem == stem]
+    for file in files:
+        file.load()
+    added = jinja.JinjaFilter.salt_jinja_filters if kind == "filter" else jinja.JinjaTest.salt_jinja_tests
+    return WithObjects(added.get(name))
 
 
 def _tell_states(variables: Arguments) -> None:
@@ -143,9 +176,17 @@ def _is_fault(file: loader.File) -> bool:
 
 
 @handler
-def script(path: str, source: str, variables: Arguments) -> object:
-    """Renders a `#!py` file."""
+def script(renderer: str, path: str, source: str, variables: Arguments) -> object:
+    """Renders a file with `py`, `pyobjects` or `mako`."""
     usual = {"salt": shared.FUNCTIONS, "grains": shared.GRAINS, "pillar": shared.PILLAR, "opts": shared.OPTS}
+    if renderer == "pyobjects":
+        from . import pyobjects
+
+        return pyobjects.render(path, source, variables)
+    if renderer == "mako":
+        from . import mako_renderer
+
+        return mako_renderer.render(source, {**usual, **variables})
     variables = {**variables, "__env__": variables.get("saltenv"), "__sls__": variables.get("sls", "")}
     loaded = loader.execute(path, "natron_rendered", source)
     # As in Salt, these replace the file's own names, so `salt` is the functions even after `import salt.utils`.
@@ -182,6 +223,8 @@ def _log_to_parent() -> None:
 def serve() -> None:
     loader.GLOBALS.update(shared.GLOBALS)
     loader.OF_KIND["runners"] = {"__salt__": shared.RUNNERS, "__jid_event__": shared.JobEvents()}
+    # The parent answers nothing meanwhile, so this is no `handler`.
+    HANDLERS["inspect"] = lambda *args: WithObjects(objects.inspect(*args))
     _log_to_parent()
     loader.forget()
     PARENT.send(b'["ok", null]\n')

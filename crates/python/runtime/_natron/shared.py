@@ -2,74 +2,33 @@
 
 from __future__ import annotations
 
+import contextlib
 import importlib
 import os
-from collections.abc import Callable, Iterator, Mapping, MutableMapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from . import codec, loader
+from . import fetched, loader
 from .channel import ask
 
 Function = Callable[..., Any]
-
-
-class Fetched(MutableMapping[Any, Any]):
-    """One of the parent's dictionaries. It is fetched when it is read, and only if it may have changed."""
-
-    def __init__(self, name: str) -> None:
-        self.name = name
-        self.data: dict[Any, Any] = {}
-        self.is_fresh = False
-
-    def value(self) -> dict[Any, Any]:
-        if not self.is_fresh:
-            changed = ask("data", self.name)
-            if changed is not None:
-                self.data = codec.decode(changed)
-            self.is_fresh = True
-        return self.data
-
-    def __getitem__(self, key: object) -> Any:
-        return self.value()[key]
-
-    def __setitem__(self, key: object, item: object) -> None:
-        self.value()[key] = item
-
-    def __delitem__(self, key: object) -> None:
-        del self.value()[key]
-
-    def __iter__(self) -> Iterator[Any]:
-        return iter(self.value())
-
-    def __len__(self) -> int:
-        return len(self.value())
-
-    def __repr__(self) -> str:
-        return repr(self.value())
-
-    def __deepcopy__(self, memo: object) -> Any:
-        return codec.decode(codec.encode(self.value()))
-
-    def copy(self) -> dict[Any, Any]:
-        return self.value().copy()
-
-    __copy__ = copy
-
-
-OPTS, GRAINS, PILLAR = Fetched("opts"), Fetched("grains"), Fetched("pillar")
+FILE_HELPERS = ("file.check_managed_changes", "file.check_perms", "file.get_managed", "file.manage_file")
+OPTS, GRAINS, PILLAR = fetched.OPTS, fetched.GRAINS, fetched.PILLAR
 
 
 def expire() -> None:
     """Says that the parent has run, and may have changed its data."""
-    OPTS.is_fresh = GRAINS.is_fresh = PILLAR.is_fresh = False
-    environment = ask("data", "environment")
-    if environment is not None:
+    fetched.expire()
+    for environment in ask("data", "environment"):
         os.environ.clear()
-        os.environ.update(codec.decode(environment))
+        os.environ.update(environment)
 
 
 def built_in(kind: str, name: str) -> Function:
     def call(*args: object, **kwargs: object) -> Any:
+        if (kind, name) == ("modules", "pillar.get") and len(args) in (1, 2) and kwargs.keys() <= {"default"}:
+            with contextlib.suppress(KeyError):
+                return fetched.pillar_part("path", args[0])
         try:
             if kind == "states":
                 return ask("state", name, args, kwargs, bool(OPTS.get("test")))
@@ -101,6 +60,9 @@ class Table(Mapping[str, Function]):
         self._kind = kind
 
     def __getitem__(self, name: str) -> Function:
+        if self._kind == "modules" and name in FILE_HELPERS and name.removeprefix("file.") not in loader.of("modules").module("file", True):
+            helper: Function = getattr(importlib.import_module("_natron.file_helpers"), name.removeprefix("file."))
+            return helper
         owner = ask("owner", self._kind, name) if isinstance(name, str) else None
         if owner is None:
             raise KeyError(name)
