@@ -66,11 +66,24 @@ class Document:
     def __init__(self) -> None:
         self.states: dict[Any, Any] = {}
         self.enclosing: list[Reference] = []
+        # While it is false, what is declared is left out.
+        self.enabled = True
+
+    def salt_data(self) -> dict[Any, Any]:
+        """Takes what has been declared."""
+        states, self.states = self.states, {}
+        return states
+
+    def make_extend(self, state_id: str) -> Extension:
+        return Extension(state_id)
 
     def include(self, *names: str) -> None:
-        self.states.setdefault("include", []).extend(names)
+        if self.enabled:
+            self.states.setdefault("include", []).extend(names)
 
     def declare(self, state_id: object, function: str, given: dict[str, object]) -> None:
+        if not self.enabled:
+            return
         arguments: dict[str, Any] = {name: _without_references(value) for name, value in given.items()}
         for reference in self.enclosing:
             arguments[reference.requisite] = [*arguments.get(reference.requisite, ()), reference.target]
@@ -123,13 +136,12 @@ def _run(path: str, source: str, variables: dict[str, Any], document: Document) 
         if not local:
             raise ImportError(f"Could not find the file '{url}'")
         # The states that an imported file declares are left out, but its functions declare into this document.
-        states, enclosing = document.states, document.enclosing
-        document.states, document.enclosing = {}, []
+        was_enabled, document.enabled = document.enabled, False
         try:
             with open(local, encoding="utf-8") as file:
                 return SimpleNamespace(**_run(local, file.read(), variables, document))
         finally:
-            document.states, document.enclosing = states, enclosing
+            document.enabled = was_enabled
 
     def as_python(line: re.Match[str]) -> str:
         indent, whole, url, wanted = line.groups()
@@ -149,7 +161,7 @@ def _run(path: str, source: str, variables: dict[str, Any], document: Document) 
         "_load": load,
         "salt": shared.FUNCTIONS,
         "include": document.include,
-        "extend": Extension,
+        "extend": document.make_extend,
         "Map": Map,
         **{name: shared.FUNCTIONS[f"{name}.get"] for name in ("pillar", "grains", "mine", "config")},
         **(variables.get("context") or {}),
@@ -161,4 +173,4 @@ def _run(path: str, source: str, variables: dict[str, Any], document: Document) 
 def render(path: str, source: str, variables: dict[str, Any]) -> object:
     document = Document()
     _run(path, source, variables, document)
-    return document.states
+    return document.salt_data()
