@@ -63,7 +63,7 @@ impl List {
     pub fn push_at(&self, value: impl Into<Value>, span: Span) {
         let value = value.into();
         let items = &mut *self.0.borrow_mut();
-        if span.is_known() {
+        if span.is_known() || span.spelling != crate::spelling::Spelling::Usual {
             items.spans.resize(items.values.len(), Span::default());
             items.spans.push(span);
         }

@@ -99,8 +99,11 @@ fn options(settings: &Dict, servers: &[ServerAddr]) -> Result<ConnectOptions> {
 /// Whether waiting would not mend it. A certificate that either side does not trust comes as an I/O error.
 fn is_lasting(cause: &ConnectError) -> bool {
     use ConnectErrorKind::{Authentication, AuthorizationViolation, Tls};
+    use async_nats::rustls::Error::{AlertReceived, InvalidCertificate};
+    let io = std::error::Error::source(cause).and_then(|source| source.downcast_ref::<std::io::Error>());
+    let tls = io.and_then(std::io::Error::get_ref).and_then(|inner| inner.downcast_ref());
     matches!(cause.kind(), Authentication | AuthorizationViolation | Tls)
-        || ["certificate", "fatal alert"].iter().any(|words| cause.to_string().contains(words))
+        || matches!(tls, Some(InvalidCertificate(_) | AlertReceived(_)))
 }
 
 impl Link {
