@@ -76,7 +76,14 @@ fn get(
         Some(strategy) => find(merged(ctx, &key, &delimiter, &strategy)),
     };
     match found {
-        Some(found) if is_sdb_address(ctx, &found) => bail!("the value of `{key}` is in `sdb://`, which Natron lacks"),
+        Some(found) if is_sdb_address(ctx, &found) => {
+            if !ctx.has_function("sdb.get") {
+                bail!(
+                    "the value of `{key}` is in `sdb://`, which needs an installed Salt: run `salt-pip install salt`"
+                );
+            }
+            ctx.call("sdb.get", natron_api::Args::of([found]))
+        }
         found => Ok(found.unwrap_or(default)),
     }
 }

@@ -18,17 +18,23 @@ pub(crate) struct Foreign {
     /// Its `str` when it arrived, for when the child cannot be asked.
     text: String,
     is_callable: bool,
+    type_name: &'static str,
 }
 
 impl Foreign {
     /// From the child's description.
     pub fn value(described: &Value, child: &Weak<Child>) -> Value {
         match described.to_vec().as_deref() {
-            Some([handle, text, is_callable]) => wrap(Self {
+            Some([handle, text, is_callable, class]) => wrap(Self {
                 child: child.clone(),
                 handle: handle.clone(),
                 text: text.to_string(),
                 is_callable: is_callable.is_truthy(),
+                // Serializers know dates by these names.
+                type_name: ["date", "datetime"]
+                    .into_iter()
+                    .find(|name| class == *name)
+                    .unwrap_or("an object from Python"),
             }),
             _ => Value::None,
         }
@@ -63,7 +69,7 @@ impl Foreign {
 
 impl Object for Foreign {
     fn type_name(&self) -> &'static str {
-        "an object from Python"
+        self.type_name
     }
 
     fn repr(&self) -> String {

@@ -125,7 +125,7 @@ impl Host for Loader<'_> {
         let called = function_args(&args)?;
         let functions = &self.job.scope.functions;
         let in_python = functions.extensions().and_then(|extensions| extensions.call_for_template(name, &called));
-        in_python.unwrap_or_else(|| functions.call(name, called)).map_err(|problem| {
+        in_python.unwrap_or_else(|| functions.call(name, with_foreign_as_text(called))).map_err(|problem| {
             let undefined = all().try_for_each(defined).err();
             undefined.unwrap_or_else(|| problem.context(format_args!("in `{name}`")))
         })
@@ -147,6 +147,18 @@ impl Host for Loader<'_> {
         let module = name.split_once('.').map_or(name, |(module, _)| module);
         self.job.scope.functions.extensions()?.load_failure(module)
     }
+}
+
+/// Built-in functions take a path or an address from Python as its text.
+fn with_foreign_as_text(mut args: natron_api::Args) -> natron_api::Args {
+    let is_foreign = |value: &Value| dynamic(value).is_some_and(|object| object.is_foreign());
+    for value in args.positional.iter_mut().filter(|value| is_foreign(value)) {
+        *value = value.to_str().into();
+    }
+    for (name, value) in args.named.items().into_iter().filter(|(_, value)| is_foreign(value)) {
+        args.named.insert(name, value.to_str());
+    }
+    args
 }
 
 fn function_args(args: &Args) -> Result<natron_api::Args> {

@@ -238,7 +238,15 @@ impl Vm<'_> {
     pub(super) fn apply_filter(&mut self, filter: &Applied<Filter>, value: Value, frame: &Rc<Frame>) -> Result<Value> {
         let args = self.arguments(&filter.arguments, frame)?;
         let result = match &filter.function {
-            Ok(function) => function(self, value, args).map_err(|problem| blame("filter", &filter.name, problem))?,
+            Ok(function) => {
+                // These look at an object, or hand it on. To the others, a foreign date or path means its text.
+                let takes_objects = matches!(&*filter.name, "attr" | "default" | "d" | "pprint" | "yaml");
+                let is_text = dynamic(&value).is_some_and(|object| {
+                    object.is_foreign() && !takes_objects && object.length().is_none() && object.iter().is_none()
+                });
+                let value = if is_text { value.to_str().into() } else { value };
+                function(self, value, args).map_err(|problem| blame("filter", &filter.name, problem))?
+            }
             Err(unknown) => self.apply_addition("filter", &filter.name, value, args, unknown)?,
         };
         self.made(result)

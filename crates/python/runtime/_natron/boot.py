@@ -17,7 +17,7 @@ REPLACED = {
     "salt.client": ("salt/client.py", ["LocalClient", "get_local_client", "Caller"]),
     "salt.runner": ("salt/runner.py", ["RunnerClient"]),
     "salt.wheel": ("salt/wheel.py", ["WheelClient"]),
-    "salt.utils.decorators": ("_natron/depends.py", ["depends", "Depends"]),
+    "salt.utils.decorators": ("_natron/depends.py", ["depends"]),
 }
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, MappingView
+from numbers import Number
 from typing import Any
 
 TAG = "\0"
@@ -42,7 +43,7 @@ def _text(text: str) -> object:
 def _handle(value: object) -> object:
     handle = f"{os.getpid()}:{id(value)}"
     _kept[handle] = value
-    return _tagged("object", [handle, str(value), callable(value)])
+    return _tagged("object", [handle, str(value), callable(value), type(value).__name__])
 
 
 def _plain(value: object, objects: bool = False) -> object:
@@ -58,7 +59,7 @@ def _plain(value: object, objects: bool = False) -> object:
     if isinstance(value, WithObjects):
         return _plain(value.value, True)
     has_fields = isinstance(value, tuple) and (hasattr(value, "_fields") or hasattr(value, "n_fields"))
-    if objects and (has_fields or not isinstance(value, (list, tuple, set, frozenset, range, Iterator, MappingView))):
+    if objects and (has_fields or not isinstance(value, (list, tuple, set, frozenset, range, Iterator, MappingView, Number))):
         return _handle(value)
     if isinstance(value, (tuple, set, frozenset)):
         return _tagged("tuple" if isinstance(value, tuple) else "set", [_plain(item, objects and isinstance(value, tuple)) for item in value])

@@ -65,7 +65,8 @@ class Table(Mapping[str, Function]):
             return helper
         owner = ask("owner", self._kind, name) if isinstance(name, str) else None
         if owner is None:
-            raise KeyError(name)
+            problem = loader.of(self._kind).problem(str(name).partition(".")[0])
+            raise KeyError(f"{name} is not available: {problem['message']}" if problem else name)
         return built_in(self._kind, name) if owner == "natron" else loader.of(self._kind).function(name)
 
     def __iter__(self) -> Iterator[str]:
@@ -96,11 +97,16 @@ class Module:
         try:
             return self._table[f"{self._name}.{function}"]
         except KeyError as missing:
-            raise AttributeError(f"{missing} is not available") from None
+            raise AttributeError(*missing.args) from None
 
 
 class Utilities(Table):
     """The site's `_utils`, and then `salt.utils`."""
+
+    @property
+    def module_dirs(self) -> Any:
+        """An installed Salt's own loader asks for this."""
+        return ask("folders", "utils")
 
     def __getitem__(self, name: str) -> Function:
         module, _, function = name.partition(".")
