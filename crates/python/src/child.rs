@@ -10,12 +10,13 @@ use std::rc::{Rc, Weak};
 use std::time::{Duration, Instant};
 
 use natron_data::limits::MAX_TEXT;
-use natron_data::{Diagnostic, Dict, Result, Value, error, list};
+use natron_data::{Diagnostic, Dict, Result, Value, bail, error, list};
 use natron_host::Host;
 
-use crate::codec;
+use crate::object::{Foreign, Owner};
 use crate::runtime::{BOOT, SOURCES};
 use crate::sent::Sent;
+use crate::{LOAD_LIMIT, codec, exception};
 
 /// How long a process that has closed its socket is given to end, so that its status can be told.
 const GRACE: Duration = Duration::from_millis(200);
@@ -114,10 +115,12 @@ impl Child {
             false => socket.get_ref().set_read_timeout(Some(left)),
         };
         match read.and_then(|()| socket.by_ref().take(MAX_TEXT as u64).read_line(&mut line)) {
-            Ok(_) if line.ends_with('\n') => match codec::decode(&line, &self.this) {
-                Ok(message) => Ok(message.to_vec().unwrap_or_default()),
-                Err(problem) => Err(self.stop(problem.context("what Python gave cannot be used"))),
-            },
+            Ok(_) if line.ends_with('\n') => {
+                match codec::decode(&line, &|described| Foreign::value(described, self.this.clone())) {
+                    Ok(message) => Ok(message.to_vec().unwrap_or_default()),
+                    Err(problem) => Err(self.stop(problem.context("what Python gave cannot be used"))),
+                }
+            }
             Ok(MAX_TEXT) => Err(self.stop(error!("Python gave more than the limit of {} MiB", MAX_TEXT >> 20))),
             Err(cause) if cause.kind() == ErrorKind::WouldBlock => {
                 let problem = error!("Python timed out after {} seconds, and was stopped", limit.as_secs_f64());
@@ -152,6 +155,19 @@ impl Child {
             _ = process.kill();
             _ = process.wait();
         }
+    }
+}
+
+impl Owner for Child {
+    fn is_running(&self) -> bool {
+        self.is_usable()
+    }
+
+    fn inspect(&self, question: &str, object: Value, other: Value) -> Result<Value> {
+        // No job is at hand to answer.
+        let refuse = |_: &Self, _: &str, _: &[Value]| bail!("an object cannot call Natron for its `{question}`");
+        let reply = self.ask("inspect", vec![question.into(), object, other], LOAD_LIMIT, &refuse)?;
+        reply.map_err(|raised| exception::diagnostic(&raised))
     }
 }
 

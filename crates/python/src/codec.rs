@@ -1,11 +1,8 @@
 //! Values as lines of JSON, the twin of `_natron/codec.py`. What JSON lacks is written as `{TAG: kind, "v": content}`.
 
-use std::rc::Weak;
-
 use natron_data::json::{self, DumpOptions};
 use natron_data::{Dict, LineMap, Result, Value, dict, digest};
 
-use crate::child::Child;
 use crate::object::Foreign;
 
 const TAG: &str = "\0";
@@ -15,9 +12,9 @@ pub(crate) fn encode(value: &Value) -> Result<String> {
     json::dump(&plain(value), &DumpOptions::default())
 }
 
-/// `child` holds the objects that the line refers to.
-pub(crate) fn decode(line: &str, child: &Weak<Child>) -> Result<Value> {
-    json::load(line, &LineMap::NONE).map(|value| untagged(&value, child))
+/// `object` makes a value of the description of an object that stays in Python.
+pub(crate) fn decode(line: &str, object: &dyn Fn(&Value) -> Value) -> Result<Value> {
+    json::load(line, &LineMap::NONE).map(|value| untagged(&value, object))
 }
 
 fn plain(value: &Value) -> Value {
@@ -43,8 +40,8 @@ fn plain(value: &Value) -> Value {
     }
 }
 
-fn untagged(value: &Value, child: &Weak<Child>) -> Value {
-    let untagged = |inner: &Value| untagged(inner, child);
+fn untagged(value: &Value, object: &dyn Fn(&Value) -> Value) -> Value {
+    let untagged = |inner: &Value| untagged(inner, object);
     let dict = match value {
         Value::List(list) => return list.map_values(untagged).into(),
         Value::Dict(dict) => dict,
@@ -59,7 +56,7 @@ fn untagged(value: &Value, child: &Weak<Child>) -> Value {
     match &*kind {
         "bytes" => Value::Bytes(from_hex(&content.to_str()).into()),
         "tuple" => Value::tuple(members),
-        "object" => Foreign::value(&content, child),
+        "object" => object(&content),
         "set" => Value::Set(members.map(|member| (key(member), Value::None)).collect()),
         _ => {
             let entry = |pair: Value| <[Value; 2]>::try_from(pair.to_vec()?).ok();
@@ -111,7 +108,7 @@ mod tests {
         fn a_value_comes_back_the_same_from_one_line(value in values()) {
             let line = encode(&value).unwrap();
             prop_assert!(!line.contains('\n'));
-            prop_assert_eq!(format!("{:?}", decode(&line, &Weak::new()).unwrap()), format!("{value:?}"));
+            prop_assert_eq!(format!("{:?}", decode(&line, &Value::clone).unwrap()), format!("{value:?}"));
         }
     }
 }

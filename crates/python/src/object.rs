@@ -3,16 +3,21 @@
 use std::any::Any;
 use std::rc::{Rc, Weak};
 
-use natron_data::{Object, Result, Value, bail, error};
+use natron_data::{Object, Result, Value, error};
 use natron_jinja::python::{self, Iter};
 use natron_jinja::{Args, Dynamic, Vm, dynamic, wrap};
 
-use crate::child::Child;
-use crate::{LOAD_LIMIT, exception};
+/// The process that holds some objects.
+pub(crate) trait Owner {
+    fn is_running(&self) -> bool;
+
+    /// Asks for an object's `str`, `len` or the like. `other` is the second operand, if the question has one.
+    fn inspect(&self, question: &str, object: Value, other: Value) -> Result<Value>;
+}
 
 #[derive(Clone)]
 pub(crate) struct Foreign {
-    child: Weak<Child>,
+    child: Weak<dyn Owner>,
     /// The child's name for it.
     handle: Value,
     /// Its `str` when it arrived, for when the child cannot be asked.
@@ -23,10 +28,10 @@ pub(crate) struct Foreign {
 
 impl Foreign {
     /// From the child's description.
-    pub fn value(described: &Value, child: &Weak<Child>) -> Value {
+    pub fn value(described: &Value, child: Weak<dyn Owner>) -> Value {
         match described.to_vec().as_deref() {
             Some([handle, text, is_callable, class]) => wrap(Self {
-                child: child.clone(),
+                child,
                 handle: handle.clone(),
                 text: text.to_string(),
                 is_callable: is_callable.is_truthy(),
@@ -46,18 +51,13 @@ impl Foreign {
         object.running_child().ok().map(|_| object.handle.clone())
     }
 
-    fn running_child(&self) -> Result<Rc<Child>> {
-        let child = self.child.upgrade().filter(|child| child.is_usable());
+    fn running_child(&self) -> Result<Rc<dyn Owner>> {
+        let child = self.child.upgrade().filter(|child| child.is_running());
         child.ok_or_else(|| error!("the Python that made this object has ended"))
     }
 
-    /// Asks for `str`, `len` or the like. No job is at hand, so the object cannot call back.
     fn inspect(&self, question: &str, other: Value) -> Result<Value> {
-        let refuse = |_: &Child, _: &str, _: &[Value]| bail!("an object cannot call Natron for its `{question}`");
-        let args = vec![question.into(), wrap(self.clone()), other];
-        self.running_child()?
-            .ask("inspect", args, LOAD_LIMIT, &refuse)?
-            .map_err(|raised| exception::diagnostic(&raised))
+        self.running_child()?.inspect(question, wrap(self.clone()), other)
     }
 
     fn operate(&self, vm: &Vm, operation: &str, mut args: Args) -> Result<Value> {

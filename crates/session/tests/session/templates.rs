@@ -121,7 +121,7 @@ fn errors_keep_their_lines_through_headers_imports_and_loads() {
         ("\n{% import_yaml 'defaults.yaml' as d %}", "defaults.yaml:4"),
         ("{% load_yaml as d %}\na: 1\nb: c: d\n{% endload %}", "case.sls:3"),
         ("#!json\n{\"a\":\n nope}", "case.sls:3"),
-        ("#!mako|yaml\n", "The renderer \"mako\" is not available"),
+        ("#!wempy|yaml\n", "The renderer \"wempy\" is not available"),
         ("{{ salt['pillar.gte']('a') }}", "did you mean `pillar.get`?"),
         ("{{ salt['grains.filter_by']({}, merge=nope) }}", "'nope' is undefined"),
         ("{{ salt['config.get']('id', nope, merge=other) }}", "'other' is undefined"),
