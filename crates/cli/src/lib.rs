@@ -130,11 +130,11 @@ fn subcommand(words: &[String]) -> Exit {
         ("help" | "-h" | "--help", _) => show(&help()),
         ("--version" | "-V", _) => show(&version("natron")),
         ("link" | "manual", [flag]) if flag == "-h" || flag == "--help" => show(&help()),
-        ("link", [folder]) if !folder.starts_with('-') => show(&link::make(Path::new(folder))?),
-        ("manual", [folder]) if !folder.starts_with('-') => {
-            Ok(manual::write(Path::new(folder), &help()).map(|()| status::OK)?)
+        ("link", [directory]) if !directory.starts_with('-') => show(&link::make(Path::new(directory))?),
+        ("manual", [directory]) if !directory.starts_with('-') => {
+            Ok(manual::write(Path::new(directory), &help()).map(|()| status::OK)?)
         }
-        ("link" | "manual", _) => Err(Failure::usage("natron", &error!("`{command}` takes one folder"))),
+        ("link" | "manual", _) => Err(Failure::usage("natron", &error!("`{command}` takes one directory"))),
         _ => {
             let commands = PROGRAMS
                 .iter()
@@ -165,8 +165,8 @@ Natron is Salt in one program. Through a link with one of Salt's names, it is th
 Salt's programs:{programs}
 
 Other commands:{own}
-  link DIR    Make those links in a folder
-  manual DIR  Write manual pages and shell completions beneath a folder such as /usr/local/share
+  link DIR    Make those links in a directory
+  manual DIR  Write manual pages and shell completions beneath a directory such as /usr/local/share
 
 `natron COMMAND --help` shows a command's options, and `natron --version` the version."
     )

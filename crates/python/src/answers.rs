@@ -14,7 +14,7 @@ impl Python<'_> {
     pub(crate) fn answer(&self, child: &Child, request: &str, args: &[Value]) -> Result<Value> {
         let (job, host) = (self.site.job(), self.site.host());
         let kind =
-            |name: &Value| Kind::of_folder(&name.to_str()).ok_or_else(|| error!("there are no `{name}` modules"));
+            |name: &Value| Kind::of_directory(&name.to_str()).ok_or_else(|| error!("there are no `{name}` modules"));
         let call_args = |positional: &Value, named: &Dict| {
             // Python may have changed the machine since we last looked.
             host.forget();
@@ -50,13 +50,15 @@ impl Python<'_> {
                 found.map_or(Value::None, |part| child.sent.update(name, &part))
             }
             ("files", [of, Value::None]) => describe(&self.files(kind(of)?)),
-            ("files", [_, Value::List(folders)]) => {
-                let folders: Vec<_> = folders.items().iter().map(|folder| PathBuf::from(&*folder.to_str())).collect();
-                describe(&files::scan(&folders))
+            ("files", [_, Value::List(directories)]) => {
+                let directories: Vec<_> =
+                    directories.items().iter().map(|directory| PathBuf::from(&*directory.to_str())).collect();
+                describe(&files::scan(&directories))
             }
-            ("folders", [of]) => {
-                Vec::from_iter(kind(of)?.folders(&job.opts()).iter().map(|folder| folder.display().to_string())).into()
-            }
+            ("directories", [of]) => Vec::from_iter(
+                kind(of)?.directories(&job.opts()).iter().map(|directory| directory.display().to_string()),
+            )
+            .into(),
             ("traverse", [data, key, Value::Str(delimiter)]) => {
                 Vec::from_iter(path::get_by_key(data, key, delimiter)).into()
             }
@@ -64,7 +66,7 @@ impl Python<'_> {
             ("dump_yaml", [data, Value::Dict(options)]) => dump_yaml(data, options)?.into(),
             ("log_level", []) => LOG_LEVELS
                 .iter()
-                .rfind(|(_, level)| *level <= log::level_filters::LevelFilter::current())
+                .rfind(|(_, level)| *level <= tracing::level_filters::LevelFilter::current())
                 .map_or(50, |(number, _)| *number)
                 .into(),
             ("keywords", []) => [keywords::REQUISITES, keywords::OPTIONS].concat().into(),

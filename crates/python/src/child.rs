@@ -178,21 +178,21 @@ impl Drop for Child {
 }
 
 /// Python's numbers for the levels of logging, from the gravest.
-pub(crate) const LOG_LEVELS: [(i64, log::Level); 5] = [
-    (40, log::Level::ERROR),
-    (30, log::Level::WARN),
-    (20, log::Level::INFO),
-    (10, log::Level::DEBUG),
-    (1, log::Level::TRACE),
+pub(crate) const LOG_LEVELS: [(i64, tracing::Level); 5] = [
+    (40, tracing::Level::ERROR),
+    (30, tracing::Level::WARN),
+    (20, tracing::Level::INFO),
+    (10, tracing::Level::DEBUG),
+    (1, tracing::Level::TRACE),
 ];
 
 /// `level` is Python's number.
 fn log_at(level: i64, text: &Value) {
     match level {
-        40.. => log::error!("{text}"),
-        30.. => log::warn!("{text}"),
-        20.. => log::info!("{text}"),
-        10.. => log::debug!("{text}"),
-        _ => log::trace!("{text}"),
+        40.. => tracing::error!("{text}"),
+        30.. => tracing::warn!("{text}"),
+        20.. => tracing::info!("{text}"),
+        10.. => tracing::debug!("{text}"),
+        _ => tracing::trace!("{text}"),
     }
 }

@@ -31,12 +31,12 @@ impl Kind {
         Self::Tops,
     ];
 
-    /// Its folder's name, which in a state tree has an underscore before it.
-    pub fn folder(self) -> &'static str {
+    /// Its directory's name, which in a state tree has an underscore before it.
+    pub fn directory(self) -> &'static str {
         ["modules", "states", "grains", "pillar", "renderers", "utils", "runners", "tops"][self as usize]
     }
 
-    /// The option that lists more folders of them.
+    /// The option that lists more directories of them.
     fn option(self) -> &'static str {
         [
             "module_dirs",
@@ -50,23 +50,23 @@ impl Kind {
         ][self as usize]
     }
 
-    pub(crate) fn of_folder(name: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|kind| kind.folder() == name)
+    pub(crate) fn of_directory(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|kind| kind.directory() == name)
     }
 
     /// Whether one of the site's files may load as this module. It does not start Python.
     pub fn is_claimed(self, opts: &Dict, module: &str) -> bool {
-        scan(&self.folders(opts)).iter().any(|file| file.claims(module))
+        scan(&self.directories(opts)).iter().any(|file| file.claims(module))
     }
 
     /// Where its modules are looked for, in Salt's order.
-    pub(crate) fn folders(self, opts: &Dict) -> Vec<PathBuf> {
+    pub(crate) fn directories(self, opts: &Dict) -> Vec<PathBuf> {
         let listed = |option: &str| {
             let value = opts.get(option).filter(Value::is_truthy);
             let values = value.map(|value| value.to_vec().unwrap_or_else(|| vec![value])).unwrap_or_default();
-            values.into_iter().map(|folder| PathBuf::from(&*folder.to_str()))
+            values.into_iter().map(|directory| PathBuf::from(&*directory.to_str()))
         };
-        let name = self.folder();
+        let name = self.directory();
         let inside =
             |root: PathBuf| [root.join(name), root.join(format!("_{name}"))].into_iter().find(|it| it.is_dir());
         let synced = listed("extension_modules").map(|root| root.join(name));
@@ -101,14 +101,14 @@ impl File {
     }
 }
 
-/// The modules in some folders. Of two with the same file name, only the first counts.
-pub(crate) fn scan(folders: &[PathBuf]) -> Vec<File> {
+/// The modules in some directories. Of two with the same file name, only the first counts.
+pub(crate) fn scan(directories: &[PathBuf]) -> Vec<File> {
     let mut files = Vec::<File>::new();
-    for folder in folders {
-        for name in names_in(folder) {
+    for directory in directories {
+        for name in names_in(directory) {
             let (stem, path) = match name.strip_suffix(".py") {
-                Some(stem) => (stem, folder.join(&name)),
-                None => (&*name, folder.join(&name).join("__init__.py")),
+                Some(stem) => (stem, directory.join(&name)),
+                None => (&*name, directory.join(&name).join("__init__.py")),
             };
             if !stem.starts_with(['_', '.']) && files.iter().all(|file| file.stem != stem) && path.is_file() {
                 files.push(File::read(stem, path));
@@ -118,8 +118,8 @@ pub(crate) fn scan(folders: &[PathBuf]) -> Vec<File> {
     files
 }
 
-fn names_in(folder: &Path) -> Vec<String> {
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+fn names_in(directory: &Path) -> Vec<String> {
+    let entries = fs::read_dir(directory).into_iter().flatten().flatten();
     let mut names: Vec<_> = entries.filter_map(|entry| entry.file_name().into_string().ok()).collect();
     names.sort();
     names
@@ -153,7 +153,7 @@ pub(crate) fn has_package(interpreter: &Path, host: &Host, package: &str) -> boo
     });
     let installed = versions.flat_map(|version| [version.join("site-packages"), version.join("dist-packages")]);
     let path = host.env("PYTHONPATH").unwrap_or_default();
-    installed.chain(std::env::split_paths(&path)).any(|folder| folder.join(package).is_dir())
+    installed.chain(std::env::split_paths(&path)).any(|directory| directory.join(package).is_dir())
 }
 
 #[cfg(test)]

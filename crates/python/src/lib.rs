@@ -118,7 +118,7 @@ pub struct Python<'a> {
 impl Python<'_> {
     /// Calls an execution function, or the `ext_pillar` of a pillar module.
     pub fn call(&self, kind: Kind, name: &str, args: Args) -> Result<Value> {
-        let request = list![kind.folder(), name, args.positional, args.named];
+        let request = list![kind.directory(), name, args.positional, args.named];
         Ok(self.returned(&self.ask_for(kind, name, "call", request)?))
     }
 
@@ -138,13 +138,13 @@ impl Python<'_> {
             return Vec::new();
         }
         let results = self.ask("grains", list![known.clone()], LOAD_LIMIT).unwrap_or_else(|problem| {
-            log::error!("{}", problem.context("the site's grains are left out"));
+            tracing::error!("{}", problem.context("the site's grains are left out"));
             Value::None
         });
         let found = |result: &Dict| {
             if let Some(problem) = result.get_dict("problem").as_ref().map(exception::diagnostic) {
                 let name = result.get("name").unwrap_or_default();
-                log::error!("{}", problem.context(format_args!("Failed to load grains from {name}")));
+                tracing::error!("{}", problem.context(format_args!("Failed to load grains from {name}")));
             }
             result.get_dict("grains")
         };

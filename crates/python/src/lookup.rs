@@ -75,7 +75,7 @@ impl Python<'_> {
         if !self.has_salt() {
             return Vec::new();
         }
-        self.listed(kind, "installed_names", list![kind.folder(), modules.to_vec()])
+        self.listed(kind, "installed_names", list![kind.directory(), modules.to_vec()])
     }
 
     fn has_salt(&self) -> bool {
@@ -101,12 +101,12 @@ impl Python<'_> {
         if !self.may_have(kind) || self.own.is_forbidden() {
             return Vec::new();
         }
-        self.listed(kind, "names", list![kind.folder()])
+        self.listed(kind, "names", list![kind.directory()])
     }
 
     fn listed(&self, kind: Kind, request: &str, args: List) -> Vec<String> {
         let names = self.ask(request, args, LOAD_LIMIT).unwrap_or_else(|problem| {
-            log::error!("{}", problem.context(format_args!("the site's {} are left out", kind.folder())));
+            tracing::error!("{}", problem.context(format_args!("the site's {} are left out", kind.directory())));
             Value::None
         });
         names.to_vec().iter().flatten().map(Value::to_string).collect()
@@ -115,7 +115,7 @@ impl Python<'_> {
     pub(crate) fn files(&self, kind: Kind) -> Rc<[File]> {
         let known = self.own.files.borrow()[kind as usize].clone();
         known.unwrap_or_else(|| {
-            let mut files = files::scan(&kind.folders(&self.site.job().opts()));
+            let mut files = files::scan(&kind.directories(&self.site.job().opts()));
             if self.own.is_forbidden() {
                 files.extend(self.unsynced(kind));
             }
@@ -125,7 +125,7 @@ impl Python<'_> {
 
     /// The modules in the tree itself.
     fn unsynced(&self, kind: Kind) -> Vec<File> {
-        let (tree, prefix, mut files) = (self.site.job().files(), format!("_{}/", kind.folder()), Vec::new());
+        let (tree, prefix, mut files) = (self.site.job().files(), format!("_{}/", kind.directory()), Vec::new());
         for saltenv in tree.environments() {
             let file = |path: &String| {
                 let stem = path.strip_prefix(&prefix)?.strip_suffix(".py")?.trim_end_matches("/__init__");
@@ -148,7 +148,7 @@ impl Python<'_> {
             return known.clone();
         }
         self.own.loading.update(|depth| depth + 1);
-        let module = self.ask("module", list![kind.folder(), name, only_claimed], LOAD_LIMIT).map(|described| {
+        let module = self.ask("module", list![kind.directory(), name, only_claimed], LOAD_LIMIT).map(|described| {
             let field = |key| described.as_dict().and_then(|described| described.get_dict(key));
             let declare =
                 |(name, own): (Value, Value)| Some((name.to_string(), Declaration::read(own.as_dict()?).into()));

@@ -67,7 +67,7 @@ sources! {
     "salt/wheel.py",
 }
 
-/// What `python3 -c` is given. It first takes the working folder off the path, as others may be able to write there.
+/// What `python3 -c` is given. It first takes the working directory off the path, as others may be able to write there.
 pub(crate) const BOOT: &str = "import sys; sys.path = [p for p in sys.path if p]; \
     sys.version_info < (3, 9) and sys.exit('Natron needs Python 3.9 or later'); \
     import json; files, may_use_salt = json.loads(sys.stdin.buffer.readline()); \

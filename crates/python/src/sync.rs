@@ -27,7 +27,7 @@ pub struct Syncing<'a> {
 /// What a sync did.
 #[derive(Debug, Default)]
 pub struct Synced {
-    /// For each folder that was asked for, the modules that were copied, as in `modules.nginx`.
+    /// For each directory that was asked for, the modules that were copied, as in `modules.nginx`.
     pub copied: Dict,
     /// The kinds of which a file was copied or removed.
     pub changed: Vec<Kind>,
@@ -37,23 +37,23 @@ pub struct Synced {
 type Origins<'a> = BTreeMap<String, &'a str>;
 
 impl Syncing<'_> {
-    /// `folders` are named without their underscore.
-    pub fn run(&self, folders: &[&str]) -> Result<Synced> {
+    /// `directories` are named without their underscore.
+    pub fn run(&self, directories: &[&str]) -> Result<Synced> {
         let root = self.opts.get_str("extension_modules").ok_or_else(|| error!("`extension_modules` is not set"))?;
-        let prefix = if let [only] = folders { format!("_{only}/") } else { "_".to_owned() };
+        let prefix = if let [only] = directories { format!("_{only}/") } else { "_".to_owned() };
         let served = self.served(&prefix)?;
         let cleans = self.opts.flag("clean_dynamic_modules") && Path::new(&*root).exists();
         let mut synced = Synced::default();
-        for folder in folders {
-            let (target, wanted) = (Path::new(&*root).join(folder), self.wanted(&served, folder));
-            let copied = self.copy(&wanted, folder, &target)?;
+        for directory in directories {
+            let (target, wanted) = (Path::new(&*root).join(directory), self.wanted(&served, directory));
+            let copied = self.copy(&wanted, directory, &target)?;
             let is_cleaned = cleans && target.is_dir() && Self::clean(&wanted, &target)?;
-            match Kind::of_folder(folder) {
+            match Kind::of_directory(directory) {
                 Some(kind) if is_cleaned || !copied.is_empty() => synced.changed.push(kind),
-                None if !copied.is_empty() => log::warn!("Natron does not run the Python in salt://_{folder}"),
+                None if !copied.is_empty() => tracing::warn!("Natron does not run the Python in salt://_{directory}"),
                 _ => {}
             }
-            synced.copied.insert(*folder, copied);
+            synced.copied.insert(*directory, copied);
         }
         Ok(synced)
     }
@@ -68,33 +68,33 @@ impl Syncing<'_> {
         Ok(served)
     }
 
-    /// The files of one folder that the lists allow, by their paths inside it.
-    fn wanted<'e>(&self, served: &Origins<'e>, folder: &str) -> Origins<'e> {
+    /// The files of one directory that the lists allow, by their paths inside it.
+    fn wanted<'e>(&self, served: &Origins<'e>, directory: &str) -> Origins<'e> {
         let listed = |given: Option<&Value>, option| match given.cloned().or_else(|| self.opts.get(option))? {
-            Value::Dict(by_kind) => by_kind.get(folder)?.to_vec(),
+            Value::Dict(by_kind) => by_kind.get(directory)?.to_vec(),
             Value::Str(names) => Some(names.split(',').map(Value::from).collect()),
             names => names.to_vec(),
         };
         let wanted = |path: &str| {
-            let path = path.strip_prefix('_')?.strip_prefix(folder)?.strip_prefix('/')?;
+            let path = path.strip_prefix('_')?.strip_prefix(directory)?.strip_prefix('/')?;
             let has = |names: Vec<Value>| names.contains(&module_name(path).into());
             let is_allowed = listed(self.only, "extmod_whitelist").is_none_or(has)
                 && !listed(self.except, "extmod_blacklist").is_some_and(has);
-            // A master's listing is not trusted to stay inside the folder.
+            // A master's listing is not trusted to stay inside the directory.
             (is_allowed && path.split('/').all(|part| !matches!(part, "" | ".."))).then(|| path.to_owned())
         };
         served.iter().filter_map(|(path, saltenv)| Some((wanted(path)?, *saltenv))).collect()
     }
 
-    fn copy(&self, wanted: &Origins<'_>, folder: &str, target: &Path) -> Result<Vec<String>> {
+    fn copy(&self, wanted: &Origins<'_>, directory: &str, target: &Path) -> Result<Vec<String>> {
         let mut copied = Vec::new();
         for (path, saltenv) in wanted {
-            let Some(source) = self.files.find(saltenv, &format!("_{folder}/{path}"))? else { continue };
+            let Some(source) = self.files.find(saltenv, &format!("_{directory}/{path}"))? else { continue };
             let content = fs::read(&source).map_err(|cause| failure("read", &source, &cause))?;
             let copy = target.join(path);
             if fs::read(&copy).ok().as_ref() != Some(&content) {
                 replace(&copy, &content).map_err(|cause| failure("write", &copy, &cause))?;
-                copied.push(format!("{folder}.{}", module_name(path)));
+                copied.push(format!("{directory}.{}", module_name(path)));
             }
         }
         Ok(copied)
@@ -123,9 +123,9 @@ fn module_name(path: &str) -> String {
 
 /// Another job may be loading the file, so it never sees half of one.
 fn replace(path: &Path, content: &[u8]) -> io::Result<()> {
-    let folder = path.parent().unwrap_or(path);
-    DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
-    let mut partial = tempfile::NamedTempFile::new_in(folder)?;
+    let directory = path.parent().unwrap_or(path);
+    DirBuilder::new().recursive(true).mode(0o700).create(directory)?;
+    let mut partial = tempfile::NamedTempFile::new_in(directory)?;
     partial.write_all(content)?;
     partial.persist(path)?;
     Ok(())

@@ -21,7 +21,7 @@ impl Python<'_> {
         let mut files = Vec::new();
         for of in [Kind::Modules, Kind::States, Kind::Utils, Kind::Renderers, Kind::Grains] {
             let all = self.files(of);
-            files.extend(all.iter().filter(|file| file.adds_to_jinja).map(|file| list![of.folder(), &file.stem]));
+            files.extend(all.iter().filter(|file| file.adds_to_jinja).map(|file| list![of.directory(), &file.stem]));
         }
         if files.is_empty() {
             return None;

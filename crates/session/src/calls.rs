@@ -72,9 +72,9 @@ impl CallStack {
 
     /// Logs a warning, and adds it to those of the running state.
     pub fn warn(&self, warning: Diagnostic) {
-        let Some(state) = self.state() else { return log::warn!("{warning}") };
+        let Some(state) = self.state() else { return tracing::warn!("{warning}") };
         let warning = warning.at(state.span);
-        log::warn!("{warning}");
+        tracing::warn!("{warning}");
         self.warnings.borrow_mut().push(warning);
     }
 }

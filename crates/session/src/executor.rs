@@ -129,7 +129,7 @@ impl Executor for Session {
         for reactor in reactors {
             match msgpack::dump(&reactor.clone().into()) {
                 Ok(packed) => self.host.note_reaction(packed),
-                Err(problem) => log::warn!("An undo could not make a reaction to `{}`: {problem}", chunk.id),
+                Err(problem) => tracing::warn!("An undo could not make a reaction to `{}`: {problem}", chunk.id),
             }
         }
         self.host.begin_step(&chunk.id, &chunk.full_function(), &chunk.tag());
@@ -153,7 +153,7 @@ impl Executor for Session {
             self.python.forget();
         }
         if chunk.options.reload_grains {
-            self.reload_grains().unwrap_or_else(|problem| log::error!("{}", problem.at(chunk.span)));
+            self.reload_grains().unwrap_or_else(|problem| tracing::error!("{}", problem.at(chunk.span)));
         }
         if chunk.options.reload_pillar {
             self.renew_pillar(Pass::Second(None));

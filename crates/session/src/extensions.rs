@@ -13,7 +13,7 @@ impl Session {
     /// Only the options choose the keyring. Salt lets a grain choose it too, and so lets a minion choose its master's.
     fn keyring(&self) -> Keyring {
         let opts = &self.config.opts;
-        let named = opts.get_str("gpg_keydir").map(|folder| PathBuf::from(&*folder));
+        let named = opts.get_str("gpg_keydir").map(|directory| PathBuf::from(&*directory));
         Keyring {
             home: named.unwrap_or_else(|| self.config.conf_dir.join("gpgkeys")),
             must_succeed: opts.get("gpg_decrypt_must_succeed").is_none_or(|must| must.is_truthy()),

@@ -23,7 +23,7 @@ impl Session {
         // A query can do without the file. A state run cannot, and asks for itself.
         match self.host.on_real_machine(|| self.grains_file()) {
             Ok(written) => add(&written),
-            Err(problem) => log::error!("{}", problem.context("the grains file is left out")),
+            Err(problem) => tracing::error!("{}", problem.context("the grains file is left out")),
         }
         for pattern in opts.get("grains_blacklist").and_then(|patterns| patterns.to_vec()).unwrap_or_default() {
             grains.map_mut().retain(|name, _| !is_blocked(&pattern.to_str(), &name.to_str()));

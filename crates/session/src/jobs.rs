@@ -65,7 +65,7 @@ pub(crate) fn signal_job(
     }
     for process in family {
         if let Err(error) = host.signal(process, sig) {
-            log::warn!("A process of job {jid} may still be running: {error}");
+            tracing::warn!("A process of job {jid} may still be running: {error}");
         }
     }
     Ok(format!("Signal {sig} sent to job {jid} at pid {pid}"))

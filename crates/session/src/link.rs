@@ -65,7 +65,7 @@ impl Session {
         let pillarenv = pillarenv.or_else(|| saltenv.clone().filter(|_| self.config.pillarenv_from_saltenv));
         let request = PillarRequest { saltenv, pillarenv, overrides: None };
         let pillar = match self.master().and_then(|master| master.pillar(&grains, &request)) {
-            Some(served) => served.inspect_err(|problem| log::error!("Pillar is left as it was: {problem}")).ok(),
+            Some(served) => served.inspect_err(|problem| tracing::error!("Pillar is left as it was: {problem}")).ok(),
             None => Some(self.pillar_for(&request, Pass::First)),
         };
         (grains, pillar)

@@ -51,7 +51,7 @@ impl RunLock {
         match file.try_lock() {
             Ok(()) => {}
             Err(TryLockError::WouldBlock) if wait => {
-                log::warn!("Waiting for another state run. {}", holder(path));
+                tracing::warn!("Waiting for another state run. {}", holder(path));
                 file.lock().map_err(failure)?;
             }
             Err(TryLockError::WouldBlock) => return Ok(Turn::Taken(holder(path))),

@@ -39,7 +39,7 @@ impl PendingStore for Session {
     fn set_pending(&self, name: &str, is_pending: bool) {
         let done = if is_pending { self.add_pending(name) } else { fs::remove_file(self.pending_file(name)) };
         if let Some(cause) = done.err().filter(|cause| is_pending || cause.kind() != ErrorKind::NotFound) {
-            log::warn!("{}", failure("note an owed reaction in", &self.pending_directory(), &cause));
+            tracing::warn!("{}", failure("note an owed reaction in", &self.pending_directory(), &cause));
         }
     }
 

@@ -80,14 +80,14 @@ impl Session {
             report.harden();
         }
         for warning in report.warnings() {
-            log::warn!("{warning}");
+            tracing::warn!("{warning}");
         }
         let errors: Vec<_> = report.errors().map(ToString::to_string).collect();
         if !errors.is_empty() {
             // A state run shows them itself, but `pillar.get` would only give its default.
             if !self.pillar.is_for_states.get() {
                 for error in errors.iter() {
-                    log::error!("Pillar failed to render: {error}");
+                    tracing::error!("Pillar failed to render: {error}");
                 }
             }
             pillar.insert("_errors", errors);

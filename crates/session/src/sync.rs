@@ -8,11 +8,11 @@ use natron_tree::TopSettings;
 
 use crate::Session;
 
-/// The folders that Salt syncs to any minion, and those that only a masterless one has a use for.
-const FOLDERS: &str = "clouds beacons modules states sdb grains renderers returners output utils log_handlers executors \
+/// The directories that Salt syncs to any minion, and those that only a masterless one has a use for.
+const DIRECTORIES: &str = "clouds beacons modules states sdb grains renderers returners output utils log_handlers executors \
     proxy engines thorium serializers matchers resources";
-const MASTERLESS_FOLDERS: &str = "tops pillar wrapper";
-/// The one kind that is not named after its folder, `_proxy`.
+const MASTERLESS_DIRECTORIES: &str = "tops pillar wrapper";
+/// The one kind that is not named after its directory, `_proxy`.
 const PROXY_KIND: &str = "proxymodules";
 
 #[derive(Params)]
@@ -33,24 +33,24 @@ pub(crate) struct Request {
 /// Copies the tree's Python modules of every kind to the minion, and lists those that changed.
 #[function]
 pub(crate) fn sync_all(session: &Session, request: Request) -> Result<Dict> {
-    let synced = request.run(session, &session.synced_folders())?;
+    let synced = request.run(session, &session.synced_directories())?;
     if let Some(copied) = synced.remove("proxy") {
         synced.insert(PROXY_KIND, copied);
     }
     Ok(synced)
 }
 
-/// A function that syncs one folder.
+/// A function that syncs one directory.
 macro_rules! sync_one {
-    ($($function:ident: $folder:literal,)*) => {
+    ($($function:ident: $directory:literal,)*) => {
         $(
             /// As `saltutil.sync_all`, for one kind of module.
             #[function]
             pub(crate) fn $function(session: &Session, request: Request) -> Result<Value> {
-                if !session.synced_folders().contains(&$folder) {
-                    bail!("salt://_{} can only be synced to masterless minions", $folder);
+                if !session.synced_directories().contains(&$directory) {
+                    bail!("salt://_{} can only be synced to masterless minions", $directory);
                 }
-                Ok(request.run(session, &[$folder])?.get($folder).unwrap_or_default())
+                Ok(request.run(session, &[$directory])?.get($directory).unwrap_or_default())
             }
         )*
     };
@@ -82,15 +82,15 @@ pub(crate) const SYNC_OUTPUTTERS: Function<Session> = SYNC_OUTPUT.named("sync_ou
 pub(crate) fn list_extmods(session: &Session) -> Result<Dict> {
     let host = Host::new();
     let root = session.opts().get_str("extension_modules").unwrap_or_default();
-    let stems = |folder: &str| {
-        let names = host.read_dir(format!("{root}/{folder}")).ok()?;
+    let stems = |directory: &str| {
+        let names = host.read_dir(format!("{root}/{directory}")).ok()?;
         Some(Vec::from_iter(names.iter().filter_map(|name| Some(name.to_str()?.split('.').next()?.to_owned()))))
     };
-    Ok(session.synced_folders().into_iter().filter_map(|folder| Some((folder, stems(folder)?))).collect())
+    Ok(session.synced_directories().into_iter().filter_map(|directory| Some((directory, stems(directory)?))).collect())
 }
 
 impl Request {
-    fn run(&self, session: &Session, folders: &[&str]) -> Result<Dict> {
+    fn run(&self, session: &Session, directories: &[&str]) -> Result<Dict> {
         let environments = match &self.saltenv {
             Some(given) => words::list(given),
             None => session.top_environments()?,
@@ -100,7 +100,7 @@ impl Request {
         let only = self.extmod_whitelist.as_ref();
         let except = self.extmod_blacklist.as_ref();
         let syncing = Syncing { files: &*files, opts: &opts, environments: &environments, only, except };
-        let synced = session.sync(&syncing, folders)?;
+        let synced = session.sync(&syncing, directories)?;
         if self.refresh {
             session.follow_sync(&synced)?;
         }
@@ -109,9 +109,9 @@ impl Request {
 }
 
 impl Session {
-    fn synced_folders(&self) -> Vec<&'static str> {
-        let masterless = MASTERLESS_FOLDERS.split(' ').filter(|_| self.config.file_client == "local");
-        FOLDERS.split(' ').chain(masterless).collect()
+    fn synced_directories(&self) -> Vec<&'static str> {
+        let masterless = MASTERLESS_DIRECTORIES.split(' ').filter(|_| self.config.file_client == "local");
+        DIRECTORIES.split(' ').chain(masterless).collect()
     }
 
     fn top_environments(&self) -> Result<Vec<String>> {
@@ -125,8 +125,8 @@ impl Session {
         Ok(if matches.is_empty() { vec!["base".to_owned()] } else { matches.into_iter().map(|(env, _)| env).collect() })
     }
 
-    fn sync(&self, syncing: &Syncing<'_>, folders: &[&str]) -> Result<Synced> {
-        let synced = if self.python.is_forbidden() { Synced::default() } else { syncing.run(folders)? };
+    fn sync(&self, syncing: &Syncing<'_>, directories: &[&str]) -> Result<Synced> {
+        let synced = if self.python.is_forbidden() { Synced::default() } else { syncing.run(directories)? };
         if !synced.changed.is_empty() {
             self.python.forget();
         }
@@ -147,17 +147,17 @@ impl Session {
     /// What a highstate does once it has read the top file, and `state.sls` does for its argument `sync_mods`.
     pub(crate) fn sync_for_states(&self, environments: &[String], kinds: Option<&Value>) -> Result<()> {
         let kinds = kinds.filter(|kinds| kinds.as_bool().is_none()).map(words::list);
-        let mut folders = self.synced_folders();
+        let mut directories = self.synced_directories();
         if let Some(kinds) = kinds.filter(|kinds| kinds.iter().all(|kind| kind != "all")) {
             let kinds: Vec<String> = kinds.iter().map(|kind| kind.replace(PROXY_KIND, "proxy")).collect();
-            if let Some(unknown) = kinds.iter().find(|kind| !folders.contains(&kind.as_str())) {
+            if let Some(unknown) = kinds.iter().find(|kind| !directories.contains(&kind.as_str())) {
                 bail!("`sync_mods` names `{unknown}`, which is no kind of module");
             }
-            folders.retain(|folder| kinds.iter().any(|kind| kind == folder));
+            directories.retain(|directory| kinds.iter().any(|kind| kind == directory));
         }
         let files = self.files();
         let opts = self.opts();
         let syncing = Syncing { files: &*files, opts: &opts, environments, only: None, except: None };
-        self.follow_sync(&self.sync(&syncing, &folders)?)
+        self.follow_sync(&self.sync(&syncing, &directories)?)
     }
 }

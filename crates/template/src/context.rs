@@ -18,7 +18,7 @@ pub(crate) fn variables(template: &Template, scope: &Scope) -> Dict {
         variables.insert("proxy", Dict::new());
         add_sls_place(&variables, template.input, sls);
     } else if let Input::Served { path, .. } = template.input {
-        variables.update(&place(path, folder(path)));
+        variables.update(&place(path, directory(path)));
     }
     variables.update(template.context);
     variables
@@ -32,23 +32,23 @@ fn add_sls_place(variables: &Dict, input: Input, sls: &str) {
     };
     // Salt takes a file that is no SLS to be at the root.
     let path = if sls.is_empty() { path.rsplit('/').next().unwrap_or_default() } else { &path };
-    let folder = folder(path);
+    let directory = directory(path);
     variables.insert("tplpath", &*local);
-    variables.update(&place(path, folder));
+    variables.update(&place(path, directory));
     for (name, separator) in [("slspath", "/"), ("slsdotpath", "."), ("slscolonpath", ":"), ("sls_path", "_")] {
-        variables.insert(name, folder.replace('/', separator));
+        variables.insert(name, directory.replace('/', separator));
     }
 }
 
-pub(crate) fn folder(path: &str) -> &str {
-    path.rsplit_once('/').map_or("", |(folder, _)| folder)
+pub(crate) fn directory(path: &str) -> &str {
+    path.rsplit_once('/').map_or("", |(directory, _)| directory)
 }
 
 /// The variables that say where a template is.
-pub(crate) fn place(file: &str, folder: &str) -> Dict {
+pub(crate) fn place(file: &str, directory: &str) -> Dict {
     dict! {
         "tplfile" => file,
-        "tpldir" => if folder.is_empty() { "." } else { folder },
-        "tpldot" => folder.replace('/', "."),
+        "tpldir" => if directory.is_empty() { "." } else { directory },
+        "tpldot" => directory.replace('/', "."),
     }
 }

@@ -8,18 +8,18 @@ use natron_data::{Result, Str, Value, posix};
 use natron_jinja::{Args, Host, Loaded, Syntax, Template, defined, dynamic, python};
 
 use crate::Job;
-use crate::context::{folder, place};
+use crate::context::{directory, place};
 
 pub(crate) struct Loader<'a> {
     job: &'a Job<'a>,
     syntax: Syntax,
-    /// The folder of the last file that was named in full, which is all that Salt resolves relative names against.
-    last_folder: RefCell<String>,
+    /// The directory of the last file that was named in full, which is all that Salt resolves relative names against.
+    last_directory: RefCell<String>,
 }
 
 impl<'a> Loader<'a> {
-    pub fn new(job: &'a Job<'a>, syntax: Syntax, folder: Option<Str>) -> Self {
-        Self { job, syntax, last_folder: RefCell::new(folder.as_deref().unwrap_or_default().to_owned()) }
+    pub fn new(job: &'a Job<'a>, syntax: Syntax, directory: Option<Str>) -> Self {
+        Self { job, syntax, last_directory: RefCell::new(directory.as_deref().unwrap_or_default().to_owned()) }
     }
 
     fn parse(&self, path: &str) -> Result<Option<std::rc::Rc<Template>>> {
@@ -72,12 +72,12 @@ impl Host for Loader<'_> {
                 served => served,
             };
             if template.is_some() {
-                self.last_folder.replace(folder(name).to_owned());
+                self.last_directory.replace(directory(name).to_owned());
             }
-            return Ok(template.map(|template| Loaded { template, globals: place(name, folder(name)) }));
+            return Ok(template.map(|template| Loaded { template, globals: place(name, directory(name)) }));
         }
-        let last_folder = self.last_folder.borrow().clone();
-        for base in [folder(from.name()), &last_folder] {
+        let last_directory = self.last_directory.borrow().clone();
+        for base in [directory(from.name()), &last_directory] {
             let path = format!("{base}/{name}");
             let template = match self.parse(&path)? {
                 None if base.starts_with('/') => self.parse_local(&path)?,

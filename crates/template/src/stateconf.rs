@@ -109,8 +109,8 @@ impl State {
 
 impl File<'_> {
     fn load(&self, data: &Stage, input: &Stream) -> Result<Value> {
-        let folder = self.sls.rsplit_once('.').map_or(self.sls, |(package, _)| package).replace('.', "/");
-        let variables = dict! { "sls_dir" => if folder.is_empty() { ".".into() } else { folder } };
+        let directory = self.sls.rsplit_once('.').map_or(self.sls, |(package, _)| package).replace('.', "/");
+        let variables = dict! { "sls_dir" => if directory.is_empty() { ".".into() } else { directory } };
         let prefix = format!("{}::", self.sls);
         for (id, settings) in self.job.stateconf.declared.items() {
             let id = id.to_str();

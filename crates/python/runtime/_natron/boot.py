@@ -71,7 +71,7 @@ class Embedded:
 
 
 def _has_salt() -> bool:
-    return any(os.path.isfile(os.path.join(folder, "salt", "exceptions.py")) for folder in sys.path)
+    return any(os.path.isfile(os.path.join(directory, "salt", "exceptions.py")) for directory in sys.path)
 
 
 def start(sources: dict[str, str], may_use_salt: bool) -> None:

@@ -34,19 +34,19 @@ def execute(path: str, name: str, source: str | None = None, kind: str = "") -> 
     """Runs a file as a new module, which may import the files beside it."""
     module = sys.modules[name] = ModuleType(name)
     vars(module).update({**GLOBALS, **OF_KIND.get(kind, {})}, __file__=path)
-    folder = os.path.dirname(path)
+    directory = os.path.dirname(path)
     if os.path.basename(path) == "__init__.py":
-        module.__path__, module.__package__, folder = [folder], name, os.path.dirname(folder)
+        module.__path__, module.__package__, directory = [directory], name, os.path.dirname(directory)
     if source is None:
         with open(path, "rb") as file:
             code = compile(file.read(), path, "exec", dont_inherit=True)
     else:
         code = compile(source, path, "exec", dont_inherit=True)
-    sys.path.append(folder)
+    sys.path.append(directory)
     try:
         exec(code, vars(module))  # noqa: S102
     finally:
-        sys.path.remove(folder)
+        sys.path.remove(directory)
     return module
 
 
@@ -100,7 +100,7 @@ def _public(module: ModuleType) -> Iterator[tuple[str, Callable[..., Any]]]:
                 yield aliases.get(name, name), usable
 
 
-def _extension_folders(kind: str) -> Iterator[str]:
+def _extension_directories(kind: str) -> Iterator[str]:
     """Where the installed Salt extensions keep modules of one kind."""
     from importlib import metadata
 
@@ -111,11 +111,11 @@ def _extension_folders(kind: str) -> Iterator[str]:
         try:
             found = point.load()
             if isinstance(found, ModuleType):
-                yield from (os.path.join(folder, kind) for folder in found.__path__)
-            elif isinstance(folders := found(), dict):
-                yield from map(str, folders.get(kind, ()))
+                yield from (os.path.join(directory, kind) for directory in found.__path__)
+            elif isinstance(directories := found(), dict):
+                yield from map(str, directories.get(kind, ()))
             elif point.name == ("module_dirs" if kind == "modules" else f"{kind}_dirs"):
-                yield from map(str, folders)
+                yield from map(str, directories)
         except Exception as error:  # noqa: BLE001
             log.error("Failed to load the Salt extension %s: %s", point.name, error)
 
@@ -129,20 +129,20 @@ class Loader:
 
     @functools.cached_property
     def files(self) -> list[File]:
-        return self.own + self._installed(list(_extension_folders(self.kind)), "a Salt extension", self.own)
+        return self.own + self._installed(list(_extension_directories(self.kind)), "a Salt extension", self.own)
 
     @functools.cached_property
     def from_salt(self) -> list[File]:
         """Those of an installed Salt, which load only when they are asked for by name."""
         import salt.version
 
-        folders = [os.path.join(folder, self.kind) for folder in sys.modules["salt"].__path__]
-        files = self._installed(folders, f"the installed Salt {salt.version.__version__}", self.files)
+        directories = [os.path.join(directory, self.kind) for directory in sys.modules["salt"].__path__]
+        files = self._installed(directories, f"the installed Salt {salt.version.__version__}", self.files)
         return [file for file in files if file.stem not in NOT_FROM_SALT.get(self.kind, ())]
 
-    def _installed(self, folders: list[str], origin: str, earlier: list[File]) -> list[File]:
+    def _installed(self, directories: list[str], origin: str, earlier: list[File]) -> list[File]:
         taken = {file.stem for file in earlier}
-        found = ask("files", self.kind, folders)
+        found = ask("files", self.kind, directories)
         return [File(self.kind, stem, path, claims, origin) for stem, path, claims in found if stem not in taken]
 
     def origin(self, function: object) -> str:
@@ -200,8 +200,8 @@ def forget() -> None:
     """Has every module found and loaded afresh, with whatever has been installed since."""
     of.cache_clear()
     importlib.invalidate_caches()
-    folders = ask("folders", "utils")
+    directories = ask("directories", "utils")
     for name, module in list(sys.modules.items()):
-        if any(str(vars(module).get("__file__")).startswith(folder + "/") for folder in folders):
+        if any(str(vars(module).get("__file__")).startswith(directory + "/") for directory in directories):
             del sys.modules[name]
-    sys.path.extend(folder for folder in folders if folder not in sys.path)
+    sys.path.extend(directory for directory in directories if directory not in sys.path)

@@ -106,7 +106,7 @@ class Utilities(Table):
     @property
     def module_dirs(self) -> Any:
         """An installed Salt's own loader asks for this."""
-        return ask("folders", "utils")
+        return ask("directories", "utils")
 
     def __getitem__(self, name: str) -> Function:
         module, _, function = name.partition(".")

@@ -1,4 +1,4 @@
-"""Salt's usual folders. The options say which ones are in use."""
+"""Salt's usual directories. The options say which ones are in use."""
 
 ROOT_DIR, CONFIG_DIR, CACHE_DIR, LOGS_DIR = "/", "/etc/salt", "/var/cache/salt", "/var/log/salt"
 SOCK_DIR, PIDFILE_DIR, SRV_ROOT_DIR = "/var/run/salt", "/var/run", "/srv"

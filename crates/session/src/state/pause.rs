@@ -59,10 +59,10 @@ impl Session {
         let Some(file) = self.opts().get_str("jid").and_then(|jid| PauseFile::of(self, &jid).ok()) else { return true };
         let reached = Instant::now();
         loop {
-            let pauses = file.read().inspect_err(|problem| log::error!("{problem}")).unwrap_or_default();
+            let pauses = file.read().inspect_err(|problem| tracing::error!("{problem}")).unwrap_or_default();
             let pauses: Vec<Dict> = [state_id, ALL].into_iter().filter_map(|key| pauses.get_dict(key)).collect();
             if pauses.iter().any(|pause| pause.contains("kill")) {
-                log::warn!("state.soft_kill has stopped this run before `{state_id}`");
+                tracing::warn!("state.soft_kill has stopped this run before `{state_id}`");
                 return false;
             }
             let waited = reached.elapsed().as_secs_f64();

@@ -210,7 +210,7 @@ fn run_sls(work: &mut Work<'_>, mods: &Value) -> Step<Value> {
 fn run_top(work: &mut Work<'_>, path: Option<&str>) -> Step<Value> {
     if path.is_none() && work.session.disabled_states().iter().any(|name| name == "highstate") {
         let name = "Salt highstate run is disabled. To re-enable, run state.enable highstate";
-        log::warn!("{name}");
+        tracing::warn!("{name}");
         return Ok(dict! { "name" => name, "result" => "False", "comment" => "Disabled" }.into());
     }
     let whitelist =

@@ -263,7 +263,7 @@ impl<'a> Work<'a> {
         }
         let report = std::mem::take(&mut self.report);
         for warning in report.warnings() {
-            log::warn!("{warning}");
+            tracing::warn!("{warning}");
         }
         let errors: Vec<_> = report.errors().map(ToString::to_string).collect();
         if errors.is_empty() { Ok(()) } else { Err(Stop::Answer(errors.into(), COMPILE_FAILED)) }
