@@ -69,6 +69,8 @@ fn add_versions(grains: &Dict) {
         "saltversioninfo" => list![3008, 4],
         "saltpath" => program.parent().unwrap_or(&program).display().to_string(),
         "pythonversion" => list![3, 11, 7, "final", 0],
+        "pythonrelease" => "3.11.7",
+        "pythonrelease_info" => list![3, 11, 7, "final", 0],
         "pythonexecutable" => "/usr/bin/python3",
         "pythonpath" => list![],
         "zmqversion" => "4.3.5",

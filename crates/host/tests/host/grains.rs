@@ -20,8 +20,19 @@ fn release_files_give_the_grains_that_salt_gives() {
 #[test]
 #[ignore = "needs stock Salt"]
 fn this_machine_has_the_grains_that_salt_gives() {
-    const OF_THE_PROGRAM: [&str; 7] =
-        ["pid", "saltpath", "pythonpath", "pythonexecutable", "pythonversion", "zmqversion", "ca_truststore"];
+    const OF_THE_PROGRAM: [&str; 11] = [
+        "pid",
+        "saltversion",
+        "saltversioninfo",
+        "pythonrelease",
+        "pythonrelease_info",
+        "saltpath",
+        "pythonpath",
+        "pythonexecutable",
+        "pythonversion",
+        "zmqversion",
+        "ca_truststore",
+    ];
     let (host, root) = (Host::new(), tempfile::tempdir().unwrap());
     let config = format!("{{id: web1, master: salt, root_dir: {}, enable_fqdns_grains: false}}", root.path().display());
     host.write(root.path().join("minion"), &config).unwrap();
