@@ -1,4 +1,4 @@
-//! The execution functions and the state functions. They do not know how they are reached.
+//! The core execution functions and state functions. They do not know how they are reached.
 //!
 //! Each module has one table, `MODULE`, and one line in [`MODULES`]. `natron_api` says how a function is declared.
 
@@ -17,7 +17,7 @@ pub type Ctx = dyn Context;
 pub type Module = natron_api::Module<Ctx>;
 
 /// An entry in a module's table of states.
-const fn state<S: natron_api::State<Ctx>>(name: &'static str) -> natron_api::StateFunction<Ctx> {
+pub const fn state<S: natron_api::State<Ctx>>(name: &'static str) -> natron_api::StateFunction<Ctx> {
     natron_api::StateFunction::of::<S>(name)
 }
 
@@ -30,20 +30,20 @@ fn own_master(ctx: &Ctx) -> natron_data::Result<&dyn natron_api::Master> {
 }
 
 /// It is the job's status, or in a state, what a guard's `fun` goes by. A call from an SLS's template has no say.
-fn set_status(ctx: &Ctx, status: i32) {
+pub fn set_status(ctx: &Ctx, status: i32) {
     if ctx.is_outermost() || ctx.current_state().is_some() {
         ctx.set_retcode(status);
     }
 }
 
 /// For a function that answers with a sentence when it fails.
-fn failed_with(ctx: &Ctx, sentence: &str) -> natron_data::Value {
+pub fn failed_with(ctx: &Ctx, sentence: &str) -> natron_data::Value {
     set_status(ctx, 1);
     sentence.into()
 }
 
 /// A plan for a state that both applies and foresees itself from its own arguments.
-fn plan_with<'a, S: 'a>(
+pub fn plan_with<'a, S: 'a>(
     state: S,
     comment: String,
     changes: natron_data::Dict,
@@ -56,6 +56,7 @@ fn plan_with<'a, S: 'a>(
 }
 
 /// In the `State` of a function that takes no `**kwargs` in Salt.
+#[macro_export]
 macro_rules! refuses_extras {
     () => {
         fn extras(_: &natron_data::Dict) -> natron_api::Extras {

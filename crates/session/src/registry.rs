@@ -2,7 +2,7 @@
 
 use natron_api::{Args, Function, Module, Param, Schema, Shape, StateFunction};
 use natron_data::{Diagnostic, Kind, Result, Value, error};
-use natron_modules::{Ctx, MODULES};
+use natron_modules::Ctx;
 
 use crate::{OWN_MODULES, Session};
 
@@ -49,17 +49,30 @@ impl AnyFunction {
     }
 }
 
-fn find<C: ?Sized>(modules: &'static [Module<C>], name: &str) -> Option<&'static Function<C>> {
+/// The modules that need no more than a `Ctx`.
+fn modules() -> impl Iterator<Item = &'static Module<Ctx>> {
+    [
+        natron_modules::MODULES,
+        natron_containers::MODULES,
+        natron_security::MODULES,
+        natron_servers::MODULES,
+        natron_system::MODULES,
+    ]
+    .into_iter()
+    .flatten()
+}
+
+fn find<C: ?Sized>(modules: impl IntoIterator<Item = &'static Module<C>>, name: &str) -> Option<&'static Function<C>> {
     let (module, name) = name.split_once('.')?;
-    modules.iter().find(|own| own.name == module)?.functions.iter().find(|function| function.name == name)
+    modules.into_iter().find(|own| own.name == module)?.functions.iter().find(|function| function.name == name)
 }
 
 pub(crate) fn function(name: &str) -> Option<AnyFunction> {
-    find(MODULES, name).map(AnyFunction::Plain).or_else(|| find(OWN_MODULES, name).map(AnyFunction::Own))
+    find(modules(), name).map(AnyFunction::Plain).or_else(|| find(OWN_MODULES, name).map(AnyFunction::Own))
 }
 
 pub(crate) fn state(module: &str, name: &str) -> Option<&'static StateFunction<Ctx>> {
-    MODULES.iter().find(|own| own.name == module)?.states.iter().find(|state| state.schema.name == name)
+    modules().find(|own| own.name == module)?.states.iter().find(|state| state.schema.name == name)
 }
 
 /// The declaration of a built-in state function.
@@ -68,12 +81,12 @@ pub fn state_schema(module: &str, name: &str) -> Option<Schema> {
 }
 
 pub(crate) fn has_functions(module: &str) -> bool {
-    MODULES.iter().any(|own| own.name == module && !own.functions.is_empty())
+    modules().any(|own| own.name == module && !own.functions.is_empty())
         || OWN_MODULES.iter().any(|own| own.name == module)
 }
 
 pub(crate) fn has_states(module: &str) -> bool {
-    MODULES.iter().any(|own| own.name == module && !own.states.is_empty())
+    modules().any(|own| own.name == module && !own.states.is_empty())
 }
 
 fn sorted<T>(entries: impl Iterator<Item = (String, T)>) -> Vec<(String, T)> {
@@ -84,12 +97,14 @@ fn sorted<T>(entries: impl Iterator<Item = (String, T)>) -> Vec<(String, T)> {
 
 /// Every execution function, by its full name.
 pub(crate) fn functions() -> Vec<(String, AnyFunction)> {
-    fn all<C: ?Sized>(modules: &'static [Module<C>]) -> impl Iterator<Item = (String, &'static Function<C>)> {
+    fn all<C: ?Sized + 'static>(
+        modules: impl IntoIterator<Item = &'static Module<C>>,
+    ) -> impl Iterator<Item = (String, &'static Function<C>)> {
         modules
-            .iter()
+            .into_iter()
             .flat_map(|module| module.functions.iter().map(|own| (format!("{}.{}", module.name, own.name), own)))
     }
-    let plain = all(MODULES).map(|(name, function)| (name, AnyFunction::Plain(function)));
+    let plain = all(modules()).map(|(name, function)| (name, AnyFunction::Plain(function)));
     sorted(plain.chain(all(OWN_MODULES).map(|(name, function)| (name, AnyFunction::Own(function)))))
 }
 
@@ -98,7 +113,7 @@ pub(crate) fn states() -> Vec<(String, &'static StateFunction<Ctx>)> {
     let of = |module: &'static Module<Ctx>| {
         module.states.iter().map(|own| (format!("{}.{}", module.name, own.schema.name), own))
     };
-    sorted(MODULES.iter().flat_map(of))
+    sorted(modules().flat_map(of))
 }
 
 pub(crate) fn module_doc(name: &str) -> &'static str {
@@ -106,7 +121,7 @@ pub(crate) fn module_doc(name: &str) -> &'static str {
 }
 
 pub(crate) fn state_module_doc(name: &str) -> &'static str {
-    MODULES.iter().find(|own| own.name == name).map_or("", |own| own.doc)
+    modules().find(|own| own.name == name).map_or("", |own| own.doc)
 }
 
 pub(crate) fn unknown_function(name: &str) -> Diagnostic {
@@ -157,7 +172,7 @@ mod tests {
         }
         assert_eq!(functions().windows(2).find(|pair| pair[0].0 == pair[1].0).map(|pair| pair[0].0.clone()), None);
         assert_eq!(states().windows(2).find(|pair| pair[0].0 == pair[1].0).map(|pair| pair[0].0.clone()), None);
-        let mut modules: Vec<_> = MODULES.iter().map(|module| module.name).collect();
+        let mut modules: Vec<_> = modules().map(|module| module.name).collect();
         modules.sort_unstable();
         assert_eq!(modules.windows(2).find(|pair| pair[0] == pair[1]), None);
     }
