@@ -22,7 +22,7 @@ mod system;
 use std::rc::Rc;
 
 pub use accounts::{Group, User};
-pub use crypt::crypt;
+pub use crypt::{crypt, htpasswd_hash};
 pub use daemon::{release_memory, survive_signals};
 pub use files::{Attributes, Content, FileKind, Metadata, Reader, failure};
 pub use process::{Command, Output};

@@ -91,6 +91,7 @@ mod jinja;
 mod key;
 mod logging;
 mod lookup;
+mod looping;
 
 mod machine;
 mod matching;
@@ -117,8 +118,9 @@ mod source;
 mod ssh;
 mod stateconf;
 mod test;
-mod textfile;
+pub mod textfile;
 mod transfer;
+mod waiting;
 mod words;
 
 pub use diff::unified as unified_diff;
@@ -150,6 +152,7 @@ pub const MODULES: &[Module] = &[
     jinja::MODULE,
     key::MODULE,
     logging::MODULE,
+    looping::MODULE,
     machine::acl::MODULE,
     machine::aliases::FUNCTIONS,
     machine::aliases::STATES,

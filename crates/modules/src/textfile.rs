@@ -62,7 +62,7 @@ pub(crate) fn to_bytes(text: &str) -> Vec<u8> {
 }
 
 /// For a report: the bytes that are not text show as Latin-1.
-pub(crate) fn shown(text: &str) -> String {
+pub fn shown(text: &str) -> String {
     text.chars().map(|symbol| escaped_byte(symbol).map_or(symbol, char::from)).collect()
 }
 
@@ -76,7 +76,7 @@ pub(crate) fn indentation(line: &str) -> &str {
     &line[..line.len() - line.trim_start_matches([' ', '\t']).len()]
 }
 
-pub(crate) struct TextFile {
+pub struct TextFile {
     pub path: PathBuf,
     pub exists: bool,
     /// What it holds, as an editor sees it.
@@ -96,7 +96,7 @@ impl TextFile {
         Self::read_as(host, path, None)
     }
 
-    pub fn read_as(host: &Host, path: impl AsRef<Path>, given: Option<Encoding>) -> Result<Self> {
+    pub(crate) fn read_as(host: &Host, path: impl AsRef<Path>, given: Option<Encoding>) -> Result<Self> {
         let path = path.as_ref().to_owned();
         let exists = host.stat(&path)?.is_some();
         let bytes = if exists { host.read(&path)? } else { Vec::new() };

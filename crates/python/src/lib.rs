@@ -54,6 +54,9 @@ pub trait Site {
     /// Whether there is a built-in `module.function`, or a built-in `module`.
     fn has_built_in(&self, kind: Kind, name: &str) -> bool;
 
+    /// Whether a built-in module needs a program that the machine lacks, and that its extension does without.
+    fn lacks_program(&self, module: &str) -> bool;
+
     /// Every `module.function`, built in or not.
     fn all_names(&self, kind: Kind) -> Vec<String>;
 

@@ -60,11 +60,13 @@ impl Python<'_> {
         }
     }
 
-    /// A function that a built-in module lacks, and an installed Salt has.
+    /// A function that a built-in module lacks or cannot run here, and that an installed Salt or extension has.
     fn fill_gap(&self, kind: Kind, module: &str, function: &str) -> Option<Rc<Declaration>> {
         // The engine asks for hooks such as `mod_watch` of every module that a run uses.
         let is_hook = function.is_empty() || function.starts_with("mod_");
-        if is_hook || !self.has_salt() || self.site.has_built_in(kind, &format!("{module}.{function}")) {
+        let is_gap = || self.has_salt() && !self.site.has_built_in(kind, &format!("{module}.{function}"));
+        let cannot_run = || self.site.lacks_program(module) && self.may_have(kind);
+        if is_hook || !(is_gap() || cannot_run()) {
             return None;
         }
         self.module(kind, module, false).ok()?.functions.get(function).cloned()

@@ -72,6 +72,11 @@ impl Site for Session {
         }
     }
 
+    fn lacks_program(&self, module: &str) -> bool {
+        let is_mysql = module == "mysql" || module.starts_with("mysql_");
+        is_mysql && self.harness.is_none() && natron_servers::lacks_mysql_client(&self.host)
+    }
+
     fn all_names(&self, kind: Kind) -> Vec<String> {
         match kind {
             Kind::States => self.state_names(),

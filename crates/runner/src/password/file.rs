@@ -34,43 +34,11 @@ pub(super) fn check(options: &Dict, name: &str, password: &str) -> Result<bool> 
         }
         "htpasswd" => {
             let stored = after(format!("{name}:"));
-            (stored, stored.map(|stored| hashed_like(stored, password)).transpose()?.unwrap_or_default())
+            (stored, stored.map(|stored| natron_host::htpasswd_hash(stored, password)).transpose()?.unwrap_or_default())
         }
         other => bail!("the `^filetype` is `{other}`, not `text`, `htpasswd` or `htdigest`"),
     };
     Ok(stored.is_some_and(|stored| !stored.is_empty() && digest::same(stored.as_bytes(), offered.as_bytes())))
-}
-
-fn hashed_like(stored: &str, password: &str) -> Result<String> {
-    match stored.strip_prefix("$apr1$") {
-        Some(rest) => Ok(apache_md5(password.as_bytes(), rest.split('$').next().unwrap_or_default())),
-        None if stored.starts_with("{SHA}") => {
-            Ok(format!("{{SHA}}{}", digest::base64(&Algorithm::Sha1.digest(password.as_bytes()))))
-        }
-        // bcrypt, SHA-crypt and the rest. A hash that the system does not know matches no password.
-        None => Ok(natron_host::crypt(password, stored)?.unwrap_or_default()),
-    }
-}
-
-/// MD5-crypt under Apache's name, which is what `htpasswd` writes by default, and which the system lacks.
-fn apache_md5(password: &[u8], salt: &str) -> String {
-    const DIGITS: &[u8; 64] = b"./0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
-    let md5 = |parts: &[&[u8]]| Algorithm::Md5.digest(&parts.concat());
-    let stretched =
-        Vec::from_iter(md5(&[password, salt.as_bytes(), password]).into_iter().cycle().take(password.len()));
-    let bits = std::iter::successors(Some(password.len()), |length| Some(length >> 1)).take_while(|length| *length > 0);
-    let marks = Vec::from_iter(bits.map(|length| if length & 1 == 1 { 0 } else { password[0] }));
-    let sum = (0..1000).fold(md5(&[password, b"$apr1$", salt.as_bytes(), &stretched, &marks]), |sum, round| {
-        let (first, last) = if round % 2 == 1 { (password, &sum[..]) } else { (&sum[..], password) };
-        let unless_every = |period, part| if round % period == 0 { &[][..] } else { part };
-        md5(&[first, unless_every(3, salt.as_bytes()), unless_every(7, password), last])
-    });
-    let mut hash = format!("$apr1${salt}$");
-    for places in [&[0, 6, 12][..], &[1, 7, 13], &[2, 8, 14], &[3, 9, 15], &[4, 10, 5], &[11]] {
-        let number = places.iter().fold(0, |number, place| number << 8 | usize::from(sum[*place]));
-        hash.extend((0..=places.len()).map(|digit| char::from(DIGITS[number >> (6 * digit) & 63])));
-    }
-    hash
 }
 
 #[cfg(test)]

@@ -1,5 +1,7 @@
 //! One HTTP request, with its answer as data.
 
+mod states;
+
 use std::path::PathBuf;
 
 use natron_api::{Ignored, Params, function};
@@ -8,10 +10,15 @@ use natron_data::{Dict, LineMap, Result, Value, bail, dict, error, json};
 use ureq::http::{Request, Response};
 
 use crate::source::{self, Url, basic_authorization};
-use crate::{Ctx, Module};
+use crate::waiting::{keep_trying, seconds};
+use crate::{Ctx, Module, state};
 
-pub(crate) const MODULE: Module =
-    Module { name: "http", doc: "Make an HTTP request.", functions: &[QUERY], states: &[] };
+pub(crate) const MODULE: Module = Module {
+    name: "http",
+    doc: "Make an HTTP request, or wait for a server to answer one.",
+    functions: &[QUERY, WAIT_FOR_SUCCESSFUL_QUERY],
+    states: &[state::<states::Query>("query"), state::<states::WaitForSuccessfulQuery>("wait_for_successful_query")],
+};
 
 const MAX_BODY: u64 = natron_data::limits::MAX_TEXT as u64;
 
@@ -27,15 +34,24 @@ struct Question {
     /// A file that holds the body.
     data_file: Option<PathBuf>,
     /// Headers, by name.
+    #[secret]
     header_dict: Option<Dict>,
     /// Headers as `Name: value`.
+    #[secret]
     header_list: Vec<String>,
     /// The user name for basic authentication.
     username: Option<String>,
     /// The password for basic authentication.
+    #[secret]
     password: Option<String>,
     /// The `User-Agent` header.
     agent: Option<String>,
+    /// Check the server's certificate. The default is the option `verify_ssl`.
+    verify_ssl: Option<bool>,
+    /// It chooses a Python library, and the request is the same with each.
+    _backend: Ignored,
+    /// No field is ever logged.
+    _hide_fields: Ignored,
 }
 
 #[derive(Params)]
@@ -46,20 +62,32 @@ struct Wanted {
     /// `auto`, `json`, `yaml` or `plain`.
     #[default("auto")]
     decode_type: String,
-    /// Give the answer's status code under `status`.
-    #[default(false)]
-    status: bool,
     /// Give the answer's headers under `headers`.
     #[default(false)]
     headers: bool,
-    /// Give the body under `text` too.
-    #[default(false)]
-    text: bool,
     /// A file to write the body to.
     text_out: Option<PathBuf>,
     /// Take a status of 400 or more for an `error`.
     #[default(true)]
     raise_error: bool,
+}
+
+/// What a function gives if it is asked to, and a state always does.
+#[derive(Params)]
+struct Parts {
+    /// Give the answer's status code under `status`.
+    #[default(false)]
+    status: bool,
+    /// Give the body under `text` too.
+    #[default(false)]
+    text: bool,
+}
+
+#[derive(Params)]
+struct Interval {
+    /// The seconds between requests.
+    #[default(0.25)]
+    request_interval: f64,
 }
 
 fn form(fields: &Dict) -> String {
@@ -115,15 +143,37 @@ fn query(
     url: String,
     question: Question,
     wanted: Wanted,
-    /// Check the server's certificate. The default is the option `verify_ssl`.
-    verify_ssl: Option<bool>,
-    /// It chooses a Python library, and the request is the same with each.
-    _backend: Ignored,
-    /// No field is ever logged.
-    _hide_fields: Ignored,
+    parts: Parts,
 ) -> Result<Dict> {
-    let url = Url(url);
-    let verify_ssl = verify_ssl.unwrap_or_else(|| ctx.opts().get("verify_ssl").is_none_or(|option| option.is_truthy()));
+    ask(ctx, &url, &question, &wanted, &parts)
+}
+
+/// Repeats a request until its answer has no `error`, and returns the last answer.
+#[function]
+#[returns(Dict)]
+fn wait_for_successful_query(
+    ctx: &Ctx,
+    /// The address.
+    url: String,
+    /// The seconds after which to give up.
+    #[default(300)]
+    wait_for: f64,
+    question: Question,
+    wanted: Wanted,
+    parts: Parts,
+    interval: Interval,
+) -> Result<Dict> {
+    let (limit, pause) = (seconds("wait_for", wait_for)?, seconds("request_interval", interval.request_interval)?);
+    keep_trying(ctx, limit, pause, || {
+        ask(ctx, &url, &question, &wanted, &parts).map(|answer| (!answer.contains("error"), answer))
+    })
+    .map(|(_, answer)| answer)
+}
+
+fn ask(ctx: &Ctx, url: &str, question: &Question, wanted: &Wanted, parts: &Parts) -> Result<Dict> {
+    let url = Url(url.to_owned());
+    let by_option = || ctx.opts().get("verify_ssl").is_none_or(|option| option.is_truthy());
+    let verify_ssl = question.verify_ssl.unwrap_or_else(by_option);
     let agent = source::agent(ctx, &url, verify_ssl)?;
     let request = agent.configure_request(question.request(ctx, &url)?).http_status_as_error(false).build();
     // Some servers refuse a GET that declares a body, even an empty one.
@@ -132,10 +182,14 @@ fn query(
         let body = response.body_mut().with_config().limit(MAX_BODY).read_to_vec()?;
         Ok(response.map(|_| body))
     });
+    if !question.method.eq_ignore_ascii_case("GET") {
+        // The server may be on this machine, and have changed it.
+        ctx.host().forget();
+    }
     match answer {
-        Ok(response) => wanted.report(ctx, &response),
+        Ok(response) => wanted.report(ctx, parts, &response),
         Err(problem) => {
-            let report = if wanted.status {
+            let report = if parts.status {
                 dict! { "status" => 0 }
             } else {
                 Dict::new()
@@ -147,7 +201,7 @@ fn query(
 }
 
 impl Wanted {
-    fn report(&self, ctx: &Ctx, response: &Response<Vec<u8>>) -> Result<Dict> {
+    fn report(&self, ctx: &Ctx, parts: &Parts, response: &Response<Vec<u8>>) -> Result<Dict> {
         let status = response.status();
         let body = Value::from_bytes(response.body());
         let code = i64::from(status.as_u16());
@@ -159,7 +213,7 @@ impl Wanted {
         if let Some(path) = &self.text_out {
             ctx.host().write(path, response.body())?;
         }
-        if self.status {
+        if parts.status {
             report.insert("status", code);
         }
         if self.headers {
@@ -182,7 +236,7 @@ impl Wanted {
             None if self.decode => report.insert("text", &body),
             None => {}
         }
-        if self.text {
+        if parts.text {
             report.insert("text", body);
         }
         Ok(report)
