@@ -60,6 +60,16 @@ impl Host {
         file.and_then(|mut file| file.write_all(bytes)).map_err(|cause| failure("write", path, &cause))
     }
 
+    /// Gives a value to one of the kernel's files, which cannot be replaced as others are. Undo does not take it back.
+    pub fn write_kernel_file(&self, path: &Path, text: &str) -> Result<()> {
+        if self.is_preview() || self.fake.is_some() {
+            return self.write(path, text.as_bytes());
+        }
+        let file = std::fs::File::options().write(true).truncate(true).open(path);
+        self.forget();
+        file.and_then(|mut file| file.write_all(text.as_bytes())).map_err(|cause| failure("write", path, &cause))
+    }
+
     /// Whether this process may use a path as `access(2)` is asked to: a sum of 4 to read, 2 to write and 1 to run.
     pub fn may_access(&self, path: &Path, wanted: u32) -> bool {
         if self.is_on_disk(path) {

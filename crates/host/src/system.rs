@@ -71,6 +71,8 @@ impl Host {
     pub fn sleep(&self, duration: Duration) {
         if !self.is_preview() {
             self.system().sleep(duration);
+            // Whoever waits expects something to change meanwhile.
+            self.forget();
         }
     }
 

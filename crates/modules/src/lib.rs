@@ -68,6 +68,7 @@ macro_rules! refuses_extras {
 mod accounts;
 
 mod archive;
+mod blockdev;
 mod cmd;
 mod config;
 mod cp;
@@ -123,9 +124,13 @@ mod transfer;
 mod waiting;
 mod words;
 
+pub use cmd::{Environment, Items, conclude, report};
 pub use diff::unified as unified_diff;
 pub use file::paths::expand as expand_home;
 pub use orchestrate::ask_own_master;
+pub use source::without_password;
+pub use textfile::TextFile;
+pub use words::split as split_words;
 
 /// Every module, in alphabetical order.
 #[rustfmt::skip]
@@ -134,6 +139,7 @@ pub const MODULES: &[Module] = &[
     accounts::shadow::MODULE,
     accounts::user::MODULE,
     archive::MODULE,
+    blockdev::MODULE,
     cmd::MODULE,
     config::MODULE,
     cp::MODULE,

@@ -3,7 +3,7 @@
 use natron_data::{Result, bail};
 
 /// Splits a line into arguments as Python's `shlex.split` does: quotes and backslashes count, and nothing else.
-pub(crate) fn split(line: &str) -> Result<Vec<String>> {
+pub fn split(line: &str) -> Result<Vec<String>> {
     let (mut words, mut word, mut quote) = (Vec::new(), None::<String>, None);
     let mut symbols = line.chars();
     while let Some(symbol) = symbols.next() {

@@ -4,6 +4,7 @@
 //! It knows nothing of a state's arguments or of Salt's results.
 
 pub mod accounts;
+pub mod block;
 pub mod cron;
 pub mod mounts;
 pub mod packages;

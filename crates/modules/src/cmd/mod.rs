@@ -7,7 +7,7 @@ mod stateful;
 mod states;
 
 use self::functions::*;
-pub(crate) use self::options::{Environment, Items, conclude, report};
+pub use self::options::{Environment, Items, conclude, report};
 use self::states::*;
 use crate::{Module, state};
 

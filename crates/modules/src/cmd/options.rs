@@ -13,7 +13,7 @@ use crate::{Ctx, set_status, source, words};
 
 /// Variables, given as a dict or as a list of dicts.
 #[derive(Clone, Default)]
-pub(crate) struct Environment(Vec<(String, String)>);
+pub struct Environment(Vec<(String, String)>);
 
 impl FromValue for Environment {
     const KIND: &'static str = "dictionary";
@@ -37,7 +37,7 @@ impl Environment {
 
 /// A list, or text with commas between its items.
 #[derive(Clone, Default)]
-pub(crate) struct Items(pub Vec<String>);
+pub struct Items(pub Vec<String>);
 
 impl FromValue for Items {
     const KIND: &'static str = "one or a list";
@@ -142,7 +142,7 @@ impl Finished {
 }
 
 /// How a program ended, in the shape that `cmd.run_all` gives.
-pub(crate) fn report(output: &Output) -> Dict {
+pub fn report(output: &Output) -> Dict {
     let stdout = output.stdout_text();
     let stderr = output.stderr_text();
     let stdout = stdout.trim_end();
@@ -151,7 +151,7 @@ pub(crate) fn report(output: &Output) -> Dict {
 }
 
 /// As [`report`], for a function whose status is its program's.
-pub(crate) fn conclude(ctx: &Ctx, output: &Output) -> Dict {
+pub fn conclude(ctx: &Ctx, output: &Output) -> Dict {
     set_status(ctx, output.code);
     report(output)
 }

@@ -4,12 +4,13 @@ use natron_api::function;
 use natron_data::{Dict, Result, Value, bail, error};
 use natron_host::Command;
 
+use crate::blockdev::{DUMP, FORMAT, FSTYPE, RESIZE2FS, TUNE, WIPE};
 use crate::{Ctx, Module, words};
 
 pub(crate) const MODULE: Module = Module {
     name: "disk",
     doc: "See how full the file systems are.",
-    functions: &[BLKID, INODEUSAGE, PERCENT, USAGE],
+    functions: &[BLKID, DUMP, FORMAT, FSTYPE, INODEUSAGE, PERCENT, RESIZE2FS, TUNE, USAGE, WIPE],
     states: &[],
 };
 

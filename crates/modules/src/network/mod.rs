@@ -4,6 +4,7 @@ mod addresses;
 pub(crate) mod dns;
 mod reach;
 mod rename;
+mod states;
 mod tables;
 
 use natron_data::{Result, bail};
@@ -12,11 +13,11 @@ use natron_host::{Command, Output};
 use self::addresses::*;
 use self::reach::*;
 use self::tables::*;
-use crate::{Ctx, Module};
+use crate::{Ctx, Module, state};
 
 pub(crate) const MODULE: Module = Module {
     name: "network",
-    doc: "Look at this machine's addresses, routes and connections, and do sums on addresses.",
+    doc: "Configure this machine's interfaces and routes, look at them and at its connections, and do sums on addresses.",
     functions: &[
         ACTIVE_TCP,
         ARP,
@@ -60,7 +61,11 @@ pub(crate) const MODULE: Module = Module {
         TRACEROUTE,
         WOL,
     ],
-    states: &[],
+    states: &[
+        state::<states::Managed>("managed"),
+        state::<states::Routes>("routes"),
+        state::<states::System>("system"),
+    ],
 };
 
 /// Refuses text that a program could take for an option, or for more than a name.

@@ -152,6 +152,12 @@ pub(super) fn refresh_db(
         return Ok(Dict::new().into());
     }
     let said = packages.refresh(&options)?;
+    if packages.is_zypper() {
+        let is_named = |line: &&str| line.starts_with("Building") || line.ends_with("is up to date.");
+        let entries =
+            said.lines().filter(is_named).filter_map(|line| Some((line.split('\'').nth(1)?, line.starts_with('B'))));
+        return Ok(entries.collect::<Dict>().into());
+    }
     if packages.rpm().is_some() {
         return Ok((!packages.upgrades(true, &options)?.is_empty()).then_some(true).into());
     }

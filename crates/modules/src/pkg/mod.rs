@@ -27,7 +27,7 @@ use crate::{Module, state};
 
 pub(crate) const MODULE: Module = Module {
     name: "pkg",
-    doc: "Install and remove packages, with apt on the Debian family and with dnf or yum on the Red Hat family.",
+    doc: "Install and remove packages, with apt on the Debian family, dnf or yum on the Red Hat family, and zypper on SUSE.",
     functions: &[
         AUTOREMOVE,
         DEL_REPO,

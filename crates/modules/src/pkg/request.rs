@@ -84,7 +84,7 @@ pub(super) struct Sourcing {
     /// On apt, do not fetch lists that are younger than this many seconds.
     #[default(0)]
     cache_valid_time: u64,
-    /// The release to prefer on apt, or the only repository to use on dnf.
+    /// The release to prefer on apt, or the only repository to use on dnf and zypper.
     #[alias("repo")]
     fromrepo: Option<String>,
     /// Install packages that are not signed, or whose key is unknown. That covers the RPM files of `sources`.
@@ -92,6 +92,9 @@ pub(super) struct Sourcing {
     pub skip_verify: bool,
     /// On apt, whether recommended packages come too.
     install_recommends: Option<bool>,
+    /// On zypper, leave out recommended packages.
+    #[default(false)]
+    no_recommends: bool,
     /// On apt, upgrade packages and install no new ones.
     #[default(false)]
     pub only_upgrade: bool,
@@ -150,6 +153,7 @@ impl Sourcing {
             download_only: false,
             change_held: self.force_yes,
             security: self.security,
+            no_recommends: self.no_recommends,
             disable_excludes: self.disableexcludes.clone().filter(|whose| !whose.is_empty()),
             env: self
                 .env

@@ -1,4 +1,4 @@
-//! Package repositories: apt's sources and their keys, and the `.repo` files of dnf and yum.
+//! Package repositories: apt's sources and their keys, and the `.repo` files of dnf, yum and zypper.
 
 mod apt;
 mod keys;
@@ -9,6 +9,7 @@ mod source;
 mod sources;
 mod stanza;
 mod yum;
+mod zypper;
 
 use natron_api::{Extra, Extras, FromValue, Ignored, Inspection, Outcome, Params, State, Unsupported, function};
 use natron_data::{Dict, Result, Value, bail, dict};
@@ -19,7 +20,7 @@ use crate::{Ctx, Module, state};
 
 pub(crate) const MODULE: Module = Module {
     name: "pkgrepo",
-    doc: "Add and remove package repositories, for apt and for dnf and yum.",
+    doc: "Add and remove package repositories, for apt, dnf, yum and zypper.",
     functions: &[],
     states: &[state::<Absent>("absent"), state::<Managed>("managed")],
 };
@@ -44,7 +45,8 @@ impl FromValue for Switch {
 ///
 /// On apt, `name` is the source as a line of `sources.list`; it is written in the deb822 form if `file` ends in
 /// `.sources`. On dnf and yum, `name` is the repository's ID, and every further argument, such as `baseurl`,
-/// `gpgcheck` and `gpgkey`, is a setting of it.
+/// `gpgcheck` and `gpgkey`, is a setting of it. So it is on zypper, which also takes `refresh`, `cache` and
+/// `gpgautoimport`.
 #[derive(Params)]
 #[manages(Setting)]
 struct Managed {
@@ -84,6 +86,9 @@ impl Managed {
 
 impl State<Ctx> for Managed {
     fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
+        if packages(ctx)?.is_zypper() {
+            return zypper::managed(ctx, self);
+        }
         if packages(ctx)?.rpm().is_some() { yum::managed(ctx, self) } else { apt::managed(ctx, self) }
     }
 
@@ -141,6 +146,9 @@ pub(crate) fn list_repos(
     /// Other named arguments are accepted, and have no effect.
     _kwargs: Extra,
 ) -> Result<Dict> {
+    if packages(ctx)?.is_zypper() {
+        return zypper::list(ctx);
+    }
     if packages(ctx)?.rpm().is_some() { yum::list(ctx) } else { apt::list(ctx) }
 }
 
@@ -154,6 +162,9 @@ pub(crate) fn get_repo(
     /// Other named arguments are accepted, and have no effect.
     _kwargs: Extra,
 ) -> Result<Dict> {
+    if packages(ctx)?.is_zypper() {
+        return Ok(zypper::list(ctx)?.get_dict(&repo).unwrap_or_default());
+    }
     if packages(ctx)?.rpm().is_some() { yum::get(ctx, &repo) } else { apt::get(ctx, &repo) }
 }
 
@@ -180,7 +191,12 @@ pub(crate) fn mod_repo(
         args.insert("enabled", enabled);
     }
     apply(natron_api::bind_state::<Managed>(&args)?.inspect(ctx)?)?;
-    Ok(dict! { &repo => get_repo(ctx, repo.clone(), Unsupported, Extra::default())? })
+    let new = get_repo(ctx, repo.clone(), Unsupported, Extra::default())?;
+    Ok(if packages(ctx)?.is_zypper() {
+        new
+    } else {
+        dict! { &repo => new }
+    })
 }
 
 /// Removes a repository.
@@ -192,11 +208,13 @@ pub(crate) fn del_repo(
     _basedir: Unsupported,
     /// Other named arguments are accepted, and have no effect.
     _kwargs: Extra,
-) -> Result<String> {
+) -> Result<Value> {
     let outcome = apply(natron_api::bind_state::<Absent>(&dict! { "name" => &repo })?.inspect(ctx)?)?;
     if outcome.changes.is_empty() {
         bail!("Repo {} doesn't exist", without_password(&repo))
+    } else if packages(ctx)?.is_zypper() {
+        Ok(dict! { &repo => true, "message" => format!("Repository '{repo}' has been removed.") }.into())
     } else {
-        Ok(outcome.comment)
+        Ok(outcome.comment.into())
     }
 }

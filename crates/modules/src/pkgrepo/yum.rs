@@ -1,4 +1,4 @@
-//! `pkgrepo` on dnf and yum.
+//! `pkgrepo` on dnf and yum, and what zypper shares with them.
 
 use std::path::{Path, PathBuf};
 
@@ -14,6 +14,7 @@ use crate::package_manager::packages;
 const CONFIGURATIONS: [&str; 2] = ["/etc/dnf/dnf.conf", "/etc/yum.conf"];
 const MAIN: &str = "main";
 const DEFAULT_DIRECTORIES: [&str; 3] = ["/etc/yum.repos.d", "/etc/yum/repos.d", "/etc/distro.repos.d"];
+const ZYPPER_DIRECTORY: &str = "/etc/zypp/repos.d";
 /// A repository has just one of these.
 const ADDRESSES: [&str; 3] = ["baseurl", "mirrorlist", "metalink"];
 
@@ -30,11 +31,13 @@ impl Repositories {
         let path = CONFIGURATIONS.into_iter().find(|path| host.is_file(path)).unwrap_or(CONFIGURATIONS[0]);
         let configuration = RepoFile::read(host, path.into())?;
         let configured = configuration.repositories().get_dict(MAIN).and_then(|main| main.get_str("reposdir"));
+        let is_zypper = packages(ctx)?.is_zypper();
         let directories: Vec<PathBuf> = match configured.as_deref() {
+            _ if is_zypper => vec![ZYPPER_DIRECTORY.into()],
             Some(list) => list.split([',', ' ', '\n']).filter(|path| !path.is_empty()).map(PathBuf::from).collect(),
             None => DEFAULT_DIRECTORIES.map(PathBuf::from).into(),
         };
-        let mut files = vec![configuration];
+        let mut files = if is_zypper { Vec::new() } else { vec![configuration] };
         for directory in directories.iter().filter(|directory| host.is_dir(directory)) {
             let mut names = host.read_dir(directory)?;
             names.sort();
@@ -121,6 +124,15 @@ fn wanted_settings(state: &Managed, old: &Dict) -> Result<Dict> {
     Ok(settings)
 }
 
+/// Settings as Salt shows zypper's.
+pub(super) fn typed(settings: &Dict) -> Dict {
+    settings.map_values(|value| match value.as_str() {
+        Some(digit @ ("0" | "1")) => (digit == "1").into(),
+        Some("NONE") => Value::None,
+        _ => value.clone(),
+    })
+}
+
 fn differences(old: &Dict, new: &Dict) -> Dict {
     let shown = |key: &Value, settings: &Dict| match settings.get(key) {
         Some(_) if key.to_str().contains("password") => "<redacted>".into(),
@@ -134,7 +146,9 @@ fn differences(old: &Dict, new: &Dict) -> Dict {
 pub(super) fn managed(ctx: &Ctx, state: Managed) -> Result<Inspection<'_>> {
     let id = id_of(&state.name, state.copr.as_deref());
     let name = state.name.clone();
-    if id.is_empty() || id == MAIN || id.contains(|c: char| c.is_whitespace() || "/[]".contains(c)) {
+    let is_zypper = packages(ctx)?.is_zypper();
+    let is_odd = |c: char| (c.is_whitespace() && !(is_zypper && c == ' ')) || "/[]".contains(c);
+    if id.is_empty() || id == MAIN || id.contains(is_odd) {
         bail!("'{}' is not the ID of a repository", id.escape_debug());
     }
     let repositories = Repositories::read(ctx)?;
@@ -143,6 +157,7 @@ pub(super) fn managed(ctx: &Ctx, state: Managed) -> Result<Inspection<'_>> {
     let old = old.unwrap_or_default();
     let settings = wanted_settings(&state, &old)?;
     let changes = match (&found, &state.copr) {
+        (Some(_), _) if is_zypper => differences(&typed(&old), &typed(&settings)),
         (Some(_), _) => differences(&old, &settings),
         (None, Some(project)) => dict! { "repo" => format!("copr:{project}") },
         (None, None) if ADDRESSES.iter().any(|key| settings.contains(*key)) => dict! { "repo" => &name },

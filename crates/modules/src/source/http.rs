@@ -130,7 +130,7 @@ pub(crate) fn basic_authorization(user: &str, password: &str) -> String {
 }
 
 /// Text with the account of any address in it hidden.
-pub(crate) fn without_password(text: &str) -> String {
+pub fn without_password(text: &str) -> String {
     let mut pieces = text.split("://");
     let mut hidden = pieces.next().unwrap_or_default().to_owned();
     for rest in pieces {

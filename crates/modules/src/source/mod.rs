@@ -10,7 +10,8 @@ use std::path::{Path, PathBuf};
 
 pub(crate) use checksum::{Checksum, HashType, hash_file};
 pub(crate) use client::agent;
-pub(crate) use http::{Url, basic_authorization, reason, without_password};
+pub use http::without_password;
+pub(crate) use http::{Url, basic_authorization, reason};
 use natron_api::{Args, Input, Params, Pipe, SaltUrl, Template};
 use natron_data::{Dict, Kind, Result, Value, bail, error};
 

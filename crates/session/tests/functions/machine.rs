@@ -146,13 +146,15 @@ pub fn write_files(host: &Host, root: &Path, files: &Dict) {
             Value::Dict(file) => file,
             content => dict! { "content" => content },
         };
-        check_keys(&file, "content append directory link mode uid gid modified", &path.display().to_string());
+        check_keys(&file, "content append directory device link mode uid gid modified", &path.display().to_string());
         let id = |key: &str| file.get(key).map(|id| id.as_int().unwrap().try_into().unwrap());
         let mode = file.get("mode").map(|mode| u32::from_str_radix(mode.as_str().expect("quote a mode"), 8).unwrap());
         let attributes = Attributes { mode, uid: id("uid"), gid: id("gid") };
         host.make_dirs(path.parent().unwrap(), Attributes::default()).unwrap();
         if file.flag("directory") {
             host.make_dirs(&path, Attributes::default()).unwrap();
+        } else if file.flag("device") {
+            host.make_node(&path, natron_host::FileKind::BlockDevice, (254, 0), Attributes::default()).unwrap();
         } else if let Some(target) = file.get_str("link") {
             host.symlink(&*target, &path).unwrap();
         } else if let Some(added) = file.get("append") {

@@ -1,9 +1,10 @@
-//! The package manager: apt, or dnf and yum.
+//! The package manager: apt, dnf and yum, or zypper.
 
 mod apt;
 mod dnf_output;
 mod rpm;
 mod version;
+mod zypper;
 
 use std::cell::{Cell, RefCell};
 use std::cmp::Ordering;
@@ -53,6 +54,8 @@ pub struct Options {
     pub security: bool,
     /// On dnf, whose `exclude` settings to disregard.
     pub disable_excludes: Option<String>,
+    /// On zypper, leave out what packages only recommend.
+    pub no_recommends: bool,
     pub env: Vec<(String, String)>,
     /// More options for the manager's own program.
     pub apt: Vec<&'static str>,
@@ -150,6 +153,7 @@ pub struct Packages<'a> {
 enum Backend<'a> {
     Apt(apt::Apt<'a>),
     Rpm(Rpm<'a>),
+    Zypper(zypper::Zypper<'a>),
 }
 
 const FORESEEN_VERSIONS: &str = "package";
@@ -161,7 +165,10 @@ impl Host {
         let kind = match family {
             "Debian" => Backend::Apt(apt::Apt { host: self, arch: arch.to_owned() }),
             "RedHat" => Backend::Rpm(Rpm::new(self, arch)?),
-            _ => bail!("Natron manages packages with apt, dnf and yum, and this machine's os_family is '{family}'"),
+            "Suse" => Backend::Zypper(zypper::Zypper(Rpm::under_zypper(self, arch)?)),
+            _ => bail!(
+                "Natron manages packages with apt, dnf, yum and zypper, and this machine's os_family is '{family}'"
+            ),
         };
         Ok(Packages { host: self, kind })
     }
@@ -179,14 +186,22 @@ impl<'a> std::ops::Deref for Packages<'a> {
         match &self.kind {
             Backend::Apt(apt) => apt,
             Backend::Rpm(rpm) => rpm,
+            Backend::Zypper(zypper) => zypper,
         }
     }
 }
 
 impl<'a> Packages<'a> {
-    /// What only dnf and yum have.
+    /// What only dnf, yum and zypper have.
     pub fn rpm(&self) -> Option<&Rpm<'a>> {
-        if let Backend::Rpm(rpm) = &self.kind { Some(rpm) } else { None }
+        match &self.kind {
+            Backend::Rpm(rpm) | Backend::Zypper(zypper::Zypper(rpm)) => Some(rpm),
+            Backend::Apt(_) => None,
+        }
+    }
+
+    pub fn is_zypper(&self) -> bool {
+        matches!(self.kind, Backend::Zypper(_))
     }
 
     /// Refuses a name or a version that the manager would read as an option, a pattern or an order to remove.

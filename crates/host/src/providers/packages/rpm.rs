@@ -7,13 +7,13 @@ use std::path::{Path, PathBuf};
 use natron_data::{Kind, Result, bail, error};
 
 use super::dnf_output::{self, without_zero_epoch};
-use super::{Database, Manager, Offer, Options, Order, Step, altered_files, transaction_command, version};
+use super::{Database, Manager, Offer, Options, Order, Step, altered_files, transaction_command, version, zypper};
 use crate::{Command, Host};
 
 const QUERY: &str = "%{NAME} %|EPOCH?{%{EPOCH}:}|%{VERSION}-%{RELEASE} %{ARCH}\n";
 
 pub struct Rpm<'a> {
-    host: &'a Host,
+    pub(super) host: &'a Host,
     program: &'static str,
     arch: String,
 }
@@ -45,6 +45,10 @@ impl<'a> Rpm<'a> {
         let program = ["dnf5", "dnf", "yum"].into_iter().find(|program| host.which(program).is_some());
         let program = program.ok_or_else(|| error!("neither dnf nor yum is installed").with_kind(Kind::Missing))?;
         Ok(Self { host, program, arch: arch.to_owned() })
+    }
+
+    pub(super) fn under_zypper(host: &'a Host, arch: &str) -> Result<Self> {
+        host.require_program("zypper").map(|_| Self { host, program: "zypper", arch: arch.to_owned() })
     }
 
     fn is_dnf5(&self) -> bool {
@@ -102,7 +106,7 @@ impl<'a> Rpm<'a> {
     }
 
     /// The name that Salt knows a package by: with its architecture only if that is foreign.
-    fn qualified(&self, name: &str, arch: &str) -> String {
+    pub(super) fn qualified(&self, name: &str, arch: &str) -> String {
         if arch == self.arch || arch == "noarch" { name.to_owned() } else { format!("{name}.{arch}") }
     }
 
@@ -149,6 +153,9 @@ impl<'a> Rpm<'a> {
 
     /// The packages of a group, or of all the groups of an environment.
     pub fn group(&self, name: &str, options: &Options) -> Result<PackageGroup> {
+        if self.program == "zypper" {
+            bail!("zypper has no groups of packages");
+        }
         let mut group = PackageGroup::new();
         let mut pending = vec![name.to_owned()];
         let mut seen = BTreeSet::new();
@@ -183,6 +190,9 @@ impl<'a> Rpm<'a> {
     }
 
     pub fn advisories(&self, options: &Options) -> Result<BTreeMap<String, Advisory>> {
+        if self.program == "zypper" {
+            return zypper::patches(self.host, options);
+        }
         let all = if self.program == "yum" { "all" } else { "--all" };
         let listing = self.ask(&self.query(options).args(["updateinfo", "list", all]))?;
         // dnf5 marks what is installed only by its colour.
@@ -199,6 +209,9 @@ impl<'a> Rpm<'a> {
     }
 
     pub fn install_advisories(&self, ids: &[String], options: &Options) -> Result<()> {
+        if self.program == "zypper" {
+            return zypper::install_patches(self.host, ids, options);
+        }
         self.change(&["upgrade"], &ids.iter().map(|id| format!("--advisory={id}")).collect::<Vec<_>>(), options)
     }
 
