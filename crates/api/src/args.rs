@@ -16,6 +16,15 @@ impl Args {
         Self { positional: positional.into_iter().map(Into::into).collect(), named: Dict::new() }
     }
 
+    /// A module's setting in the options: a dictionary of named arguments, a list of positional ones, or just one.
+    pub fn from_setting(setting: &Value) -> Self {
+        match setting {
+            Value::Dict(named) => Self { positional: Vec::new(), named: named.shallow_copy() },
+            Value::List(positional) => Self::of(positional.to_vec()),
+            one => Self::of([one.clone()]),
+        }
+    }
+
     pub fn with(self, name: &str, value: impl Into<Value>) -> Self {
         self.named.insert(name, value);
         self

@@ -38,8 +38,8 @@ pub trait Extensions {
     /// in its arguments. `None` for any other function.
     fn call_for_template(&self, name: &str, args: &crate::Args) -> Option<Result<Value>>;
 
-    /// Why a module in Python did not load.
-    fn load_failure(&self, module: &str) -> Option<natron_data::Diagnostic>;
+    /// Why there is no such module or function: its Python did not load, or is not installed.
+    fn load_failure(&self, name: &str) -> Option<natron_data::Diagnostic>;
 
     /// A callable object for the Jinja `filter` or `test` that a module adds under this name.
     fn jinja_addition(&self, kind: &str, name: &str) -> Option<Result<Value>>;

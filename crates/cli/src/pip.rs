@@ -13,9 +13,6 @@ use crate::optparse::flag;
 use crate::program::Program;
 use crate::{Exit, show, stream, version};
 
-/// Stock Salt's `salt-pip` installs into `extras-VERSION` here.
-const STOCK_DIRECTORY: &str = "/opt/saltstack/salt";
-
 pub(crate) const PROGRAM: Program = Program {
     name: "salt-pip",
     command: "pip",
@@ -70,25 +67,11 @@ fn create(environment: &Path) -> Result<()> {
 }
 
 fn report_stock_packages() {
-    let directory = Path::new(STOCK_DIRECTORY);
-    for extras in names_in(directory).iter().filter(|name| name.starts_with("extras-")) {
-        let extras = directory.join(extras);
-        let requirement = |name: &String| Some(name.strip_suffix(".dist-info")?.replacen('-', "==", 1));
-        let packages: Vec<_> = names_in(&extras).iter().filter_map(requirement).collect();
-        if !packages.is_empty() {
-            stream::note(&format!(
-                "Natron does not load what stock Salt's salt-pip put in {}. To have the same:\n  salt-pip install {}",
-                extras.display(),
-                packages.join(" ")
-            ));
-        }
+    for (directory, packages) in natron_python::stock_packages() {
+        stream::note(&format!(
+            "Natron does not load what stock Salt's salt-pip put in {}. To have the same:\n  salt-pip install {}",
+            directory.display(),
+            packages.join(" ")
+        ));
     }
-}
-
-/// A directory that is missing has none.
-fn names_in(directory: &Path) -> Vec<String> {
-    let entries = fs::read_dir(directory).into_iter().flatten().flatten();
-    let mut names: Vec<_> = entries.filter_map(|entry| entry.file_name().into_string().ok()).collect();
-    names.sort();
-    names
 }

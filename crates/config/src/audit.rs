@@ -2,7 +2,7 @@
 
 use natron_data::{Diagnostic, Dict, LineMap, Result, Value, json, warning};
 
-use crate::{MasterConfig, MinionConfig};
+use crate::{MasterConfig, MinionConfig, unsupported};
 
 /// The names of Salt's options, and of Natron's own, that have no entry among the defaults. One that ends in `*`
 /// stands for all that start so.
@@ -27,11 +27,18 @@ const MINION_FEATURES: &[&str] = &[
 const MASTER_FEATURES: &[&str] =
     &["enable_ssh_minions", "event_return", "order_masters", "schedule", "syndic_master", "zmq_filtering"];
 
+const AUTH_BACKENDS: &[&str] = &["file", "pam"];
+
 impl MinionConfig {
     /// Every warning about the configuration, or the reason why the daemon must not start.
     pub fn audit(&self) -> Result<Vec<Diagnostic>> {
         self.check_link_safety()?;
-        audit(&self.opts, MINION_FEATURES, &self.warnings)
+        Ok([self.warnings.clone(), features(&self.opts, MINION_FEATURES), unknown_options(&self.opts)?].concat())
+    }
+
+    /// All that it asks for and Natron lacks. The subject of each is the option.
+    pub fn lacks(&self) -> Vec<Diagnostic> {
+        [self.refusals(), unsupported::lacks(&self.opts), features(&self.opts, MINION_FEATURES)].concat()
     }
 }
 
@@ -39,20 +46,27 @@ impl MasterConfig {
     /// Every warning about the configuration, or the reason why the daemon must not start.
     pub fn audit(&self) -> Result<Vec<Diagnostic>> {
         self.check_safety()?;
-        audit(&self.opts, MASTER_FEATURES, &self.warnings)
+        Ok([self.warnings.clone(), features(&self.opts, MASTER_FEATURES), unknown_options(&self.opts)?].concat())
+    }
+
+    /// All that it asks for and Natron lacks. The subject of each is the option.
+    pub fn lacks(&self) -> Vec<Diagnostic> {
+        let backends = self.opts.get_dict("external_auth").unwrap_or_default().spanned().into_iter();
+        let backends =
+            backends.filter(|(name, ..)| !AUTH_BACKENDS.contains(&&*name.to_str())).map(|(name, _, span)| {
+                warning!("Natron has no `{name}` in `external_auth`").at(span).concerning("external_auth")
+            });
+        [self.refusals(), unsupported::lacks(&self.opts), features(&self.opts, MASTER_FEATURES), backends.collect()]
+            .concat()
     }
 }
 
-fn audit(opts: &Dict, features: &[&str], earlier: &[Diagnostic]) -> Result<Vec<Diagnostic>> {
-    let lacks = FEATURES
-        .iter()
-        .chain(features)
-        .filter(|name| opts.flag(name))
-        .map(|name| warning!("Natron does not support the option `{name}`, and ignores it").at(opts.span(*name)));
-    Ok(earlier.iter().cloned().chain(lacks).chain(unknown(opts)?).collect())
+fn features(opts: &Dict, of_role: &[&str]) -> Vec<Diagnostic> {
+    unsupported::ignored(opts, &[FEATURES, of_role].concat())
 }
 
-fn unknown(opts: &Dict) -> Result<Vec<Diagnostic>> {
+/// The options that were written, and that neither Salt nor Natron has.
+pub fn unknown_options(opts: &Dict) -> Result<Vec<Diagnostic>> {
     let mut known: Vec<_> = OTHER_NAMES.split_whitespace().map(str::to_owned).collect();
     for defaults in [crate::MINION_DEFAULTS, crate::MASTER_DEFAULTS] {
         let defaults = json::load(defaults, &LineMap::NONE)?.as_dict().map(Dict::keys).unwrap_or_default();

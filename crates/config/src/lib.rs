@@ -15,10 +15,12 @@ mod options;
 mod output;
 mod paths;
 mod safety;
+pub mod sdb;
 mod unsupported;
 
 use std::path::PathBuf;
 
+pub use audit::unknown_options;
 pub use files::read_file;
 pub use link::{LinkConfig, MasterName};
 pub use master::MasterConfig;

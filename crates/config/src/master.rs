@@ -69,6 +69,7 @@ impl MasterConfig {
             }
         }
         let written = files::read_all(&conf_file, &options.all, &mut options.warnings)?;
+        crate::sdb::resolve(&written)?;
         options.all.update(&written);
         options.all.update(overrides);
 
@@ -97,7 +98,7 @@ impl MasterConfig {
         options.set_path("root_dir", &root_dir);
         options.set_path("conf_file", &conf_file);
         options.set_path("config_dir", &conf_dir);
-        unsupported::report(&mut options)?;
+        options.warnings.extend(unsupported::lacks(&options.all));
         Self::typed(options)
     }
 

@@ -62,7 +62,6 @@ pub struct MinionConfig {
     pub pillar_includes_override_sls: bool,
     pub pillar_safe_render_error: bool,
     pub pillar_raise_on_missing: bool,
-    pub pillar_mask_output: bool,
     pub ext_pillar: Value,
     pub ext_pillar_first: bool,
 
@@ -88,6 +87,7 @@ impl MinionConfig {
         let all = json::load(crate::MINION_DEFAULTS, &LineMap::NONE)?.as_dict().cloned().unwrap_or_default();
         let mut options = Options { all, warnings: Vec::new() };
         let written = files::read_all(&conf_file, &options.all, &mut options.warnings)?;
+        crate::sdb::resolve(&written)?;
         options.all.update(&written);
         follow_old_names(&mut options, &written)?;
         options.all.update(overrides);
@@ -100,7 +100,7 @@ impl MinionConfig {
         options.set("__role", "minion");
         options.set_path("conf_file", &conf_file);
         options.set_path("config_dir", &conf_dir);
-        unsupported::report(&mut options)?;
+        options.warnings.extend(unsupported::lacks(&options.all));
         Ok(Self { pillar: written.get_dict("pillar").unwrap_or_default(), ..Self::typed(options, conf_dir, root_dir)? })
     }
 
@@ -156,7 +156,6 @@ impl MinionConfig {
             pillar_includes_override_sls: options.flag("pillar_includes_override_sls"),
             pillar_safe_render_error: options.flag_or_true("pillar_safe_render_error"),
             pillar_raise_on_missing: options.flag("pillar_raise_on_missing"),
-            pillar_mask_output: options.flag("pillar_mask_output"),
             ext_pillar: options.value("ext_pillar"),
             ext_pillar_first: options.flag("ext_pillar_first"),
             test: options.flag("test"),

@@ -22,6 +22,8 @@ pub struct OutputConfig {
     pub no_color: bool,
     pub strip_colors: bool,
     pub nested_indent: usize,
+    /// The `out.table.*` options, without that start.
+    pub table: natron_data::Dict,
     /// In lower case.
     pub state_output: String,
     pub state_verbose: bool,
@@ -53,6 +55,9 @@ impl OutputConfig {
             color_theme: options.optional_text("color_theme")?.map(PathBuf::from),
             force_color: options.flag("force_color"),
             no_color: options.flag("no_color"),
+            table: (options.all.items().into_iter())
+                .filter_map(|(name, value)| Some((name.as_str()?.strip_prefix("out.table.")?.to_owned(), value)))
+                .collect(),
             strip_colors: options.flag_or_true("strip_colors"),
             nested_indent: options.optional_count("nested_indent")?.unwrap_or(0).into(),
             state_output: options.text("state_output")?.to_lowercase(),

@@ -37,26 +37,35 @@ const TRANSPORT: &[(&str, &[&str])] = &[("transport", &["zeromq"])];
 impl MinionConfig {
     /// Must pass before any function is called.
     pub fn check_restrictions(&self) -> Result<()> {
-        refuse_options(&self.opts, RESTRICTIONS)?;
-        refuse_options(&self.opts, &["sudo_user"])
+        first(self.restrictions())
     }
 
     /// Must pass before a state run.
     pub fn check_safety(&self) -> Result<()> {
         self.check_includes()?;
-        self.check_restrictions()?;
-        refuse_options(&self.opts, PROTECTIONS)?;
-        refuse_schemes(&self.opts, SCHEMES)
+        first(self.local_refusals())
     }
 
     /// Must pass before a master is trusted.
     pub fn check_link_safety(&self) -> Result<()> {
-        self.check_safety()?;
-        refuse_schemes(&self.opts, TRANSPORT)
+        self.check_includes()?;
+        first(self.refusals())
     }
 
     pub fn check_includes(&self) -> Result<()> {
         check_includes(&self.opts)
+    }
+
+    fn restrictions(&self) -> Vec<Diagnostic> {
+        refused_options(&self.opts, &[RESTRICTIONS, &["sudo_user"]].concat())
+    }
+
+    fn local_refusals(&self) -> Vec<Diagnostic> {
+        [self.restrictions(), refused_options(&self.opts, PROTECTIONS), refused_schemes(&self.opts, SCHEMES)].concat()
+    }
+
+    pub(crate) fn refusals(&self) -> Vec<Diagnostic> {
+        [self.local_refusals(), refused_schemes(&self.opts, TRANSPORT)].concat()
     }
 }
 
@@ -64,13 +73,21 @@ impl MasterConfig {
     /// Must pass before a daemon starts.
     pub fn check_safety(&self) -> Result<()> {
         self.check_includes()?;
-        refuse_options(&self.opts, &[RESTRICTIONS, PROTECTIONS, MASTER_PROTECTIONS].concat())?;
-        refuse_schemes(&self.opts, &[SCHEMES, MASTER_SCHEMES, TRANSPORT].concat())
+        first(self.refusals())
     }
 
     pub fn check_includes(&self) -> Result<()> {
         check_includes(&self.opts)
     }
+
+    pub(crate) fn refusals(&self) -> Vec<Diagnostic> {
+        let options = refused_options(&self.opts, &[RESTRICTIONS, PROTECTIONS, MASTER_PROTECTIONS].concat());
+        [options, refused_schemes(&self.opts, &[SCHEMES, MASTER_SCHEMES, TRANSPORT].concat())].concat()
+    }
+}
+
+fn first(refusals: Vec<Diagnostic>) -> Result<()> {
+    refusals.into_iter().next().map_or(Ok(()), Err)
 }
 
 fn check_includes(opts: &Dict) -> Result<()> {
@@ -80,24 +97,21 @@ fn check_includes(opts: &Dict) -> Result<()> {
         .hint("mend or remove it; without it, an option such as `master_finger` or `test` may be missing"))
 }
 
-fn refuse_options(opts: &Dict, names: &[&str]) -> Result<()> {
-    match names.iter().find(|name| opts.flag(name)) {
-        Some(name) => Err(refusal(opts, name, "")),
-        None => Ok(()),
-    }
+fn refused_options(opts: &Dict, names: &[&str]) -> Vec<Diagnostic> {
+    names.iter().filter(|name| opts.flag(name)).map(|name| refusal(opts, name, "")).collect()
 }
 
-fn refuse_schemes(opts: &Dict, schemes: &[(&str, &[&str])]) -> Result<()> {
-    for (name, supported) in schemes {
-        if opts.get(*name).is_some_and(|value| !value.is_none() && !supported.contains(&&*value.to_str())) {
-            return Err(refusal(opts, name, &format!(" other than as {}", supported.join(" or "))));
-        }
-    }
-    Ok(())
+fn refused_schemes(opts: &Dict, schemes: &[(&str, &[&str])]) -> Vec<Diagnostic> {
+    let refused = |(name, supported): &(&str, &[&str])| {
+        let is_other = opts.get(*name).is_some_and(|value| !value.is_none() && !supported.contains(&&*value.to_str()));
+        is_other.then(|| refusal(opts, name, &format!(" other than as {}", supported.join(" or "))))
+    };
+    schemes.iter().filter_map(refused).collect()
 }
 
 fn refusal(opts: &Dict, name: &str, exception: &str) -> Diagnostic {
     error!("Natron does not support the security option `{name}`{exception}, so it will not start")
         .at(opts.span(name))
+        .concerning(name)
         .hint("remove the option, here and on every peer, if the site can do without what it protects")
 }

@@ -1,33 +1,26 @@
 //! Options that change what states do in Salt, and that Natron does not act on.
 
-use natron_data::{Result, warning};
-
-use crate::options::Options;
+use natron_data::{Diagnostic, Dict, warning};
 
 /// Each is reported when it is given a true value.
 const OPTIONS: &[&str] =
     &["id_function", "module_executors", "providers", "return", "snapper_states", "use_yamlloader_old"];
 
-pub(crate) fn report(options: &mut Options) -> Result<()> {
-    for name in OPTIONS {
-        if options.all.flag(name) {
-            options.warn(name, warning!("Natron does not support the option `{name}`, and ignores it"));
-        }
-    }
-    for backend in options
-        .texts("fileserver_backend")?
-        .iter()
-        .filter(|backend| !["roots", "git", "gitfs"].contains(&backend.as_str()))
+pub(crate) fn ignored(opts: &Dict, names: &[&str]) -> Vec<Diagnostic> {
+    let lack = |name: &&str| {
+        warning!("Natron does not support the option `{name}`, and ignores it").at(opts.span(*name)).concerning(name)
+    };
+    names.iter().filter(|name| opts.flag(name)).map(lack).collect()
+}
+
+pub(crate) fn lacks(opts: &Dict) -> Vec<Diagnostic> {
+    let mut lacks = ignored(opts, OPTIONS);
+    let backends = opts.get("fileserver_backend").map(|names| names.to_vec().unwrap_or_else(|| vec![names]));
+    for backend in
+        backends.iter().flatten().filter(|own| own.is_truthy() && !["roots", "git", "gitfs"].contains(&&*own.to_str()))
     {
         let lack = warning!("Natron does not support `{backend}` in `fileserver_backend`, and leaves it out");
-        options.warn("fileserver_backend", lack);
+        lacks.push(lack.at(opts.span("fileserver_backend")).concerning("fileserver_backend"));
     }
-    for (name, entry) in options.all.map().iter() {
-        if entry.value.as_str().is_some_and(|text| text.starts_with("sdb://")) {
-            options.warnings.push(
-                warning!("Natron does not support sdb, so the option `{name}` is left as written").at(entry.span),
-            );
-        }
-    }
-    Ok(())
+    lacks
 }

@@ -32,6 +32,7 @@ mod span;
 mod spelling;
 mod suggest;
 pub mod text;
+pub mod toml;
 mod value;
 pub mod yaml;
 

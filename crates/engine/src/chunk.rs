@@ -21,6 +21,10 @@ pub struct Chunk {
 }
 
 impl Chunk {
+    pub fn misspelling(&self) -> Option<&Diagnostic> {
+        self.misspelling.as_ref()
+    }
+
     /// A chunk from data in the form of `state.show_lowstate`.
     pub fn from_low(low: Dict, span: Span) -> Self {
         let text = |key| low.get(key).unwrap_or_default().to_str();

@@ -1,4 +1,4 @@
-//! What a tree would do, found out without applying it: [`check`], [`explain`] and [`impact`].
+//! What a tree would do, found out without applying it: [`check`], [`explain`], [`impact`] and [`ready`].
 //!
 //! It compiles as a run does, but changes nothing, and runs no command and none of a site's Python. It does not know
 //! about sockets, terminals or a master's store: the caller says which minions there are.
@@ -7,13 +7,16 @@
 
 pub mod check;
 mod declared;
+mod differences;
 pub mod explain;
 mod files;
 mod fleet;
 pub mod impact;
 mod job;
 mod live;
+mod mentions;
 mod outlook;
+pub mod ready;
 mod secrets;
 mod sources;
 

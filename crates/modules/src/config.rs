@@ -2,7 +2,7 @@
 
 use natron_api::function;
 use natron_data::merge::{self, Strategy};
-use natron_data::{Dict, Result, Value, bail, dict, glob, path};
+use natron_data::{Dict, Result, Value, dict, glob, path};
 
 use crate::{Ctx, Module};
 
@@ -30,10 +30,28 @@ fn places<const N: usize>(ctx: &Ctx, omitted: [(Place, bool); N]) -> impl Double
         Place::Grains => ctx.grains(),
         Place::Pillar => ctx.pillar(),
         Place::Master => ctx.pillar().get_dict("master").unwrap_or_default(),
-        Place::Defaults => {
-            dict! { "test.foo" => "unconfigured", "hosts.file" => "/etc/hosts", "aliases.file" => "/etc/aliases" }
-        }
+        Place::Defaults => defaults(),
     })
+}
+
+/// Most are for the modules of an installed Salt.
+fn defaults() -> Dict {
+    dict! {
+        "test.foo" => "unconfigured", "hosts.file" => "/etc/hosts", "aliases.file" => "/etc/aliases",
+        "ca.cert_base_path" => "/etc/pki",
+        "docker.exec_driver" => "docker-exec",
+        "docker.compare_container_networks" => dict! {
+            "static" => vec!["Aliases", "Links", "IPAMConfig"],
+            "automatic" => vec!["IPAddress", "Gateway", "GlobalIPv6Address", "IPv6Gateway"],
+        },
+        "ldap.uri" => "", "ldap.server" => "localhost", "ldap.port" => "389", "ldap.tls" => false, "ldap.no_verify" => false,
+        "ldap.anonymous" => true, "ldap.scope" => 2, "ldap.attrs" => Value::None, "ldap.binddn" => "", "ldap.bindpw" => "",
+        "mongo.db" => "salt", "mongo.port" => 27017, "mongo.user" => "", "mongo.password" => "",
+        "redis.db" => "0", "redis.host" => "salt", "redis.port" => 6379,
+        "solr.host" => "localhost", "solr.port" => "8983", "solr.baseurl" => "/solr", "solr.type" => "master",
+        "solr.cores" => Vec::<Value>::new(), "solr.num_backups" => 1,
+        "virt" => dict! { "tunnel" => false, "images" => "/srv/salt-images" },
+    }
 }
 
 fn all_places(ctx: &Ctx, [opts, grains, pillar, master]: [bool; 4]) -> impl DoubleEndedIterator<Item = Dict> {
@@ -76,12 +94,7 @@ fn get(
         Some(strategy) => find(merged(ctx, &key, &delimiter, &strategy)),
     };
     match found {
-        Some(found) if is_sdb_address(ctx, &found) => {
-            if !ctx.has_function("sdb.get") {
-                bail!(
-                    "the value of `{key}` is in `sdb://`, which needs an installed Salt: run `salt-pip install salt`"
-                );
-            }
+        Some(found) if found.as_str().is_some_and(|text| text.starts_with("sdb://")) => {
             ctx.call("sdb.get", natron_api::Args::of([found]))
         }
         found => Ok(found.unwrap_or(default)),
@@ -100,12 +113,6 @@ fn merged(ctx: &Ctx, key: &Value, delimiter: &str, strategy: &Value) -> Dict {
         let part: Dict = place.items().into_iter().filter(|(name, _)| may_match(name)).collect();
         merge::merge_into(merged, &part.deep_copy(), strategy, false)
     })
-}
-
-fn is_sdb_address(ctx: &Ctx, value: &Value) -> bool {
-    let profile = value.as_str().and_then(|text| text.strip_prefix("sdb://")?.split_once('/'));
-    let profile = profile.and_then(|(name, _)| ctx.opts().get_dict(name).or_else(|| ctx.pillar().get_dict(name)));
-    profile.is_some_and(|profile| profile.contains("driver"))
 }
 
 /// A top-level value, from the first of options, grains and pillar that has it.

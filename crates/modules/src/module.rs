@@ -82,8 +82,7 @@ fn function_of(label: &str) -> &str {
 }
 
 fn params(ctx: &Ctx, function: &str) -> Result<Vec<Param>> {
-    let module = function.split_once('.').map_or(function, |(module, _)| module);
-    let unknown = || match ctx.extensions().and_then(|extensions| extensions.load_failure(module)) {
+    let unknown = || match ctx.extensions().and_then(|extensions| extensions.load_failure(function)) {
         Some(reason) => reason.context(format_args!("Module function {function} is not available")),
         None => error!("Module function {function} is not available").suggest(function, ctx.function_names()),
     };

@@ -1,4 +1,4 @@
-//! Reading pillar. What goes straight to the user is masked, and what goes to a template or a state is not.
+//! Reading pillar.
 
 use natron_api::{Given, Ignored, Params, PillarRequest, Rest, function};
 use natron_data::{Dict, Result, Value, bail, error, path};
@@ -25,17 +25,15 @@ pub(crate) const MODULE: Module = Module {
     states: &[],
 };
 
-const MASK: &str = "**********";
-
-/// Which pillar to read, and how to show it.
+/// Which pillar to read.
 #[derive(Params)]
 struct View {
     /// Compile pillar afresh from this environment alone.
     pillarenv: Option<String>,
     /// Compile pillar afresh, as a state run in this environment would.
     saltenv: Option<String>,
-    /// Show the values on the command line too.
-    unmask: Option<bool>,
+    /// Values are never masked.
+    _unmask: Ignored,
 }
 
 impl View {
@@ -50,10 +48,6 @@ impl View {
     fn pillar(&self, ctx: &Ctx) -> Value {
         if self.pillarenv.is_none() && self.saltenv.is_none() { ctx.pillar() } else { self.compile(ctx, None) }.into()
     }
-
-    fn show(&self, value: Value, masks_by_default: bool) -> Value {
-        if self.unmask.unwrap_or(!masks_by_default) { value } else { masked(&value) }
-    }
 }
 
 fn map_leaves(value: &Value, change: fn(&Value) -> Value) -> Value {
@@ -62,11 +56,6 @@ fn map_leaves(value: &Value, change: fn(&Value) -> Value) -> Value {
         Value::List(list) => list.map_values(|item| map_leaves(item, change)).into(),
         leaf => change(leaf),
     }
-}
-
-/// Empty values stay, as they give nothing away.
-fn masked(value: &Value) -> Value {
-    map_leaves(value, |leaf| if leaf.is_truthy() { MASK.into() } else { leaf.clone() })
 }
 
 /// The pillar value at a path such as `db:replicas:0:host`.
@@ -88,15 +77,14 @@ fn get(
     delimiter: String,
     view: View,
 ) -> Result<Value> {
-    let value = match (path::get_by_key(&view.pillar(ctx), &key, &delimiter), default.0) {
+    Ok(match (path::get_by_key(&view.pillar(ctx), &key, &delimiter), default.0) {
         (found, Some(default)) if merge => {
             merged(found, &default, merge_nested_lists.unwrap_or_else(|| ctx.opts().flag("pillar_merge_lists")))?
         }
         (Some(value), _) | (None, Some(value)) => value,
         (None, None) if ctx.opts().flag("pillar_raise_on_missing") => bail!("Pillar key not found: {key}"),
         (None, None) => "".into(),
-    };
-    Ok(view.show(value, ctx.is_outermost()))
+    })
 }
 
 fn merged(found: Option<Value>, default: &Value, merge_lists: bool) -> Result<Value> {
@@ -137,7 +125,7 @@ fn item(
     let default = default.unwrap_or("".into());
     let found =
         |key: Value| (key.to_str(), path::get_by_key(&pillar, &key, &delimiter).unwrap_or_else(|| default.clone()));
-    Ok(view.show(Value::Dict(keys.0.into_iter().map(found).collect()), ctx.is_outermost()))
+    Ok(Value::Dict(keys.0.into_iter().map(found).collect()))
 }
 
 #[derive(Params)]
@@ -158,10 +146,9 @@ fn items(ctx: &Ctx, query: Query) -> Result<Value> {
     if !query.keys.0.is_empty() {
         return item(ctx, query.keys, None, ":".into(), query.view);
     }
-    let masks = ctx.is_outermost() && ctx.opts().get("pillar_mask_output").is_none_or(|option| option.is_truthy());
     let overrides =
         query.pillar.map(|overrides| natron_api::given_pillar(ctx, &overrides, query.pillar_enc.as_deref()));
-    Ok(query.view.show(query.view.compile(ctx, overrides.transpose()?).into(), masks))
+    Ok(query.view.compile(ctx, overrides.transpose()?).into())
 }
 
 /// As `pillar.items`, with each value's type in its place.
@@ -178,22 +165,20 @@ fn ls(ctx: &Ctx, query: Query) -> Result<Option<Vec<Value>>> {
     Ok(items(ctx, query)?.as_dict().map(Dict::keys))
 }
 
-/// The pillar in memory, or one of its top-level keys, unmasked.
+/// The pillar in memory, or one of its top-level keys.
 #[function]
 #[pure]
 fn raw(
     ctx: &Ctx,
     /// A top-level key.
     key: Option<Value>,
-    /// With false, hide the values.
-    #[default(true)]
-    unmask: Option<bool>,
+    /// Values are never masked.
+    _unmask: Ignored,
 ) -> Result<Value> {
-    let value = match key.filter(Value::is_truthy) {
+    Ok(match key.filter(Value::is_truthy) {
         Some(key) => ctx.pillar().get(&key).unwrap_or_else(|| Dict::new().into()),
         None => Value::Dict(ctx.pillar().items().into_iter().collect()),
-    };
-    Ok(if unmask == Some(false) { masked(&value) } else { value })
+    })
 }
 
 /// The keys of the dictionary at a path.

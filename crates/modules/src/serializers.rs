@@ -1,7 +1,7 @@
 //! Salt's serializers, which write and read other programs' formats.
 
 use natron_api::FromValue;
-use natron_data::{Dict, LineMap, Result, Value, bail, error, json, yaml};
+use natron_data::{Dict, LineMap, Result, Value, bail, error, json, toml, yaml};
 
 use crate::ini;
 
@@ -10,6 +10,7 @@ pub(crate) enum Format {
     Yaml,
     Json,
     Ini,
+    Toml,
 }
 
 impl FromValue for Format {
@@ -20,7 +21,8 @@ impl FromValue for Format {
             "yaml" | "yamlex" => Ok(Self::Yaml),
             "json" => Ok(Self::Json),
             "configparser" => Ok(Self::Ini),
-            other => Err(error!("Natron has no {other} serializer").hint("use yaml, json or configparser")),
+            "toml" => Ok(Self::Toml),
+            other => Err(error!("Natron has no {other} serializer").hint("use yaml, json, toml or configparser")),
         }
     }
 }
@@ -32,6 +34,7 @@ impl Format {
             Self::Yaml => dump_yaml(data, &options.items()),
             Self::Json => dump_json(data, &options.items()),
             Self::Ini => dump_ini(data, &options.items()),
+            Self::Toml => options.keys().first().map_or_else(|| toml::dump(data), unsupported),
         }
     }
 
@@ -44,6 +47,7 @@ impl Format {
             Self::Yaml => yaml::load_as(yaml::Dialect::Standard, text, lines),
             Self::Json => json::load(text, lines),
             Self::Ini => Ok(ini::load(text).into()),
+            Self::Toml => toml::load(text, lines),
         }
     }
 }

@@ -8,7 +8,7 @@ use natron_data::{Dict, LineMap, Result, Value, bail, error, list, path};
 
 use crate::child::{Child, LOG_LEVELS};
 use crate::files::{self, File};
-use crate::{Kind, Lookup, Python};
+use crate::{Kind, Lookup, Python, catalog};
 
 impl Python<'_> {
     pub(crate) fn answer(&self, child: &Child, request: &str, args: &[Value]) -> Result<Value> {
@@ -39,6 +39,8 @@ impl Python<'_> {
             ("has_module", [of, Value::Str(name)]) => {
                 (self.site.has_built_in(kind(of)?, name) || self.has_module(kind(of)?, name)).into()
             }
+            ("module_in_file", [of, Value::Str(stem)]) => catalog::module_in_file(kind(of)?, stem).into(),
+            ("withheld", [of]) => Vec::from_iter(catalog::withheld(kind(of)?).iter().copied()).into(),
             ("names", [of]) => self.site.all_names(kind(of)?).into(),
             ("data", [Value::Str(name)]) => child.sent.update(name, &self.data(name).into()),
             ("pillar", [Value::Str(name), Value::Str(how), key]) => {

@@ -17,41 +17,63 @@ pub enum Kind {
     Utils,
     Runners,
     Tops,
+    Sdb,
+    Beacons,
+    Returners,
+    Engines,
+    Wheel,
 }
 
+/// Each kind, its directory, the option that lists more directories, and what one is called.
+const KINDS: [(Kind, &str, &str, &str); 13] = [
+    (Kind::Modules, "modules", "module_dirs", "function"),
+    (Kind::States, "states", "states_dirs", "state"),
+    (Kind::Grains, "grains", "grains_dirs", "grains"),
+    (Kind::Pillar, "pillar", "pillar_dirs", "ext_pillar"),
+    (Kind::Renderers, "renderers", "render_dirs", "renderer"),
+    (Kind::Utils, "utils", "utils_dirs", "utility"),
+    (Kind::Runners, "runners", "runner_dirs", "runner"),
+    (Kind::Tops, "tops", "top_dirs", "master_tops"),
+    (Kind::Sdb, "sdb", "sdb_dirs", "sdb"),
+    (Kind::Beacons, "beacons", "beacons_dirs", "beacon"),
+    (Kind::Returners, "returners", "returner_dirs", "returner"),
+    (Kind::Engines, "engines", "engines_dirs", "engine"),
+    (Kind::Wheel, "wheel", "wheel_dirs", "wheel"),
+];
+
 impl Kind {
-    pub const ALL: [Self; 8] = [
-        Self::Modules,
-        Self::States,
-        Self::Grains,
-        Self::Pillar,
-        Self::Renderers,
-        Self::Utils,
-        Self::Runners,
-        Self::Tops,
-    ];
+    pub(crate) const COUNT: usize = KINDS.len();
+
+    pub fn all() -> impl Iterator<Item = Self> {
+        KINDS.iter().map(|(kind, ..)| *kind)
+    }
 
     /// Its directory's name, which in a state tree has an underscore before it.
     pub fn directory(self) -> &'static str {
-        ["modules", "states", "grains", "pillar", "renderers", "utils", "runners", "tops"][self as usize]
+        KINDS[self as usize].1
     }
 
-    /// The option that lists more directories of them.
     fn option(self) -> &'static str {
-        [
-            "module_dirs",
-            "states_dirs",
-            "grains_dirs",
-            "pillar_dirs",
-            "render_dirs",
-            "utils_dirs",
-            "runner_dirs",
-            "top_dirs",
-        ][self as usize]
+        KINDS[self as usize].2
     }
 
-    pub(crate) fn of_directory(name: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|kind| kind.directory() == name)
+    /// What a user calls one.
+    pub fn noun(self) -> &'static str {
+        KINDS[self as usize].3
+    }
+
+    /// Whether it is named as `module.function`, and not by its module alone.
+    pub fn has_functions(self) -> bool {
+        matches!(self, Self::Modules | Self::States | Self::Runners | Self::Wheel)
+    }
+
+    /// Whether Natron runs Python of this kind.
+    pub fn is_run(self) -> bool {
+        !matches!(self, Self::Beacons | Self::Returners | Self::Engines | Self::Wheel)
+    }
+
+    pub fn of_directory(name: &str) -> Option<Self> {
+        Self::all().find(|kind| kind.directory() == name)
     }
 
     /// Whether one of the site's files may load as this module. It does not start Python.
@@ -60,7 +82,7 @@ impl Kind {
     }
 
     /// Where its modules are looked for, in Salt's order.
-    pub(crate) fn directories(self, opts: &Dict) -> Vec<PathBuf> {
+    pub fn directories(self, opts: &Dict) -> Vec<PathBuf> {
         let listed = |option: &str| {
             let value = opts.get(option).filter(Value::is_truthy);
             let values = value.map(|value| value.to_vec().unwrap_or_else(|| vec![value])).unwrap_or_default();
@@ -76,7 +98,7 @@ impl Kind {
 
 /// A module's file, or a package's `__init__.py`.
 #[derive(Debug)]
-pub(crate) struct File {
+pub struct File {
     pub stem: String,
     pub path: PathBuf,
     /// The names that it may load under: its stem, and those that its text gives.
@@ -99,10 +121,23 @@ impl File {
     pub fn claims(&self, module: &str) -> bool {
         self.claims.iter().any(|name| name == module)
     }
+
+    /// The public functions that its text defines.
+    pub fn functions(&self) -> Vec<String> {
+        defined_functions(&String::from_utf8_lossy(&fs::read(&self.path).unwrap_or_default()))
+    }
+
+    /// Whether it may load with this `module.function`, or as this `module`.
+    pub fn provides(&self, name: &str) -> bool {
+        match name.split_once('.') {
+            Some((module, function)) => self.claims(module) && self.functions().iter().any(|own| own == function),
+            None => self.claims(name),
+        }
+    }
 }
 
 /// The modules in some directories. Of two with the same file name, only the first counts.
-pub(crate) fn scan(directories: &[PathBuf]) -> Vec<File> {
+pub fn scan(directories: &[PathBuf]) -> Vec<File> {
     let mut files = Vec::<File>::new();
     for directory in directories {
         for name in names_in(directory) {
@@ -118,7 +153,7 @@ pub(crate) fn scan(directories: &[PathBuf]) -> Vec<File> {
     files
 }
 
-fn names_in(directory: &Path) -> Vec<String> {
+pub(crate) fn names_in(directory: &Path) -> Vec<String> {
     let entries = fs::read_dir(directory).into_iter().flatten().flatten();
     let mut names: Vec<_> = entries.filter_map(|entry| entry.file_name().into_string().ok()).collect();
     names.sort();
@@ -144,6 +179,25 @@ fn virtual_names(text: &str) -> Vec<&str> {
     names
 }
 
+/// What `def` and Salt's helpers for aliases define, under the names that `__func_alias__` gives them.
+fn defined_functions(text: &str) -> Vec<String> {
+    let aliases = text.split_once("\n__func_alias__").and_then(|(_, rest)| rest.split('}').next());
+    let aliases: Vec<_> = aliases.unwrap_or_default().split(['"', '\'']).skip(1).step_by(2).collect();
+    let defined = |line: &str| {
+        let name = match line.strip_prefix("def ") {
+            Some(rest) => rest.split('(').next()?,
+            None => {
+                let (name, value) = line.split_once(" = ")?;
+                Some(name.trim())
+                    .filter(|_| value.contains("alias_function") || value.contains("namespaced_function"))?
+            }
+        };
+        let alias = aliases.chunks_exact(2).find(|pair| pair[0] == name);
+        name.starts_with(char::is_alphabetic).then(|| alias.map_or(name, |pair| pair[1]).to_owned())
+    };
+    text.lines().filter_map(defined).collect()
+}
+
 /// Whether a package is where an interpreter usually looks. It saves starting one to learn of a misspelling.
 pub(crate) fn has_package(interpreter: &Path, host: &Host, package: &str) -> bool {
     let prefix = interpreter.ancestors().nth(2).map(Path::to_owned);
@@ -159,6 +213,13 @@ pub(crate) fn has_package(interpreter: &Path, host: &Host, package: &str) -> boo
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn functions_have_their_public_names() {
+        let text = "import os\n__func_alias__ = {\n    'list_': 'list',\n}\ndef list_(a):\n    def inner(): pass\n\
+            def _own(): pass\nrm = salt.utils.functools.alias_function(remove, 'rm')\nlimit = 3\n";
+        assert_eq!(defined_functions(text), ["list", "rm"]);
+    }
 
     #[test]
     fn only_what_names_the_module_is_a_claim() {

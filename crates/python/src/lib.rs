@@ -7,11 +7,13 @@
 #![forbid(unsafe_code)]
 
 mod answers;
+pub mod catalog;
 mod child;
 mod codec;
 mod declaration;
 mod exception;
 mod files;
+mod installed;
 mod lookup;
 mod object;
 mod runtime;
@@ -32,8 +34,8 @@ use natron_host::Host;
 
 use crate::child::{Answer, Child, Reply};
 pub use crate::declaration::Declaration;
-use crate::files::File;
-pub use crate::files::Kind;
+pub use crate::files::{File, Kind, scan};
+pub use crate::installed::{Installed, stock_packages};
 pub use crate::lookup::Lookup;
 pub use crate::sync::{Synced, Syncing};
 
@@ -69,16 +71,21 @@ pub trait Site {
     fn ask_own_master(&self, command: &str, fields: Dict) -> Result<Value>;
 }
 
+fn not_run() -> natron_data::Diagnostic {
+    error!("this needs the site's own Python, which is not run here").about(natron_data::Code::Unknowable)
+}
+
 type Modules = BTreeMap<(Kind, String, bool), Result<Rc<lookup::Module>>>;
 
 /// One job's child, and what is known of the site's modules. It costs nothing until it is used.
 #[derive(Default)]
 pub struct Interpreter {
     child: RefCell<Option<Rc<Child>>>,
-    files: RefCell<[Option<Rc<[File]>>; Kind::ALL.len()]>,
+    files: RefCell<[Option<Rc<[File]>>; Kind::COUNT]>,
     modules: RefCell<Modules>,
     has_extensions: RefCell<OnceCell<bool>>,
     has_salt: RefCell<OnceCell<bool>>,
+    installed: OnceCell<Result<Rc<Installed>>>,
     /// The child holds modules that may have changed.
     is_stale: Cell<bool>,
     /// How many modules are loading, one inside another.
@@ -186,8 +193,7 @@ impl Python<'_> {
 
     fn exchange(&self, request: &str, args: List, usual: Duration) -> Result<Reply> {
         if self.own.is_forbidden() {
-            let problem = natron_data::error!("this needs the site's own Python, which is not run here");
-            return Err(problem.about(natron_data::Code::Unknowable));
+            return Err(not_run());
         }
         // The grains may need Python themselves, and must not be read in the middle of loading some other module.
         self.site.job().grains();
@@ -209,6 +215,12 @@ impl Python<'_> {
             Child::start(&self.program()?, self.site.host(), self.may_use_salt(), self.limit(LOAD_LIMIT)?, answer)?;
         self.own.is_stale.set(false);
         Ok(self.own.child.borrow_mut().insert(child).clone())
+    }
+
+    /// What is installed beside the interpreter. Finding out runs none of it.
+    pub fn installed(&self) -> Result<Rc<Installed>> {
+        let look = || Installed::beside(&self.program()?, self.may_use_salt()).map(Rc::new);
+        self.own.installed.get_or_init(look).clone()
     }
 
     fn may_use_salt(&self) -> bool {

@@ -40,6 +40,9 @@ impl Python<'_> {
     pub fn find_in(&self, kind: Kind, module: &str, function: &str) -> Lookup {
         let (files, is_built_in) = (self.files(kind), self.site.has_built_in(kind, module));
         let is_claimed = files.iter().any(|file| file.claims(module));
+        if !is_claimed && self.own.is_forbidden() {
+            return self.supposed(kind, module, function);
+        }
         if !is_claimed && is_built_in {
             return self.fill_gap(kind, module, function).map_or(Lookup::Elsewhere, Lookup::Found);
         }
@@ -49,7 +52,7 @@ impl Python<'_> {
         let loaded = match self.module(kind, module, is_built_in) {
             Ok(loaded) => loaded,
             Err(problem) if is_claimed => return Lookup::Unknown(problem),
-            Err(problem) => return Lookup::Missing(Some(problem).filter(|_| !self.own.is_forbidden())),
+            Err(problem) => return Lookup::Missing(Some(problem)),
         };
         let added_to = if kind == Kind::States { VIRTUAL_STATES } else { VIRTUAL_FUNCTIONS };
         let replaces = files.iter().any(|file| file.stem == module) && !added_to.split(' ').any(|own| own == module);
@@ -60,13 +63,27 @@ impl Python<'_> {
         }
     }
 
+    /// Where no Python may run, the text of what is installed says whether a name is there.
+    fn supposed(&self, kind: Kind, module: &str, function: &str) -> Lookup {
+        let name = if function.is_empty() || !kind.has_functions() {
+            module.to_owned()
+        } else {
+            format!("{module}.{function}")
+        };
+        let is_installed = !function.starts_with("mod_")
+            && !self.site.has_built_in(kind, &name)
+            && self.has_extensions()
+            && self.installed().is_ok_and(|installed| installed.origin(kind, &name).is_some());
+        if is_installed { Lookup::Unknown(crate::not_run()) } else { Lookup::Elsewhere }
+    }
+
     /// A function that a built-in module lacks or cannot run here, and that an installed Salt or extension has.
     fn fill_gap(&self, kind: Kind, module: &str, function: &str) -> Option<Rc<Declaration>> {
         // The engine asks for hooks such as `mod_watch` of every module that a run uses.
         let is_hook = function.is_empty() || function.starts_with("mod_");
         let is_gap = || self.has_salt() && !self.site.has_built_in(kind, &format!("{module}.{function}"));
         let cannot_run = || self.site.lacks_program(module) && self.may_have(kind);
-        if is_hook || !(is_gap() || cannot_run()) {
+        if is_hook || !kind.has_functions() || !(is_gap() || cannot_run()) {
             return None;
         }
         self.module(kind, module, false).ok()?.functions.get(function).cloned()
@@ -74,7 +91,7 @@ impl Python<'_> {
 
     /// The functions of an installed Salt, in the modules that match any of some globs. No glob means all.
     pub fn installed_names(&self, kind: Kind, modules: &[String]) -> Vec<String> {
-        if !self.has_salt() {
+        if self.own.is_forbidden() || !self.has_salt() {
             return Vec::new();
         }
         self.listed(kind, "installed_names", list![kind.directory(), modules.to_vec()])
@@ -82,7 +99,7 @@ impl Python<'_> {
 
     fn has_salt(&self) -> bool {
         let look = || self.may_use_salt() && self.has_package("salt/modules");
-        !self.own.is_forbidden() && *self.own.has_salt.borrow().get_or_init(look)
+        *self.own.has_salt.borrow().get_or_init(look)
     }
 
     fn has_package(&self, package: &str) -> bool {
@@ -139,9 +156,13 @@ impl Python<'_> {
     }
 
     fn may_have(&self, kind: Kind) -> bool {
+        !self.files(kind).is_empty() || self.has_extensions()
+    }
+
+    fn has_extensions(&self) -> bool {
         let look =
             || self.site.job().opts().flag("python_executable") || self.has_package("saltext") || self.has_salt();
-        !self.files(kind).is_empty() || *self.own.has_extensions.borrow().get_or_init(look)
+        *self.own.has_extensions.borrow().get_or_init(look)
     }
 
     fn module(&self, kind: Kind, name: &str, only_claimed: bool) -> Result<Rc<Module>> {

@@ -48,7 +48,7 @@ impl Syncing<'_> {
             let (target, wanted) = (Path::new(&*root).join(directory), self.wanted(&served, directory));
             let copied = self.copy(&wanted, directory, &target)?;
             let is_cleaned = cleans && target.is_dir() && Self::clean(&wanted, &target)?;
-            match Kind::of_directory(directory) {
+            match Kind::of_directory(directory).filter(|kind| kind.is_run()) {
                 Some(kind) if is_cleaned || !copied.is_empty() => synced.changed.push(kind),
                 None if !copied.is_empty() => tracing::warn!("Natron does not run the Python in salt://_{directory}"),
                 _ => {}

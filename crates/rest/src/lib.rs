@@ -14,3 +14,4 @@ mod server;
 mod settings;
 
 pub use server::Server;
+pub use settings::lacks;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use natron_api::{Args, Extra, Ignored, Params};
 use natron_config::MasterConfig;
-use natron_data::{Dict, Result, Value, bail, error};
+use natron_data::{Diagnostic, Dict, Result, Value, error, warning};
 use rustls::ServerConfig;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
@@ -42,6 +42,19 @@ pub(crate) struct Settings {
     unsupported: Extra,
 }
 
+/// What a master's options ask of the API, and it lacks.
+pub fn lacks(config: &MasterConfig) -> Vec<Diagnostic> {
+    let (option, lacks) = match Settings::read(config) {
+        Ok(settings) => ("rest_cherrypy", settings.lacks()),
+        Err(problem) if config.opts.flag("rest_cherrypy") => ("rest_cherrypy", vec![problem]),
+        Err(_) if config.opts.flag("rest_tornado") => {
+            ("rest_tornado", vec![warning!("Natron's API reads `rest_cherrypy`, and not `rest_tornado`")])
+        }
+        Err(_) => return Vec::new(),
+    };
+    lacks.into_iter().map(|lack| lack.at(config.opts.span(option)).concerning(option)).collect()
+}
+
 impl Settings {
     pub fn read(config: &MasterConfig) -> Result<Self> {
         let named = config.opts.get_dict("rest_cherrypy").ok_or_else(|| {
@@ -50,15 +63,23 @@ impl Settings {
         Args { positional: Vec::new(), named }.bind().map_err(|problem| problem.context("`rest_cherrypy`"))
     }
 
-    /// An option of TLS that is unknown may be one that demands a client's certificate.
+    /// An option of TLS that is unknown may be one that demands a client's certificate, so it is an error.
+    pub fn lacks(&self) -> Vec<Diagnostic> {
+        let lack = |option: Value| match option.to_str().starts_with("ssl_") {
+            true => error!(
+                "Natron does not support the security option `{option}` of `rest_cherrypy`, so it will not start"
+            ),
+            false => warning!("Natron does not support the option `{option}` of `rest_cherrypy`, and ignores it"),
+        };
+        self.unsupported.0.keys().into_iter().map(lack).collect()
+    }
+
     pub fn check_unsupported(&self) -> Result<()> {
-        for option in self.unsupported.0.keys() {
-            if option.to_str().starts_with("ssl_") {
-                bail!(
-                    "Natron does not support the security option `{option}` of `rest_cherrypy`, so it will not start"
-                );
+        for lack in self.lacks() {
+            if lack.is_error() {
+                return Err(lack);
             }
-            tracing::warn!("Natron does not support the option `{option}` of `rest_cherrypy`, and ignores it");
+            tracing::warn!("{lack}");
         }
         Ok(())
     }

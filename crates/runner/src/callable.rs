@@ -6,7 +6,7 @@ use std::rc::Rc;
 use natron_api::{Args, Function, Param};
 use natron_data::{Dict, Kind, Result, Value, bail, error};
 use natron_python::Kind::Runners;
-use natron_python::{Declaration, Lookup};
+use natron_python::{Declaration, Lookup, catalog};
 use natron_session::{Seed, Session};
 
 use crate::{Family, Runner};
@@ -31,7 +31,8 @@ impl Runner {
         let module = name.split('.').next().unwrap_or(name);
         let unknown = || {
             let names = crate::functions_of(family).into_iter().map(|(name, _)| name);
-            error!("'{name}' is not available.").with_kind(Kind::UnknownFunction).suggest(name, names)
+            let problem = error!("'{name}' is not available.").with_kind(Kind::UnknownFunction).suggest(name, names);
+            if family == Family::Runner { catalog::advise(problem, Runners, name) } else { problem }
         };
         if family == Family::Wheel || (built_in.is_some() && !Runners.is_claimed(&self.config.opts, module)) {
             return built_in.map(Callable::BuiltIn).ok_or_else(unknown);

@@ -19,6 +19,7 @@ mod password;
 mod pillar;
 mod react;
 mod salt;
+mod sdb;
 mod session;
 mod site;
 mod state;
@@ -58,12 +59,18 @@ const RUNNERS: &[Module] = &[
     state::REACTOR,
     salt::MODULE,
     site::SALTUTIL,
+    sdb::MODULE,
     state::MODULE,
     survey::MODULE,
     salt::TEST,
 ];
 
 const WHEELS: &[Module] = &[wheel::KEY, manage::MINIONS];
+
+/// The name of each built-in function of a family.
+pub fn names_of(family: Family) -> Vec<String> {
+    functions_of(family).into_iter().map(|(name, _)| name).collect()
+}
 
 /// Every function of a family, by its full name, sorted.
 fn functions_of(family: Family) -> Vec<(String, &'static Function<Runner>)> {

@@ -18,13 +18,30 @@ pub(crate) const SALTUTIL: Module = Module {
     doc: "Give the master the Python in its tree.",
     functions: &[
         SYNC_ALL,
+        SYNC_CACHE,
+        SYNC_CLOUDS,
+        SYNC_EAUTH_TOKENS,
+        SYNC_ENGINES,
+        SYNC_EXECUTORS,
+        SYNC_FILESERVER,
         SYNC_GRAINS,
         SYNC_MODULES,
+        SYNC_OUTPUT,
         SYNC_PILLAR,
+        SYNC_PROXYMODULES,
+        SYNC_QUEUES,
         SYNC_RENDERERS,
+        SYNC_RETURNERS,
+        SYNC_ROSTER,
         SYNC_RUNNERS,
+        SYNC_SDB,
+        SYNC_SERIALIZERS,
         SYNC_STATES,
+        SYNC_THORIUM,
+        SYNC_TOPS,
         SYNC_UTILS,
+        SYNC_WHEEL,
+        SYNC_WRAPPER,
     ],
     states: &[],
 };
@@ -110,4 +127,11 @@ macro_rules! sync_one {
     };
 }
 
-sync_one!(sync_grains: "grains", sync_modules: "modules", sync_pillar: "pillar", sync_renderers: "renderers", sync_runners: "runners", sync_states: "states", sync_utils: "utils");
+sync_one!(
+    sync_cache: "cache", sync_clouds: "clouds", sync_eauth_tokens: "tokens", sync_engines: "engines",
+    sync_executors: "executors", sync_fileserver: "fileserver", sync_grains: "grains", sync_modules: "modules",
+    sync_output: "output", sync_pillar: "pillar", sync_proxymodules: "proxymodules", sync_queues: "queues",
+    sync_renderers: "renderers", sync_returners: "returners", sync_roster: "roster", sync_runners: "runners", sync_sdb: "sdb",
+    sync_serializers: "serializers", sync_states: "states", sync_thorium: "thorium", sync_tops: "tops", sync_utils: "utils",
+    sync_wheel: "wheel", sync_wrapper: "wrapper"
+);

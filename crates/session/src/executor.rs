@@ -5,7 +5,7 @@ use natron_data::secrets::Redactor;
 use natron_data::{Diagnostic, Dict, Result, Value, error, msgpack};
 use natron_engine::{Catalog, Child, Chunk, Executor};
 use natron_python::Kind::States;
-use natron_python::Lookup;
+use natron_python::{Lookup, catalog};
 
 use crate::pillar::Pass;
 use crate::{Session, parallel, registry};
@@ -29,18 +29,16 @@ impl Catalog for Session {
         self.schema(module, "mod_watch").is_some()
     }
 
-    fn why_missing(&self, module: &str) -> Option<Diagnostic> {
-        match self.python().find_in(States, module, "") {
-            Lookup::Missing(Some(reason)) => Some(reason),
-            _ => {
-                let path = format!("_states/{module}.py");
-                self.files()
-                    .find(&self.saltenv(), &path)
-                    .ok()?
-                    .filter(|_| !self.python().has_module(States, module))?;
-                Some(error!("salt://{path} has not been synced").hint("run `saltutil.sync_all`, or a highstate"))
-            }
+    fn why_missing(&self, module: &str, function: &str) -> Option<Diagnostic> {
+        if let Lookup::Missing(Some(reason)) = self.python().find_in(States, module, "") {
+            return Some(reason);
         }
+        let (path, name) = (format!("_states/{module}.py"), format!("{module}.{function}"));
+        let is_in_tree = self.files().find(&self.saltenv(), &path).is_ok_and(|found| found.is_some());
+        if is_in_tree && !self.python().has_module(States, module) {
+            return Some(error!("salt://{path} has not been synced").hint("run `saltutil.sync_all`, or a highstate"));
+        }
+        catalog::lack(States, &name, &format!("'{name}' is not available."))
     }
 }
 

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use natron_api::{Args, Extensions, PillarRequest, PillarTree, Stage};
 use natron_data::{Diagnostic, Dict, Report, Result, Value, dict};
 use natron_gpg::Keyring;
-use natron_python::{Kind, Lookup};
+use natron_python::{Kind, Lookup, catalog};
 
 use crate::Session;
 
@@ -34,7 +34,10 @@ impl Extensions for Session {
             _ => {}
         }
         match python.find_in(Kind::Renderers, stage.name, "render") {
-            Lookup::Elsewhere | Lookup::Missing(None) => None,
+            Lookup::Elsewhere | Lookup::Missing(None) => {
+                let message = format!("The renderer \"{}\" is not available in Natron", stage.name);
+                catalog::lack(Kind::Renderers, stage.name, &message).map(Err)
+            }
             Lookup::Missing(Some(problem)) | Lookup::Unknown(problem) => Some(Err(problem)),
             Lookup::Found(_) => {
                 let text = |name| variables.get_str(name).unwrap_or_default();
@@ -53,10 +56,10 @@ impl Extensions for Session {
         is_in_python.then(|| self.calls.call(name, || self.python().call_for_template(name, args)))
     }
 
-    fn load_failure(&self, module: &str) -> Option<Diagnostic> {
-        match self.python().find_in(Kind::Modules, module, "") {
-            Lookup::Missing(reason) => reason,
-            _ => None,
+    fn load_failure(&self, name: &str) -> Option<Diagnostic> {
+        match self.python().find_in(Kind::Modules, name.split('.').next().unwrap_or(name), "") {
+            Lookup::Missing(Some(reason)) => Some(reason),
+            _ => catalog::lack(Kind::Modules, name, "it is not built in"),
         }
     }
 
@@ -83,17 +86,17 @@ impl Extensions for Session {
             "gpg" if self.harness.is_some() => return Some(Ok(Value::None)),
             // It changes the pillar in place, so there is nothing to add.
             "gpg" => return Some(self.keyring().decrypt(&pillar.clone().into()).map(|_| Value::None)),
-            "cmd_json" | "cmd_yaml" => return None,
+            _ if natron_tree::EXTERNAL_PILLARS.contains(&name) && !Kind::Pillar.is_claimed(&self.config.opts, name) => {
+                return None;
+            }
             _ => {}
         }
-        let mut args = Args::of([Value::from(&self.config.id), pillar.clone().into()]);
-        match setting {
-            Value::Dict(named) => args.named.update(named),
-            Value::List(positional) => args.positional.extend(positional.to_vec()),
-            one => args.positional.push(one.clone()),
-        }
+        let mut args = Args::from_setting(setting);
+        args.positional.splice(0..0, [Value::from(&self.config.id), pillar.clone().into()]);
         match self.python().find_in(Kind::Pillar, name, "ext_pillar") {
-            Lookup::Elsewhere | Lookup::Missing(None) => None,
+            Lookup::Elsewhere | Lookup::Missing(None) => {
+                catalog::lack(Kind::Pillar, name, "Natron has no such external pillar").map(Err)
+            }
             Lookup::Missing(Some(problem)) | Lookup::Unknown(problem) => Some(Err(problem)),
             Lookup::Found(_) => Some(self.python().call(Kind::Pillar, &format!("{name}.ext_pillar"), args)),
         }

@@ -21,6 +21,7 @@ mod pillar;
 mod reference;
 mod registry;
 mod saltutil;
+mod sdb;
 mod settings;
 mod site;
 mod state;
@@ -45,7 +46,7 @@ pub use crate::registry::state_schema;
 pub use crate::state::prune_history;
 
 /// The modules that need the whole session.
-const OWN_MODULES: &[natron_api::Module<Session>] = &[saltutil::MODULE, state::MODULE, sys::MODULE];
+const OWN_MODULES: &[natron_api::Module<Session>] = &[saltutil::MODULE, sdb::MODULE, state::MODULE, sys::MODULE];
 
 /// What a function gave.
 #[derive(Debug)]
@@ -133,6 +134,12 @@ impl Session {
 
     /// Runs the function that a user named.
     pub fn run(&self, function: &str, args: Args) -> Result<Return> {
+        match self.resolve_options() {
+            Err(problem) if function.starts_with("state.") => return Err(problem),
+            // The minion must stay in reach while a driver's server is down.
+            Err(problem) => tracing::error!("{problem}"),
+            Ok(()) => {}
+        }
         let called = self.call_for_status(function, args);
         let synced = self.host.sync();
         let (value, retcode) = called?;

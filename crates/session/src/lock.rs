@@ -24,6 +24,8 @@ impl Drop for LockGuard<'_> {
     fn drop(&mut self) {
         // The text says who holds the lock. It is only ever shown, so failing to clear it is harmless.
         self.file.set_len(0).ok();
+        // Closing alone would leave it with a child that another thread has forked, until that runs its program.
+        self.file.unlock().ok();
         self.is_held.set(false);
     }
 }

@@ -71,6 +71,9 @@ impl Session {
             overrides: request.overrides.as_ref(),
         };
         let mut report = Report::default();
+        if self.config.opts.get("__role").is_some_and(|role| role == "master") {
+            report.check(self.resolve_options());
+        }
         let pillar = match self.served_pillar(settings) {
             Some(served) => served,
             None => self.local_pillar(settings, pass, &mut report),

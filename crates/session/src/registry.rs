@@ -3,6 +3,8 @@
 use natron_api::{Args, Function, Module, Param, Schema, Shape, StateFunction};
 use natron_data::{Diagnostic, Kind, Result, Value, error};
 use natron_modules::Ctx;
+use natron_python::Kind::Modules;
+use natron_python::catalog;
 
 use crate::{OWN_MODULES, Session};
 
@@ -128,7 +130,7 @@ pub(crate) fn unknown_function(name: &str) -> Diagnostic {
     let problem = error!("'{name}' is not available.").with_kind(Kind::UnknownFunction);
     match name.split_once('.').and_then(|(module, function)| state(module, function)) {
         Some(_) => problem.hint(format!("that is a state; run it with `state.single {name} name=NAME`")),
-        None => problem.suggest(name, functions().iter().map(|(name, _)| name)),
+        None => catalog::advise(problem.suggest(name, functions().iter().map(|(name, _)| name)), Modules, name),
     }
 }
 

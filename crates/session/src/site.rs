@@ -68,6 +68,10 @@ impl Site for Session {
             (Kind::States, None) => registry::has_states(name),
             (Kind::Runners, Some(_)) => self.built_in_runners().any(|own| own == name),
             (Kind::Runners, None) => self.built_in_runners().any(|own| own.split('.').next() == Some(name)),
+            (Kind::Renderers, None) => natron_template::RENDERERS.contains(&name),
+            (Kind::Pillar, None) => natron_tree::EXTERNAL_PILLARS.contains(&name),
+            (Kind::Sdb, None) => natron_config::sdb::DRIVERS.contains(&name),
+            (Kind::Tops, None) => name == "ext_nodes",
             _ => false,
         }
     }

@@ -48,7 +48,7 @@ fn select(session: &Session, kind: Kind, patterns: &[Value]) -> Vec<String> {
 
 fn describe(session: &Session, kind: Kind, name: &str) -> Option<Described> {
     let built_in = |doc: &str, params| Described {
-        doc: reference::plain_text(doc, Vec::as_slice(&params)),
+        doc: format!("{}\n\nIt is built in.", reference::plain_text(doc, Vec::as_slice(&params)).trim_end()),
         params,
         defaults: None,
     };

@@ -61,7 +61,8 @@ impl Session {
             Lookup::Missing(Some(problem)) | Lookup::Unknown(problem) => return Err(problem),
             Lookup::Elsewhere | Lookup::Missing(None) => {
                 let problem = error!("Natron has no `{name}` for `master_tops`");
-                return Err(problem.hint("it has `ext_nodes`, and the modules that `saltutil.sync_tops` brings"));
+                let problem = problem.hint("it has `ext_nodes`, and the modules that `saltutil.sync_tops` brings");
+                return Err(natron_python::catalog::advise(problem, Kind::Tops, name));
             }
         }
         let grains = self.grains();

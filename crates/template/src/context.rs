@@ -4,7 +4,7 @@ use natron_api::{Input, Scope, Template};
 use natron_data::{Dict, dict};
 use natron_jinja::wrap;
 
-use crate::salt::Salt;
+use crate::salt::{Salt, Traverse};
 
 pub(crate) fn variables(template: &Template, scope: &Scope) -> Dict {
     let variables = Dict::with_capacity(16 + template.context.len());
@@ -21,6 +21,10 @@ pub(crate) fn variables(template: &Template, scope: &Scope) -> Dict {
         variables.update(&place(path, directory(path)));
     }
     variables.update(template.context);
+    if let Some(stack) = template.context.get_dict("__stack__") {
+        variables.insert("__salt__", wrap(Salt));
+        stack.insert("traverse", wrap(Traverse));
+    }
     variables
 }
 

@@ -25,6 +25,7 @@ use natron_jinja::{Rendered, Undefined};
 
 use crate::library::{Document, Library};
 use crate::loader::Loader;
+pub use crate::pipe::RENDERERS;
 use crate::pipe::Stage;
 
 /// Renders templates, and keeps what it has parsed.
@@ -126,6 +127,9 @@ impl Job<'_> {
                 if text.trim().is_empty() { Ok(Dict::new().into()) } else { json::load(text, &lines) }
                     .map(Stream::Data)
                     .map_err(|problem| problem.about(Code::DataSyntax))
+            }
+            Stage::Toml => {
+                input.text().and_then(|(text, lines)| natron_data::toml::load(text, &lines)).map(Stream::Data)
             }
             Stage::Stateconf(options) => {
                 stateconf::render(self, &stateconf::Options::parse(options)?, input).map(Stream::Data)

@@ -144,8 +144,7 @@ impl Host for Loader<'_> {
     }
 
     fn why_missing(&self, name: &str) -> Option<natron_data::Diagnostic> {
-        let module = name.split_once('.').map_or(name, |(module, _)| module);
-        self.job.scope.functions.extensions()?.load_failure(module)
+        self.job.scope.functions.extensions()?.load_failure(name)
     }
 }
 

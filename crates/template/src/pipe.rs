@@ -4,12 +4,13 @@ use natron_data::{Diagnostic, Dict, Result, Value, error};
 
 use crate::library::Document;
 
-const RENDERERS: [&str; 8] = ["jinja", "yaml", "json", "stateconf", "gpg", "py", "pyobjects", "mako"];
+pub const RENDERERS: &[&str] = &["jinja", "yaml", "json", "toml", "stateconf", "gpg", "py", "pyobjects", "mako"];
 
 pub(crate) enum Stage {
     Jinja,
     Yaml,
     Json,
+    Toml,
     /// With its options.
     Stateconf(String),
     /// One that the job may have as an extension, and its options.
@@ -19,7 +20,7 @@ pub(crate) enum Stage {
 impl Stage {
     /// What `template: NAME` means.
     pub fn engine(name: &str) -> Result<Self> {
-        if !matches!(name, "jinja" | "py" | "mako") {
+        if !matches!(name, "jinja" | "py" | "mako" | "wempy" | "genshi" | "cheetah") {
             let problem = error!("Specified template format {name} is not supported");
             return Err(problem.hint("Natron has `jinja`, `py` and `mako`").suggest(name, ["jinja"]));
         }
@@ -35,6 +36,7 @@ impl Stage {
             // Salt's data renderers read no options.
             ("yaml", _) => Ok(Self::Yaml),
             ("json", _) => Ok(Self::Json),
+            ("toml", _) => Ok(Self::Toml),
             ("stateconf", options) => Ok(Self::Stateconf(options.to_owned())),
             (name, options) => Ok(Self::Other(name.to_owned(), options.to_owned())),
         }

@@ -1,6 +1,6 @@
 //! The `salt` variable: `salt['pillar.get']` and `salt.pillar.get`.
 
-use natron_data::{Code, Object, Result, Value, error};
+use natron_data::{Code, Object, Result, Value, error, path};
 use natron_jinja::{Args, Dynamic, Vm, wrap};
 
 pub(crate) struct Salt;
@@ -76,5 +76,26 @@ impl Dynamic for Member {
 
     fn call(&self, vm: &mut Vm, args: Args) -> Result<Value> {
         vm.host().call(&self.0, args)
+    }
+}
+
+/// `__stack__.traverse`, in the templates of the `stack` pillar.
+pub(crate) struct Traverse;
+
+impl Object for Traverse {
+    fn type_name(&self) -> &'static str {
+        "a function"
+    }
+}
+
+impl Dynamic for Traverse {
+    fn is_callable(&self) -> bool {
+        true
+    }
+
+    fn call(&self, _: &mut Vm, args: Args) -> Result<Value> {
+        let [data, key, default, delimiter] = args.bind(["data", "key", "default", "delimiter"])?;
+        Ok(path::get_by_key(&data.required()?, &key.required()?, &delimiter.text_or(":")?)
+            .unwrap_or_else(|| default.or(())))
     }
 }

@@ -16,7 +16,7 @@ use natron_config::MinionConfig;
 use natron_data::{Code, Diagnostic, Dict, Result, SourceFile, Value, glob};
 
 pub use high::{High, Wanted};
-pub use pillar::PillarSettings;
+pub use pillar::{EXTERNAL_PILLARS, PillarSettings};
 pub use roots::FileRoots;
 pub use top::{TopRule, TopSettings};
 

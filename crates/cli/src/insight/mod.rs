@@ -1,6 +1,7 @@
-//! Natron's own commands: `check`, `explain`, `impact`, `history` and `undo`.
+//! Natron's own commands: `ready`, `check`, `explain`, `impact`, `history` and `undo`.
 
 mod history;
+mod ready;
 mod setting;
 mod trees;
 
@@ -24,8 +25,8 @@ pub(crate) struct Command {
     run: fn(&Request) -> Result<Answer, Failure>,
 }
 
-pub(crate) const COMMANDS: [Command; 5] =
-    [trees::CHECK, trees::EXPLAIN, trees::IMPACT, history::HISTORY, history::UNDO];
+pub(crate) const COMMANDS: [Command; 6] =
+    [ready::READY, trees::CHECK, trees::EXPLAIN, trees::IMPACT, history::HISTORY, history::UNDO];
 
 #[rustfmt::skip]
 const FLAGS: &[Flag] = &[

@@ -82,6 +82,7 @@ impl Setting {
         let mut config = match self.is_master {
             true => {
                 let master = MasterConfig::load(&self.config_dir, &Dict::new())?;
+                master.opts.insert("__read_only", true);
                 master.for_minion(self.id.as_ref().unwrap_or(&master.id))?
             }
             false => MinionConfig::load(&self.config_dir, &overrides(self.id.as_deref()))?,

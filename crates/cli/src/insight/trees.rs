@@ -15,7 +15,7 @@ use crate::optparse::Takes::{Many, Nothing, Text};
 use crate::optparse::{Flag, flag};
 use crate::progress::Line;
 
-const GRAINS: &[Flag] =
+pub(super) const GRAINS: &[Flag] =
     &[flag("--grains", "grains", Text("FILE"), "Take the minions from a file that has their grains under their ids")];
 const UNMASK: &[Flag] = &[flag("--unmask", "unmask", Nothing, "Show secrets too")];
 
@@ -64,7 +64,7 @@ pub(super) const IMPACT: Command = Command {
 };
 
 /// Runs `work`, and shows on a terminal how far it has come.
-fn with_progress<T>(work: impl FnOnce(Progress<'_>) -> T) -> T {
+pub(super) fn with_progress<T>(work: impl FnOnce(Progress<'_>) -> T) -> T {
     let line = Mutex::new(Line::new());
     work(&|done, total, id| {
         let text = || format!("[{}/{total}] {}", done + 1, id.replace(char::is_control, " "));

@@ -5,6 +5,7 @@ mod keys;
 mod nested;
 mod palette;
 mod simple;
+mod table;
 
 use std::fs::{File, OpenOptions};
 use std::path::Path;
@@ -19,7 +20,7 @@ use crate::stream;
 
 #[rustfmt::skip]
 pub(crate) const FLAGS: &[Flag] = &[
-    flag("--out, --output", "output", Text("NAME"), "Print as nested, highstate, json, yaml, txt, raw, pprint or quiet"),
+    flag("--out, --output", "output", Text("NAME"), "Print as nested, highstate, json, yaml, txt, table, raw or quiet"),
     flag("--out-indent, --output-indent", "output_indent", Number("N"), "Indent by N spaces; a negative N gives one line"),
     flag("--out-file, --output-file", "output_file", Text("FILE"), "Write the result to a file"),
     flag("--out-file-append, --output-file-append", "output_file_append", Nothing, "Add to that file, not replace it"),
@@ -110,6 +111,7 @@ impl Printer {
             ("txt" | "text", Some(returns)) => out = simple::txt(returns),
             ("raw" | "txt" | "text", _) => out = whole.to_string(),
             ("newline_values_only", _) => out = simple::values_only(whole),
+            ("table", _) => table::write(&mut out, self, whole),
             ("quiet", _) => {}
             _ => {
                 if !matches!(outputter, "nested" | "highstate" | "grains" | "key" | "no_return") {

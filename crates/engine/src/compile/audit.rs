@@ -54,7 +54,9 @@ impl Chunk {
             let problem = error!("Natron has no state function `{}`", name())
                 .about(Code::UnknownFunction)
                 .hint("`sys.list_state_functions` lists those that it has");
-            return vec![problem.at(self.function_span()).suggest(&name(), catalog.state_names())];
+            let problem = problem.at(self.function_span()).suggest(&name(), catalog.state_names());
+            let reason = catalog.why_missing(&self.module, &self.function);
+            return vec![reason.iter().filter_map(Diagnostic::advice).fold(problem, Diagnostic::hint)];
         };
         let mut mistakes = Vec::new();
         if (schema.extras)(&self.low) == Extras::Refused {

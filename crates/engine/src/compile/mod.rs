@@ -32,8 +32,8 @@ pub trait Catalog {
     /// Whether `watch` means more to the module than `require` does.
     fn reacts_to_watch(&self, module: &str) -> bool;
 
-    /// Why a module is missing, if more can be said than that it is.
-    fn why_missing(&self, _module: &str) -> Option<Diagnostic> {
+    /// Why a function is missing, if more can be said than that it is.
+    fn why_missing(&self, _module: &str, _function: &str) -> Option<Diagnostic> {
         None
     }
 }

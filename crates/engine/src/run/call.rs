@@ -182,7 +182,7 @@ impl<'a> Caller<'a> {
     fn not_found(&self, chunk: &Chunk) -> Diagnostic {
         let name = chunk.full_function();
         let sls = chunk.sls().map(|sls| format!(" in SLS '{sls}'")).unwrap_or_default();
-        if let Some(reason) = self.executor.why_missing(&chunk.module) {
+        if let Some(reason) = self.executor.why_missing(&chunk.module, &chunk.function) {
             return reason.context(format_args!("State '{name}' was not found{sls}\nReason"));
         }
         error!("State '{name}' was not found{sls}")

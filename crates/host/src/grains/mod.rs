@@ -67,6 +67,9 @@ impl Probe<'_> {
             return Some(kept.to_owned());
         }
         let output = self.output(program, args)?;
+        if self.opts.flag("__read_only") {
+            return Some(output);
+        }
         // A cache that cannot be written costs only time.
         let _ = self
             .host

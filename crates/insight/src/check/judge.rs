@@ -9,6 +9,7 @@ use natron_data::{Code, Diagnostic, Source, Span, glob};
 use natron_engine::Program;
 
 use super::Checked;
+use crate::differences::{Place, StateInUse};
 use crate::job::Unknown;
 use crate::live;
 
@@ -41,9 +42,26 @@ pub(super) struct Evidence {
     settled: HashSet<Arc<str>>,
     pub has_nodegroups: bool,
     excused: BTreeMap<String, String>,
+    /// What is wrong in the text of a file, whatever it renders to.
+    pub written: Vec<Diagnostic>,
+    /// If they are wanted, the states by where they are declared, and their function.
+    pub in_use: Option<BTreeMap<(Place, String), StateInUse>>,
 }
 
 impl Evidence {
+    pub fn new(keeps_states: bool) -> Self {
+        Self { in_use: keeps_states.then(BTreeMap::new), ..Self::default() }
+    }
+
+    pub fn note_states(&mut self, program: &Program, is_sure: bool) {
+        let Some(in_use) = &mut self.in_use else { return };
+        for chunk in program.declared() {
+            in_use
+                .entry((chunk.span.into(), chunk.full_function()))
+                .or_insert_with(|| StateInUse::of(chunk, program, is_sure));
+        }
+    }
+
     pub fn add(&mut self, problem: Diagnostic, certainty: Certainty) {
         let key = (problem.span(), problem.message().to_owned());
         let known = &mut self.problems.entry(key).or_insert((problem, certainty)).1;
@@ -77,6 +95,9 @@ impl Evidence {
         self.pillar_read.extend(other.pillar_read);
         self.labels.extend(other.labels);
         self.settled.extend(other.settled);
+        if let (Some(own), Some(more)) = (&mut self.in_use, other.in_use) {
+            own.extend(more);
+        }
         self
     }
 
@@ -91,6 +112,11 @@ impl Evidence {
                 findings.push(problem.clone());
             }
         }
+        let place = |problem: &Diagnostic| (Place::from(problem.span()), problem.code());
+        let found: HashSet<_> = findings.iter().map(place).collect();
+        findings.extend(
+            self.written.iter().filter(|problem| !found.contains(&place(problem)) && !is_silenced(problem)).cloned(),
+        );
         for Unknown { file, function } in &self.unknowns {
             unjudged.entry(file.clone()).or_insert_with(|| format!("it uses `{function}`, which needs a live minion"));
         }

@@ -8,36 +8,65 @@ mod judge;
 mod purpose;
 mod report;
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeSet;
 use std::path::Path;
 
 use foldhash::HashSet;
 use natron_api::{Files, Functions, Job as _};
-use natron_data::{Code, Diagnostic, Dict, Report, Result, Source, Span, Value, error, warning};
-use natron_engine::{Chunk, Program};
+use natron_data::{Code, Diagnostic, Dict, Report, Result, Source, SourceFile, Span, Value, error, warning};
+use natron_engine::{Catalog, Chunk, Program};
+use natron_python::Kind;
+use natron_python::catalog::{self, Offer};
 use natron_tree::{High, TopRule, Tree};
 
 use self::judge::{Certainty, Evidence};
 pub use self::report::Checked;
+use crate::differences::StateInUse;
 use crate::fleet::share_out;
 use crate::job::{Job, Site};
+use crate::mentions::{Mention, Mentions};
 use crate::{Configure, Minion, Progress, sources};
 
 /// Checks the trees for some minions. The files that none of them reads are checked as the first would read them.
 pub fn check(configure: Configure<'_>, minions: &[Minion], progress: Progress<'_>) -> Result<Checked> {
+    Ok(gather(configure, minions, progress, false)?.judge())
+}
+
+/// Each state that the trees compile to, for these minions or alone.
+pub(crate) fn states_in_use(
+    configure: Configure<'_>,
+    minions: &[Minion],
+    progress: Progress<'_>,
+) -> Result<Vec<StateInUse>> {
+    Ok(gather(configure, minions, progress, true)?.in_use.unwrap_or_default().into_values().collect())
+}
+
+/// Whether a name is a state's, or one half of it is, as the other may be the slip.
+pub(crate) fn is_like_a_state(name: &str) -> bool {
+    name.split_once('.').is_some_and(|(module, function)| {
+        catalog::offer(Kind::States, module).is_some() || catalog::has_function_named(Kind::States, function)
+    })
+}
+
+fn gather(
+    configure: Configure<'_>,
+    minions: &[Minion],
+    progress: Progress<'_>,
+    keeps_states: bool,
+) -> Result<Evidence> {
     let gathered = share_out(minions, progress, |queue| {
-        let (site, mut evidence) = (Site::open(configure)?, Evidence::default());
+        let (site, mut evidence) = (Site::open(configure)?, Evidence::new(keeps_states));
         for (_, minion) in queue {
             Checker::new(&site, minion, &mut evidence).highstate(minion);
         }
         Ok(evidence)
     })?;
-    let mut evidence = gathered.into_iter().fold(Evidence::default(), Evidence::join);
+    let mut evidence = gathered.into_iter().fold(Evidence::new(keeps_states), Evidence::join);
     if let Some(first) = minions.first() {
         Checker::new(&Site::open(configure)?, first, &mut evidence).the_rest()?;
     }
-    Ok(evidence.judge())
+    Ok(evidence)
 }
 
 struct Checker<'a> {
@@ -89,6 +118,7 @@ impl<'a> Checker<'a> {
         let compiled = self.job.compile(high, &mut report);
         self.evidence.read.extend(compiled.read.into_iter().map(|(saltenv, sls, _)| (saltenv, sls)));
         self.evidence.declare(&compiled.program, certainty > Certainty::Alone && is_whole);
+        self.evidence.note_states(&compiled.program, certainty > Certainty::Alone);
         for problem in compiled.program.missing_listened() {
             report.push(problem);
         }
@@ -156,7 +186,7 @@ impl<'a> Checker<'a> {
             let label = label.to_str();
             let name = label.split(':').next().filter(|name| name.contains('.') && !session.has_function(name))?;
             let problem = error!("Natron has no function `{name}`").about(Code::UnknownFunction).at(span);
-            Some(problem.suggest(name, session.function_names()))
+            Some(catalog::advise(problem.suggest(name, session.function_names()), Kind::Modules, name))
         };
         if &*chunk.module == "module" {
             chunk.low.spanned().into_iter().filter_map(missing).collect()
@@ -190,8 +220,11 @@ impl<'a> Checker<'a> {
         for file in self.unread(&*self.job.site.shelf)? {
             let is_top = tops.iter().any(|source| source.name().is_some_and(|name| *name == *file.local));
             let is_read = self.evidence.read.contains(&(file.saltenv.clone(), file.sls.clone()));
-            if !is_top && !is_read && !pillar_paths.contains(&file.local) {
-                self.alone(&file);
+            if !is_top && !pillar_paths.contains(&file.local) {
+                if !is_read {
+                    self.alone(&file);
+                }
+                self.unknown_names(&file);
             }
         }
         Ok(())
@@ -253,6 +286,30 @@ impl<'a> Checker<'a> {
         // A file comes before those below it, which it often includes.
         found.sort_by(|a, b| (&a.saltenv, &a.sls).cmp(&(&b.saltenv, &b.sls)));
         Ok(found)
+    }
+
+    /// The functions that a file spells out and that do not exist, wherever in it they are.
+    fn unknown_names(&mut self, file: &Lone) {
+        let text = std::fs::read_to_string(&file.local).unwrap_or_default();
+        let (session, source) = (&self.job.session, OnceCell::new());
+        let mut written = Mentions::of(&file.local, &text, &is_like_a_state).names;
+        written.retain(|mention| {
+            mention.is_sure && catalog::offer(mention.kind, &mention.name) != Some(Offer::NotForLinux)
+        });
+        for Mention { kind, name, line, .. } in written {
+            let problem = match (kind, name.split_once('.')) {
+                (Kind::States, Some((module, function))) if session.schema(module, function).is_none() => {
+                    error!("Natron has no state function `{name}`").suggest(&name, session.state_names())
+                }
+                (Kind::Modules, _) if !session.has_function(&name) => {
+                    error!("Natron has no function `{name}`").suggest(&name, session.function_names())
+                }
+                _ => continue,
+            };
+            let span = source.get_or_init(|| SourceFile::new(&file.local, &*text)).line(line);
+            let problem = catalog::advise(problem, kind, &name).about(Code::UnknownFunction).at(span);
+            self.evidence.written.push(problem);
+        }
     }
 
     fn alone(&mut self, file: &Lone) {

@@ -22,12 +22,6 @@ Functions = dict[str, Callable[..., Any]]
 GLOBALS: dict[str, Any] = {}
 # What the modules of one kind have in place of those.
 OF_KIND: dict[str, dict[str, object]] = {}
-# Salt's own modules of these names would run its engine, its transport or its scheduler beside Natron's.
-NOT_FROM_SALT = {
-    "modules": {"beacons", "cp", "event", "mine", "minion", "pillar", "publish", "saltutil", "schedule", "state", "sysmod"},
-    "states": {"saltmod"},
-    "renderers": {"pydsl"},
-}
 
 
 def execute(path: str, name: str, source: str | None = None, kind: str = "") -> ModuleType:
@@ -138,7 +132,8 @@ class Loader:
 
         directories = [os.path.join(directory, self.kind) for directory in sys.modules["salt"].__path__]
         files = self._installed(directories, f"the installed Salt {salt.version.__version__}", self.files)
-        return [file for file in files if file.stem not in NOT_FROM_SALT.get(self.kind, ())]
+        withheld = ask("withheld", self.kind)
+        return [file for file in files if file.stem not in withheld]
 
     def _installed(self, directories: list[str], origin: str, earlier: list[File]) -> list[File]:
         taken = {file.stem for file in earlier}

@@ -5,9 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from _natron import shared
+from _natron.channel import ask
 
-# Salt's files that are not named after their modules.
-_NAMES = {"cmdmod": "cmd", "aptpkg": "pkg", "yumpkg": "pkg", "systemd_service": "service", "useradd": "user", "groupadd": "group"}
 # Grain modules use these, as they have no `__salt__`.
 _QUIET = {"cmd._run_quiet": "cmd.run", "cmd._run_all_quiet": "cmd.run_all", "cmd._retcode_quiet": "cmd.retcode"}
 
@@ -16,5 +15,5 @@ def __getattr__(function: str) -> Any:
     _, kind, module = f"{__name__}.".split(".")[:3]
     if not module or function.startswith("__"):
         raise AttributeError(function)
-    name = f"{_NAMES.get(module, module)}.{function}"
+    name = f"{ask('module_in_file', kind, module)}.{function}"
     return shared.built_in(kind, _QUIET.get(name, name))

@@ -247,7 +247,7 @@ fn run_low(work: &mut Work<'_>, low: Dict) -> Step<Value> {
     let chunk = Chunk::from_low(low, Span::default());
     let name = format!("{}.{}", chunk.module, chunk.function);
     match work.session.schema(&chunk.module, &chunk.function) {
-        None => work.report.push(match work.session.why_missing(&chunk.module) {
+        None => work.report.push(match work.session.why_missing(&chunk.module, &chunk.function) {
             Some(reason) => reason.context(format_args!("Specified state '{name}' was not found")),
             None => error!("Specified state '{name}' was not found").suggest(&name, work.session.state_names()),
         }),

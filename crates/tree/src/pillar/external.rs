@@ -1,14 +1,14 @@
-//! `ext_pillar`: pillar that a command prints, or that an extension gives.
+//! `ext_pillar`: pillar from elsewhere than the pillar tree.
 
 use natron_api::{Args, PillarRequest, PillarTree, Scope};
 use natron_data::yaml::{self, Dialect};
-use natron_data::{Dict, LineMap, Report, Result, Value, bail, error, json};
+use natron_data::{Dict, LineMap, Report, Result, Value, bail, dict, error, json};
+use natron_target::{Minion, Target};
 
 use super::{Merger, PillarSettings};
 use crate::Tree;
 
-const KNOWN: &str =
-    "it has `cmd_yaml`, `cmd_json`, `git` and `gpg`, and those that `saltutil.sync_pillar` has brought from `_pillar`";
+pub const EXTERNAL_PILLARS: &[&str] = &["cmd_json", "cmd_yaml", "file_tree", "git", "gpg", "nodegroups", "stack"];
 
 impl Tree<'_> {
     pub(super) fn add_external(
@@ -34,7 +34,7 @@ impl Tree<'_> {
                 pillar = merger.merge(pillar, &data);
                 continue;
             }
-            match self.external(&name.to_str(), &setting, &pillar) {
+            match self.external(&name.to_str(), &setting, &pillar, settings) {
                 Ok(Value::Dict(data)) => pillar = merger.merge(pillar, &data),
                 Ok(data) if !data.is_truthy() => {}
                 Ok(data) => {
@@ -65,16 +65,41 @@ impl Tree<'_> {
         Some(trees.into_iter().fold(Dict::new(), add))
     }
 
-    fn external(&self, name: &str, setting: &Value, pillar: &Dict) -> Result<Value> {
+    fn external(&self, name: &str, setting: &Value, pillar: &Dict, settings: PillarSettings<'_>) -> Result<Value> {
         if let Some(data) = self.scope.functions.extensions().and_then(|own| own.external_pillar(name, setting, pillar))
         {
             return data;
         }
-        let through_shell = match name {
-            "cmd_yaml" => true,
-            "cmd_json" => false,
-            _ => return Err(error!("Natron has no such external pillar").hint(KNOWN)),
-        };
+        let args = Args::from_setting(setting);
+        match name {
+            "cmd_json" | "cmd_yaml" => self.command_pillar(name, setting),
+            "file_tree" => self.file_tree(&args.bind()?, pillar, settings).map(Value::from),
+            "stack" => self.stack(&args, pillar, settings).map(Value::from),
+            "nodegroups" => {
+                let key = args.named.get("pillar_name").or(args.positional.first().cloned()).filter(Value::is_truthy);
+                Ok(dict! { key.unwrap_or("nodegroups".into()) => self.own_nodegroups(pillar)? }.into())
+            }
+            _ => {
+                let known = EXTERNAL_PILLARS.join(", ");
+                let hint = format!("it has {known}, and those that `saltutil.sync_pillar` has brought");
+                Err(error!("Natron has no such external pillar").hint(hint))
+            }
+        }
+    }
+
+    /// The nodegroups that the minion is in, by its id, its grains and its pillar so far.
+    pub(super) fn own_nodegroups(&self, pillar: &Dict) -> Result<Vec<String>> {
+        let (minion, mut own) = (Minion { id: &self.config.id, grains: &self.scope.grains, pillar }, Vec::new());
+        for name in self.config.nodegroups.keys().iter().map(Value::to_string) {
+            if Target::resolve("nodegroup", &name, ":", &self.config.opts)?.matches(&minion) {
+                own.push(name);
+            }
+        }
+        Ok(own)
+    }
+
+    fn command_pillar(&self, name: &str, setting: &Value) -> Result<Value> {
+        let through_shell = name == "cmd_yaml";
         let command = match setting {
             Value::Dict(named) => named.get("command").unwrap_or_default(),
             Value::List(positional) => positional.get(0).unwrap_or_default(),

@@ -2,12 +2,15 @@
 
 mod decrypt;
 mod external;
+mod file_tree;
 mod include;
+mod stack;
 
 use indexmap::IndexMap;
 use natron_data::merge::{self, Strategy};
 use natron_data::{Dict, Report, Severity, Span, Str, Value};
 
+pub use self::external::EXTERNAL_PILLARS;
 use self::include::Reader;
 use crate::top::{Rule, TopFile};
 use crate::{Tree, Wanted};

@@ -13,7 +13,7 @@ use crate::serializers::Format;
 use crate::textfile::{TextFile, shown, terminated};
 use crate::{Ctx, ini};
 
-/// Writes data to a file as YAML, JSON or INI.
+/// Writes data to a file as YAML, JSON, TOML or INI.
 #[derive(Params)]
 #[manages(File)]
 #[expands_home]
@@ -24,7 +24,7 @@ pub(super) struct Serialize {
     dataset: Option<Value>,
     /// The pillar key that holds the data.
     dataset_pillar: Option<String>,
-    /// `yaml`, `json` or `configparser`.
+    /// `yaml`, `json`, `toml` or `configparser`.
     #[default("yaml")]
     #[alias("formatter")]
     serializer: Format,
@@ -32,7 +32,7 @@ pub(super) struct Serialize {
     serializer_opts: Vec<Dict>,
     /// Only `strict` for JSON and `interpolation` for INI, neither of which changes the result.
     deserializer_opts: Vec<Dict>,
-    /// Merge the data over what the file holds. In YAML and INI, the rest stays as it is written, comments included.
+    /// Merge the data over what the file holds. In YAML, TOML and INI, the rest stays as it is written, comments included.
     /// JSON is laid out afresh, with each number as it is written.
     #[default(false)]
     merge_if_exists: bool,
@@ -116,6 +116,7 @@ impl Serialize {
         let text = match self.serializer {
             Format::Yaml => yaml::merge(&file.old, wanted, &self.options())?,
             Format::Json => json::merge(&file.old, wanted, &self.options())?,
+            Format::Toml => natron_data::toml::merge(&file.old, &lacking(&old, wanted))?,
             Format::Ini => ini::merge(&file.old, wanted)?,
         };
         if text == file.old {
@@ -144,7 +145,7 @@ impl Serialize {
         let options = match self.serializer {
             Format::Yaml => dict! { "default_flow_style" => false, "allow_unicode" => self.encoded.encoding.is_some() },
             Format::Json => dict! { "indent" => 2, "sort_keys" => true, "separators" => vec![",", ": "] },
-            Format::Ini => Dict::new(),
+            Format::Ini | Format::Toml => Dict::new(),
         };
         for given in &self.serializer_opts {
             options.update(given);
