@@ -184,6 +184,8 @@ pub const MODULES: &[Module] = &[
     network::dns::DNSUTIL,
     orchestrate::MODULE,
     pillar::MODULE,
+    pkg::low::LOWPKG,
+    pkg::low::PKG_RESOURCE,
     pkg::MODULE,
     pkgrepo::MODULE,
     publish::MODULE,

@@ -14,6 +14,7 @@ pub(crate) const MODULE: Module<Session> = Module {
         DOC,
         LIST_FUNCTIONS,
         LIST_MODULES,
+        LIST_RENDERERS,
         LIST_STATE_FUNCTIONS,
         LIST_STATE_MODULES,
         RELOAD_MODULES,
@@ -197,4 +198,24 @@ fn spec(Described { params, defaults, .. }: Described) -> Dict {
 fn reload_modules(session: &Session) -> Result<bool> {
     session.python.forget();
     Ok(true)
+}
+
+/// Lists the renderers.
+#[function]
+fn list_renderers(
+    session: &Session,
+    /// Globs of their names. By default, all.
+    args: Rest,
+) -> Result<Vec<String>> {
+    let own = session.python().names(Kind::Renderers);
+    let mut names: Vec<_> = natron_template::RENDERERS
+        .iter()
+        .copied()
+        .chain(own.iter().map(|name| module_of(name)))
+        .map(str::to_owned)
+        .collect();
+    names.retain(|name| args.0.is_empty() || args.0.iter().any(|pattern| glob::matches(&pattern.to_str(), name)));
+    names.sort();
+    names.dedup();
+    Ok(names)
 }

@@ -20,3 +20,6 @@ cases:
     /: {filesystem: /dev/vda1, 1K-blocks: "1000", used: "600", available: "400", capacity: 60%}
     /mnt/our files: {filesystem: //nas/our files, 1K-blocks: "50", used: "5", available: "45", capacity: 10%}
 - {call: disk.usage, args: [-output], error: Invalid flag...}
+- {call: disk.get_fstype_from_path, args: [/srv], given: {commands: {df --output=fstype -- /srv: "Type\next4\n"}}, returns: ext4}
+- {state: disk.status, args: {name: "/", maximum: "90%"}}
+- {state: disk.status, args: {name: "/", minimum: "50%", free: true}, result: false, comment: "Disk available space is below minimum of 50 % at ..."}

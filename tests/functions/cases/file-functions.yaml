@@ -200,3 +200,32 @@ cases:
   given: *backup
   returns: {result: true, comment: Successfully removed ...}
 - {call: file.delete_backup, args: [/etc/app.conf, 0], returns: {result: false, comment: ...does not exist...}}
+- {call: file.mknod_chrdev, args: [/srv/null, 1, 3], returns: {result: true, "...": "..."}, files: {/srv/null: {mode: "0660"}}}
+- {call: file.mknod_blkdev, args: [/srv/disk, 8, 0], returns: {result: true, "...": "..."}, files: {/srv/disk: {mode: "0660"}}}
+- {call: file.mknod_fifo, args: [/srv/queue], kwargs: {mode: "0600"}, returns: {result: true, "...": "..."}, files: {/srv/queue: {mode: "0600"}}}
+- call: file.sed
+  args: [/etc/app.conf, "80", /8080]
+  kwargs: {limit: "^port"}
+  given: {files: {/etc/app.conf: "port=80\n"}}
+  returns: {retcode: 0, "...": "..."}
+  runs: ["sed -i.bak -r -e '/^port/ s/80/\\/8080/g' /etc/app.conf"]
+- call: file.sed_contains
+  args: [/etc/app.conf, port]
+  given: {files: {/etc/app.conf: "port=80\n"}, commands: {"sed -n -r -e s/port/$/pg /etc/app.conf": "$=80\n"}}
+  returns: true
+- call: file.seek_write
+  args: [/etc/app.conf, "81", 5]
+  given: {files: {/etc/app.conf: "port=80\n"}}
+  returns: 2
+  runs: [{command: dd of=/etc/app.conf seek=5 ..., stdin: "81"}]
+- {call: file.restorecon, args: [/srv, true], returns: true, runs: [restorecon -FR /srv]}
+- call: file.set_selinux_context
+  args: [/srv]
+  kwargs: {type: httpd_sys_content_t}
+  given: {commands: {"stat -c %C -- /srv": "u:r:httpd_sys_content_t:s0\n"}}
+  returns: "u:r:httpd_sys_content_t:s0"
+  runs: [chcon -t httpd_sys_content_t /srv]
+- call: file.open_files
+  given: {files: {/etc/app.conf: "", /proc/7/fd/3: {link: /etc/app.conf}, /proc/7/fd/4: {link: "socket:[1]"}}}
+  returns: {/etc/app.conf: [7]}
+- {call: file.list_backup, args: [/etc/app.conf], returns: {}}

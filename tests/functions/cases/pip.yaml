@@ -50,3 +50,14 @@ cases:
         then: {commands: {python3 -m pip list ...: '[{"name": "Flask", "version": "3.0"}]', python3 ... --outdated: "[]"}}
   changes: {changes: {flask: {old: "2.0", new: "3.0"}}, result: true, comment: ""}
   runs: [python3 -m pip install ... --upgrade -- Flask]
+- {call: pip.is_installed, args: [flask], returns: true}
+- {call: pip.upgrade_available, args: [flask], returns: true}
+- {call: pip.list_freeze_parse, args: [fl], returns: {flask: "2.0"}}
+- call: pip.upgrade
+  given: {commands: {python3 -m pip install ... --upgrade -- Flask: {then: {commands: {python3 -m pip list ...: "[{\"name\": \"Flask\", \"version\": \"3.0\"}]"}}}}}
+  returns: {changes: {flask: {old: "2.0", new: "3.0"}}, result: true, comment: ""}
+  runs: [python3 -m pip install ... --upgrade -- Flask]
+- call: pip.list_all_versions
+  args: [flask]
+  given: {commands: {python3 -m pip index ... flask: "flask (3.0)\nAvailable versions: 3.1rc1, 3.0, 2.0\n"}}
+  returns: ["2.0", "3.0"]

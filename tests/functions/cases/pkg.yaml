@@ -166,3 +166,34 @@ cases:
   comment: "These packages are held: curl..."
 - {state: pkg.unheld, args: {name: vim}, changes: *unheld, runs: [apt-mark unhold -- vim]}
 - {state: pkg.uptodate, args: {refresh: true}, changes: *curl, runs: [apt-get ... upgrade --]}
+- {call: pkg.parse_arch, args: ["zsh:i386"], returns: {name: zsh, arch: i386}}
+- {call: pkg.get_mark, given: {commands: {apt-mark showauto: "libcurl4\n"}}, returns: [libcurl4]}
+- {call: pkg.set_mark, args: [[curl]], returns: true, runs: [apt-mark manual -- curl]}
+- call: pkg.show
+  args: [curl]
+  kwargs: {filter: depends}
+  given: {commands: {apt-cache show -- curl: "Package: curl\nVersion: 7.88-2\nDepends: libc6\nDescription: A tool\n more\n\n"}}
+  returns: {curl: {"7.88-2": {Depends: libc6}}}
+- call: pkg.set_selections
+  kwargs: {selection: {hold: [curl]}}
+  given: {commands: {dpkg --get-selections: "curl\t\tinstall\n", dpkg --set-selections: {then: {commands: {dpkg --get-selections: "curl\t\thold\n"}}}}}
+  returns: {curl: {old: install, new: hold}}
+  runs: [{command: dpkg --set-selections, stdin: "curl hold\n"}]
+- {call: pkg.services_need_restart, given: {commands: {checkrestart --machine --package: "SERVICE:nginx,812,/usr/sbin/nginx\n"}}, returns: [nginx]}
+- call: pkg.file_dict
+  args: [curl]
+  given: {commands: {dpkg-query --listfiles -- curl: "/usr/bin/curl\n"}}
+  returns: {errors: [], packages: {curl: [/usr/bin/curl]}}
+- call: pkg.verify
+  args: [curl]
+  given: {commands: {dpkg --verify -- curl: "??5?????? c /etc/curlrc\nmissing     /usr/bin/curl\n"}}
+  returns: {/etc/curlrc: {type: config, mismatch: [md5sum]}, /usr/bin/curl: {missing: true}}
+- {call: pkg.clean_metadata, returns: "..."}
+- {call: pkg.list_updates, returns: {curl: "7.88-2"}}
+- {call: pkg.get_locked_packages, returns: [vim]}
+- {call: pkg.which, args: [/usr/bin/curl], given: {commands: {dpkg-query --search -- /usr/bin/curl: "curl: /usr/bin/curl\n"}}, returns: curl}
+- call: pkg.add_repo_key
+  kwargs: {text: "-----BEGIN PGP PUBLIC KEY BLOCK-----\n\nAAAA\n-----END PGP PUBLIC KEY BLOCK-----\n", keyfile: shop.asc}
+  returns: true
+  files: {/etc/apt/keyrings: {directory: true}, /etc/apt/keyrings/shop.asc: "-----BEGIN PGP..."}
+- {call: pkg.del_repo_key, kwargs: {keyid: "0123ABCD"}, returns: "0123ABCD", runs: [apt-key del 0123ABCD]}

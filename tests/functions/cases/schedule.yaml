@@ -49,3 +49,4 @@ cases:
   sends: [{change_schedule: {highstate: ..., ping: *ping}}]
 - {state: schedule.absent, args: {name: highstate}, changes: {highstate: removed}, sends: [{change_schedule: {}}]}
 - {state: schedule.disabled, args: {name: highstate}, predicts: {result: null}, sends: *disabled}
+- {state: schedule.enabled, args: {name: highstate}, comment: Enabled job highstate from schedule}

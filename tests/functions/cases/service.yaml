@@ -83,3 +83,9 @@ cases:
   changes: {legacy: true}
   runs: [/etc/init.d/legacy start]
 - {state: service.unmasked, args: {name: cups}, given: {files: *masked}, changes: {masked: {old: true, new: false}}, runs: [*unmask]}
+- call: service.get_static
+  given: {commands: {systemctl --no-pager is-enabled -- cups.service: "static\n", systemctl --no-pager list-unit-files ...: "cups.service static\nnginx.service enabled\n"}}
+  returns: [cups]
+- call: service.execs
+  given: {commands: {systemctl --no-pager show -- nginx.service: "ExecStart={ path=/usr/sbin/nginx ; argv[]=nginx }\n", systemctl --no-pager show -- cups.service: "Id=cups.service\n"}}
+  returns: {nginx: /usr/sbin/nginx}

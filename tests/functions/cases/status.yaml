@@ -30,3 +30,21 @@ cases:
 - call: status.w
   given: {commands: {w -fh: "alice pts/0 09:00 1.00s 0.10s 0.01s vim notes\n"}}
   returns: [{user: alice, tty: pts/0, login: "09:00", idle: 1.00s, jcpu: 0.10s, pcpu: 0.01s, what: vim notes}]
+- call: status.netstats
+  given: {files: {/proc/net/netstat: "TcpExt: SyncookiesSent TW\nTcpExt: 0 7\n"}}
+  returns: {TcpExt: {SyncookiesSent: 0, TW: 7}}
+- {call: status.custom, given: {opts: {status.meminfo.custom: [MemFree, None]}}, returns: {MemFree: {value: "100", unit: kB}, None: UNKNOWN}}
+- call: status.all_status
+  given: {files: {/proc/net/netstat: "TcpExt: SyncookiesSent TW\nTcpExt: 0 7\n", /proc/loadavg: "0.50 1.00 2.00 1/100 9\n", /proc/net/dev: "a\nb\n eth0: 100 2 0 0 0 0 0 0 300 4 0 1 0 0 0 0\n", /proc/diskstats: "8 0 sda 1 0 8 3 2 0 16 4 0 5 7\n8 1 sda1 1 0 8 3 2 0 16 4 0 5 7\n", /sys/block/sda: {directory: true}, /proc/cpuinfo: "model: 1\n", /proc/uptime: "60.0 1\n"}, commands: {w -fh: "", who -s: ""}}
+  returns: {netstats: {TcpExt: "..."}, w: [], "...": "..."}
+- state: status.loadavg
+  args: {name: "1-min", maximum: 4}
+  given: {files: {/proc/loadavg: "0.50 1.00 2.00 1/100 9\n"}}
+  comment: Load avg in acceptable range
+- state: status.loadavg
+  args: {name: "15-min", maximum: 1.5}
+  given: {files: {/proc/loadavg: "0.50 1.00 2.00 1/100 9\n"}}
+  result: false
+  comment: Load avg is above maximum of 1.5 at 2
+- {state: status.process, args: {name: nginx}}
+- {state: status.process, args: {name: postgres}, result: false}

@@ -8,3 +8,4 @@ cases:
 - {call: sys.argspec, args: [environ.get], returns: {environ.get: {args: [key, default], defaults: [""], varargs: null, kwargs: null}}}
 - {call: sys.state_argspec, args: [file.exists], returns: {file.exists: {args: [name], defaults: null, ...: ...}}}
 - {call: sys.reload_modules, returns: true}
+- {call: sys.list_renderers, args: ["j*"], returns: [jinja, json]}

@@ -1,6 +1,7 @@
-//! Unpacking archives.
+//! Packing and unpacking archives.
 
 mod extracted;
+mod functions;
 mod members;
 mod program;
 mod stamp;
@@ -19,8 +20,20 @@ use crate::{Ctx, Module, state};
 
 pub(crate) const MODULE: Module = Module {
     name: "archive",
-    doc: "Unpack tar and zip archives.",
-    functions: &[LIST],
+    doc: "Pack and unpack tar and zip archives.",
+    functions: &[
+        functions::CMD_UNZIP,
+        functions::CMD_ZIP,
+        functions::GUNZIP,
+        functions::GZIP,
+        functions::IS_ENCRYPTED,
+        LIST,
+        functions::RAR,
+        functions::TAR,
+        functions::UNRAR,
+        functions::UNZIP,
+        functions::ZIP,
+    ],
     states: &[state::<extracted::Extracted>("extracted")],
 };
 

@@ -35,6 +35,21 @@ pub(super) fn context(host: &Host, path: &Path) -> Result<String> {
     Ok(host.probe(&Command::new("stat").args(["-c", "%C", "--"]).arg(path))?.check()?.stdout_text().trim().to_owned())
 }
 
+/// Gives the policy a rule for the context that a path has, or the next relabelling would undo it.
+pub(super) fn keep_in_policy(host: &Host, path: &Path) -> Result<()> {
+    if let [user, _, kind, range] = context(host, path)?.splitn(4, ':').collect::<Vec<_>>()[..] {
+        let rule = |action| {
+            Command::new("semanage")
+                .args(["fcontext", action, "-s", user, "-t", kind, "-r", range])
+                .arg(regex::escape(&text(path)))
+        };
+        if !host.run(&rule("--add"))?.success() {
+            host.run(&rule("--modify"))?.check()?;
+        }
+    }
+    Ok(())
+}
+
 impl Labels {
     /// What a preview reports. A file that only the preview has made has no labels to compare.
     pub fn differences(&self, host: &Host, path: &Path) -> Result<Dict> {
@@ -101,17 +116,7 @@ impl Labels {
         }
         let options = wrong.iter().flat_map(|((_, option, _), _, new)| [*option, new]);
         host.run(&Command::new("chcon").args(options).arg(path))?.check()?;
-        // The policy gets a rule too, or the next relabelling would undo it.
-        if let [user, _, kind, range] = context(host, path)?.splitn(4, ':').collect::<Vec<_>>()[..] {
-            let rule = |action| {
-                Command::new("semanage")
-                    .args(["fcontext", action, "-s", user, "-t", kind, "-r", range])
-                    .arg(regex::escape(&text(path)))
-            };
-            if !host.run(&rule("--add"))?.success() {
-                host.run(&rule("--modify"))?.check()?;
-            }
-        }
+        keep_in_policy(host, path)?;
         let (old, new): (Vec<_>, Vec<_>) = wrong
             .iter()
             .map(|((.., heading), old, new)| (format!("{heading}: {old}"), format!("{heading}: {new}")))

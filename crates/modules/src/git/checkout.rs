@@ -36,7 +36,7 @@ impl State<Ctx> for Cloned {
                 move |git| {
                     let branch = branch.as_deref().map(|branch| format!("--branch={branch}"));
                     let args: Vec<&str> = ["clone"].into_iter().chain(branch.as_deref()).chain(["--", &name]).collect();
-                    git.create(&args).map(|()| Outcome::changed(done, changes))
+                    git.create(&args).map(|_| Outcome::changed(done, changes))
                 },
                 Git::foresee,
             ));
@@ -107,7 +107,7 @@ impl State<Ctx> for Present {
                 .chain(bare.then_some("--bare"))
                 .chain(options.iter().map(String::as_str))
                 .collect();
-            git.create(&args).map(|()| done)
+            git.create(&args).map(|_| done)
         };
         Ok(plan_with(git, "New repository would be created".into(), changes, apply, Git::foresee))
     }

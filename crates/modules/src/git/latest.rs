@@ -192,7 +192,7 @@ impl<'a> Job<'a> {
         if let Some(depth) = &depth {
             args.extend(["--depth", depth, "--branch", rev]);
         }
-        self.git.create(&[&args[..], &["--", name]].concat())
+        self.git.create(&[&args[..], &["--", name]].concat()).map(drop)
     }
 
     fn check_out_clone(&self, goal: &Goal) -> Result<()> {

@@ -1,20 +1,67 @@
 //! Git repositories, through the `git` program.
 
+mod arguments;
 mod checkout;
 mod config;
+mod history;
 mod latest;
 mod program;
+mod queries;
+mod remote;
+mod worktree;
 
-use natron_api::function;
-use natron_data::Result;
-
-use self::program::{Access, Git};
-use crate::{Ctx, Module, state};
+use crate::{Module, state};
 
 pub(crate) const MODULE: Module = Module {
     name: "git",
     doc: "Clone, update and configure Git repositories.",
-    functions: &[config::CONFIG_GET, CURRENT_BRANCH, DESCRIBE, REVISION, VERSION],
+    functions: &[
+        history::ADD,
+        history::ARCHIVE,
+        history::BRANCH,
+        history::CHECKOUT,
+        remote::CLONE,
+        history::COMMIT,
+        config::CONFIG_GET,
+        config::CONFIG_GET_REGEXP.named("config_get_regex"),
+        config::CONFIG_GET_REGEXP,
+        config::CONFIG_SET,
+        config::CONFIG_UNSET,
+        queries::CURRENT_BRANCH,
+        queries::DESCRIBE,
+        queries::DIFF,
+        history::DISCARD_LOCAL_CHANGES,
+        remote::FETCH,
+        history::INIT,
+        worktree::IS_WORKTREE,
+        queries::LIST_BRANCHES,
+        queries::LIST_TAGS,
+        worktree::LIST_WORKTREES,
+        remote::LS_REMOTE,
+        history::MERGE,
+        queries::MERGE_BASE,
+        queries::MERGE_TREE,
+        remote::PULL,
+        remote::PUSH,
+        history::REBASE,
+        remote::REMOTE_GET,
+        remote::REMOTE_REFS,
+        remote::REMOTE_SET,
+        remote::REMOTES,
+        history::RESET,
+        queries::REV_PARSE,
+        queries::REVISION,
+        history::RM,
+        history::STASH,
+        queries::STATUS,
+        history::SUBMODULE,
+        history::SYMBOLIC_REF,
+        history::TAG,
+        queries::VERSION,
+        worktree::WORKTREE_ADD,
+        worktree::WORKTREE_PRUNE,
+        worktree::WORKTREE_RM,
+    ],
     states: &[
         state::<checkout::Cloned>("cloned"),
         state::<config::ConfigSet>("config_set"),
@@ -24,51 +71,3 @@ pub(crate) const MODULE: Module = Module {
         state::<checkout::Present>("present"),
     ],
 };
-
-/// The branch that is checked out, or `HEAD` if there is none.
-#[function(".. user password ignore_retcode")]
-fn current_branch(
-    ctx: &Ctx,
-    /// The repository's absolute path.
-    cwd: String,
-    access: Access,
-) -> Result<String> {
-    Git::new(ctx, &cwd, access)?.ask(&["rev-parse", "--abbrev-ref", "HEAD"])
-}
-
-/// The commit that a revision names.
-#[function(".. user password ignore_retcode")]
-fn revision(
-    ctx: &Ctx,
-    /// The repository's absolute path.
-    cwd: String,
-    /// A branch, a tag, or any other name that git has for a commit.
-    #[default("HEAD")]
-    rev: program::Word,
-    /// Abbreviate the commit's id.
-    #[default(false)]
-    short: bool,
-    access: Access,
-) -> Result<String> {
-    Git::new(ctx, &cwd, access)?.ask(&["rev-parse", if short { "--short" } else { "--verify" }, &rev])
-}
-
-/// A revision's name, from the nearest tag.
-#[function(".. user password ignore_retcode")]
-fn describe(
-    ctx: &Ctx,
-    /// The repository's absolute path.
-    cwd: String,
-    /// A branch, a tag, or any other name that git has for a commit.
-    #[default("HEAD")]
-    rev: program::Word,
-    access: Access,
-) -> Result<String> {
-    Git::new(ctx, &cwd, access)?.ask(&["describe", "--always", &rev])
-}
-
-/// Git's version.
-#[function("")]
-fn version(ctx: &Ctx, access: Access) -> Result<Option<String>> {
-    Ok(Git::new(ctx, "/", access)?.ask(&["--version"])?.split(' ').nth(2).map(str::to_owned))
-}

@@ -51,7 +51,7 @@ pub(super) struct Access {
     #[source(Sources)]
     identity: Vec<String>,
     /// The user name for HTTPS.
-    https_user: Option<String>,
+    pub https_user: Option<String>,
     /// The password for HTTPS.
     #[secret]
     https_pass: Option<String>,
@@ -141,13 +141,20 @@ impl<'a> Git<'a> {
         Ok(Some(self.probe(args)?).filter(Output::success).map(|output| self.text(&output).trim_end().to_owned()))
     }
 
+    /// Runs a command that may change something, and returns what it printed. Some print their news as errors.
+    pub fn tell(&self, args: &[&str], with_stderr: bool) -> Result<String> {
+        let output = self.host.run(&self.command(&self.directory, args).merge_stderr(with_stderr))?.check()?;
+        Ok(self.text(&output).trim_end().to_owned())
+    }
+
     pub fn run(&self, args: &[&str]) -> Result<()> {
         self.host.run(&self.command(&self.directory, args))?.check().map(drop)
     }
 
     /// For a command that makes the directory, whose path it is given last.
-    pub fn create(&self, args: &[&str]) -> Result<()> {
-        self.host.run(&self.command(Path::new("/"), args).arg(&self.directory))?.check().map(drop)
+    pub fn create(&self, args: &[&str]) -> Result<String> {
+        let output = self.host.run(&self.command(Path::new("/"), args).arg(&self.directory))?.check()?;
+        Ok(self.text(&output).trim_end().to_owned())
     }
 
     pub fn commit(&self, revision: &str) -> Result<Option<String>> {

@@ -5,13 +5,13 @@ use natron_data::{Dict, Result, Value, bail, error};
 use natron_host::Command;
 
 use crate::blockdev::{DUMP, FORMAT, FSTYPE, RESIZE2FS, TUNE, WIPE};
-use crate::{Ctx, Module, words};
+use crate::{Ctx, Module, state, words};
 
 pub(crate) const MODULE: Module = Module {
     name: "disk",
     doc: "See how full the file systems are.",
-    functions: &[BLKID, DUMP, FORMAT, FSTYPE, INODEUSAGE, PERCENT, RESIZE2FS, TUNE, USAGE, WIPE],
-    states: &[],
+    functions: &[BLKID, DUMP, FORMAT, FSTYPE, GET_FSTYPE_FROM_PATH, INODEUSAGE, PERCENT, RESIZE2FS, TUNE, USAGE, WIPE],
+    states: &[state::<super::limits::Disk>("status")],
 };
 
 /// The rows of `df` by mount point. It fails as a whole for one mount that it cannot read, and still prints the rest.
@@ -84,4 +84,14 @@ fn blkid(
     let output = ctx.host().probe(&Command::new("blkid").args(args))?;
     let output = if output.code == FOUND_NOTHING { output } else { output.check()? };
     output.stdout_text().lines().filter_map(|line| line.split_once(": ")).map(entry).collect()
+}
+
+/// Returns the type of the file system that holds a path.
+#[function]
+fn get_fstype_from_path(
+    ctx: &Ctx,
+    /// Any path on it.
+    path: String,
+) -> Result<String> {
+    Ok(super::ask(ctx, "df", &["--output=fstype", "--", &path])?.lines().nth(1).unwrap_or_default().trim().to_owned())
 }

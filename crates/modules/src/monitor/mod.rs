@@ -1,10 +1,13 @@
 //! What people ask of a machine by hand: its load, its disks and its processes.
 
+mod activity;
 pub(crate) mod disk;
+mod limits;
 mod processes;
 pub(crate) mod ps;
 pub(crate) mod status;
 pub(crate) mod system;
+mod usage;
 
 use natron_data::{Result, error};
 use natron_host::Command;
@@ -40,4 +43,12 @@ fn mounts(ctx: &Ctx) -> Result<Vec<[String; 4]>> {
     let entry =
         |line: &str| line.split(' ').take(4).map(|word| word.replace("\\040", " ")).collect::<Vec<_>>().try_into().ok();
     Ok(ctx.host().read_text("/proc/mounts")?.lines().filter_map(entry).collect())
+}
+
+fn percentage(part: u64, whole: u64) -> f64 {
+    if whole == 0 { 0.0 } else { (part as f64 * 1000.0 / whole as f64).round() / 10.0 }
+}
+
+fn seconds(count: f64) -> Result<std::time::Duration> {
+    std::time::Duration::try_from_secs_f64(count).map_err(|_| error!("that is no length of time"))
 }

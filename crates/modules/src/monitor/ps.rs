@@ -5,7 +5,8 @@ use natron_data::regex::{self, Flags, Regex};
 use natron_data::{Dict, List, Result, Value, bail, dict, error, list};
 
 use super::processes::{self, Process};
-use super::{ask, fields, mounts, number, space, strftime};
+use super::usage::{BOOT_TIME, DISK_PARTITIONS, DISK_USAGE};
+use super::{activity, ask, fields, number, percentage, seconds};
 use crate::{Ctx, Module};
 
 pub(crate) const MODULE: Module = Module {
@@ -14,25 +15,31 @@ pub(crate) const MODULE: Module = Module {
     functions: &[
         BOOT_TIME,
         CPU_PERCENT,
+        activity::CPU_TIMES,
+        activity::DISK_IO_COUNTERS,
         DISK_PARTITIONS,
+        activity::DISK_PARTITION_USAGE,
         DISK_USAGE,
         GET_PID_LIST,
+        activity::GET_USERS,
         KILL_PID,
+        activity::LSOF,
+        activity::NETSTAT,
+        activity::NETWORK_IO_COUNTERS,
         NUM_CPUS,
         PGREP,
         PKILL,
         PROC_INFO,
         PSAUX,
+        activity::SS,
+        activity::STATUS,
         SWAP_MEMORY,
+        activity::TOP,
         TOTAL_PHYSICAL_MEMORY,
         VIRTUAL_MEMORY,
     ],
     states: &[],
 };
-
-fn percentage(part: u64, whole: u64) -> f64 {
-    if whole == 0 { 0.0 } else { (part as f64 * 1000.0 / whole as f64).round() / 10.0 }
-}
 
 /// Lists the process IDs.
 #[function]
@@ -219,8 +226,7 @@ fn cpu_percent(
     per_cpu: bool,
 ) -> Result<Value> {
     let before = ticks(ctx)?;
-    ctx.host()
-        .sleep(std::time::Duration::try_from_secs_f64(interval).map_err(|_| error!("that is no length of time"))?);
+    ctx.host().sleep(seconds(interval)?);
     let busy = |(old, new): (&(u64, u64), (u64, u64))| {
         let idle = new.0.saturating_sub(old.0);
         let total = new.1.saturating_sub(old.1);
@@ -228,41 +234,4 @@ fn cpu_percent(
     };
     let mut shares = before.iter().zip(ticks(ctx)?).map(busy);
     Ok(if per_cpu { shares.skip(1).collect::<Vec<_>>().into() } else { shares.next().into() })
-}
-
-/// Returns when the machine booted, in seconds or in a `strftime` format.
-#[function]
-fn boot_time(
-    ctx: &Ctx,
-    /// A `strftime` format.
-    time_format: Option<String>,
-) -> Result<Value> {
-    let seconds = number(ctx.host().read_text("/proc/stat")?.lines().find_map(|line| line.strip_prefix("btime ")));
-    let local =
-        || jiff::Timestamp::from_second(seconds as i64).unwrap_or_default().to_zoned(jiff::tz::TimeZone::system());
-    time_format.map_or(Ok(seconds.into()), |format| strftime(&local(), &format).map(Into::into))
-}
-
-/// Returns the use of the file system that holds a path, in bytes.
-#[function]
-fn disk_usage(
-    ctx: &Ctx,
-    /// Any path on the file system.
-    path: String,
-) -> Result<Dict> {
-    let [total, free, available] = space(ctx, &path)?;
-    let used = total.saturating_sub(free);
-    Ok(dict! { "total" => total, "used" => used, "free" => available, "percent" => percentage(used, used + available) })
-}
-
-/// Lists the mounts of real devices, or with `all` every mount.
-#[function]
-fn disk_partitions(
-    ctx: &Ctx,
-    /// Include file systems that have no device, such as `proc`.
-    #[default(false)]
-    all: bool,
-) -> Result<Vec<Dict>> {
-    let chosen = mounts(ctx)?.into_iter().filter(|[device, ..]| all || device.starts_with('/'));
-    Ok(chosen.map(|mount| ["device", "mountpoint", "fstype", "opts"].into_iter().zip(mount).collect()).collect())
 }

@@ -1,20 +1,20 @@
 //! `status.*`: the kernel's counters.
 
-use natron_api::{Rest, function};
+use natron_api::{Args, Rest, function};
 use natron_data::regex::{Flags, Regex};
 use natron_data::{Dict, Result, Value, dict, glob};
 
-use super::{ask, fields, mounts, number, processes, space, strftime};
-use crate::{Ctx, Module};
+use super::{ask, fields, limits, mounts, number, processes, space, strftime};
+use crate::{Ctx, Module, state};
 
 pub(crate) const MODULE: Module = Module {
     name: "status",
     doc: "Read the machine's load, memory and counters.",
     functions: &[
-        CPUINFO, CPUSTATS, DISKSTATS, DISKUSAGE, LOADAVG, MEMINFO, NETDEV, NPROC, PID, PROCS, TIME, UPTIME, VERSION,
-        VMSTATS, W,
+        ALL_STATUS, CPUINFO, CPUSTATS, CUSTOM, DISKSTATS, DISKUSAGE, LOADAVG, MEMINFO, NETDEV, NETSTATS, NPROC, PID,
+        PROCS, TIME, UPTIME, VERSION, VMSTATS, W,
     ],
-    states: &[],
+    states: &[state::<limits::LoadAverage>("loadavg"), state::<limits::Process>("process")],
 };
 
 fn counters<'a>(names: &[&str], words: impl Iterator<Item = &'a str>) -> Dict {
@@ -87,7 +87,7 @@ fn vmstats(ctx: &Ctx) -> Result<Dict> {
 
 /// Returns each disk's counters.
 #[function]
-fn diskstats(ctx: &Ctx) -> Result<Dict> {
+pub(super) fn diskstats(ctx: &Ctx) -> Result<Dict> {
     const NAMES: [&str; 14] = [
         "major",
         "minor",
@@ -115,7 +115,7 @@ fn diskstats(ctx: &Ctx) -> Result<Dict> {
 
 /// Returns each network interface's counters.
 #[function]
-fn netdev(ctx: &Ctx) -> Result<Dict> {
+pub(super) fn netdev(ctx: &Ctx) -> Result<Dict> {
     const NAMES: [&str; 16] = [
         "rx_bytes",
         "rx_packets",
@@ -217,4 +217,40 @@ fn w(ctx: &Ctx) -> Result<Vec<Dict>> {
         session
     };
     Ok(ask(ctx, "w", &["-fh"])?.lines().map(session).collect())
+}
+
+/// Returns the counters of the kernel's network protocols.
+#[function]
+fn netstats(ctx: &Ctx) -> Result<Dict> {
+    let text = ctx.host().read_text("/proc/net/netstat")?;
+    let rows: Vec<_> = fields(&text).collect();
+    // Each protocol has a line of names, and then one of numbers.
+    let protocol = |pair: &[(&str, &str)]| {
+        (pair[0].0.to_owned(), counters(&Vec::from_iter(pair[0].1.split(' ')), pair[1].1.split(' ')))
+    };
+    Ok(rows.chunks_exact(2).map(protocol).collect())
+}
+
+/// Returns all of these, by function.
+#[function]
+fn all_status(ctx: &Ctx) -> Result<Dict> {
+    let names = "cpuinfo cpustats diskstats diskusage loadavg meminfo netdev netstats uptime vmstats w";
+    names.split(' ').map(|name| Ok((name, ctx.call(&format!("status.{name}"), Args::default())?))).collect()
+}
+
+/// Returns the fields that options such as `status.meminfo.custom` list.
+#[function]
+fn custom(ctx: &Ctx) -> Result<Dict> {
+    let chosen = Dict::new();
+    for (option, names) in
+        ctx.call("config.dot_vals", Args::of(["status"]))?.as_dict().map(Dict::items).unwrap_or_default()
+    {
+        let function = option.as_str().and_then(|option| option.strip_suffix(".custom"));
+        let Some(function) = function.filter(|name| *name != "status.custom" && name.contains('.')) else { continue };
+        let all = ctx.call(function, Args::default())?.as_dict().cloned().unwrap_or_default();
+        for name in names.to_vec().unwrap_or_default() {
+            chosen.insert(&name, all.get(&name).unwrap_or("UNKNOWN".into()));
+        }
+    }
+    Ok(chosen)
 }

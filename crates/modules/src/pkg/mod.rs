@@ -1,6 +1,7 @@
 //! Packages, with apt or with dnf and yum.
 
 mod advance;
+mod apt_only;
 mod capability;
 mod download;
 mod files;
@@ -8,6 +9,7 @@ mod functions;
 mod hold;
 mod hooks;
 mod install;
+pub(crate) mod low;
 mod queries;
 mod remove;
 mod request;
@@ -22,42 +24,56 @@ use natron_host::providers::packages::Versions;
 use self::functions::*;
 use self::queries::*;
 use crate::package_manager::packages;
-use crate::pkgrepo::{DEL_REPO, GET_REPO, LIST_REPOS, MOD_REPO};
+use crate::pkgrepo::{ADD_REPO_KEY, DEL_REPO, DEL_REPO_KEY, GET_REPO, LIST_REPOS, MOD_REPO};
 use crate::{Module, state};
 
 pub(crate) const MODULE: Module = Module {
     name: "pkg",
     doc: "Install and remove packages, with apt on the Debian family, dnf or yum on the Red Hat family, and zypper on SUSE.",
     functions: &[
+        ADD_REPO_KEY,
         AUTOREMOVE,
+        LATEST_VERSION.named("available_version"),
+        REFRESH_DB.named("clean_metadata"),
         DEL_REPO,
+        DEL_REPO_KEY,
+        low::FILE_DICT,
         FILE_LIST,
+        LIST_HOLDS.named("get_locked_packages"),
+        apt_only::GET_MARK,
         GET_REPO,
         GET_SELECTIONS,
         HOLD,
         INFO_INSTALLED,
         INSTALL,
         LATEST_VERSION,
-        LATEST_VERSION.named("available_version"),
         LIST_DOWNLOADED,
         LIST_HOLDS,
         LIST_INSTALLED_PATCHES,
         LIST_PATCHES,
         LIST_PKGS,
-        LIST_REPO_PKGS,
         LIST_REPOS,
+        LIST_REPO_PKGS,
+        LIST_UPGRADES.named("list_updates"),
         LIST_UPGRADES,
         MOD_REPO,
         NORMALIZE_NAME,
         OWNER,
+        apt_only::PARSE_ARCH,
         PURGE,
         REFRESH_DB,
         REMOVE,
+        apt_only::SERVICES_NEED_RESTART,
+        apt_only::SET_MARK,
+        apt_only::SET_SELECTIONS,
+        apt_only::SHOW,
         UNHOLD,
         UPGRADE,
         UPGRADE_AVAILABLE,
+        low::VERIFY,
         VERSION,
         VERSION_CMP,
+        OWNER.named("which"),
     ],
     states: &[
         state::<download::Downloaded>("downloaded"),

@@ -9,7 +9,7 @@ use super::rpm_only::rpm;
 use super::{download, packages, written};
 use crate::Ctx;
 
-fn texts(names: &Rest) -> Vec<String> {
+pub(super) fn texts(names: &Rest) -> Vec<String> {
     names.0.iter().map(Value::to_string).collect()
 }
 

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use natron_api::Params;
+use natron_api::{Params, function};
 use natron_data::{Kind, Result, bail, error};
 use natron_host::{Attributes, Command};
 
@@ -139,4 +139,45 @@ pub(super) fn remove(ctx: &Ctx, id: &str) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// Adds a key that apt trusts. With `keyfile` it goes in `keydir`, for a source's `signed-by`.
+#[function]
+pub(crate) fn add_repo_key(
+    ctx: &Ctx,
+    /// Where the key is fetched from.
+    path: Option<String>,
+    /// The key itself.
+    text: Option<String>,
+    /// The server to fetch `keyid` from.
+    keyserver: Option<String>,
+    /// The key to fetch.
+    keyid: Vec<String>,
+    /// Add it with `apt-key`, where that is installed and there is no `keyfile`.
+    #[default(true)]
+    aptkey: bool,
+    /// The directory of `keyfile`.
+    #[default(KEYRINGS)]
+    keydir: String,
+    /// The file to write it to.
+    keyfile: Option<String>,
+) -> Result<bool> {
+    let keyid = if keyserver.is_some() { keyid } else { Vec::new() };
+    let keys = Keys { key_url: path, key_text: text, keyid, keyserver, aptkey, allow_insecure_key: true };
+    if !keys.are_given() {
+        bail!("give one of `path`, `text` and `keyserver` with `keyid`");
+    }
+    keys.check()?;
+    let file = keyfile.map(|name| Path::new(&keydir).join(name).display().to_string());
+    keys.install(ctx, file.as_deref()).map(|()| true)
+}
+
+/// Removes a key that apt trusts.
+#[function("")]
+pub(crate) fn del_repo_key(
+    ctx: &Ctx,
+    /// The key's id.
+    keyid: String,
+) -> Result<String> {
+    remove(ctx, &keyid).map(|()| keyid)
 }

@@ -11,6 +11,7 @@ mod stanza;
 mod yum;
 mod zypper;
 
+pub(crate) use self::keys::{ADD_REPO_KEY, DEL_REPO_KEY};
 use natron_api::{Extra, Extras, FromValue, Ignored, Inspection, Outcome, Params, State, Unsupported, function};
 use natron_data::{Dict, Result, Value, bail, dict};
 

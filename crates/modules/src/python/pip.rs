@@ -11,7 +11,19 @@ use crate::{Ctx, Module, cmd, state};
 pub(crate) const MODULE: Module = Module {
     name: "pip",
     doc: "Manage Python packages.",
-    functions: &[FREEZE, INSTALL, LIST, LIST_UPGRADES, UNINSTALL, VERSION],
+    functions: &[
+        FREEZE,
+        INSTALL,
+        IS_INSTALLED,
+        LIST,
+        LIST_ALL_VERSIONS,
+        LIST.named("list_freeze_parse"),
+        LIST_UPGRADES,
+        UNINSTALL,
+        UPGRADE,
+        UPGRADE_AVAILABLE,
+        VERSION,
+    ],
     states: &[state::<Installed>("installed"), state::<Removed>("removed"), state::<UpToDate>("uptodate")],
 };
 
@@ -143,26 +155,7 @@ impl State<Ctx> for UpToDate {
         if outdated.is_empty() {
             return Ok(Outcome::unchanged("System is already up-to-date.").into());
         }
-        let apply = move || {
-            let before = pip.packages(ctx)?;
-            ctx.host()
-                .run(
-                    &pip.command(ctx, "install")?
-                        .args(["--upgrade", "--"])
-                        .args(outdated.iter().map(ToString::to_string)),
-                )?
-                .check()?;
-            let changed = pip.packages(ctx)?.into_iter().filter(|(name, new)| before.get(name) != Some(new));
-            let changed: Dict = changed
-                .map(|(name, new)| {
-                    (name.clone(), dict! { "old" => before.get(&name).cloned().unwrap_or_default(), "new" => new })
-                })
-                .collect();
-            Ok(Outcome::changed(
-                "Upgrade successful.",
-                dict! { "changes" => changed, "result" => true, "comment" => "" },
-            ))
-        };
+        let apply = move || Ok(Outcome::changed("Upgrade successful.", upgraded(ctx, &pip, &outdated)?));
         Ok(Plan::new("System update will be performed", Dict::new(), apply).foreseen(|| doubt(ctx)).into())
     }
 
@@ -223,4 +216,89 @@ fn uninstall(
     pip: Pip,
 ) -> Result<Dict> {
     Ok(cmd::report(&ctx.host().run(&pip.command(ctx, "uninstall")?.args(["--yes", "--"]).args(pkgs.0))?))
+}
+
+fn upgraded(ctx: &Ctx, pip: &Pip, outdated: &[natron_data::Value]) -> Result<Dict> {
+    let before = pip.packages(ctx)?;
+    ctx.host()
+        .run(&pip.command(ctx, "install")?.args(["--upgrade", "--"]).args(outdated.iter().map(ToString::to_string)))?
+        .check()?;
+    let changed = pip.packages(ctx)?.into_iter().filter(|(name, new)| before.get(name) != Some(new));
+    let changed: Dict = changed
+        .map(|(name, new)| {
+            (name.clone(), dict! { "old" => before.get(&name).cloned().unwrap_or_default(), "new" => new })
+        })
+        .collect();
+    Ok(dict! { "changes" => changed, "result" => true, "comment" => "" })
+}
+
+/// Upgrades every package, and returns the `changes`.
+#[function]
+fn upgrade(ctx: &Ctx, pip: Pip) -> Result<Dict> {
+    match list_upgrades(ctx, pip.clone())?.keys() {
+        outdated if outdated.is_empty() => Ok(dict! { "changes" => Dict::new(), "result" => true, "comment" => "" }),
+        outdated => upgraded(ctx, &pip, &outdated),
+    }
+}
+
+/// Whether a package is installed.
+#[function]
+fn is_installed(
+    ctx: &Ctx,
+    /// The package.
+    pkgname: String,
+    pip: Pip,
+) -> Result<bool> {
+    Ok(pip.packages(ctx)?.contains_key(&normalize(&pkgname)))
+}
+
+/// Whether a package has a newer version.
+#[function]
+fn upgrade_available(
+    ctx: &Ctx,
+    /// The package.
+    pkg: String,
+    pip: Pip,
+) -> Result<bool> {
+    Ok(list_upgrades(ctx, pip)?.keys().iter().any(|name| normalize(&name.to_str()) == normalize(&pkg)))
+}
+
+#[derive(Params)]
+struct Releases {
+    /// Include alpha versions.
+    #[default(false)]
+    include_alpha: bool,
+    /// Include beta versions.
+    #[default(false)]
+    include_beta: bool,
+    /// Include release candidates.
+    #[default(false)]
+    include_rc: bool,
+    /// The index to ask.
+    index_url: Option<String>,
+    /// Another index to ask too.
+    extra_index_url: Option<String>,
+}
+
+/// The versions of a package that its index has, oldest first. It needs pip 21.2 or later.
+#[function("pkg bin_env include_alpha include_beta include_rc user cwd index_url extra_index_url")]
+fn list_all_versions(
+    ctx: &Ctx,
+    /// The package.
+    pkg: String,
+    releases: Releases,
+    pip: Pip,
+) -> Result<Option<Vec<String>>> {
+    let mut command = pip.command(ctx, "index")?.args(["versions", "--pre", "--", &pkg]);
+    // An index's address may hold a password.
+    for (name, url) in [("PIP_INDEX_URL", &releases.index_url), ("PIP_EXTRA_INDEX_URL", &releases.extra_index_url)] {
+        command = url.iter().fold(command, |command, url| command.env(name, url));
+    }
+    let listing = ctx.host().probe(&command)?;
+    let kinds = [("a", releases.include_alpha), ("b", releases.include_beta), ("rc", releases.include_rc)];
+    let is_wanted = |version: &&str| kinds.iter().all(|(mark, is_included)| *is_included || !version.contains(mark));
+    let versions = |line: &str| {
+        Some(line.strip_prefix("Available versions: ")?.rsplit(", ").filter(is_wanted).map(str::to_owned).collect())
+    };
+    Ok(listing.stdout_text().lines().find_map(versions))
 }

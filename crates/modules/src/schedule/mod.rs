@@ -30,7 +30,12 @@ pub(crate) const MODULE: Module = Module {
         SAVE,
         SHOW_NEXT_FIRE_TIME,
     ],
-    states: &[state::<Absent>("absent"), state::<Disabled>("disabled"), state::<Present>("present")],
+    states: &[
+        state::<Absent>("absent"),
+        state::<Disabled>("disabled"),
+        state::<states::Enabled>("enabled"),
+        state::<Present>("present"),
+    ],
 };
 
 #[derive(Params)]

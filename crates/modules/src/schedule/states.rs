@@ -79,16 +79,33 @@ pub(super) struct Disabled {
 
 impl State<Ctx> for Disabled {
     fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
-        let Self { name, persistence } = self;
-        let Some(job) = find(ctx, &name)? else { return Ok(not_present(&name)) };
-        let done = Outcome::unchanged(format!("Disabled job {name} from schedule"));
-        if !job.flag("enabled") {
-            return Ok(done.into());
-        }
-        // Salt reports no changes for it.
-        let would = format!("Job: {name} would be disabled in schedule.");
-        Ok(Plan::new(would, Dict::new(), move || persistence.switch(ctx, &name, &job, false).map(|()| done))
-            .reported_only()
-            .into())
+        switched(ctx, self.name, self.persistence, false)
     }
+}
+
+/// Lets a job run.
+#[derive(Params)]
+pub(super) struct Enabled {
+    /// The job's name.
+    name: String,
+    persistence: Persistence,
+}
+
+impl State<Ctx> for Enabled {
+    fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
+        switched(ctx, self.name, self.persistence, true)
+    }
+}
+
+fn switched(ctx: &Ctx, name: String, persistence: Persistence, enabled: bool) -> Result<Inspection<'_>> {
+    let Some(job) = find(ctx, &name)? else { return Ok(not_present(&name)) };
+    let word = if enabled { "Enabled" } else { "Disabled" };
+    let done = Outcome::unchanged(format!("{word} job {name} from schedule"));
+    if job.flag("enabled") == enabled {
+        return Ok(done.into());
+    }
+    // Salt reports no changes for it.
+    let would = format!("Job: {name} would be {} in schedule.", word.to_lowercase());
+    let apply = move || persistence.switch(ctx, &name, &job, enabled).map(|()| done);
+    Ok(Plan::new(would, Dict::new(), apply).reported_only().into())
 }

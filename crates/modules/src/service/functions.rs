@@ -332,3 +332,18 @@ pub(super) fn show(
     let listing = ctx.host().systemd()?.properties(&name)?;
     Ok(listing.lines().filter_map(|line| line.split_once('=')).map(|(name, text)| (name, typed(name, text))).collect())
 }
+
+/// Lists the services that other units start, and that cannot be enabled.
+#[function]
+pub(super) fn get_static(ctx: &Ctx, _root: Unsupported) -> Result<Vec<String>> {
+    select(ctx, |services, name| Ok(services.boot(name)? == Boot::Fixed))
+}
+
+/// Returns the program of each systemd service.
+#[function]
+pub(super) fn execs(ctx: &Ctx, _root: Unsupported) -> Result<Dict> {
+    let program = |name: &String| {
+        Some((name.clone(), show(ctx, name.clone(), Unsupported).ok()?.get_dict("ExecStart")?.get("path")?))
+    };
+    Ok(select(ctx, |_, name| Ok(!name.ends_with('@')))?.iter().filter_map(program).collect())
+}
