@@ -28,6 +28,10 @@ impl Python<'_> {
             ("state", [Value::Str(name), positional, Value::Dict(named), test]) => {
                 self.site.run_built_in(name, call_args(positional, named), test.is_truthy())?.into()
             }
+            ("scratch_state", [Value::Str(name), positional, Value::Dict(named), _]) => {
+                // It works in a temporary directory, which Python must find as it leaves it, in a preview too.
+                host.on_real_machine(|| self.site.run_built_in(name, call_args(positional, named), false))?.into()
+            }
             ("master", [Value::Str(command), Value::Dict(fields)]) => {
                 self.site.ask_own_master(command, fields.clone())?
             }

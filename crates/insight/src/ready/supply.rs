@@ -119,6 +119,13 @@ impl<'a> Supply<'a> {
         match kind {
             Kind::Runners => self.question.runners.iter().any(|own| own == name),
             Kind::Wheel => self.question.wheels.iter().any(|own| own == name),
+            Kind::Modules
+                if name
+                    .strip_prefix("file.")
+                    .is_some_and(|own| Installed::is_embedded("_natron.file_helpers", own)) =>
+            {
+                true
+            }
             _ => self.session.has_built_in(kind, name),
         }
     }

@@ -16,6 +16,14 @@ fn command(ctx: &Ctx, program: &str) -> Result<Command> {
     Ok(Command::new(program))
 }
 
+pub(super) fn unneeded(ctx: &Ctx) -> Result<Vec<String>> {
+    let plan = ctx.host().probe(&command(ctx, "apt-get")?.args(["--just-print", "autoremove"]))?.check()?;
+    let removed = |line: &str| Some(line.strip_prefix("Remv ")?.split(' ').next()?.to_owned());
+    let mut names: Vec<_> = plan.stdout_text().lines().filter_map(removed).collect();
+    names.sort();
+    Ok(names)
+}
+
 fn checked_mark(mark: &str) -> Result<&str> {
     if matches!(mark, "auto" | "manual") { Ok(mark) } else { bail!("mark must be one of 'auto' or 'manual'.") }
 }

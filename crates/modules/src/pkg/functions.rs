@@ -98,13 +98,18 @@ pub(super) fn purge(
 #[function]
 pub(super) fn autoremove(
     ctx: &Ctx,
-    _list_only: natron_api::Unsupported,
+    /// On apt, only list them.
+    #[default(false)]
+    list_only: bool,
     /// On apt, remove their configuration files too.
     #[default(false)]
     purge: bool,
-) -> Result<Dict> {
+) -> Result<Value> {
+    if list_only {
+        return super::apt_only::unneeded(ctx).map(Value::from);
+    }
     let packages = packages(ctx)?;
-    changing(&packages, || packages.autoremove(purge))?.result()
+    changing(&packages, || packages.autoremove(purge))?.result().map(Value::from)
 }
 
 /// Fetches the lists, and upgrades every package or those named.

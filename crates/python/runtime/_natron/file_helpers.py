@@ -23,10 +23,10 @@ PASSED_ON = ("encoding", "encoding_errors", "verify_ssl", "use_etag", "seuser", 
 _rendered: set[str] = set()
 
 
-def _run(function: str, name: str, test: bool, **arguments: object) -> Report:
+def _run(function: str, name: str, test: bool, request: str = "state", **arguments: object) -> Report:
     given = {key: value for key, value in arguments.items() if value is not None and (value != "" or key == "contents")}
     try:
-        report: Report = ask("state", f"file.{function}", [name], given, test)
+        report: Report = ask(request, f"file.{function}", [name], given, test)
     finally:
         shared.expire()
     return report
@@ -62,14 +62,12 @@ def get_managed(
         target = os.path.join(directory, "content")
         variables = {"name": name, "user": user, "group": group, "mode": mode, **(defaults or {})} if template else None
         report = _run(
-            "managed", target, False, source=source, template=template, source_hash=source_hash, saltenv=saltenv,
+            "managed", target, False, "scratch_state", source=source, template=template, source_hash=source_hash, saltenv=saltenv,
             source_hash_name=source_hash_name, context=context, defaults=variables, skip_verify=skip_verify, mode="0600",
             **_passed_on(kwargs),
         )
         if report["result"] is False:
             return "", {}, report["comment"]
-        if not os.path.exists(target):
-            raise CommandExecutionError("a preview cannot fetch a file: call `file.check_managed_changes`")
         descriptor, path = tempfile.mkstemp()
         os.close(descriptor)
         os.replace(target, path)
