@@ -83,3 +83,86 @@ dnf:
     dnf --quiet --disablerepo=* versionlock list: ""
     dnf --quiet -y list ... httpd: "Available Packages\nhttpd.x86_64 2.4-1 appstream\n"
     dnf --quiet -y updateinfo list --all: "  ALSA-2024:1 Important/Sec. curl-7.76-2.x86_64\ni ALBA-2023:1 bugfix curl-7.76-1.x86_64\n"
+
+# An authority, and a certificate that it has signed. They are used nowhere else.
+pki:
+  files:
+    /etc/pki/ca.key: &ca_key |
+      -----BEGIN PRIVATE KEY-----
+      MIGHAgEAMBMGByqGSM49AgEGCCqGSM49AwEHBG0wawIBAQQghN6DUzdRURE2SgBy
+      cJA4qWj3tQkQ1oYE4/2JvKrcExShRANCAARMtxsg0E7Nsu6jAVfzM2kBRx0NYyEs
+      KvsP4EOADXPNzZ/VHDqtpDdM2BjZS5vwOo9YfWz182ZyLvrUjmIcEuu1
+      -----END PRIVATE KEY-----
+    /etc/pki/ca.crt: &ca_crt |
+      -----BEGIN CERTIFICATE-----
+      MIIBYTCCAQigAwIBAgIBATAKBggqhkjOPQQDAjAPMQ0wCwYDVQQDDARSb290MCAX
+      DTI3MDEwMTEwMzIxMFoYDzIxMDkwMjIwMTAzMjEwWjAPMQ0wCwYDVQQDDARSb290
+      MFkwEwYHKoZIzj0CAQYIKoZIzj0DAQcDQgAETLcbINBOzbLuowFX8zNpAUcdDWMh
+      LCr7D+BDgA1zzc2f1Rw6raQ3TNgY2Uub8DqPWH1s9fNmci761I5iHBLrtaNTMFEw
+      HQYDVR0OBBYEFDReIDJ/5YTd8rp+Dkr1/VzEaUw4MB8GA1UdIwQYMBaAFDReIDJ/
+      5YTd8rp+Dkr1/VzEaUw4MA8GA1UdEwEB/wQFMAMBAf8wCgYIKoZIzj0EAwIDRwAw
+      RAIgDXUrjfQFLqzqIpqv22xe3FILbkHmnCqbzvmTNRj/QAECIC1mlSkkeN3nE51/
+      xTU/HExDxFgeaKuHrDrHp6TYNtQk
+      -----END CERTIFICATE-----
+    /etc/pki/ca.crl: &ca_crl |
+      -----BEGIN X509 CRL-----
+      MIGWMD0wCgYIKoZIzj0EAwIwDzENMAsGA1UEAwwEUm9vdBcNMjcwMTAxMTAzMjEw
+      WhgPMjA4MTEwMDQxMDMyMTBaMAoGCCqGSM49BAMCA0kAMEYCIQD4JLrjMVBDUbji
+      /bLWhVuWKslJHL76kwopU5vea4fWygIhAPmfiG+ME+kJQfPHDqhcu2VREeXYHhaY
+      q7NcCvFn58aF
+      -----END X509 CRL-----
+    /etc/pki/web.key: &web_key |
+      -----BEGIN PRIVATE KEY-----
+      MIGHAgEAMBMGByqGSM49AgEGCCqGSM49AwEHBG0wawIBAQQgsE6E9WJZv/EJ6OuB
+      vP1KqO/J5faTLIcCRr9LAYbYmrOhRANCAAQlxPalcUPNBhTn88OIN2pwRRqW/nbZ
+      tQtcnxSVMHTif48Xb0quk74g7YbRYrWis7pkEf6Ds8ZYDBQMN79CiXt1
+      -----END PRIVATE KEY-----
+    /etc/pki/web.csr: &web_csr |
+      -----BEGIN CERTIFICATE REQUEST-----
+      MIIBAjCBqQIBADAaMRgwFgYDVQQDDA93d3cuZXhhbXBsZS5jb20wWTATBgcqhkjO
+      PQIBBggqhkjOPQMBBwNCAAQlxPalcUPNBhTn88OIN2pwRRqW/nbZtQtcnxSVMHTi
+      f48Xb0quk74g7YbRYrWis7pkEf6Ds8ZYDBQMN79CiXt1oC0wKwYJKoZIhvcNAQkO
+      MR4wHDAaBgNVHREEEzARgg93d3cuZXhhbXBsZS5jb20wCgYIKoZIzj0EAwIDSAAw
+      RQIhAMPFr4aLNZapdG0TrcdCpdKdyR56Yz2QC8B6ME/wPXjbAiB9hKtNX2favMMb
+      Fsi2X6YYmsjKs9aAWRKpZk7nFqQzWQ==
+      -----END CERTIFICATE REQUEST-----
+    /etc/pki/web.crt: &web_crt |
+      -----BEGIN CERTIFICATE-----
+      MIIBeDCCAR6gAwIBAgIBTTAKBggqhkjOPQQDAjAPMQ0wCwYDVQQDDARSb290MCAX
+      DTI3MDEwMTEwMzIxMFoYDzIwODExMDA0MTAzMjEwWjAaMRgwFgYDVQQDDA93d3cu
+      ZXhhbXBsZS5jb20wWTATBgcqhkjOPQIBBggqhkjOPQMBBwNCAAQlxPalcUPNBhTn
+      88OIN2pwRRqW/nbZtQtcnxSVMHTif48Xb0quk74g7YbRYrWis7pkEf6Ds8ZYDBQM
+      N79CiXt1o14wXDAaBgNVHREEEzARgg93d3cuZXhhbXBsZS5jb20wHQYDVR0OBBYE
+      FGIa5jHYqVj6F32nfMkvKvawgdFdMB8GA1UdIwQYMBaAFDReIDJ/5YTd8rp+Dkr1
+      /VzEaUw4MAoGCCqGSM49BAMCA0gAMEUCIFx7RabeRGCfkfv7UgY0P+fDp4St1/Mc
+      EcuBt3RCO+fkAiEA+Lg4PfvoKh5OQs51BxnR2aA7QbPnMN2HPxgilOGY0/8=
+      -----END CERTIFICATE-----
+    /etc/pki/site/site_ca_cert.key: *ca_key
+    /etc/pki/site/site_ca_cert.crt: *ca_crt
+    /etc/pki/site/certs/www.key: *web_key
+    /etc/pki/site/certs/www.csr: *web_csr
+    /etc/pki/site/certs/www.crt: *web_crt
+    /etc/letsencrypt/live/www.example.com/cert.pem: *web_crt
+    /etc/letsencrypt/live/www.example.com/privkey.pem: *web_key
+
+# An engine with the running container `web`, the stopped `old`, the image `nginx`, the network `back` and the volume `data`.
+docker:
+  programs: [docker]
+  commands:
+    (http) GET ...: {status: 404, stdout: '{"message": "No such object"}'}
+    (http) GET /info: '{"LoggingDriver": "json-file", "DefaultRuntime": "runc"}'
+    (http) GET /containers/web/json: &web >-
+      {"Id": "c0ffee", "Name": "/web", "Image": "sha256:1ab", "State": {"Running": true, "Pid": 700},
+      "Config": {"Cmd": ["nginx"], "AttachStdout": true, "AttachStderr": true},
+      "HostConfig": {"NetworkMode": "default", "LogConfig": {"Type": "json-file"}, "ShmSize": 67108864, "Runtime": "runc"},
+      "NetworkSettings": {"Networks": {"bridge": {}}, "Ports": {"80/tcp": [{"HostIp": "0.0.0.0", "HostPort": "8080"}]}}}
+    (http) GET /containers/c0ffee/json: *web
+    (http) GET /containers/old/json: '{"Id": "01d", "Name": "/old", "State": {"Running": false}}'
+    (http) GET /containers/json...: '[{"Id": "c0ffee", "Names": ["/web"]}]'
+    (http) GET /images/nginx/json: &nginx '{"Id": "sha256:1ab", "RepoTags": ["nginx:latest"], "Size": 2048, "Config": {"Cmd": ["nginx"]}}'
+    (http) GET /images/sha256:1ab/json: *nginx
+    (http) GET /images/json...: '[{"Id": "sha256:1ab", "RepoTags": ["nginx:latest"]}]'
+    (http) GET /networks: '[{"Name": "back", "Id": "be7", "Driver": "bridge", "IPAM": {"Driver": "default", "Config": [{"Subnet": "10.1.0.0/24"}]}}]'
+    (http) GET /networks/b...: '{"Name": "back", "Containers": {"c0ffee": {"Name": "web"}}}'
+    (http) GET /volumes: '{"Volumes": [{"Name": "data", "Driver": "local"}]}'
+    (http) GET /volumes/data: '{"Name": "data"}'

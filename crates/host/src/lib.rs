@@ -13,6 +13,7 @@ pub mod fake;
 mod files;
 pub mod grains;
 pub mod journal;
+mod local_api;
 pub mod network;
 mod preview;
 mod process;
@@ -25,6 +26,7 @@ pub use accounts::{Group, User};
 pub use crypt::{crypt, htpasswd_hash};
 pub use daemon::{release_memory, survive_signals};
 pub use files::{Attributes, Content, FileKind, Metadata, Reader, failure};
+pub use local_api::ApiRequest;
 pub use process::{Command, Output};
 pub use system::{FileSystemUsage, Protocol, TempDir, TempPath};
 

@@ -108,6 +108,10 @@ impl Worker {
         let function = job.field("fun").value()?;
         tracing::info!("Executing {function} with jid {}", job.jid());
         self.config.opts.update(&dict! { "fun" => function, "arg" => job.field("arg").value()?, "jid" => job.jid() });
+        // The master names the minion that published a job. No argument can stand in for that.
+        if let Some(peer) = job.field("id").as_str() {
+            self.config.opts.insert("__pub_id", peer);
+        }
         let result = job.run(&session, known);
         Ok(Report::Finished(keep_result(record, result)))
     }

@@ -126,7 +126,9 @@ mod words;
 
 pub use cmd::{Environment, Items, conclude, report};
 pub use diff::unified as unified_diff;
+pub use file::generated::GeneratedFile;
 pub use file::paths::expand as expand_home;
+pub use file::paths::matching as matching_paths;
 pub use orchestrate::ask_own_master;
 pub use source::without_password;
 pub use textfile::TextFile;

@@ -8,6 +8,7 @@ mod clean;
 mod directory;
 mod edit;
 mod functions;
+pub(crate) mod generated;
 mod housekeeping;
 mod labels;
 mod links;

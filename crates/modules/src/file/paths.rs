@@ -62,7 +62,7 @@ pub(crate) fn provide_parent(host: &Host, path: &Path, makedirs: bool, attribute
 }
 
 /// The paths that match a shell pattern, sorted. A wildcard does not match a leading dot.
-pub(crate) fn matching(host: &Host, pattern: &str) -> Vec<PathBuf> {
+pub fn matching(host: &Host, pattern: &str) -> Vec<PathBuf> {
     let pattern = text(&expand(host, pattern));
     let mut found = vec![PathBuf::from(if pattern.starts_with('/') { "/" } else { "" })];
     for part in pattern.trim_start_matches('/').split('/') {
