@@ -11,6 +11,9 @@ use crate::catalog::{self, Catalog, remembered, text};
 
 /// Our quoting takes this for granted.
 const WITH_ESCAPES: &str = "SET SESSION sql_mode = REPLACE(@@sql_mode, 'NO_BACKSLASH_ESCAPES', '');\n";
+const REQUIRE_TLS: &str = "/*M! BEGIN NOT ATOMIC IF (SELECT variable_value FROM information_schema.session_status \
+    WHERE variable_name = 'SSL_CIPHER') = '' THEN SIGNAL SQLSTATE '08004' SET MESSAGE_TEXT = 'the connection has no TLS'; \
+    END IF; END */";
 const NO_SOCKET: u32 = 2002;
 
 fn client(host: &Host) -> Option<&'static str> {
@@ -94,14 +97,20 @@ impl<'a> Server<'a> {
             ])
             .clean_env(true)
             .env("MYSQL_PWD", self.setting("password").unwrap_or_default());
+        // Each client passes over a loose option that only the other has. From 11.4, MariaDB's would by default refuse a
+        // server that has no TLS.
+        let mode = self.setting("ssl-mode").unwrap_or_default().to_uppercase();
+        command = command.arg(format!("--loose-ssl-verify-server-cert={}", u8::from(mode == "VERIFY_IDENTITY")));
         for (name, value) in self.settings.iter().filter(|(_, value)| !value.is_empty()) {
-            if ["user", "database"].contains(&name.as_str()) || name.starts_with("ssl") {
-                command = command.arg(format!("--{name}={value}"));
+            match name.as_str() {
+                "user" | "database" => command = command.arg(format!("--{name}={value}")),
+                _ if name.starts_with("ssl") => command = command.arg(format!("--loose-{name}={value}")),
+                _ => {}
             }
         }
-        // From 11.4, it would otherwise refuse any server that has no TLS.
-        if program == "mariadb" && !self.settings.keys().any(|name| name.starts_with("ssl")) {
-            command = command.arg("--skip-ssl-verify-server-cert");
+        // MariaDB's client has no `ssl-mode`, and would go on in the clear. This fails first, unless there is TLS.
+        if mode == "REQUIRED" || mode.starts_with("VERIFY") {
+            command = command.arg(format!("--init-command={REQUIRE_TLS}"));
         }
         let mut output = Output::default();
         for route in self.routes() {

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use natron_api::{Ignored, Params};
-use natron_data::{Result, bad_argument};
+use natron_api::{Args, Ignored, Params};
+use natron_data::{Result, Value, bad_argument};
 use natron_modules::Ctx;
 
 use super::client::Server;
@@ -33,6 +33,9 @@ pub struct Login {
     connection_default_file: Option<String>,
     /// The group to read in that file, after `client`. The default is the option `mysql.default_group`.
     connection_default_group: Option<String>,
+    /// Connect with TLS. A dictionary may give `ca`, `capath`, `cert`, `key`, `cipher`, `check_hostname` and
+    /// `verify_mode`. The default is the option `mysql.ssl`.
+    connection_ssl: Option<Value>,
     /// Text always travels as UTF-8.
     _connection_charset: Ignored,
     /// Results are always strings.
@@ -73,8 +76,39 @@ impl Login {
         ] {
             settings.extend(choose(argument, option)?.map(|value| (name.to_owned(), value)));
         }
+        let tls = match self.connection_ssl {
+            None if reads_options => ctx.call("config.option", Args::of(["mysql.ssl"]))?,
+            given => given.into(),
+        };
+        add_tls(&mut settings, &tls)?;
         Ok(Server { ctx, settings })
     }
+}
+
+/// As with Salt's drivers, the server's certificate is checked if there is an authority to check it by.
+fn add_tls(settings: &mut Settings, tls: &Value) -> Result<()> {
+    let (mut checks_name, mut checks_issuer) = (true, true);
+    for (name, value) in tls.as_dict().into_iter().flat_map(|options| options.items()) {
+        match &*name.to_str() {
+            "ca" | "capath" | "cert" | "key" | "cipher" => {
+                settings.extend(value.is_truthy().then(|| (format!("ssl-{name}"), value.to_string())))
+            }
+            "check_hostname" => checks_name = value.is_truthy(),
+            "verify_mode" => {
+                checks_issuer = !["false", "no", "0"].contains(&&*value.to_str().to_lowercase()) && value != "none"
+            }
+            _ => return Err(bad_argument!("connection_ssl", "has `{name}`, which Natron does not support")),
+        }
+    }
+    let has_authority = settings.contains_key("ssl-ca") || settings.contains_key("ssl-capath");
+    let mode = match (has_authority && checks_issuer, checks_name) {
+        (true, true) => "VERIFY_IDENTITY",
+        (true, false) => "VERIFY_CA",
+        _ if tls.is_truthy() => "REQUIRED",
+        _ => return Ok(()),
+    };
+    settings.entry("ssl-mode".into()).or_insert_with(|| mode.into());
+    Ok(())
 }
 
 /// The settings for a connection in one group of an option file. Others would change what the client prints.
