@@ -83,4 +83,4 @@ pub use state::{Draft, Extras, Inspection, Outcome, Plan, Schema, State, StateFu
 pub use traits::{Role, Shape, Subject};
 
 /// The release of Salt whose behaviour Natron has.
-pub const SALT_VERSION: &str = "3008.4";
+pub const SALT_VERSION: &str = "3008.7";

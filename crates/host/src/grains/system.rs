@@ -65,8 +65,8 @@ fn add_process(Probe { grains, host, .. }: &Probe<'_>) {
 fn add_versions(grains: &Dict) {
     let program = std::env::current_exe().unwrap_or_default();
     grains.update(&dict! {
-        "saltversion" => "3008.4",
-        "saltversioninfo" => list![3008, 4],
+        "saltversion" => "3008.7",
+        "saltversioninfo" => list![3008, 7],
         "saltpath" => program.parent().unwrap_or(&program).display().to_string(),
         "pythonversion" => list![3, 11, 7, "final", 0],
         "pythonrelease" => "3.11.7",
