@@ -141,6 +141,10 @@ impl Executor for Session {
         self.host.changes()
     }
 
+    fn retrying(&self) {
+        self.host.forget();
+    }
+
     fn finished(&self, chunk: &Chunk) {
         if chunk.options.parallel {
             self.host.forget();

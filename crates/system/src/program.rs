@@ -9,16 +9,23 @@ use natron_data::{Dict, Result, Value, warning};
 use natron_host::{Command, Output};
 use natron_modules::{Ctx, set_status};
 
-/// What programs have answered, and how many commands and writes the job had made by then.
+/// How many commands and writes the job has made. What is known of the machine holds while that stays the same.
+pub(crate) type Moment = (u64, u64);
+
+pub(crate) fn moment(ctx: &Ctx) -> Moment {
+    (ctx.host().generation(), ctx.host().writes())
+}
+
+/// What programs have answered, and when.
 #[derive(Default)]
-struct Answers(RefCell<((u64, u64), HashMap<String, Rc<Output>>)>);
+struct Answers(RefCell<(Moment, HashMap<String, Rc<Output>>)>);
 
 /// Runs a command that only looks, unless this job has run it since it last changed anything.
 pub(crate) fn ask(ctx: &Ctx, command: &Command) -> Result<Rc<Output>> {
     let (host, answers, question) = (ctx.host(), ctx.caches().get::<Answers>(), format!("{command:?}"));
     // A state's `runas` applies to commands that name no user.
     let question = format!("{question} {:?}", ctx.current_state().and_then(|state| state.low.get("runas")));
-    let moment = (host.generation(), host.writes());
+    let moment = moment(ctx);
     if answers.0.borrow().0 != moment {
         answers.0.replace((moment, HashMap::new()));
     }

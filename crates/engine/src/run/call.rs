@@ -98,7 +98,7 @@ impl<'a> Caller<'a> {
         let mode = if self.options.test { Mode::Preview } else { Mode::Apply };
         let attempt = || self.call(chunk, triggers.to_vec(), mode);
         match &chunk.options.retry {
-            Some(retry) => Retry::read(retry).run(mode, attempt),
+            Some(retry) => Retry::read(retry).run(mode, attempt, || self.executor.retrying()),
             None => attempt(),
         }
     }

@@ -74,6 +74,9 @@ pub trait Executor: Catalog + PendingStore {
     /// Called after a state's function has run.
     fn finished(&self, chunk: &Chunk);
 
+    /// Called before a state is tried again. What was known of the machine may have changed meanwhile.
+    fn retrying(&self) {}
+
     /// Masks the job's pillar.
     fn redactor(&self) -> Redactor;
 

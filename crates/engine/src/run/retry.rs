@@ -46,7 +46,7 @@ impl Retry {
         retry
     }
 
-    pub fn run(self, mode: Mode, attempt: impl Fn() -> Record) -> Record {
+    pub fn run(self, mode: Mode, attempt: impl Fn() -> Record, after_pause: impl Fn()) -> Record {
         let Self { until, attempts, interval, splay, warnings } = self;
         let mut record = attempt();
         if mode == Mode::Preview {
@@ -69,6 +69,7 @@ impl Retry {
             let pause = Duration::from_secs(interval.saturating_add(fastrand::u64(..=splay)));
             spent += duration + pause.as_secs_f64() * 1000.0;
             std::thread::sleep(pause);
+            after_pause();
             record = attempt();
         }
         record.outcome.comment.insert_str(0, &history);

@@ -142,15 +142,12 @@ impl Provider for Netplan {
         let renderer =
             look_up(ctx, "renderer", |network| network.get("renderer"))?.unwrap_or_else(|| "networkd".into());
         let network = dict! { "version" => 2, "renderer" => renderer, section => dict! { interface.name => &own } };
-        // netplan must know each interface that another is made of. One that is no bond or the like is a card.
-        let cards = Dict::new();
+        // netplan reads its files in turn, and must by then know each interface that another is made of.
         for member in members(interface)?.into_iter().chain(own.get_str("link").map(|link| link.to_string())) {
-            if section_of(ctx, &member)? == "ethernets" {
-                cards.insert(member, Dict::new());
-            }
-        }
-        if !cards.is_empty() {
-            network.insert("ethernets", cards);
+            let section = section_of(ctx, &member)?;
+            let known = network.get_dict(section).unwrap_or_default();
+            known.insert(member, Dict::new());
+            network.insert(section, known);
         }
         draft(file(interface.name), network)
     }

@@ -94,7 +94,7 @@ fn entries(text: &str) -> Vec<Entry<'_>> {
     for line in text.split_inclusive('\n') {
         end += line.len();
         let whole = text[start..end].trim();
-        if whole.ends_with('\\') && !whole.starts_with('#') && end < text.len() {
+        if line.trim_end().ends_with('\\') && !whole.starts_with('#') && end < text.len() {
             continue;
         }
         if !whole.is_empty() && !whole.starts_with('#') {

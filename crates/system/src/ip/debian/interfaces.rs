@@ -11,7 +11,7 @@ use natron_modules::Ctx;
 
 use super::stanza::rank;
 use crate::ip::read;
-use crate::program::is_among;
+use crate::program::{Moment, is_among, moment};
 
 pub(super) const MAIN: &str = "/etc/network/interfaces";
 pub(super) const DIRECTORY: &str = "/etc/network/interfaces.d";
@@ -92,14 +92,14 @@ pub(super) struct Files {
     by_name: HashMap<String, Vec<usize>>,
 }
 
-/// The files as they were after so many commands and writes. No state of a preview writes them through this module.
+/// The files as they were last read. A preview's writes are not counted, so it is not used once one has the main file.
 #[derive(Default)]
-struct Memory(RefCell<Option<((u64, u64), Rc<Files>)>>);
+struct Memory(RefCell<Option<(Moment, Rc<Files>)>>);
 
 impl Files {
     pub fn read(ctx: &Ctx) -> Result<Rc<Self>> {
         let (host, memory) = (ctx.host(), ctx.caches().get::<Memory>());
-        let moment = (host.generation(), host.writes());
+        let moment = moment(ctx);
         if let Some((_, files)) =
             memory.0.borrow().as_ref().filter(|(then, _)| *then == moment && host.is_on_disk(MAIN))
         {

@@ -9,7 +9,7 @@ use natron_data::{Dict, Result, Value, bad_argument, bail, dict};
 use natron_modules::{Ctx, Module, TextFile, refuses_extras, state};
 
 use self::syntax::{SCRIPTS, parse, paths, typed, written};
-use crate::program::{is_among, settled};
+use crate::program::settled;
 
 pub(crate) const MODULE: Module = Module {
     name: "logrotate",
@@ -138,13 +138,13 @@ impl Change {
         let value = match value {
             Value::None | Value::Bool(false) => false.into(),
             _ if text.trim().is_empty() => false.into(),
-            _ if is_among(&key, SCRIPTS)
+            _ if SCRIPTS.contains(&&*key)
                 && value.as_bool().is_none()
                 && !text.lines().any(|line| line.trim() == "endscript") =>
             {
                 text.lines().map(str::trim).collect::<Vec<_>>().into()
             }
-            _ if is_among(&key, SCRIPTS) => {
+            _ if SCRIPTS.contains(&&*key) => {
                 return Err(bad_argument!(argument, "must be the lines of a script, without `endscript`"));
             }
             Value::Bool(true) => true.into(),

@@ -6,7 +6,7 @@ use natron_data::Value;
 
 use crate::program::is_among;
 
-pub(super) const SCRIPTS: &str = "firstaction lastaction prerotate postrotate preremove";
+pub(super) const SCRIPTS: [&str; 5] = ["firstaction", "lastaction", "prerotate", "postrotate", "preremove"];
 /// Of the directives in each group the last one counts. So it is with a directive and the same after `no`.
 const RIVALS: [&str; 2] = ["hourly daily weekly monthly yearly size", "ifempty notifempty"];
 
@@ -35,7 +35,7 @@ pub(super) fn typed(text: &str) -> Value {
 impl Directive<'_> {
     pub fn value(&self) -> Value {
         match self.argument {
-            script if is_among(self.key, SCRIPTS) => script.lines().map(str::trim).collect::<Vec<_>>().into(),
+            script if SCRIPTS.contains(&self.key) => script.lines().map(str::trim).collect::<Vec<_>>().into(),
             "" => true.into(),
             argument => typed(argument),
         }
@@ -79,7 +79,7 @@ pub(super) fn parse(text: &str) -> Vec<Block<'_>> {
         } else {
             let (key, rest) = line.split_at(line.find(|c: char| c.is_whitespace() || c == '=').unwrap_or(line.len()));
             let mut argument = rest.trim_start().trim_start_matches('=').trim_start();
-            if is_among(key, SCRIPTS) {
+            if SCRIPTS.contains(&key) {
                 let last =
                     lines.find(|(_, line)| *line == "endscript").map_or(text.len()..text.len(), |(span, _)| span);
                 (argument, span.end) = (&text[span.end..last.start], last.end);
@@ -116,13 +116,9 @@ impl Block<'_> {
 
     /// Whether it is the block of a path, or of several that are given together.
     pub fn is_of(&self, wanted: &[&str]) -> bool {
-        let bare = |path: &'_ str| path.trim_matches(['"', '\'']).to_owned();
-        !wanted.is_empty()
-            && wanted.iter().all(|path| {
-                self.names
-                    .iter()
-                    .any(|own| own == path || (own.len().abs_diff(path.len()) == 2 && bare(own) == bare(path)))
-            })
+        let quotes = ['"', '\''];
+        let has = |path: &&str| self.names.iter().any(|own| own.trim_matches(quotes) == path.trim_matches(quotes));
+        !wanted.is_empty() && wanted.iter().all(has)
     }
 
     /// The text with one directive of this block set, where the last of its name is. Its others go.
