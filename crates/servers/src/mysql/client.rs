@@ -1,11 +1,12 @@
 //! Running the client.
 
+use std::collections::BTreeMap;
+
 use natron_api::{Inspection, Outcome};
 use natron_data::{Diagnostic, Dict, Kind, Result, dict, error};
 use natron_host::{Command, Host, Output};
 use natron_modules::Ctx;
 
-use super::login::Settings;
 use super::sql::{ResultSet, result_sets};
 use crate::catalog::{self, Catalog, remembered, text};
 
@@ -47,6 +48,9 @@ fn checked(output: Output) -> Result<Output> {
 pub fn is_denial(problem: &Diagnostic) -> bool {
     ["MySQL Error 1045:", "MySQL Error 1698:"].iter().any(|start| problem.message().starts_with(start))
 }
+
+/// The client's options by their long names, with `password` and `database`.
+pub type Settings = BTreeMap<String, String>;
 
 #[derive(Clone)]
 pub struct Server<'a> {

@@ -1,17 +1,12 @@
 //! Which server to reach, and as whom.
 
-use std::collections::BTreeMap;
-
 use natron_api::{Args, Ignored, Params};
 use natron_data::{Result, Value, bad_argument};
 use natron_modules::Ctx;
 
-use super::client::Server;
+use super::client::{Server, Settings};
 use crate::catalog::given;
 use crate::program::option;
-
-/// The client's options by their long names, with `password` and `database`.
-pub type Settings = BTreeMap<String, String>;
 
 #[derive(Params)]
 pub struct Login {
