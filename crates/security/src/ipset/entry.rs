@@ -14,8 +14,11 @@ pub(super) struct Entry {
     pub options: Vec<String>,
 }
 
-/// The first and last address of an address, a network or a range.
-fn span(text: &str) -> Option<(u128, u128)> {
+/// The first and last address, or port.
+type Span = (u128, u128);
+
+/// That of an address, a network or a range.
+fn span(text: &str) -> Option<Span> {
     let number = |address| match address {
         IpAddr::V4(address) => address.to_ipv6_mapped().to_bits(),
         IpAddr::V6(address) => address.to_bits(),
@@ -26,7 +29,7 @@ fn span(text: &str) -> Option<(u128, u128)> {
     }
 }
 
-fn port_span(text: &str) -> Option<(u128, u128)> {
+fn port_span(text: &str) -> Option<Span> {
     let (first, last) = text.split_once('-').unwrap_or((text, text));
     Some((first.parse().ok()?, last.parse().ok()?))
 }
@@ -62,7 +65,7 @@ impl Entry {
 
 impl Set {
     /// In a set of one dimension, the entry's span and those of the members that lie across it, in order.
-    fn overlaps(&self, entry: &Entry) -> Option<((u128, u128), Vec<(u128, u128)>)> {
+    fn overlaps(&self, entry: &Entry) -> Option<(Span, Vec<Span>)> {
         let span = if self.kind == "bitmap:port" { port_span } else { span };
         let (first, last) = span(&entry.member).filter(|_| !self.kind.contains(','))?;
         let plain =
@@ -84,8 +87,7 @@ impl Set {
             return Ok(false);
         }
         let Some(((first, last), spans)) = self.overlaps(entry) else { return self.test(ctx, &entry.member) };
-        let reach =
-            |next: u128, (start, end): (u128, u128)| if start <= next { next.max(end.saturating_add(1)) } else { next };
+        let reach = |next: u128, (start, end): Span| if start <= next { next.max(end.saturating_add(1)) } else { next };
         Ok(spans.into_iter().fold(first, reach) > last)
     }
 
