@@ -21,7 +21,6 @@ const MINION_FEATURES: &[&str] = &[
     "source_interface_name",
     "source_publish_port",
     "source_ret_port",
-    "state_events",
 ];
 
 const MASTER_FEATURES: &[&str] =

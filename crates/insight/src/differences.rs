@@ -101,7 +101,7 @@ const RULES: &[Rule] = &[
         "`clean` spares every excluded file and keeps a backup, which Salt may not"),
     ("ini.* host.*", |_| true,
         "only its own lines change, where Salt lays out the whole file afresh"),
-    ("pkg.removed pkg.purged pkg.held pkg.unheld pkg.uptodate", |state| state.any(&["name", "pkgs"], |name| glob::is_pattern(name)),
+    ("pkg.removed pkg.purged pkg.held pkg.unheld pkg.uptodate", |state| state.any(&["name", "pkgs"], glob::is_pattern),
         "a glob matches the installed packages, where in Salt it matches nothing"),
     ("pkg.installed", |state| !state.has("skip_verify") && state.any(&["name", "sources"], |source| source.contains(".rpm")),
         "an RPM must be signed by a known key unless `skip_verify` is set, where Salt does not check"),

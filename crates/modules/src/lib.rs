@@ -11,6 +11,10 @@ use natron_host::Host;
 pub trait Context: Job {
     /// The machine. Every read and write goes through it.
     fn host(&self) -> &Host;
+
+    /// Calls a function as if it were a job of its own, and returns its value and its status.
+    fn call_for_status(&self, function: &str, args: natron_api::Args)
+    -> natron_data::Result<(natron_data::Value, i32)>;
 }
 
 pub type Ctx = dyn Context;

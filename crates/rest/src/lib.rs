@@ -7,6 +7,7 @@
 
 mod body;
 mod clients;
+mod front_end;
 mod hook;
 mod http;
 mod routes;

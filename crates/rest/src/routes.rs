@@ -12,9 +12,9 @@ use tokio::sync::mpsc::Sender;
 
 use crate::body::{self, Format};
 use crate::clients::{self, CLIENTS};
-use crate::hook;
 use crate::http::{Refused, Request, Response, refuse};
 use crate::settings::Settings;
+use crate::{front_end, hook};
 
 type Answer<T = Response> = Result<T, Refused>;
 
@@ -53,9 +53,14 @@ impl Exchange<'_> {
             return self.not_found();
         };
         let hook = path.strip_prefix(&parts(&self.settings.webhook_url)[..]);
+        let under = |prefix: &str| path.strip_prefix(&parts(prefix)[..]).filter(|_| self.request.method == "GET");
+        let asset = self.settings.r#static.as_deref().zip(under(&self.settings.static_path));
+        let page = self.settings.app.as_deref().filter(|_| under(&self.settings.app_path).is_some());
         let response = match (self.request.method.as_str(), &Vec::from_iter(path.iter().map(String::as_str))[..], hook)
         {
             _ if !self.settings.admits(self.peer) => return refuse(403, "Bad IP"),
+            _ if let Some((directory, inside)) = asset => front_end::asset(directory, inside)?,
+            _ if let Some(page) = page => front_end::file(page.as_ref())?,
             ("OPTIONS", ..) => Response::new(200, "text/plain", Vec::new())
                 .with("Access-Control-Allow-Methods", "GET, POST")
                 .with("Access-Control-Allow-Headers", "Content-Type, X-Auth-Token, X-Requested-With"),

@@ -32,6 +32,14 @@ pub(crate) struct Settings {
     pub webhook_disable_auth: bool,
     #[default(true)]
     pub enable_sessions: bool,
+    /// The page of a front end, which answers for every path under `app_path`.
+    pub app: Option<String>,
+    #[default("/app")]
+    pub app_path: String,
+    /// The directory that is served under `static_path`.
+    pub r#static: Option<String>,
+    #[default("/static")]
+    pub static_path: String,
     authorized_ips: Vec<String>,
     api_acl: Option<Dict>,
     _debug: Ignored,

@@ -48,9 +48,11 @@ const RUNNERS: &[Module] = &[
     cache::MODULE,
     cluster::MODULE,
     salt::CONFIG,
+    salt::DOC,
     state::EVENT,
     fileserver::MODULE,
     site::GIT_PILLAR,
+    salt::HTTP,
     jobs::MODULE,
     manage::MODULE,
     survey::MATCH,
@@ -65,7 +67,7 @@ const RUNNERS: &[Module] = &[
     salt::TEST,
 ];
 
-const WHEELS: &[Module] = &[wheel::KEY, manage::MINIONS];
+const WHEELS: &[Module] = &[salt::WHEEL_CONFIG, wheel::KEY, manage::MINIONS];
 
 /// The name of each built-in function of a family.
 pub fn names_of(family: Family) -> Vec<String> {
@@ -94,7 +96,7 @@ pub struct Runner {
     pub user: String,
     pub jid: String,
     pub sink: Option<Sink>,
-    /// Whether the result goes into the job store, as it must if nobody waits for it.
+    /// Nobody waits for the result, so it goes into the job store whatever the function.
     pub is_kept: bool,
     /// The status for `salt-run` to exit with.
     pub retcode: Cell<i32>,
@@ -150,11 +152,15 @@ impl Runner {
         let value = outcome.clone().unwrap_or_else(|problem| problem.to_string().into());
         let retcode = if outcome.is_ok() { self.retcode.get() } else { 1 };
         // Pillar and new private keys are for the caller alone.
-        let is_secret = name.contains("pillar") || name.starts_with("key.gen");
+        let is_secret =
+            name.contains("pillar") || ["key.gen", "sdb.", "config.values"].iter().any(|start| name.starts_with(start));
         let value = if is_secret && outcome.is_ok() { Ok(Packed::default()) } else { pack_result(&value) };
         let told = value.and_then(|value| {
             let result = about.with("return", value).with("success", retcode == 0).with("retcode", retcode).finish();
-            if self.is_kept {
+            // Looking at the jobs must not add to them.
+            let is_usual = family == Family::Runner && !name.starts_with("jobs.") && !is_secret;
+            let is_wanted = self.config.opts.get("runner_returns").is_none_or(|wanted| wanted.is_truthy());
+            if self.is_kept || (is_usual && is_wanted && Client::if_running(&self.config)?.is_some()) {
                 self.keep(&result)?;
             }
             self.fire(family, "ret", &result)

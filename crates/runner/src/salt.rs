@@ -13,6 +13,12 @@ pub(crate) const MODULE: Module =
     Module { name: "salt", doc: "Call execution functions.", functions: &[CMD, EXECUTE], states: &[] };
 pub(crate) const CONFIG: Module =
     Module { name: "config", doc: "Read the master's options.", functions: &[GET], states: &[] };
+pub(crate) const WHEEL_CONFIG: Module =
+    Module { name: "config", doc: "Read the master's options.", functions: &[VALUES], states: &[] };
+pub(crate) const DOC: Module =
+    Module { name: "doc", doc: "Describe what can be called.", functions: &[EXECUTION, RUNNER, WHEEL], states: &[] };
+pub(crate) const HTTP: Module =
+    Module { name: "http", doc: "Make HTTP requests from the master.", functions: &[QUERY], states: &[] };
 pub(crate) const TEST: Module = Module { name: "test", doc: "Try runners out.", functions: &[ARG, SLEEP], states: &[] };
 
 /// Calls an execution function on the master's machine.
@@ -120,4 +126,61 @@ fn sleep(
 ) -> Result<bool> {
     std::thread::sleep(seconds(Some(s_time)).unwrap_or(Duration::ZERO));
     Ok(true)
+}
+
+/// Gives all of the master's options, with any secrets that they hold.
+///
+/// ```console
+/// $ salt-run salt.cmd saltutil.wheel config.values
+/// ```
+#[function]
+fn values(runner: &Runner) -> Result<Dict> {
+    Ok(runner.config.opts.items().into_iter().filter(|(name, _)| !name.to_str().starts_with("__")).collect())
+}
+
+/// Describes each runner.
+///
+/// ```console
+/// $ salt-run doc.runner
+/// ```
+#[function]
+fn runner(runner: &Runner) -> Result<Dict> {
+    Ok(runner.manuals("")?.into_iter().collect())
+}
+
+/// Describes each wheel function.
+///
+/// ```console
+/// $ salt-run doc.wheel
+/// ```
+#[function]
+fn wheel(_: &Runner) -> Result<Dict> {
+    let all = crate::functions_of(crate::Family::Wheel).into_iter();
+    Ok(all.map(|(name, function)| (name, natron_session::plain_text(function.doc, &function.params()))).collect())
+}
+
+/// Describes each execution function that the master has.
+///
+/// ```console
+/// $ salt-run doc.execution
+/// ```
+#[function]
+fn execution(runner: &Runner) -> Result<Value> {
+    Ok(runner.site()?.run("sys.doc", Args::default())?.value)
+}
+
+/// As the execution function `http.query`.
+///
+/// ```console
+/// $ salt-run http.query https://example.com/health status=True
+/// ```
+#[function]
+fn query(
+    runner: &Runner,
+    /// The address.
+    url: String,
+    /// As for the execution function.
+    kwargs: Extra,
+) -> Result<Value> {
+    Ok(runner.site()?.run("http.query", Args { positional: vec![url.into()], named: kwargs.0 })?.value)
 }

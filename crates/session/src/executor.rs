@@ -2,7 +2,7 @@
 
 use natron_api::{Args, CurrentState, Extras, Inspection, Job, Plan, Progress, Schema};
 use natron_data::secrets::Redactor;
-use natron_data::{Diagnostic, Dict, Result, Value, error, msgpack};
+use natron_data::{Diagnostic, Dict, Result, Value, dict, error, msgpack};
 use natron_engine::{Catalog, Child, Chunk, Executor};
 use natron_python::Kind::States;
 use natron_python::{Lookup, catalog};
@@ -159,6 +159,26 @@ impl Executor for Session {
         }
         if chunk.options.reload_pillar {
             self.renew_pillar(Pass::Second(None));
+        }
+    }
+
+    fn announce(&self, chunk: &Chunk, result: Dict, total: usize) {
+        let Some(master) = self.master() else { return };
+        let (jid, id) = (self.opts().get("jid").unwrap_or_default(), &self.config.id);
+        let data = dict! { "ret" => result.clone() };
+        let tag = match chunk.low.get("fire_event") {
+            Some(Value::Bool(true)) => {
+                format!("salt/state_result/{jid}/{id}/{}", result.get("name").unwrap_or_default())
+            }
+            Some(Value::Str(name)) if !name.is_empty() => format!("salt/state_result/{jid}/{id}/{name}"),
+            _ => {
+                data.insert("len", total);
+                format!("salt/job/{jid}/prog/{id}/{}", result.get("__run_num__").unwrap_or_default())
+            }
+        };
+        let event = dict! { "tag" => tag, "data" => data, "pretag" => Value::None, "jid" => jid };
+        if let Err(problem) = master.request("_minion_event", event) {
+            tracing::warn!("the event for `{}` was not sent: {problem}", chunk.id);
         }
     }
 

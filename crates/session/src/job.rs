@@ -165,6 +165,10 @@ impl Job for Session {
 }
 
 impl Context for Session {
+    fn call_for_status(&self, function: &str, args: Args) -> Result<(Value, i32)> {
+        Session::call_for_status(self, function, args)
+    }
+
     fn host(&self) -> &Host {
         &self.host
     }

@@ -6,7 +6,7 @@ use natron_modules::ask_own_master;
 
 use crate::Session;
 
-/// Calls a runner. It works only on the master.
+/// Calls a runner. It works only on the master's machine.
 #[function]
 pub(crate) fn runner(
     session: &Session,
@@ -40,7 +40,7 @@ pub(crate) fn runner(
     }
 }
 
-/// Calls a wheel function, and gives its result under `return`. It works only on the master.
+/// Calls a wheel function, and gives its result under `return`. It works only on the master's machine.
 #[function]
 pub(crate) fn wheel(
     session: &Session,

@@ -82,3 +82,7 @@ cases:
 # A fake machine keeps no journal. The parity cases undo real runs.
 - {call: state.history, returns: []}
 - {call: state.undo, kwargs: {test: true}, error: this machine's history has no run to undo}
+- call: state.orchestrate
+  args: [stages]
+  given: {tree: {stages.sls: "ping: {salt.function: [name: test.ping, tgt: '*']}"}}
+  returns: {data: {web1: {salt_|-ping_|-test.ping_|-function: {result: true, ...: ...}}}, outputter: highstate, retcode: 0}

@@ -77,6 +77,9 @@ pub trait Executor: Catalog + PendingStore {
     /// Called before a state is tried again. What was known of the machine may have changed meanwhile.
     fn retrying(&self) {}
 
+    /// Is told each result that has to be announced, as soon as it is known. `total` is the number of states.
+    fn announce(&self, chunk: &Chunk, result: Dict, total: usize);
+
     /// Masks the job's pillar.
     fn redactor(&self) -> Redactor;
 
@@ -97,6 +100,8 @@ pub struct RunOptions {
     /// Call no state function at all.
     pub mock: bool,
     pub failhard: bool,
+    /// Announce every state, and not only those with `fire_event`.
+    pub state_events: bool,
     /// States may not choose their own `saltenv`.
     pub lock_saltenv: bool,
     /// The option `state_aggregate`: true, or a list of modules.
@@ -286,6 +291,10 @@ impl<'a> Runner<'a> {
             self.caller.pending.settle((Trigger::OnChanges, node));
         }
         self.stopped |= self.caller.fails_hard(chunk, &record);
+        if (self.caller.options.state_events || chunk.low.flag("fire_event")) && !self.program.graph.is_check(node) {
+            let number = self.reached.iter().rposition(|own| *own == node).unwrap_or(self.reached.len());
+            self.caller.executor.announce(chunk, record.report(chunk, number), self.program.chunks.len());
+        }
         self.records[node] = Some(record);
     }
 

@@ -1,5 +1,6 @@
 //! The `salt.*` states, with which an orchestration on the master directs the minions.
 
+mod local;
 mod master;
 mod minions;
 
@@ -23,8 +24,10 @@ pub(crate) const MODULE: Module = Module {
 
 /// Asks the master for what only a job on its own machine may.
 pub fn ask_own_master(ctx: &Ctx, command: &str, fields: Dict) -> Result<Value> {
-    if ctx.opts().get_str("__role").as_deref() != Some("master") {
-        return Err(error!("this works only on the master").hint("run it with `salt-run state.orchestrate`"));
+    match command {
+        _ if ctx.opts().get_str("__role").as_deref() == Some("master") => own_master(ctx)?.request(command, fields),
+        "_gather" if ctx.master().is_none() => local::gather(ctx, &fields),
+        "_runner" | "_wheel" if local::has_master_beside(ctx) => local::ask_master_beside(ctx, command, fields),
+        _ => Err(error!("this works only on the master").hint("run it with `salt-run state.orchestrate`")),
     }
-    own_master(ctx)?.request(command, fields)
 }

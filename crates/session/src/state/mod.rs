@@ -40,6 +40,7 @@ pub(crate) const MODULE: Module<Session> = Module {
         ID_EXISTS,
         LIST_DISABLED,
         LOW,
+        ORCHESTRATE,
         PAUSE,
         REQUEST,
         RESUME,

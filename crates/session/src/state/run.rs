@@ -42,6 +42,22 @@ fn as_typed(session: &Session, work: &Work<'_>, mods: Value) -> Value {
     }
 }
 
+/// Runs an orchestration on a machine that has no master. Its `salt.state` and `salt.function` states act here.
+#[function("mods saltenv test exclude pillar pillarenv")]
+pub(super) fn orchestrate(
+    session: &Session,
+    /// SLS names or globs, as a list or with commas between them.
+    mods: Value,
+    settings: Settings,
+) -> Result<Dict> {
+    if session.master().is_some() {
+        return Err(error!("it works only with `--local`").hint("on a master, use `salt-run state.orchestrate`"));
+    }
+    let results = session.work(Intent::Run("state.orchestrate"), settings, |work| run_sls(work, &mods))?;
+    let retcode = i32::from(session.calls.retcode.get() != 0);
+    Ok(dict! { "data" => dict! { &session.config.id => results }, "outputter" => "highstate", "retcode" => retcode })
+}
+
 /// As `state.apply` with `test=True`.
 #[function]
 pub(super) fn test(

@@ -41,8 +41,8 @@ pub(super) struct Settings {
     /// Leave out the results of states that succeeded and changed nothing.
     #[default(false)]
     terse: bool,
-    /// Natron sends no event for each state.
-    _state_events: Ignored,
+    /// Send the master an event as each state ends. The default is the option `state_events`.
+    state_events: Option<bool>,
     /// The kinds of Python module to sync first, or `all`.
     sync_mods: Option<Value>,
     /// Compiled states are never cached.
@@ -358,6 +358,7 @@ impl<'a> Work<'a> {
             test: self.test,
             mock: self.settings.mock,
             failhard: session.tree_config().failhard,
+            state_events: self.settings.state_events.unwrap_or_else(|| session.tree_config().opts.flag("state_events")),
             lock_saltenv: session.config.lock_saltenv,
             aggregate: session.option("state_aggregate").unwrap_or_default(),
             max_parallel: max_parallel.filter(|most| *most > 0),

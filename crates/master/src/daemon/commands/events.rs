@@ -28,10 +28,10 @@ const MASTERS: [&str; 15] = [
 
 fn may_fire(id: &str, tag: &str) -> bool {
     let is_own = match *tag.split('/').collect::<Vec<_>>() {
-        ["salt", "minion" | "beacon" | "state_result", owner, ..] | ["salt", "job", _, "prog" | "start", owner, ..] => {
-            owner == id
-        }
-        ["salt", "job", ..] | ["minion", "refresh", ..] => false,
+        ["salt", "minion" | "beacon", owner, ..]
+        | ["salt", "state_result", _, owner, ..]
+        | ["salt", "job", _, "prog" | "start", owner, ..] => owner == id,
+        ["salt", "job" | "state_result", ..] | ["minion", "refresh", ..] => false,
         ["salt", space, ..] => {
             !MASTERS.iter().any(|own| space.starts_with(own) && !space[own.len()..].starts_with(char::is_alphanumeric))
         }
