@@ -11,7 +11,6 @@ use natron_data::{Result, Value, bail, error};
 use natron_host::Attributes;
 use natron_modules::{Ctx, failed_with};
 
-use super::issuing::{Location, Signing};
 use crate::x509::document::*;
 use crate::x509::key::Key;
 use crate::x509::name;
@@ -19,6 +18,21 @@ use crate::x509::storage::{Encoding, encode_key, private_key};
 
 /// How `index.txt` writes a time.
 const INDEX_TIME: &str = "%y%m%d%H%M%SZ";
+
+#[derive(Params)]
+pub(super) struct Signing {
+    /// The signature's hash.
+    #[default("sha256")]
+    pub digest: String,
+}
+
+#[derive(Params)]
+pub(super) struct Location {
+    /// The directory of the certificate. By default, the authority's `certs`.
+    pub cert_path: Option<String>,
+    /// Its name, without `.crt`. By default, the common name.
+    pub cert_filename: Option<String>,
+}
 
 /// The last `cacert_path` of the job, which later calls keep to.
 #[derive(Default)]

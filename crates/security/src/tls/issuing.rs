@@ -67,13 +67,6 @@ pub(super) struct Life {
 }
 
 #[derive(Params)]
-pub(super) struct Signing {
-    /// The signature's hash.
-    #[default("sha256")]
-    pub digest: String,
-}
-
-#[derive(Params)]
 pub(super) struct Replacing {
     /// Make it again if it exists.
     #[default(false)]
@@ -253,14 +246,6 @@ pub(super) fn create_csr(
     write_key(ctx, &format!("{stem}.key"), &key)?;
     write(ctx, &format!("{stem}.csr"), request.pem().as_bytes(), None)?;
     Ok(format!("Created Private Key: \"{stem}.key\" Created CSR for \"{}\": \"{stem}.csr\"", identity.CN))
-}
-
-#[derive(Params)]
-pub(super) struct Location {
-    /// The directory of the certificate. By default, the authority's `certs`.
-    pub cert_path: Option<String>,
-    /// Its name, without `.crt`. By default, the common name.
-    pub cert_filename: Option<String>,
 }
 
 fn refusal(ctx: &Ctx, comment: String) -> Result<Value> {

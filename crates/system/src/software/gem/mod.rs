@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use natron_api::{Args, Params, function};
 use natron_data::{Dict, Result, bail, warning};
-use natron_host::Command;
+use natron_host::{Attributes, Command};
 use natron_modules::{Ctx, Module, state};
 
 use crate::program::{answer, change, lines, look};
@@ -78,13 +78,24 @@ impl Ruby {
         Ok(command.args(words).runas(self.runas.as_deref()))
     }
 
-    fn change(&self, ctx: &Ctx, verb: &str, gems: &[String], options: &[&str]) -> Result<String> {
+    fn change(&self, ctx: &Ctx, verb: &str, gems: &[String], options: &[impl AsRef<str>]) -> Result<String> {
         let names: Vec<_> = gems.iter().flat_map(|names| names.split_whitespace()).collect();
         // With no names, `gem update` would update them all.
         if names.is_empty() || names.iter().any(|name| name.starts_with('-')) {
             bail!("the name of a gem may not be empty or start with `-`");
         }
-        change(ctx, &self.command(ctx, &[verb])?.args(names).args(options))
+        let command = self.command(ctx, &[verb])?.args(names);
+        let (hidden, shown): (Vec<&str>, Vec<_>) =
+            options.iter().map(AsRef::as_ref).partition(|option| has_credentials(option));
+        if hidden.is_empty() {
+            return change(ctx, &command.args(shown));
+        }
+        // They go in a private `gemrc`, to stay out of the process list.
+        let uid = self.runas.as_ref().map(|name| ctx.host().require_user(name)).transpose()?.map(|user| user.uid);
+        let text = format!("{verb}: '{}'\n", hidden.join(" ").replace('\'', "''"));
+        let file =
+            ctx.host().temporary_file(None, "", &mut text.as_bytes(), Attributes { uid, ..Attributes::mode(0o400) })?;
+        change(ctx, &command.args(shown).env("GEMRC", file.to_path_buf()))
     }
 
     /// Each gem's versions as `gem` lists them, such as `default: 2.6.3` or `1.15.0 x86_64-linux`.
@@ -95,8 +106,15 @@ impl Ruby {
     }
 
     fn edit_sources(&self, ctx: &Ctx, option: &str, address: &str) -> Result<String> {
+        if has_credentials(address) {
+            bail!("the process list would show the password in this source; write it in `.gemrc` with `file.managed`");
+        }
         change(ctx, &self.command(ctx, &["sources", &format!("{option}={address}")])?)
     }
+}
+
+fn has_credentials(address: &str) -> bool {
+    address.split_once("://").is_some_and(|(_, rest)| rest.split('/').next().is_some_and(|host| host.contains('@')))
 }
 
 #[derive(Params)]
@@ -123,18 +141,20 @@ impl Choice {
         self.version.as_deref().filter(|version| !version.is_empty())
     }
 
-    fn options(&self) -> Vec<&str> {
+    fn options(&self) -> Vec<String> {
         let documents = match (self.rdoc, self.ri) {
             (false, false) => "--no-document",
             (true, false) => "--document=rdoc",
             (false, true) => "--document=ri",
             (true, true) => "--document=rdoc,ri",
         };
-        let valued =
-            [("--version", self.version()), ("-p", self.proxy.as_deref()), ("--source", self.source.as_deref())];
-        let valued =
-            valued.into_iter().filter_map(|(option, value)| Some([option, value.filter(|value| !value.is_empty())?]));
-        valued.flatten().chain([documents]).chain(self.pre_releases.then_some("--prerelease")).collect()
+        let addresses = [("--http-proxy", &self.proxy), ("--source", &self.source)];
+        let address = |(option, value): (&str, &Option<String>)| {
+            Some(format!("{option}={}", value.as_ref().filter(|value| !value.is_empty())?))
+        };
+        let version = self.version().into_iter().flat_map(|version| ["--version", version]);
+        let flags = version.chain([documents]).chain(self.pre_releases.then_some("--prerelease"));
+        flags.map(str::to_owned).chain(addresses.into_iter().filter_map(address)).collect()
     }
 }
 
@@ -169,7 +189,7 @@ fn update(
     gems: Vec<String>,
     which: Ruby,
 ) -> Result<String> {
-    which.change(ctx, "update", &gems, &[])
+    which.change(ctx, "update", &gems, &[""; 0])
 }
 
 /// Updates RubyGems itself.
