@@ -42,6 +42,8 @@ pub const OPTIONS: &[&str] = &[
     "aggregate",
     "no_log",
     "fire_event",
+    "beacon",
+    "beacon_data",
     "onfail_stop",
     "reload_modules",
     "force_reload_modules",

@@ -68,4 +68,16 @@ pub trait Minion {
 
     /// Starts a scheduled job now, whatever its times.
     fn run_scheduled(&self, name: &str) -> Result<()>;
+
+    /// The beacons that are not from pillar, by name.
+    fn beacons(&self) -> Result<Dict>;
+
+    /// Changes them, until the minion restarts.
+    fn change_beacons(&self, change: &dyn Fn(&Dict)) -> Result<()>;
+
+    /// Writes them to the configuration, and gives the file's path.
+    fn save_beacons(&self) -> Result<String>;
+
+    /// Checks the options of a built-in beacon.
+    fn check_beacon(&self, module: &str, config: &Value) -> Result<()>;
 }

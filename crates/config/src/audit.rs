@@ -12,7 +12,6 @@ const OTHER_NAMES: &str = include_str!("other-options.txt");
 const FEATURES: &[&str] = &["discovery", "engines", "ext_job_cache", "log_handlers", "log_rotate_max_bytes"];
 
 const MINION_FEATURES: &[&str] = &[
-    "beacons",
     "cache_jobs",
     "grains_refresh_pre_exec",
     "minion_memory_headroom",

@@ -12,6 +12,7 @@ use crate::channel::{Channel, Receipt, Route};
 use crate::context::MinionContext;
 use crate::job::MinionJob;
 use crate::known::Known;
+use crate::spool::Spool;
 use crate::store::{Record, Store};
 
 pub struct Call {
@@ -69,6 +70,26 @@ impl Call {
         let record = store.prepare().and_then(|()| store.records().create(&job.name(), &job.in_this_process()));
         self.begun = Some((job, record.inspect_err(|problem| tracing::info!("{problem}")).ok()));
         Ok(())
+    }
+
+    /// Keeps the result for the returners that `--return` or the option `return` names, and gives a way to send it to
+    /// them. What one does not take then is left on disk for the daemon, or for the next call.
+    pub fn spool(&self, function: &str, words: &[String], done: &Return) -> impl FnOnce(&Session) + use<> {
+        let config = self.config.clone();
+        let mut returners = Vec::new();
+        if config.opts.flag("return") {
+            let fresh = || MinionJob::local(function, words, Map::default(), false);
+            let job = self.begun.as_ref().map_or_else(fresh, |(job, _)| job.clone());
+            returners = Spool::of(&config).wanted_by(&job);
+            Spool::of(&config).add(&job, &job.result(done));
+        }
+        move |session| {
+            for name in returners {
+                if let Err(problem) = Spool::of(&config).drain(&name, session, false) {
+                    tracing::error!("The returner `{name}` failed, so its results wait: {problem}");
+                }
+            }
+        }
     }
 
     /// Sends the result to the master. One that it cannot take now is left on disk for the daemon to send.

@@ -11,6 +11,7 @@ use natron_data::{Dict, Result, Value, bail, dict, error};
 use natron_ipc::minion::Request;
 use natron_session::{Seed, Session};
 
+use crate::beacons::{self, Own};
 use crate::channel::Channel;
 use crate::control::{self, Pending};
 use crate::job::MinionJob;
@@ -161,6 +162,22 @@ impl Minion for MinionContext {
         let now = jiff::Zoned::now();
         let planned = Saved::of(&self.config).planned(name, job).map(|time| time.to_zoned(now.time_zone().clone()));
         Ok(planned.or_else(|| timing.next(&now)).map(|time| time.strftime("%Y-%m-%dT%H:%M:%S").to_string()))
+    }
+
+    fn beacons(&self) -> Result<Dict> {
+        Own::of(&self.config).current()
+    }
+
+    fn change_beacons(&self, change: &dyn Fn(&Dict)) -> Result<()> {
+        Own::of(&self.config).change(change)
+    }
+
+    fn save_beacons(&self) -> Result<String> {
+        Ok(Own::of(&self.config).save()?.display().to_string())
+    }
+
+    fn check_beacon(&self, module: &str, config: &Value) -> Result<()> {
+        beacons::check(module, config)
     }
 
     fn run_scheduled(&self, name: &str) -> Result<()> {

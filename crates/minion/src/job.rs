@@ -136,9 +136,8 @@ impl MinionJob {
     }
 
     fn permit(&self, function: &str, known: &Known) -> Result<()> {
-        if let Some(field) = ["ret", "module_executors"].into_iter().find(|field| self.field(field).is_truthy()) {
-            let what = if field == "ret" { "returners" } else { "executors" };
-            bail!("Natron does not support {what}, so the job was not run");
+        if self.field("module_executors").is_truthy() {
+            bail!("Natron does not support executors, so the job was not run");
         }
         let Some(blackout) =
             [known.pillar(), known.grains()].into_iter().find(|data| data.field("minion_blackout").is_truthy())

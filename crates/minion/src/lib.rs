@@ -4,6 +4,7 @@
 //! pillar refresh runs in a process of its own, and what the daemon keeps of them is packed.
 
 mod access;
+mod beacons;
 mod call;
 mod channel;
 mod context;
@@ -16,6 +17,7 @@ mod keys;
 mod known;
 mod link;
 mod schedule;
+mod spool;
 mod store;
 mod task;
 mod worker;

@@ -38,6 +38,16 @@ pub(crate) enum Task {
     Refresh {
         masters: Vec<KnownMaster>,
     },
+    /// Gives a returner the results that wait for it.
+    Return {
+        returner: String,
+        known: Packed,
+        masters: Vec<KnownMaster>,
+    },
+    /// Reads [`Orders`](crate::beacons::Orders) and sends events, for as long as the daemon lives.
+    Beacons {
+        masters: Vec<KnownMaster>,
+    },
     Job(JobTask),
 }
 

@@ -7,14 +7,16 @@ use natron_config::{LinkConfig, MinionConfig};
 use natron_data::msgpack::Packed;
 use natron_data::{Result, bail, dict};
 use natron_ipc::frame;
+use natron_session::Session;
 
 use crate::channel::{Channel, Route};
 use crate::context::{self, MinionContext};
 use crate::job::MinionJob;
 use crate::known::Known;
+use crate::spool::Spool;
 use crate::store::{Record, Seen, Store};
 use crate::task::{Assignment, JobTask, KnownMaster, Parent, Report, Task};
-use crate::{access, keys};
+use crate::{access, beacons, keys};
 
 pub(crate) struct Worker {
     pub config: Rc<MinionConfig>,
@@ -47,6 +49,15 @@ impl Worker {
         let parent = Rc::new(Parent(socket));
         match task {
             Task::Job(task) => self.run_job(task, &parent),
+            Task::Return { returner, known, masters } => {
+                let session = self.session(known, self.channel(masters).as_ref());
+                parent.tell(&session.and_then(|session| Spool::of(&self.config).drain(&returner, &session, true)));
+            }
+            Task::Beacons { masters } => {
+                let channel = self.channel(masters);
+                beacons::watch(&parent.0, &|known| self.session(known, channel.as_ref()))
+                    .unwrap_or_else(|problem| tracing::error!("{}", problem.context("cannot run beacons")));
+            }
             Task::MakeKeys => _ = parent.tell(&keys::identity(&self.config, &self.link).map(drop)),
             Task::PruneHistory => _ = parent.tell(&natron_session::prune_history(&self.config)),
             Task::Resolve { master } => _ = parent.tell(&access::resolve(&self.link, &self.link.masters[master])),
@@ -58,6 +69,11 @@ impl Worker {
                 parent.tell(&context::fresh_grains_and_pillar(&self.config, self.channel(masters).as_ref()));
             }
         }
+    }
+
+    /// A session for what is not a job.
+    fn session(&self, known: Packed, channel: Option<&Rc<Channel>>) -> Result<Rc<Session>> {
+        MinionContext::new(self.config.clone(), Known::new(known), Vec::new(), None).session(channel)
     }
 
     fn channel(&self, masters: Vec<KnownMaster>) -> Option<Rc<Channel>> {
@@ -113,6 +129,7 @@ impl Worker {
             self.config.opts.insert("__pub_id", peer);
         }
         let result = job.run(&session, known);
+        Spool::of(&self.config).add(job, &result);
         Ok(Report::Finished(keep_result(record, result)))
     }
 

@@ -72,6 +72,7 @@ macro_rules! refuses_extras {
 mod accounts;
 
 mod archive;
+mod beacon;
 mod blockdev;
 mod cmd;
 mod config;
@@ -145,6 +146,7 @@ pub const MODULES: &[Module] = &[
     accounts::shadow::MODULE,
     accounts::user::MODULE,
     archive::MODULE,
+    beacon::MODULE,
     blockdev::MODULE,
     cmd::MODULE,
     config::MODULE,

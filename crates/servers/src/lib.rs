@@ -13,10 +13,12 @@ mod postfix;
 mod postgres;
 mod program;
 mod rabbitmq;
+mod returners;
 mod webutil;
 
 pub use mysql::lacks_client as lacks_mysql_client;
 use natron_modules::Module;
+pub use returners::{return_to_mysql, return_to_postgres};
 
 /// Every module, in alphabetical order.
 #[rustfmt::skip]

@@ -3,6 +3,7 @@
 //! It does not know about sockets or terminals. Templates call functions and functions render templates, so every
 //! call is re-entrant, and no borrow is held across one.
 
+mod beacons;
 mod calls;
 mod clock;
 mod executor;
@@ -20,6 +21,7 @@ mod pending;
 mod pillar;
 mod reference;
 mod registry;
+mod returners;
 mod saltutil;
 mod sdb;
 mod settings;
@@ -39,6 +41,7 @@ use natron_data::{Dict, Result, Value};
 use natron_host::Host;
 use natron_tree::Tree;
 
+pub use crate::beacons::site_has_beacon;
 pub use crate::harness::Harness;
 pub use crate::link::Seed;
 pub use crate::reference::{function_reference, plain_text, reference_page, state_reference};
@@ -46,7 +49,8 @@ pub use crate::registry::state_schema;
 pub use crate::state::prune_history;
 
 /// The modules that need the whole session.
-const OWN_MODULES: &[natron_api::Module<Session>] = &[saltutil::MODULE, sdb::MODULE, state::MODULE, sys::MODULE];
+const OWN_MODULES: &[natron_api::Module<Session>] =
+    &[beacons::MODULE, saltutil::MODULE, sdb::MODULE, state::MODULE, sys::MODULE];
 
 /// What a function gave.
 #[derive(Debug)]

@@ -67,6 +67,11 @@ impl RunLock {
         Ok(Turn::Ours(Some(LockGuard { file, is_held: &self.is_held })))
     }
 
+    /// For one who asks often. Trying the lock of a run that is just starting would have that run refused.
+    pub fn is_surely_taken(&self) -> bool {
+        self.path.metadata().is_ok_and(|file| file.len() > 0) && self.other_run().is_some()
+    }
+
     /// A sentence about another state run, if there is one.
     pub fn other_run(&self) -> Option<String> {
         let path = &self.path;

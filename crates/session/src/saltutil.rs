@@ -26,9 +26,9 @@ pub(crate) const MODULE: Module<Session> = Module {
         on_master::CMD,
         on_master::RUNNER,
         on_master::WHEEL,
+        REFRESH_BEACONS,
         REFRESH_GRAINS,
         REFRESH_MATCHERS,
-        REFRESH_MATCHERS.named("refresh_beacons"),
         REFRESH_MODULES,
         REFRESH_PILLAR,
         REFRESH_PILLAR.named("pillar_refresh"),
@@ -102,7 +102,14 @@ fn refresh_modules(
     Ok(true)
 }
 
-/// Gives True. Natron loads no matchers or beacons, so there are none to load again.
+/// Has the minion read pillar's beacons again, and load the site's own afresh.
+#[function]
+fn refresh_beacons(session: &Session) -> Result<bool> {
+    session.refresh_pillar();
+    Ok(true)
+}
+
+/// Gives True. Natron loads no matchers, so there are none to load again.
 #[function]
 fn refresh_matchers(_session: &Session) -> Result<bool> {
     Ok(true)

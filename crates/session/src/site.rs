@@ -71,6 +71,8 @@ impl Site for Session {
             (Kind::Renderers, None) => natron_template::RENDERERS.contains(&name),
             (Kind::Pillar, None) => natron_tree::EXTERNAL_PILLARS.contains(&name),
             (Kind::Sdb, None) => natron_config::sdb::DRIVERS.contains(&name),
+            (Kind::Beacons, None) => crate::beacons::BUILT_IN.contains(&name),
+            (Kind::Returners, None) => crate::returners::BUILT_IN.contains(&name),
             (Kind::Tops, None) => name == "ext_nodes",
             _ => false,
         }

@@ -198,3 +198,7 @@ cases:
   files: {/etc/apt/keyrings: {directory: true}, /etc/apt/keyrings/shop.asc: "-----BEGIN PGP..."}
 - {call: pkg.del_repo_key, kwargs: {keyid: "0123ABCD"}, returns: "0123ABCD", runs: [apt-key del 0123ABCD]}
 - {call: pkg.autoremove, args: [true], given: {commands: {apt-get --just-print autoremove: "Remv telnet [0.17-1]\n"}}, returns: [telnet]}
+- state: pkg.installed
+  args: {name: curl, beacon: true}
+  given: {minion: {beacons: {}}}
+  sends: [{change_beacons: {beacon_pkg_curl: [{pkgs: [curl]}, {interval: 60}, {beacon_module: pkg}]}}]

@@ -89,3 +89,9 @@ cases:
 - call: service.execs
   given: {commands: {systemctl --no-pager show -- nginx.service: "ExecStart={ path=/usr/sbin/nginx ; argv[]=nginx }\n", systemctl --no-pager show -- cups.service: "Id=cups.service\n"}}
   returns: {nginx: /usr/sbin/nginx}
+- state: service.running
+  args: {name: nginx, beacon: true, beacon_data: {interval: 5}}
+  given: {minion: {beacons: {}}}
+  sends:
+  - change_beacons:
+      beacon_service_nginx: [{services: {nginx: {onchangeonly: true, ...: ...}}}, {interval: 5}, {beacon_module: service}]

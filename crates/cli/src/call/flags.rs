@@ -24,12 +24,12 @@ pub(super) const FLAGS: &[Flag] = &[
 
     flag("--master", "master", Text("HOST"), "Use this master, not the configured one"),
     flag("-t, --timeout", "auth_timeout", Number("SECONDS"), "How long to wait for a master to answer"),
+    flag("--return", "return", Text("NAME,..."), "Give the result to these returners too"),
     flag("--no-return-event", "no_return_event", Nothing, "Do not send the result to the master"),
 
     // There is no cache of grains to refresh.
     flag("--refresh-grains-cache", "refresh_grains_cache", Nothing, ""),
 
-    lacked("--return"),
     lacked("--proxyid"),
     lacked("--module-executors, --executor-opts"),
     lacked("-r, --resources, --tgt, --tgt-type"),

@@ -44,6 +44,7 @@ fn call(mut link: Call, session: &Session, function: &str, words: &[String], opt
     }
     let outcome = session.run(function, args).map(|done| Return { retcode: status_of(&done), ..done });
     drop(meter);
+    let send_to_returners = outcome.as_ref().ok().map(|done| link.spool(function, words, done));
     link.finish(outcome.as_ref().ok());
 
     let Return { value, retcode, outputter } = outcome.map_err(|problem| explain(session, function, &problem))?;
@@ -60,6 +61,9 @@ fn call(mut link: Call, session: &Session, function: &str, words: &[String], opt
             printer.print(details.into(), None, retcode != 0)?;
         }
         None => printer.print(value, outputter, retcode != 0)?,
+    }
+    if let Some(send) = send_to_returners {
+        send(session);
     }
     // As in a shell, only the low byte of a status counts.
     Ok(if opts.flag("retcode_passthrough") { retcode as u8 } else { u8::from(retcode != 0) })

@@ -1,4 +1,4 @@
-//! `listen` and `listen_in`: reactions that wait until every state has run.
+//! `listen`, `listen_in` and `beacon`: what waits until every state has run.
 
 use std::cell::LazyCell;
 
@@ -33,7 +33,7 @@ pub(super) fn react(runner: &Runner<'_>) -> Vec<(Chunk, Record)> {
     }
     let mut reactions = Vec::new();
     for node in listeners {
-        let chunk = listener(&chunks[node]);
+        let chunk = at_end(&chunks[node], "mod_watch", "listener");
         let record = runner.caller.apply(&chunk, None).late_if(is_late(node));
         // A module that cannot react never will.
         if !record.failed() || record.timing.is_none() {
@@ -52,9 +52,23 @@ pub(super) fn react(runner: &Runner<'_>) -> Vec<(Chunk, Record)> {
     reactions
 }
 
-fn listener(chunk: &Chunk) -> Chunk {
-    let low: Dict = chunk.through("mod_watch").low;
-    low.insert("__id__", format!("listener_{}", chunk.id));
+/// Runs `mod_beacon` for each state that has a `beacon` argument.
+pub(super) fn add_beacons(runner: &Runner<'_>) -> Vec<(Chunk, Record)> {
+    let reached = runner.reached.iter().map(|node| &runner.program.chunks[*node]);
+    let add = |chunk: &Chunk| {
+        let chunk = at_end(chunk, "mod_beacon", "beacon");
+        chunk.low.remove("check_cmd");
+        let chunk = Chunk::from_low(chunk.low, chunk.span);
+        let record = runner.caller.apply(&chunk, None);
+        (chunk, record)
+    };
+    reached.filter(|chunk| chunk.low.contains("beacon")).map(add).collect()
+}
+
+/// The call of one of a state's hooks, after every state.
+fn at_end(chunk: &Chunk, hook: &str, prefix: &str) -> Chunk {
+    let low: Dict = chunk.through(hook).low;
+    low.insert("__id__", format!("{prefix}_{}", chunk.id));
     for keyword in REQUISITES {
         low.remove(*keyword);
     }

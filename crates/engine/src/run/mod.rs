@@ -167,7 +167,10 @@ impl<'a> Runner<'a> {
             self.step(node);
         }
         self.wait_while(|runner| !runner.children.is_empty() || !runner.deferred.is_empty());
-        let reactions = if listen { listen::react(&self) } else { Vec::new() };
+        let mut reactions = if listen { listen::react(&self) } else { Vec::new() };
+        if !self.stopped {
+            reactions.extend(listen::add_beacons(&self));
+        }
         self.caller.pending.close();
         let states =
             self.reached.iter().filter_map(|node| Some((&self.program.chunks[*node], self.records[*node].as_ref()?)));

@@ -154,6 +154,7 @@ impl Daemon {
                 remote.request(self, "_job_state", state).await?;
             }
             self.deliver(remote).await?;
+            self.send_beacon_events(remote).await?;
             self.refresh_if_needed(remote).await;
             if ping.is_some_and(|due| due <= Instant::now()) {
                 remote.request(self, "_minion_event", event("minion_ping", "ping")).await?;

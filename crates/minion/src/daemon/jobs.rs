@@ -14,6 +14,7 @@ use super::Daemon;
 use super::remote::Remote;
 use crate::fork_server::Ending;
 use crate::job::MinionJob;
+use crate::spool::Spool;
 use crate::task::{JobTask, Report, Task};
 
 /// A job that ends sooner is known to its master by its result alone.
@@ -103,7 +104,9 @@ impl Daemon {
         };
         tracing::warn!("Job {} was interrupted: {cause}", job.jid());
         let has_result = self.store.records().find(&job.name()).and_then(|found| found.result()).is_some();
-        self.finish(job, (!has_result).then(|| job.interrupted(&cause)));
+        let result = (!has_result).then(|| job.interrupted(&cause));
+        result.iter().for_each(|result| Spool::of(&self.config).add(job, result));
+        self.finish(job, result);
     }
 
     async fn wait_for_place(&self, job: &MinionJob) -> Option<SemaphorePermit<'_>> {
@@ -124,6 +127,9 @@ impl Daemon {
     fn finish(&self, job: &MinionJob, held: Option<Packed>) {
         self.running.borrow_mut().remove(&job.name());
         self.outbox.add(job, held);
+        if !Spool::of(&self.config).wanted_by(job).is_empty() {
+            self.returners.stirred.notify_one();
+        }
         if !self.remotes.iter().any(|remote| remote.is_connected.get()) {
             self.outbox.secure_all();
         }
@@ -160,6 +166,7 @@ impl Daemon {
             let is_awaited = self.running.borrow().values().any(|job| job.is_foreign);
             sleep(if is_awaited { Duration::from_millis(250) } else { Duration::from_secs(30) }).await;
             self.adopt_records();
+            self.returners.stirred.notify_one();
         }
     }
 }

@@ -1,11 +1,13 @@
 //! `salt-minion`: listens to masters, starts jobs, and sees their results delivered.
 
 mod backoff;
+mod beacons;
 mod connection;
 mod control;
 mod jobs;
 mod outbox;
 mod remote;
+mod returners;
 mod scheduler;
 
 use std::cell::{Cell, RefCell};
@@ -73,6 +75,8 @@ struct Daemon {
     has_started: Cell<bool>,
     reschedule: Notify,
     refreshes: control::Refreshes,
+    beacons: beacons::Beacons,
+    returners: returners::Returners,
 }
 
 /// Runs the minion until SIGTERM or SIGINT. Its jobs outlive it, and the next daemon delivers their results.
@@ -118,6 +122,8 @@ impl Daemon {
             has_started: Cell::new(false),
             reschedule: Notify::new(),
             refreshes: control::Refreshes::default(),
+            beacons: beacons::Beacons::default(),
+            returners: returners::Returners::default(),
         }
     }
 
@@ -135,6 +141,7 @@ impl Daemon {
             let reschedules = async {
                 while reschedule.recv().await.is_some() {
                     self.reschedule.notify_one();
+                    self.beacons.changed.notify_one();
                 }
             };
             let chores = async {
@@ -184,6 +191,7 @@ impl Daemon {
         let listener = crate::control::listen(&self.store)?;
         self.store.ledger()?;
         Saved::of(&self.config).reset();
+        crate::beacons::Own::of(&self.config).reset();
         if !self.remotes.is_empty() {
             self.ask_child::<()>(Task::MakeKeys).await?;
         }
@@ -196,6 +204,9 @@ impl Daemon {
         sleep(self.link.random_startup_delay.mul_f64(fastrand::f64())).await;
         if self.remotes.is_empty() || self.config.opts.flag("scheduler_before_connect") {
             spawn_local(self.clone().run_scheduler());
+        }
+        if self.config.opts.flag("beacons_before_connect") {
+            spawn_local(self.clone().run_beacons());
         }
         if self.remotes.is_empty() {
             self.refresh(None).await;
@@ -233,6 +244,10 @@ impl Daemon {
         if !self.remotes.is_empty() && !opts.flag("scheduler_before_connect") {
             spawn_local(self.clone().run_scheduler());
         }
+        if !opts.flag("beacons_before_connect") {
+            spawn_local(self.clone().run_beacons());
+        }
+        spawn_local(self.clone().serve_returners());
         let (function, argument) = match opts.get("startup_states").filter(|states| states.is_truthy()) {
             None => return,
             Some(states) if states == "sls" => ("state.sls", opts.get("sls_list")),
@@ -300,6 +315,8 @@ impl Daemon {
     fn learn(&self, fresh: View<'_>) {
         self.known.replace_with(|known| known.updated(fresh));
         self.reschedule.notify_one();
+        self.beacons.refreshes.update(|count| count + 1);
+        self.beacons.changed.notify_one();
         natron_host::release_memory();
     }
 }

@@ -132,7 +132,10 @@ impl Daemon {
         }
         let metadata = job.get("metadata").as_ref().map(Packed::from_value).transpose()?;
         let reports = !self.remotes.is_empty() && job.get("return_job").is_none_or(|reports| reports.is_truthy());
-        let more = fields! { "schedule" => name }.with_some("metadata", metadata);
+        let mut more = fields! { "schedule" => name }.with_some("metadata", metadata);
+        for (field, key) in [("ret", "returner"), ("ret_config", "return_config"), ("ret_kwargs", "return_kwargs")] {
+            more = more.with_some(field, job.get(key).as_ref().map(Packed::from_value).transpose()?);
+        }
         self.start(MinionJob::local(&timing.function, Packed::from_value(&arguments.into())?, more, reports), None);
         Ok(())
     }

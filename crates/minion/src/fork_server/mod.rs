@@ -67,7 +67,7 @@ pub(crate) struct Child<'a> {
     server: &'a ForkServer,
     id: u64,
     outlives_daemon: bool,
-    stream: UnixStream,
+    pub stream: UnixStream,
     ending: oneshot::Receiver<Ending>,
 }
 

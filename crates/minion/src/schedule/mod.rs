@@ -31,7 +31,10 @@ const KEYS: &[&str] = &[
     "once",
     "once_fmt",
     "range",
+    "return_config",
     "return_job",
+    "return_kwargs",
+    "returner",
     "run_on_start",
     "skip_during_range",
     "splay",
@@ -80,6 +83,12 @@ pub(crate) fn upkeep(opts: &Dict, link: &LinkConfig, pillar_has_mine: bool) -> D
     jobs
 }
 
+/// Whether the time is now between a range's `start` and `end`.
+pub(crate) fn is_within(range: &Value) -> Result<bool> {
+    let windows = Window::parse_all(&|key| (key == "range").then(|| range.clone()))?;
+    Ok(windows.iter().all(|window| window.holds(&Zoned::now()) != window.is_barred))
+}
+
 fn seconds(key: &str, value: &Value) -> Result<f64> {
     const CENTURY: f64 = 3.2e9;
     let number = value.as_float().or_else(|| value.as_str()?.trim().parse().ok());
@@ -97,7 +106,7 @@ impl Timing {
             }
         }
         let given = |key: &str| job.get(key).filter(|value| !value.is_none());
-        let (lists, dicts) = (["args", "job_args"], ["kwargs", "job_kwargs", "metadata"]);
+        let (lists, dicts) = (["args", "job_args"], ["kwargs", "job_kwargs", "metadata", "return_kwargs"]);
         if let Some(key) = lists.into_iter().find(|key| given(key).is_some_and(|value| value.to_vec().is_none())) {
             bail!("`{key}` must be a list");
         } else if let Some(key) =
@@ -236,7 +245,7 @@ mod tests {
     fn what_is_not_understood_is_named() {
         let problem = |job| timing(job).err().unwrap().to_string();
         assert!(problem(dict! { "minuts" => 5 }).contains("minutes"));
-        assert!(problem(dict! { "returner" => "mysql" }).contains("`returner`"));
+        assert!(problem(dict! { "return_kwargs" => "mysql" }).contains("`return_kwargs`"));
         assert!(problem(dict! { "seconds" => 5, "cron" => "* * * * *" }).contains("more than one"));
         assert!(problem(dict! { "seconds" => f64::NAN }).contains("`seconds`"));
     }

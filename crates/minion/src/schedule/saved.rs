@@ -79,13 +79,7 @@ impl<'a> Saved<'a> {
     }
 
     fn persist(&self, jobs: &Dict) -> Result<()> {
-        let pattern = self.config.opts.get_str("default_include").unwrap_or_default();
-        let directory =
-            self.config.conf_file.with_file_name(Path::new(&*pattern).parent().unwrap_or("minion.d".as_ref()));
-        if !directory.is_dir() {
-            let made = fs::create_dir_all(&directory).and_then(|()| store::sync_parent(&directory));
-            made.map_err(|cause| failure("make", &directory, &cause))?;
-        }
+        let directory = store::include_directory(self.config)?;
         store::write_yaml(&directory.join("_schedule.conf"), dict! { "schedule" => jobs })
     }
 

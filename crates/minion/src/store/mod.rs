@@ -21,7 +21,7 @@ pub(crate) use records::{Record, Records};
 
 /// Tells the daemon to read its grains and pillar again.
 pub(crate) const REFRESH: Signal = Signal::SIGUSR1;
-/// Tells the daemon that its schedule has changed.
+/// Tells the daemon that its schedule or its beacons have changed.
 pub(crate) const RESCHEDULE: Signal = Signal::SIGUSR2;
 
 #[derive(Clone)]
@@ -86,6 +86,17 @@ pub(crate) fn private_directory(path: &Path) -> Result<()> {
     let made = above.and_then(|()| DirBuilder::new().recursive(true).mode(0o700).create(path));
     let synced = made.and_then(|()| missing.into_iter().try_for_each(sync_parent));
     synced.map_err(|cause| failure("make", path, &cause))
+}
+
+/// The directory of configuration files that the minion reads by default, which is made if need be.
+pub(crate) fn include_directory(config: &MinionConfig) -> Result<PathBuf> {
+    let pattern = config.opts.get_str("default_include").unwrap_or_default();
+    let directory = config.conf_file.with_file_name(Path::new(&*pattern).parent().unwrap_or("minion.d".as_ref()));
+    if !directory.is_dir() {
+        let made = std::fs::create_dir_all(&directory).and_then(|()| sync_parent(&directory));
+        made.map_err(|cause| failure("make", &directory, &cause))?;
+    }
+    Ok(directory)
 }
 
 /// Waits for its turn at a file or a directory, which lasts until the result is dropped.

@@ -64,6 +64,7 @@ pub(crate) const MODULE: Module = Module {
         state::<edit::Line>("line"),
         state::<managed::Managed>("managed"),
         state::<presence::Missing>("missing"),
+        state::<crate::beacon::OnState>("mod_beacon"),
         state::<presence::Mknod>("mknod"),
         state::<cache::NotCached>("not_cached"),
         state::<patch::Patch>("patch"),

@@ -82,6 +82,7 @@ pub(crate) const MODULE: Module = Module {
         state::<install::Installed>("installed"),
         state::<upgrade::Latest>("latest"),
         state::<hooks::Aggregate>("mod_aggregate"),
+        state::<crate::beacon::OnState>("mod_beacon"),
         state::<hooks::Init>("mod_init"),
         state::<hooks::OnWatch>("mod_watch"),
         state::<rpm_only::PatchDownloaded>("patch_downloaded"),

@@ -126,7 +126,6 @@ pub(super) struct Sourcing {
     _skip_suggestions: Ignored,
     _root: Unsupported,
     _diff_attr: Unsupported,
-    _beacon: Unsupported,
 }
 
 impl Sourcing {

@@ -8,7 +8,7 @@ use crate::Ctx;
 ///
 /// It takes `function`, `job_args` and `job_kwargs`; one of an interval (`seconds`, `minutes`, `hours`, `days`),
 /// `cron`, `when` and `once`; and `splay`, `range`, `skip_during_range`, `after`, `until`, `run_on_start`,
-/// `maxrunning`, `return_job`, `metadata` and `enabled`.
+/// `maxrunning`, `return_job`, `returner`, `return_config`, `return_kwargs`, `metadata` and `enabled`.
 #[derive(Params)]
 pub(super) struct Present {
     /// The job's name.

@@ -45,6 +45,7 @@ pub(crate) const MODULE: Module = Module {
         state::<Disabled>("disabled"),
         state::<Enabled>("enabled"),
         state::<Masked>("masked"),
+        state::<crate::beacon::OnState>("mod_beacon"),
         state::<OnWatch>("mod_watch"),
         state::<Running>("running"),
         state::<Unmasked>("unmasked"),

@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use natron_api::{Extras, FromValue, Given, Ignored, Inspection, Outcome, Params, Plan, State, Unsupported};
+use natron_api::{Extras, FromValue, Given, Ignored, Inspection, Outcome, Params, Plan, State};
 use natron_data::{Diagnostic, Dict, Kind, Result, Value, bail, dict, error};
 use natron_host::providers::services::{Action, Activity, Services};
 
@@ -40,7 +40,6 @@ struct Service {
     enabled: Given,
     /// Only Windows waits for a service by it.
     _timeout: Ignored,
-    _beacon: Unsupported,
 }
 
 impl Service {

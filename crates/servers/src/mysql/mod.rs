@@ -11,10 +11,11 @@ mod server;
 mod sql;
 mod user;
 
-pub use client::lacks_client;
+pub use client::{Server, Settings, lacks_client};
 use natron_api::FromValue;
 use natron_data::{Result, Value};
 use natron_modules::{Module, state};
+pub use sql::literal;
 
 #[rustfmt::skip]
 pub const MODULE: Module = Module {

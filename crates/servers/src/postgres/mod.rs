@@ -13,6 +13,8 @@ mod sql;
 mod tablespace;
 
 use natron_modules::{Module, state};
+pub use server::program;
+pub use sql::literal;
 
 #[rustfmt::skip]
 pub const MODULE: Module = Module {

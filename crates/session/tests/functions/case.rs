@@ -27,7 +27,13 @@ impl Case {
         let mut covered = vec![(self.is_state, self.function.clone())];
         let module = self.function.split('.').next().unwrap();
         let is_aggregated = self.fields.get_dict("args").is_some_and(|args| args.flag("aggregate"));
-        let hooks = [("mod_init", true), ("mod_watch", self.fields.flag("watched")), ("mod_aggregate", is_aggregated)];
+        let has_beacon = self.fields.get_dict("args").is_some_and(|args| args.flag("beacon"));
+        let hooks = [
+            ("mod_init", true),
+            ("mod_watch", self.fields.flag("watched")),
+            ("mod_aggregate", is_aggregated),
+            ("mod_beacon", has_beacon),
+        ];
         for (hook, is_run) in hooks {
             if self.is_state && is_run {
                 covered.push((true, format!("{module}.{hook}")));

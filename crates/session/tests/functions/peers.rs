@@ -101,6 +101,27 @@ impl Minion for Peers {
         Ok(self.held("next_run").get(name).map(|time| time.to_string()))
     }
 
+    fn beacons(&self) -> Result<Dict> {
+        Ok(self.held("beacons"))
+    }
+
+    fn change_beacons(&self, change: &dyn Fn(&Dict)) -> Result<()> {
+        let beacons = self.held("beacons");
+        change(&beacons);
+        self.record("change_beacons", beacons.clone());
+        self.minion.insert("beacons", beacons);
+        Ok(())
+    }
+
+    fn save_beacons(&self) -> Result<String> {
+        self.record("save_beacons", self.held("beacons"));
+        Ok("/etc/salt/minion.d/beacons.conf".into())
+    }
+
+    fn check_beacon(&self, _module: &str, _config: &Value) -> Result<()> {
+        Ok(())
+    }
+
     fn run_scheduled(&self, name: &str) -> Result<()> {
         self.record("run_scheduled", name);
         Ok(())

@@ -42,7 +42,9 @@ const FLAGS: &[Flag] = &[
     flag("--args-separator", "args_separator", Text("TEXT"), "What separates the arguments of several functions"),
     flag("--metadata", "metadata", Text("YAML"), "Store this with the job"),
     flag("--output-diff", "state_output_diff", Nothing, "Hide states that changed nothing"),
-    lacked("--return, --return_config, --return_kwargs"),
+    flag("--return", "ret", Text("NAME,..."), "Have each minion give its result to these returners too"),
+    flag("--return_config", "ret_config", Text("NAME"), "Take the returners' options from this section"),
+    flag("--return_kwargs", "ret_kwargs", Text("YAML"), "Give the returners these options"),
     lacked("--module-executors, --executor-opts, --start-event, --config-dump"),
 ];
 
@@ -128,6 +130,13 @@ fn job_spec(
     let extra = dict! {};
     if let Some(text) = given.text("metadata") {
         extra.insert("metadata", typed(&text));
+    }
+    for name in ["ret", "ret_config"] {
+        given.text(name).into_iter().for_each(|text| extra.insert(name, text));
+    }
+    if let Some(options) = given.text("ret_kwargs").map(|text| typed(&text)) {
+        options.as_dict().ok_or_else(|| given.misuse(&error!("--return_kwargs takes a dictionary")))?;
+        extra.insert("ret_kwargs", options);
     }
     let mut job_spec = JobSpec {
         user: Some(user()),
