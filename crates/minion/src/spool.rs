@@ -68,6 +68,7 @@ impl<'a> Spool<'a> {
             bail!("that is not the name of a returner");
         }
         let mut ret = Map::without(result, &["jid", "once"]).with("jid", job.jid()).with("id", &self.config.id);
+        ret = ret.with_some("pid", job.field("schedule").as_str().map(|_| std::process::id()));
         let mut destination = DefaultHasher::new();
         for name in ["ret_config", "ret_kwargs"] {
             ret = ret.with_some(name, Some(job.field(name)).filter(|own| own.is_truthy()));

@@ -35,13 +35,13 @@ struct Step {
 
 impl Step {
     fn run(&self, ctx: &Ctx, test: bool) -> Result<Outcome> {
-        let mut outcome = Outcome::unchanged(&*self.comment);
+        let mut outcome = Outcome::unchanged(&*self.comment).with("name", &self.name);
         if let Some((function, data)) = &self.call {
             let args = Args::of([Value::from(&self.name)].into_iter().chain(data.clone()));
             let answer = call(ctx, function, args.with("test", test))?;
             let said = answer.get("comment").unwrap_or_default().to_string();
             if !answer.flag("result") {
-                return Ok(Outcome::failed(said, Dict::new()));
+                return Ok(Outcome::failed(said, Dict::new()).with("name", &self.name));
             }
             outcome.changes = answer.get_dict("changes").unwrap_or_default();
             if test {
@@ -197,9 +197,7 @@ impl State<Ctx> for OnState {
         };
         options.update(&or_given(dict! { "interval" => 60 }));
         options.insert("beacon_module", module);
-        let name = format!("beacon_{module}_{name}");
-        let present = Present { name: name.clone(), save: false, kwargs: Extra(options) };
-        present.inspect(ctx)?.then(move |outcome| Ok(outcome?.with("name", name)))
+        Present { name: format!("beacon_{module}_{name}"), save: false, kwargs: Extra(options) }.inspect(ctx)
     }
 
     fn extras(_: &Dict) -> Extras {

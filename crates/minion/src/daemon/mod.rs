@@ -204,6 +204,7 @@ impl Daemon {
         sleep(self.link.random_startup_delay.mul_f64(fastrand::f64())).await;
         if self.remotes.is_empty() || self.config.opts.flag("scheduler_before_connect") {
             spawn_local(self.clone().run_scheduler());
+            spawn_local(self.clone().serve_returners());
         }
         if self.config.opts.flag("beacons_before_connect") {
             spawn_local(self.clone().run_beacons());
@@ -243,11 +244,11 @@ impl Daemon {
         let opts = &self.config.opts;
         if !self.remotes.is_empty() && !opts.flag("scheduler_before_connect") {
             spawn_local(self.clone().run_scheduler());
+            spawn_local(self.clone().serve_returners());
         }
         if !opts.flag("beacons_before_connect") {
             spawn_local(self.clone().run_beacons());
         }
-        spawn_local(self.clone().serve_returners());
         let (function, argument) = match opts.get("startup_states").filter(|states| states.is_truthy()) {
             None => return,
             Some(states) if states == "sls" => ("state.sls", opts.get("sls_list")),
