@@ -6,6 +6,7 @@
 #![forbid(unsafe_code)]
 
 mod audit;
+mod engines;
 mod files;
 mod id;
 mod link;
@@ -20,6 +21,7 @@ mod unsupported;
 
 use std::path::PathBuf;
 
+pub use crate::engines::Engine;
 pub use audit::unknown_options;
 pub use files::read_file;
 pub use link::{LinkConfig, MasterName};

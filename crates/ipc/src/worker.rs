@@ -3,6 +3,8 @@
 //! The master sends its options, packed, and then one [`Task`] at a time. Before the worker is done with a task, it may
 //! ask for decrypted secrets and hand over new ones.
 
+use std::path::PathBuf;
+
 use natron_data::Result;
 use natron_data::msgpack::Packed;
 use serde::{Deserialize, Serialize};
@@ -33,6 +35,16 @@ pub enum Task {
     React {
         event: Event,
         files: Vec<String>,
+    },
+    /// Gives a returner the records that wait for it in a directory.
+    Return {
+        returner: String,
+        is_for_events: bool,
+        directory: PathBuf,
+    },
+    /// Runs the engine at this place in the option `engines`, until it ends.
+    Engine {
+        index: usize,
     },
     CheckPassword {
         eauth: String,

@@ -38,6 +38,13 @@ pub fn known_minions(config: &MasterConfig) -> Result<Vec<(String, Dict)>> {
         .collect()
 }
 
+/// The returner that keeps jobs beside the master's own store, if there is one.
+pub fn job_cache(opts: &Dict) -> Option<String> {
+    let is_wanted = opts.get("job_cache").is_none_or(|wanted| wanted.is_truthy());
+    let name = opts.get_str("master_job_cache").filter(|_| is_wanted)?;
+    (!["", "local_cache", "salt_cache"].contains(&&*name)).then(|| name.to_string())
+}
+
 /// Whether text fits a pattern that may be a glob or a regular expression, as Salt allows for ids and tags.
 pub fn fits(pattern: &str, text: &str) -> bool {
     pattern == text || glob::matches(pattern, text) || fits_regex(pattern, text)

@@ -3,39 +3,27 @@
 //! A job only writes here, so a returner that is down cannot delay it.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File};
+use std::fs::File;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::Write;
-use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::path::PathBuf;
 
 use natron_api::words;
 use natron_config::MinionConfig;
-use natron_data::msgpack::{self, Map, Packed, View};
+use natron_data::msgpack::{Map, Packed, View};
 use natron_data::{Result, Value, bail};
 use natron_host::failure;
 use natron_session::Session;
+use natron_session::backlog::{self, Limits, names_in};
 
 use crate::job::MinionJob;
 use crate::store::{self, Store};
 
-/// What is kept for one returner. Past any of these, the oldest results are dropped.
-const MOST_RESULTS: usize = 10_000;
-const MOST_BYTES: u64 = 256 << 20;
-const LONGEST_WAIT: Duration = Duration::from_secs(7 * 86400);
+const LIMITS: Limits = Limits { records: 10_000, bytes: 256 << 20 };
 
 pub(crate) struct Spool<'a> {
     config: &'a MinionConfig,
     directory: PathBuf,
-}
-
-/// The names in a directory, sorted, without the files that are still being written.
-fn names_in(directory: &Path) -> Vec<String> {
-    let entries = fs::read_dir(directory).into_iter().flatten().flatten();
-    let names = entries.filter_map(|entry| entry.file_name().into_string().ok());
-    let mut names: Vec<_> = names.filter(|name| !name.starts_with('.')).collect();
-    names.sort();
-    names
 }
 
 impl<'a> Spool<'a> {
@@ -107,10 +95,13 @@ impl<'a> Spool<'a> {
         }
         // `--return_config` and `--return_kwargs` may name another server, which is up or down by itself.
         let mut destinations = BTreeMap::<_, Vec<_>>::new();
-        for path in pruned(returner, &directory) {
+        for path in backlog::pruned(returner, &directory, &LIMITS) {
             destinations.entry(path.extension().map(ToOwned::to_owned)).or_default().push(path);
         }
-        let outcomes: Vec<_> = destinations.values().map(|paths| offer_each(returner, session, paths)).collect();
+        let offer = |path: &PathBuf| {
+            backlog::take(std::slice::from_ref(path), |rets| session.send_to_returner(returner, &rets[0]))
+        };
+        let outcomes: Vec<_> = destinations.values().map(|paths| backlog::offer_each(paths, offer)).collect();
         let outcome: Result<()> = outcomes.into_iter().collect();
         if outcome.is_err() {
             // Most results are taken at once, so only those that must wait are forced to disk.
@@ -120,49 +111,4 @@ impl<'a> Spool<'a> {
         }
         outcome
     }
-}
-
-/// The results that are within the limits, oldest first.
-fn pruned(returner: &str, directory: &Path) -> Vec<PathBuf> {
-    let (mut kept, mut bytes, mut dropped) = (Vec::new(), 0, 0);
-    for path in names_in(directory).iter().rev().map(|name| directory.join(name)) {
-        let Ok(file) = path.metadata() else { continue };
-        bytes += file.len();
-        let age = file.modified().ok().and_then(|time| time.elapsed().ok()).unwrap_or_default();
-        if kept.len() < MOST_RESULTS && bytes <= MOST_BYTES && age <= LONGEST_WAIT {
-            kept.push(path);
-        } else {
-            dropped += usize::from(fs::remove_file(path).is_ok());
-        }
-    }
-    if dropped > 0 {
-        tracing::error!(
-            "The returner `{returner}` has been down too long, so its {dropped} oldest results are dropped"
-        );
-    }
-    kept.reverse();
-    kept
-}
-
-/// If the returner refuses one result and takes the newest, it is up, and that one must not hold back the rest.
-fn offer_each(returner: &str, session: &Session, paths: &[PathBuf]) -> Result<()> {
-    let offer = |path: &PathBuf| {
-        match msgpack::load(&fs::read(path).map_err(|cause| failure("read", path, &cause))?) {
-            Ok(Value::Dict(ret)) => session.send_to_returner(returner, &ret)?,
-            _ => tracing::error!("{} is damaged, so it is dropped", path.display()),
-        }
-        fs::remove_file(path).map_err(|cause| failure("remove", path, &cause))
-    };
-    for (at, path) in paths.iter().enumerate() {
-        let Err(problem) = offer(path) else { continue };
-        if let Some((newest, between)) = paths[at + 1..].split_last()
-            && offer(newest).is_ok()
-        {
-            for path in between {
-                _ = offer(path);
-            }
-        }
-        return Err(problem);
-    }
-    Ok(())
 }

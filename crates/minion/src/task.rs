@@ -48,6 +48,12 @@ pub(crate) enum Task {
     Beacons {
         masters: Vec<KnownMaster>,
     },
+    /// Runs the engine at this place in the option `engines`, until it ends.
+    Engine {
+        index: usize,
+        known: Packed,
+        masters: Vec<KnownMaster>,
+    },
     Job(JobTask),
 }
 

@@ -58,6 +58,10 @@ impl Worker {
                 beacons::watch(&parent.0, &|known| self.session(known, channel.as_ref()))
                     .unwrap_or_else(|problem| tracing::error!("{}", problem.context("cannot run beacons")));
             }
+            Task::Engine { index, known, masters } => {
+                let session = self.session(known, self.channel(masters).as_ref());
+                parent.tell(&session.and_then(|session| session.run_engine(index)));
+            }
             Task::MakeKeys => _ = parent.tell(&keys::identity(&self.config, &self.link).map(drop)),
             Task::PruneHistory => _ = parent.tell(&natron_session::prune_history(&self.config)),
             Task::Resolve { master } => _ = parent.tell(&access::resolve(&self.link, &self.link.masters[master])),

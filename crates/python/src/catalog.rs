@@ -85,6 +85,7 @@ pub(crate) fn withheld(kind: Kind) -> &'static [&'static str] {
         ],
         Kind::States => &["saltmod"],
         Kind::Renderers => &["pydsl"],
+        Kind::Engines => &["reactor", "thorium"],
         _ => &[],
     }
 }

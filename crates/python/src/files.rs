@@ -69,7 +69,7 @@ impl Kind {
 
     /// Whether Natron runs Python of this kind.
     pub fn is_run(self) -> bool {
-        !matches!(self, Self::Engines | Self::Wheel)
+        self != Self::Wheel
     }
 
     pub fn of_directory(name: &str) -> Option<Self> {

@@ -132,6 +132,11 @@ impl Python<'_> {
         Ok(self.returned(&self.ask_for(kind, name, "call", request)?))
     }
 
+    /// Calls an engine's `start`, which has no time limit.
+    pub fn run_engine(&self, module: &str, arguments: Value) -> Result<()> {
+        self.ask("engine", list![module, arguments], Duration::MAX).map(drop)
+    }
+
     /// A function's value, from a reply that also has the status that it set.
     fn returned(&self, reply: &Value) -> Value {
         let mut reply = reply.to_vec().unwrap_or_default().into_iter();
@@ -244,7 +249,8 @@ impl Python<'_> {
 
     fn limit(&self, usual: Duration) -> Result<Duration> {
         let opts = self.site.job().opts();
-        let Some(seconds) = opts.get("python_timeout").filter(|seconds| !seconds.is_none()) else { return Ok(usual) };
+        let given = opts.get("python_timeout").filter(|seconds| !seconds.is_none() && usual != Duration::MAX);
+        let Some(seconds) = given else { return Ok(usual) };
         let limit = seconds.as_float().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
         limit.filter(|limit| !limit.is_zero()).ok_or_else(|| {
             error!("the option `python_timeout` must be a number of seconds above zero").at(opts.span("python_timeout"))

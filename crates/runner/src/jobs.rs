@@ -1,5 +1,7 @@
 //! `jobs.*`.
 
+use std::collections::BTreeMap;
+
 use jiff::civil::DateTime;
 use natron_api::{Args, Params, Unsupported, function};
 use natron_data::msgpack::Packed;
@@ -7,6 +9,7 @@ use natron_data::{Dict, Result, Value, bail, dict, error, glob, packed};
 use natron_ipc::{BATCH, JobState, Progress, clock, retcode};
 use natron_master::store::StoredJob;
 
+use crate::returners::read_job_cache;
 use crate::{Family, Module, Runner, target_spec};
 
 pub(crate) const MODULE: Module = Module {
@@ -82,9 +85,40 @@ fn states(runner: &Runner, jid: &str) -> Result<Vec<Progress>> {
     Ok(parts(runner, jid)?.iter().map(|part| runner.store()?.states(part)).collect::<Result<Vec<_>>>()?.concat())
 }
 
-/// Each minion's whole answer.
+/// Each minion's whole answer. The master's own store has those that `master_job_cache` is yet to take.
 fn answers(runner: &Runner, jid: &str) -> Result<Vec<(String, Packed)>> {
-    Ok(parts(runner, jid)?.iter().map(|part| runner.store()?.results(part)).collect::<Result<Vec<_>>>()?.concat())
+    let own =
+        parts(runner, jid)?.iter().map(|part| runner.store()?.results(part)).collect::<Result<Vec<_>>>()?.concat();
+    let cached = read_job_cache(runner, "get_jid", Some(jid));
+    if cached.is_empty() {
+        return Ok(own);
+    }
+    let mut answers = BTreeMap::from_iter(own);
+    for (id, answer) in cached.items() {
+        answers.insert(id.to_string(), Packed::from_value(&answer)?);
+    }
+    Ok(Vec::from_iter(answers))
+}
+
+/// The jobs that `master_job_cache` has and the master's own store does not, as they are listed.
+fn only_in_job_cache(runner: &Runner) -> Result<BTreeMap<String, Dict>> {
+    let mut jobs = BTreeMap::new();
+    for (jid, job) in read_job_cache(runner, "get_jids", None).items() {
+        let jid = jid.to_string();
+        if let (Value::Dict(job), None) = (job, runner.store()?.job(&jid)?) {
+            let described = if job.contains("Function") { job } else { describe(&jid, &job) };
+            jobs.insert(jid, described);
+        }
+    }
+    Ok(jobs)
+}
+
+/// The ids of the master's own jobs and of some others, from the oldest.
+fn jids_with(runner: &Runner, others: &BTreeMap<String, Dict>) -> Result<Vec<String>> {
+    let mut jids = runner.store()?.jids()?;
+    jids.extend(others.keys().cloned());
+    jids.sort();
+    Ok(jids)
 }
 
 fn results(runner: &Runner, jid: &str) -> Result<Dict> {
@@ -132,10 +166,10 @@ fn lookup_jid(
     progress: ShowProgress,
 ) -> Result<Value> {
     progress.tell(runner, &format!("Reading the job {jid}"))?;
-    if runner.store()?.job(&jid)?.is_none() {
+    let results = results(runner, &jid)?;
+    if results.is_empty() && runner.store()?.job(&jid)?.is_none() {
         tracing::warn!("the master has no job {jid}");
     }
-    let results = results(runner, &jid)?;
     let field = |result: &Value, name: &str| result.as_dict().and_then(|result| result.get(name));
     let found = if returned { results.map_values(|result| field(result, "return").into()) } else { Dict::new() };
     if missing {
@@ -148,14 +182,19 @@ fn lookup_jid(
 }
 
 fn whole(runner: &Runner, jid: &str) -> Result<Dict> {
-    let whole = match runner.store()?.job(jid)? {
-        Some(job) => describe_job(&job),
+    let own = runner.store()?.job(jid)?.map(|job| job.load.view().dict());
+    let is_own = own.is_some();
+    let load = own.or_else(|| Some(read_job_cache(runner, "get_load", Some(jid))).filter(|load| !load.is_empty()));
+    let whole = match &load {
+        Some(load) => describe(jid, load),
         None => {
             dict! { "Error" => "Cannot contact returner or no job with this jid", "StartTime" => clock::start_time(jid) }
         }
     };
-    if !whole.contains("Error") {
+    if is_own {
         whole.insert("Minions", minions(runner, jid)?);
+    } else if let Some(minions) = load.and_then(|load| load.get("Minions")) {
+        whole.insert("Minions", minions);
     }
     whole.insert("Result", results(runner, jid)?);
     Ok(whole)
@@ -261,7 +300,7 @@ impl Search {
         let [first, last] = [&self.start_time, &self.end_time].map(|time| time.as_deref().map(jid_from).transpose());
         let first = first?.unwrap_or_default();
         let last = last?;
-        let store = runner.store()?;
+        let mut cached = only_in_job_cache(runner)?;
         let texts = |value: &Value| {
             value.to_vec().unwrap_or_else(|| vec![value.clone()]).iter().map(Value::to_string).collect::<Vec<_>>()
         };
@@ -282,9 +321,11 @@ impl Search {
                 .is_none_or(|wanted| wanted.items().iter().any(|(key, value)| own.get(key).as_ref() == Some(value)))
         };
         let mut found = Vec::new();
-        for jid in store.jids()?.into_iter().filter(|jid| *jid >= first && last.as_ref().is_none_or(|last| jid <= last))
+        for jid in jids_with(runner, &cached)?
+            .into_iter()
+            .filter(|jid| *jid >= first && last.as_ref().is_none_or(|last| jid <= last))
         {
-            let job = listed(runner, &jid)?.filter(|job| {
+            let job = listed(runner, &jid)?.or(cached.remove(&jid)).filter(|job| {
                 fits(&self.search_function, job.get("Function"))
                     && fits(&self.search_target, job.get("Target"))
                     && has_metadata(job)
@@ -332,15 +373,17 @@ fn list_jobs_filter(
     progress: ShowProgress,
 ) -> Result<Value> {
     progress.tell(runner, "Reading the stored jobs")?;
-    let store = runner.store()?;
+    let mut cached = only_in_job_cache(runner)?;
     let mut newest = Vec::new();
-    for jid in store.jids()?.iter().rev() {
+    for jid in jids_with(runner, &cached)?.iter().rev() {
         if newest.len() == count {
             break;
         }
         let is_wanted =
             |job: &Dict| !filter_find_job || job.get_str("Function").as_deref() != Some("saltutil.find_job");
-        newest.extend(listed(runner, jid)?.filter(is_wanted).inspect(|job| job.insert("JID", jid)));
+        newest.extend(
+            listed(runner, jid)?.or(cached.remove(jid)).filter(is_wanted).inspect(|job| job.insert("JID", jid)),
+        );
     }
     newest.reverse();
     Ok(with_outputter(newest.into(), outputter))

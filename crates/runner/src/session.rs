@@ -10,10 +10,11 @@ use natron_data::{Dict, Result, Value, bail, glob};
 use natron_ipc::{Batching, JobSpec};
 use natron_session::{Seed, Session};
 
+use crate::listeners::Listeners;
 use crate::{Family, Runner, mine, seconds, target_spec};
 
 /// What functions that run on the master's own machine can ask of it.
-struct ThisMaster(Runner);
+struct ThisMaster(Runner, Listeners);
 
 impl ThisMaster {
     /// Runs a function as a job of its own, in the caller's environment unless it is given another.
@@ -43,6 +44,19 @@ impl Master for ThisMaster {
             "_runner_event" => self.0.tell(&text("tag"), &fields.get("data").unwrap_or_default()).map(|()| Value::None),
             "_wheel" => self.call(Family::Wheel, &text("fun"), &fields),
             "_gather" => gather(&self.0, fields),
+            "_publish" => Ok(self.0.master()?.publish(&minion_job(&self.0, fields)?.0)?.jid.into()),
+            "_runner_function" => {
+                let positional = fields.get("arg").and_then(|arg| arg.to_vec()).unwrap_or_default();
+                let args = Args { positional, named: fields.get_dict("kwarg").unwrap_or_default() };
+                self.0.find(Family::Runner, &text("fun"))?.call(&self.0, &text("fun"), args)
+            }
+            "_listen" => self.1.open(&self.0),
+            "_next_event" => self.1.next_event(&fields),
+            "_stop_listening" => Ok(self.1.close(&fields)),
+            "_fire_event" => {
+                let data = Packed::from_value(&fields.get("data").unwrap_or_default())?;
+                self.0.master()?.fire(&text("tag"), data.view()).map(|()| Value::None)
+            }
             "_await_events" => await_events(&self.0, fields),
             "_minion_event" => self
                 .0
@@ -68,7 +82,8 @@ impl Runner {
 /// A session on the master's machine, which can reach the mine and the runners.
 pub(crate) fn new(runner: &Runner, config: MinionConfig, seed: Seed) -> Result<Rc<Session>> {
     let own = Runner::new(runner.config.clone(), &runner.user);
-    let master = Rc::new(ThisMaster(Runner { jid: runner.jid.clone(), sink: runner.sink.clone(), ..own }));
+    let master =
+        Rc::new(ThisMaster(Runner { jid: runner.jid.clone(), sink: runner.sink.clone(), ..own }, Listeners::default()));
     Session::seeded(config, Seed { master: Some(master), ..seed })
 }
 
@@ -83,16 +98,27 @@ struct MinionCall {
     kwarg: Option<Dict>,
     timeout: Option<f64>,
     batching: Batching,
+    ret: Option<Value>,
+    ret_config: Option<Value>,
+    ret_kwargs: Option<Value>,
 }
 
-fn gather(runner: &Runner, fields: Dict) -> Result<Value> {
+fn minion_job(runner: &Runner, fields: Dict) -> Result<(JobSpec, Batching)> {
     let job: MinionCall = Args { positional: Vec::new(), named: fields }.bind()?;
     let args = Args { positional: job.arg, named: job.kwarg.unwrap_or_default() };
+    let extra = [("ret", job.ret), ("ret_config", job.ret_config), ("ret_kwargs", job.ret_kwargs)].into_iter();
+    let extra = Dict::from_iter(extra.filter_map(|(name, value)| Some((name, value.filter(Value::is_truthy)?))));
     let job_spec = JobSpec {
+        extra: Packed::from_value(&extra.into())?,
         timeout: seconds(job.timeout),
         ..runner.job_spec(target_spec(&job.tgt, &job.tgt_type)?, &job.fun, &args)?
     };
-    runner.master()?.gather(&job_spec, &job.batching).map(Value::from)
+    Ok((job_spec, job.batching))
+}
+
+fn gather(runner: &Runner, fields: Dict) -> Result<Value> {
+    let (job_spec, batching) = minion_job(runner, fields)?;
+    runner.master()?.gather(&job_spec, &batching).map(Value::from)
 }
 
 #[derive(Params)]

@@ -6,13 +6,14 @@ use std::rc::Rc;
 use natron_api::PillarRequest;
 use natron_config::MasterConfig;
 use natron_data::msgpack::Packed;
-use natron_data::{Diagnostic, Dict, Result, error};
+use natron_data::{Diagnostic, Dict, Result, Value, error};
 use natron_gpg::Memory;
 use natron_ipc::frame;
 use natron_ipc::worker::{FromWorker, Outcome, PillarTask, Recalled, Task};
+use rustix::process::{Signal, set_parent_process_death_signal};
 use serde_bytes::ByteBuf;
 
-use crate::{Runner, password, pillar, react};
+use crate::{Runner, password, pillar, react, returners};
 
 /// `start` takes the master's options. Then each task is done in turn, until the master closes the socket.
 pub fn serve_tasks(master: UnixStream, start: impl FnOnce(&MasterConfig) -> Result<()>) -> Result<()> {
@@ -47,6 +48,10 @@ fn perform(config: &MasterConfig, task: Task) -> Result<Outcome> {
             return crate::pack_result(&report.into()).map(Outcome::Value);
         }
         Task::React { event, files } => return react::react(&runner_for("root"), &event, &files).map(Outcome::Calls),
+        Task::Return { returner, is_for_events, directory } => {
+            returners::drain(&runner_for("root"), &returner, is_for_events, &directory).map(|()| Value::None)?
+        }
+        Task::Engine { index } => run_engine(&runner_for("root"), index).map(|()| Value::None)?,
         Task::CheckPassword { eauth, username, password } => {
             return Ok(match password::check(config, &eauth, &username, &password)? {
                 Some(groups) => Outcome::Authenticated { groups },
@@ -55,6 +60,16 @@ fn perform(config: &MasterConfig, task: Task) -> Result<Outcome> {
         }
     };
     Packed::from_value(&value).map(Outcome::Value)
+}
+
+/// An engine never comes back to see that the master's socket has closed, so the kernel ends this process.
+fn run_engine(runner: &Runner, index: usize) -> Result<()> {
+    set_parent_process_death_signal(Some(Signal::KILL)).map_err(|cause| error!("cannot follow the master: {cause}"))?;
+    // It may have ended just before that.
+    runner.master()?;
+    let outcome = runner.site().and_then(|session| session.run_engine(index));
+    _ = set_parent_process_death_signal(None);
+    outcome
 }
 
 fn compile_pillar(runner: &Runner, task: PillarTask) -> Result<Dict> {

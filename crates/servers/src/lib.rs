@@ -18,7 +18,7 @@ mod webutil;
 
 pub use mysql::lacks_client as lacks_mysql_client;
 use natron_modules::Module;
-pub use returners::{return_to_mysql, return_to_postgres};
+pub use returners::ReturnerDatabase;
 
 /// Every module, in alphabetical order.
 #[rustfmt::skip]

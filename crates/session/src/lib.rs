@@ -3,6 +3,7 @@
 //! It does not know about sockets or terminals. Templates call functions and functions render templates, so every
 //! call is re-entrant, and no borrow is held across one.
 
+pub mod backlog;
 mod beacons;
 mod calls;
 mod clock;

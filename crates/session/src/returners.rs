@@ -1,15 +1,17 @@
-//! Gives a result to one returner: a built-in one, or one in Python. Whoever calls it keeps the result if that fails.
+//! Gives a result, a job or events to one returner: a built-in one, or one in Python. Whoever calls it keeps them if that fails.
 
 use std::fs::File;
 use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
 use std::os::unix::net::UnixDatagram;
+use std::rc::Rc;
 use std::time::Duration;
 
 use natron_api::{Args, Functions, words};
 use natron_data::json::{self, DumpOptions};
 use natron_data::{Dict, Result, Value, bail, error};
-use natron_python::{Kind, Lookup};
+use natron_python::{Declaration, Kind, Lookup};
+use natron_servers::ReturnerDatabase;
 
 use crate::Session;
 
@@ -18,33 +20,92 @@ pub(crate) const BUILT_IN: &[&str] = &["mysql", "pgjsonb", "postgres", "rawfile_
 impl Session {
     /// `ret` has Salt's fields, such as `id`, `jid`, `fun` and `return`, and may have `ret_config` and `ret_kwargs`.
     pub fn send_to_returner(&self, name: &str, ret: &Dict) -> Result<()> {
-        self.resolve_options().unwrap_or_else(|problem| tracing::error!("{problem}"));
-        let function = format!("{name}.returner");
-        match self.python().find(Kind::Returners, &function) {
-            Lookup::Found(_) => return self.python().call(Kind::Returners, &function, Args::of([ret])).map(drop),
-            Lookup::Unknown(problem) | Lookup::Missing(Some(problem)) => return Err(problem),
-            Lookup::Elsewhere | Lookup::Missing(None) => {}
+        if self.python_returner(name, "returner")?.is_some() {
+            return self.call_returner(name, "returner", Args::of([ret])).map(drop);
         }
-        let options = |section: &str, names: &str| self.returner_options(section, names, ret);
         match name {
-            "rawfile_json" => append(&options(name, "filename")?, ret),
-            "syslog" => syslog(&options(name, "level facility tag options")?, ret),
-            "mysql" => natron_servers::return_to_mysql(
-                self,
-                &options(name, "host port user pass db ssl_ca ssl_cert ssl_key")?,
-                ret,
-            ),
+            "rawfile_json" => append(&self.returner_options(name, "filename", ret)?, std::slice::from_ref(ret)),
+            "syslog" => syslog(&self.returner_options(name, "level facility tag options", ret)?, ret),
+            _ => self.database(name, "returner", ret)?.add_result(ret),
+        }
+    }
+
+    /// Each event has a `tag` and `data`.
+    pub fn send_events_to_returner(&self, name: &str, events: &[Dict]) -> Result<()> {
+        if self.python_returner(name, "event_return")?.is_some() {
+            return self.call_returner(name, "event_return", Args::of([events.to_vec()])).map(drop);
+        }
+        match name {
+            "rawfile_json" => append(&self.returner_options(name, "filename", &Dict::new())?, events),
+            _ => self.database(name, "event_return", &Dict::new())?.add_events(events),
+        }
+    }
+
+    /// `job` has a `jid`, a `load` and `minions`.
+    pub fn send_job_to_returner(&self, name: &str, job: &Dict) -> Result<()> {
+        let [jid, load, minions] = ["jid", "load", "minions"].map(|field| job.get(field).unwrap_or_default());
+        let Some(save_load) = self.python_returner(name, "save_load")? else {
+            return self.database(name, "save_load", &Dict::new())?.add_job(&jid.to_str(), &load);
+        };
+        if self.python_returner(name, "prep_jid").is_ok_and(|found| found.is_some()) {
+            self.call_returner(name, "prep_jid", Args::default().with("passed_jid", jid.clone()))?;
+        }
+        let args = Args::of([jid, load]);
+        if save_load.params.iter().any(|param| param.answers_to("minions")) {
+            args.named.insert("minions", minions);
+        }
+        self.call_returner(name, "save_load", args).map(drop)
+    }
+
+    /// Calls `get_load`, `get_jid` or `get_jids`. A built-in returner's `get_jids` gives bare loads.
+    pub fn read_returner(&self, name: &str, function: &str, jid: Option<&str>) -> Result<Value> {
+        if self.python_returner(name, function)?.is_some() {
+            let args = Args { positional: Vec::from_iter(jid.map(Value::from)), named: Dict::new() };
+            return self.call_returner(name, function, args);
+        }
+        let database = self.database(name, function, &Dict::new())?;
+        Ok(match (function, jid) {
+            ("get_jid", Some(jid)) => database.results(jid)?.into(),
+            (_, Some(jid)) => database.loads(Some(jid))?.get(jid).unwrap_or_default(),
+            (_, None) => database.loads(None)?.into(),
+        })
+    }
+
+    fn python_returner(&self, name: &str, function: &str) -> Result<Option<Rc<Declaration>>> {
+        self.resolve_options().unwrap_or_else(|problem| tracing::error!("{problem}"));
+        match self.python().find_in(Kind::Returners, name, function) {
+            Lookup::Found(declaration) => Ok(Some(declaration)),
+            Lookup::Unknown(problem) | Lookup::Missing(Some(problem)) => Err(problem),
+            Lookup::Elsewhere | Lookup::Missing(None) => Ok(None),
+        }
+    }
+
+    fn call_returner(&self, name: &str, function: &str, args: Args) -> Result<Value> {
+        self.python().call(Kind::Returners, &format!("{name}.{function}"), args)
+    }
+
+    fn database(&self, name: &str, function: &str, ret: &Dict) -> Result<ReturnerDatabase<'_>> {
+        let options = |section: &str, names: &str| self.returner_options(section, names, ret);
+        let options = match name {
+            "mysql" => options(name, "host port user pass db ssl_ca ssl_cert ssl_key")?,
             "postgres" => {
                 let options = options("returner.postgres", "host port user passwd db")?;
                 options.insert("pass", options.get("passwd"));
-                natron_servers::return_to_postgres(self, &options, ret)
+                options
             }
             "pgjsonb" => {
                 let names = "host port user pass db connect_timeout sslmode sslcert sslkey sslrootcert sslcrl";
-                natron_servers::return_to_postgres(self, &options("returner.pgjsonb", names)?, ret)
+                options("returner.pgjsonb", names)?
             }
-            _ => Err(error!("there is no such returner").hint("if it is the tree's own, run saltutil.sync_returners")),
-        }
+            _ if BUILT_IN.contains(&name) || self.python().has_module(Kind::Returners, name) => {
+                bail!("it has no function `{function}`")
+            }
+            _ => {
+                let problem = error!("there is no such returner");
+                return Err(problem.hint("if it is the tree's own, run saltutil.sync_returners"));
+            }
+        };
+        Ok(ReturnerDatabase { ctx: self, options, is_mysql: name == "mysql" })
     }
 
     /// Each is from `ret_kwargs`, or else the section that `ret_config` names, or else the returner's own section.
@@ -70,15 +131,15 @@ fn as_json(ret: &Dict) -> Result<String> {
     json::dump(&ret.into(), &DumpOptions { repr_others: true, ..DumpOptions::default() })
 }
 
-fn append(options: &Dict, ret: &Dict) -> Result<()> {
+fn append(options: &Dict, records: &[Dict]) -> Result<()> {
     let path = options.get_str("filename").unwrap_or_else(|| "/var/log/salt/events".into());
-    let line = as_json(ret)? + "\n";
+    let lines = records.iter().map(|record| Ok(as_json(record)? + "\n")).collect::<Result<String>>()?;
     let write = || {
         // Results may hold secrets.
         let mut file = File::options().append(true).create(true).mode(0o600).open(&*path)?;
         file.lock()?;
         let size = file.metadata()?.len();
-        file.write_all(line.as_bytes()).inspect_err(|_| _ = file.set_len(size))
+        file.write_all(lines.as_bytes()).inspect_err(|_| _ = file.set_len(size))
     };
     write().map_err(|cause| error!("cannot write {path}: {cause}"))
 }

@@ -21,6 +21,14 @@ impl Session {
         Ok(Return { value, retcode: self.calls.retcode.get(), outputter: None })
     }
 
+    /// Runs the engine at this place in the option `engines`, until it ends.
+    pub fn run_engine(&self, index: usize) -> Result<()> {
+        self.resolve_options().unwrap_or_else(|problem| tracing::error!("{problem}"));
+        let engine = natron_config::Engine::all(&self.opts()).into_iter().nth(index);
+        let engine = engine.ok_or_else(|| error!("the option `engines` has changed"))?;
+        self.python().run_engine(&engine.module, engine.arguments)
+    }
+
     pub fn python(&self) -> Python<'_> {
         self.python.with(self)
     }

@@ -9,6 +9,7 @@ use natron_ipc::master::Message;
 
 use super::cluster::Cluster;
 use super::outbox::Outbox;
+use super::returners::Returners;
 use crate::access::without_credentials;
 use crate::clock;
 
@@ -17,11 +18,12 @@ pub(super) struct Bus {
     /// It alone hears credentials, as it may have to check the secret of a webhook.
     reactor: RefCell<Option<Rc<Outbox>>>,
     cluster: Option<&'static Cluster>,
+    returners: &'static Returners,
 }
 
 impl Bus {
-    pub fn new(cluster: Option<&'static Cluster>) -> Self {
-        Self { listeners: RefCell::default(), reactor: RefCell::default(), cluster }
+    pub fn new(cluster: Option<&'static Cluster>, returners: &'static Returners) -> Self {
+        Self { listeners: RefCell::default(), reactor: RefCell::default(), cluster, returners }
     }
 
     pub fn listen(&self, outbox: &Rc<Outbox>) {
@@ -48,10 +50,14 @@ impl Bus {
         let mut listeners = self.listeners.borrow_mut();
         listeners.retain(|outbox| !outbox.is_closed());
         let reactor = self.reactor.borrow().clone().filter(|_| is_own);
-        if listeners.is_empty() && reactor.is_none() {
+        let is_returned = is_own && self.returners.wants_event(tag);
+        if listeners.is_empty() && reactor.is_none() && !is_returned {
             return;
         }
         let data = data().with("_stamp", clock::stamp()).finish();
+        if is_returned {
+            self.returners.add_event(tag, &without_credentials(data.view()).finish());
+        }
         let message = |data| Rc::new(Message::Event(Event { tag: tag.to_owned(), data }));
         if !listeners.is_empty() {
             let masked = message(without_credentials(data.view()).finish());

@@ -187,7 +187,22 @@ impl Master {
         }
     }
 
+    fn give_to_job_cache(&self, change: &Change) {
+        match change {
+            Change::Job { job, targets } => self.returners.add_job(job, targets.iter().map(|(id, _)| id)),
+            Change::Result { jid, id, result } => self.returners.add_result(jid, id, result),
+            Change::Report { job, id, result, .. } => {
+                self.returners.add_job(job, std::iter::once(id));
+                self.returners.add_result(&job.jid, id, result);
+            }
+            _ => {}
+        }
+    }
+
     fn act_on(&'static self, Entry { change, is_own, .. }: Entry, Effect { moved, holds }: Effect) {
+        if is_own && !moved.is_empty() {
+            self.give_to_job_cache(&change);
+        }
         match change {
             Change::Fact { fact: Fact::Keys, id, .. } if holds => self.mirror_key(&id),
             Change::Fact { fact: Fact::Keys, id, .. } => self.overrule_key(&id),

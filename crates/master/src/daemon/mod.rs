@@ -9,6 +9,7 @@ mod cluster;
 mod commands;
 mod commits;
 mod connections;
+mod engines;
 mod event_sockets;
 mod housekeeping;
 mod jobs;
@@ -22,6 +23,7 @@ mod reactor;
 mod registry;
 mod repeats;
 mod requests;
+mod returners;
 mod secrets;
 mod sign_in;
 mod subscribers;
@@ -78,6 +80,7 @@ struct Master {
     auth: auth::Auth,
     calls: calls::Calls,
     bus: bus::Bus,
+    returners: &'static returners::Returners,
 
     // Slow work.
     pools: pools::Pools,
@@ -129,6 +132,7 @@ async fn start(config: MasterConfig) -> Result<()> {
     let opts = Packed::from_value(&config.opts.clone().into())?;
     let clock = leak(Rising::default());
     let workers = leak(workers::Workers::new(config, opts.clone()));
+    let returners = leak(returners::Returners::new(config)?);
     let master = leak(Master {
         began: clock::now(),
         clock,
@@ -143,7 +147,8 @@ async fn start(config: MasterConfig) -> Result<()> {
         key_watch: key_watch::KeyWatch::new()?,
         subscribers: subscribers::Subscribers::new(),
         open_jobs: jobs::OpenJobs::default(),
-        bus: bus::Bus::new(cluster),
+        bus: bus::Bus::new(cluster, returners),
+        returners,
         auth: auth::Auth::new(config, workers),
         calls: calls::Calls::new(workers, clock, MAX_RUNNING_CALLS, MAX_QUEUED_CALLS),
         counters: metrics::Counters::default(),
@@ -170,6 +175,8 @@ async fn start(config: MasterConfig) -> Result<()> {
     master.serve_local()?;
     event_sockets::serve(&config.sock_dir, &master.bus)?;
     reactor::start(&config.opts, &master.bus, workers, clock)?;
+    returners.start(workers);
+    engines::start(&config.opts, workers);
     upstreams::follow_all(&config.opts, &master.bus)?;
     spawn_local(metrics::serve(&config.opts, || master.metrics()));
     let fleet_size = move || (!master.is_cut_off()).then(|| master.registry.len());

@@ -156,6 +156,7 @@ impl Workers {
                 return outcome;
             }
             Ok(Err(cause)) => error!("the master's worker ended without an answer: {cause}"),
+            Err(_) if matches!(task, Task::Return { .. }) => error!("it did not finish in time"),
             Err(_) => error!("it took longer than `pillar_timeout`, {} seconds", timeout.as_secs_f64()),
         };
         worker.kill();

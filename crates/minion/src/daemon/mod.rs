@@ -4,6 +4,7 @@ mod backoff;
 mod beacons;
 mod connection;
 mod control;
+mod engines;
 mod jobs;
 mod outbox;
 mod remote;
@@ -249,6 +250,7 @@ impl Daemon {
         if !opts.flag("beacons_before_connect") {
             spawn_local(self.clone().run_beacons());
         }
+        self.start_engines();
         let (function, argument) = match opts.get("startup_states").filter(|states| states.is_truthy()) {
             None => return,
             Some(states) if states == "sls" => ("state.sls", opts.get("sls_list")),

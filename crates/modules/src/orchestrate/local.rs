@@ -17,6 +17,9 @@ pub(super) fn gather(ctx: &Ctx, job: &Dict) -> Result<Value> {
     if !is_own_name && !ctx.call(&format!("match.{kind}"), Args::of([target.clone()]))?.is_truthy() {
         bail!("there is no master, and `{target}` does not match this machine");
     }
+    if job.flag("ret") {
+        bail!("`ret` needs a master");
+    }
     let positional = job.get("arg").and_then(|args| args.to_vec()).unwrap_or_default();
     let (value, status) =
         ctx.call_for_status(&function, Args { positional, named: job.get_dict("kwarg").unwrap_or_default() })?;

@@ -23,9 +23,12 @@ struct Reach {
     subset: Option<usize>,
     _ssh: Unsupported,
     _roster: Unsupported,
-    _ret: Unsupported,
-    _ret_config: Unsupported,
-    _ret_kwargs: Unsupported,
+    /// Returners that each minion gives its result to as well, as a list or with commas between them.
+    ret: Option<Value>,
+    /// The section of the minions' configuration that has the returners' options.
+    ret_config: Option<String>,
+    /// Options for the returners.
+    ret_kwargs: Option<Dict>,
 }
 
 /// What became of the job on one minion.
@@ -59,6 +62,9 @@ impl Reach {
             "batch" => self.batch.clone(),
             "subset" => self.subset,
             "failhard" => failhard,
+            "ret" => self.ret.as_ref().filter(|names| names.is_truthy()).map(|names| words::list(names).join(",")),
+            "ret_config" => self.ret_config.clone(),
+            "ret_kwargs" => self.ret_kwargs.clone(),
         };
         let reports = Dict::from_value(&ask_own_master(ctx, "_gather", fields)?)?.items();
         let answer =
@@ -171,6 +177,7 @@ impl States {
         let is_masterless = opts.get_str("__role").as_deref() != Some("master")
             && opts.get_str("file_client").as_deref() == Some("local");
         let answers = match is_masterless {
+            true if self.reach.ret.as_ref().is_some_and(Value::is_truthy) => bail!("`ret` needs a master"),
             true => vec![Answer {
                 id: opts.get_str("id").unwrap_or_default().to_string(),
                 report: dict! { "ret" => ctx.call(function, args)? },

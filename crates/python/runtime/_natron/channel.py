@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import signal
 import sys
 import threading
 from collections.abc import Callable
@@ -42,6 +43,7 @@ class Channel:
             os.dup2(nothing.fileno(), 0)
         self.turn = threading.RLock()
         self.pid = os.getpid()
+        self.leads_group = False
 
     def send(self, line: bytes) -> None:
         with self.turn:
@@ -53,6 +55,8 @@ class Channel:
         if not line:
             # The parent is gone, and no thread of a module's may outlive it.
             sys.stdout.flush()
+            if self.leads_group:
+                os.killpg(0, signal.SIGTERM)
             os._exit(0)
         message: list[Any] = codec.decode(line)
         return message

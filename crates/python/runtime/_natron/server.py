@@ -98,6 +98,13 @@ def call(kind: str, name: str, args: list[Any], kwargs: Arguments) -> tuple[obje
 
 
 @handler
+def engine(module: str, arguments: object) -> None:
+    from . import engines
+
+    engines.run(module, arguments)
+
+
+@handler
 def for_template(target: str, name: str, arguments: list[Any]) -> object:
     """Calls a `function`, or uses an `object`. Returns the result, and what changed in the arguments."""
     watched = objects.Watched(arguments)

@@ -46,6 +46,10 @@ class LocalClient:
         reports = self._run(*args, **kwargs).items()
         return {name: "ret" in report and (report if full_return else report["ret"]) for name, report in reports}
 
+    def cmd_async(self, tgt: object, fun: str, arg: Sequence[object] = (), tgt_type: str = "glob", **more: object) -> Any:
+        """Gives the job's id, or 0 if the target means no minion."""
+        return ask("master", "_publish", {"tgt": tgt, "fun": fun, "arg": list(arg), "tgt_type": tgt_type, **more}) or 0
+
     def cmd_iter(self, *args: Any, **kwargs: Any) -> Iterator[dict[str, Any]]:
         return ({name: report} for name, report in self._run(*args, **kwargs).items() if "ret" in report)
 
