@@ -39,7 +39,10 @@ fn failure(cause: impl std::fmt::Display) -> Diagnostic {
 async fn connect(port: u16, role: Role<'_>) -> Result<Connection> {
     let stream = TcpStream::connect((Ipv4Addr::LOCALHOST, port)).await.map_err(failure)?;
     stream.set_nodelay(true).map_err(failure)?;
-    timeout(PATIENCE, Connection::open(stream, role)).await.map_err(failure)?.map_err(failure)
+    timeout(PATIENCE, Connection::open(natron_wire::Transport::ZeroMq, stream, role))
+        .await
+        .map_err(failure)?
+        .map_err(failure)
 }
 
 /// A real fleet does its RSA on many machines. Here it must at least not hold up the others' sockets.

@@ -37,8 +37,10 @@ pub struct LinkConfig {
     pub source_address: Option<IpAddr>,
     /// Whether to prefer a name's IPv6 addresses.
     pub ipv6: bool,
+    pub transport: Option<String>,
 
     pub pki_dir: PathBuf,
+    pub key_type: Option<String>,
     pub keysize: usize,
     pub master_finger: Option<String>,
     /// The file of the key that vouches for masters' keys, under `verify_master_pubkey_sign`.
@@ -88,6 +90,8 @@ impl MinionConfig {
             source_address: source.map_err(|problem| problem.at(self.opts.span("source_address")))?,
             ipv6: flag("ipv6"),
             pki_dir,
+            transport: self.opts.get_str("transport").map(|name| name.to_string()),
+            key_type: self.opts.get_str("key_type").map(|name| name.to_string()),
             keysize: options.optional_count("keysize")?.unwrap_or(0).max(2048).into(),
             master_finger: options.optional_text("master_finger")?,
             master_sign_key: flag("verify_master_pubkey_sign").then_some(sign_key),

@@ -15,13 +15,46 @@ const PROTECTIONS: &[&str] = &["fips_mode", "ssl"];
 const MASTER_PROTECTIONS: &[&str] =
     &["cluster_id", "cluster_key_pass", "cluster_secret", "eauth_acl_module", "key_pass", "signing_key_pass"];
 
-const SIGNING: &[&str] = &["PKCS1v15-SHA1", "PKCS1v15-SHA224"];
+const SIGNING: &[&str] = &[
+    "PKCS1v15-SHA1",
+    "PKCS1v15-SHA224",
+    "PKCS1v15-SHA256",
+    "PKCS1v15-SHA384",
+    "PKCS1v15-SHA512",
+    "PSS-SHA256",
+    "PSS-SHA384",
+    "PSS-SHA512",
+    "Ed25519-NONE",
+    "MLDSA44-NONE",
+    "MLDSA65-NONE",
+    "MLDSA87-NONE",
+];
+
+const ENCRYPTION: &[&str] = &[
+    "OAEP-SHA1",
+    "OAEP-SHA224",
+    "OAEP-SHA256",
+    "OAEP-SHA384",
+    "OAEP-SHA512",
+    "X25519-HKDF-SHA256",
+    "X25519-MLKEM768-HKDF-SHA256",
+    "MLKEM768-HKDF-SHA256",
+    "MLKEM1024-HKDF-SHA384",
+];
+
+/// The key types other than RSA, each with its one signature.
+const SIGNING_KEYS: &[(&str, &str)] = &[
+    ("ed25519", "Ed25519-NONE"),
+    ("mldsa44", "MLDSA44-NONE"),
+    ("mldsa65", "MLDSA65-NONE"),
+    ("mldsa87", "MLDSA87-NONE"),
+];
 
 /// Options that choose a scheme, each with the values that Natron has.
 const SCHEMES: &[(&str, &[&str])] = &[
-    ("key_type", &["rsa"]),
-    ("symmetric_algorithm", &["aes-192-cbc-hmac-sha256"]),
-    ("encryption_algorithm", &["OAEP-SHA1", "OAEP-SHA224"]),
+    ("key_type", &["rsa", "ed25519", "mldsa44", "mldsa65", "mldsa87"]),
+    ("symmetric_algorithm", &["aes-192-cbc-hmac-sha256", "aes-256-gcm-sha384"]),
+    ("encryption_algorithm", ENCRYPTION),
     ("signing_algorithm", SIGNING),
 ];
 
@@ -32,7 +65,7 @@ const MASTER_SCHEMES: &[(&str, &[&str])] = &[
     ("keys.cache_driver", &["localfs_key"]),
 ];
 
-const TRANSPORT: &[(&str, &[&str])] = &[("transport", &["zeromq"])];
+const TRANSPORT: &[(&str, &[&str])] = &[("transport", &["zeromq", "tcp"])];
 
 impl MinionConfig {
     /// Must pass before any function is called.
@@ -61,7 +94,13 @@ impl MinionConfig {
     }
 
     fn local_refusals(&self) -> Vec<Diagnostic> {
-        [self.restrictions(), refused_options(&self.opts, PROTECTIONS), refused_schemes(&self.opts, SCHEMES)].concat()
+        [
+            self.restrictions(),
+            refused_options(&self.opts, PROTECTIONS),
+            refused_schemes(&self.opts, SCHEMES),
+            misfits(&self.opts),
+        ]
+        .concat()
     }
 
     pub(crate) fn refusals(&self) -> Vec<Diagnostic> {
@@ -82,7 +121,8 @@ impl MasterConfig {
 
     pub(crate) fn refusals(&self) -> Vec<Diagnostic> {
         let options = refused_options(&self.opts, &[RESTRICTIONS, PROTECTIONS, MASTER_PROTECTIONS].concat());
-        [options, refused_schemes(&self.opts, &[SCHEMES, MASTER_SCHEMES, TRANSPORT].concat())].concat()
+        [options, refused_schemes(&self.opts, &[SCHEMES, MASTER_SCHEMES, TRANSPORT].concat()), misfits(&self.opts)]
+            .concat()
     }
 }
 
@@ -107,6 +147,24 @@ fn refused_schemes(opts: &Dict, schemes: &[(&str, &[&str])]) -> Vec<Diagnostic> 
         is_other.then(|| refusal(opts, name, &format!(" other than as {}", supported.join(" or "))))
     };
     schemes.iter().filter_map(refused).collect()
+}
+
+/// Schemes that are each known, and cannot work together.
+fn misfits(opts: &Dict) -> Vec<Diagnostic> {
+    let text = |name| opts.get_str(name).map(|text| text.to_string()).unwrap_or_default();
+    let (kind, signing) = (text("key_type"), text("signing_algorithm"));
+    let needs = |name: &str, value: &str, other: &str| {
+        vec![error!("`{name}: {value}` needs {other}").at(opts.span(name)).concerning(name)]
+    };
+    let by_kind = SIGNING_KEYS.iter().find(|(own, _)| *own == kind);
+    match (by_kind, SIGNING_KEYS.iter().find(|(_, own)| *own == signing)) {
+        (Some((_, own)), _) if *own != signing => needs("key_type", &kind, &format!("`signing_algorithm: {own}`")),
+        (Some(_), _) if !text("encryption_algorithm").contains("HKDF") => {
+            needs("key_type", &kind, "a key exchange as `encryption_algorithm`, such as X25519-HKDF-SHA256")
+        }
+        (None, Some((own, _))) => needs("signing_algorithm", &signing, &format!("`key_type: {own}`")),
+        _ => Vec::new(),
+    }
 }
 
 fn refusal(opts: &Dict, name: &str, exception: &str) -> Diagnostic {

@@ -6,7 +6,7 @@ use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use natron_data::{Result, bail, digest};
-use natron_wire::{Hash, PrivateKey, PublicKey, is_valid_id};
+use natron_wire::{KeyType, PrivateKey, PublicKey, Signing, is_valid_id};
 
 use crate::cannot;
 
@@ -190,11 +190,11 @@ impl KeyDirectory {
         write_whole(&self.0.join(format!("{name}.pem")), key.pem(), 0o400, true)
     }
 
-    pub fn pair_or_new(&self, name: &str, bits: usize) -> Result<PrivateKey> {
+    pub fn pair_or_new(&self, name: &str, kind: KeyType, bits: usize) -> Result<PrivateKey> {
         if let Some(key) = self.pair(name)? {
             return Ok(key);
         }
-        let key = PrivateKey::generate(bits)?;
+        let key = PrivateKey::generate_as(kind, bits)?;
         self.write_pair(name, &key).map(|()| key)
     }
 }
@@ -214,6 +214,6 @@ pub fn announced(key: &PublicKey) -> String {
 }
 
 /// The `pub_sig` with which a site's signing key vouches for a master's key.
-pub fn vouch(signer: &PrivateKey, hash: Hash, master: &PublicKey) -> Result<String> {
-    Ok(digest::base64(&signer.sign(hash, announced(master).as_bytes())?) + "\n")
+pub fn vouch(signer: &PrivateKey, signing: Signing, master: &PublicKey) -> Result<String> {
+    Ok(digest::base64(&signer.sign(signing, announced(master).as_bytes())?) + "\n")
 }

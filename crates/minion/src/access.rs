@@ -11,7 +11,7 @@ use natron_data::{Diagnostic, Result, Value, error};
 use natron_session::Session;
 use natron_wire::client::{Answer, Credentials, Identity, SignIn};
 use natron_wire::zmtp::{self, BlockingConnection};
-use natron_wire::{PublicKey, Secret};
+use natron_wire::{PublicKey, Secret, Transport};
 use serde::{Deserialize, Serialize};
 use socket2::{Domain, Socket, Type};
 
@@ -50,6 +50,10 @@ pub(crate) fn resolve(link: &LinkConfig, master: &MasterName) -> Result<Vec<Sock
     Ok(found)
 }
 
+pub(crate) fn transport(link: &LinkConfig) -> Transport {
+    Transport::named(link.transport.as_deref())
+}
+
 /// A socket that is ready to connect to a master.
 pub(crate) fn socket(link: &LinkConfig, address: SocketAddr) -> io::Result<Socket> {
     let socket = Socket::new(Domain::for_address(address), Type::STREAM, None)?;
@@ -71,7 +75,7 @@ pub(crate) fn connect(
             socket.connect_timeout(&(*address).into(), link.auth_timeout)?;
             socket.set_read_timeout(Some(timeout))?;
             socket.set_write_timeout(Some(timeout))?;
-            BlockingConnection::open(TcpStream::from(socket))
+            BlockingConnection::open(transport(link), TcpStream::from(socket))
         });
         if outcome.is_ok() {
             break;

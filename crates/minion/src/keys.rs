@@ -9,7 +9,7 @@ use natron_data::digest::Algorithm;
 use natron_data::{Diagnostic, Result, bail, error};
 use natron_host::failure;
 use natron_wire::client::{Identity, Welcome};
-use natron_wire::{Hash, PrivateKey, PublicKey, fingerprint};
+use natron_wire::{Cipher, KeyType, PrivateKey, PublicKey, Signing, Wrapping, fingerprint, scheme};
 
 use crate::store::{self, private_directory};
 
@@ -30,6 +30,8 @@ fn read_key<K>(path: &Path, parse: fn(&str) -> Result<K>) -> Result<Option<K>> {
 
 /// The minion's private key, which is made on first use.
 pub(crate) fn own_key(link: &LinkConfig) -> Result<PrivateKey> {
+    let kind = link.key_type.as_deref().map_or(Some(KeyType::Rsa), KeyType::named);
+    let kind = kind.ok_or_else(|| error!("the option `key_type` names no type of Salt's"))?;
     private_directory(&link.pki_dir)?;
     // The daemon and `salt-call` may both be the first.
     let _turn = store::lock(&link.pki_dir)?;
@@ -37,7 +39,11 @@ pub(crate) fn own_key(link: &LinkConfig) -> Result<PrivateKey> {
     let public = link.pki_dir.join(PUBLIC);
     let known = read_key(&private, PrivateKey::parse)?;
     let is_new = known.is_none();
-    let key = known.map_or_else(|| PrivateKey::generate(link.keysize), Ok)?;
+    let key = known.map_or_else(|| PrivateKey::generate_as(kind, link.keysize), Ok)?;
+    if key.kind() != kind {
+        return Err(error!("`key_type` is {}, but {} is an {} key", kind.name(), private.display(), key.kind().name())
+            .hint("to have a new key made, remove it and minion.pub, and delete this id's key on the master"));
+    }
     if is_new || !public.exists() {
         store::replace(&public, key.public().pem().as_bytes(), 0o644)?;
     }
@@ -48,14 +54,11 @@ pub(crate) fn own_key(link: &LinkConfig) -> Result<PrivateKey> {
 }
 
 pub(crate) fn identity(config: &MinionConfig, link: &LinkConfig) -> Result<Identity> {
-    let hash = |option, parse: fn(&str) -> Option<Hash>| {
-        let unknown = || error!("the option `{option}` names no algorithm of Salt's").at(config.opts.span(option));
-        config.opts.get_str(option).and_then(|name| parse(&name)).ok_or_else(unknown)
-    };
-    let (wrapping, signing) =
-        (hash("encryption_algorithm", Hash::for_wrapping)?, hash("signing_algorithm", Hash::for_signing)?);
+    let wrapping = scheme(&config.opts, "encryption_algorithm", Wrapping::named)?;
+    let signing = scheme(&config.opts, "signing_algorithm", Signing::named)?;
+    let cipher = scheme(&config.opts, "symmetric_algorithm", Cipher::named)?;
     let signs_results = config.opts.flag("minion_sign_messages");
-    Ok(Identity { wrapping, signing, signs_results, ..Identity::new(&config.id, own_key(link)?)? })
+    Ok(Identity { wrapping, signing, cipher, signs_results, ..Identity::new(&config.id, own_key(link)?)? })
 }
 
 pub(crate) fn renew(link: &LinkConfig) -> Result<()> {

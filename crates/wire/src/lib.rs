@@ -1,4 +1,4 @@
-//! Salt's wire protocol: ZMTP framing, keys, sealing, and the minion's half of each exchange.
+//! Salt's wire protocol: ZMTP and TCP framing, keys, sealing, and the minion's half of each exchange.
 //!
 //! It does not know what a job is, and reads no configuration.
 
@@ -6,14 +6,18 @@
 
 pub mod client;
 mod cut;
+mod exchange;
 mod keys;
 mod secret;
+mod tcp;
 pub mod zmtp;
 
 pub use cut::cut_to_fit;
-pub use keys::{Hash, PrivateKey, PublicKey, fingerprint};
+pub use exchange::{Exchange, Handshake};
+pub use keys::{Cipher, Hash, KeyType, PrivateKey, PublicKey, Signing, Wrapping, fingerprint, scheme};
 use natron_data::msgpack;
 pub use secret::{Secret, nonce};
+pub use tcp::Transport;
 
 /// The version of Salt's sign-in and request envelopes. Earlier ones do not prove who is asking.
 pub const VERSION: i64 = 3;
@@ -23,6 +27,9 @@ pub const EXTENSIONS: i64 = 1;
 
 /// The largest message, in bytes.
 pub const MAX_MESSAGE: usize = 64 << 20;
+
+/// The largest signature, in bytes, which is ML-DSA-87's.
+pub const MAX_SIGNATURE: usize = 4627;
 
 /// What a master answers to a request that it cannot open. A minion then signs in again.
 pub const BAD_LOAD: &str = "bad load";

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use natron_data::{Dict, Result, bail, error};
 use natron_master::pki::{self, KeyDirectory, Status};
 use natron_runner::keys::{Found, Keys, to_dict};
-use natron_wire::{Hash, PrivateKey, PublicKey};
+use natron_wire::{KeyType, PrivateKey, PublicKey, Signing, scheme};
 
 use super::{Invocation, invoke};
 use crate::optparse::Takes::{Items, Nothing, Number, Text};
@@ -159,6 +159,10 @@ fn confirm(given: &Invocation<'_>, usually: bool) -> Result<bool> {
     }
 }
 
+fn key_type(given: &Invocation<'_>) -> Result<KeyType> {
+    scheme(&given.config.opts, "key_type", KeyType::named)
+}
+
 fn key_size(given: &Invocation<'_>) -> Result<usize> {
     Some(given.config.keysize)
         .filter(|bits| (2048..=8192).contains(bits))
@@ -174,7 +178,7 @@ fn make_pair(given: &Invocation<'_>, name: &str) -> Result<()> {
     let directory = KeyDirectory::new(&place);
     match directory.pair(name)? {
         Some(_) => tracing::warn!("{name}.pem exists, and is left as it is"),
-        None => directory.write_pair(name, &PrivateKey::generate(key_size(given)?)?)?,
+        None => directory.write_pair(name, &PrivateKey::generate_as(key_type(given)?, key_size(given)?)?)?,
     }
     Ok(())
 }
@@ -189,14 +193,15 @@ fn sign_master_key(given: &Invocation<'_>) -> Result<()> {
     let (directory, name) = (KeyDirectory::new(&config.pki_dir), option("master_sign_key_name", "master_sign"));
     let signer = match given.text("priv") {
         Some(path) => PrivateKey::parse(&read(path.as_ref())?)?,
-        None if given.options.flag("auto_create") => directory.pair_or_new(&name, key_size(given)?)?,
+        None if given.options.flag("auto_create") => {
+            directory.pair_or_new(&name, key_type(given)?, key_size(given)?)?
+        }
         None => directory
             .pair(&name)?
             .ok_or_else(|| error!("there is no signing key").hint("pass --auto-create, or name one with --priv"))?,
     };
-    let hash = Hash::for_signing(&option("publish_signing_algorithm", ""))
-        .ok_or_else(|| error!("`publish_signing_algorithm` must be PKCS1v15-SHA1 or PKCS1v15-SHA224"))?;
-    let signature = pki::vouch(&signer, hash, &public)?;
+    let signing = scheme(&config.opts, "publish_signing_algorithm", Signing::named)?;
+    let signature = pki::vouch(&signer, signing, &public)?;
     let place = given.text("signature_path").map_or_else(|| config.pki_dir.clone(), PathBuf::from);
     let path = place.join(option("master_pubkey_signature", "master_pubkey_signature"));
     if path.symlink_metadata().is_ok() {

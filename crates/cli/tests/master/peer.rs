@@ -19,7 +19,7 @@ pub fn dial(port: u16) -> TcpStream {
 }
 
 pub fn connect(site: &Site) -> BlockingConnection {
-    BlockingConnection::open(dial(site.request_port)).unwrap()
+    BlockingConnection::open(natron_wire::Transport::ZeroMq, dial(site.request_port)).unwrap()
 }
 
 pub fn identity(id: &str, key: usize) -> Identity {

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use natron_config::MasterConfig;
 use natron_data::{Result, error};
+use natron_wire::Transport;
 use natron_wire::zmtp::{self, Connection, Message, Role};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use socket2::{Domain, Socket, Type};
@@ -219,10 +220,15 @@ impl Connections {
     }
 }
 
-pub(super) async fn handshake(stream: TcpStream, role: Role<'_>, peer: &Peer) -> io::Result<Connection> {
+pub(super) async fn handshake(
+    transport: Transport,
+    stream: TcpStream,
+    role: Role<'_>,
+    peer: &Peer,
+) -> io::Result<Connection> {
     zmtp::tune(&stream, KEEPALIVE)?;
     tokio::select! {
-        connection = timeout(HANDSHAKE, Connection::open(stream, role)) => connection?,
+        connection = timeout(HANDSHAKE, Connection::open(transport, stream, role)) => connection?,
         cause = peer.closed() => Err(cause),
     }
 }

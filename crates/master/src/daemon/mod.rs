@@ -27,6 +27,7 @@ mod returners;
 mod secrets;
 mod sign_in;
 mod subscribers;
+mod tcp_subscribers;
 mod unix_socket;
 mod upstreams;
 mod workers;

@@ -221,13 +221,16 @@ impl Master {
     pub(super) fn is_stale(&self, minion: &Minion, session: &Session) -> bool {
         let life = clock::micros(self.config.publish_session);
         let share = Micros::from(minion.id.bytes().fold(0_u8, |sum, byte| sum.wrapping_mul(31).wrapping_add(byte)));
-        life > 0 && clock::now() - session.since > life - life / 1024 * share
+        session.requests.cipher() != self.identity.cipher
+            || (life > 0 && clock::now() - session.since > life - life / 1024 * share)
     }
 
     /// Makes a new key for its requests. Nothing recorded under the old one can be replayed.
     pub(super) fn renew_session(&'static self, minion: &Minion) -> Session {
-        let publish = minion.session().map_or_else(Secret::generate, |old| old.publish);
-        let session = Session { publish, requests: Secret::generate(), since: clock::now() };
+        let fresh = || Secret::generate_for(self.identity.cipher);
+        let kept = minion.session().map(|old| old.publish).filter(|key| key.cipher() == self.identity.cipher);
+        let publish = kept.unwrap_or_else(fresh);
+        let session = Session { publish, requests: fresh(), since: clock::now() };
         minion.session.replace(Some(session.clone()));
         minion.repeats.take();
         let value = packed! {

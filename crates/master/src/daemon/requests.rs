@@ -7,7 +7,7 @@ use natron_data::digest::{self, Algorithm};
 use natron_data::msgpack::{Packed, Raw, View};
 use natron_data::{Result, bail, error, packed};
 use natron_wire::zmtp::{Connection, Role};
-use natron_wire::{BAD_LOAD, Hash, PublicKey, TOK_TEXT, VERSION};
+use natron_wire::{BAD_LOAD, MAX_SIGNATURE, PublicKey, Signing, VERSION, Wrapping};
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 use tracing::Instrument;
@@ -24,7 +24,8 @@ use crate::{clock, store};
 const USUAL_WINDOW: u64 = 15 * 3600;
 
 pub(super) async fn serve(master: &'static Master, stream: TcpStream, peer: Rc<Peer>) -> io::Result<()> {
-    let mut connection = Box::pin(connections::handshake(stream, Role::Router, &peer)).await?;
+    let mut connection =
+        Box::pin(connections::handshake(master.identity.transport, stream, Role::Router, &peer)).await?;
     loop {
         let message = tokio::select! {
             biased;
@@ -86,8 +87,8 @@ impl Master {
         let secret = session.requests;
         let load = envelope.field("load").as_bytes().and_then(|sealed| secret.open(b"", sealed));
         let load = load.ok_or_else(|| error!("it is not sealed with the session key of {}", minion.id))?;
-        let wrapping = envelope.text("enc_algo").and_then(Hash::for_wrapping).unwrap_or_default();
-        let signing = envelope.text("sig_algo").and_then(Hash::for_signing).unwrap_or_default();
+        let wrapping = envelope.text("enc_algo").and_then(Wrapping::named).unwrap_or_default();
+        let signing = envelope.text("sig_algo").and_then(Signing::named).unwrap_or_default();
         drop(message);
 
         let load = load.view();
@@ -142,7 +143,7 @@ impl Master {
         match command {
             // Its key may have gone while it waited.
             _ if minion.is_revoked.get() && command != "revoke_auth" => Err(error!("its key is gone")),
-            "_pillar" => self.seal_pillar(&request, answer).await,
+            "_pillar" => self.seal_pillar(&request, secret, answer).await,
             _ => Ok(Packed::of(Raw(&secret.seal(nonce.as_bytes(), answer.view())))),
         }
     }
@@ -164,12 +165,12 @@ impl Master {
             );
             bail!("its time is wrong");
         }
-        let tok = load.field("tok").as_bytes().filter(|tok| tok.len() <= 1024).unwrap_or_default();
+        let tok = load.field("tok").as_bytes().filter(|tok| tok.len() <= MAX_SIGNATURE).unwrap_or_default();
         let digest = Algorithm::Sha256.digest(tok);
         if !digest::same(&digest, &minion.tok.borrow()) {
             let pem = minion.pem.clone();
             let tok = tok.to_vec();
-            if !self.pools.run(Lane::Signing, move || Ok(PublicKey::parse(&pem)?.verify_x931(TOK_TEXT, &tok))).await? {
+            if !self.pools.run(Lane::Signing, move || Ok(PublicKey::parse(&pem)?.verify_tok(&tok))).await? {
                 bail!("its `tok` is not from the key of {}", minion.id);
             }
             minion.tok.replace(digest);

@@ -7,7 +7,10 @@ use natron_config::MasterConfig;
 use natron_data::digest::Algorithm;
 use natron_data::msgpack::{Map, Packed, Raw, View};
 use natron_data::{Result, error, fields, packed};
-use natron_wire::{EXTENSIONS, Hash, PrivateKey, PublicKey, is_valid_id};
+use natron_wire::{
+    Cipher, EXTENSIONS, Handshake, Hash, KeyType, PrivateKey, PublicKey, Signing, Transport, Wrapping, is_valid_id,
+    scheme,
+};
 
 use super::Master;
 use super::pools::Lane;
@@ -23,8 +26,10 @@ const MAX_UNACCEPTED_WAITING: usize = 256;
 
 pub(super) struct Identity {
     pub key: Arc<PrivateKey>,
-    /// The hash for signing publishes.
-    pub hash: Hash,
+    /// How publishes are signed.
+    pub signing: Signing,
+    pub cipher: Cipher,
+    pub transport: Transport,
     announced: String,
     pub_sig: Option<String>,
     unaccepted_waiting: Cell<usize>,
@@ -33,11 +38,23 @@ pub(super) struct Identity {
 impl Identity {
     pub fn load(config: &MasterConfig, directory: &KeyDirectory) -> Result<Self> {
         let text = |name| config.opts.get_str(name).map(|text| text.to_string());
-        let hash = text("publish_signing_algorithm").as_deref().and_then(Hash::for_signing).ok_or_else(|| {
-            error!("`publish_signing_algorithm` must be PKCS1v15-SHA1 or PKCS1v15-SHA224")
-                .at(config.opts.span("publish_signing_algorithm"))
-        })?;
-        let key = directory.pair_or_new("master", config.keysize)?;
+        let opts = &config.opts;
+        let signing = scheme(opts, "publish_signing_algorithm", Signing::named)?;
+        let kind = scheme(opts, "key_type", KeyType::named)?;
+        let key = directory.pair_or_new("master", kind, config.keysize)?;
+        let misfit = |option: &str, value: &str| {
+            let path = directory.root().join("master.pem");
+            error!("`{option}` is {value}, but {} is an {} key", path.display(), key.kind().name())
+                .at(opts.span(option))
+        };
+        if kind != KeyType::Rsa && key.kind() != kind {
+            return Err(misfit("key_type", kind.name()).hint(
+                "to have a new key made, move it and master.pub aside; minions that pinned the old one must forget it",
+            ));
+        } else if opts.flag("sign_pub_messages") && signing.key_type() != key.kind() {
+            return Err(misfit("publish_signing_algorithm", signing.name())
+                .hint(format!("set it to {}", key.kind().signing().name())));
+        }
         let pub_sig = match (config.opts.flag("master_sign_pubkey"), config.opts.flag("master_use_pubkey_signature")) {
             (false, _) => None,
             (true, true) => {
@@ -50,14 +67,16 @@ impl Identity {
             }
             (true, false) => {
                 let signer =
-                    directory.pair_or_new(&text("master_sign_key_name").unwrap_or_default(), config.keysize)?;
-                Some(pki::vouch(&signer, hash, &key.public())?)
+                    directory.pair_or_new(&text("master_sign_key_name").unwrap_or_default(), kind, config.keysize)?;
+                Some(pki::vouch(&signer, signing, &key.public())?)
             }
         };
         Ok(Self {
             announced: pki::announced(&key.public()),
             key: Arc::new(key.for_many_uses()),
-            hash,
+            signing,
+            cipher: scheme(opts, "symmetric_algorithm", Cipher::named)?,
+            transport: Transport::named(text("transport").as_deref()),
             pub_sig,
             unaccepted_waiting: Cell::new(0),
         })
@@ -88,9 +107,9 @@ impl Drop for Waiting<'_> {
     }
 }
 
-fn signed(key: &PrivateKey, hash: Hash, load: Map) -> Result<Packed> {
+fn signed(key: &PrivateKey, signing: Signing, load: Map) -> Result<Packed> {
     let load = load.finish();
-    Ok(packed! { "enc" => "clear", "load" => Raw(load.bytes()), "sig" => Raw(&key.sign(hash, load.bytes())?) })
+    Ok(packed! { "enc" => "clear", "load" => Raw(load.bytes()), "sig" => Raw(&key.sign(signing, load.bytes())?) })
 }
 
 /// The fields of a welcome that need RSA.
@@ -115,10 +134,15 @@ fn hand_over(
 impl Master {
     pub(super) async fn sign_in(&'static self, load: View<'_>) -> Result<Packed> {
         let unsigned = |ret: &str| Ok(packed! { "enc" => "clear", "load" => packed! { "ret" => ret } });
-        let Some(wrapping) = load.text("enc_algo").map_or(Some(Hash::Sha1), Hash::for_wrapping) else {
+        let kind = self.identity.key.kind();
+        let wrapping = load.text("enc_algo").map_or(Some(Wrapping::default()), Wrapping::named);
+        let Some(wrapping) =
+            wrapping.filter(|wrapping| kind == KeyType::Rsa || matches!(wrapping, Wrapping::Exchange(_)))
+        else {
             return unsigned("bad enc algo");
         };
-        let Some(signing) = load.text("sig_algo").map_or(Some(Hash::Sha1), Hash::for_signing) else {
+        let signing = load.text("sig_algo").map_or(Some(Signing::default()), Signing::named);
+        let Some(signing) = signing.filter(|signing| signing.key_type() == kind) else {
             return unsigned("bad sig algo");
         };
         let nonce = load.text("nonce").filter(|nonce| nonce.len() <= 64 && load.packed_bytes().len() <= MAX_SIZE);
@@ -141,13 +165,29 @@ impl Master {
             (verdict, minion.filter(|minion| !minion.is_revoked.get()), offered)
         {
             let session = self.session_of(&minion);
-            let token = load.field("token").as_bytes().map(<[u8]>::to_vec);
+            if self.identity.transport == Transport::Tcp && load.get("natron").is_none() {
+                self.subscribers.recent.note(&minion.id);
+            }
+            let request = load.to_packed();
             let reply = (reply.with("enc", "pub").with("pub_key", &self.identity.announced))
                 .with("publish_port", self.config.publish_port)
                 .with_some("pub_sig", self.identity.pub_sig.as_ref())
                 .with_some("natron", load.get("natron").map(|_| EXTENSIONS));
-            let welcome =
-                move || signed(&key, signing, hand_over(&key, &theirs, wrapping, &session, token.as_deref(), reply)?);
+            let welcome = move || {
+                let load = request.view();
+                let text = |name| load.text(name).unwrap_or_default();
+                let reply = match wrapping {
+                    Wrapping::Oaep(hash) => {
+                        hand_over(&key, &theirs, hash, &session, load.field("token").as_bytes(), reply)?
+                    }
+                    Wrapping::Exchange(exchange) => {
+                        Handshake { exchange, signing, id: text("id"), nonce: text("nonce"), minion_pem: text("pub") }
+                            .answer(&key, &theirs, load, [&session.publish, &session.requests], reply)
+                            .ok_or_else(|| error!("its key exchange is damaged, or not signed by its key"))?
+                    }
+                };
+                signed(&key, signing, reply)
+            };
             return self.pools.run(Lane::SignIn, welcome).await;
         }
         let waiting = &self.identity.unaccepted_waiting;

@@ -8,6 +8,7 @@ use std::rc::Rc;
 
 use natron_data::msgpack::{Map, Packed, Raw};
 use natron_data::{Result, fields};
+use natron_wire::Transport;
 use natron_wire::zmtp::{Connection, Role};
 use tokio::net::TcpStream;
 use tokio::sync::{Semaphore, mpsc};
@@ -17,6 +18,7 @@ use super::Master;
 use super::cluster::Cluster;
 use super::connections::{self, Connections, Peer, TRANSFER};
 use super::pools::Lane;
+use super::tcp_subscribers::RecentSignIns;
 use crate::clock::{self, Micros};
 
 /// How many connections may claim one id.
@@ -32,6 +34,7 @@ pub(super) struct Subscribers {
     /// Each id's connections, from the oldest.
     claims: RefCell<HashMap<String, Vec<Claim>>>,
     sending: Semaphore,
+    pub recent: RecentSignIns,
 }
 
 struct Claim {
@@ -59,7 +62,7 @@ impl Publish {
 
 impl Subscribers {
     pub fn new() -> Self {
-        Self { claims: RefCell::default(), sending: Semaphore::new(SENDING) }
+        Self { claims: RefCell::default(), sending: Semaphore::new(SENDING), recent: RecentSignIns::default() }
     }
 
     pub fn has(&self, id: &str) -> bool {
@@ -122,9 +125,18 @@ impl Subscribers {
 }
 
 pub(super) async fn serve(master: &'static Master, stream: TcpStream, peer: Rc<Peer>) -> io::Result<()> {
-    let mut connection = Box::pin(connections::handshake(stream, Role::Publisher, &peer)).await?;
-    connection.set_limit(256);
-    let id = String::from_utf8_lossy(connection.peer_identity()).into_owned();
+    let transport = master.identity.transport;
+    let mut connection = Box::pin(connections::handshake(transport, stream, Role::Publisher, &peer)).await?;
+    let id = match transport {
+        Transport::ZeroMq => {
+            connection.set_limit(256);
+            String::from_utf8_lossy(connection.peer_identity()).into_owned()
+        }
+        Transport::Tcp => tokio::select! {
+            id = Box::pin(master.identify_subscriber(&mut connection)) => id?,
+            cause = peer.closed() => return Err(cause),
+        },
+    };
     let (queue, jobs) = mpsc::channel(BACKLOG);
     let minion = master.registry.get(&id);
     let is_sending = Rc::new(Cell::new(false));
@@ -209,7 +221,8 @@ impl Master {
         let load = (publish.fields.clone().with("serial", self.clock.next()))
             .with_some("tgt", publish.needs_target.then_some([id]))
             .with("remember", remember);
-        let secret = minion.session().unwrap_or_else(|| self.renew_session(&minion)).publish;
+        let session = minion.session().filter(|session| session.publish.cipher() == self.identity.cipher);
+        let secret = session.unwrap_or_else(|| self.renew_session(&minion)).publish;
         let sealed = secret.seal(b"", load.finish().view());
         let envelope = |sealed: &[u8]| fields! { "enc" => "aes", "load" => Raw(sealed) };
         // A Natron minion knows that only the master shares its key. A stock one may insist on a signature.
@@ -217,11 +230,11 @@ impl Master {
             return Ok(Some(envelope(&sealed).finish()));
         }
         let key = self.identity.key.clone();
-        let hash = self.identity.hash;
+        let signing = self.identity.signing;
         let sign = move || {
             Ok(envelope(&sealed)
-                .with("sig_algo", hash.signing_name())
-                .with("sig", Raw(&key.sign(hash, &sealed)?))
+                .with("sig_algo", signing.name())
+                .with("sig", Raw(&key.sign(signing, &sealed)?))
                 .finish())
         };
         self.pools.run(Lane::Signing, sign).await.map(Some)

@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use natron_data::msgpack::{Map, Packed};
 use natron_data::{error, fields};
+use natron_wire::Transport;
 use natron_wire::zmtp::{Connection, Role};
 use tokio::time::{Instant, sleep, sleep_until};
 
@@ -75,8 +76,13 @@ impl Daemon {
             held => drop(remote.sign_in(self, held.as_ref()).await?),
         }
         self.refresh_if_needed(remote).await;
-        let port = remote.sign_in(self, None).await?.publish_port;
-        let publishes = remote.connect(self, port, Role::Subscriber { identity: &self.config.id }).await?;
+        let access = remote.sign_in(self, None).await?;
+        let mut publishes =
+            remote.connect(self, access.publish_port, Role::Subscriber { identity: &self.config.id }).await?;
+        if crate::access::transport(&self.link) == Transport::Tcp {
+            publishes.send(&[], access.credentials.subscription(&access.me).bytes()).await?;
+        }
+        drop(access);
         remote.is_connected.set(true);
         tracing::info!("Minion is ready to receive requests from {}", remote.label);
         tokio::select! {

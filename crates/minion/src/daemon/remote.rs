@@ -120,7 +120,8 @@ impl Remote {
                 socket.set_nonblocking(true)?;
                 let connecting = TcpSocket::from_std_stream(socket.into()).connect(address);
                 let stream = timeout(daemon.link.auth_timeout, connecting).await??;
-                timeout(daemon.link.alive_timeout, Connection::open(stream, role)).await?
+                timeout(daemon.link.alive_timeout, Connection::open(access::transport(&daemon.link), stream, role))
+                    .await?
             };
             outcome = open.await;
             if outcome.is_ok() {

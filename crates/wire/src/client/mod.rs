@@ -7,7 +7,7 @@ use natron_data::Result;
 pub use session::{Credentials, Request};
 pub use sign_in::{Answer, SignIn, Welcome};
 
-use crate::{Hash, PrivateKey, TOK_TEXT};
+use crate::{Cipher, PrivateKey, Signing, Wrapping};
 
 /// Who a minion is.
 #[derive(Clone)]
@@ -16,8 +16,9 @@ pub struct Identity {
     pub key: PrivateKey,
     /// The proof of the key that goes with every request.
     pub tok: Vec<u8>,
-    pub wrapping: Hash,
-    pub signing: Hash,
+    pub wrapping: Wrapping,
+    pub signing: Signing,
+    pub cipher: Cipher,
     /// Whether to offer Natron's additions to the protocol.
     pub extended: bool,
     /// Whether results carry a signature, as under `minion_sign_messages`.
@@ -26,8 +27,15 @@ pub struct Identity {
 
 impl Identity {
     pub fn new(id: &str, key: PrivateKey) -> Result<Self> {
-        let tok = key.sign_x931(TOK_TEXT)?;
-        let hash = Hash::default();
-        Ok(Self { id: id.to_owned(), key, tok, wrapping: hash, signing: hash, extended: true, signs_results: false })
+        Ok(Self {
+            id: id.to_owned(),
+            tok: key.tok()?,
+            wrapping: Wrapping::default(),
+            signing: key.kind().signing(),
+            cipher: Cipher::default(),
+            key,
+            extended: true,
+            signs_results: false,
+        })
     }
 }

@@ -6,7 +6,7 @@ use natron_data::msgpack::{Map, Packed, Raw, View};
 use natron_data::{Result, bail, error, packed};
 
 use super::Identity;
-use crate::{Hash, PublicKey, Secret, VERSION, nonce};
+use crate::{PublicKey, Secret, Signing, VERSION, Wrapping, nonce};
 
 #[derive(Clone)]
 pub struct Credentials {
@@ -37,11 +37,17 @@ impl Credentials {
             "enc" => "aes",
             "version" => VERSION,
             "id" => me.id,
-            "enc_algo" => me.wrapping.wrapping_name(),
-            "sig_algo" => me.signing.signing_name(),
+            "enc_algo" => me.wrapping.name(),
+            "sig_algo" => me.signing.name(),
             "load" => Raw(&self.session.seal(b"", load.with("tok", Raw(&me.tok)).finish().view())),
         };
         Request { message, nonce }
+    }
+
+    /// What a subscriber says first under `transport: tcp`, where a master sends it only the jobs for its id.
+    pub fn subscription(&self, me: &Identity) -> Packed {
+        let sealed = self.publish.seal(b"", packed! { "id" => me.id, "tok" => Raw(&me.tok) }.view());
+        packed! { "enc" => "aes", "version" => VERSION, "id" => me.id, "load" => Raw(&sealed) }
     }
 
     /// `None` means that the master does not know the session: sign in, and ask again.
@@ -54,7 +60,11 @@ impl Credentials {
         let reply = View::parse(reply)?;
         let Some(wrapped) = reply.field("key").as_bytes() else { return Ok(None) };
         let open = || {
-            let secret = Secret::parse(&me.key.unwrap_key(me.wrapping, wrapped)?)?;
+            let text = match me.wrapping {
+                Wrapping::Oaep(hash) => me.key.unwrap_key(hash, wrapped),
+                Wrapping::Exchange(_) => self.session.decrypt(wrapped),
+            };
+            let secret = Secret::parse(&text?)?;
             let signed = secret.open(b"", reply.field("pillar").as_bytes()?)?;
             let (data, signature) = (signed.view().field("data").as_bytes()?, signed.view().field("sig").as_bytes()?);
             let inner = View::parse(data).ok().filter(|_| self.master.verify(me.signing, data, signature))?;
@@ -69,9 +79,9 @@ impl Credentials {
     pub fn open_publish(&self, must_be_signed: bool, message: &[u8]) -> Result<Option<Packed>> {
         let envelope = View::parse(message)?;
         let sealed = envelope.field("load").as_bytes().ok_or_else(|| error!("a publish is not sealed"))?;
-        let hash = envelope.text("sig_algo").and_then(Hash::for_signing).unwrap_or_default();
+        let signing = envelope.text("sig_algo").and_then(Signing::named).unwrap_or_default();
         match envelope.field("sig").as_bytes() {
-            Some(signature) if !self.master.verify(hash, sealed, signature) => {
+            Some(signature) if !self.master.verify(signing, sealed, signature) => {
                 bail!("a publish is not signed by the master's key")
             }
             // A key that no other minion holds proves the sender as well as a signature does.

@@ -1,54 +1,37 @@
-//! RSA identities: wrapping keys, signatures and fingerprints.
+//! Identities: wrapping keys, signatures and fingerprints.
 
 #[allow(unsafe_code, reason = "AWS-LC is a C library")]
 mod aws_lc;
+mod rsa_keys;
+mod schemes;
+mod signers;
 
 use std::sync::Arc;
 
-use getrandom::SysRng;
 use natron_data::digest::{self, Algorithm};
-use natron_data::{Diagnostic, Result, error};
-use rsa::pkcs1::{DecodeRsaPrivateKey, DecodeRsaPublicKey, EncodeRsaPrivateKey};
-use rsa::pkcs8::{DecodePrivateKey, DecodePublicKey, EncodePrivateKey, EncodePublicKey, LineEnding};
-use rsa::traits::PublicKeyParts;
-use rsa::{BoxedUint, hazmat};
-use sha1::Sha1;
-use sha2::Sha224;
+use natron_data::{Diagnostic, Result, bail, error};
+pub use schemes::{Cipher, Hash, KeyType, Signing, Wrapping, scheme};
+use signers::{Signer, Verifier};
 
-/// The hash inside a key wrapping or a signature. SHA-224 is for machines in FIPS mode.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Hash {
-    #[default]
-    Sha1,
-    Sha224,
-}
-
-impl Hash {
-    pub fn wrapping_name(self) -> &'static str {
-        if self == Self::Sha1 { "OAEP-SHA1" } else { "OAEP-SHA224" }
-    }
-
-    pub fn signing_name(self) -> &'static str {
-        if self == Self::Sha1 { "PKCS1v15-SHA1" } else { "PKCS1v15-SHA224" }
-    }
-
-    pub fn for_wrapping(name: &str) -> Option<Self> {
-        [Self::Sha1, Self::Sha224].into_iter().find(|hash| hash.wrapping_name() == name)
-    }
-
-    pub fn for_signing(name: &str) -> Option<Self> {
-        [Self::Sha1, Self::Sha224].into_iter().find(|hash| hash.signing_name() == name)
-    }
-}
+use crate::TOK_TEXT;
 
 #[derive(Clone)]
-pub struct PrivateKey {
-    parts: rsa::PrivateKey,
-    quick: Option<Arc<aws_lc::Key>>,
+pub struct PrivateKey(Private);
+
+#[derive(Clone)]
+enum Private {
+    Rsa(Box<rsa_keys::PrivateKey>),
+    Signer(Arc<Signer>),
 }
 
 #[derive(Clone, PartialEq, Eq)]
-pub struct PublicKey(rsa::PublicKey);
+pub struct PublicKey(Public);
+
+#[derive(Clone, PartialEq, Eq)]
+enum Public {
+    Rsa(rsa_keys::PublicKey),
+    Verifier(Verifier),
+}
 
 /// PEM as it is written, whatever editor or template last touched it.
 fn tidy(pem: &str) -> String {
@@ -62,118 +45,135 @@ pub fn fingerprint(pem: &str, algorithm: Algorithm) -> String {
     algorithm.digest(body.as_bytes()).iter().map(|byte| digest::hex(&[*byte])).collect::<Vec<_>>().join(":")
 }
 
-/// ANSI X9.31's block around a message, with no hash or hash id, which is how Salt calls OpenSSL.
-fn x931_block(message: &[u8], key: &impl PublicKeyParts) -> Option<Vec<u8>> {
-    let filler = key.size().checked_sub(message.len() + 3)?;
-    Some([&[0x6b], &vec![0xbb; filler][..], &[0xba], message, &[0xcc]].concat())
-}
-
-fn number(bytes: &[u8], key: &impl PublicKeyParts) -> Option<BoxedUint> {
-    BoxedUint::from_be_slice(bytes, key.n_bits_precision()).ok()
+fn cannot_sign() -> Diagnostic {
+    error!("cannot sign: the key is too small, or damaged")
 }
 
 impl PrivateKey {
-    fn new(parts: rsa::PrivateKey) -> Self {
-        Self { parts, quick: None }
+    fn from_rsa(key: rsa_keys::PrivateKey) -> Self {
+        Self(Private::Rsa(Box::new(key)))
     }
 
-    /// The same key, several times as quick to use. Its first use takes 50 ms, in which the library gathers entropy.
+    fn from_signer(key: Signer) -> Self {
+        Self(Private::Signer(Arc::new(key)))
+    }
+
+    fn rsa(&self) -> Option<&rsa_keys::PrivateKey> {
+        if let Private::Rsa(key) = &self.0 { Some(key) } else { None }
+    }
+
+    /// The same key, which if it is RSA is several times as quick after a first use of 50 ms.
     pub fn for_many_uses(self) -> Self {
-        let der = self.parts.to_pkcs8_der().ok();
-        let quick = der.and_then(|der| aws_lc::Key::from_pkcs8(der.as_bytes(), self.parts.size()));
-        Self { quick: quick.map(Arc::new), ..self }
+        if let Private::Rsa(key) = self.0 { Self::from_rsa(key.for_many_uses()) } else { self }
     }
 
+    /// An RSA key.
     pub fn generate(bits: usize) -> Result<Self> {
-        let key = rsa::PrivateKey::new(&mut SysRng, bits);
-        key.map(Self::new).map_err(|problem| error!("cannot make a key of {bits} bits: {problem}"))
+        rsa_keys::PrivateKey::generate(bits).map(Self::from_rsa)
     }
 
-    pub fn parse(pem: &str) -> Result<Self> {
-        let pem = tidy(pem);
-        let key = rsa::PrivateKey::from_pkcs1_pem(&pem).ok().or_else(|| rsa::PrivateKey::from_pkcs8_pem(&pem).ok());
-        key.map(Self::new).ok_or_else(|| match pem.contains("ENCRYPTED") {
-            true => error!("it is a key with a passphrase, which Natron does not support"),
-            false => error!("it is not an RSA private key in PEM form"),
-        })
-    }
-
-    pub fn pem(&self) -> String {
-        self.parts.to_pkcs1_pem(LineEnding::LF).expect("a key with two primes has a PEM form").to_string()
-    }
-
-    pub fn public(&self) -> PublicKey {
-        PublicKey(self.parts.to_public_key())
-    }
-
-    pub fn unwrap_key(&self, hash: Hash, wrapped: &[u8]) -> Option<Vec<u8>> {
-        match (&self.quick, hash) {
-            (Some(quick), _) => quick.decrypt(hash, wrapped),
-            (None, Hash::Sha1) => self.parts.oaep_decrypt::<Sha1>(wrapped).ok(),
-            (None, Hash::Sha224) => self.parts.oaep_decrypt::<Sha224>(wrapped).ok(),
+    /// Only RSA has a choice of `bits`.
+    pub fn generate_as(kind: KeyType, bits: usize) -> Result<Self> {
+        match kind {
+            KeyType::Rsa => Self::generate(bits),
+            _ => Signer::generate(kind)
+                .map(Self::from_signer)
+                .ok_or_else(|| error!("cannot make an {} key", kind.name())),
         }
     }
 
-    pub fn sign(&self, hash: Hash, message: &[u8]) -> Result<Vec<u8>> {
-        match (&self.quick, hash) {
-            (Some(quick), _) => quick.sign(hash, message),
-            (None, Hash::Sha1) => self.parts.pkcs1v15_sign::<Sha1>(message).ok(),
-            (None, Hash::Sha224) => self.parts.pkcs1v15_sign::<Sha224>(message).ok(),
+    pub fn parse(pem: &str) -> Result<Self> {
+        let key = rsa_keys::PrivateKey::parse(pem).map(Self::from_rsa);
+        key.or_else(|| Signer::parse(pem).map(Self::from_signer)).ok_or_else(|| match pem.contains("ENCRYPTED") {
+            true => error!("it is a key with a passphrase, which Natron does not support"),
+            false => error!("it is not an RSA private key in PEM form, nor an Ed25519 or ML-DSA one"),
+        })
+    }
+
+    pub fn kind(&self) -> KeyType {
+        if let Private::Signer(key) = &self.0 { key.public.kind } else { KeyType::Rsa }
+    }
+
+    pub fn pem(&self) -> String {
+        match &self.0 {
+            Private::Rsa(key) => key.pem(),
+            Private::Signer(key) => key.pem(),
+        }
+    }
+
+    pub fn public(&self) -> PublicKey {
+        PublicKey(match &self.0 {
+            Private::Rsa(key) => Public::Rsa(key.public()),
+            Private::Signer(key) => Public::Verifier(key.public.clone()),
+        })
+    }
+
+    pub fn unwrap_key(&self, hash: Hash, wrapped: &[u8]) -> Option<Vec<u8>> {
+        self.rsa()?.unwrap_key(hash, wrapped)
+    }
+
+    pub fn sign(&self, signing: Signing, message: &[u8]) -> Result<Vec<u8>> {
+        if signing.key_type() != self.kind() {
+            bail!("an {} key cannot sign with {}", self.kind().name(), signing.name());
+        }
+        match &self.0 {
+            Private::Rsa(key) => key.sign(signing, message),
+            Private::Signer(key) => key.sign(message),
         }
         .ok_or_else(cannot_sign)
     }
 
     /// Signs the message itself and not its hash, so it must never be one that a peer chose.
     pub fn sign_x931(&self, message: &[u8]) -> Result<Vec<u8>> {
-        let key = &self.parts;
-        let sign = |block: Vec<u8>| match &self.quick {
-            Some(quick) => number(&quick.sign_block(&block)?, key),
-            None => hazmat::rsa_decrypt_and_check(key, Some(&mut SysRng), &number(&block, key)?).ok(),
-        };
-        let signature = x931_block(message, key).and_then(sign).ok_or_else(cannot_sign)?;
-        let bytes = key.n().wrapping_sub(&signature).min(signature).to_be_bytes();
-        Ok(bytes[bytes.len() - key.size()..].to_vec())
+        self.rsa().ok_or_else(cannot_sign)?.sign_x931(message)
     }
-}
 
-fn cannot_sign() -> Diagnostic {
-    error!("cannot sign: the key is too small, or damaged")
+    /// The proof of this key that goes with every request.
+    pub fn tok(&self) -> Result<Vec<u8>> {
+        self.rsa().map_or_else(|| self.sign(self.kind().signing(), TOK_TEXT), |key| key.sign_x931(TOK_TEXT))
+    }
 }
 
 impl PublicKey {
     pub fn parse(pem: &str) -> Result<Self> {
-        let pem = tidy(pem);
-        let key = rsa::PublicKey::from_public_key_pem(&pem).ok().or_else(|| rsa::PublicKey::from_pkcs1_pem(&pem).ok());
-        key.map(Self).ok_or_else(|| error!("it is not an RSA public key in PEM form"))
+        let key =
+            rsa_keys::PublicKey::parse(pem).map(Public::Rsa).or_else(|| Verifier::parse(pem).map(Public::Verifier));
+        key.map(Self).ok_or_else(|| error!("it is not an RSA public key in PEM form, nor an Ed25519 or ML-DSA one"))
+    }
+
+    pub fn kind(&self) -> KeyType {
+        if let Public::Verifier(key) = &self.0 { key.kind } else { KeyType::Rsa }
     }
 
     pub fn pem(&self) -> String {
-        self.0.to_public_key_pem(LineEnding::LF).expect("a public key has a PEM form")
+        match &self.0 {
+            Public::Rsa(key) => key.pem(),
+            Public::Verifier(key) => key.pem(),
+        }
     }
 
-    pub fn wrap_key(&self, hash: Hash, key: &[u8]) -> Result<Vec<u8>> {
-        match hash {
-            Hash::Sha1 => self.0.oaep_encrypt::<Sha1>(key),
-            Hash::Sha224 => self.0.oaep_encrypt::<Sha224>(key),
-        }
-        .map_err(|problem| error!("cannot wrap a key: {problem}"))
+    pub fn wrap_key(&self, hash: Hash, secret: &[u8]) -> Result<Vec<u8>> {
+        let Public::Rsa(key) = &self.0 else { bail!("an {} key cannot wrap a key", self.kind().name()) };
+        key.wrap_key(hash, secret)
     }
 
-    pub fn verify(&self, hash: Hash, message: &[u8], signature: &[u8]) -> bool {
-        match hash {
-            Hash::Sha1 => self.0.pkcs1v15_verify::<Sha1>(message, signature).is_ok(),
-            Hash::Sha224 => self.0.pkcs1v15_verify::<Sha224>(message, signature).is_ok(),
-        }
+    pub fn verify(&self, signing: Signing, message: &[u8], signature: &[u8]) -> bool {
+        signing.key_type() == self.kind()
+            && match &self.0 {
+                Public::Rsa(key) => key.verify(signing, message, signature),
+                Public::Verifier(key) => key.verify(message, signature),
+            }
     }
 
     pub fn verify_x931(&self, message: &[u8], signature: &[u8]) -> bool {
-        let check = || {
-            let signature = number(signature, &self.0)?;
-            let opened = hazmat::rsa_encrypt(&self.0, Some(&signature).filter(|own| *own < &**self.0.n())?).ok()?;
-            let block = number(&x931_block(message, &self.0)?, &self.0)?;
-            Some(opened == block || self.0.n().wrapping_sub(&opened) == block)
-        };
-        check().unwrap_or(false)
+        matches!(&self.0, Public::Rsa(key) if key.verify_x931(message, signature))
+    }
+
+    pub fn verify_tok(&self, tok: &[u8]) -> bool {
+        match &self.0 {
+            Public::Rsa(key) => key.verify_x931(TOK_TEXT, tok),
+            Public::Verifier(key) => key.verify(TOK_TEXT, tok),
+        }
     }
 }
 
@@ -182,28 +182,16 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_key_pair_wraps_and_signs_and_survives_its_files() {
-        let made = PrivateKey::generate(2048).unwrap();
-        let key = PrivateKey::parse(&made.pem()).unwrap();
-        let saved = format!("\u{feff}{}\r\n", made.public().pem().replace('\n', "\r\n"));
-        let public = PublicKey::parse(&saved).unwrap();
-        assert_eq!(fingerprint(&saved, Algorithm::Sha256), fingerprint(&public.pem(), Algorithm::Sha256));
-        let quick = made.for_many_uses();
-        assert!(quick.quick.is_some());
-        for key in [key, quick] {
-            for hash in [Hash::Sha1, Hash::Sha224] {
-                assert_eq!(key.unwrap_key(hash, &public.wrap_key(hash, b"key").unwrap()).unwrap(), b"key");
-                for bad in [&[][..], &[7; 256], &[0xff; 256], &[7; 900]] {
-                    assert_eq!(key.unwrap_key(hash, bad), None);
-                }
-                let signature = key.sign(hash, b"text").unwrap();
-                assert!(public.verify(hash, b"text", &signature) && !public.verify(hash, b"other", &signature));
-            }
-            for message in 0..8 {
-                let signature = key.sign_x931(&[message]).unwrap();
-                assert!(public.verify_x931(&[message], &signature) && !public.verify_x931(b"other", &signature));
-            }
+    fn a_key_that_only_signs_survives_its_files_and_keeps_to_its_scheme() {
+        for kind in [KeyType::Ed25519, KeyType::MlDsa44, KeyType::MlDsa65, KeyType::MlDsa87] {
+            let made = PrivateKey::generate_as(kind, 0).unwrap();
+            let (key, public) =
+                (PrivateKey::parse(&made.pem()).unwrap(), PublicKey::parse(&made.public().pem()).unwrap());
+            let signature = key.sign(kind.signing(), b"text").unwrap();
+            assert!(public.verify(kind.signing(), b"text", &signature) && public.verify_tok(&key.tok().unwrap()));
+            assert!(!public.verify(kind.signing(), b"other", &signature) && !public.verify_tok(&signature));
+            assert!(!public.verify(Signing::default(), b"text", &signature));
+            assert!(key.sign(Signing::default(), b"text").is_err());
         }
-        assert!(!public.verify_x931(b"salt", &[0xff; 256]) && !public.verify_x931(b"salt", &[1; 900]));
     }
 }

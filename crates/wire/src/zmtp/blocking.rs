@@ -4,6 +4,7 @@ use std::io::{self, ErrorKind, Read, Write};
 use std::net::TcpStream;
 
 use super::machine::{Machine, Role};
+use crate::Transport;
 
 /// It waits as long as its stream's timeouts allow. After an error, drop it.
 pub struct BlockingConnection {
@@ -12,8 +13,8 @@ pub struct BlockingConnection {
 }
 
 impl BlockingConnection {
-    pub fn open(stream: TcpStream) -> io::Result<Self> {
-        let mut connection = Self { stream, machine: Machine::new(Role::Requester) };
+    pub fn open(transport: Transport, stream: TcpStream) -> io::Result<Self> {
+        let mut connection = Self { stream, machine: Machine::over(transport, Role::Requester) };
         while !connection.machine.is_open() {
             connection.exchange()?;
             connection.machine.shake()?;

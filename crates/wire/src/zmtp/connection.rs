@@ -5,6 +5,7 @@ use std::io::{self, ErrorKind};
 use tokio::net::TcpStream;
 
 use super::machine::{Machine, Message, Role};
+use crate::Transport;
 
 pub struct Connection {
     stream: TcpStream,
@@ -17,8 +18,8 @@ fn unless_blocked<T: Default>(outcome: io::Result<T>) -> io::Result<T> {
 
 impl Connection {
     /// Shakes hands. The caller sets the deadline.
-    pub async fn open(stream: TcpStream, role: Role<'_>) -> io::Result<Self> {
-        let mut connection = Self { stream, machine: Machine::new(role) };
+    pub async fn open(transport: Transport, stream: TcpStream, role: Role<'_>) -> io::Result<Self> {
+        let mut connection = Self { stream, machine: Machine::over(transport, role) };
         while !connection.machine.is_open() {
             connection.fill().await?;
             connection.machine.shake()?;

@@ -2,6 +2,8 @@
 
 use std::io::{self, ErrorKind};
 
+use crate::tcp::{self, Framer, Transport};
+
 const SIGNATURE: [u8; 10] = [0xff, 0, 0, 0, 0, 0, 0, 0, 1, 0x7f];
 /// The revision that means ZMTP 2.0.
 const REVISION_2: u8 = 1;
@@ -47,6 +49,8 @@ enum Stage {
 pub(super) struct Machine {
     role: Role<'static>,
     own_identity: Vec<u8>,
+    /// Under `transport: tcp`, this takes the place of ZMTP's greeting and frames.
+    tcp: Option<Framer>,
     is_old: bool,
     stage: Stage,
     input: Vec<u8>,
@@ -73,6 +77,7 @@ impl Machine {
         Self {
             role,
             own_identity: identity.into(),
+            tcp: None,
             is_old,
             stage: Stage::Revision,
             input: Vec::new(),
@@ -81,6 +86,15 @@ impl Machine {
             written: 0,
             peer_identity: Vec::new(),
             limit: crate::MAX_MESSAGE,
+        }
+    }
+
+    pub fn over(transport: Transport, role: Role<'_>) -> Self {
+        match transport {
+            Transport::ZeroMq => Self::new(role),
+            Transport::Tcp => {
+                Self { tcp: Some(Framer::default()), stage: Stage::Open, output: Vec::new(), ..Self::new(role) }
+            }
         }
     }
 
@@ -124,6 +138,9 @@ impl Machine {
     }
 
     pub fn queue(&mut self, envelope: &[Vec<u8>], body: &[u8]) {
+        if self.tcp.is_some() {
+            return tcp::frame(&mut self.output, envelope, body, self.role == Role::Publisher);
+        }
         for frame in envelope {
             self.frame(MORE, frame);
         }
@@ -216,6 +233,9 @@ impl Machine {
 
     /// The next whole message in the input. A PING is answered on the way.
     pub fn next(&mut self) -> io::Result<Option<Message>> {
+        if let Some(framer) = &mut self.tcp {
+            return framer.take(&mut self.input, self.limit, matches!(self.role, Role::Subscriber { .. }));
+        }
         while let Some((flags, body)) = self.take_frame()? {
             if flags & COMMAND != 0 {
                 let context = body.strip_prefix(b"\x04PING").and_then(|rest| rest.get(2..));

@@ -1,4 +1,5 @@
-//! ZMTP 2.0 and 3.1 with the NULL mechanism, which is the part of ZeroMQ that Salt uses.
+//! ZMTP 2.0 and 3.1 with the NULL mechanism, which is the part of ZeroMQ that Salt uses. Its connections carry
+//! `transport: tcp` too.
 
 mod blocking;
 mod connection;

@@ -74,9 +74,15 @@ impl Link {
     }
 
     /// The first master's key pair becomes the cluster's, and a master that has none is given it.
-    pub async fn settle_key(&self, facts: &Stream, directory: &KeyDirectory, bits: usize) -> Result<PrivateKey> {
+    pub async fn settle_key(
+        &self,
+        facts: &Stream,
+        directory: &KeyDirectory,
+        kind: natron_wire::KeyType,
+        bits: usize,
+    ) -> Result<PrivateKey> {
         let own = directory.pair("master")?;
-        let offer = own.clone().map_or_else(|| PrivateKey::generate(bits), Ok)?;
+        let offer = own.clone().map_or_else(|| PrivateKey::generate_as(kind, bits), Ok)?;
         let identity = persist("share the master's key", async || self.identity(facts, &offer.public()).await).await;
         let key = match (own, identity.exposed) {
             (Some(own), _) if own.public() == identity.public => return Ok(own),

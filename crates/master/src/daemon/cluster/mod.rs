@@ -110,7 +110,8 @@ impl Cluster {
         let facts = Stream::make(&link, "facts", |stream| stream.max_messages_per_subject = 1).await;
         let jobs = Stream::make(&link, "jobs", |stream| stream.max_age = max_age).await;
         let held = Stream::make(&link, "held", |_| {}).await;
-        let key = link.settle_key(&facts, directory, config.keysize).await?;
+        let kind = natron_wire::scheme(&config.opts, "key_type", natron_wire::KeyType::named)?;
+        let key = link.settle_key(&facts, directory, kind, config.keysize).await?;
         let me = natron_wire::nonce();
         let gossip = gossip::Gossip::new();
         let keys = keys::Mirror::default();

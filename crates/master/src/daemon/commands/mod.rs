@@ -11,7 +11,7 @@ mod returns;
 use natron_data::msgpack::{Packed, View};
 use natron_data::{Result, fields, packed};
 use natron_ipc::worker::Task;
-use natron_wire::Hash;
+use natron_wire::{Signing, Wrapping};
 
 use super::Master;
 use super::pools::Lane;
@@ -25,8 +25,8 @@ pub(super) struct Request<'a> {
     pub nonce: &'a str,
     /// Whether it has been acted on before, and so must change nothing.
     pub is_repeat: bool,
-    pub wrapping: Hash,
-    pub signing: Hash,
+    pub wrapping: Wrapping,
+    pub signing: Signing,
 }
 
 /// Whether acting on a command twice could differ from acting on it once. The store tells a repeated result itself.

@@ -6,7 +6,7 @@ use natron_data::msgpack::{Map, Packed, Raw, View};
 use natron_data::{Result, Value, error, fields, packed};
 use natron_ipc::retcode;
 use natron_ipc::worker::{PillarTask, Task};
-use natron_wire::{PublicKey, Secret};
+use natron_wire::{PublicKey, Secret, Wrapping};
 
 use super::Request;
 use crate::clock;
@@ -144,14 +144,22 @@ impl Master {
     }
 
     /// A stock minion takes its pillar under a key of its own, signed together with that key and the request's nonce.
-    pub(in crate::daemon) async fn seal_pillar(&self, request: &Request<'_>, pillar: Packed) -> Result<Packed> {
+    pub(in crate::daemon) async fn seal_pillar(
+        &self,
+        request: &Request<'_>,
+        session: Secret,
+        pillar: Packed,
+    ) -> Result<Packed> {
         let key = self.identity.key.clone();
         let pem = request.minion.pem.clone();
         let nonce = request.nonce.to_owned();
         let Request { wrapping, signing, .. } = *request;
         let seal = move || {
-            let secret = Secret::generate();
-            let wrapped = PublicKey::parse(&pem)?.wrap_key(wrapping, secret.text().as_bytes())?;
+            let secret = Secret::generate_for(session.cipher());
+            let wrapped = match wrapping {
+                Wrapping::Oaep(hash) => PublicKey::parse(&pem)?.wrap_key(hash, secret.text().as_bytes())?,
+                Wrapping::Exchange(_) => session.encrypt(&[secret.text().as_bytes()]),
+            };
             let data = packed! { "key" => Raw(&wrapped), "pillar" => pillar, "nonce" => nonce };
             let signed = packed! { "data" => Raw(data.bytes()), "sig" => Raw(&key.sign(signing, data.bytes())?) };
             Ok(packed! { "key" => Raw(&wrapped), "pillar" => Raw(&secret.seal(b"", signed.view())) })

@@ -67,10 +67,10 @@ impl Master {
         }
         let load = request.load.to_packed();
         let pem = request.minion.pem.clone();
-        let hash = request.signing;
+        let signing = request.signing;
         let check = move || {
             let signature = load.view().field("sig").as_bytes().unwrap_or_default();
-            Ok(PublicKey::parse(&pem)?.verify(hash, &signed_part(load.view())?, signature))
+            Ok(PublicKey::parse(&pem)?.verify(signing, &signed_part(load.view())?, signature))
         };
         Ok((!self.pools.run(Lane::Signing, check).await?).then_some("its signature is wrong"))
     }
