@@ -7,7 +7,7 @@ use crate::files::BROKEN_INCLUDES;
 use crate::{MasterConfig, MinionConfig};
 
 /// Options that restrict which functions run.
-const RESTRICTIONS: &[&str] = &["disable_modules", "whitelist_modules", "whitelist_state_modules"];
+const RESTRICTIONS: &[&str] = &["whitelist_state_modules"];
 
 /// Options that protect what travels.
 const PROTECTIONS: &[&str] = &["fips_mode", "ssl"];

@@ -24,17 +24,22 @@ pub fn unified(old: &[u8], new: &[u8]) -> String {
 
 /// The headers and lines of a diff. A line ends as it did in its text.
 pub(crate) fn pieces<T: AsRef<str>>(old: &[T], new: &[T], names: (&str, &str)) -> Vec<String> {
+    pieces_with_context(old, new, names, CONTEXT)
+}
+
+/// The same, with so many unchanged lines around each change.
+pub fn pieces_with_context<T: AsRef<str>>(old: &[T], new: &[T], names: (&str, &str), context: usize) -> Vec<String> {
     let (old, new): (Vec<&str>, Vec<&str>) = (old.iter().map(T::as_ref).collect(), new.iter().map(T::as_ref).collect());
     let edits = edits(&old, &new);
     let mut out = Vec::new();
-    for hunk in edits.chunk_by(|edit, next| next.old.start - edit.old.end <= 2 * CONTEXT) {
+    for hunk in edits.chunk_by(|edit, next| next.old.start - edit.old.end <= 2 * context) {
         if out.is_empty() {
             out.extend([format!("--- {}\n", names.0), format!("+++ {}\n", names.1)]);
         }
         let first = &hunk[0];
         let last = &hunk[hunk.len() - 1];
-        let before = first.old.start.min(CONTEXT);
-        let after = (old.len() - last.old.end).min(CONTEXT);
+        let before = first.old.start.min(context);
+        let after = (old.len() - last.old.end).min(context);
         let was = first.old.start - before..last.old.end + after;
         let is = first.new.start - before..last.new.end + after;
         out.push(format!("@@ -{} +{} @@\n", extent(&was), extent(&is)));

@@ -130,7 +130,7 @@ mod waiting;
 mod words;
 
 pub use cmd::{Environment, Items, conclude, report};
-pub use diff::unified as unified_diff;
+pub use diff::{pieces_with_context as diff_lines, unified as unified_diff};
 pub use file::generated::GeneratedFile;
 pub use file::paths::expand as expand_home;
 pub use file::paths::matching as matching_paths;

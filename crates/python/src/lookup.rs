@@ -106,6 +106,11 @@ impl Python<'_> {
         self.program().is_ok_and(|program| files::has_package(&program, self.site.host(), package))
     }
 
+    /// Whether the site's execution module in the file `stem` may load as `module`.
+    pub fn claims(&self, stem: &str, module: &str) -> bool {
+        self.files(Kind::Modules).iter().any(|file| file.stem == stem && file.claims(module))
+    }
+
     /// Whether Python has a module of this name, or may have.
     pub fn has_module(&self, kind: Kind, module: &str) -> bool {
         match self.find_in(kind, module, "") {

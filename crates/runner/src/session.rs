@@ -3,10 +3,10 @@
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use natron_api::{Args, Master, Params};
+use natron_api::{Args, FromValue, Master, Params};
 use natron_config::MinionConfig;
 use natron_data::msgpack::Packed;
-use natron_data::{Dict, Result, Value, bail, glob};
+use natron_data::{Diagnostic, Dict, Result, Value, bail, dict, glob};
 use natron_ipc::{Batching, JobSpec};
 use natron_session::{Seed, Session};
 
@@ -38,6 +38,16 @@ impl Master for ThisMaster {
         match command {
             "_mine_get" => mine::query(&self.0, fields),
             "_runner" => self.call(Family::Runner, &text("fun"), &fields),
+            "_runners" => {
+                let failure = |problem: Diagnostic| dict! { "success" => false, "return" => problem.to_string() };
+                let call = |fields: &Dict| {
+                    let report = self.call(Family::Runner, &fields.get("fun").unwrap_or_default().to_str(), fields);
+                    report.and_then(|report| Dict::from_value(&report)).unwrap_or_else(failure)
+                };
+                let calls = Vec::<Dict>::from_value(&fields.get("calls").unwrap_or_default())?;
+                let reports = natron_session::map_in_parallel(&calls, call).into_iter();
+                Ok(Vec::from_iter(reports.map(|report| report.unwrap_or_else(failure))).into())
+            }
             "_runner_names" => {
                 Ok(Vec::from_iter(crate::functions_of(Family::Runner).into_iter().map(|(name, _)| name)).into())
             }

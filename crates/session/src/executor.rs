@@ -69,6 +69,8 @@ impl Executor for Session {
             };
             return Ok(Plan::new("", Dict::new(), run).reported_only().into());
         }
+        // A built-in state does its own work, where Salt's would miss its module.
+        self.check_enabled(&format!("{module}.{function}"))?;
         registry::state(module, function)
             .ok_or_else(|| error!("State '{module}.{function}' was not found"))?
             .inspect(self, args)

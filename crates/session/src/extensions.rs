@@ -53,7 +53,8 @@ impl Extensions for Session {
 
     fn call_for_template(&self, name: &str, args: &Args) -> Option<Result<Value>> {
         let is_in_python = matches!(self.python().find(Kind::Modules, name), Lookup::Found(_));
-        is_in_python.then(|| self.calls.call(name, || self.python().call_for_template(name, args)))
+        let call = || self.calls.call(name, || self.python().call_for_template(name, args));
+        is_in_python.then(|| self.check_allowed(name).and_then(|()| call()))
     }
 
     fn load_failure(&self, name: &str) -> Option<Diagnostic> {

@@ -14,23 +14,10 @@ use natron_python::Lookup;
 use crate::pillar::{Pass, refill};
 use crate::{Session, registry};
 
-impl Functions for Session {
-    fn has_function(&self, name: &str) -> bool {
-        match self.python().find(Modules, name) {
-            Lookup::Elsewhere => registry::function(name).is_some(),
-            found => !matches!(found, Lookup::Missing(_)),
-        }
-    }
-
-    fn function_names(&self) -> Vec<String> {
-        self.with_site_names(Modules, registry::functions().into_iter().map(|(name, _)| name))
-    }
-
-    fn has_module(&self, name: &str) -> bool {
-        registry::has_functions(name) || self.python().has_module(Modules, name)
-    }
-
-    fn call(&self, name: &str, args: Args) -> Result<Value> {
+impl Session {
+    /// Calls a function for Natron's own use, whether or not `whitelist_modules` has it.
+    pub(crate) fn call_unlisted(&self, name: &str, args: Args) -> Result<Value> {
+        self.check_enabled(name)?;
         let (lookup, built_in) = (self.python().find(Modules, name), registry::function(name));
         if let Some(harness) = &self.harness {
             match (&lookup, built_in) {
@@ -58,6 +45,31 @@ impl Functions for Session {
             }
             _ => Err(registry::unknown_function(name)),
         }
+    }
+}
+
+impl Functions for Session {
+    fn has_function(&self, name: &str) -> bool {
+        match self.python().find(Modules, name) {
+            _ if self.check_allowed(name).is_err() => false,
+            Lookup::Elsewhere => registry::function(name).is_some(),
+            found => !matches!(found, Lookup::Missing(_)),
+        }
+    }
+
+    fn function_names(&self) -> Vec<String> {
+        let mut names = self.with_site_names(Modules, registry::functions().into_iter().map(|(name, _)| name));
+        names.retain(|name| self.check_allowed(name).is_ok());
+        names
+    }
+
+    fn has_module(&self, name: &str) -> bool {
+        registry::has_functions(name) || self.python().has_module(Modules, name)
+    }
+
+    fn call(&self, name: &str, args: Args) -> Result<Value> {
+        self.check_allowed(name)?;
+        self.call_unlisted(name, args)
     }
 
     fn machine(&self) -> &dyn natron_api::Machine {

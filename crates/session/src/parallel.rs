@@ -40,6 +40,12 @@ pub(crate) fn spawn(work: &dyn Fn() -> Dict) -> Result<Box<dyn Child>> {
     }
 }
 
+/// Does the work for each item at once, each in a process of its own.
+pub fn map_in_parallel<T>(items: &[T], work: impl Fn(&T) -> Dict) -> Vec<Result<Dict>> {
+    let children = Vec::from_iter(items.iter().map(|item| spawn(&|| work(item))));
+    children.into_iter().map(|child| child?.wait()).collect()
+}
+
 impl Child for Forked {
     fn has_ended(&mut self) -> bool {
         if self.status.is_none() {

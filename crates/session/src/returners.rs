@@ -7,7 +7,7 @@ use std::os::unix::net::UnixDatagram;
 use std::rc::Rc;
 use std::time::Duration;
 
-use natron_api::{Args, Functions, words};
+use natron_api::{Args, words};
 use natron_data::json::{self, DumpOptions};
 use natron_data::{Dict, Result, Value, bail, error};
 use natron_python::{Declaration, Kind, Lookup};
@@ -110,7 +110,7 @@ impl Session {
 
     /// Each is from `ret_kwargs`, or else the section that `ret_config` names, or else the returner's own section.
     fn returner_options(&self, section: &str, names: &str, ret: &Dict) -> Result<Dict> {
-        let option = |name: &str| self.call("config.option", Args::of([name]));
+        let option = |name: &str| self.call_unlisted("config.option", Args::of([name]));
         let other = ret.get("ret_config").map(|other| format!("{other}.{section}"));
         let options = Dict::new();
         for section in [Some(section), other.as_deref()].into_iter().flatten() {

@@ -49,6 +49,7 @@ impl Session {
     }
 
     fn settle(&self, module: &str, function: &str, args: &Dict, test: bool) -> Result<Outcome> {
+        self.check_enabled(&format!("{module}.{function}"))?;
         let state =
             registry::state(module, function).ok_or_else(|| error!("State '{module}.{function}' was not found"))?;
         match state.inspect(self, args)? {
@@ -104,6 +105,7 @@ impl Site for Session {
     }
 
     fn call_built_in(&self, name: &str, args: Args) -> Result<Value> {
+        self.check_enabled(name)?;
         let function = registry::function(name).ok_or_else(|| registry::unknown_function(name))?;
         // Python may be running for a grain, with no function around it. This is an inner call even so.
         self.calls.call(name, || self.calls.call(name, || function.call(self, args)))

@@ -25,6 +25,11 @@ cases:
   changes: {return: true}
   settles: false
   sends: [{_runner: {fun: fileserver.update, ...: ...}}]
+- state: salt.parallel_runners
+  args: {name: both, runners: {fileserver.update: null, up: [{name: manage.up}, {kwarg: {tgt: web*}}]}}
+  given: {master: {_runners: [{success: true, return: true}, {success: true, return: [web2]}]}}
+  changes: {ret: {fileserver.update: true, up: [web2]}}
+  settles: false
 - state: salt.wheel
   args: {name: key.accept, match: web2}
   given: {master: {_wheel: {success: true, return: {minions: [web2]}}}}

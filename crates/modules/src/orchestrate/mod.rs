@@ -3,6 +3,7 @@
 mod local;
 mod master;
 mod minions;
+mod parallel;
 
 use natron_api::StateFunction;
 use natron_data::{Dict, Result, Value, error};
@@ -15,6 +16,7 @@ pub(crate) const MODULE: Module = Module {
     functions: &[],
     states: &[
         StateFunction::of::<minions::Function>("function"),
+        StateFunction::of::<parallel::Runners>("parallel_runners"),
         StateFunction::of::<master::Runner>("runner"),
         StateFunction::of::<minions::States>("state"),
         StateFunction::of::<master::WaitForEvent>("wait_for_event"),

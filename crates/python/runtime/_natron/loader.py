@@ -119,7 +119,8 @@ class Loader:
 
     def __init__(self, kind: str) -> None:
         self.kind = kind
-        self.own = [File(kind, *file) for file in ask("files", kind, None)]
+        self.disabled = (GLOBALS["__opts__"].get("disable_modules") or ()) if kind == "modules" else ()
+        self.own = [File(kind, *file) for file in ask("files", kind, None) if file[0] not in self.disabled]
 
     @functools.cached_property
     def files(self) -> list[File]:
@@ -136,7 +137,7 @@ class Loader:
         return [file for file in files if file.stem not in withheld]
 
     def _installed(self, directories: list[str], origin: str, earlier: list[File]) -> list[File]:
-        taken = {file.stem for file in earlier}
+        taken = {*self.disabled, *(file.stem for file in earlier)}
         found = ask("files", self.kind, directories)
         return [File(self.kind, stem, path, claims, origin) for stem, path, claims in found if stem not in taken]
 

@@ -1,6 +1,6 @@
 //! The steps that the `state.*` functions share.
 
-use natron_api::{Args, Extra, Extras, Functions, Given, Ignored, Job, Params, Schema, Unsupported};
+use natron_api::{Args, Extra, Extras, Given, Ignored, Job, Params, Schema, Unsupported};
 use natron_data::{Diagnostic, Dict, Report, Span, Value, dict, error, warning};
 use natron_engine::{CompileOptions, Passes, Program, RunOptions, Runner};
 use natron_tree::{High, TopSettings, Wanted};
@@ -349,7 +349,8 @@ impl<'a> Work<'a> {
         let by_function = session.option("global_state_conditions").and_then(|all| all.as_dict().cloned());
         for (name, targets) in by_function.unwrap_or_default().items() {
             for target in targets.to_vec().unwrap_or_else(|| vec![targets]) {
-                conditions.push((name.to_string(), session.call("match.compound", Args::of([target]))?.is_truthy()));
+                conditions
+                    .push((name.to_string(), session.call_unlisted("match.compound", Args::of([target]))?.is_truthy()));
             }
         }
         let max_parallel =
