@@ -95,7 +95,7 @@ impl Ruby {
         let text = format!("{verb}: '{}'\n", hidden.join(" ").replace('\'', "''"));
         let file =
             ctx.host().temporary_file(None, "", &mut text.as_bytes(), Attributes { uid, ..Attributes::mode(0o400) })?;
-        change(ctx, &command.args(shown).env("GEMRC", file.to_path_buf()))
+        change(ctx, &command.args(shown).env("GEMRC", &file))
     }
 
     /// Each gem's versions as `gem` lists them, such as `default: 2.6.3` or `1.15.0 x86_64-linux`.
