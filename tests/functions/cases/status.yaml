@@ -48,3 +48,4 @@ cases:
   comment: Load avg is above maximum of 1.5 at 2
 - {state: status.process, args: {name: nginx}}
 - {state: status.process, args: {name: postgres}, result: false}
+- {call: status.proxy_reconnect, args: [junos], returns: false}

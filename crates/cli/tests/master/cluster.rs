@@ -149,9 +149,9 @@ fn a_single_masters_data_moves_into_a_cluster() {
     let nats = Nats::start(1, &[]);
     old.write("master.d/cluster.conf", &nats.option());
     old.restart();
-    for _ in 0..2 {
-        assert_eq!(old.runner(&["cluster.import"]), data(r#"{"minions": 1, "jobs": 2, "results": 1}"#));
-    }
+    assert_eq!(old.runner(&["cluster.import"]), data(r#"{"minions": 1, "jobs": 2, "results": 1}"#));
+    // The first import is itself a job.
+    assert_eq!(old.runner(&["cluster.import"]), data(r#"{"minions": 1, "jobs": 3, "results": 2}"#));
     old.master = None;
     let new = second(&nats.option());
     assert_eq!(new.runner(&["jobs.lookup_jid", &done]), data(r#"{"web": "kept"}"#));

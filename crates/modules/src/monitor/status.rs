@@ -11,8 +11,25 @@ pub(crate) const MODULE: Module = Module {
     name: "status",
     doc: "Read the machine's load, memory and counters.",
     functions: &[
-        ALL_STATUS, CPUINFO, CPUSTATS, CUSTOM, DISKSTATS, DISKUSAGE, LOADAVG, MEMINFO, NETDEV, NETSTATS, NPROC, PID,
-        PROCS, TIME, UPTIME, VERSION, VMSTATS, W,
+        ALL_STATUS,
+        CPUINFO,
+        CPUSTATS,
+        CUSTOM,
+        DISKSTATS,
+        DISKUSAGE,
+        LOADAVG,
+        MEMINFO,
+        NETDEV,
+        NETSTATS,
+        NPROC,
+        PID,
+        PROCS,
+        PROXY_RECONNECT,
+        TIME,
+        UPTIME,
+        VERSION,
+        VMSTATS,
+        W,
     ],
     states: &[state::<limits::LoadAverage>("loadavg"), state::<limits::Process>("process")],
 };
@@ -253,4 +270,16 @@ fn custom(ctx: &Ctx) -> Result<Dict> {
         }
     }
     Ok(chosen)
+}
+
+/// Returns False, as Salt does on any minion that is not a proxy.
+#[function]
+fn proxy_reconnect(
+    _: &Ctx,
+    /// Only a proxy minion reads it.
+    _proxy_name: natron_api::Ignored,
+    /// Only a proxy minion reads them.
+    _opts: natron_api::Ignored,
+) -> Result<bool> {
+    Ok(false)
 }
