@@ -80,7 +80,8 @@ impl MasterConfig {
         }
         if options.optional_text("id")?.is_none() {
             // The name may take a look-up, which the commands that never show it are spared.
-            let is_unused = matches!(overrides.get_str("__cli").as_deref(), Some("salt" | "salt-cp" | "salt-key"));
+            let program = overrides.get_str("__cli");
+            let is_unused = matches!(program.as_deref(), Some("salt" | "salt-cp" | "salt-key" | "salt-ssh"));
             options
                 .set("id", format!("{}_master", if is_unused { "salt".to_owned() } else { id::of_machine(&root_dir) }));
         }
