@@ -96,6 +96,13 @@ pub struct Progress<'a> {
     pub label: &'a str,
 }
 
+/// One short line, such as `[3/12] nginx`.
+impl std::fmt::Display for Progress<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "[{}/{}] {:.200}", self.done + 1, self.total, self.label.replace(char::is_control, " "))
+    }
+}
+
 /// Holds one value of each type.
 #[derive(Default)]
 pub struct Caches(RefCell<Vec<Rc<dyn Any>>>);

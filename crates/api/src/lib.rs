@@ -59,6 +59,7 @@ mod args;
 mod convert;
 pub mod cron;
 pub mod dates;
+pub mod events;
 mod files;
 mod function;
 mod job;

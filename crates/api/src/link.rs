@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use natron_data::{Dict, Result, Value};
 
+use crate::events::Listener;
 use crate::{Files, PillarRequest};
 
 /// A job's master. The job does not know how it is reached.
@@ -80,4 +81,10 @@ pub trait Minion {
 
     /// Checks the options of a built-in beacon.
     fn check_beacon(&self, module: &str, config: &Value) -> Result<()>;
+
+    /// Fires an event on the minion's own bus. Says whether a daemon was there to take it.
+    fn fire(&self, tag: &str, data: &Dict) -> Result<bool>;
+
+    /// Listens to the bus of this `minion` or of a `master` on its machine, now or once that is running.
+    fn listen(&self, node: &str, sock_dir: Option<&str>) -> Result<Box<dyn Listener>>;
 }

@@ -89,9 +89,7 @@ impl Meter {
 
     pub fn listener(&self) -> Listener {
         let updates = self.updates.clone();
-        Box::new(move |Progress { done, total, label }| {
-            _ = updates.send(Some(format!("[{}/{total}] {}", done + 1, label.replace(char::is_control, " "))));
-        })
+        Box::new(move |progress| _ = updates.send(Some(progress.to_string())))
     }
 }
 

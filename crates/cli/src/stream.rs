@@ -2,7 +2,7 @@
 
 use std::io::{self, ErrorKind};
 use std::os::fd::AsFd;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use natron_data::{Result, error};
 use rustix::event::{PollFd, PollFlags, poll};
@@ -37,20 +37,21 @@ pub(crate) fn note(text: &str) {
 
 const ERASE_LINE: &str = "\r\x1b[K";
 
-static STATUS_IS_SHOWN: AtomicBool = AtomicBool::new(false);
+/// How many lines of progress are on the terminal.
+static STATUS_LINES: AtomicUsize = AtomicUsize::new(0);
 
-fn eraser() -> &'static str {
-    if STATUS_IS_SHOWN.load(Ordering::Relaxed) { ERASE_LINE } else { "" }
+/// What clears them, and leaves the cursor where the first began.
+fn eraser() -> String {
+    vec![ERASE_LINE; STATUS_LINES.swap(0, Ordering::Relaxed)].join("\x1b[A")
 }
 
-/// Shows a line of progress on a terminal's standard error, in place of the last.
-pub(crate) fn show_status(line: &str) {
-    STATUS_IS_SHOWN.store(true, Ordering::Relaxed);
-    // Wrapping is off while it is written, so a long ID is cut short and one erasure clears it.
-    _ = write(io::stderr(), &format!("{ERASE_LINE}\x1b[?7l{line}\x1b[?7h"));
+/// Shows lines of progress on a terminal's standard error, in place of the last.
+pub(crate) fn show_status(text: &str) {
+    // Wrapping is off while they are written, so a long ID is cut short and each takes one row.
+    _ = write(io::stderr(), &format!("{}{ERASE_LINE}\x1b[?7l{text}\x1b[?7h", eraser()));
+    STATUS_LINES.store(text.split('\n').count(), Ordering::Relaxed);
 }
 
 pub(crate) fn erase_status() {
-    _ = write(io::stderr(), eraser());
-    STATUS_IS_SHOWN.store(false, Ordering::Relaxed);
+    _ = write(io::stderr(), &eraser());
 }

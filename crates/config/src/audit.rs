@@ -2,7 +2,7 @@
 
 use natron_data::{Diagnostic, Dict, LineMap, Result, Value, json, warning};
 
-use crate::{MasterConfig, MinionConfig, unsupported};
+use crate::{Engine, MasterConfig, MinionConfig, unsupported};
 
 /// The names of Salt's options, and of Natron's own, that have no entry among the defaults. One that ends in `*`
 /// stands for all that start so.
@@ -16,7 +16,6 @@ const MINION_FEATURES: &[&str] = &[
     "grains_refresh_pre_exec",
     "minion_memory_headroom",
     "open_mode",
-    "reactor",
     "source_interface_name",
     "source_publish_port",
     "source_ret_port",
@@ -24,18 +23,32 @@ const MINION_FEATURES: &[&str] = &[
 
 const MASTER_FEATURES: &[&str] = &["enable_ssh_minions", "order_masters", "schedule", "syndic_master", "zmq_filtering"];
 
-const AUTH_BACKENDS: &[&str] = &["file", "pam"];
+const AUTH_BACKENDS: &[&str] = &["file", "ldap", "pam"];
 
 impl MinionConfig {
     /// Every warning about the configuration, or the reason why the daemon must not start.
     pub fn audit(&self) -> Result<Vec<Diagnostic>> {
         self.check_link_safety()?;
-        Ok([self.warnings.clone(), features(&self.opts, MINION_FEATURES), unknown_options(&self.opts)?].concat())
+        Ok([self.warnings.clone(), self.unused(), unknown_options(&self.opts)?].concat())
     }
 
     /// All that it asks for and Natron lacks. The subject of each is the option.
     pub fn lacks(&self) -> Vec<Diagnostic> {
-        [self.refusals(), unsupported::lacks(&self.opts), features(&self.opts, MINION_FEATURES)].concat()
+        [self.refusals(), unsupported::lacks(&self.opts), self.unused()].concat()
+    }
+
+    fn unused(&self) -> Vec<Diagnostic> {
+        let opts = &self.opts;
+        let mut unused = features(opts, MINION_FEATURES);
+        if opts.flag("reactor") && !Engine::all(opts).iter().any(|engine| engine.module == "reactor") {
+            let idle = warning!("as in Salt, a minion's `reactor` does nothing unless `engines` lists `reactor`");
+            unused.push(idle.at(opts.span("reactor")).concerning("reactor"));
+        }
+        if opts.get("ipc_mode").is_some_and(|mode| mode == "tcp") {
+            let lack = warning!("Natron does not support `ipc_mode: tcp`, so the event bus is on Unix sockets");
+            unused.push(lack.at(opts.span("ipc_mode")).concerning("ipc_mode"));
+        }
+        unused
     }
 }
 
@@ -43,7 +56,7 @@ impl MasterConfig {
     /// Every warning about the configuration, or the reason why the daemon must not start.
     pub fn audit(&self) -> Result<Vec<Diagnostic>> {
         self.check_safety()?;
-        Ok([self.warnings.clone(), features(&self.opts, MASTER_FEATURES), unknown_options(&self.opts)?].concat())
+        Ok([self.warnings.clone(), self.unused(), unknown_options(&self.opts)?].concat())
     }
 
     /// All that it asks for and Natron lacks. The subject of each is the option.
@@ -53,8 +66,19 @@ impl MasterConfig {
             backends.filter(|(name, ..)| !AUTH_BACKENDS.contains(&&*name.to_str())).map(|(name, _, span)| {
                 warning!("Natron has no `{name}` in `external_auth`").at(span).concerning("external_auth")
             });
-        [self.refusals(), unsupported::lacks(&self.opts), features(&self.opts, MASTER_FEATURES), backends.collect()]
-            .concat()
+        [self.refusals(), unsupported::lacks(&self.opts), self.unused(), backends.collect()].concat()
+    }
+
+    fn unused(&self) -> Vec<Diagnostic> {
+        let lists = self.opts.get_dict("external_auth").and_then(|all| all.get_dict("ldap")).unwrap_or_default();
+        let grants = lists.values().into_iter().filter_map(|grants| grants.to_vec()).flatten();
+        let targets = grants.filter_map(|grant| grant.as_dict().map(Dict::spanned)).flatten();
+        let of_directory =
+            targets.filter(|(target, ..)| target.to_str().starts_with("ldap(")).map(|(target, _, span)| {
+                let lack = warning!("Natron does not look minions up in a directory, so `{target}` grants nothing");
+                lack.at(span).concerning("external_auth")
+            });
+        [features(&self.opts, MASTER_FEATURES), of_directory.collect()].concat()
     }
 }
 

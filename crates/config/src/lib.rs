@@ -15,6 +15,7 @@ mod minion;
 mod options;
 mod output;
 mod paths;
+mod reactor;
 mod safety;
 pub mod sdb;
 mod unsupported;
@@ -29,6 +30,7 @@ pub use master::MasterConfig;
 pub use minion::MinionConfig;
 pub use output::{LogConfig, OutputConfig};
 pub use paths::{Roots, expand_home, glob};
+pub use reactor::Reactors;
 
 const DEFAULT_DIR: &str = "/etc/salt";
 const MINION_DEFAULTS: &str = include_str!("minion-defaults.json");

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use natron_api::events::Listener;
 use natron_config::MasterConfig;
 use natron_data::msgpack::{Packed, View};
 use natron_data::{Diagnostic, Kind, Result, Value, bail, error};
@@ -256,5 +257,11 @@ impl Client {
     pub fn call(&mut self, family: Family, function: &str, arguments: &Value, wait: bool) -> Result<Packed> {
         let call = Call { family, function: function.to_owned(), arguments: Packed::from_value(arguments)? };
         self.ask_for_value(Request::Call { call, wait })
+    }
+}
+
+impl Listener for Client {
+    fn next_event(&mut self, until: Option<Instant>) -> Result<Option<(String, Packed)>> {
+        Client::next_event(self, until)
     }
 }

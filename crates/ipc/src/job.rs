@@ -10,6 +10,9 @@ use serde::{Deserialize, Serialize};
 /// The field that ties a batch's jobs together. It is true in the first, and that one's id in the rest.
 pub const BATCH: &str = "batch";
 
+/// The field that asks each minion to say which state it is at.
+pub const PROGRESS: &str = "progress";
+
 /// The longest that any of a job's times may be.
 const LONGEST: Duration = Duration::from_secs(366 * 86400);
 

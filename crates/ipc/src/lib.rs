@@ -9,16 +9,18 @@
 mod account;
 mod client;
 pub mod clock;
+pub mod event_socket;
 pub mod frame;
 mod gather;
 mod job;
 pub mod master;
 pub mod minion;
+pub mod outbox;
 mod rollout;
 pub mod worker;
 
 pub use account::{Account, Password};
 pub use client::Client;
-pub use job::{BATCH, JobSpec, JobState, Progress, Published, TargetSpec, retcode};
+pub use job::{BATCH, JobSpec, JobState, PROGRESS, Progress, Published, TargetSpec, retcode};
 pub use master::{Call, Event, Family, HOOK, MASK};
 pub use rollout::{Batching, Omission, Rollout, Update, batch_width};

@@ -19,9 +19,9 @@ use std::fmt::Display;
 use std::path::Path;
 
 pub use daemon::serve;
+use natron_api::events::{fits, fits_regex};
 use natron_config::MasterConfig;
-use natron_data::regex::{Flags, Regex};
-use natron_data::{Diagnostic, Dict, Result, error, glob};
+use natron_data::{Diagnostic, Dict, Result, error};
 use natron_ipc::clock;
 
 use crate::pki::{KeyDirectory, Status};
@@ -43,15 +43,6 @@ pub fn job_cache(opts: &Dict) -> Option<String> {
     let is_wanted = opts.get("job_cache").is_none_or(|wanted| wanted.is_truthy());
     let name = opts.get_str("master_job_cache").filter(|_| is_wanted)?;
     (!["", "local_cache", "salt_cache"].contains(&&*name)).then(|| name.to_string())
-}
-
-/// Whether text fits a pattern that may be a glob or a regular expression, as Salt allows for ids and tags.
-pub fn fits(pattern: &str, text: &str) -> bool {
-    pattern == text || glob::matches(pattern, text) || fits_regex(pattern, text)
-}
-
-fn fits_regex(pattern: &str, text: &str) -> bool {
-    Regex::new(pattern, Flags::NONE).and_then(|regex| regex.fullmatch(text)).is_ok_and(|found| found.is_some())
 }
 
 /// Words an error about a file.

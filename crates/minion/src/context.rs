@@ -5,6 +5,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use natron_api::Minion;
+use natron_api::events::Listener;
 use natron_config::MinionConfig;
 use natron_data::msgpack::{Map, Packed, View};
 use natron_data::{Dict, Result, Value, bail, dict, error};
@@ -14,6 +15,7 @@ use natron_session::{Seed, Session};
 use crate::beacons::{self, Own};
 use crate::channel::Channel;
 use crate::control::{self, Pending};
+use crate::event_sockets::EventSockets;
 use crate::job::MinionJob;
 use crate::keys;
 use crate::known::Known;
@@ -178,6 +180,15 @@ impl Minion for MinionContext {
 
     fn check_beacon(&self, module: &str, config: &Value) -> Result<()> {
         beacons::check(module, config)
+    }
+
+    fn fire(&self, tag: &str, data: &Dict) -> Result<bool> {
+        // Only the daemon's user may fire, so another's `salt-call` does not try unless there is a daemon of its own.
+        Ok(self.store().daemon().is_some() && EventSockets::of(&self.config)?.fire(tag, data)?)
+    }
+
+    fn listen(&self, node: &str, sock_dir: Option<&str>) -> Result<Box<dyn Listener>> {
+        Ok(Box::new(EventSockets::of(&self.config)?.listen(node, sock_dir)?))
     }
 
     fn run_scheduled(&self, name: &str) -> Result<()> {

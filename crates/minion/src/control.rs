@@ -4,7 +4,7 @@ use std::fs::{self, Permissions};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::UnixStream;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use natron_data::{Diagnostic, Result, error};
@@ -15,14 +15,27 @@ use natron_ipc::minion::{Reply, Request, SOCKET};
 use crate::store::Store;
 
 /// For the daemon, once it has its claim.
-pub(crate) fn listen(store: &Store) -> Result<tokio::net::UnixListener> {
+pub(crate) fn listen(directory: &Path, name: &str) -> Result<tokio::net::UnixListener> {
     let bind = |path: PathBuf| {
         _ = fs::remove_file(&path);
         let listener = tokio::net::UnixListener::bind(&path)?;
         fs::set_permissions(&path, Permissions::from_mode(0o600))?;
         Ok(listener)
     };
-    frame::at_socket(&store.directory, SOCKET, bind).map_err(|cause| failure("listen in", &store.directory, &cause))
+    let bound = fs::create_dir_all(directory).and_then(|()| frame::at_socket(directory, name, bind));
+    bound.map_err(|cause| failure("listen in", directory, &cause))
+}
+
+/// The next connection from root or from the daemon's own user.
+pub(crate) async fn accept(listener: &tokio::net::UnixListener) -> tokio::net::UnixStream {
+    let is_trusted = |uid| uid == 0 || uid == nix::unistd::geteuid().as_raw();
+    loop {
+        match listener.accept().await {
+            Ok((stream, _)) if stream.peer_cred().is_ok_and(|peer| is_trusted(peer.uid())) => return stream,
+            Ok(_) => {}
+            Err(_) => tokio::time::sleep(Duration::from_millis(100)).await,
+        }
+    }
 }
 
 fn unreachable(cause: io::Error) -> Diagnostic {

@@ -5,7 +5,8 @@
 use natron_api::{Args, Job as _, words};
 use natron_data::msgpack::{Map, Pack, Packed, View};
 use natron_data::{Diagnostic, Dict, Kind, Result, Value, bail, dict, error, fields};
-use natron_session::{Return, Session};
+use natron_ipc::JobSpec;
+use natron_session::{Reaction, Return, Session};
 use natron_target::{Minion, Target};
 use serde::{Deserialize, Serialize};
 
@@ -47,6 +48,19 @@ impl MinionJob {
         let jid = jiff::Timestamp::now().strftime("%Y%m%d%H%M%S%6f").to_string();
         let own = fields! { "once" => natron_wire::nonce(), "quiet" => !reports };
         Self(more.with("fun", function).with("arg", arguments).with("jid", jid).with("own", own).finish())
+    }
+
+    /// A `caller` action. As in Salt, no master hears of it.
+    pub fn of_reaction(reaction: Reaction) -> Result<Self> {
+        if reaction.kind != "caller" {
+            bail!("a minion's reactor has `caller` actions, and no `{}`", reaction.kind);
+        }
+        reaction.rest.remove("name");
+        reaction.ignore(&reaction.rest);
+        let arguments = Packed::from_value(&JobSpec::arguments(&reaction.args))?;
+        let job = Self::local(&reaction.function, arguments, Map::default(), false);
+        let own = Map::without(job.field("own"), &[]).with("reaction", reaction.id);
+        Ok(Self(Map::without(job.0.view(), &["own"]).with("own", own).finish()))
     }
 
     pub fn field(&self, name: &str) -> View<'_> {

@@ -10,6 +10,7 @@ mod channel;
 mod context;
 mod control;
 mod daemon;
+mod event_sockets;
 mod files;
 mod fork_server;
 mod job;

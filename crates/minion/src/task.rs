@@ -7,7 +7,7 @@ use std::net::SocketAddr;
 use std::os::unix::net::UnixStream;
 
 use natron_data::msgpack::Packed;
-use natron_ipc::frame;
+use natron_ipc::{Event, frame};
 use serde::{Deserialize, Serialize};
 
 use crate::access::Ticket;
@@ -54,6 +54,13 @@ pub(crate) enum Task {
         known: Packed,
         masters: Vec<KnownMaster>,
     },
+    /// Gives the jobs that an event's reactor files ask for.
+    React {
+        event: Event,
+        files: Vec<String>,
+        known: Packed,
+        masters: Vec<KnownMaster>,
+    },
     Job(JobTask),
 }
 
@@ -80,6 +87,8 @@ pub(crate) struct KnownMaster {
 pub(crate) enum Report {
     /// The job has read grains and pillar again, and goes on.
     Refreshed(Packed),
+    /// The state that is starting, if the job was asked to say.
+    Step(String),
     /// It has the result only if the job's record does not.
     Finished(Option<Packed>),
     /// Its target does not match this minion.

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use natron_config::{LinkConfig, MinionConfig};
 use natron_data::msgpack::Packed;
 use natron_data::{Result, bail, dict};
-use natron_ipc::frame;
+use natron_ipc::{PROGRESS, frame, retcode};
 use natron_session::Session;
 
 use crate::channel::{Channel, Route};
@@ -62,6 +62,11 @@ impl Worker {
                 let session = self.session(known, self.channel(masters).as_ref());
                 parent.tell(&session.and_then(|session| session.run_engine(index)));
             }
+            Task::React { event, files, known, masters } => {
+                let session = self.session(known, self.channel(masters).as_ref());
+                let data = event.data.view().dict();
+                parent.tell(&session.map(|session| session.react(&event.tag, data, &files, MinionJob::of_reaction)));
+            }
             Task::MakeKeys => _ = parent.tell(&keys::identity(&self.config, &self.link).map(drop)),
             Task::PruneHistory => _ = parent.tell(&natron_session::prune_history(&self.config)),
             Task::Resolve { master } => _ = parent.tell(&access::resolve(&self.link, &self.link.masters[master])),
@@ -97,7 +102,7 @@ impl Worker {
         let _job = tracing::error_span!("job", jid = job.jid()).entered();
         let known = Known::new(known);
         let context = MinionContext::new(self.config.clone(), known.clone(), queued, Some(parent.clone()));
-        let report = self.try_job(&job, &known, context, masters).unwrap_or_else(|problem| {
+        let report = self.try_job(&job, &known, context, masters, parent).unwrap_or_else(|problem| {
             tracing::error!("Job {} was not run: {problem}", job.jid());
             Report::Finished(Some(job.not_run(&problem)))
         });
@@ -112,6 +117,7 @@ impl Worker {
         known: &Known,
         context: MinionContext,
         masters: Vec<KnownMaster>,
+        parent: &Rc<Parent>,
     ) -> Result<Report> {
         // The process ends with the job, so nothing is gained by freeing it piece by piece.
         let session = std::mem::ManuallyDrop::new(context.session(self.channel(masters).as_ref())?);
@@ -132,7 +138,16 @@ impl Worker {
         if let Some(peer) = job.field("id").as_str() {
             self.config.opts.insert("__pub_id", peer);
         }
+        if job.field(PROGRESS).is_truthy() {
+            let parent = parent.clone();
+            session.on_progress(Box::new(move |progress| _ = parent.tell(&Report::Step(progress.to_string()))));
+        }
         let result = job.run(&session, known);
+        // Nobody else is told how a reaction went.
+        if let Some(id) = job.field("own").text("reaction").filter(|_| retcode(result.view()) != 0) {
+            let reason = result.view().text("return").filter(|_| result.view().text("out") == Some("nested"));
+            tracing::error!("The reaction '{id}' failed: {}", reason.unwrap_or("its status is not 0"));
+        }
         Spool::of(&self.config).add(job, &result);
         Ok(Report::Finished(keep_result(record, result)))
     }

@@ -1,4 +1,4 @@
-//! Events for the master's bus.
+//! Events for the master's bus, and for the minion's own.
 
 use natron_api::{Extra, Extras, Ignored, Inspection, Outcome, Params, Plan, State, Unsupported, function};
 use natron_data::{Dict, Result, Value, dict};
@@ -7,8 +7,8 @@ use crate::{Ctx, Module, state};
 
 pub(crate) const MODULE: Module = Module {
     name: "event",
-    doc: "Send events to the master, for its reactors and listeners.",
-    functions: &[FIRE_MASTER, SEND],
+    doc: "Send events to the master or to the minion itself, for their reactors and listeners.",
+    functions: &[FIRE, FIRE_MASTER, SEND],
     states: &[
         state::<Sent>("fire_master"),
         state::<Sent>("mod_watch"),
@@ -16,6 +16,18 @@ pub(crate) const MODULE: Module = Module {
         state::<Waiting>("wait"),
     ],
 };
+
+/// Fires an event on the minion's own bus. It gives `False` if `salt-minion` is not running.
+#[function]
+fn fire(
+    ctx: &Ctx,
+    /// The event's data.
+    data: Dict,
+    /// The event's tag, such as `app/deployed`.
+    tag: String,
+) -> Result<bool> {
+    ctx.minion().map_or(Ok(false), |minion| minion.fire(&tag, &data))
+}
 
 /// Sends an event with any data. Without a master it gives `False`.
 #[function]
@@ -47,7 +59,8 @@ struct Additions {
     with_env_opts: bool,
 }
 
-/// Sends an event. Other named arguments join its data. Without a master it has no listener, and succeeds.
+/// Sends an event. Other named arguments join its data. Without a master it goes to the minion's own bus, and
+/// succeeds even if nothing listens.
 #[function]
 fn send(
     ctx: &Ctx,
@@ -78,7 +91,10 @@ fn send(
     if let Some(Value::Dict(data)) = &data {
         all.update(data);
     }
-    Ok(ctx.master().is_none() || fire_master(ctx, all.into(), tag, Unsupported)?)
+    match ctx.master() {
+        Some(_) => fire_master(ctx, all.into(), tag, Unsupported),
+        None => fire(ctx, all, tag).map(|_| true),
+    }
 }
 
 /// Sends an event each time that it runs.

@@ -35,6 +35,7 @@ impl Python<'_> {
             ("master", [Value::Str(command), Value::Dict(fields)]) => {
                 self.site.ask_own_master(command, fields.clone())?
             }
+            ("minion", [Value::Str(command), Value::Dict(fields)]) => self.site.ask_minion_bus(command, fields)?,
             ("owner", [of, Value::Str(name)]) => match self.find(kind(of)?, name) {
                 Lookup::Found(_) | Lookup::Unknown(_) => "python".into(),
                 Lookup::Elsewhere if name.contains('.') && self.site.has_built_in(kind(of)?, name) => "natron".into(),

@@ -69,6 +69,9 @@ pub trait Site {
 
     /// Asks the master for what only a job on its own machine may.
     fn ask_own_master(&self, command: &str, fields: Dict) -> Result<Value>;
+
+    /// Listens to the minion's own event bus, or fires an event on it.
+    fn ask_minion_bus(&self, command: &str, fields: &Dict) -> Result<Value>;
 }
 
 fn not_run() -> natron_data::Diagnostic {

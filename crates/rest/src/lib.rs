@@ -13,6 +13,8 @@ mod http;
 mod routes;
 mod server;
 mod settings;
+mod stats;
+mod websocket;
 
 pub use server::Server;
 pub use settings::lacks;

@@ -14,7 +14,8 @@ use crate::body::{self, Format};
 use crate::clients::{self, CLIENTS};
 use crate::http::{Refused, Request, Response, refuse};
 use crate::settings::Settings;
-use crate::{front_end, hook};
+use crate::stats::Stats;
+use crate::{front_end, hook, websocket};
 
 type Answer<T = Response> = Result<T, Refused>;
 
@@ -26,12 +27,15 @@ pub(crate) struct Exchange<'a> {
     pub settings: &'a Settings,
     pub request: &'a Request,
     pub peer: IpAddr,
+    pub stats: &'a Stats,
 }
 
 pub(crate) enum Reply {
     Whole(Response),
     /// A connection that listens for the user's events.
     Events(Box<Client>),
+    /// The same, and the response that opens a WebSocket for them.
+    WebSocket(Box<Client>, Response),
 }
 
 impl From<Diagnostic> for Refused {
@@ -68,6 +72,7 @@ impl Exchange<'_> {
                 return self.not_found();
             }
             ("GET", ["events"], _) => return self.events(),
+            ("GET", ["ws", token @ ..], _) if token.len() < 2 => return self.websocket(token.first().copied()),
             ("POST", ["keys"], _) => self.new_keys()?,
             ("POST", _, Some(tag)) => self.hook(tag)?,
             (method, path, _) => self.route(method, path, Format::wanted(self.request)?)?,
@@ -124,13 +129,20 @@ impl Exchange<'_> {
                     dict! { "info" => list![job], "return" => list![results.map_values(|own| field(own, "return"))] },
                 )
             }
+            ("GET", ["stats"]) => {
+                if !self.settings.stats_disable_auth {
+                    self.session()?;
+                }
+                format.respond(200, self.stats.report())
+            }
             ("GET", ["keys"]) => returning(wheel_result(&one(dict! { "client" => "wheel", "fun" => "key.list_all" })?)),
             ("GET", ["keys", id]) => {
                 returning(wheel_result(&one(dict! { "client" => "wheel", "fun" => "key.finger", "match" => *id })?))
             }
-            (_, [] | ["run" | "login" | "logout" | "token" | "events" | "minions" | "jobs" | "keys"]) => {
-                refuse(405, "this path does not take that method")
-            }
+            (
+                _,
+                [] | ["run" | "login" | "logout" | "token" | "events" | "minions" | "jobs" | "keys" | "stats" | "ws"],
+            ) => refuse(405, "this path does not take that method"),
             _ => self.not_found(),
         }
     }
@@ -289,6 +301,27 @@ impl Exchange<'_> {
         master.listen()?;
         Ok(Reply::Events(master.into()))
     }
+
+    fn websocket(&self, token: Option<&str>) -> Answer<Reply> {
+        let request = self.request;
+        if request.has_query {
+            return refuse(400, "/ws takes no query: Natron does not support `format_events`");
+        }
+        // A browser sends the cookie for a page of any origin, and lets that page read a WebSocket.
+        let is_trusted = |origin: &str| {
+            self.settings.cors_origin.iter().any(|own| own == origin && own != "*")
+                || origin.split_once("://").is_some_and(|(_, host)| Some(host) == request.header("Host"))
+        };
+        let token = match token.or(request.header("X-Auth-Token").filter(|token| !token.is_empty())) {
+            Some(token) => token,
+            None if request.header("Origin").is_none_or(is_trusted) => self.token()?,
+            None => return refuse(403, "a page of this origin may not use the cookie; list it in `cors_origin`"),
+        };
+        let mut master = self.present(token)?;
+        let response = websocket::handshake(request)?;
+        master.listen()?;
+        Ok(Reply::WebSocket(master.into(), response))
+    }
 }
 
 /// Where failures to sign in are counted. One IPv6 host has a whole /64 to choose from.
@@ -307,9 +340,9 @@ fn wheel_result(reply: &Value) -> Value {
     field(&field(reply, "data"), "return")
 }
 
-/// Sends server-sent events until the reader leaves, or the master stops them as the token ends.
-pub(crate) fn relay_events(mut master: Client, reader: &Sender<String>) {
-    _ = reader.blocking_send("retry: 400\n".to_owned());
+/// Sends events until the reader leaves, or the master stops them as the token ends. `word` is given each one's tag
+/// and JSON.
+pub(crate) fn relay_events(mut master: Client, reader: &Sender<String>, word: fn(&str, &str) -> String) {
     while !reader.is_closed() {
         let (tag, data) = match master.next_event(Some(Instant::now() + QUIET)) {
             Ok(Some(event)) => event,
@@ -317,8 +350,8 @@ pub(crate) fn relay_events(mut master: Client, reader: &Sender<String>) {
             Err(_) => return,
         };
         match data.view().value().and_then(|data| body::to_json(&dict! { "tag" => &tag, "data" => data }.into())) {
-            Ok(json) => _ = reader.blocking_send(format!("tag: {}\ndata: {json}\n\n", tag.replace(['\r', '\n'], " "))),
-            Err(problem) => tracing::warn!("the event {tag:?} is left out of /events: {problem}"),
+            Ok(json) => _ = reader.blocking_send(word(&tag, &json)),
+            Err(problem) => tracing::warn!("the event {tag:?} is left out of a stream: {problem}"),
         }
     }
 }

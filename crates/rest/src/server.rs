@@ -4,7 +4,7 @@
 use std::convert::Infallible;
 use std::error::Error;
 use std::net::IpAddr;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use http_body_util::combinators::BoxBody;
@@ -28,6 +28,8 @@ use tokio_rustls::TlsAcceptor;
 use crate::http::{Refused, Request, Response, refuse};
 use crate::routes::{self, Exchange, Reply};
 use crate::settings::Settings;
+use crate::stats::Stats;
+use crate::websocket;
 
 const MAX_CONNECTIONS: usize = 1000;
 /// For the request line and the headers together.
@@ -41,6 +43,7 @@ const EVENT_BACKLOG: usize = 16;
 /// Bodies recurse up to their stated limits. Only the pages that are touched cost memory.
 const STACK_SIZE: usize = 32 << 20;
 
+type AnyError = Box<dyn Error + Send + Sync>;
 type Body = BoxBody<Bytes, Infallible>;
 
 /// A server that has its port and its key, so that it may now give up root.
@@ -54,12 +57,16 @@ struct Shared {
     opts: Packed,
     max_body: usize,
     tls: Option<TlsAcceptor>,
+    cors_origin: Vec<String>,
+    stats: Stats,
 }
 
 /// Each thread that works for a connection holds this, so it counts towards the limit even after its client has left.
 struct Connection {
     shared: Arc<Shared>,
     peer: IpAddr,
+    /// The listener for the WebSocket that this has agreed to become.
+    upgrade: Mutex<Option<Client>>,
     _permit: OwnedSemaphorePermit,
 }
 
@@ -71,6 +78,8 @@ impl Server {
             opts: Packed::from_value(&config.opts.clone().into())?,
             max_body: settings.max_request_body_size,
             tls: settings.tls()?.map(TlsAcceptor::from),
+            cors_origin: settings.cors_origin.clone(),
+            stats: Stats::new(),
         };
         let listener = std::net::TcpListener::bind((settings.host.as_str(), settings.port))
             .map_err(|cause| error!("cannot listen on {}:{}: {cause}", settings.host, settings.port))?;
@@ -105,8 +114,12 @@ impl Server {
                 tokio::time::sleep(Duration::from_millis(10)).await;
                 continue;
             };
-            let connection =
-                Connection { shared: self.shared.clone(), peer: peer.ip().to_canonical(), _permit: permit };
+            let connection = Connection {
+                shared: self.shared.clone(),
+                peer: peer.ip().to_canonical(),
+                upgrade: Mutex::default(),
+                _permit: permit,
+            };
             tokio::spawn(Arc::new(connection).serve(socket));
         }
     }
@@ -122,7 +135,7 @@ impl Connection {
         _ = timeout(LINGER, tokio::io::copy(&mut socket, &mut tokio::io::sink())).await;
     }
 
-    async fn serve_socket(self: &Arc<Self>, socket: &mut TcpStream) -> Result<(), Box<dyn Error + Send + Sync>> {
+    async fn serve_socket(self: &Arc<Self>, socket: &mut TcpStream) -> Result<(), AnyError> {
         socket.set_nodelay(true)?;
         let mut socket = TimeoutWriter::new(socket);
         socket.set_timeout(Some(TIMEOUT));
@@ -130,28 +143,37 @@ impl Connection {
         match &self.shared.tls {
             Some(tls) => {
                 let stream = timeout(TIMEOUT, tls.accept(socket)).await??;
-                Ok(self.serve_http(stream).await?)
+                self.serve_http(stream).await
             }
-            None => Ok(self.serve_http(socket).await?),
+            None => self.serve_http(socket).await,
         }
     }
 
-    async fn serve_http(self: &Arc<Self>, stream: impl AsyncRead + AsyncWrite + Unpin) -> hyper::Result<()> {
+    async fn serve_http(self: &Arc<Self>, stream: impl AsyncRead + AsyncWrite + Unpin) -> Result<(), AnyError> {
         let connection = self.clone();
         let service = service_fn(move |request| connection.clone().respond(request));
-        http1::Builder::new()
+        let parts = http1::Builder::new()
             .timer(TokioTimer::new())
             .header_read_timeout(TIMEOUT)
             .max_buf_size(MAX_HEAD)
             .title_case_headers(true)
             .serve_connection(TokioIo::new(stream), service)
-            .await
+            .without_shutdown()
+            .await?;
+        let mut stream = parts.io.into_inner();
+        if let Some(master) = self.upgrade.lock().ok().and_then(|mut master| master.take()) {
+            let events = self.clone().relay(master, |_, json| format!("data: {json}\n\n"));
+            websocket::serve(&mut stream, parts.read_buf.into(), events).await?;
+        }
+        Ok(stream.shutdown().await?)
     }
 
     async fn respond(self: Arc<Self>, request: hyper::Request<Incoming>) -> hyper::http::Result<hyper::Response<Body>> {
         let (head, body) = request.into_parts();
+        let counted = self.shared.stats.begin();
         let reply = match read_body(body, self.shared.max_body).await {
             Ok(body) => {
+                counted.read(&body);
                 let request = Request::new(&head, body);
                 let connection = self.clone();
                 let routed = spawn_blocking(move || connection.route(&request)).await;
@@ -164,15 +186,29 @@ impl Connection {
             Ok(Reply::Events(master)) => {
                 (Response::new(200, "text/event-stream;charset=utf-8", Vec::new()), Some(master))
             }
+            Ok(Reply::WebSocket(master, response)) => {
+                _ = self.upgrade.lock().map(|mut upgrade| upgrade.replace(*master));
+                (response, None)
+            }
             Err(refusal) => (refusal.into(), None),
         };
-        tracing::info!("{} {} {:?} {}", self.peer, head.method, head.uri.path(), response.status);
+        counted.wrote(&response.body);
+        drop(counted);
+        // What follows `/ws/` is a token.
+        let path = head.uri.path();
+        let path = path.find("/ws/").map_or(path, |place| &path[..place + "/ws/".len()]);
+        tracing::info!("{} {} {path:?} {}", self.peer, head.method, response.status);
 
-        // Pages of any origin may call with a token of their own, but never with the user's cookie.
+        // Pages of any origin may call with a token of their own, but only those of `cors_origin` with the user's cookie.
+        let is_listed = |origin: &&str| *origin != "*" && self.shared.cors_origin.iter().any(|own| own == origin);
+        let origin = head.headers.get("Origin").and_then(|origin| origin.to_str().ok()).filter(is_listed);
         let mut builder = hyper::Response::builder()
             .status(response.status)
             .header("Cache-Control", "no-store")
-            .header("Access-Control-Allow-Origin", "*");
+            .header("Access-Control-Allow-Origin", origin.unwrap_or("*"));
+        if origin.is_some() {
+            builder = builder.header("Access-Control-Allow-Credentials", "true").header("Vary", "Origin");
+        }
         for (name, value) in response.headers {
             builder = builder.header(name, value);
         }
@@ -185,17 +221,26 @@ impl Connection {
     fn route(&self, request: &Request) -> Result<Reply, Refused> {
         let config = MasterConfig::from_opts(self.shared.opts.view().dict())?;
         let settings = Settings::read(&config)?;
-        Exchange { config: &config, settings: &settings, request, peer: self.peer }.answer()
+        Exchange { config: &config, settings: &settings, request, peer: self.peer, stats: &self.shared.stats }.answer()
     }
 
-    fn stream_events(self: Arc<Self>, master: Client) -> Body {
-        let (sender, mut receiver) = mpsc::channel::<String>(EVENT_BACKLOG);
+    fn relay(self: Arc<Self>, master: Client, word: fn(&str, &str) -> String) -> mpsc::Receiver<String> {
+        let (sender, receiver) = mpsc::channel(EVENT_BACKLOG);
         spawn_blocking(move || {
             let _connection = self;
-            routes::relay_events(master, &sender);
+            routes::relay_events(master, &sender, word);
         });
+        receiver
+    }
+
+    /// As server-sent events.
+    fn stream_events(self: Arc<Self>, master: Client) -> Body {
+        let mut events =
+            self.relay(master, |tag, json| format!("tag: {}\ndata: {json}\n\n", tag.replace(['\r', '\n'], " ")));
+        let mut opening = Some("retry: 400\n".to_owned());
         let frames = futures_util::stream::poll_fn(move |context| {
-            receiver.poll_recv(context).map(|text| text.map(|text| Ok(Frame::data(Bytes::from(text)))))
+            let text = opening.take().map_or_else(|| events.poll_recv(context), |text| Some(text).into());
+            text.map(|text| text.map(|text| Ok(Frame::data(Bytes::from(text)))))
         });
         StreamBody::new(frames).boxed()
     }

@@ -40,6 +40,12 @@ pub(crate) struct Settings {
     pub r#static: Option<String>,
     #[default("/static")]
     pub static_path: String,
+    /// The origins whose pages may call with the user's cookie.
+    pub cors_origin: Vec<String>,
+    #[default(false)]
+    pub stats_disable_auth: bool,
+    /// They are always collected.
+    _collect_stats: Ignored,
     authorized_ips: Vec<String>,
     api_acl: Option<Dict>,
     _debug: Ignored,

@@ -12,7 +12,6 @@ mod cluster;
 mod fileserver;
 mod jobs;
 pub mod keys;
-mod listeners;
 mod manage;
 mod mine;
 mod orchestrate;

@@ -128,14 +128,33 @@ fn sleep(
     Ok(true)
 }
 
-/// Gives all of the master's options, with any secrets that they hold.
+/// Gives all of the master's options. Those whose names end as a password's, a secret's or a token's are masked.
 ///
 /// ```console
 /// $ salt-run salt.cmd saltutil.wheel config.values
 /// ```
 #[function]
 fn values(runner: &Runner) -> Result<Dict> {
-    Ok(runner.config.opts.items().into_iter().filter(|(name, _)| !name.to_str().starts_with("__")).collect())
+    let shown = runner.config.opts.items().into_iter().filter(|(name, _)| !name.to_str().starts_with("__"));
+    Ok(masked(&shown.collect()))
+}
+
+/// A front end such as SaltGUI reads the options as each user who signs in.
+fn masked(options: &Dict) -> Dict {
+    const ENDINGS: [&str; 7] = ["bindpw", "pass", "passphrase", "passwd", "password", "secret", "token"];
+    fn inside(value: Value) -> Value {
+        match (value.as_dict(), value.to_vec()) {
+            (Some(options), _) => masked(options).into(),
+            (None, Some(items)) => Vec::from_iter(items.into_iter().map(inside)).into(),
+            (None, None) => value,
+        }
+    }
+    let shown = |(name, value): (Value, Value)| {
+        let is_text = value.is_truthy() && matches!(value, Value::Str(_) | Value::Int(_));
+        let is_secret = is_text && ENDINGS.iter().any(|ending| name.to_str().to_lowercase().ends_with(ending));
+        (name, if is_secret { natron_ipc::MASK.into() } else { inside(value) })
+    };
+    options.items().into_iter().map(shown).collect()
 }
 
 /// Describes each runner.

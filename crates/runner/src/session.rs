@@ -1,16 +1,15 @@
 //! Sessions on the master's own machine, and what their functions can ask of the master.
 
 use std::rc::Rc;
-use std::time::{Duration, Instant};
 
+use natron_api::events::{self, Listeners};
 use natron_api::{Args, FromValue, Master, Params};
 use natron_config::MinionConfig;
 use natron_data::msgpack::Packed;
-use natron_data::{Diagnostic, Dict, Result, Value, bail, dict, glob};
-use natron_ipc::{Batching, JobSpec};
+use natron_data::{Diagnostic, Dict, Result, Value, bail, dict};
+use natron_ipc::{Batching, Client, JobSpec};
 use natron_session::{Seed, Session};
 
-use crate::listeners::Listeners;
 use crate::{Family, Runner, mine, seconds, target_spec};
 
 /// What functions that run on the master's own machine can ask of it.
@@ -60,7 +59,7 @@ impl Master for ThisMaster {
                 let args = Args { positional, named: fields.get_dict("kwarg").unwrap_or_default() };
                 self.0.find(Family::Runner, &text("fun"))?.call(&self.0, &text("fun"), args)
             }
-            "_listen" => self.1.open(&self.0),
+            "_listen" => Ok(self.1.add(Box::new(self.0.listen()?))),
             "_next_event" => self.1.next_event(&fields),
             "_stop_listening" => Ok(self.1.close(&fields)),
             "_fire_event" => {
@@ -79,6 +78,11 @@ impl Master for ThisMaster {
 }
 
 impl Runner {
+    pub(crate) fn listen(&self) -> Result<Client> {
+        let mut master = self.master()?;
+        master.listen().map(|()| master)
+    }
+
     /// Fires an event of this job's, and shows its progress to whoever is watching.
     fn tell(&self, tag: &str, data: &Value) -> Result<()> {
         let message = data.as_dict().and_then(|data| data.get("message")).filter(|_| tag == "progress");
@@ -142,16 +146,6 @@ struct Awaited {
 
 /// The ids that events named in time, in the order that they came.
 fn await_events(runner: &Runner, fields: Dict) -> Result<Value> {
-    let Awaited { tag, mut ids, event_id, timeout } = Args { positional: Vec::new(), named: fields }.bind()?;
-    let until = Instant::now().checked_add(seconds(Some(timeout)).unwrap_or(Duration::ZERO));
-    let mut master = runner.master()?;
-    let mut seen = Vec::new();
-    master.listen()?;
-    while !ids.is_empty() && until.is_none_or(|until| Instant::now() < until) {
-        let Some((_, data)) = master.next_event(until)?.filter(|(own, _)| glob::matches(&tag, own)) else { continue };
-        let named = data.view().get(&event_id).unwrap_or_else(|| data.view().field("data").field(&event_id)).value()?;
-        let named = named.to_vec().unwrap_or_else(|| vec![named]);
-        seen.extend(ids.extract_if(.., |id| named.contains(id)));
-    }
-    Ok(seen.into())
+    let Awaited { tag, ids, event_id, timeout } = Args { positional: Vec::new(), named: fields }.bind()?;
+    events::await_ids(&mut runner.listen()?, &tag, &event_id, ids, timeout).map(Value::from)
 }

@@ -1,8 +1,9 @@
 //! `state.*` and `event.*`.
 
+use natron_api::events::Watch;
 use natron_api::{Ignored, Unsupported, function};
 use natron_data::msgpack::Packed;
-use natron_data::{Dict, Result, Value, bail, dict, json};
+use natron_data::{Dict, Result, Value, bail};
 
 use crate::orchestrate::{ORCHESTRATE, ORCHESTRATE_HIGH, ORCHESTRATE_SHOW_SLS, ORCHESTRATE_SINGLE};
 use crate::{Module, Runner};
@@ -67,31 +68,15 @@ fn watch(
     /// Indent each event's JSON.
     #[default(false)]
     pretty: bool,
-    /** Only `master`, as a minion has no event bus. */
+    /** Only `master`. */
     #[default("master")]
     node: String,
 ) -> Result<Value> {
     if node != "master" {
-        bail!("Natron does not support `node` other than `master`: a minion has no event bus");
+        bail!("`node` can only be `master` here; `salt-call state.event` follows a minion's events");
     }
-    let options =
-        json::DumpOptions { indent: pretty.then_some(4), sort_keys: pretty, repr_others: true, ..Default::default() };
-    let mut master = runner.master()?;
-    let mut seen = 0;
-    master.listen()?;
-    while seen != count.max(1) || count < 0 {
-        let Some((tag, data)) = master.next_event(None)?.filter(|(tag, _)| natron_master::fits(&tagmatch, tag)) else {
-            continue;
-        };
-        seen += 1;
-        if let Some(print) = runner.sink.as_ref().filter(|_| !quiet) {
-            let data = data.view().value()?;
-            print(&match runner.prints_json() {
-                true => json::dump(&dict! { "tag" => tag, "data" => data }.into(), &options)?,
-                false => format!("{tag}\t{}", json::dump(&data, &options)?),
-            })?;
-        }
-    }
+    let watch = Watch { tagmatch: &tagmatch, count, pretty, as_json: runner.prints_json() };
+    watch.run(&mut runner.listen()?, runner.sink.as_deref().filter(|_| !quiet))?;
     Ok(Value::None)
 }
 

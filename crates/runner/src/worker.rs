@@ -53,7 +53,7 @@ fn perform(config: &MasterConfig, task: Task) -> Result<Outcome> {
         }
         Task::Engine { index } => run_engine(&runner_for("root"), index).map(|()| Value::None)?,
         Task::CheckPassword { eauth, username, password } => {
-            return Ok(match password::check(config, &eauth, &username, &password)? {
+            return Ok(match password::check(&runner_for("root"), &eauth, &username, &password)? {
                 Some(groups) => Outcome::Authenticated { groups },
                 None => Outcome::WrongPassword,
             });

@@ -20,6 +20,7 @@ mod on_master;
 mod parallel;
 mod pending;
 mod pillar;
+mod reactions;
 mod reference;
 mod registry;
 mod restrictions;
@@ -48,6 +49,7 @@ pub use crate::beacons::site_has_beacon;
 pub use crate::harness::Harness;
 pub use crate::link::Seed;
 pub use crate::parallel::map_in_parallel;
+pub use crate::reactions::Reaction;
 pub use crate::reference::{function_reference, plain_text, reference_page, state_reference};
 pub use crate::registry::state_schema;
 pub use crate::state::prune_history;
@@ -67,6 +69,7 @@ pub struct Return {
 }
 
 type ProgressSink = Rc<dyn Fn(&Progress<'_>)>;
+type Printer = Box<dyn Fn(&str) -> Result<()>>;
 
 /// One job on one machine.
 pub struct Session {
@@ -88,6 +91,7 @@ pub struct Session {
     calls: calls::CallStack,
     lock: lock::RunLock,
     progress: RefCell<Option<ProgressSink>>,
+    printer: OnceCell<Printer>,
     /// The last run's states. Freeing them takes time, which a process that is about to end can save.
     spent: Cell<Option<natron_engine::Program>>,
 }
@@ -132,12 +136,18 @@ impl Session {
             grains: RefCell::default(),
             pillar: pillar::JobPillar::default(),
             progress: RefCell::default(),
+            printer: OnceCell::new(),
         })
     }
 
     /// Has `report` called before each state.
     pub fn on_progress(&self, report: Box<dyn Fn(&Progress<'_>)>) {
         self.progress.replace(Some(report.into()));
+    }
+
+    /// Gives `print` the lines of a function that prints as it goes.
+    pub fn on_output(&self, print: Printer) {
+        _ = self.printer.set(print);
     }
 
     /// Runs the function that a user named.

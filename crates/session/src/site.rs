@@ -104,6 +104,10 @@ impl Site for Session {
         natron_modules::ask_own_master(self, command, fields)
     }
 
+    fn ask_minion_bus(&self, command: &str, fields: &Dict) -> Result<Value> {
+        self.answer_for_bus(command, fields)
+    }
+
     fn call_built_in(&self, name: &str, args: Args) -> Result<Value> {
         self.check_enabled(name)?;
         let function = registry::function(name).ok_or_else(|| registry::unknown_function(name))?;

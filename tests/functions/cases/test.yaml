@@ -67,3 +67,4 @@ cases:
   predicts: {result: true}
   changes: {Requisites with changes: ["test: trigger"]}
   comment: Watch statement fired.
+- {call: test.providers, returns: {aptpkg: pkg, cmdmod: cmd, file: file, ...: ...}}

@@ -9,7 +9,7 @@ use natron_session::{Return, Session};
 use super::{Request, arguments};
 use crate::output::Printer;
 use crate::progress::Meter;
-use crate::{Exit, Failure, status};
+use crate::{Exit, Failure, status, stream};
 
 pub(super) fn run(config: MinionConfig, request: &Request<'_>, printer: &Printer) -> Exit {
     let opts = config.opts.clone();
@@ -42,6 +42,10 @@ fn call(mut link: Call, session: &Session, function: &str, words: &[String], opt
     if let Some(meter) = &meter {
         session.on_progress(meter.listener());
     }
+    session.on_output(Box::new(|line| {
+        stream::write(std::io::stdout(), &format!("{line}\n"))
+            .map_err(|cause| error!("cannot write the output: {cause}"))
+    }));
     let outcome = session.run(function, args).map(|done| Return { retcode: status_of(&done), ..done });
     drop(meter);
     let send_to_returners = outcome.as_ref().ok().map(|done| link.spool(function, words, done));

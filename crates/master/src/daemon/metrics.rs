@@ -1,7 +1,7 @@
 //! Prometheus metrics, at `/metrics`.
 
 use std::cell::Cell;
-use std::convert::Infallible;
+use std::convert::{Infallible, identity};
 use std::fmt::Write;
 use std::time::Duration;
 
@@ -13,6 +13,7 @@ use hyper::service::service_fn;
 use hyper::{Method, Request, Response, StatusCode};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use natron_data::Dict;
+use natron_data::msgpack::Packed;
 use natron_ipc::JobState;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Semaphore;
@@ -20,6 +21,7 @@ use tokio::task::spawn_local;
 use tokio_io_timeout::TimeoutWriter;
 
 use super::Master;
+use crate::clock;
 
 const MAX_CONNECTIONS: usize = 16;
 /// For the request line and the headers together.
@@ -98,6 +100,10 @@ async fn serve_connection(stream: TcpStream, render: impl Fn() -> String) -> hyp
         .await
 }
 
+fn minion_label(id: &str) -> String {
+    format!("{{minion=\"{}\"}}", id.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n"))
+}
+
 impl Master {
     pub(super) fn metrics(&self) -> String {
         let mut out = String::new();
@@ -141,6 +147,16 @@ impl Master {
         let ended = [JobState::Done, JobState::Expired, JobState::Lost, JobState::Skipped]
             .map(|state| (label(state), counters.endings[state as usize].get()));
         family("job_endings_total", "How jobs ended on minions.", &ended);
+        let highstate = |id: &String| Some((minion_label(id), self.registry.get(id)?.highstate.borrow().clone()?));
+        let highstates = Vec::from_iter(self.registry.ids().iter().filter_map(highstate));
+        let each = |field: &str, value: &dyn Fn(i64) -> i64| {
+            let number = |summary: &Packed| value(summary.view().field(field).as_int().unwrap_or(0)).max(0) as u64;
+            Vec::from_iter(highstates.iter().map(|(label, summary)| (label.clone(), number(summary))))
+        };
+        family("minion_states_failed", "States that failed in its last highstate.", &each("failed", &identity));
+        family("minion_states_changed", "States that changed in its last highstate.", &each("changed", &identity));
+        let ages = each("time", &|time| (clock::now() - time) / 1_000_000);
+        family("minion_highstate_age_seconds", "How long ago its last highstate ended.", &ages);
         out
     }
 }

@@ -1,11 +1,11 @@
 //! Answers events as the option `reactor` says. A worker renders each event's files and starts their jobs, in the order
 //! that the events came. Runners and wheel functions then run beside one another.
 
-use std::path::Path;
 use std::rc::Rc;
 use std::time::Duration;
 
-use natron_data::{Dict, LineMap, Result, Value, error, glob, yaml};
+use natron_config::Reactors;
+use natron_data::{Dict, Result};
 use natron_ipc::Event;
 use natron_ipc::master::Message;
 use natron_ipc::worker::{Outcome, Task};
@@ -16,44 +16,13 @@ use super::bus::Bus;
 use super::calls::Calls;
 use super::outbox::Outbox;
 use super::workers::Workers;
-use crate::cannot;
 use crate::clock::Rising;
 
-/// Whom a reaction's runners are recorded as. Their own events get no reaction, which would never end.
-const USER: &str = "Reactor";
 /// How long one event's files may take to render.
 const RENDER_TIMEOUT: Duration = Duration::from_secs(60);
 
-/// Globs for tags, each with its files.
-type Rules = Vec<(String, Vec<String>)>;
-
-fn rules(opts: &Dict) -> Result<Rules> {
-    let listed = match opts.get("reactor").unwrap_or_default() {
-        Value::Str(path) => {
-            yaml::load(&std::fs::read_to_string(&*path).map_err(cannot("read", Path::new(&*path)))?, &LineMap::NONE)?
-        }
-        listed => listed,
-    };
-    let malformed = || error!("the option `reactor` must list tags, each with its files").at(opts.span("reactor"));
-    let entries = if listed.is_truthy() { listed.to_vec().ok_or_else(malformed)? } else { Vec::new() };
-    let rule = |(tag, files): (Value, Value)| {
-        (tag.to_string(), files.to_vec().unwrap_or_else(|| vec![files]).iter().map(Value::to_string).collect())
-    };
-    let entries = entries.iter().map(|entry| entry.as_dict().ok_or_else(malformed)).collect::<Result<Vec<_>>>()?;
-    Ok(entries.into_iter().flat_map(Dict::items).map(rule).collect())
-}
-
-/// The files that answer an event.
-fn files_for(rules: &Rules, event: &Event) -> Vec<String> {
-    if event.data.view().text("user") == Some(USER) {
-        return Vec::new();
-    }
-    let matching = rules.iter().filter(|(pattern, _)| glob::matches(pattern, &event.tag));
-    matching.flat_map(|(_, files)| files).cloned().collect()
-}
-
 pub(super) fn start(opts: &Dict, bus: &'static Bus, workers: &'static Workers, clock: &'static Rising) -> Result<()> {
-    let rules = rules(opts)?;
+    let rules = Reactors::read(opts)?;
     if rules.is_empty() {
         return Ok(());
     }
@@ -69,7 +38,7 @@ pub(super) fn start(opts: &Dict, bus: &'static Bus, workers: &'static Workers, c
     Ok(())
 }
 
-async fn queue_events(bus: &Bus, mut events: Rc<Outbox>, rules: Rules, queue: Sender<(Event, Vec<String>)>) {
+async fn queue_events(bus: &Bus, mut events: Rc<Outbox>, rules: Reactors, queue: Sender<(Event, Vec<String>)>) {
     loop {
         let Some(messages) = events.take().await else {
             tracing::error!("the reactor fell behind, and has missed some events");
@@ -78,7 +47,7 @@ async fn queue_events(bus: &Bus, mut events: Rc<Outbox>, rules: Rules, queue: Se
         };
         for message in messages {
             let Message::Event(event) = &*message else { continue };
-            let files = files_for(&rules, event);
+            let files = rules.files_for(&event.tag, event.data.view());
             if !files.is_empty() && queue.try_send((event.clone(), files)).is_err() {
                 tracing::error!("an event gets no reaction, as `reactor_worker_hwm` others are waiting for theirs");
             }
@@ -93,7 +62,7 @@ async fn react(mut queue: Receiver<(Event, Vec<String>)>, workers: &Workers, cal
         match workers.run(&Task::React { event, files }, Some(RENDER_TIMEOUT)).await {
             Ok(Outcome::Calls(wanted)) => {
                 for call in wanted {
-                    calls.react(call, USER).await;
+                    calls.react(call, Reactors::USER).await;
                 }
             }
             Ok(_) => tracing::error!("the reaction to {tag} failed: its worker gave the wrong kind of answer"),

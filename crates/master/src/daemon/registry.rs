@@ -47,6 +47,8 @@ pub(super) struct Minion {
     pub refreshed: Cell<Micros>,
     /// Held while its stored mine is read and rewritten.
     pub mine: tokio::sync::Mutex<()>,
+    /// Its [`Fact::Highstate`], which each scrape of the metrics reads.
+    pub highstate: RefCell<Option<Packed>>,
     session: RefCell<Option<Session>>,
     connections: RefCell<Vec<Weak<Peer>>>,
     /// The hashes of its stored grains and pillar, which mostly come again unchanged.
@@ -147,6 +149,7 @@ impl Master {
             refreshed: Cell::new(0),
             is_starting: Cell::new(false),
             mine: tokio::sync::Mutex::default(),
+            highstate: RefCell::new(self.store.fact(Fact::Highstate, id).ok().flatten()),
             session: RefCell::default(),
             connections: RefCell::default(),
             stored: Default::default(),
@@ -258,6 +261,8 @@ impl Master {
         let Some(minion) = self.registry.get(id) else { return };
         if let Some(hash) = minion.stored_hash(fact) {
             hash.set(value.map(|value| self.registry.hasher.hash_one(&value)));
+        } else if fact == Fact::Highstate {
+            minion.highstate.replace(value);
         } else if let (Fact::Session, Some(stored), Some(_)) = (fact, value, self.cluster) {
             // If two masters begin a session at once, the later one in the stream holds on both.
             minion.resume(stored.view());

@@ -18,15 +18,17 @@ pub enum Fact {
     /// `pillar`, and the `pillarenv` that it is from.
     Pillar,
     Mine,
+    /// The `time` of its last highstate, and how many states `failed` and `changed`.
+    Highstate,
 }
 
 impl Fact {
-    pub const ALL: [Self; 5] = [Self::Keys, Self::Session, Self::Grains, Self::Pillar, Self::Mine];
+    pub const ALL: [Self; 6] = [Self::Keys, Self::Session, Self::Grains, Self::Pillar, Self::Mine, Self::Highstate];
 
-    pub const OF_A_MINION: [Self; 4] = [Self::Session, Self::Grains, Self::Pillar, Self::Mine];
+    pub const OF_A_MINION: [Self; 5] = [Self::Session, Self::Grains, Self::Pillar, Self::Mine, Self::Highstate];
 
     pub fn name(self) -> &'static str {
-        ["keys", "session", "grains", "pillar", "mine"][self as usize]
+        ["keys", "session", "grains", "pillar", "mine", "highstate"][self as usize]
     }
 
     pub fn named(name: &str) -> Option<Self> {

@@ -102,7 +102,8 @@ impl Daemon {
             }
         };
         let take_events = async {
-            while let Ok(events) = frame::receive(&mut reader, usize::MAX).await {
+            while let Ok(events) = frame::receive::<Vec<Event>>(&mut reader, usize::MAX).await {
+                self.bus.fire_beacons(&events);
                 self.hold_events(events);
             }
         };
@@ -114,7 +115,7 @@ impl Daemon {
         if self.link.failover { "" } else { &remote.label }
     }
 
-    fn hold_events(&self, events: Vec<Event>) {
+    pub(super) fn hold_events(&self, events: Vec<Event>) {
         let mut waiting = self.beacons.waiting.borrow_mut();
         let masters = if self.link.failover { 1 } else { self.remotes.len() };
         for Event { beacon, fields } in events {

@@ -30,6 +30,7 @@ impl Daemon {
             };
             if remote.is_connected.get() {
                 backoff = Backoff::new(&self.link);
+                self.tell_of_master("__master_disconnected", &remote);
             }
             remote.disconnect();
             // Another master may take the results that were for this one.
@@ -52,6 +53,10 @@ impl Daemon {
             group.rotate_left(1);
             sleep(wait).await;
         }
+    }
+
+    fn tell_of_master(&self, tag: &str, remote: &Remote) {
+        self.bus.fire(tag, || fields! { "master" => remote.name.host });
     }
 
     /// Under `master_failback`, ends when the first master answers again while another is in use.
@@ -84,6 +89,7 @@ impl Daemon {
         }
         drop(access);
         remote.is_connected.set(true);
+        self.tell_of_master("__master_connected", remote);
         tracing::info!("Minion is ready to receive requests from {}", remote.label);
         tokio::select! {
             ended = self.listen(remote, publishes) => ended,

@@ -3,7 +3,6 @@
 use std::cell::RefCell;
 use std::io;
 use std::rc::Rc;
-use std::time::Duration;
 
 use natron_data::{Result, error};
 use natron_ipc::frame;
@@ -18,24 +17,17 @@ use super::Daemon;
 #[derive(Default)]
 pub(super) struct Refreshes {
     waiting: RefCell<Vec<oneshot::Sender<bool>>>,
-    asked: Notify,
+    pub asked: Notify,
 }
 
 impl Daemon {
     pub(super) async fn serve_control(self: &Rc<Self>, listener: UnixListener) {
         loop {
-            match listener.accept().await {
-                Ok((stream, _)) => drop(tokio::task::spawn_local(self.clone().answer_control(stream))),
-                Err(_) => tokio::time::sleep(Duration::from_millis(100)).await,
-            }
+            tokio::task::spawn_local(self.clone().answer_control(crate::control::accept(&listener).await));
         }
     }
 
     async fn answer_control(self: Rc<Self>, mut stream: UnixStream) -> io::Result<()> {
-        let caller = stream.peer_cred()?.uid();
-        if caller != 0 && caller != nix::unistd::geteuid().as_raw() {
-            return Ok(());
-        }
         let reply: Reply = match frame::receive(&mut stream, frame::MAX_SIZE).await {
             Ok(Request::Refresh) => self.next_refresh().await,
             Ok(Request::SetEnvironment(variables)) => self.set_environment(variables),

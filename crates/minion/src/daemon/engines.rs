@@ -10,9 +10,9 @@ use crate::task::Task;
 
 impl Daemon {
     pub(super) fn start_engines(self: &Rc<Self>) {
-        for (index, Engine { name, module, .. }) in Engine::all(&self.config.opts).into_iter().enumerate() {
+        for (index, Engine { name, module, arguments }) in Engine::all(&self.config.opts).into_iter().enumerate() {
             if module == "reactor" {
-                tracing::warn!("Natron does not support the engine `reactor` on a minion, and ignores it");
+                self.start_reactor(&arguments);
             } else {
                 tokio::task::spawn_local(self.clone().keep_engine_running(index, name));
             }

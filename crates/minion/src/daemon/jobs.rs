@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use natron_data::fields;
 use natron_data::msgpack::Packed;
-use tokio::sync::SemaphorePermit;
+use tokio::sync::{SemaphorePermit, watch};
 use tokio::task::spawn_local;
 use tokio::time::sleep;
 use tracing::Instrument;
@@ -19,6 +19,8 @@ use crate::task::{JobTask, Report, Task};
 
 /// A job that ends sooner is known to its master by its result alone.
 const REPORT_RUNNING_AFTER: Duration = Duration::from_millis(200);
+/// A master is told of a job's latest state no more often than this.
+const BETWEEN_STEPS: Duration = Duration::from_millis(250);
 
 pub(super) struct Running {
     is_published: bool,
@@ -53,7 +55,7 @@ impl Daemon {
             let tell_running = async {
                 sleep(REPORT_RUNNING_AFTER).await;
                 if daemon.running.borrow().contains_key(&name) {
-                    tell(origin.as_deref(), &job, "running");
+                    tell(origin.as_deref(), &job, "running", None);
                 }
                 std::future::pending().await
             };
@@ -64,6 +66,12 @@ impl Daemon {
             }
         };
         spawn_local(life.instrument(span));
+    }
+
+    /// Runs a job of the minion's own, and waits for it.
+    pub(super) async fn run_to_end(&self, job: MinionJob) {
+        self.running.borrow_mut().insert(job.name(), Running::of(&job, false));
+        self.supervise(&job, None).await;
     }
 
     async fn supervise(&self, job: &MinionJob, origin: Option<&Remote>) {
@@ -79,21 +87,32 @@ impl Daemon {
             Err(problem) => return self.finish(job, Some(job.not_run(&problem))),
         };
         let mut has_ended = false;
-        while let Some(report) = child.receive().await {
-            has_ended |= !matches!(report, Report::Refreshed(_));
-            match report {
-                Report::Refreshed(fresh) => {
-                    self.learn(fresh.view());
-                    self.tell_masters_of_refresh(origin);
-                }
-                Report::Finished(result) => self.finish(job, result),
-                Report::Repeat => _ = self.running.borrow_mut().remove(&job.name()),
-                Report::Skipped => {
-                    self.running.borrow_mut().remove(&job.name());
-                    tell(origin, job, "skipped");
+        let (step, mut steps) = watch::channel(String::new());
+        let take_reports = async {
+            while let Some(report) = child.receive().await {
+                has_ended |= !matches!(report, Report::Refreshed(_) | Report::Step(_));
+                match report {
+                    Report::Refreshed(fresh) => {
+                        self.learn(fresh.view());
+                        self.tell_masters_of_refresh(origin);
+                    }
+                    Report::Step(text) => _ = step.send(text),
+                    Report::Finished(result) => self.finish(job, result),
+                    Report::Repeat => _ = self.running.borrow_mut().remove(&job.name()),
+                    Report::Skipped => {
+                        self.running.borrow_mut().remove(&job.name());
+                        tell(origin, job, "skipped", None);
+                    }
                 }
             }
-        }
+        };
+        let tell_steps = async {
+            while steps.changed().await.is_ok() {
+                tell(origin, job, "running", Some(&steps.borrow_and_update()));
+                sleep(BETWEEN_STEPS).await;
+            }
+        };
+        tokio::select! { () = take_reports => {}, () = tell_steps => {} }
         if has_ended {
             return;
         }
@@ -171,9 +190,9 @@ impl Daemon {
     }
 }
 
-fn tell(origin: Option<&Remote>, job: &MinionJob, state: &str) {
+fn tell(origin: Option<&Remote>, job: &MinionJob, state: &str, step: Option<&str>) {
     if let Some(remote) = origin.filter(|remote| remote.is_connected.get() && remote.is_natron()) {
-        remote.job_states.borrow_mut().push(fields! { "jid" => job.jid(), "state" => state });
+        remote.job_states.borrow_mut().push(fields! { "jid" => job.jid(), "state" => state }.with_some("step", step));
         remote.wake.notify_one();
     }
 }

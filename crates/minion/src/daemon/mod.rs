@@ -2,11 +2,13 @@
 
 mod backoff;
 mod beacons;
+mod bus;
 mod connection;
 mod control;
 mod engines;
 mod jobs;
 mod outbox;
+mod reactor;
 mod remote;
 mod returners;
 mod scheduler;
@@ -19,7 +21,7 @@ use std::time::Duration;
 
 use natron_config::{LinkConfig, MinionConfig};
 use natron_data::msgpack::{Map, Packed, View};
-use natron_data::{Diagnostic, Result, bail, error};
+use natron_data::{Diagnostic, Result, bail, error, fields};
 use nix::sys::signal::Signal;
 use serde::de::DeserializeOwned;
 use tokio::net::UnixListener;
@@ -78,6 +80,7 @@ struct Daemon {
     refreshes: control::Refreshes,
     beacons: beacons::Beacons,
     returners: returners::Returners,
+    bus: bus::Bus,
 }
 
 /// Runs the minion until SIGTERM or SIGINT. Its jobs outlive it, and the next daemon delivers their results.
@@ -125,6 +128,7 @@ impl Daemon {
             refreshes: control::Refreshes::default(),
             beacons: beacons::Beacons::default(),
             returners: returners::Returners::default(),
+            bus: bus::Bus::default(),
         }
     }
 
@@ -138,6 +142,7 @@ impl Daemon {
         let mut reschedule = hear(store::RESCHEDULE)?;
         let work = async {
             let (_claim, listener) = self.claim_id().await?;
+            self.serve_bus().unwrap_or_else(|problem| tracing::warn!("The minion has no event sockets: {problem}"));
             ready();
             let reschedules = async {
                 while reschedule.recv().await.is_some() {
@@ -189,7 +194,7 @@ impl Daemon {
                 ),
             }
         };
-        let listener = crate::control::listen(&self.store)?;
+        let listener = crate::control::listen(&self.store.directory, natron_ipc::minion::SOCKET)?;
         self.store.ledger()?;
         Saved::of(&self.config).reset();
         crate::beacons::Own::of(&self.config).reset();
@@ -320,6 +325,9 @@ impl Daemon {
         self.reschedule.notify_one();
         self.beacons.refreshes.update(|count| count + 1);
         self.beacons.changed.notify_one();
+        if fresh.field("pillar").is_map() {
+            self.bus.fire("/salt/minion/minion_pillar_refresh_complete", || fields! { "complete" => true });
+        }
         natron_host::release_memory();
     }
 }

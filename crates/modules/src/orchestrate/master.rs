@@ -1,6 +1,6 @@
 //! The states that run on the master itself.
 
-use natron_api::{Extra, Extras, FromValue, Inspection, Outcome, Params, Plan, State};
+use natron_api::{Extra, Extras, FromValue, Inspection, Outcome, Params, Plan, State, events};
 use natron_data::{Dict, Result, Value, bad_argument, dict};
 
 use super::ask_own_master;
@@ -81,21 +81,28 @@ pub(super) struct WaitForEvent {
     /// In seconds.
     #[default(300)]
     timeout: f64,
-    /// Only `master`, as a minion has no event bus.
+    /// `master`, or `minion` for a minion's own bus.
     #[default("master")]
     node: String,
 }
 
 impl State<Ctx> for WaitForEvent {
     fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
-        if self.node != "master" {
-            return Err(bad_argument!("node", "can only be `master`: a minion has no event bus"));
-        }
+        let minion = match (self.node.as_str(), ctx.minion()) {
+            ("master", _) => None,
+            ("minion", Some(minion)) => Some(minion),
+            _ => return Err(bad_argument!("node", "must be `master`, or on a minion `minion`")),
+        };
         let comment = format!("Orchestration would wait for event '{}'", self.name);
         let wait = move || {
             let mut ids = Vec::<Value>::from_value(&self.id_list)?;
-            let fields = dict! { "tag" => self.name, "ids" => ids.clone(), "event_id" => self.event_id, "timeout" => self.timeout };
-            let seen = ask_own_master(ctx, "_await_events", fields)?.to_vec().unwrap_or_default();
+            let seen = if let Some(minion) = minion {
+                let mut listener = minion.listen("minion", None)?;
+                events::await_ids(&mut *listener, &self.name, &self.event_id, ids.clone(), self.timeout)?
+            } else {
+                let fields = dict! { "tag" => self.name, "ids" => ids.clone(), "event_id" => self.event_id, "timeout" => self.timeout };
+                ask_own_master(ctx, "_await_events", fields)?.to_vec().unwrap_or_default()
+            };
             ids.retain(|id| !seen.contains(id));
             let changes = if seen.is_empty() {
                 Dict::new()

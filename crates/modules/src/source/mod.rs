@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 
 pub(crate) use checksum::{Checksum, HashType, hash_file};
 pub(crate) use client::agent;
+pub use client::tls_client;
 pub use http::without_password;
 pub(crate) use http::{Url, basic_authorization, reason};
 use natron_api::{Args, Input, Params, Pipe, SaltUrl, Template};

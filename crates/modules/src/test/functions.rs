@@ -52,6 +52,16 @@ pub(super) fn provider(
     Ok(provider.into())
 }
 
+/// Each module, by the name that `test.provider` gives it.
+#[function]
+pub(super) fn providers(ctx: &Ctx) -> Result<Dict> {
+    let entry = |module: Value| {
+        let name = Some(provider(ctx, module.to_string())?).filter(|name| !name.is_empty());
+        Ok((name.unwrap_or_else(|| module.to_string()), module))
+    };
+    ctx.call("sys.list_modules", Args::default())?.to_vec().unwrap_or_default().into_iter().map(entry).collect()
+}
+
 /// Returns its argument.
 #[function]
 #[pure]

@@ -31,6 +31,7 @@ pub(crate) const MODULE: Module = Module {
         RANDOM_HASH,
         RANDOM_HASH.named("rand_str"),
         PROVIDER,
+        PROVIDERS,
         RAISE_EXCEPTION,
         RAND_SLEEP,
         RETCODE,

@@ -1,21 +1,17 @@
-"""Hears and fires the master's events, through the parent."""
+"""Hears and fires the master's or the minion's events, through the parent."""
 
 from __future__ import annotations
 
 import fnmatch
-import logging
 import re
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from salt.exceptions import CommandExecutionError
-
 from . import shared
 from .channel import ask
 
-log = logging.getLogger(__name__)
 Event = dict[str, Any]
 MATCHERS: dict[str, Callable[[str, str], object]] = {
     "startswith": str.startswith,
@@ -31,14 +27,14 @@ def _matches(event: Event, tag: str, match_type: str | None) -> bool:
 
 
 class SaltEvent:
-    """It reaches the master that runs this code, whatever directory and options it is given."""
+    """It reaches the master or the minion that runs this code, whatever directory and options it is given."""
 
     def __init__(self, node: str, sock_dir: object = None, opts: object = None, listen: bool = True, **unused: object) -> None:
-        self.node = node
+        self.node = "master" if node == "master" else "minion"
         self.listener: int | None = None
         self.subscriptions: list[tuple[str, str | None]] = []
         self.pending: list[Event] = []
-        if listen and node == "master":
+        if listen:
             self.connect_pub()
 
     def __enter__(self) -> SaltEvent:  # noqa: PYI034 (`Self` needs Python 3.11)
@@ -48,15 +44,13 @@ class SaltEvent:
         self.destroy()
 
     def connect_pub(self, timeout: object = None) -> bool:
-        if self.node != "master":
-            raise CommandExecutionError("Natron's minion has no event bus to listen to")
         if self.listener is None:
-            self.listener = ask("master", "_listen", {})
+            self.listener = ask(self.node, "_listen", {})
         return True
 
     def destroy(self) -> None:
         if self.listener is not None:
-            ask("master", "_stop_listening", {"listener": self.listener})
+            ask(self.node, "_stop_listening", {"listener": self.listener})
         self.listener = None
 
     close_pub = destroy
@@ -82,7 +76,7 @@ class SaltEvent:
             wait = min(max(until - time.monotonic(), 0), 3600)
             # One thread talks to the parent at a time, so a long wait there would hold up the others.
             is_alone = all(own is threading.current_thread() or own.name == "natron" for own in threading.enumerate())
-            event: Event | None = ask("master", "_next_event", {"listener": self.listener, "wait": wait if is_alone else 0})
+            event: Event | None = ask(self.node, "_next_event", {"listener": self.listener, "wait": wait if is_alone else 0})
             if event and _matches(event, tag, match_type):
                 return event
             if event and self._is_subscribed(event):
@@ -124,8 +118,7 @@ class SaltEvent:
         if tag == "fire_master":
             events = data.get("events") or [data]
             return all(shared.FUNCTIONS["event.fire_master"](event["data"], event["tag"]) for event in events)
-        log.warning("The event %s is not fired, as Natron's minion has no event bus", tag)
-        return False
+        return bool(ask("minion", "_fire_event", {"tag": tag, "data": dict(data)}))
 
     def fire_master(self, data: object, tag: str, timeout: object = None) -> bool:
         return self.fire_event({"tag": tag, "data": data, "events": None, "pretag": None}, "fire_master")

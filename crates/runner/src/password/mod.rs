@@ -1,17 +1,20 @@
 //! The backends of `external_auth`. They run in a worker, so a PAM module cannot hang the master or crash it.
 
 mod file;
+mod ldap;
 #[allow(unsafe_code, reason = "PAM is a C library")]
 mod pam;
 
 use std::ffi::CString;
 
-use natron_config::MasterConfig;
 use natron_data::{Result, bail};
 use natron_host::Host;
 
+use crate::Runner;
+
 /// The user's groups, if the password is theirs.
-pub(crate) fn check(config: &MasterConfig, eauth: &str, name: &str, password: &str) -> Result<Option<Vec<String>>> {
+pub(crate) fn check(runner: &Runner, eauth: &str, name: &str, password: &str) -> Result<Option<Vec<String>>> {
+    let config = &runner.config;
     let (Ok(c_name), Ok(c_password)) = (CString::new(name), CString::new(password)) else { return Ok(None) };
     match eauth {
         "pam" => {
@@ -22,7 +25,8 @@ pub(crate) fn check(config: &MasterConfig, eauth: &str, name: &str, password: &s
             let options = config.opts.get_dict("external_auth").and_then(|backends| backends.get_dict("file"));
             Ok(file::check(&options.unwrap_or_default(), name, password)?.then(Vec::new))
         }
-        other => bail!("Natron has no `{other}` in `external_auth`; it has `pam` and `file`"),
+        "ldap" => ldap::check(runner, name, password),
+        other => bail!("Natron has no `{other}` in `external_auth`; it has `pam`, `file` and `ldap`"),
     }
 }
 

@@ -1,5 +1,6 @@
 //! `state.*`: compile a tree, and run it or show it.
 
+mod events;
 mod history;
 mod pause;
 mod request;
@@ -11,6 +12,7 @@ mod work;
 
 use natron_api::Module;
 
+use self::events::*;
 pub use self::history::prune_history;
 use self::history::*;
 use self::pause::*;
@@ -31,6 +33,7 @@ pub(crate) const MODULE: Module<Session> = Module {
         CLEAR_REQUEST,
         DISABLE,
         ENABLE,
+        EVENT,
         GET_PAUSES,
         GRAPH,
         GRAPH_HIGHSTATE,

@@ -5,9 +5,11 @@ use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use natron_api::events::Listener;
 use natron_api::{Master, Minion};
+use natron_data::msgpack::Packed;
 use natron_data::{Dict, Result, Value, dict, error};
 
 use crate::machine::bytes;
@@ -125,6 +127,25 @@ impl Minion for Peers {
     fn run_scheduled(&self, name: &str) -> Result<()> {
         self.record("run_scheduled", name);
         Ok(())
+    }
+
+    fn fire(&self, tag: &str, data: &Dict) -> Result<bool> {
+        self.record("fire", dict! { "tag" => tag, "data" => data });
+        Ok(true)
+    }
+
+    fn listen(&self, _node: &str, _sock_dir: Option<&str>) -> Result<Box<dyn Listener>> {
+        Ok(Box::new(Events(self.held("events").items().into_iter())))
+    }
+}
+
+/// Tags, each with its data.
+struct Events(std::vec::IntoIter<(Value, Value)>);
+
+impl Listener for Events {
+    fn next_event(&mut self, _until: Option<Instant>) -> Result<Option<(String, Packed)>> {
+        let (tag, data) = self.0.next().ok_or_else(|| error!("the case has no more events"))?;
+        Ok(Some((tag.to_string(), Packed::from_value(&data)?)))
     }
 }
 

@@ -7,7 +7,7 @@ use std::time::Instant;
 use natron_api::Args;
 use natron_data::msgpack::Packed;
 use natron_data::{Result, bail, dict, error};
-use natron_ipc::{Batching, Client, JobSpec, JobState, Rollout, TargetSpec, Update, batch_width};
+use natron_ipc::{Batching, Client, JobSpec, JobState, PROGRESS, Rollout, TargetSpec, Update, batch_width};
 
 use self::report::Report;
 use super::{Invocation, flags, invoke, user};
@@ -29,7 +29,7 @@ const FLAGS: &[Flag] = &[
     flag("--show-jid", "show_jid", Nothing, "Show the job id"),
     flag("--hide-timeout", "hide_timeout", Nothing, "Leave out the minions that did not return"),
     flag("--summary", "cli_summary", Nothing, "Count the results at the end"),
-    flag("-p, --progress", "progress", Nothing, "Show only the counts"),
+    flag("-p, --progress", "progress", Nothing, "Show each minion's current state, and only the counts of the results"),
     flag("--async", "async", Nothing, "Print the job id, and do not wait"),
     flag("--deliver-within", "deliver_within", Text("TIME"), "Keep the job this long, such as 10m, for minions that are offline"),
     flag("--preview-target", "preview_target", Nothing, "List the minions that the target means, and run nothing"),
@@ -130,6 +130,9 @@ fn job_spec(
     let extra = dict! {};
     if let Some(text) = given.text("metadata") {
         extra.insert("metadata", typed(&text));
+    }
+    if given.options.flag("progress") {
+        extra.insert(PROGRESS, true);
     }
     for name in ["ret", "ret_config"] {
         given.text(name).into_iter().for_each(|text| extra.insert(name, text));

@@ -13,6 +13,9 @@ use crate::{Exit, Failure, status, stream};
 
 pub(in crate::fleet) const NO_KEY: &str = "Minion did not return. [Not connected: no key is accepted for this id]";
 
+/// How many minions' states are shown at once on a terminal.
+const MOST_STEPS: usize = 20;
+
 const RULE: &str = "-------------------------------------------";
 
 /// What stands in for the result of a minion that has none.
@@ -63,6 +66,8 @@ pub(super) struct Report<'a> {
     line: Line,
     /// The minions that are at a stage other than `delivered`.
     stages: HashMap<String, JobState>,
+    /// The state that each running minion is at.
+    steps: BTreeMap<String, String>,
     returned: usize,
     skipped: usize,
     failed: Vec<String>,
@@ -80,6 +85,7 @@ impl<'a> Report<'a> {
             held: Dict::new(),
             line: Line::new(),
             stages: HashMap::new(),
+            steps: BTreeMap::new(),
             returned: 0,
             skipped: 0,
             failed: Vec::new(),
@@ -109,7 +115,7 @@ impl<'a> Report<'a> {
                 Some(Update::LeftOut(id, why)) => self.leave_out(id, &why)?,
                 None => {}
             }
-            self.line.update(|| counts(&self.stages, rollout.expected));
+            self.line.update(|| counts(&self.stages, rollout.expected) + &step_lines(&self.steps));
         }
         self.finish()
     }
@@ -139,6 +145,14 @@ impl<'a> Report<'a> {
     fn take(&mut self, progress: &Progress) -> Result<()> {
         let id = &progress.id;
         self.stages.insert(id.clone(), progress.state);
+        if progress.state != JobState::Running {
+            self.steps.remove(id);
+        } else if self.flag("progress") && progress.reason != progress.state.usual_reason() {
+            match self.line.is_watched() {
+                true => _ = self.steps.insert(id.clone(), progress.reason.clone()),
+                false => stream::note(&format!("{id}: {}", progress.reason)),
+            }
+        }
         match (&progress.result, progress.state) {
             (Some(result), _) => {
                 let retcode = retcode(result.view());
@@ -250,6 +264,11 @@ impl<'a> Report<'a> {
         lines.extend(named.map(|(words, ids)| format!("Minions {words}: {}", ids.join(" "))));
         format!("\n\n{RULE}\nSummary\n{RULE}\n{}\n{RULE}", lines.join("\n"))
     }
+}
+
+fn step_lines(steps: &BTreeMap<String, String>) -> String {
+    let lines = steps.iter().take(MOST_STEPS).map(|(id, step)| format!("\n  {}: {step}", id.escape_debug()));
+    lines.chain((steps.len() > MOST_STEPS).then(|| format!("\n  and {} more", steps.len() - MOST_STEPS))).collect()
 }
 
 /// How many minions are at each stage, as `3 delivered, 12 running, 85 done`.

@@ -15,11 +15,11 @@ use natron_ipc::master::Message;
 use natron_ipc::{JobState, Progress};
 use tokio::sync::{Notify, oneshot};
 
-use super::Master;
 use super::outbox::Outbox;
 use super::subscribers::Publish;
+use super::{Master, highstates};
 use crate::clock;
-use crate::store::{Change, Standing, StoredJob};
+use crate::store::{Change, Fact, Standing, StoredJob};
 
 /// How long minions have to come back after the master starts, before their jobs are doubted.
 const RECONNECTING: Duration = Duration::from_secs(20);
@@ -96,6 +96,32 @@ impl OpenJobs {
         let followers = followers.entry(jid.to_owned()).or_default();
         followers.retain(|other| !other.is_closed());
         followers.push(outbox.clone());
+    }
+
+    fn tell_followers(&self, jid: &str, id: &str, state: JobState, reason: &str, result: Option<&Packed>) {
+        if let Some(followers) = self.followers.borrow().get(jid) {
+            let progress = Progress {
+                jid: jid.to_owned(),
+                id: id.to_owned(),
+                state,
+                reason: reason.to_owned(),
+                result: result.cloned(),
+            };
+            let message = Rc::new(Message::Progress(progress));
+            for outbox in followers {
+                outbox.push(message.clone());
+            }
+        }
+    }
+
+    /// Tells a job's followers which state a minion is at, if it has the job. This is not stored.
+    pub fn tell_step(&self, jid: &str, id: &str, step: &str) -> bool {
+        let is_open = self.open.borrow().get(jid).is_some_and(|open| open.targets.contains_key(id));
+        if is_open {
+            let step = format!("{step:.256}").replace(char::is_control, " ");
+            self.tell_followers(jid, id, JobState::Running, &step, None);
+        }
+        is_open
     }
 
     fn drop_followers_if_over(&self, jid: &str) {
@@ -191,6 +217,9 @@ impl Master {
 
     pub(super) fn end_job(&'static self, jid: &str, id: &str, result: &Packed, is_own: bool) {
         let (state, reason) = Change::ending(result.view());
+        if let Some(summary) = is_own.then(|| highstates::summary(result.view())).flatten() {
+            self.note(Change::Fact { fact: Fact::Highstate, id: id.to_owned(), value: Some(summary) });
+        }
         self.set_state(jid, id, state);
         self.tell_progress(jid, id, state, reason, Some(result));
         self.bus.tell(&format!("salt/job/{jid}/ret/{id}"), is_own, || Map::without(result.view(), &["_stamp"]));
@@ -222,19 +251,7 @@ impl Master {
         tracing::error_span!("job", jid)
             .in_scope(|| tracing::debug!("Job {jid} on {id} is {}: {reason}", state.name()));
         self.counters.endings[state as usize].update(|count| count + 1);
-        if let Some(followers) = self.open_jobs.followers.borrow().get(jid) {
-            let progress = Progress {
-                jid: jid.to_owned(),
-                id: id.to_owned(),
-                state,
-                reason: reason.to_owned(),
-                result: result.cloned(),
-            };
-            let message = Rc::new(Message::Progress(progress));
-            for outbox in followers {
-                outbox.push(message.clone());
-            }
-        }
+        self.open_jobs.tell_followers(jid, id, state, reason, result);
     }
 
     /// Tells where a job stands on some minions, and then each move. Some may be told twice.

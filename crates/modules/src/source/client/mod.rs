@@ -3,9 +3,11 @@
 mod certificate;
 mod tls;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use natron_data::{Dict, Result, bail, error};
+use natron_host::Host;
 use ureq::config::RedirectAuthHeaders;
 use ureq::unversioned::resolver::DefaultResolver;
 use ureq::unversioned::transport::{ConnectProxyConnector, Connector, TcpConnector};
@@ -40,9 +42,8 @@ pub(crate) fn agent(ctx: &Ctx, url: &Url, verify_ssl: bool) -> Result<Agent> {
         .timeout_connect(seconds("http_connect_timeout", 20.0))
         .timeout_global(seconds("http_request_timeout", 3600.0))
         .build();
-    let trust = if verify_ssl { trust(ctx, &opts)? } else { Trust::Anyone };
-    let connector =
-        ().chain(ConnectProxyConnector::default()).chain(TcpConnector::default()).chain(TlsConnector::new(trust)?);
+    let tls = TlsConnector(tls_client(ctx.host(), opts.get_str("ca_bundle").as_deref(), verify_ssl)?);
+    let connector = ().chain(ConnectProxyConnector::default()).chain(TcpConnector::default()).chain(tls);
     Ok(Agent::with_parts(config, connector, DefaultResolver::default()))
 }
 
@@ -65,12 +66,12 @@ fn proxy(opts: &Dict) -> Result<Option<Proxy>> {
     proxy.build().map(Some).map_err(|_| error!("proxy_host, proxy_username or proxy_password is malformed"))
 }
 
-/// `ca_bundle`, or the system's authorities. With neither, Mozilla's built-in list is used.
-fn trust(ctx: &Ctx, opts: &Dict) -> Result<Trust> {
-    let configured = opts.get_str("ca_bundle");
-    let system = || SYSTEM_BUNDLES.into_iter().find(|bundle| ctx.host().is_file(bundle));
-    match configured.as_deref().or_else(system) {
-        Some(bundle) => Ok(Trust::Bundle(ctx.host().read(bundle)?)),
-        None => Ok(Trust::Mozilla),
-    }
+/// TLS that trusts a bundle, or else the system's authorities. With neither, Mozilla's built-in list is used.
+pub fn tls_client(host: &Host, bundle: Option<&str>, verify: bool) -> Result<Arc<rustls::ClientConfig>> {
+    let system = || SYSTEM_BUNDLES.into_iter().find(|bundle| host.is_file(bundle));
+    tls::client_config(match bundle.or_else(system) {
+        _ if !verify => Trust::Anyone,
+        Some(bundle) => Trust::Bundle(host.read(bundle)?),
+        None => Trust::Mozilla,
+    })
 }

@@ -105,20 +105,18 @@ impl ServerCertVerifier for Verifier {
 
 /// ureq's own connector takes no verifier.
 #[derive(Debug)]
-pub(super) struct TlsConnector(Arc<ClientConfig>);
+pub(super) struct TlsConnector(pub Arc<ClientConfig>);
 
-impl TlsConnector {
-    pub fn new(trust: Trust) -> Result<Self> {
-        let provider = Arc::new(aws_lc_rs::default_provider());
-        let verifier = Verifier { trust, algorithms: provider.signature_verification_algorithms };
-        let config = ClientConfig::builder_with_provider(provider)
-            .with_safe_default_protocol_versions()
-            .map_err(|cause| error!("cannot set up TLS: {cause}"))?
-            .dangerous()
-            .with_custom_certificate_verifier(Arc::new(verifier))
-            .with_no_client_auth();
-        Ok(Self(Arc::new(config)))
-    }
+pub(super) fn client_config(trust: Trust) -> Result<Arc<ClientConfig>> {
+    let provider = Arc::new(aws_lc_rs::default_provider());
+    let verifier = Verifier { trust, algorithms: provider.signature_verification_algorithms };
+    let config = ClientConfig::builder_with_provider(provider)
+        .with_safe_default_protocol_versions()
+        .map_err(|cause| error!("cannot set up TLS: {cause}"))?
+        .dangerous()
+        .with_custom_certificate_verifier(Arc::new(verifier))
+        .with_no_client_auth();
+    Ok(Arc::new(config))
 }
 
 impl<In: Transport> Connector<In> for TlsConnector {

@@ -4,15 +4,16 @@ use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 use std::rc::Rc;
 
-use natron_ipc::frame;
-use natron_ipc::master::Message;
 use tokio::sync::Notify;
+
+use crate::frame;
+use crate::master::Message;
 
 /// A reader that falls this many bytes behind is cut off. One that follows a job then catches up from the store.
 const MOST_BYTES: usize = 64 << 20;
 
 #[derive(Default)]
-pub(super) struct Outbox {
+pub struct Outbox {
     queue: RefCell<VecDeque<Rc<Message>>>,
     bytes: Cell<usize>,
     is_closed: Cell<bool>,
