@@ -22,6 +22,8 @@ pub(super) struct Unlabeled {
     trees: BTreeSet<PathBuf>,
     /// Whether there was a `restorecon`, at a [`Host::generation`].
     has_program: Option<(u64, bool)>,
+    /// Whether SELinux is off, which only a reboot changes.
+    is_off: Option<bool>,
 }
 
 impl Host {
@@ -74,6 +76,15 @@ impl Host {
             self.disks.unlabeled.borrow().has_program.filter(|(generation, _)| *generation == self.generation());
         let has_program = known.map_or_else(|| self.which("restorecon").is_some(), |(_, has_program)| has_program);
         self.disks.unlabeled.borrow_mut().has_program = Some((self.generation(), has_program));
-        has_program
+        has_program && !self.is_selinux_off()
+    }
+
+    /// `restorecon` then does nothing, but would still be started for each state.
+    fn is_selinux_off(&self) -> bool {
+        let known = self.disks.unlabeled.borrow().is_off;
+        let ask = || self.without_runas(|| self.probe(&Command::new("selinuxenabled")));
+        let is_off = known.unwrap_or_else(|| ask().is_ok_and(|answer| answer.code == 1));
+        self.disks.unlabeled.borrow_mut().is_off = Some(is_off);
+        is_off
     }
 }
