@@ -28,7 +28,7 @@ pub use daemon::{release_memory, survive_signals};
 pub use files::{Attributes, Content, FileKind, Metadata, Reader, failure};
 pub use local_api::ApiRequest;
 pub use process::{Command, Output};
-pub use system::{FileSystemUsage, Protocol, TempDir, TempPath};
+pub use system::{FileSystemUsage, Protocol, TempDir, TempPath, page_size};
 
 /// One job's view of the machine. It is cheap to make, and stays on its thread.
 ///

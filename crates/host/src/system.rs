@@ -14,6 +14,12 @@ pub use tempfile::{TempDir, TempPath};
 use crate::network::{self, Family, Interface};
 use crate::{Attributes, Host, failure};
 
+/// The size of a page of memory, in bytes. On arm64 it depends on how the kernel was built.
+pub fn page_size() -> u64 {
+    let size = nix::unistd::sysconf(nix::unistd::SysconfVar::PAGE_SIZE);
+    size.ok().flatten().expect("Linux always has a page size").unsigned_abs()
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Protocol {
     Tcp,

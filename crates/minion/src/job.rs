@@ -246,10 +246,10 @@ fn parse_arguments(packed: View<'_>) -> Result<Args> {
                 named.remove("__kwarg__");
                 args.named.update(named);
             }
-            Value::Str(word) if let Some((name, text)) = words::named(word) => {
-                args.named.insert(name, words::typed(text))
-            }
-            positional => args.positional.push(positional.clone()),
+            other => match other.as_str().and_then(words::named) {
+                Some((name, text)) => args.named.insert(name, words::typed(text)),
+                None => args.positional.push(other.clone()),
+            },
         }
     }
     Ok(args)

@@ -60,11 +60,15 @@ impl Exchange<'_> {
         let under = |prefix: &str| path.strip_prefix(&parts(prefix)[..]).filter(|_| self.request.method == "GET");
         let asset = self.settings.r#static.as_deref().zip(under(&self.settings.static_path));
         let page = self.settings.app.as_deref().filter(|_| under(&self.settings.app_path).is_some());
+        if !self.settings.admits(self.peer) {
+            return refuse(403, "Bad IP");
+        } else if let Some((directory, inside)) = asset {
+            return Ok(Reply::Whole(front_end::asset(directory, inside)?));
+        } else if let Some(page) = page {
+            return Ok(Reply::Whole(front_end::file(page.as_ref())?));
+        }
         let response = match (self.request.method.as_str(), &Vec::from_iter(path.iter().map(String::as_str))[..], hook)
         {
-            _ if !self.settings.admits(self.peer) => return refuse(403, "Bad IP"),
-            _ if let Some((directory, inside)) = asset => front_end::asset(directory, inside)?,
-            _ if let Some(page) = page => front_end::file(page.as_ref())?,
             ("OPTIONS", ..) => Response::new(200, "text/plain", Vec::new())
                 .with("Access-Control-Allow-Methods", "GET, POST")
                 .with("Access-Control-Allow-Headers", "Content-Type, X-Auth-Token, X-Requested-With"),

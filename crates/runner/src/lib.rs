@@ -187,9 +187,9 @@ impl Runner {
 
     /// The text of an error from a function, with its usage if it was called wrongly.
     pub fn explain(&self, family: Family, name: &str, problem: &Diagnostic) -> String {
-        match problem.kind() {
-            Kind::UnknownFunction => problem.to_string(),
-            Kind::Arguments if let Ok(function) = self.find(family, name) => {
+        match (problem.kind(), self.find(family, name)) {
+            (Kind::UnknownFunction, _) => problem.to_string(),
+            (Kind::Arguments, Ok(function)) => {
                 format!("Passed invalid arguments: {problem}\n\nUsage:\n{}", function.manual())
             }
             _ => format!("Error running '{name}': {problem}"),

@@ -22,7 +22,7 @@ use super::secrets::Secrets;
 const IDLE: Duration = Duration::from_secs(5);
 
 /// How much a worker may grow after its first task, before another takes its place.
-const GROWTH: usize = 16 << 20;
+const GROWTH: u64 = 16 << 20;
 
 pub(super) struct Workers {
     opts: Packed,
@@ -37,7 +37,7 @@ pub(super) struct Workers {
 struct Worker {
     child: Option<Child>,
     stream: UnixStream,
-    first_size: Option<usize>,
+    first_size: Option<u64>,
 }
 
 impl Worker {
@@ -84,10 +84,10 @@ impl Worker {
                 .ok()?
                 .split(' ')
                 .nth(1)?
-                .parse::<usize>()
+                .parse::<u64>()
                 .ok()
         };
-        let size = self.child.as_ref().and_then(pages).unwrap_or(0) * 4096;
+        let size = self.child.as_ref().and_then(pages).unwrap_or(0) * natron_host::page_size();
         size > *self.first_size.get_or_insert(size) + GROWTH
     }
 

@@ -186,7 +186,7 @@ fn virtual_memory(ctx: &Ctx) -> Result<Dict> {
 fn swap_memory(ctx: &Ctx) -> Result<Dict> {
     let [total, free] = memory(ctx, ["SwapTotal", "SwapFree"])?;
     let counters = ctx.host().read_text("/proc/vmstat")?;
-    let moved = |name| number(counters.lines().find_map(|line| line.strip_prefix(name))) * 4096;
+    let moved = |name| number(counters.lines().find_map(|line| line.strip_prefix(name))) * natron_host::page_size();
     let used = total.saturating_sub(free);
     Ok(
         dict! { "total" => total, "used" => used, "free" => free, "percent" => percentage(used, total), "sin" => moved("pswpin "), "sout" => moved("pswpout ") },

@@ -211,9 +211,9 @@ impl Machine {
 
     fn take_frame(&mut self) -> io::Result<Option<(u8, Vec<u8>)>> {
         let Some((&flags, rest)) = self.input.split_first() else { return Ok(None) };
-        let (start, size) = match (flags & LONG, rest) {
-            (0, [size, ..]) => (2, u64::from(*size)),
-            (LONG, _) if let Some(size) = rest.first_chunk() => (9, u64::from_be_bytes(*size)),
+        let (start, size) = match (flags & LONG, rest.first(), rest.first_chunk()) {
+            (0, Some(size), _) => (2, u64::from(*size)),
+            (LONG, _, Some(size)) => (9, u64::from_be_bytes(*size)),
             _ => return Ok(None),
         };
         let limit = if flags & (MORE | COMMAND) == 0 && self.is_open() { self.limit } else { MAX_SMALL };
