@@ -6,9 +6,6 @@ use natron_data::{Diagnostic, Dict, Result, error};
 use crate::files::BROKEN_INCLUDES;
 use crate::{MasterConfig, MinionConfig};
 
-/// Options that restrict which functions run.
-const RESTRICTIONS: &[&str] = &["whitelist_state_modules"];
-
 /// Options that protect what travels.
 const PROTECTIONS: &[&str] = &["fips_mode", "ssl"];
 
@@ -90,7 +87,7 @@ impl MinionConfig {
     }
 
     fn restrictions(&self) -> Vec<Diagnostic> {
-        refused_options(&self.opts, &[RESTRICTIONS, &["sudo_user"]].concat())
+        refused_options(&self.opts, &["sudo_user"])
     }
 
     fn local_refusals(&self) -> Vec<Diagnostic> {
@@ -120,7 +117,7 @@ impl MasterConfig {
     }
 
     pub(crate) fn refusals(&self) -> Vec<Diagnostic> {
-        let options = refused_options(&self.opts, &[RESTRICTIONS, PROTECTIONS, MASTER_PROTECTIONS].concat());
+        let options = refused_options(&self.opts, &[PROTECTIONS, MASTER_PROTECTIONS].concat());
         [options, refused_schemes(&self.opts, &[SCHEMES, MASTER_SCHEMES, TRANSPORT].concat()), misfits(&self.opts)]
             .concat()
     }

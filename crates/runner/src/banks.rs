@@ -25,6 +25,16 @@ impl Bank {
         } else if !name.split('/').all(is_valid_id) {
             bail!("`{name}` cannot be the name of a bank");
         }
+        // A stock master may have left these here, or come back to them.
+        match name.split('/').next() {
+            Some("tokens") => bail!("the bank `tokens` is closed to `cache` runners"),
+            Some("minions" | "minions_pre" | "minions_rejected" | "minions_denied")
+                if !runner.config.opts.flag("cache_runner_allow_minions_bank") =>
+            {
+                bail!("the bank `{name}` is closed to `cache` runners, unless `cache_runner_allow_minions_bank` is set")
+            }
+            _ => {}
+        }
         Ok(Self::Directory(runner.config.cachedir.join(name)))
     }
 }

@@ -12,6 +12,7 @@ use crate::{Session, parallel, registry};
 
 impl Catalog for Session {
     fn schema(&self, module: &str, function: &str) -> Option<Schema> {
+        self.check_state_allowed(module, function).ok()?;
         match self.python().find_in(States, module, function) {
             Lookup::Elsewhere => registry::state_schema(module, function),
             // Salt's `mod_aggregate` rewrites the run, which the engine does not allow. Each state then runs alone.
@@ -30,6 +31,9 @@ impl Catalog for Session {
     }
 
     fn why_missing(&self, module: &str, function: &str) -> Option<Diagnostic> {
+        if let Err(refusal) = self.check_state_allowed(module, function) {
+            return Some(refusal);
+        }
         if let Lookup::Missing(Some(reason)) = self.python().find_in(States, module, "") {
             return Some(reason);
         }
@@ -56,6 +60,7 @@ impl Executor for Session {
     }
 
     fn inspect(&self, module: &str, function: &str, args: &Dict) -> Result<Inspection<'_>> {
+        self.check_state_allowed(module, function)?;
         if let Lookup::Found(_) | Lookup::Unknown(_) = self.python().find_in(States, module, function) {
             let name = format!("{module}.{function}");
             if function == "mod_init" || self.current_state().is_none_or(|state| state.is_dry) {

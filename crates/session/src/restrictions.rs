@@ -1,4 +1,4 @@
-//! `whitelist_modules` and `disable_modules`.
+//! `whitelist_modules`, `whitelist_state_modules` and `disable_modules`.
 
 use natron_api::words;
 use natron_data::{Diagnostic, Kind, Result, Value, error};
@@ -29,12 +29,28 @@ impl Session {
     }
 
     pub(crate) fn check_allowed(&self, function: &str) -> Result<()> {
-        let whitelist = self.listed_modules("whitelist_modules");
-        if !whitelist.is_empty() && !whitelist.iter().any(|own| own == function || own == module_of(function)) {
+        if !admits(&self.listed_modules("whitelist_modules"), function) {
             return Err(refusal(function, "it is not in `whitelist_modules`"));
         }
         self.check_enabled(function)
     }
+
+    /// Hooks such as `mod_watch` go with any state of their module.
+    pub(crate) fn check_state_allowed(&self, module: &str, function: &str) -> Result<()> {
+        let whitelist = self.listed_modules("whitelist_state_modules");
+        let is_hook = || function.starts_with("mod_") && whitelist.iter().any(|own| module_of(own) == module);
+        if whitelist.is_empty() || admits(&whitelist, &format!("{module}.{function}")) || is_hook() {
+            return Ok(());
+        }
+        Err(refusal(&format!("{module}.{function}"), "it is not in `whitelist_state_modules`"))
+    }
+}
+
+/// A module's name admits all of its functions, unless some of them are named too.
+fn admits(whitelist: &[String], function: &str) -> bool {
+    let own = || whitelist.iter().filter(|entry| module_of(entry) == module_of(function));
+    let is_whole = own().next().is_some() && own().all(|entry| !entry.contains('.'));
+    whitelist.is_empty() || is_whole || own().any(|entry| entry == function)
 }
 
 fn module_of(function: &str) -> &str {

@@ -11,12 +11,12 @@ use natron_ipc::worker::Task;
 use natron_ipc::{Call, Family, JobSpec, TargetSpec};
 
 use super::Request;
-use crate::acl;
 use crate::daemon::Master;
 use crate::daemon::auth::Grantee;
 use crate::daemon::outbox::Outbox;
 use crate::daemon::pools::Lane;
 use crate::select::Asker;
+use crate::{access, acl};
 
 impl Master {
     /// Gives the job's id and minions, or with `waits` its results.
@@ -104,7 +104,11 @@ impl Master {
     pub(super) async fn run_for_peer(&self, request: &Request<'_>) -> Result<Packed> {
         let Request { minion, load, .. } = *request;
         let function = load.text("fun").unwrap_or_default();
-        if !acl::names_function(&acl::minion_grants(self.config, "peer_run", &minion.id), function) {
+        let grants = acl::minion_grants(self.config, "peer_run", &minion.id);
+        let arguments = load.field("arg").items().map(View::value).collect::<Result<Vec<_>>>()?;
+        if !acl::allows_call(&grants, function, &arguments)
+            && !access::allows_on_master(&grants, "runner", function, &arguments)
+        {
             tracing::warn!("`peer_run` does not let {} run `{:.100}`", minion.id, function.escape_debug().to_string());
             return Ok(packed! {});
         }
