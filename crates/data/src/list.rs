@@ -38,6 +38,11 @@ impl List {
         Rc::ptr_eq(&self.0, &other.0)
     }
 
+    /// How many handles to this list there are.
+    pub fn handles(&self) -> usize {
+        Rc::strong_count(&self.0)
+    }
+
     /// Python's `id`: the same for all handles to one list.
     pub fn id(&self) -> usize {
         Rc::as_ptr(&self.0) as usize

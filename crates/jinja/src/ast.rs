@@ -195,12 +195,19 @@ pub(crate) enum Kind {
     Not(Box<Expr>),
     Negative(Box<Expr>),
     Positive(Box<Expr>),
-    Binary(Operator, Box<[Expr; 2]>),
-    And(Box<[Expr; 2]>),
-    Or(Box<[Expr; 2]>),
+    /// Worked out from left to right. This and the next two are flat, so that a long chain is not deep.
+    Arithmetic(Box<Expr>, Vec<Operation>),
+    And(Vec<Expr>),
+    Or(Vec<Expr>),
     Concat(Vec<Expr>),
     Compare(Box<Expr>, Vec<(Comparison, Expr)>),
     Conditional(Box<(Expr, Expr, Option<Expr>)>),
+}
+
+pub(crate) struct Operation {
+    pub operator: Operator,
+    pub right: Expr,
+    pub line: u32,
 }
 
 /// A filter or test with its arguments. An unknown one inside a condition fails only if it is reached.

@@ -1,6 +1,6 @@
 //! Jinja2 3.1, with Python's semantics, on [`natron_data::Value`].
 //!
-//! This crate knows nothing of Salt and does no I/O. A [`Dialect`] adds tags, filters, tests and globals; a [`Host`]
+//! This crate knows nothing of Salt and reads no files. A [`Dialect`] adds tags, filters, tests and globals; a [`Host`]
 //! supplies other templates and functions. [`Template::parse`] resolves every name once, and [`render`] walks the
 //! tree, remembering which source line wrote each line of the output.
 //!

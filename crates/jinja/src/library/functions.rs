@@ -2,8 +2,9 @@
 
 use std::cell::Cell;
 
-use natron_data::{Dict, List, Object, Result, Value, bail};
+use natron_data::{Dict, List, Result, Value, bail};
 
+use super::Namespace;
 use crate::dynamic::opaque;
 use crate::limits::MAX_RANGE;
 use crate::python::{self, Range};
@@ -12,7 +13,7 @@ use crate::{Args, Dynamic, Function, Vm, wrap};
 pub(crate) const FUNCTIONS: &[(&str, Function)] = &[
     ("range", range),
     ("dict", |_, args| python::dict(Dict::new(), args).map(Value::Dict)),
-    ("namespace", |_, args| python::dict(Dict::new(), args).map(|dict| wrap(Namespace(dict)))),
+    ("namespace", |_, args| python::dict(Dict::new(), args).map(|dict| wrap(Namespace::new(dict)))),
     ("cycler", |_, args| match args.rest()? {
         items if items.is_empty() => bail!("it needs at least one value"),
         items => Ok(wrap(Cycler { items: items.into(), next: Cell::new(0) })),
@@ -63,29 +64,6 @@ fn range(_: &mut Vm, args: Args) -> Result<Value> {
         bail!("the range is longer than the limit of {MAX_RANGE} numbers");
     }
     Ok(wrap(range))
-}
-
-/// The one thing whose attributes `set` can assign.
-pub(crate) struct Namespace(pub Dict);
-
-impl Object for Namespace {
-    fn type_name(&self) -> &'static str {
-        "the namespace"
-    }
-
-    fn repr(&self) -> String {
-        format!("<Namespace {}>", python::nested_repr(&self.0.clone().into()))
-    }
-}
-
-impl Dynamic for Namespace {
-    fn attribute(&self, _: &mut Vm, name: &str) -> Result<Option<Value>> {
-        Ok(self.0.get(name))
-    }
-
-    fn attribute_names(&self, _: &Vm) -> Vec<String> {
-        self.0.keys().iter().map(Value::to_string).collect()
-    }
 }
 
 struct Cycler {

@@ -3,7 +3,7 @@
 use natron_data::{Dict, Result, Str, Value, error};
 
 use super::{Parser, Token};
-use crate::ast::{Applied, Argument, Expr, Kind};
+use crate::ast::{Applied, Argument, Expr, Kind, Operation};
 use crate::python::{Comparison, Operator};
 use crate::{Filter, Test};
 
@@ -68,9 +68,9 @@ impl Parser<'_> {
         loop {
             let line = self.line();
             let kind = if loosest <= Level::Or && self.skip_word("or") {
-                Kind::Or(Box::new([left, self.infix(Level::And)?]))
+                Kind::Or(self.joined(left, "or", Level::And)?)
             } else if loosest <= Level::And && self.skip_word("and") {
-                Kind::And(Box::new([left, self.infix(Level::Not)?]))
+                Kind::And(self.joined(left, "and", Level::Not)?)
             } else if loosest <= Level::Compare && self.comparison().is_some() {
                 self.comparisons(left)?
             } else if loosest <= Level::Concat && self.at_symbol("~") {
@@ -79,9 +79,14 @@ impl Parser<'_> {
                     parts.push(self.infix(Level::Product)?);
                 }
                 Kind::Concat(parts)
-            } else if let Some((operator, _, right)) = self.operator().filter(|(_, level, _)| loosest <= *level) {
-                self.at += 1;
-                Kind::Binary(operator, Box::new([left, self.infix(right)?]))
+            } else if self.operator(loosest).is_some() {
+                let mut operations = Vec::new();
+                while let Some((operator, right)) = self.operator(loosest) {
+                    let line = self.line();
+                    self.at += 1;
+                    operations.push(Operation { operator, right: self.infix(right)?, line });
+                }
+                Kind::Arithmetic(Box::new(left), operations)
             } else {
                 self.depth = depth;
                 return Ok(left);
@@ -91,10 +96,19 @@ impl Parser<'_> {
         }
     }
 
-    /// The arithmetic operator that is next, its level, and the level of its right side.
-    fn operator(&self) -> Option<(Operator, Level, Level)> {
+    /// The operands of a chain of `and` or of `or`, whose first word has been read.
+    fn joined(&mut self, first: Expr, word: &str, level: Level) -> Result<Vec<Expr>> {
+        let mut operands = vec![first, self.infix(level)?];
+        while self.skip_word(word) {
+            operands.push(self.infix(level)?);
+        }
+        Ok(operands)
+    }
+
+    /// The arithmetic operator that is next, unless it is looser than `loosest`, and the level of its right side.
+    fn operator(&self, loosest: Level) -> Option<(Operator, Level)> {
         let Token::Symbol(symbol) = self.peek() else { return None };
-        Some(match *symbol {
+        let (operator, level, right) = match *symbol {
             "+" => (Operator::Add, Level::Sum, Level::Concat),
             "-" => (Operator::Subtract, Level::Sum, Level::Concat),
             "*" => (Operator::Multiply, Level::Product, Level::Power),
@@ -103,7 +117,8 @@ impl Parser<'_> {
             "%" => (Operator::Remainder, Level::Product, Level::Power),
             "**" => (Operator::Power, Level::Power, Level::Unary),
             _ => return None,
-        })
+        };
+        (loosest <= level).then_some((operator, right))
     }
 
     fn comparison(&self) -> Option<Comparison> {

@@ -58,7 +58,7 @@ pub(super) const DICT_METHODS: Table<Dict> = &[
     ("update", |_, dict, args| update(dict, args).map(Value::from)),
     ("keys", |_, dict, args| view(dict, Part::Keys, args)),
     ("values", |_, dict, args| view(dict, Part::Values, args)),
-    ("copy", |vm, dict, args| args.none().and(vm.spend(dict.len() / 32)).map(|()| dict.shallow_copy().into())),
+    ("copy", |vm, dict, args| args.none().and(vm.spend(dict.len() / 4)).map(|()| dict.shallow_copy().into())),
     ("clear", clear),
     ("pop", |_, dict, args| {
         let [key, default] = args.bind(["key", "default"])?;
@@ -119,7 +119,7 @@ pub(super) const LIST_METHODS: Table<List> = &[
     ("extend", |vm, list, args| {
         let more = collect(&args.one("iterable")?)?;
         check_items(list.len() + more.len())?;
-        vm.spend(more.len() / 32)?;
+        vm.spend(more.len() / 8)?;
         for item in more {
             list.push(item);
         }
@@ -133,7 +133,7 @@ pub(super) const LIST_METHODS: Table<List> = &[
     ("insert", |vm, list, args| {
         let [index, item] = args.bind(["index", "object"])?;
         let (at, item) = (clamp(index.int()?, list.len()), item.required()?);
-        vm.spend(list.len() / 512).map(|()| list.items_mut().insert(at, item)).map(Value::from)
+        vm.spend(list.len() / 64).map(|()| list.items_mut().insert(at, item)).map(Value::from)
     }),
     ("remove", |_, list, args| {
         let value = args.one("value")?;

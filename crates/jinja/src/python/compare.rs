@@ -53,7 +53,7 @@ impl Vm<'_> {
                 bail!("cannot look for {} in {}", member.describe(), container.describe())
             }
             (Value::List(list), _) if !list.is_empty() => {
-                self.spend(list.len() / 64)?;
+                self.spend(list.len() / 8)?;
                 usable(member).map(|()| list.contains(member))
             }
             _ => self.search(container, member),

@@ -9,7 +9,7 @@ use super::frame::Cell;
 use super::macros::Closure;
 use super::modules::Blocks;
 use super::{Frame, Vm};
-use crate::ast::{Applied, Argument, Expr, Kind, Var};
+use crate::ast::{Applied, Argument, Expr, Kind, Operation, Var};
 use crate::dynamic::unwrap;
 use crate::library::{Builtin, escaped};
 use crate::limits::check_text;
@@ -49,9 +49,9 @@ impl Vm<'_> {
             Kind::Not(operand) => self.holds(operand, frame).map(|holds| Value::Bool(!holds)),
             Kind::Negative(operand) => self.eval(operand, frame).and_then(|value| python::negative(&value)),
             Kind::Positive(operand) => self.eval(operand, frame).and_then(|value| python::positive(&value)),
-            Kind::Binary(operator, pair) => self.binary(*operator, pair, frame),
-            Kind::And(pair) => self.short_circuit(false, pair, frame),
-            Kind::Or(pair) => self.short_circuit(true, pair, frame),
+            Kind::Arithmetic(first, rest) => self.eval(first, frame).and_then(|first| self.operate(first, rest, frame)),
+            Kind::And(operands) => self.short_circuit(false, operands, frame),
+            Kind::Or(operands) => self.short_circuit(true, operands, frame),
             Kind::Concat(parts) => self.concat(parts, frame),
             Kind::Compare(first, rest) => self.compare_chain(first, rest, frame),
             Kind::Conditional(parts) => self.conditional(parts, frame),
@@ -123,8 +123,15 @@ impl Vm<'_> {
         self.made(python::slice(&owner, &values)?)
     }
 
-    fn binary(&mut self, operator: Operator, pair: &[Expr; 2], frame: &Rc<Frame>) -> Result<Value> {
-        let [left, right] = self.eval_pair(pair, frame)?;
+    pub(super) fn operate(&mut self, mut left: Value, rest: &[Operation], frame: &Rc<Frame>) -> Result<Value> {
+        for Operation { operator, right, line } in rest {
+            let right = self.eval(right, frame)?;
+            left = self.binary(*operator, left, right).map_err(|problem| problem.at(frame.template.span(*line)))?;
+        }
+        Ok(left)
+    }
+
+    pub(super) fn binary(&mut self, operator: Operator, left: Value, right: Value) -> Result<Value> {
         let is_text = left.as_str().is_some() && right.as_str().is_some();
         if operator == Operator::Add && is_text && (self.is_safe(&left) || self.is_safe(&right)) {
             return self.join_escaped(&[left, right]);
@@ -138,12 +145,18 @@ impl Vm<'_> {
         Ok(self.mark_safe(&joined))
     }
 
-    fn short_circuit(&mut self, stops_on: bool, [left, right]: &[Expr; 2], frame: &Rc<Frame>) -> Result<Value> {
-        let left = self.eval(left, frame)?;
-        if python::truth(&left)? == stops_on { Ok(left) } else { self.eval(right, frame) }
+    fn short_circuit(&mut self, stops_on: bool, operands: &[Expr], frame: &Rc<Frame>) -> Result<Value> {
+        let mut value = self.eval(&operands[0], frame)?;
+        for operand in &operands[1..] {
+            if python::truth(&value)? == stops_on {
+                break;
+            }
+            value = self.eval(operand, frame)?;
+        }
+        Ok(value)
     }
 
-    fn concat(&mut self, parts: &[Expr], frame: &Rc<Frame>) -> Result<Value> {
+    pub(super) fn concat(&mut self, parts: &[Expr], frame: &Rc<Frame>) -> Result<Value> {
         if self.autoescape {
             let parts = self.eval_all(parts, frame)?;
             return self.join_escaped(&parts);

@@ -1,5 +1,6 @@
 //! Runs templates.
 
+mod append;
 mod expressions;
 mod frame;
 mod loops;
@@ -16,7 +17,7 @@ use natron_data::{Diagnostic, Dict, Result, Str, Value, bail};
 pub(crate) use self::frame::Frame;
 use self::frame::{Context, Layer};
 pub use self::modules::Module;
-use crate::limits::{MAX_CALL_DEPTH, MAX_STEPS, check_items, check_text};
+use crate::limits::{Budget, MAX_CALL_DEPTH, check_items, check_text, steps_to_copy};
 use crate::undefined::{Cause, Missing};
 use crate::{Args, Dialect, Rendered, Template};
 
@@ -95,7 +96,7 @@ pub fn render(
         globals: globals.clone(),
         out: Rendered::default(),
         captured: None,
-        steps: 0,
+        budget: Budget::default(),
         autoescape: false,
         safe: HashMap::default(),
         modules: Vec::new(),
@@ -117,7 +118,7 @@ pub struct Vm<'h> {
     out: Rendered,
     /// The last output that became a value, so that its lines keep their sources if it is printed.
     captured: Option<Rendered>,
-    steps: usize,
+    budget: Budget,
     pub(crate) autoescape: bool,
     /// The strings that need no HTML escaping, by address.
     safe: HashMap<usize, Str>,
@@ -178,22 +179,18 @@ impl<'h> Vm<'h> {
         !self.safe.is_empty() && value.as_str().is_some_and(|text| self.safe.contains_key(&(text.as_ptr() as usize)))
     }
 
-    /// Counts work against [`MAX_STEPS`].
+    /// Counts work against the [limits](crate::limits).
     pub fn spend(&mut self, steps: usize) -> Result<()> {
-        self.steps = self.steps.saturating_add(steps);
-        if self.steps > MAX_STEPS {
-            bail!("the template does more work than the limit of {MAX_STEPS} steps");
-        }
-        Ok(())
+        self.budget.spend(steps)
     }
 
     /// Counts the work of making a value, and refuses one that is too large.
     pub(crate) fn made(&mut self, value: Value) -> Result<Value> {
         let steps = match &value {
-            Value::Str(text) => check_text(text.len()).map(|()| text.len() / 512)?,
-            Value::Bytes(bytes) => check_text(bytes.len()).map(|()| bytes.len() / 512)?,
-            Value::List(list) => check_items(list.len()).map(|()| list.len() / 32)?,
-            Value::Tuple(items) => check_items(items.len()).map(|()| items.len() / 32)?,
+            Value::Str(text) => check_text(text.len()).map(|()| steps_to_copy(text.len()))?,
+            Value::Bytes(bytes) => check_text(bytes.len()).map(|()| steps_to_copy(bytes.len()))?,
+            Value::List(list) => check_items(list.len()).map(|()| list.len() / 8)?,
+            Value::Tuple(items) => check_items(items.len()).map(|()| items.len() / 8)?,
             Value::BigInt(number) => number.bits() as usize / 64,
             _ => 0,
         };

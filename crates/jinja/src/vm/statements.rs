@@ -58,7 +58,7 @@ impl Vm<'_> {
                 self.eval(value, frame).and_then(|value| self.print(&value, span))
             }
             Stmt::Do(value) => self.eval(value, frame).map(drop),
-            Stmt::Set(target, value) => self.eval(value, frame).and_then(|value| self.assign(target, value, frame)),
+            Stmt::Set(target, value) => self.run_set(target, value, frame),
             Stmt::Load(target, filter, body) => self.run_load(target, *filter, body, frame),
             Stmt::Macro(var, definition) => {
                 frame.set(*var, self.closure(definition, frame));
@@ -76,6 +76,14 @@ impl Vm<'_> {
 
     fn closure(&mut self, definition: &Rc<Macro>, frame: &Rc<Frame>) -> Value {
         wrap(Closure { definition: definition.clone(), frame: self.enclose(frame) })
+    }
+
+    fn run_set(&mut self, target: &Target, value: &Expr, frame: &Rc<Frame>) -> Result<()> {
+        if !self.append(target, value, frame)? {
+            let value = self.eval(value, frame)?;
+            self.assign(target, value, frame)?;
+        }
+        Ok(())
     }
 
     fn run_if(
@@ -181,7 +189,7 @@ impl Vm<'_> {
                     return Err(error!("`set` can only assign an attribute of a namespace, and '{name}' is not one")
                         .hint(format!("to change a key, write `{{% do {name}.update({{'{attribute}': ...}}) %}}`")));
                 };
-                namespace.0.insert(attribute, value);
+                namespace.set(attribute, value);
             }
             Target::Tuple(targets) => {
                 let items = if let Value::Tuple(items) = value { items } else { python::collect(&value)?.into() };

@@ -103,7 +103,8 @@ fn runaway_templates_are_refused() {
             doubling("n.v + n.v"),
             doubling("[n.v, n.v]"),
             format!("{{{{ {}1 }}}}", "(".repeat(100_000) + &")".repeat(100_000)),
-            format!("{{{{ 1{} }}}}", " + 1".repeat(100_000)),
+            format!("{{{{ 1{} }}}}", " | abs".repeat(100_000)),
+            "{% set l = [] %}{% for _ in range(9999) %}{% do l.append('x' * 10 ** 6) %}{% endfor %}".into(),
             "{% if 1 %}".repeat(100_000),
         ];
         for text in runaways {

@@ -4,6 +4,7 @@ mod differential;
 mod errors;
 mod fuzz;
 mod generate;
+mod growth;
 
 use std::rc::Rc;
 
