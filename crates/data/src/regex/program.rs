@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::rc::Rc;
 
-use fancy_regex::{BytesMode, CompileError, Error, RegexInput, RegexOptionsBuilder};
+use fancy_regex::{BytesMode, CompileError, Error, RegexInput, RegexOptionsBuilder, RuntimeError};
 
 use super::translate::{Shape, Translation, translate};
 use super::{Flags, Subject, symbols};
@@ -72,6 +72,7 @@ impl Program {
         let shape = Shape {
             unicode: shape.unicode && self.sensitive.unicode,
             final_newline: shape.final_newline && self.sensitive.final_newline,
+            ..shape
         };
         if let Some((.., engine)) = self.engines.borrow().iter().find(|known| (known.0, known.1) == (mode, shape)) {
             return Ok(engine.clone());
@@ -102,7 +103,12 @@ impl Program {
                 .captures_input(RegexInput::new(text.as_ref()).from_pos(at).anchored(anchored))
                 .map(|found| found.map(|found| numbers.map(|number| Some(found.get(number)?.range())).collect())),
         };
-        found.map_err(|error| describe(&error))
+        match found {
+            Err(Error::RuntimeError(RuntimeError::StackOverflow)) if !shape.long_runs => {
+                self.run(text, at, mode, Shape { long_runs: true, ..shape })
+            }
+            found => found.map_err(|error| describe(&error)),
+        }
     }
 
     /// The next match after an empty one at `at`.

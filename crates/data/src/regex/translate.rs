@@ -16,11 +16,13 @@ pub(super) struct Shape {
     pub unicode: bool,
     /// `$` must also match before the final newline.
     pub final_newline: bool,
+    /// A repeat of one character would keep more choices open than the engine has room for.
+    pub long_runs: bool,
 }
 
 impl Shape {
     pub fn of(text: &[u8]) -> Self {
-        Self { unicode: !text.is_ascii(), final_newline: text.ends_with(b"\n") }
+        Self { unicode: !text.is_ascii(), final_newline: text.ends_with(b"\n"), long_runs: false }
     }
 }
 
@@ -65,6 +67,8 @@ struct Translator<'a> {
 #[derive(Clone, Copy, PartialEq)]
 enum Last {
     Nothing,
+    /// Something that matches exactly one character.
+    Char,
     Atom,
     /// A look-around or an empty group. Python repeats them, and fancy-regex does not.
     Hollow,
@@ -146,7 +150,12 @@ impl Translator<'_> {
                 self.out.syntax.insert_str(start, if lazy { "(?:|" } else { "(?:" });
                 self.push(if lazy { ")" } else { "|)" });
             }
-            Last::Atom => {
+            // The same lengths, tried in the same order, with one open choice for each block.
+            Last::Char if self.shape.long_runs && most.is_none() && !lazy => {
+                let one = self.out.syntax[start..].to_owned();
+                self.push(&format!("{{{least}}}(?:{one}{{1000}})*{one}{{0,999}}"));
+            }
+            Last::Char | Last::Atom => {
                 let most = most.map(|most| most.to_string()).unwrap_or_default();
                 self.push(&format!("{{{least},{most}}}{}", if lazy { "?" } else { "" }));
             }
@@ -175,7 +184,7 @@ impl Translator<'_> {
             }
             _ => self.literal(c),
         }
-        Ok(Some(if "|^$".contains(c) { Last::Nothing } else { Last::Atom }))
+        Ok(Some(if "|^$".contains(c) { Last::Nothing } else { Last::Char }))
     }
 
     fn escape(&mut self) -> Result<Last> {
@@ -200,7 +209,7 @@ impl Translator<'_> {
                     Member::Char(c) => self.literal(c),
                     Member::Set(set) => self.push(&format!("[{set}]")),
                 }
-                return Ok(Last::Atom);
+                return Ok(Last::Char);
             }
         }
         Ok(Last::Nothing)

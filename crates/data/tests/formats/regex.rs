@@ -77,3 +77,13 @@ fn large_texts_stay_within_the_backtrack_limit() {
     let regex = BytesRegex::new(br"(?<!#)last = (?!2)(\d)$", Flags::NONE).unwrap();
     assert_eq!(regex.search(text.as_bytes()).unwrap().unwrap().group(1), Some(&b"1"[..]));
 }
+
+#[test]
+fn a_repeat_beside_look_arounds_spans_megabytes() {
+    let body = "deny host;\n".repeat(120_000);
+    let text = format!("# begin\n{body}# end\n{body}# end\ntail\n");
+    for pattern in [&br"(?s)(?<=# begin\n)(.*)(?=# end\n)"[..], br"(?s)(?<=begin\n)([^@]+)(?!x)# end(?!\nd)"] {
+        let found = BytesRegex::new(pattern, Flags::NONE).unwrap().search(text.as_bytes()).unwrap().unwrap();
+        assert_eq!(found.group(1).unwrap().len(), 2 * body.len() + "# end\n".len());
+    }
+}
