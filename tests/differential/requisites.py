@@ -37,6 +37,9 @@ def generate(rng: random.Random) -> Json:
                 args.append({rng.choice(keywords): [{"test": target} for target in targets]})
         if rng.random() < 0.25:
             args.append({"order": rng.choice(["first", "last", -1, 1, 5, 20000])})
+        # So many that a `require` on them is kept as one group.
+        if rng.random() < 0.2 and not with_prereq:
+            args.append({"names": [f"{state}-{number}" for number in range(8)]})
         if rng.random() < 0.05:
             args.append({"failhard": True})
         states[state] = {f"test.{rng.choice(functions)}": args}

@@ -25,13 +25,13 @@ impl Program {
     pub fn dependencies(&self) -> Vec<Dependency> {
         let nodes = &self.graph.nodes;
         let of = |state: usize| {
-            let dependency = move |edge: &crate::graph::Edge| Dependency {
+            let dependency = move |edge: crate::graph::Edge| Dependency {
                 state,
                 needs: nodes[edge.node].chunk,
                 keyword: edge.kind.keyword(),
                 span: edge.span,
             };
-            nodes[state].needs.iter().map(dependency)
+            self.graph.needs(state).into_iter().map(dependency)
         };
         let listeners = crate::listeners::pairs(self).into_iter().map(|(needs, state)| {
             let span = self.chunks[state].low.span("listen").or(self.chunks[needs].low.span("listen_in"));

@@ -139,7 +139,7 @@ impl Program {
         let low = |node: &usize| {
             let index = self.graph.nodes[*node].chunk;
             let (low, node) = (self.chunks[index].low.shallow_copy(), &self.graph.nodes[index]);
-            if node.needs.iter().any(|edge| edge.kind == Requisite::Prereq) {
+            if node.own_needs.iter().any(|edge| edge.kind == Requisite::Prereq) {
                 low.insert("__prerequiring__", true);
             }
             if node.check.is_some() {
@@ -162,12 +162,11 @@ impl Program {
             let name = if *name == **id { String::new() } else { format!("\n({name})") };
             lines.push(format!("  {} [label={}];", key(node), quoted(format!("{module}.{function}\n{id}{name}"))));
         }
-        for (node, edges) in self.graph.nodes.iter().map(|node| &node.needed_by).enumerate() {
-            lines.extend(
-                edges
-                    .iter()
-                    .map(|edge| format!("  {} -> {} [label=\"{}\"];", key(node), key(edge.node), edge.kind.keyword())),
-            );
+        let of_node = |node| self.graph.needs(node).into_iter().map(move |edge| (node, edge));
+        let mut edges = Vec::from_iter((0..self.graph.nodes.len()).flat_map(of_node));
+        edges.sort_by_key(|(_, edge)| (edge.node, edge.number));
+        for (node, edge) in edges {
+            lines.push(format!("  {} -> {} [label=\"{}\"];", key(edge.node), key(node), edge.kind.keyword()));
         }
         lines.join("\n") + "\n}"
     }

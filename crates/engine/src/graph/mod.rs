@@ -3,13 +3,16 @@
 mod order;
 mod whole_id;
 
-use foldhash::HashSet;
-use natron_data::{Code, Diagnostic, Report, Span, Value, error};
+use foldhash::{HashMap, HashSet};
+use natron_data::{Code, Diagnostic, Report, Span, Str, Value, error};
 
 use crate::requisite::{Index, Reference, Requisite};
 use crate::{Catalog, Chunk};
 
 pub(crate) use self::order::sort;
+
+/// A `require` that means this many states is kept as a [`Group`].
+const GROUP_SIZE: usize = 8;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Edge {
@@ -17,13 +20,27 @@ pub(crate) struct Edge {
     pub node: usize,
     pub kind: Requisite,
     pub span: Span,
+    /// Edges are numbered as they are made, which their order in a run depends on.
+    pub number: usize,
+}
+
+/// The states that one `require` means, such as a whole SLS. Many states may require them all, and an edge for each pair
+/// would take the product in time and memory.
+#[derive(Debug)]
+pub(crate) struct Group {
+    pub members: Vec<usize>,
+    required_by: Vec<Edge>,
 }
 
 #[derive(Debug, Default)]
 pub(crate) struct Node {
     pub chunk: usize,
-    pub needs: Vec<Edge>,
+    /// This and the next leave out groups. [`Graph::needs`] has everything.
+    pub own_needs: Vec<Edge>,
     pub needed_by: Vec<Edge>,
+    /// The groups that it requires, each in place of an edge's node.
+    pub groups: Vec<Edge>,
+    member_of: Vec<usize>,
     /// The node where this one's chunk is inspected for a `prereq`.
     pub check: Option<usize>,
 }
@@ -32,7 +49,9 @@ pub(crate) struct Node {
 #[derive(Debug, Default)]
 pub(crate) struct Graph {
     pub nodes: Vec<Node>,
+    pub groups: Vec<Group>,
     edges: HashSet<(usize, usize, Requisite)>,
+    edge_count: usize,
 }
 
 /// What besides the chunks decides the edges.
@@ -49,7 +68,8 @@ pub(crate) struct Rules<'a> {
 impl Graph {
     pub fn build(chunks: &[Chunk], rules: &Rules<'_>, report: &mut Report) -> Self {
         let nodes = (0..chunks.len()).map(|chunk| Node { chunk, ..Node::default() }).collect();
-        let mut graph = Self { nodes, edges: HashSet::default() };
+        let mut graph = Self { nodes, ..Self::default() };
+        let mut groups = HashMap::<(Str, Str), usize>::default();
         let index = Index::new(chunks, rules.through_includes);
         for (node, chunk) in chunks.iter().enumerate() {
             for kind in Requisite::ALL {
@@ -58,7 +78,18 @@ impl Graph {
                     continue;
                 }
                 for reference in Reference::all(&entry.value, entry.span.or(chunk.span)) {
+                    let key = (kind == Requisite::Require).then(|| (reference.kind.clone(), reference.target.to_str()));
+                    if let Some(group) = key.as_ref().and_then(|key| groups.get(key)) {
+                        graph.require_group(node, *group, reference.span);
+                        continue;
+                    }
                     let found = index.find(&reference);
+                    if let Some(key) = key.filter(|_| found.len() >= GROUP_SIZE) {
+                        let group = graph.add_group(found);
+                        groups.insert(key, group);
+                        graph.require_group(node, group, reference.span);
+                        continue;
+                    }
                     let is_empty_sls =
                         || &*reference.kind == "sls" && rules.sls_read.iter().any(|sls| reference.target == **sls);
                     if found.is_empty() && reference.target != Value::None && !is_empty_sls() {
@@ -78,6 +109,38 @@ impl Graph {
 
     pub fn is_check(&self, node: usize) -> bool {
         self.nodes[node].chunk != node
+    }
+
+    /// All that a node waits for, in the order written.
+    pub fn needs(&self, node: usize) -> Vec<Edge> {
+        let Node { own_needs, groups, .. } = &self.nodes[node];
+        let mut all = own_needs.clone();
+        if !groups.is_empty() {
+            for edge in groups {
+                all.extend(self.groups[edge.node].members.iter().map(|member| Edge { node: *member, ..*edge }));
+            }
+            all.sort_by_key(|edge| edge.number);
+            let mut seen = HashSet::default();
+            all.retain(|edge| seen.insert((edge.node, edge.kind)));
+        }
+        all
+    }
+
+    fn add_group(&mut self, members: Vec<usize>) -> usize {
+        for member in &members {
+            self.nodes[*member].member_of.push(self.groups.len());
+        }
+        self.groups.push(Group { members, required_by: Vec::new() });
+        self.groups.len() - 1
+    }
+
+    fn require_group(&mut self, node: usize, group: usize, span: Span) {
+        for node in [node].into_iter().chain(self.nodes[node].check) {
+            self.edge_count += 1;
+            let edge = Edge { node: group, kind: Requisite::Require, span, number: self.edge_count };
+            self.nodes[node].groups.push(edge);
+            self.groups[group].required_by.push(Edge { node, ..edge });
+        }
     }
 
     fn add(&mut self, node: usize, kind: Requisite, mut needed: usize, span: Span) {
@@ -100,7 +163,7 @@ impl Graph {
         let check = self.nodes.len();
         self.nodes.push(Node { chunk: node, ..Node::default() });
         self.nodes[node].check = Some(check);
-        for edge in self.nodes[node].needs.clone().into_iter().filter(|edge| edge.kind != Requisite::Prereq) {
+        for edge in self.needs(node).into_iter().filter(|edge| edge.kind != Requisite::Prereq) {
             self.connect(check, edge.kind, edge.node, edge.span);
         }
         check
@@ -108,8 +171,10 @@ impl Graph {
 
     fn connect(&mut self, node: usize, kind: Requisite, needed: usize, span: Span) {
         if self.edges.insert((node, needed, kind)) {
-            self.nodes[node].needs.push(Edge { node: needed, kind, span });
-            self.nodes[needed].needed_by.push(Edge { node, kind, span });
+            self.edge_count += 1;
+            let edge = Edge { node: needed, kind, span, number: self.edge_count };
+            self.nodes[node].own_needs.push(edge);
+            self.nodes[needed].needed_by.push(Edge { node, ..edge });
         }
     }
 
@@ -123,7 +188,7 @@ impl Graph {
                 order.push(node);
             } else if !std::mem::replace(&mut seen[node], true) {
                 stack.push((node, true));
-                stack.extend(self.nodes[node].needs.iter().rev().map(|edge| (edge.node, false)));
+                stack.extend(self.needs(node).iter().rev().map(|edge| (edge.node, false)));
             }
         }
         order
@@ -140,8 +205,8 @@ impl Graph {
             // A stuck node always needs another, so following those leads round a cycle.
             let (mut path, mut node) = (Vec::new(), start);
             while !std::mem::replace(&mut visited[node], true) {
-                let Some(edge) = self.nodes[node].needs.iter().find(|edge| stuck[edge.node]) else { break };
-                path.push((node, *edge));
+                let Some(edge) = self.needs(node).into_iter().find(|edge| stuck[edge.node]) else { break };
+                path.push((node, edge));
                 node = edge.node;
             }
             if let Some(begin) = path.iter().position(|(step, _)| *step == node) {

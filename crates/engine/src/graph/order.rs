@@ -8,6 +8,7 @@ use natron_data::Value;
 
 use super::Graph;
 use crate::Chunk;
+use crate::requisite::Requisite;
 
 /// How far past every numbered state `order: last` goes.
 const LAST: f64 = 1_000_000.0;
@@ -31,21 +32,29 @@ struct Position {
 pub(crate) fn sort(graph: &Graph, chunks: &[Chunk], depth_first: bool) -> Vec<usize> {
     let unordered = default_order(chunks);
     let positions: Vec<_> = chunks.iter().map(|chunk| position(chunk, unordered)).collect();
+    let lowest = lowest_orders(graph, &positions);
     let ready = |node: usize| {
         let chunk = graph.nodes[node].chunk;
         let own = positions[chunk].settled;
         // This matters only to a chunk with a check node, which is ready twice.
         positions[chunk].written.set(own);
-        let pulled = if depth_first { own } else { own.min(pull(graph, node, &positions)) };
+        let pulled = if depth_first { own } else { own.min(pull(graph, node, &positions, &lowest)) };
         Ready { pulled, own, chunk: &chunks[chunk], node }
     };
-    let mut waiting: Vec<_> = graph.nodes.iter().map(|node| node.needs.len()).collect();
+    let mut waiting: Vec<_> = graph.nodes.iter().map(|node| node.own_needs.len() + node.groups.len()).collect();
+    let mut unplaced: Vec<_> = graph.groups.iter().map(|group| group.members.len()).collect();
     let mut heap: BinaryHeap<_> =
         (0..waiting.len()).filter(|node| waiting[*node] == 0).map(ready).map(Reverse).collect();
     let mut sorted = Vec::with_capacity(waiting.len());
     while let Some(Reverse(Ready { node, .. })) = heap.pop() {
         sorted.push(node);
-        for edge in &graph.nodes[node].needed_by {
+        let completed = graph.nodes[node].member_of.iter().filter(|group| {
+            unplaced[**group] -= 1;
+            unplaced[**group] == 0
+        });
+        for edge in
+            graph.nodes[node].needed_by.iter().chain(completed.flat_map(|group| &graph.groups[*group].required_by))
+        {
             waiting[edge.node] -= 1;
             if waiting[edge.node] == 0 {
                 heap.push(Reverse(ready(edge.node)));
@@ -96,13 +105,33 @@ fn record(chunk: &Chunk, order: f64) {
 
 /// The lowest order among a node's dependants. As in Salt, one is passed over if an earlier one holds the node by
 /// a weightier requisite.
-fn pull(graph: &Graph, node: usize, positions: &[Position]) -> f64 {
+fn pull(graph: &Graph, node: usize, positions: &[Position], lowest: &[Vec<f64>]) -> f64 {
+    let own = &graph.nodes[node];
+    let groups = own.member_of.iter().map(|group| (&graph.groups[*group].required_by, &lowest[*group]));
+    let first_of_groups = groups.clone().map(|(edges, _)| edges[0].number).min().unwrap_or(usize::MAX);
+    let weightier = own.needed_by.iter().find(|edge| edge.kind > Requisite::Require);
+    let through_groups = groups.map(|(edges, lowest)| {
+        lowest[edges.partition_point(|edge| weightier.is_none_or(|weightier| edge.number < weightier.number))]
+    });
     let mut heaviest = None;
-    let counted = graph.nodes[node].needed_by.iter().filter(|edge| {
-        heaviest = heaviest.max(Some(edge.kind));
+    let counted = own.needed_by.iter().filter(|edge| {
+        heaviest = heaviest.max(Some(edge.kind)).max((edge.number > first_of_groups).then_some(Requisite::Require));
         heaviest == Some(edge.kind)
     });
-    counted.map(|edge| positions[graph.nodes[edge.node].chunk].written.get()).fold(f64::INFINITY, f64::min)
+    let direct = counted.map(|edge| positions[graph.nodes[edge.node].chunk].written.get());
+    direct.chain(through_groups).fold(f64::INFINITY, f64::min)
+}
+
+/// For each group, the lowest order among none of its dependants, the first, the first two, and so on.
+fn lowest_orders(graph: &Graph, positions: &[Position]) -> Vec<Vec<f64>> {
+    let of_group = |group: &super::Group| {
+        let mut lowest = vec![f64::INFINITY];
+        for (at, edge) in group.required_by.iter().enumerate() {
+            lowest.push(lowest[at].min(positions[graph.nodes[edge.node].chunk].written.get()));
+        }
+        lowest
+    };
+    graph.groups.iter().map(of_group).collect()
 }
 
 struct Ready<'a> {

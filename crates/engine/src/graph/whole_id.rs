@@ -62,7 +62,7 @@ impl Graph {
             if others.contains(&node) {
                 return true;
             }
-            unvisited.extend(self.nodes[node].needs.iter().map(|edge| edge.node).filter(|next| seen.insert(*next)));
+            unvisited.extend(self.needs(node).iter().map(|edge| edge.node).filter(|next| seen.insert(*next)));
         }
         false
     }

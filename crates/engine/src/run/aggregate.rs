@@ -18,7 +18,7 @@ impl Runner<'_> {
             (&own.module, &own.function) == (&chunk.module, &chunk.function)
                 && self.records[*other].is_none()
                 && self.may_aggregate(own)
-                && self.program.graph.nodes[*other].needs.iter().all(|edge| self.records[edge.node].is_some())
+                && self.open_needs(*other).iter().all(|edge| self.records[edge.node].is_some())
                 && !matches!(self.verdict(*other), Verdict::Skip(_))
         };
         let companions: Vec<_> = self.program.steps.iter().copied().filter(is_companion).collect();

@@ -12,6 +12,10 @@ mod retry;
 mod slot;
 mod verdict;
 
+use std::borrow::Cow;
+use std::cell::RefCell;
+
+use crate::graph::Edge;
 use natron_api::{Args, CurrentState, Inspection, Outcome, Progress};
 use natron_data::secrets::Redactor;
 use natron_data::{Diagnostic, Dict, Result, Value, glob};
@@ -133,6 +137,8 @@ pub struct Runner<'a> {
     deferred: Vec<usize>,
     /// The states whose work has been done together with an earlier one's.
     aggregated: Vec<usize>,
+    /// For each group, how many of its first members are known to have succeeded.
+    succeeded: RefCell<Vec<usize>>,
     stopped: bool,
 }
 
@@ -146,6 +152,7 @@ impl<'a> Runner<'a> {
             children: Vec::new(),
             deferred: Vec::new(),
             aggregated: Vec::new(),
+            succeeded: RefCell::new(vec![0; program.graph.groups.len()]),
             stopped: false,
         }
     }
@@ -191,8 +198,20 @@ impl<'a> Runner<'a> {
         let is_full = self.caller.options.max_parallel.is_some_and(|most| self.children.len() >= most);
         let is_unfinished =
             |other| self.deferred.contains(&other) || self.children.iter().any(|(own, _)| *own == other);
-        (is_full && self.is_parallel(node))
-            || self.program.graph.nodes[node].needs.iter().any(|edge| is_unfinished(edge.node))
+        (is_full && self.is_parallel(node)) || self.open_needs(node).iter().any(|edge| is_unfinished(edge.node))
+    }
+
+    /// What a node needs. Its groups are left out if all in them have succeeded, as they then decide nothing.
+    fn open_needs(&self, node: usize) -> Cow<'a, [Edge]> {
+        let (graph, mut succeeded) = (&self.program.graph, self.succeeded.borrow_mut());
+        let has_succeeded = |member: &&usize| self.records[**member].as_ref().is_some_and(|record| !record.failed());
+        let is_met = |edge: &Edge| {
+            let (members, known) = (&graph.groups[edge.node].members, &mut succeeded[edge.node]);
+            *known += members[*known..].iter().take_while(has_succeeded).count();
+            *known == members.len()
+        };
+        let own = &graph.nodes[node];
+        if own.groups.iter().all(is_met) { Cow::Borrowed(&own.own_needs) } else { graph.needs(node).into() }
     }
 
     fn wait_while(&mut self, condition: impl Fn(&Self) -> bool) {
@@ -315,7 +334,8 @@ impl<'a> Runner<'a> {
         if let Some(check) = own.check.and_then(|check| self.records[check].as_ref()).filter(|check| check.failed()) {
             return Verdict::Skip(Outcome::failed(&check.outcome.comment, Dict::new()));
         }
-        let needs = own.needs.iter().filter_map(|edge| {
+        let needs = self.open_needs(node);
+        let needs = needs.iter().filter_map(|edge| {
             Some(verdict::Need {
                 kind: edge.kind,
                 chunk: self.chunk(edge.node),

@@ -91,7 +91,7 @@ impl<'a> Pending<'a> {
     pub fn open(&mut self, with_listeners: bool) {
         let Program { graph, steps, .. } = self.program;
         for &node in steps.iter().filter(|node| !graph.is_check(**node)) {
-            for edge in &graph.nodes[node].needs {
+            for edge in &graph.nodes[node].own_needs {
                 if let Some(trigger) = Trigger::of(edge.kind) {
                     self.reactions.entry(edge.node).or_default().push((trigger, node));
                 }

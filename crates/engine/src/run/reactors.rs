@@ -38,7 +38,7 @@ impl Describer {
 
     fn describe(&self, node: usize, program: &Program) -> Option<Dict> {
         use Requisite::*;
-        let needs = &program.graph.nodes[node].needs;
+        let needs = program.graph.needs(node);
         // It is there for a failure, and an undo is none.
         if needs.iter().any(|edge| matches!(edge.kind, OnFail | OnFailAny | OnFailAll)) {
             return None;

@@ -121,8 +121,12 @@ fn masked(value: &Value) -> Value {
 /// `onfail_stop: False` all succeeded.
 pub fn succeeded(program: &Program, results: &Dict) -> bool {
     let result = |tag: &Value| results.get(tag)?.as_dict()?.get("result")?.as_bool();
+    let by_tag = || {
+        program.chunks.iter().map(Chunk::tag).zip(0..program.chunks.len()).rev().collect::<foldhash::HashMap<_, _>>()
+    };
+    let by_tag = std::cell::LazyCell::new(by_tag);
     let is_handled = |tag: &Value| {
-        let Some(node) = program.chunks.iter().position(|chunk| *tag == *chunk.tag()) else { return false };
+        let Some(&node) = by_tag.get(&*tag.to_str()) else { return false };
         let on_fail =
             program.graph.nodes[node].needed_by.iter().filter(|edge| edge.kind == crate::requisite::Requisite::OnFail);
         let handlers = on_fail.filter_map(|edge| program.chunks.get(edge.node));
