@@ -55,13 +55,44 @@ fn unite<T: Clone + Ord>(all: &mut Vec<T>, more: &[T]) {
     all.dedup();
 }
 
-/// One directory of a checkout, served as one environment, under a mount point.
+/// The files of one commit, which are written out as they are needed.
+struct Commit {
+    id: String,
+    mirror: Rc<Mirror>,
+    checkout: OnceCell<Checkout>,
+}
+
+impl Commit {
+    fn serve(directory: &Path) -> Result<FileRoots> {
+        // Whoever can push must not be able to read this machine's files through a link.
+        let confined = dict! { "fileserver_followsymlinks" => false };
+        FileRoots::new(vec![("git".to_owned(), vec![directory.to_owned()])], &confined)
+    }
+
+    fn whole(&self) -> Result<FileRoots> {
+        match self.checkout.get() {
+            Some(checkout) => Self::serve(&checkout.path),
+            None => {
+                let checkout = self.mirror.checkout(&self.id)?;
+                Self::serve(&self.checkout.get_or_init(|| checkout).path)
+            }
+        }
+    }
+
+    fn find(&self, path: &str) -> Result<Option<PathBuf>> {
+        let is_plain = !path.contains('\0') && path.split('/').all(|part| !matches!(part, "" | "." | ".." | ".git"));
+        let alone =
+            if is_plain && self.checkout.get().is_none() { self.mirror.one_file(&self.id, path)? } else { None };
+        alone.map_or_else(|| self.whole(), |directory| Self::serve(&directory))?.find("git", path)
+    }
+}
+
+/// One directory of a commit, served as one environment, under a mount point.
 struct Mounted {
     saltenv: String,
-    files: FileRoots,
+    commit: Rc<Commit>,
     root: String,
     mountpoint: String,
-    _checkout: Rc<Checkout>,
 }
 
 impl Files for Mounted {
@@ -72,15 +103,15 @@ impl Files for Mounted {
     fn find(&self, saltenv: &str, path: &str) -> Result<Option<PathBuf>> {
         let path = natron_data::posix::normalize(path);
         match path.strip_prefix(&self.mountpoint).filter(|path| !path.starts_with('/') && !path.starts_with("../")) {
-            Some(inside) => self.files.find(saltenv, &format!("{}{inside}", self.root)),
-            None => Ok(None),
+            Some(inside) if saltenv == self.saltenv => self.commit.find(&format!("{}{inside}", self.root)),
+            _ => Ok(None),
         }
     }
 
     fn list(&self, saltenv: &str, prefix: &str) -> Result<Rc<Listing>> {
         let inside = prefix.strip_prefix(&self.mountpoint).or(self.mountpoint.starts_with(prefix).then_some(""));
         let Some(inside) = inside.filter(|_| saltenv == self.saltenv) else { return Ok(Rc::default()) };
-        let own = self.files.list(saltenv, &format!("{}{inside}", self.root))?;
+        let own = self.commit.whole()?.list("git", &format!("{}{inside}", self.root))?;
         let moved = |path: &String| format!("{}{}", self.mountpoint, &path[self.root.len()..]);
         let own_directory = self.mountpoint.strip_suffix('/').map(str::to_owned).into_iter();
         Ok(Rc::new(Listing {
@@ -102,8 +133,7 @@ struct Snapshot {
     references: Vec<(String, String)>,
     /// Sorted.
     environments: OnceCell<Vec<String>>,
-    /// By commit.
-    checkouts: RefCell<HashMap<String, Rc<Checkout>>>,
+    commits: RefCell<HashMap<String, Rc<Commit>>>,
     /// The commits that were asked for by id.
     pinned: RefCell<HashMap<String, String>>,
 }
@@ -111,14 +141,19 @@ struct Snapshot {
 /// A remote, as a reader sees it.
 pub(crate) struct Source {
     pub remote: Remote,
-    mirror: Mirror,
+    mirror: Rc<Mirror>,
     is_ready: Cell<bool>,
     snapshot: RefCell<Rc<Snapshot>>,
 }
 
 impl Source {
     pub fn new(remote: Remote) -> Result<Self> {
-        Ok(Self { mirror: Mirror::of(&remote)?, remote, is_ready: Cell::new(false), snapshot: RefCell::default() })
+        Ok(Self {
+            mirror: Mirror::of(&remote)?.into(),
+            remote,
+            is_ready: Cell::new(false),
+            snapshot: RefCell::default(),
+        })
     }
 
     fn snapshot(&self) -> Rc<Snapshot> {
@@ -185,22 +220,19 @@ impl Source {
     }
 
     /// The files of a branch, tag or commit, or else of the `fallback`, as one environment.
-    pub fn tree(&self, reference: &str, saltenv: &str) -> Result<Option<Rc<dyn Files>>> {
+    pub fn tree(&self, reference: &str, saltenv: &str) -> Option<Rc<dyn Files>> {
         let snapshot = self.snapshot();
         let fallback = || self.commit(&snapshot, &self.remote.text("fallback")?);
-        let Some(commit) = self.commit(&snapshot, reference).or_else(fallback) else { return Ok(None) };
-        let known = snapshot.checkouts.borrow().get(&commit).cloned();
-        let checkout = known.map_or_else(|| self.mirror.checkout(&commit).map(Rc::new), Ok)?;
-        snapshot.checkouts.borrow_mut().insert(commit, checkout.clone());
-        // Whoever can push must not be able to read this machine's files through a link.
-        let confined = dict! { "fileserver_followsymlinks" => false };
-        Ok(Some(Rc::new(Mounted {
+        let id = self.commit(&snapshot, reference).or_else(fallback)?;
+        let new =
+            |id: &String| Rc::new(Commit { id: id.clone(), mirror: self.mirror.clone(), checkout: OnceCell::new() });
+        let commit = snapshot.commits.borrow_mut().entry(id).or_insert_with_key(new).clone();
+        Some(Rc::new(Mounted {
             saltenv: saltenv.to_owned(),
-            files: FileRoots::new(vec![(saltenv.to_owned(), vec![checkout.path.clone()])], &confined)?,
+            commit,
             root: self.remote.directory(saltenv, "root"),
             mountpoint: self.remote.directory(saltenv, "mountpoint"),
-            _checkout: checkout,
-        })))
+        }))
     }
 }
 
@@ -213,7 +245,7 @@ impl GitFs {
         remotes.into_iter().map(Source::new).collect::<Result<_>>().map(Self)
     }
 
-    fn layers(&self, saltenv: &str) -> Result<Layers> {
+    fn layers(&self, saltenv: &str) -> Layers {
         let has_it = |source: &Source| {
             source.environments(&source.snapshot()).binary_search_by(|own| (**own).cmp(saltenv)).is_ok()
         };
@@ -222,9 +254,9 @@ impl GitFs {
         let tree = |source: &Source| {
             let serves = source.remote.exposes(saltenv) && (exists || source.remote.text("fallback").is_some());
             let reference = source.remote.reference(saltenv).filter(|_| serves)?;
-            source.tree(&reference, saltenv).transpose()
+            source.tree(&reference, saltenv)
         };
-        self.0.iter().filter_map(tree).collect::<Result<_>>().map(Layers)
+        Layers(self.0.iter().filter_map(tree).collect())
     }
 }
 
@@ -238,10 +270,10 @@ impl Files for GitFs {
     }
 
     fn find(&self, saltenv: &str, path: &str) -> Result<Option<PathBuf>> {
-        self.layers(saltenv)?.find(saltenv, path)
+        self.layers(saltenv).find(saltenv, path)
     }
 
     fn list(&self, saltenv: &str, prefix: &str) -> Result<Rc<Listing>> {
-        self.layers(saltenv)?.list(saltenv, prefix)
+        self.layers(saltenv).list(saltenv, prefix)
     }
 }

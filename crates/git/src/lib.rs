@@ -1,7 +1,7 @@
 //! State trees and pillar trees that are kept in git: `gitfs` and `git_pillar`. It does not know what is in them.
 //!
 //! Each remote has a bare mirror in the cache, a file that lists its references as of the last good fetch, and a
-//! checkout of each commit in use, which never changes. So reading needs no process and no lock that can go stale, and
+//! checkout of each commit in use, which never changes. So reading again needs no process and no lock that can go stale, and
 //! any number of processes may read and update at once.
 
 #![forbid(unsafe_code)]

@@ -5,12 +5,14 @@
 //! | `repository` | The bare repository |
 //! | `references` | A line of `COMMIT NAME` for each branch and tag. It is replaced whole, after a good fetch |
 //! | `checkouts/COMMIT` | That commit's files. Whoever reads them holds a shared lock on the directory |
+//! | `checkouts/COMMIT.few/HASH` | The one file whose path has that hash, or nothing if the commit lacks it |
 //! | `lock` | Locked during a fetch. The kernel releases it, however its holder ends |
 //! | `tried` | Nothing. It is there once a fetch has ended, well or not |
 
+use std::collections::HashSet;
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -23,6 +25,8 @@ use crate::transport::Transport;
 
 /// Under `cachedir`. The number is the version of the layout.
 const CACHE: &str = "git/1";
+/// A highstate reads the top file of every branch, and perhaps what that imports, but uses the rest of only one or two.
+const FEW_FILES: usize = 4;
 const TIME_LIMIT: Duration = Duration::from_secs(600);
 /// Files are served as they were committed, whatever `.gitattributes` says.
 const ATTRIBUTES: &str = "* -text -eol -ident -filter -working-tree-encoding\n";
@@ -52,6 +56,10 @@ fn attempt<T>(verb: &str, path: &Path, action: impl FnOnce(&Path) -> io::Result<
 }
 
 fn run(command: &Command) -> Result<String> {
+    Ok(String::from_utf8_lossy(&output_of(command)?).into_owned())
+}
+
+fn output_of(command: &Command) -> Result<Vec<u8>> {
     let host = Host::new();
     for name in INHERITED.iter() {
         host.set_env(name, None);
@@ -59,7 +67,7 @@ fn run(command: &Command) -> Result<String> {
     let output = host.probe(command)?;
     match output.stderr_text().trim() {
         _ if output.timed_out => Err(error!("git took more than the limit of {} seconds", TIME_LIMIT.as_secs())),
-        _ if output.success() => Ok(output.stdout_text().into_owned()),
+        _ if output.success() => Ok(output.stdout.clone()),
         said => Err(error!("{}", said.lines().next().unwrap_or("git failed"))),
     }
 }
@@ -155,8 +163,9 @@ impl Mirror {
 
     fn remove_unused_checkouts(&self) {
         let Ok(references) = self.references() else { return };
+        let commits: HashSet<_> = references.iter().map(|(_, commit)| commit.as_str()).collect();
         for entry in fs::read_dir(self.directory.join("checkouts")).into_iter().flatten().flatten() {
-            let is_current = references.iter().any(|(_, commit)| entry.file_name() == commit.as_str());
+            let is_current = commits.contains(entry.file_name().to_string_lossy().trim_end_matches(".few"));
             let Some(_held) =
                 File::open(entry.path()).ok().filter(|directory| !is_current && directory.try_lock().is_ok())
             else {
@@ -173,6 +182,41 @@ impl Mirror {
     pub fn commit(&self, abbreviation: &str) -> Option<String> {
         let found = run(&self.git().args(["rev-parse", "--quiet", "--verify", &format!("{abbreviation}^{{commit}}")]));
         found.ok().map(|id| id.trim().to_owned()).filter(|id| id.starts_with(&abbreviation.to_lowercase()))
+    }
+
+    /// A directory that holds a commit's file under its path, if the commit has that file, and nothing else. There is
+    /// none where a checkout serves better: the commit has one, many of its files are wanted, or a link is on the way.
+    pub fn one_file(&self, commit: &str, path: &str) -> Result<Option<PathBuf>> {
+        let checkout = self.directory.join("checkouts").join(commit);
+        let few = checkout.with_extension("few");
+        let directory = few.join(Algorithm::Sha256.hex(path.as_bytes()));
+        if directory.exists() {
+            return Ok(Some(directory));
+        } else if checkout.exists() || fs::read_dir(&few).is_ok_and(|entries| entries.count() >= FEW_FILES) {
+            return Ok(None);
+        }
+        let steps = path.match_indices('/').map(|(at, _)| &path[..at]).chain([path]);
+        let listed = run(&self.git().args(["--literal-pathspecs", "ls-tree", "-tz", commit, "--"]).args(steps))?;
+        let entries = Vec::from_iter(listed.split('\0').filter_map(|entry| entry.split_once('\t')));
+        if entries.iter().any(|(about, _)| about.starts_with("120")) {
+            return Ok(None);
+        }
+        attempt("create", &few, |path| fs::create_dir_all(path))?;
+        let scratch = attempt("create a directory in", &few, |path| tempfile::tempdir_in(path))?;
+        if let Some((about, _)) = entries.iter().find(|(about, own)| about.starts_with("100") && *own == path) {
+            let content = output_of(&self.git().args(["cat-file", "blob"]).args(about.rsplit(' ').next()))?;
+            let mode = if about.starts_with("100755") { 0o777 } else { 0o666 };
+            attempt("write", &scratch.path().join(path), |path| {
+                path.parent().map_or(Ok(()), fs::create_dir_all)?;
+                let mut file = File::options().write(true).create_new(true).mode(mode).open(path)?;
+                file.write_all(&content)?;
+                // It is never looked at again, so after a loss of power the directory must not be there without it.
+                file.sync_all()?;
+                let mut parents = path.ancestors().skip(1).take_while(|parent| *parent != few);
+                parents.try_for_each(|parent| File::open(parent)?.sync_all())
+            })?;
+        }
+        publish(scratch.path(), &directory).map(|()| Some(directory))
     }
 
     pub fn checkout(&self, commit: &str) -> Result<Checkout> {
@@ -199,9 +243,13 @@ impl Mirror {
             .map_err(|problem| problem.context(format_args!("cannot check out {commit} of {}", self.transport.url)))?;
         // A checkout is never looked at again, so a loss of power must not leave empty files in it.
         attempt("write", &files, |path| Ok(rustix::fs::syncfs(File::open(path)?)?))?;
-        // Another reader may have been quicker.
-        attempt("create", path, |path| {
-            fs::rename(&files, path).or_else(|cause| if path.is_dir() { Ok(()) } else { Err(cause) })
-        })
+        publish(&files, path)
     }
+}
+
+/// Gives a whole directory its name, unless another reader has been quicker.
+fn publish(draft: &Path, path: &Path) -> Result<()> {
+    attempt("create", path, |path| {
+        fs::rename(draft, path).or_else(|cause| if path.is_dir() { Ok(()) } else { Err(cause) })
+    })
 }

@@ -55,7 +55,7 @@ fn read(remote: Remote, request: &PillarRequest, report: &mut Report) -> Result<
         // Salt goes on without it, and states then apply their defaults.
         return Err(error!("the git_pillar remote {url} has never been fetched").at(span));
     }
-    let files = source.tree(&reference, &saltenv)?;
+    let files = source.tree(&reference, &saltenv);
     if files.is_none() && branch != ASKED_FOR {
         report.push(warning!("the git_pillar remote {url} has no branch or tag `{reference}`").at(span));
     }
