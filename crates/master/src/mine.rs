@@ -1,5 +1,7 @@
 //! Reads the mine.
 
+use std::collections::HashMap;
+
 use natron_config::MasterConfig;
 use natron_data::Result;
 use natron_data::msgpack::{Map, Packed, View};
@@ -27,11 +29,15 @@ pub fn get(
         functions.retain(|function| acl::names_function(&grants, function));
     }
 
-    let is_allowed = |entry: View<'_>| match (minion, entry.get("allow_tgt")) {
+    // A fleet's entries share a few targets, and judging one may read the asker's grains or pillar.
+    let mut verdicts = HashMap::new();
+    let mut is_allowed = |entry: View<'_>| match (minion, entry.get("allow_tgt")) {
         (Some(id), Some(tgt)) => {
-            let target_spec = TargetSpec::new(tgt.to_packed(), entry.text("allow_tgt_type").unwrap_or("glob"));
-            select(config, store, &[id.to_owned()], &target_spec, Asker::Minion)
-                .is_ok_and(|found| !found.minions.is_empty())
+            let (tgt, kind) = (tgt.to_packed(), entry.text("allow_tgt_type").unwrap_or("glob"));
+            *verdicts.entry((tgt.bytes().to_vec(), kind.to_owned())).or_insert_with(|| {
+                select(config, store, &[id.to_owned()], &TargetSpec::new(tgt, kind), Asker::Minion)
+                    .is_ok_and(|found| !found.minions.is_empty())
+            })
         }
         _ => true,
     };

@@ -80,12 +80,7 @@ impl Worker {
 
     fn has_grown(&mut self) -> bool {
         let pages = |child: &Child| {
-            std::fs::read_to_string(format!("/proc/{}/statm", child.id()))
-                .ok()?
-                .split(' ')
-                .nth(1)?
-                .parse::<u64>()
-                .ok()
+            std::fs::read_to_string(format!("/proc/{}/statm", child.id())).ok()?.split(' ').nth(1)?.parse::<u64>().ok()
         };
         let size = self.child.as_ref().and_then(pages).unwrap_or(0) * natron_host::page_size();
         size > *self.first_size.get_or_insert(size) + GROWTH

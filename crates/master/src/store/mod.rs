@@ -26,7 +26,8 @@ const FORMAT: i64 = 2;
 /// The version in which nothing is sealed. The master converts it as it starts.
 const PLAIN_FORMAT: i64 = 1;
 
-/// `seal` has one sealed value, which shows whether a key is the store's.
+/// `seal` has one sealed value, which shows whether a key is the store's. `targets` keeps its row ids: without them the
+/// results would be in the index, and SQLite reads all of an entry to compare its key.
 const TABLES: &str = "
     CREATE TABLE facts (kind TEXT NOT NULL, id TEXT NOT NULL, value BLOB NOT NULL, PRIMARY KEY (kind, id));
     CREATE TABLE jobs (
@@ -36,7 +37,7 @@ const TABLES: &str = "
     CREATE TABLE targets (
         jid TEXT NOT NULL, id TEXT NOT NULL, state INTEGER NOT NULL, reason TEXT,
         shows_pillar INTEGER NOT NULL DEFAULT 0, result BLOB, PRIMARY KEY (jid, id)
-    ) WITHOUT ROWID;
+    );
     CREATE INDEX open_targets ON targets (jid) WHERE state < 4;
     CREATE INDEX pillar_results ON targets (id) WHERE shows_pillar;
     CREATE TABLE requests (

@@ -124,7 +124,8 @@ impl Source {
                 ),
             )
         })?;
-        self.copy("SELECT jid, id, state, reason, result FROM targets", &["jid", "id"], |row| {
+        let key: &[&str] = if self.format == PLAIN_FORMAT { &["jid", "id"] } else { &["rowid"] };
+        self.copy("SELECT jid, id, state, reason, result FROM targets", key, |row| {
             let result = old.open_column(row, 4);
             let shows_pillar = result.as_ref().is_some_and(|result| Change::shows_pillar(result.view()));
             let sealed = result.map(|result| vault.seal(&result));
