@@ -63,7 +63,7 @@ impl Snapshot {
 pub(super) enum Effect {
     /// Only its owner, mode or times change.
     Attributes,
-    /// It is made, replaced or removed. A file's content is in the copy of this name.
+    /// It is made, replaced or removed. A file's content is in the copy of this name, or at an offset in it: `NAME@OFFSET`.
     Replaces(String),
     /// It is replaced or removed, and there was no room to keep it.
     Destroys,

@@ -1,6 +1,7 @@
 //! The journal: what each run changed, and what was there before, so that the run can be undone.
 //!
 //! A run has a directory, made at its first change, with a log and a copy of each file that it replaced or removed.
+//! The small files of a removed directory share one copy, as making a file costs more than all the rest of a removal.
 //! What was at a path is logged before the path changes, so a run that is killed can be undone as far as it came.
 
 mod log;
@@ -22,6 +23,8 @@ pub use self::undo::Undone;
 
 /// What a file costs on disk, at least.
 const BLOCK: u64 = 4096;
+/// The largest that shares a copy with others.
+const SMALL_FILE: u64 = 64 << 10;
 
 /// Where a machine's runs are kept, and how many.
 #[derive(Clone, Debug)]

@@ -68,6 +68,8 @@ pub(super) struct Change {
 #[derive(Debug)]
 pub(super) struct KeptCopy {
     pub path: PathBuf,
+    /// Where it starts, in a file that holds others too.
+    pub offset: Option<u64>,
     /// Its SHA-256. The first format did not record that.
     pub digest: Option<String>,
 }
@@ -203,7 +205,9 @@ impl Reader<'_> {
                 }
                 let mut copy = match &effect {
                     Effect::Replaces(name) if !name.is_empty() => {
-                        Some(KeptCopy { path: self.directory.0.join(name), digest: self.digests.remove(name) })
+                        let (file, offset) =
+                            name.split_once('@').map_or((&**name, None), |(file, at)| (file, at.parse().ok()));
+                        Some(KeptCopy { path: self.directory.0.join(file), offset, digest: self.digests.remove(name) })
                     }
                     _ => None,
                 };

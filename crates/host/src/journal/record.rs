@@ -1,8 +1,8 @@
 //! Recording a run as it goes. Trouble with the journal never stops the run: the run may be what clears a full disk.
 
 use std::fs::{self, File, OpenOptions};
-use std::io::{self, ErrorKind, Seek, Write};
-use std::os::unix::fs::OpenOptionsExt;
+use std::io::{self, ErrorKind, Read, Seek, Write};
+use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -12,7 +12,7 @@ use natron_data::digest::Algorithm;
 use super::log::{Effect, Event, HEADER, Snapshot};
 use super::retention::DISK_SHARE;
 use super::store::{RunDirectory, Tag, disk_space};
-use super::{BLOCK, Journal, Run, boot_id};
+use super::{BLOCK, Journal, Run, SMALL_FILE, boot_id};
 use crate::files::{Change, Extended, sync_directory};
 use crate::{FileKind, Host, Metadata, failure};
 
@@ -36,6 +36,12 @@ pub(super) struct Recorder {
     steps: Vec<(u64, u64)>,
     has_changed: bool,
     is_undo: bool,
+}
+
+struct SharedCopy {
+    name: String,
+    file: File,
+    length: u64,
 }
 
 enum Log {
@@ -234,12 +240,37 @@ impl Recorder {
         if !self.has_room(size, true) {
             return Effect::Destroys;
         }
+        let mut shared = None;
         for (path, found) in contents.into_iter().rev() {
             let Ok(was) = Snapshot::of(host, &path, &found) else { continue };
-            let effect = self.keep(&path, Some(&was), true);
+            let effect = match found.is_file() && found.size <= SMALL_FILE {
+                true => self.keep_small(&path, found.size, &mut shared).map_or(Effect::Destroys, Effect::Replaces),
+                false => self.keep(&path, Some(&was), true),
+            };
             self.note_before(&path, effect, Some(&was));
         }
         Effect::Replaces(String::new())
+    }
+
+    /// Adds a file that is being removed to a shared copy, and returns the name of its part.
+    fn keep_small(&mut self, path: &Path, size: u64, shared: &mut Option<SharedCopy>) -> Option<String> {
+        let Log::Open(_, run) = &self.log else { return None };
+        let room = self.room.checked_sub(size)?;
+        if shared.is_none() {
+            self.copies += 1;
+            let name = format!("{}-{}", self.process, self.copies);
+            *shared = Some(SharedCopy { file: create_copy(&run.0.join(&name)).ok()?, name, length: 0 });
+        }
+        let shared = shared.as_mut()?;
+        // One byte more shows whether it has grown.
+        let mut content = Vec::with_capacity(size as usize + 1);
+        open_original(path).ok()?.take(size + 1).read_to_end(&mut content).ok().filter(|read| *read as u64 == size)?;
+        shared.file.write_all_at(&content, shared.length).ok()?;
+        let name = format!("{}@{}", shared.name, shared.length);
+        shared.length += size;
+        (self.room, self.room_for_removed) = (room, self.room_for_removed.saturating_sub(size));
+        self.note(&Event::Kept { copy: name.clone(), digest: Algorithm::Sha256.hex(&content) });
+        Some(name)
     }
 
     /// Copies what is at the path, if it is a file.
@@ -382,10 +413,17 @@ impl Recorder {
 
 /// Returns the size of the copy, and its SHA-256.
 fn copy_file(from: &Path, to: &Path) -> io::Result<(u64, String)> {
-    let flags = (rustix::fs::OFlags::NOFOLLOW | rustix::fs::OFlags::NONBLOCK).bits() as i32;
-    let mut original = OpenOptions::new().read(true).custom_flags(flags).open(from)?;
-    let mut copy = OpenOptions::new().read(true).write(true).create_new(true).mode(0o600).open(to)?;
+    let (mut original, mut copy) = (open_original(from)?, create_copy(to)?);
     let size = io::copy(&mut original, &mut copy)?;
     copy.rewind()?;
     Ok((size, Algorithm::Sha256.hex_of(&mut copy)?))
+}
+
+fn open_original(path: &Path) -> io::Result<File> {
+    let flags = (rustix::fs::OFlags::NOFOLLOW | rustix::fs::OFlags::NONBLOCK).bits() as i32;
+    OpenOptions::new().read(true).custom_flags(flags).open(path)
+}
+
+fn create_copy(path: &Path) -> io::Result<File> {
+    OpenOptions::new().read(true).write(true).create_new(true).mode(0o600).open(path)
 }

@@ -1,11 +1,13 @@
 //! Undoing a run: each of its changes is reversed, the last first.
 
 use std::collections::BTreeSet;
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use natron_data::digest::Algorithm;
 use natron_data::{Diagnostic, Result, error};
 
+use super::SMALL_FILE;
 use super::log::{Effect, Snapshot};
 use super::read::{Change, KeptCopy};
 use super::{Run, Step};
@@ -91,7 +93,16 @@ fn damaged(path: &Path) -> Diagnostic {
 }
 
 impl KeptCopy {
+    /// Its content, if it shares a file with others.
+    fn part(&self, size: u64) -> Option<Vec<u8>> {
+        let mut part = vec![0; self.offset.and(Some(size).filter(|size| *size <= SMALL_FILE))? as usize];
+        std::fs::File::open(&self.path).ok()?.read_exact_at(&mut part, self.offset?).ok().map(|()| part)
+    }
+
     fn is_intact(&self, size: u64) -> bool {
+        if self.offset.is_some() {
+            return self.part(size).is_some_and(|part| self.digest == Some(Algorithm::Sha256.hex(&part)));
+        }
         let Ok(mut copy) = std::fs::File::open(&self.path) else { return false };
         copy.metadata().is_ok_and(|found| found.len() == size)
             && self.digest.as_ref().is_none_or(|kept| Algorithm::Sha256.hex_of(&mut copy).is_ok_and(|now| now == *kept))
@@ -187,7 +198,9 @@ impl Undo<'_> {
         in_place: bool,
     ) -> Result<()> {
         let host = self.host;
-        let content = || copy.map(|copy| Content::File(&copy.path)).ok_or_else(|| damaged(path));
+        let part = copy.and_then(|copy| copy.part(was.size));
+        let whole = || copy.filter(|copy| copy.offset.is_none()).map(|copy| Content::File(&copy.path));
+        let content = || part.as_deref().map(Content::Bytes).or_else(whole).ok_or_else(|| damaged(path));
         // A file or a link replaces another in one step.
         let is_simple = |kind| matches!(kind, FileKind::File | FileKind::Symlink);
         match found {
