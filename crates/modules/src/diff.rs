@@ -84,9 +84,10 @@ pub(crate) fn edits(old: &[&str], new: &[&str]) -> Vec<Stretch> {
     let places: Vec<&[usize]> = old.iter().map(|line| places.get(line).map_or(&[][..], Vec::as_slice)).collect();
 
     let mut edits = Vec::new();
-    let mut pending = vec![Stretch { old: 0..old.len(), new: 0..new.len() }];
-    while let Some(within) = pending.pop() {
-        let mut run = longest_run(&places, &within);
+    let mut pending = vec![(Stretch { old: 0..old.len(), new: 0..new.len() }, usize::MAX)];
+    while let Some((within, most)) = pending.pop() {
+        let mut run = longest_run(&places, &within, most);
+        let most = run.old.len();
         while run.old.start > within.old.start
             && run.new.start > within.new.start
             && old[run.old.start - 1] == new[run.new.start - 1]
@@ -97,8 +98,9 @@ pub(crate) fn edits(old: &[&str], new: &[&str]) -> Vec<Stretch> {
             (run.old.end, run.new.end) = (run.old.end + 1, run.new.end + 1);
         }
         if !run.old.is_empty() {
-            pending.push(Stretch { old: run.old.end..within.old.end, new: run.new.end..within.new.end });
-            pending.push(Stretch { old: within.old.start..run.old.start, new: within.new.start..run.new.start });
+            pending.push((Stretch { old: run.old.end..within.old.end, new: run.new.end..within.new.end }, most));
+            pending
+                .push((Stretch { old: within.old.start..run.old.start, new: within.new.start..run.new.start }, most));
         } else if !within.old.is_empty() || !within.new.is_empty() {
             edits.push(within);
         }
@@ -107,12 +109,17 @@ pub(crate) fn edits(old: &[&str], new: &[&str]) -> Vec<Stretch> {
 }
 
 /// The earliest of the longest common runs. `places` gives where each old line is among the new ones.
-fn longest_run(places: &[&[usize]], within: &Stretch) -> Stretch {
+/// None is longer than `most`, the longest of the stretch around this one. Stopping there keeps many short runs from
+/// costing a search each.
+fn longest_run(places: &[&[usize]], within: &Stretch, most: usize) -> Stretch {
     let mut best = Stretch { old: within.old.start..within.old.start, new: within.new.start..within.new.start };
     // The runs that reach the line before: where each ends among the new lines, and its length.
     let mut previous = Vec::<(usize, usize)>::new();
     let mut current = Vec::new();
     for line in within.old.clone() {
+        if best.old.len() == most {
+            break;
+        }
         for &place in places[line].iter().filter(|place| within.new.contains(place)) {
             let continued = previous.binary_search_by_key(&place, |(end, _)| *end).map_or(0, |run| previous[run].1);
             let length = continued + 1;

@@ -90,6 +90,7 @@ mod git;
 mod grains;
 mod hashutil;
 mod http;
+mod indexed;
 mod ini;
 
 mod iptables;

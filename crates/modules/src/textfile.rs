@@ -76,6 +76,7 @@ pub(crate) fn indentation(line: &str) -> &str {
     &line[..line.len() - line.trim_start_matches([' ', '\t']).len()]
 }
 
+#[derive(Clone)]
 pub struct TextFile {
     pub path: PathBuf,
     pub exists: bool,

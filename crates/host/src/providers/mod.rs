@@ -15,6 +15,7 @@ use natron_data::{Result, bail};
 /// What the providers remember for the length of a job.
 #[derive(Default)]
 pub(crate) struct Memory {
+    crontabs: cron::Listed,
     packages: packages::Memory,
     services: services::Memory,
 }

@@ -1,6 +1,7 @@
 //! Text that several states gather for one file.
 
 use std::cell::RefCell;
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use natron_api::{FromValue, Inspection, Outcome, Params, State};
@@ -15,6 +16,7 @@ struct Accumulator {
     file: PathBuf,
     name: String,
     texts: Vec<Value>,
+    seen: HashSet<Value>,
     /// The states that it is required or watched in.
     users: Vec<Value>,
 }
@@ -52,13 +54,15 @@ impl State<Ctx> for Accumulated {
         let cache = ctx.caches().get::<Accumulators>();
         let mut all = cache.0.borrow_mut();
         let index = all.iter().position(|it| it.file == file && it.name == name).unwrap_or_else(|| {
-            all.push(Accumulator { file, name, texts: Vec::new(), users: Vec::new() });
+            all.push(Accumulator { file, name, texts: Vec::new(), seen: HashSet::new(), users: Vec::new() });
             all.len() - 1
         });
         all[index].users.extend(users);
         for text in Vec::<Value>::from_value(&text)? {
-            if !all[index].texts.contains(&text) {
-                all[index].texts.push(text);
+            let own = &mut all[index];
+            let is_new = if text.is_hashable() { own.seen.insert(text.clone()) } else { !own.texts.contains(&text) };
+            if is_new {
+                own.texts.push(text);
             }
         }
         Ok(Outcome::unchanged(comment).into())

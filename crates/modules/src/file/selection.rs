@@ -1,6 +1,6 @@
 //! Which paths of the state tree a `file.recurse` state copies.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use natron_api::{Args, Params, SaltUrl};
@@ -91,7 +91,8 @@ impl Selection {
         let prefix = if root.is_empty() { String::new() } else { format!("{root}/") };
         let listing = ctx.files().list(saltenv, &prefix)?;
         let links = if self.keep_symlinks { &listing.links[..] } else { &[] };
-        let is_linked = |path: &&String| links.iter().any(|(link, _)| Path::new(path).starts_with(link));
+        let link_paths: HashSet<_> = links.iter().map(|(link, _)| Path::new(link)).collect();
+        let is_linked = |path: &&String| Path::new(path).ancestors().any(|above| link_paths.contains(above));
         let files = listing
             .files
             .iter()

@@ -1,11 +1,14 @@
 //! Mail aliases, in `/etc/aliases`.
 
+use std::collections::HashMap;
+
 use natron_api::{Extras, Inspection, Outcome, Params, Plan, State, function};
 use natron_data::{Dict, Result, bail, dict};
 use natron_host::Command;
 
 use super::{check_line, configured_path};
-use crate::textfile::{TextFile, indentation, shown, terminated};
+use crate::indexed::{Index, Indexed};
+use crate::textfile::{indentation, shown, terminated};
 use crate::{Ctx, Module, state};
 
 pub(crate) const FUNCTIONS: Module = Module {
@@ -22,10 +25,12 @@ pub(crate) const STATES: Module = Module {
     states: &[state::<Absent>("absent"), state::<Present>("present")],
 };
 
-struct Aliases {
-    file: TextFile,
+struct Aliases(Indexed<Entries>);
+
+struct Entries {
     /// Each line, with the indented lines that continue it.
-    entries: Vec<String>,
+    all: Vec<String>,
+    targets: HashMap<String, Vec<String>>,
 }
 
 /// An entry's name, its target, and the comment after it.
@@ -42,33 +47,41 @@ fn parts(entry: &str) -> Option<(&str, String, &str)> {
     Some((name.trim(), target, comment.lines().next().unwrap_or_default()))
 }
 
-impl Aliases {
-    fn read(ctx: &Ctx) -> Result<Self> {
-        let file = TextFile::read(ctx.host(), configured_path(ctx, "aliases.file", "/etc/aliases")?)?;
+impl Index for Entries {
+    fn of(text: &str) -> Self {
         let mut entries = Vec::<String>::new();
-        for line in file.old.split_inclusive('\n') {
+        for line in text.split_inclusive('\n') {
             let continues = line.starts_with([' ', '\t']) && !line.trim().is_empty() && !line.trim().starts_with('#');
             match entries.last_mut().filter(|entry| continues && parts(entry).is_some()) {
                 Some(entry) => entry.push_str(line),
                 None => entries.push(line.to_owned()),
             }
         }
-        Ok(Self { file, entries })
+        let mut targets = HashMap::<_, Vec<_>>::new();
+        for (name, target, _) in entries.iter().filter_map(|entry| parts(entry)) {
+            targets.entry(name.to_owned()).or_default().push(shown(&target));
+        }
+        Self { all: entries, targets }
+    }
+}
+
+impl Aliases {
+    fn read(ctx: &Ctx) -> Result<Self> {
+        Indexed::read(ctx, configured_path(ctx, "aliases.file", "/etc/aliases")?).map(Self)
     }
 
     /// Of several entries for one name, mail servers differ in which they take, so they are listed together.
     fn target(&self, alias: &str) -> Option<String> {
-        let entries = self.entries.iter().filter_map(|entry| parts(entry)).filter(|(name, ..)| *name == alias);
-        let mut targets: Vec<String> = entries.map(|(_, target, _)| shown(&target)).collect();
+        let mut targets = self.0.index().targets.get(alias)?.clone();
         targets.dedup();
-        (!targets.is_empty()).then(|| targets.join(", "))
+        Some(targets.join(", "))
     }
 
     /// Points an alias at a target, or with none, removes it. Then has the mail server read the file.
     fn save(mut self, ctx: &Ctx, alias: &str, mut target: Option<&str>) -> Result<()> {
         let host = ctx.host();
         let mut text = String::new();
-        for entry in &self.entries {
+        for entry in &self.0.index().all {
             match (parts(entry).filter(|(name, ..)| *name == alias), entry.split_once(':')) {
                 (Some((.., comment)), Some((name, rest))) => {
                     let gap = Some(indentation(rest)).filter(|gap| !gap.is_empty()).unwrap_or(" ");
@@ -77,20 +90,21 @@ impl Aliases {
                 _ => text.push_str(entry),
             }
         }
-        self.file.text = match target {
+        self.0.set_text(match target {
             Some(target) => format!("{}{alias}: {target}\n", terminated(&text)),
             None => text,
-        };
-        let old_bytes = if self.file.exists { Some(host.read(&self.file.path)?) } else { None };
-        self.file.save(host)?;
+        });
+        let file = self.0.file();
+        let old_bytes = if file.exists { Some(host.read(&file.path)?) } else { None };
+        file.save(host)?;
         let Some(newaliases) = host.which("newaliases") else { return Ok(()) };
         let Err(problem) = host.perform(&Command::new(newaliases)) else { return Ok(()) };
         // With the new text left in place, the next run would see nothing to do, though mail still went the old way.
         match old_bytes {
-            Some(bytes) => host.edit(&self.file.path, &bytes)?,
-            None => host.remove(&self.file.path)?,
+            Some(bytes) => host.edit(&file.path, &bytes)?,
+            None => host.remove(&file.path)?,
         }
-        Err(problem.context(format_args!("{} is left as it was", self.file.path.display())))
+        Err(problem.context(format_args!("{} is left as it was", file.path.display())))
     }
 }
 
@@ -112,7 +126,9 @@ fn checked_target(alias: &str, targets: &[String]) -> Result<String> {
 #[function]
 fn list_aliases(ctx: &Ctx) -> Result<Dict> {
     Ok(Aliases::read(ctx)?
-        .entries
+        .0
+        .index()
+        .all
         .iter()
         .filter_map(|entry| parts(entry))
         .map(|(name, target, _)| (shown(name), shown(&target)))

@@ -52,7 +52,7 @@ impl State<Ctx> for Present {
     fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
         let user = &self.place.user;
         let (label, keys) = self.place.keys(ctx, &self.name)?;
-        let mut file = KeyFile::read(ctx.host(), user, &self.place.config)?;
+        let mut file = KeyFile::read(ctx, user, &self.place.config)?;
         let (verb, change) = match file.set_all(&keys)? {
             Status::Exists => {
                 return Ok(Outcome::unchanged(format!(
@@ -83,7 +83,7 @@ impl State<Ctx> for Absent {
     fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
         let user = &self.place.user;
         let (label, keys) = self.place.keys(ctx, &self.name)?;
-        if let Some(mut file) = KeyFile::read_if_user(ctx.host(), user, &self.place.config)?
+        if let Some(mut file) = KeyFile::read_if_user(ctx, user, &self.place.config)?
             && keys.iter().filter(|key| file.remove(&key.key)).count() > 0
         {
             let outcome = Outcome::changed("Key removed", dict! { &label => "Removed" });
@@ -118,7 +118,7 @@ impl State<Ctx> for Manage {
             keys.retain(|key| !seen.contains(&key.key));
             seen.extend(keys.iter().map(|key| key.key.clone()));
         }
-        let mut file = KeyFile::read(ctx.host(), &place.user, &place.config)?;
+        let mut file = KeyFile::read(ctx, &place.user, &place.config)?;
         let changes = Dict::new();
         for held in file.keys() {
             if !seen.contains(&held.key) && file.remove(&held.key) {

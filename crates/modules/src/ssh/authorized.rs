@@ -11,6 +11,7 @@ use natron_host::{Host, User};
 
 use super::{fingerprint, is_key_type, key_bytes, key_type};
 use crate::Ctx;
+use crate::indexed::{Index, Indexed};
 use crate::source::{Location, Retrieval};
 use crate::textfile::{TextFile, shown, terminated};
 
@@ -135,13 +136,25 @@ impl Status {
 
 pub(super) struct KeyFile {
     user: Rc<User>,
-    file: TextFile,
+    stored: Indexed<ByKey>,
+}
+
+struct ByKey(HashMap<String, Vec<Key>>);
+
+impl Index for ByKey {
+    fn of(text: &str) -> Self {
+        let mut all = HashMap::<_, Vec<_>>::new();
+        for key in text.lines().filter_map(Key::from_line) {
+            all.entry(key.key.clone()).or_default().push(key);
+        }
+        Self(all)
+    }
 }
 
 impl KeyFile {
     /// `config` is relative to the user's home, and may hold sshd's `%h`, `%u` and `%%`.
-    pub fn read(host: &Host, user: &str, config: &str) -> Result<Self> {
-        let user = host.require_user(user)?;
+    pub fn read(ctx: &Ctx, user: &str, config: &str) -> Result<Self> {
+        let user = ctx.host().require_user(user)?;
         let mut expanded = String::new();
         let mut chars = config.chars();
         while let Some(c) = chars.next() {
@@ -155,70 +168,74 @@ impl KeyFile {
             }
         }
         let path = Path::new(&user.home).join(expanded);
-        Ok(Self { file: TextFile::read(host, path)?, user })
+        Ok(Self { stored: Indexed::read(ctx, path)?, user })
     }
 
     /// As [`KeyFile::read`], with `None` for a user that does not exist.
-    pub fn read_if_user(host: &Host, user: &str, config: &str) -> Result<Option<Self>> {
-        host.user(user).map(|_| Self::read(host, user, config)).transpose()
+    pub fn read_if_user(ctx: &Ctx, user: &str, config: &str) -> Result<Option<Self>> {
+        ctx.host().user(user).map(|_| Self::read(ctx, user, config)).transpose()
     }
 
     pub fn keys(&self) -> Vec<Key> {
-        Key::all_in(&self.file.text)
+        Key::all_in(self.stored.text())
     }
 
     pub fn status(&self, wanted: &Key) -> Status {
-        let held = self
-            .file
-            .text
-            .lines()
-            .filter(|line| line.contains(&wanted.key))
-            .filter_map(Key::from_line)
-            .filter(|key| key.key == wanted.key);
-        held.map(|key| if key == *wanted { Status::Exists } else { Status::Update }).max().unwrap_or(Status::Add)
+        let held = self.stored.index().0.get(&wanted.key).into_iter().flatten();
+        held.map(|key| if key == wanted { Status::Exists } else { Status::Update }).max().unwrap_or(Status::Add)
     }
 
     /// Adds or updates keys, and says the most that was due.
     pub fn set_all(&mut self, keys: &[Key]) -> Result<Status> {
         // Of a key that is given twice, the last form would replace the first on every run.
         let last: HashMap<&str, &Key> = keys.iter().map(|key| (key.key.as_str(), key)).collect();
-        keys.iter().try_fold(Status::Exists, |status, key| Ok(status.max(self.set(last[key.key.as_str()])?)))
-    }
-
-    fn set(&mut self, key: &Key) -> Result<Status> {
-        if !key.is_valid() {
+        if !last.values().all(|key| key.is_valid()) {
             bail!("Invalid public ssh key, most likely has spaces or invalid syntax");
         }
-        let status = self.status(key);
-        match status {
-            Status::Exists => {}
-            Status::Add => self.file.text = terminated(&self.file.text) + &key.line(),
-            Status::Update => self.replace(&key.key, &key.line()),
+        let (mut added, mut updated, mut worst) = (String::new(), HashMap::new(), Status::Exists);
+        let mut unset = last.clone();
+        for key in keys.iter().filter_map(|key| unset.remove(key.key.as_str())) {
+            let status = self.status(key);
+            match status {
+                Status::Exists => {}
+                Status::Add => added += &key.line(),
+                Status::Update => _ = updated.insert(key.key.as_str(), key.line()),
+            }
+            worst = worst.max(status);
         }
-        Ok(status)
+        if !updated.is_empty() {
+            self.replace(&updated);
+        }
+        if !added.is_empty() {
+            self.stored.set_text(terminated(self.stored.text()) + &added);
+        }
+        Ok(worst)
     }
 
     /// Says whether the key was there.
     pub fn remove(&mut self, key: &str) -> bool {
-        let length = self.file.text.len();
-        self.replace(key, "");
-        self.file.text.len() != length
+        let is_held = self.stored.index().0.contains_key(key);
+        if is_held {
+            self.replace(&[(key, String::new())].into());
+        }
+        is_held
     }
 
-    fn replace(&mut self, key: &str, new: &str) {
-        let lines = self.file.text.split_inclusive('\n');
-        self.file.text = lines
-            .map(|line| if Key::from_line(line).is_some_and(|held| held.key == key) { new } else { line })
-            .collect();
+    fn replace(&mut self, new_lines: &HashMap<&str, String>) {
+        let new = |line: &str| new_lines.get(Key::from_line(line)?.key.as_str()).map(String::as_str);
+        self.stored.set_text(self.stored.text().split_inclusive('\n').map(|line| new(line).unwrap_or(line)).collect());
     }
 
     pub fn save(&self, host: &Host) -> Result<()> {
         let home = &self.user.home;
-        if self.file.path.starts_with(home) && !host.is_dir(home) && !host.assume(&format!("the directory {home}")) {
+        if self.stored.file().path.starts_with(home)
+            && !host.is_dir(home)
+            && !host.assume(&format!("the directory {home}"))
+        {
             return Err(
                 error!("Failed to add the ssh key: the home directory {home} does not exist").with_kind(Kind::Missing)
             );
         }
-        super::save(host, &self.file, Some(&self.user))
+        super::save(host, self.stored.file(), Some(&self.user))
     }
 }

@@ -38,9 +38,8 @@ pub(super) fn auth_keys(
 ) -> Result<Dict> {
     let hash = fingerprint_hash(&fingerprint_hash_type)?;
     let keys_of = |user: &Value| -> Result<Dict> {
-        let keys = KeyFile::read_if_user(ctx.host(), &user.to_str(), &file.config)?
-            .map(|file| file.keys())
-            .unwrap_or_default();
+        let keys =
+            KeyFile::read_if_user(ctx, &user.to_str(), &file.config)?.map(|file| file.keys()).unwrap_or_default();
         Ok(keys.iter().map(|key| (&key.key, key.describe(hash))).collect())
     };
     let users = match user.filter(Value::is_truthy) {
@@ -53,7 +52,7 @@ pub(super) fn auth_keys(
 }
 
 fn check(ctx: &Ctx, user: &str, config: &str, key: &Key) -> Result<&'static str> {
-    let status = KeyFile::read_if_user(ctx.host(), user, config)?.map_or(Status::Add, |file| file.status(key));
+    let status = KeyFile::read_if_user(ctx, user, config)?.map_or(Status::Add, |file| file.status(key));
     Ok(status.pick(["exists", "add", "update"]))
 }
 
@@ -86,7 +85,7 @@ pub(super) fn check_key_file(
 }
 
 fn set_keys(ctx: &Ctx, user: &str, config: &str, keys: &[Key]) -> Result<&'static str> {
-    let Some(mut file) = KeyFile::read_if_user(ctx.host(), user, config)? else { return Ok("fail") };
+    let Some(mut file) = KeyFile::read_if_user(ctx, user, config)? else { return Ok("fail") };
     let status = file.set_all(keys)?;
     if status != Status::Exists {
         file.save(ctx.host())?;
@@ -125,7 +124,7 @@ pub(super) fn set_auth_key_from_file(
 }
 
 fn remove_keys(ctx: &Ctx, user: &str, config: &str, keys: &[&str]) -> Result<&'static str> {
-    if let Some(mut file) = KeyFile::read_if_user(ctx.host(), user, config)?
+    if let Some(mut file) = KeyFile::read_if_user(ctx, user, config)?
         && keys.iter().filter(|key| file.remove(key)).count() > 0
     {
         return file.save(ctx.host()).map(|()| "Key removed");
@@ -206,7 +205,7 @@ pub(super) fn get_known_host_entries(
     fingerprint_hash_type: Option<String>,
 ) -> Result<Value> {
     Ok(known::describe(
-        &HostsFile::read(ctx.host(), &user, &config)?.entries(&hostname, port),
+        &HostsFile::read(ctx, &user, &config)?.entries(&hostname, port),
         fingerprint_hash(&fingerprint_hash_type)?,
     ))
 }
@@ -263,7 +262,7 @@ pub(super) fn check_known_host(
         (Some(claimed), _) => claimed == key,
         (None, claimed) => claimed.as_ref().is_none_or(|claimed| *claimed == fingerprint(key, hash)),
     };
-    Ok(match &HostsFile::read(ctx.host(), &user, &claim.config)?.entries(&hostname, claim.port)[..] {
+    Ok(match &HostsFile::read(ctx, &user, &claim.config)?.entries(&hostname, claim.port)[..] {
         [] => "add",
         entries if entries.iter().any(|entry| agrees(&entry.key)) => "exists",
         _ => "update",
@@ -280,7 +279,7 @@ pub(super) fn set_known_host(
     hostname: String,
     wanted: Wanted,
 ) -> Result<Dict> {
-    let mut file = HostsFile::read(ctx.host(), &user, &wanted.config)?;
+    let mut file = HostsFile::read(ctx, &user, &wanted.config)?;
     Ok(match wanted.update(ctx.host(), &mut file, &hostname) {
         Ok(Some(changes)) => {
             file.save(ctx.host())?;
@@ -304,8 +303,8 @@ pub(super) fn rm_known_host(
     /// The host's SSH port, if not 22.
     port: Option<u16>,
 ) -> Result<Dict> {
-    let mut file = HostsFile::read(ctx.host(), &user, &config)?;
-    let path = file.stored.path.display().to_string();
+    let mut file = HostsFile::read(ctx, &user, &config)?;
+    let path = file.path().display().to_string();
     if !ctx.host().is_file(&path) {
         return Ok(dict! { "status" => "error", "error" => format!("Known hosts file {path} does not exist") });
     }

@@ -1,5 +1,6 @@
 //! A `known_hosts` file. It is read here and not by `ssh-keygen`, so that a preview sees its own edits.
 
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
@@ -9,8 +10,10 @@ use natron_data::{Dict, Kind, Result, Value, dict, error, glob};
 use natron_host::{Command, Host, User};
 
 use super::{fingerprint, fingerprint_hash, key_bytes, key_type};
+use crate::Ctx;
+use crate::indexed::{Index, Indexed};
 use crate::machine::check_word;
-use crate::textfile::{TextFile, terminated};
+use crate::textfile::terminated;
 
 const SCAN_ATTEMPTS: usize = 5;
 
@@ -91,11 +94,38 @@ pub(super) fn scan(
 
 pub(super) struct HostsFile {
     owner: Option<Rc<User>>,
-    pub stored: TextFile,
+    stored: Indexed<Entries>,
+}
+
+#[derive(Default)]
+struct Entries {
+    all: Vec<Entry>,
+    /// The entries that name each host, as places in `all`.
+    by_name: HashMap<String, Vec<usize>>,
+    /// Those with a hash or a wildcard, which may be for any host.
+    unnamed: Vec<usize>,
+}
+
+impl Index for Entries {
+    fn of(text: &str) -> Self {
+        let mut entries = Self { all: text.lines().filter_map(Entry::from_line).collect(), ..Self::default() };
+        for (place, entry) in entries.all.iter().enumerate() {
+            if entry.hosts.contains(['|', '*', '?']) {
+                entries.unnamed.push(place);
+            } else {
+                entry
+                    .hosts
+                    .split(',')
+                    .for_each(|name| entries.by_name.entry(name.to_lowercase()).or_default().push(place));
+            }
+        }
+        entries
+    }
 }
 
 impl HostsFile {
-    pub fn read(host: &Host, user: &Option<String>, config: &Option<PathBuf>) -> Result<Self> {
+    pub fn read(ctx: &Ctx, user: &Option<String>, config: &Option<PathBuf>) -> Result<Self> {
+        let host = ctx.host();
         let owner = user.as_deref().filter(|user| !user.is_empty()).map(|user| host.require_user(user)).transpose()?;
         let path = match &owner {
             Some(owner) => Path::new(&owner.home).join(config.as_deref().unwrap_or(".ssh/known_hosts".as_ref())),
@@ -104,13 +134,19 @@ impl HostsFile {
         if path.is_relative() {
             return Err(error!("If not specifying a \"user\", specify an absolute \"config\"").blaming("config"));
         }
-        Ok(Self { stored: TextFile::read(host, path)?, owner })
+        Ok(Self { stored: Indexed::read(ctx, path)?, owner })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.stored.file().path
     }
 
     /// A host's entries.
     pub fn entries(&self, name: &str, port: Option<u16>) -> Vec<Entry> {
         let address = address(name, port);
-        self.stored.text.lines().filter_map(Entry::from_line).filter(|entry| entry.is_for(&address)).collect()
+        let Entries { all, by_name, unnamed } = self.stored.index();
+        let places: BTreeSet<_> = by_name.get(&address).into_iter().flatten().chain(unnamed).collect();
+        places.into_iter().map(|place| &all[*place]).filter(|entry| entry.is_for(&address)).cloned().collect()
     }
 
     /// Removes a host's entries of one type, or of all. The other hosts of a line keep its key.
@@ -123,11 +159,11 @@ impl HostsFile {
             }
             None => line.to_owned(),
         };
-        self.stored.text = self.stored.text.split_inclusive('\n').map(revise).collect();
+        self.stored.set_text(self.stored.text().split_inclusive('\n').map(revise).collect());
     }
 
     pub fn save(&self, host: &Host) -> Result<()> {
-        super::save(host, &self.stored, self.owner.as_deref())
+        super::save(host, self.stored.file(), self.owner.as_deref())
     }
 }
 
@@ -199,7 +235,7 @@ impl Wanted {
             return Ok(None);
         }
         file.remove(name, self.port, self.enc()?);
-        file.stored.text = terminated(&file.stored.text);
+        file.stored.set_text(terminated(file.stored.text()));
         for Entry { hosts, enc, key } in &new {
             let hosts = match self.key {
                 Some(_) if self.hash_known_hosts => {
@@ -208,7 +244,7 @@ impl Wanted {
                 Some(_) => address(name, self.port),
                 None => hosts.clone(),
             };
-            file.stored.text += &format!("{hosts} {enc} {key}\n");
+            file.stored.set_text(format!("{}{hosts} {enc} {key}\n", file.stored.text()));
         }
         Ok(Some(dict! { "old" => describe(&old, hash), "new" => self.describe_new(&new, hash) }))
     }

@@ -20,8 +20,8 @@ pub(super) struct Present {
 impl State<Ctx> for Present {
     fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
         let Self { name, user, wanted } = self;
-        let mut file = HostsFile::read(ctx.host(), &user, &wanted.config)?;
-        let path = file.stored.path.display().to_string();
+        let mut file = HostsFile::read(ctx, &user, &wanted.config)?;
+        let path = file.path().display().to_string();
         let Some(changes) = wanted.update(ctx.host(), &mut file, &name)? else {
             return Ok(Outcome::unchanged(format!("{name} already exists in {path}")).into());
         };
@@ -52,9 +52,9 @@ pub(super) struct Absent {
 impl State<Ctx> for Absent {
     fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
         let Self { name, user, config } = self;
-        let mut file = HostsFile::read(ctx.host(), &user, &config)?;
+        let mut file = HostsFile::read(ctx, &user, &config)?;
         let old = describe(&file.entries(&name, None), Algorithm::Sha256);
-        let path = file.stored.path.display().to_string();
+        let path = file.path().display().to_string();
         if old.is_none() {
             return Ok(Outcome::unchanged("Host is already absent").into());
         }

@@ -25,7 +25,7 @@ pub(super) fn list_tab(
     /// The user whose crontab it is.
     user: String,
 ) -> Result<Dict> {
-    let table = Table::read(ctx.host(), &user)?;
+    let table = Table::read(ctx, &user)?;
     let of_kind =
         |special| table.jobs().filter(|job| job.is_special() == special).map(Job::describe).collect::<Vec<_>>();
     let own_lines: Vec<_> = table.own_lines().map(shown).collect();
@@ -48,7 +48,7 @@ pub(super) fn get_entry(
     let is_meant = |job: &&Job| {
         if identifier.is_some() { job.identifier == identifier } else { Some(&job.command) == cmd.as_ref() }
     };
-    Ok(Table::read(ctx.host(), &user)?.jobs().find(is_meant).map_or(false.into(), |job| job.describe().into()))
+    Ok(Table::read(ctx, &user)?.jobs().find(is_meant).map_or(false.into(), |job| job.describe().into()))
 }
 
 /// Replaces a user's crontab with a file. False if `crontab` refuses it.
@@ -70,7 +70,7 @@ fn edit(
     otherwise: &'static str,
     change: impl FnOnce(&mut Table) -> Result<Edit>,
 ) -> Result<&'static str> {
-    let mut table = Table::read(ctx.host(), user)?;
+    let mut table = Table::read(ctx, user)?;
     change(&mut table)?.map_or(Ok(otherwise), |done| table.write(ctx.host(), user).map(|()| done))
 }
 

@@ -22,7 +22,7 @@ fn inspect<'a>(
     settled: &str,
     change: impl FnOnce(&mut Table) -> Result<Edit>,
 ) -> Result<Inspection<'a>> {
-    let mut table = Table::read(ctx.host(), &user)?;
+    let mut table = Table::read(ctx, &user)?;
     let Some(edit) = change(&mut table)? else {
         return Ok(Outcome::unchanged(format!("{subject} {name} already {settled}")).with("name", name).into());
     };

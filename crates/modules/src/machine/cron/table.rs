@@ -1,11 +1,15 @@
 //! A crontab in Salt's layout: the user's own lines, a marker, then variables and jobs. An edit touches only the
 //! lines of the job or variable that it is about.
 
+use std::cell::RefCell;
+use std::rc::Rc;
+
 use natron_data::{Dict, Result, dict};
 use natron_host::Host;
 use natron_host::providers::cron;
 
 use super::schedule::{FIELDS, Schedule};
+use crate::Ctx;
 use crate::machine::{check_line, check_word};
 use crate::textfile::{from_bytes, shown, terminated, to_bytes};
 
@@ -67,11 +71,13 @@ impl Job {
 pub(super) type Edit = Option<&'static str>;
 
 /// Some lines below the marker.
+#[derive(Clone)]
 struct Entry {
     text: String,
     kind: EntryKind,
 }
 
+#[derive(Clone)]
 enum EntryKind {
     /// With the comments just above it.
     Job(Job),
@@ -95,10 +101,11 @@ impl Entry {
 /// The identifiers that the states of the run give to jobs of the same command.
 pub(super) type Claimed<'a> = &'a [Option<String>];
 
+#[derive(Clone, Default)]
 pub(super) struct Table {
     /// All that is above the marker.
     own_lines: String,
-    entries: Vec<Entry>,
+    entries: Rc<Vec<Entry>>,
 }
 
 fn bare_comment(line: &str) -> &str {
@@ -122,8 +129,17 @@ fn read_job(line: &str, comments: &[Entry]) -> Option<Job> {
 }
 
 impl Table {
-    pub fn read(host: &Host, user: &str) -> Result<Self> {
-        let text = terminated(&read_text(host, user)?);
+    pub fn read(ctx: &Ctx, user: &str) -> Result<Self> {
+        // Each state of a run reads it, and most find it as the last one did.
+        let (bytes, last) = (cron::read(ctx.host(), user)?, ctx.caches().get::<RefCell<(Vec<u8>, Self)>>());
+        if last.borrow().0 != bytes {
+            let table = Self::parse(&terminated(&from_bytes(&bytes)));
+            last.replace((bytes, table));
+        }
+        Ok(last.borrow().1.clone())
+    }
+
+    fn parse(text: &str) -> Self {
         let mut lines = text.split_inclusive('\n');
         let own_lines = lines.by_ref().take_while(|line| line.trim_end() != MARKER).collect();
         let mut entries = Vec::<Entry>::new();
@@ -149,7 +165,7 @@ impl Table {
             }
             heading = entries.len();
         }
-        Ok(Self { own_lines, entries })
+        Self { own_lines, entries: entries.into() }
     }
 
     pub fn write(&self, host: &Host, user: &str) -> Result<()> {
@@ -208,9 +224,9 @@ impl Table {
         let limit = limit.unwrap_or(end);
         let goes_after = |entry: &&Entry| !job.is_special() && entry.job().is_some_and(Job::is_special);
         let at = limit - self.entries[..limit].iter().rev().take_while(goes_after).count();
-        self.entries.insert(at, Entry { text: job.lines(), kind: EntryKind::Job(job) });
+        Rc::make_mut(&mut self.entries).insert(at, Entry { text: job.lines(), kind: EntryKind::Job(job) });
         let Some(place) = place else { return Ok(Some("new")) };
-        self.entries.remove(place + usize::from(at <= place));
+        Rc::make_mut(&mut self.entries).remove(place + usize::from(at <= place));
         Ok(Some("updated"))
     }
 
@@ -234,7 +250,7 @@ impl Table {
         let edit = self.remove_variable(name).map_or("new", |_| "updated");
         let at = self.entries.iter().take_while(|entry| entry.job().is_none()).count();
         let kind = EntryKind::Variable { name: name.to_owned(), value: value.to_owned() };
-        self.entries.insert(at, Entry { text: format!("{name}={value}\n"), kind });
+        Rc::make_mut(&mut self.entries).insert(at, Entry { text: format!("{name}={value}\n"), kind });
         Ok(Some(edit))
     }
 
@@ -243,6 +259,6 @@ impl Table {
     }
 
     fn remove(&mut self, is_meant: impl Fn(&Entry) -> bool) -> Edit {
-        (self.entries.extract_if(.., |entry| is_meant(entry)).count() > 0).then_some("removed")
+        (Rc::make_mut(&mut self.entries).extract_if(.., |entry| is_meant(entry)).count() > 0).then_some("removed")
     }
 }

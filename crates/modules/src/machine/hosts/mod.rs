@@ -31,7 +31,7 @@ fn plan(ctx: &Ctx, hosts: Hosts, prediction: Outcome, outcome: Outcome) -> Inspe
 fn list_hosts(ctx: &Ctx) -> Result<Dict> {
     let all = Dict::new();
     let mut comments = 0..;
-    for Row { address, names, comment } in Hosts::read(ctx)?.rows() {
+    for Row { address, names, comment } in Hosts::read(ctx)?.rows().iter().cloned() {
         match comment.as_str() {
             _ if address.is_empty() => {
                 all.insert(format!("comment-{}", comments.next().unwrap_or_default()), vec![comment])
@@ -50,7 +50,7 @@ fn get_ip(
     /// The host's name.
     host: String,
 ) -> Result<String> {
-    Ok(Hosts::read(ctx)?.rows().into_iter().find(|row| row.names.contains(&host)).unwrap_or_default().address)
+    Ok(Hosts::read(ctx)?.addresses_of(&host).next().unwrap_or_default().to_owned())
 }
 
 /// Lists an address's names.
@@ -168,13 +168,8 @@ impl State<Ctx> for Present {
         let Self { name, ip: Texts(addresses), comment, clean } = self;
         let mut hosts = Hosts::read(ctx)?;
         let mut steps = Vec::new();
-        let others: Vec<_> = hosts
-            .rows()
-            .into_iter()
-            .filter(|row| {
-                row.names.contains(&name) && !addresses.iter().any(|address| is_same_address(address, &row.address))
-            })
-            .collect();
+        let is_other = |held: &&str| !addresses.iter().any(|address| is_same_address(address, held));
+        let others: Vec<_> = hosts.addresses_of(&name).filter(is_other).map(str::to_owned).collect();
         for address in &addresses {
             if !hosts.has(address, &name) {
                 hosts.add(address, &name)?;
@@ -185,7 +180,7 @@ impl State<Ctx> for Present {
                 steps.push(("comment_added", address.clone(), &comment));
             }
         }
-        for Row { address, .. } in others {
+        for address in others {
             if clean {
                 hosts.remove(&address, &name);
                 steps.push(("removed", address, &name));

@@ -6,11 +6,12 @@ use std::net::IpAddr;
 use natron_data::{Result, bail, error};
 
 use crate::Ctx;
+use crate::indexed::{Index, Indexed};
 use crate::machine::{check_line, check_word, configured_path};
-use crate::textfile::{TextFile, indentation, shown, terminated};
+use crate::textfile::{indentation, shown, terminated};
 
 /// An address with its names, or with no address, a line of comment.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Row {
     pub address: String,
     pub names: Vec<String>,
@@ -54,55 +55,80 @@ pub(super) fn is_same_address(left: &str, right: &str) -> bool {
     left == right || left.parse::<IpAddr>().is_ok_and(|left| right.parse() == Ok(left))
 }
 
-pub(super) struct Hosts(TextFile);
+pub(super) struct Hosts(Indexed<Rows>);
 
-impl Hosts {
-    pub fn read(ctx: &Ctx) -> Result<Self> {
-        TextFile::read(ctx.host(), configured_path(ctx, "hosts.file", "/etc/hosts")?).map(Self)
-    }
+#[derive(Default)]
+struct Rows {
+    all: Vec<Row>,
+    by_address: HashMap<Result<IpAddr, String>, usize>,
+    by_name: HashMap<String, Vec<usize>>,
+}
 
-    pub fn save(&self, ctx: &Ctx) -> Result<bool> {
-        self.0.save(ctx.host()).map(|()| true)
-    }
+fn address_key(address: &str) -> Result<IpAddr, String> {
+    address.parse().map_err(|_| shown(address))
+}
 
-    /// The comments, and one row for each address however many lines it has.
-    pub fn rows(&self) -> Vec<Row> {
-        let mut rows = Vec::<Row>::new();
-        let mut places = HashMap::new();
-        for text in self.0.text.lines().filter(|text| !text.trim().is_empty()) {
+impl Index for Rows {
+    fn of(text: &str) -> Self {
+        let Self { mut all, mut by_address, mut by_name } = Self::default();
+        for text in text.lines().filter(|text| !text.trim().is_empty()) {
             let Some(line) = Line::parse(text) else {
-                rows.push(Row { comment: shown(text.trim()), ..Row::default() });
+                all.push(Row { comment: shown(text.trim()), ..Row::default() });
                 continue;
             };
             let address = line.lead.trim();
-            let place = *places.entry(address.parse::<IpAddr>().map_err(|_| address)).or_insert_with(|| {
-                rows.push(Row { address: shown(address), ..Row::default() });
-                rows.len() - 1
+            let place = *by_address.entry(address_key(address)).or_insert_with(|| {
+                all.push(Row { address: shown(address), ..Row::default() });
+                all.len() - 1
             });
-            rows[place].names.extend(line.names.split_whitespace().map(shown));
+            all[place].names.extend(line.names.split_whitespace().map(shown));
             if !line.comment().is_empty() {
-                rows[place].comment = shown(line.comment());
+                all[place].comment = shown(line.comment());
             }
         }
-        rows
+        for (place, row) in all.iter().enumerate() {
+            for name in &row.names {
+                let places = by_name.entry(name.clone()).or_default();
+                places.extend((places.last() != Some(&place)).then_some(place));
+            }
+        }
+        Self { all, by_address, by_name }
+    }
+}
+
+impl Hosts {
+    pub fn read(ctx: &Ctx) -> Result<Self> {
+        Indexed::read(ctx, configured_path(ctx, "hosts.file", "/etc/hosts")?).map(Self)
+    }
+
+    pub fn save(&self, ctx: &Ctx) -> Result<bool> {
+        self.0.file().save(ctx.host()).map(|()| true)
+    }
+
+    /// One for each address, however many lines it has, and one for each comment.
+    pub fn rows(&self) -> &[Row] {
+        &self.0.index().all
     }
 
     pub fn row(&self, address: &str) -> Row {
-        let is_it = |row: &Row| !address.is_empty() && is_same_address(&row.address, address);
-        self.rows().into_iter().find(is_it).unwrap_or_default()
+        let place = self.0.index().by_address.get(&address_key(address));
+        place.map(|place| self.rows()[*place].clone()).unwrap_or_default()
+    }
+
+    pub fn addresses_of(&self, name: &str) -> impl Iterator<Item = &str> {
+        self.0.index().by_name.get(name).into_iter().flatten().map(|place| self.rows()[*place].address.as_str())
     }
 
     /// `names` may be several, with spaces between them.
     pub fn has(&self, address: &str, names: &str) -> bool {
-        let held = self.row(address).names;
-        names.split_whitespace().all(|name| held.iter().any(|held| held == name))
+        names.split_whitespace().all(|name| self.addresses_of(name).any(|held| is_same_address(held, address)))
     }
 
     /// Offers each of an address's lines, with its number among them, to be rewritten. Returns how many there are.
     fn revise(&mut self, address: &str, rewrite: impl Fn(usize, &Line<'_>) -> Option<String>) -> usize {
         let mut text = String::new();
         let mut count = 0;
-        for old in self.0.text.split_inclusive('\n') {
+        for old in self.0.text().split_inclusive('\n') {
             match Line::parse(old).filter(|line| is_same_address(line.lead.trim(), address)) {
                 Some(line) => {
                     text += rewrite(count, &line).as_deref().unwrap_or(old);
@@ -111,12 +137,12 @@ impl Hosts {
                 None => text += old,
             }
         }
-        self.0.text = text;
+        self.0.set_text(text);
         count
     }
 
     fn append(&mut self, address: &str, names: &str) {
-        self.0.text = format!("{}{address}\t\t{names}\n", terminated(&self.0.text));
+        self.0.set_text(format!("{}{address}\t\t{names}\n", terminated(self.0.text())));
     }
 
     /// The names go after all that the address has, since its first name is the one that it is known by.

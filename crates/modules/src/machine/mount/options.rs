@@ -155,7 +155,9 @@ fn as_listed(host: &Host, fstype: &str, option: &str) -> String {
         Some(("nfsvers", version)) => Some(format!("vers={version}")),
         Some(("uid", name)) => host.user(name).map(|user| format!("uid={}", user.uid)),
         Some(("gid", name)) => host.group(name).map(|group| format!("gid={}", group.gid)),
-        Some(("size", size)) => bytes(host, size).map(|size| format!("size={}", size.next_multiple_of(natron_host::page_size()))),
+        Some(("size", size)) => {
+            bytes(host, size).map(|size| format!("size={}", size.next_multiple_of(natron_host::page_size())))
+        }
         Some(("barrier", "0")) => Some("nobarrier".to_owned()),
         Some(("barrier", _)) => Some("barrier".to_owned()),
         Some(("subvol", path)) => Some(format!("subvol={}", path.trim_matches('/'))),
