@@ -29,12 +29,13 @@ use natron_data::{Diagnostic, error, punctuation};
 
 use crate::program::Program;
 
-const PROGRAMS: [Program; 9] = [
+const PROGRAMS: [Program; 10] = [
     call::PROGRAM,
     fleet::exec::PROGRAM,
     fleet::run::PROGRAM,
     fleet::key::PROGRAM,
     fleet::cp::PROGRAM,
+    fleet::ssh::PROGRAM,
     fleet::master::PROGRAM,
     fleet::api::PROGRAM,
     minion::PROGRAM,
@@ -110,6 +111,9 @@ fn dispatch(words: Vec<OsString>) -> Exit {
         .collect::<Result<_, _>>()?;
     match PROGRAMS.iter().find(|own| own.name == program) {
         Some(own) => (own.run)(own.name, &words),
+        None if program == natron_ssh::askpass::PROGRAM => {
+            show(&natron_ssh::askpass::ask(Path::new(&path), &words.concat())?)
+        }
         None if program.starts_with("salt-") => {
             Err(Failure::new(status::UNAVAILABLE, format!("Natron has no {program}.")))
         }
@@ -127,6 +131,7 @@ fn subcommand(words: &[String]) -> Exit {
     }
     match (command.as_str(), rest) {
         ("worker", []) => fleet::master::worker(),
+        (natron_ssh::remote::COMMAND, _) => fleet::ssh::serve_on_host(rest),
         ("help" | "-h" | "--help", _) => show(&help()),
         ("--version" | "-V", _) => show(&version("natron")),
         ("link" | "manual", [flag]) if flag == "-h" || flag == "--help" => show(&help()),

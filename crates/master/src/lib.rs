@@ -18,14 +18,44 @@ pub mod store;
 use std::fmt::Display;
 use std::path::Path;
 
-pub use daemon::serve;
+pub use daemon::{may_fire, serve};
 use natron_api::events::{fits, fits_regex};
 use natron_config::MasterConfig;
-use natron_data::{Diagnostic, Dict, Result, error};
+use natron_data::msgpack::{Map, Packed};
+use natron_data::{Diagnostic, Dict, Result, error, fields};
 use natron_ipc::clock;
 
 use crate::pki::{KeyDirectory, Status};
 use crate::store::{Fact, Reader};
+
+/// The options that a master settles for its minions. The first three are all that `env_only` gives.
+const SHARED_OPTIONS: [&str; 16] = [
+    "top_file_merging_strategy",
+    "env_order",
+    "default_top",
+    "renderer",
+    "failhard",
+    "state_top",
+    "state_top_saltenv",
+    "nodegroups",
+    "range_server",
+    "state_auto_order",
+    "state_events",
+    "state_aggregate",
+    "jinja_env",
+    "jinja_sls_env",
+    "jinja_lstrip_blocks",
+    "jinja_trim_blocks",
+];
+
+/// The answer to `_master_opts`.
+pub fn shared_options(opts: &Dict, environments: &[String]) -> Result<Packed> {
+    let mut options = fields! { "file_roots" => environments.iter().map(|name| (name, [(); 0])).collect::<Map>() };
+    for name in SHARED_OPTIONS {
+        options.put(name, Packed::from_value(&opts.get(name).unwrap_or_default())?);
+    }
+    Ok(options.finish())
+}
 
 /// Each accepted minion that the master has grains for, sorted by id.
 pub fn known_minions(config: &MasterConfig) -> Result<Vec<(String, Dict)>> {

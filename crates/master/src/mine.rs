@@ -1,23 +1,60 @@
-//! Reads the mine.
+//! Reads and changes the mine.
 
 use std::collections::HashMap;
 
 use natron_config::MasterConfig;
-use natron_data::Result;
 use natron_data::msgpack::{Map, Packed, View};
+use natron_data::{Dict, Result, bail};
 use natron_ipc::TargetSpec;
 
 use crate::acl;
 use crate::select::{Asker, select};
 use crate::store::{Fact, Reader};
 
-/// Answers `tgt`, `tgt_type` and `fun`. A minion that asks sees only what `mine_get` and each entry's owner allow it.
+/// The most that one minion may keep there, in bytes.
+const MAX_SIZE: usize = 16 << 20;
+
+/// A minion's mine after its `_mine`, `_mine_delete` or `_mine_flush`.
+pub fn changed(stored: &Packed, command: &str, load: View<'_>) -> Result<Packed> {
+    let changed = match command {
+        "_mine" => {
+            let kept = if load.field("clear").is_truthy() { Dict::new() } else { stored.view().dict() };
+            kept.update(&load.field("data").dict());
+            Packed::from_value(&kept.into())?
+        }
+        "_mine_delete" => Map::without(stored.view(), load.text("fun").as_slice()).finish(),
+        _ => Map::default().finish(),
+    };
+    if changed.bytes().len() > MAX_SIZE {
+        bail!("its mine would be past the limit of {} MiB", MAX_SIZE >> 20);
+    }
+    Ok(changed)
+}
+
+/// Answers `tgt`, `tgt_type` and `fun` from the store.
 pub fn get(
     config: &MasterConfig,
     store: &Reader,
     accepted: &[String],
     query: View<'_>,
     minion: Option<&str>,
+) -> Result<Packed> {
+    let among = |ids: &[String], target_spec: &TargetSpec| select(config, store, ids, target_spec, Asker::Minion);
+    let is_reader = |readers: &TargetSpec| {
+        among(&Vec::from_iter(minion.map(str::to_owned)), readers).is_ok_and(|found| !found.minions.is_empty())
+    };
+    let ids = among(accepted, &TargetSpec::read(query))?.minions;
+    answer(config, query, minion, ids, &is_reader, &|id| store.fact(Fact::Mine, id))
+}
+
+/// Answers `fun` from the mines of `ids`. A minion that asks sees only what `mine_get` and each entry's owner allow it.
+pub fn answer(
+    config: &MasterConfig,
+    query: View<'_>,
+    minion: Option<&str>,
+    ids: Vec<String>,
+    is_reader: &dyn Fn(&TargetSpec) -> bool,
+    mine_of: &dyn Fn(&str) -> Result<Option<Packed>>,
 ) -> Result<Packed> {
     let fun = query.field("fun");
     let mut functions: Vec<_> = fun.as_str().map_or_else(|| fun.texts().collect(), |names| names.split(',').collect());
@@ -29,6 +66,7 @@ pub fn get(
         functions.retain(|function| acl::names_function(&grants, function));
     }
 
+<<<<<<< HEAD
     // A fleet's entries share a few targets, and judging one may read the asker's grains or pillar.
     let mut verdicts = HashMap::new();
     let mut is_allowed = |entry: View<'_>| match (minion, entry.get("allow_tgt")) {
@@ -38,12 +76,17 @@ pub fn get(
                 select(config, store, &[id.to_owned()], &TargetSpec::new(tgt, kind), Asker::Minion)
                     .is_ok_and(|found| !found.minions.is_empty())
             })
+=======
+    let is_allowed = |entry: View<'_>| match (minion, entry.get("allow_tgt")) {
+        (Some(_), Some(tgt)) => {
+            is_reader(&TargetSpec::new(tgt.to_packed(), entry.text("allow_tgt_type").unwrap_or("glob")))
+>>>>>>> adf69f1 (Add salt-ssh)
         }
         _ => true,
     };
     let mut found = vec![Vec::new(); functions.len()];
-    for id in select(config, store, accepted, &TargetSpec::read(query), Asker::Minion)?.minions {
-        let Some(mine) = store.fact(Fact::Mine, &id)? else { continue };
+    for id in ids {
+        let Some(mine) = mine_of(&id)? else { continue };
         for (function, found) in functions.iter().zip(&mut found) {
             let value = mine.view().get(function).and_then(|entry| match entry.get("__saltmine_acl__") {
                 Some(_) => is_allowed(entry).then(|| entry.field("__data__")),

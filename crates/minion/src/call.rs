@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use natron_api::Job as _;
+use natron_api::{Job as _, Master};
 use natron_config::MinionConfig;
 use natron_data::msgpack::{Map, Packed};
 use natron_data::{Result, Value, fields};
@@ -56,6 +56,11 @@ impl Call {
             session.pillar();
         }
         Ok(session)
+    }
+
+    /// A session whose master is reached in some other way.
+    pub fn session_with(&self, master: Rc<dyn Master>) -> Result<Rc<Session>> {
+        MinionContext::new(self.config.clone(), Known::default(), Vec::new(), None).session_with(Some(master))
     }
 
     /// Lists the call among the minion's running jobs, if it has a master to account to.

@@ -4,8 +4,8 @@ use std::cell::Cell;
 use std::rc::Rc;
 use std::time::Duration;
 
-use natron_api::Minion;
 use natron_api::events::Listener;
+use natron_api::{Master, Minion};
 use natron_config::MinionConfig;
 use natron_data::msgpack::{Map, Packed, View};
 use natron_data::{Dict, Result, Value, bail, dict, error};
@@ -70,11 +70,12 @@ impl MinionContext {
     }
 
     pub fn session(self, channel: Option<&Rc<Channel>>) -> Result<Rc<Session>> {
+        self.session_with(channel.map(Link::over))
+    }
+
+    pub fn session_with(self, master: Option<Rc<dyn Master>>) -> Result<Rc<Session>> {
         let config = MinionConfig::clone(&self.config);
-        Session::seeded(
-            config,
-            Seed { master: channel.map(Link::over), minion: Some(Rc::new(self)), ..Seed::default() },
-        )
+        Session::seeded(config, Seed { master, minion: Some(Rc::new(self)), ..Seed::default() })
     }
 
     fn store(&self) -> Store {

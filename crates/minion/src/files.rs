@@ -2,20 +2,16 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
-use std::fs::{self, File, Permissions};
-use std::io::{Seek, Write};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use natron_api::{Files, Listing};
-use natron_data::digest::Algorithm;
 use natron_data::msgpack::{Map, Packed};
 use natron_data::{Result, bail, error, fields, posix};
-use natron_host::failure;
 
 use crate::channel::Channel;
-use crate::store::private_directory;
+use crate::file_cache::{FileCache, FileVersion};
 
 /// How often to fetch a file that changes while it travels.
 const FETCHES: usize = 3;
@@ -25,7 +21,7 @@ type Place = (String, String);
 
 pub(crate) struct ServedFiles {
     channel: Rc<Channel>,
-    cache: PathBuf,
+    cache: FileCache,
     /// What the master has said since the job last changed the machine.
     answers: RefCell<Answers>,
     changes: Cell<u64>,
@@ -38,44 +34,18 @@ struct Answers {
     listings: HashMap<Place, Rc<Listing>>,
 }
 
-/// What the master says of a file.
-struct Version {
-    algorithm: Algorithm,
-    hash: String,
-    mode: Option<u32>,
-}
-
-impl Version {
-    fn is_in(&self, mut file: &File) -> bool {
-        file.rewind().and_then(|()| self.algorithm.hex_of(&mut file)).is_ok_and(|hash| hash == self.hash)
-    }
-
-    /// The copy has the original's mode, for `keep_mode`. Its directory keeps other users out.
-    fn stamp(&self, file: &File) -> std::io::Result<()> {
-        let held = file.metadata()?.mode() & 0o7777;
-        self.mode.filter(|mode| *mode != held).map_or(Ok(()), |mode| file.set_permissions(Permissions::from_mode(mode)))
-    }
-}
-
-/// The path without `.` and `..`, if it stays beneath where it starts.
-fn confined(path: &str) -> Option<String> {
-    let plain = posix::normalize(path);
-    let is_inside = !plain.starts_with('/') && !matches!(plain.split('/').next(), Some("." | ".." | ""));
-    (is_inside && !plain.contains('\0')).then_some(plain)
-}
-
 impl ServedFiles {
     pub fn new(channel: Rc<Channel>, cachedir: &Path) -> Self {
-        Self { channel, cache: cachedir.join("files"), answers: RefCell::default(), changes: Cell::new(0) }
+        Self { channel, cache: FileCache::new(cachedir), answers: RefCell::default(), changes: Cell::new(0) }
     }
 
-    fn version(&self, place: &Map, path: &str) -> Result<Option<Version>> {
+    fn version(&self, place: &Map, path: &str) -> Result<Option<FileVersion>> {
         let reply = self.channel.ask("_file_hash_and_stat", place.clone())?;
         let mut parts = reply.view().items();
         let hash = parts.next().ok_or_else(|| error!("the master failed to look for salt://{path}"))?;
         let Some(sum) = hash.text("hsum").filter(|sum| !sum.is_empty()) else { return Ok(None) };
         let mode = parts.next().and_then(|stat| stat.items().next()?.as_int());
-        Ok(Some(Version {
+        Ok(Some(FileVersion {
             algorithm: hash.text("hash_type").unwrap_or("sha256").parse()?,
             hash: sum.to_owned(),
             mode: mode.map(|mode| mode as u32 & 0o7777),
@@ -83,43 +53,24 @@ impl ServedFiles {
     }
 
     fn fetch(&self, saltenv: &str, path: &str) -> Result<Option<PathBuf>> {
-        let (Some(directory), Some(path)) = (confined(saltenv), confined(path)) else { return Ok(None) };
-        let (copy, place) = (self.cache.join(directory).join(&path), fields! { "path" => path, "saltenv" => saltenv });
-        let trouble = |cause| failure("write", &copy, &cause);
+        let Some(copy) = self.cache.place(saltenv, path) else { return Ok(None) };
+        let place = fields! { "path" => posix::normalize(path), "saltenv" => saltenv };
         for _ in 0..FETCHES {
-            let Some(version) = self.version(&place, &path)? else {
+            let Some(version) = self.version(&place, path)? else {
                 // A secret that the master no longer serves should not linger here.
                 _ = fs::remove_file(&copy);
                 return Ok(None);
             };
-            if let Some(file) = File::open(&copy).ok().filter(|file| version.is_in(file)) {
+            let download = |take: &mut dyn FnMut(&[u8]) -> Result<()>| {
+                self.download(&place, take)
+                    .inspect(|()| tracing::debug!("Fetched salt://{path} of '{saltenv}' from the master"))
+            };
+            if self.cache.update(&copy, &version, download)? {
                 tracing::debug!("The cached copy of salt://{path} of '{saltenv}' is current");
-                return version.stamp(&file).map_err(trouble).map(|()| Some(copy.clone()));
-            }
-            let draft = tempfile::NamedTempFile::new_in(self.make_room(&copy)?).map_err(trouble)?;
-            self.download(&place, &mut |chunk| draft.as_file().write_all(chunk).map_err(trouble))?;
-            if version.is_in(draft.as_file()) {
-                tracing::debug!("Fetched salt://{path} of '{saltenv}' from the master");
-                version.stamp(draft.as_file()).map_err(trouble)?;
-                return draft.persist(&copy).map_err(|failed| trouble(failed.error)).map(|_| Some(copy.clone()));
+                return Ok(Some(copy));
             }
         }
         bail!("salt://{path} did not arrive as the master described it, {FETCHES} times over")
-    }
-
-    /// Makes a copy's directory. What was once a file on the master may now be a directory, or the reverse.
-    fn make_room<'a>(&self, copy: &'a Path) -> Result<&'a Path> {
-        let directory = copy.parent().unwrap_or(copy);
-        for above in directory.ancestors().take_while(|above| *above != self.cache).filter(|above| above.is_file()) {
-            fs::remove_file(above).map_err(|cause| failure("remove", above, &cause))?;
-        }
-        if copy.is_dir() {
-            fs::remove_dir_all(copy).map_err(|cause| failure("remove", copy, &cause))?;
-        }
-        private_directory(&self.cache)?;
-        // A copy can be fetched again, so nothing here is synced.
-        let made = fs::DirBuilder::new().recursive(true).mode(0o700).create(directory);
-        made.map(|()| directory).map_err(|cause| failure("make", directory, &cause))
     }
 
     fn download(&self, place: &Map, take: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()> {
@@ -202,19 +153,6 @@ impl Files for ServedFiles {
     fn note_changes(&self, count: u64) {
         if self.changes.replace(count) != count {
             self.answers.take();
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_path_cannot_lead_out_of_the_cache() {
-        assert_eq!(confined("a/./b/../c").as_deref(), Some("a/c"));
-        for path in ["../a", "a/../../b", "/etc/shadow", "//etc", "", ".", "a/..", "a\0b"] {
-            assert_eq!(confined(path), None, "{path}");
         }
     }
 }

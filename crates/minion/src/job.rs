@@ -230,6 +230,12 @@ impl MinionJob {
     }
 }
 
+/// Calls a function with arguments as a master sends them, and gives the result as a master is sent it.
+pub fn result_of(session: &Session, function: &str, arguments: &Packed) -> Packed {
+    let result = MinionJob::local(function, arguments, Map::default(), false).run(session, &Known::default());
+    Map::without(result.view(), &["fun_args", "jid", "once"]).finish()
+}
+
 /// The status of a call: the one that the function set, or 1 if its result says that it failed.
 pub fn status_of(done: &Return) -> i32 {
     let says_no = |dict: &Dict| ["result", "success"].iter().any(|key| dict.contains(*key) && !dict.flag(key));

@@ -53,6 +53,11 @@ pub(crate) fn own_key(link: &LinkConfig) -> Result<PrivateKey> {
     Ok(key)
 }
 
+/// The minion's public key as PEM. Its pair is made on first use.
+pub fn public_key(config: &MinionConfig) -> Result<String> {
+    Ok(own_key(&config.link()?)?.public().pem())
+}
+
 pub(crate) fn identity(config: &MinionConfig, link: &LinkConfig) -> Result<Identity> {
     let wrapping = scheme(&config.opts, "encryption_algorithm", Wrapping::named)?;
     let signing = scheme(&config.opts, "signing_algorithm", Signing::named)?;

@@ -11,6 +11,7 @@ mod context;
 mod control;
 mod daemon;
 mod event_sockets;
+mod file_cache;
 mod files;
 mod fork_server;
 mod job;
@@ -25,4 +26,6 @@ mod worker;
 
 pub use call::Call;
 pub use daemon::{Stopped, serve};
-pub use job::status_of;
+pub use file_cache::{FileCache, FileVersion};
+pub use job::{result_of, status_of};
+pub use keys::public_key;

@@ -41,7 +41,7 @@ use natron_ipc::{Client, JobSpec, TargetSpec, clock};
 use natron_master::pki::{KeyDirectory, Status};
 use natron_master::select::{Asker, select};
 use natron_master::store::{Change, Fact, Reader, StoredJob};
-pub use worker::serve_tasks;
+pub use worker::{perform, serve_tasks};
 
 type Module = natron_api::Module<Runner>;
 

@@ -30,7 +30,8 @@ pub fn serve_tasks(master: UnixStream, start: impl FnOnce(&MasterConfig) -> Resu
     Ok(())
 }
 
-fn perform(config: &MasterConfig, task: Task) -> Result<Outcome> {
+/// Does one of a worker's tasks in this process.
+pub fn perform(config: &MasterConfig, task: Task) -> Result<Outcome> {
     let runner_for = |user: &str| Runner::new(config.clone(), user);
     let value = match task {
         Task::Pillar(task) => compile_pillar(&runner_for("root"), task)?.into(),

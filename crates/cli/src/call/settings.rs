@@ -17,12 +17,7 @@ pub(super) fn load(options: &Dict) -> Result<MinionConfig> {
     if options.flag("local") {
         overrides.insert("file_client", "local");
     }
-    for (flag, option) in [("file_root", "file_roots"), ("pillar_root", "pillar_roots")] {
-        if let Some(directories) = options.get(flag) {
-            let directories = directories.to_vec().unwrap_or_else(|| vec![directories]);
-            overrides.insert(option, dict! { "base" => directories.iter().map(absolute).collect::<Result<Vec<_>>>()? });
-        }
-    }
+    set_roots(&overrides)?;
     for option in ["module_dirs", "states_dirs"] {
         if let Some(given) = options.get(option) {
             let given = given.to_vec().unwrap_or_else(|| vec![given]).iter().map(Value::to_string).collect::<Vec<_>>();
@@ -40,6 +35,17 @@ pub(super) fn load(options: &Dict) -> Result<MinionConfig> {
         overrides.remove("id");
     }
     MinionConfig::load(&named.unwrap_or_else(natron_config::default_dir), &overrides)
+}
+
+/// Turns `--file-root` and `--pillar-root` into the options that they stand for.
+pub(crate) fn set_roots(options: &Dict) -> Result<()> {
+    for (flag, option) in [("file_root", "file_roots"), ("pillar_root", "pillar_roots")] {
+        if let Some(directories) = options.get(flag) {
+            let directories = directories.to_vec().unwrap_or_else(|| vec![directories]);
+            options.insert(option, dict! { "base" => directories.iter().map(absolute).collect::<Result<Vec<_>>>()? });
+        }
+    }
+    Ok(())
 }
 
 fn absolute(directory: &Value) -> Result<Value> {

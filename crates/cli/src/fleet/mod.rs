@@ -8,6 +8,7 @@ pub(crate) mod key;
 pub(crate) mod master;
 pub(crate) mod run;
 mod sign_in;
+pub(crate) mod ssh;
 
 use std::time::Duration;
 
@@ -34,7 +35,11 @@ struct Invocation<'a> {
 
 /// Does what all these programs do first, and then the rest.
 fn invoke(program: &Program, name: &str, line: &[String], rest: impl FnOnce(&Invocation<'_>) -> Exit) -> Exit {
-    program.start(name, line, |Parsed { options, words }| {
+    program.start(name, line, |parsed| rest(&Invocation::new(name, parsed)?))
+}
+
+impl<'a> Invocation<'a> {
+    fn new(name: &'a str, Parsed { options, words }: Parsed) -> Result<Self, Failure> {
         let misuse = |problem| Failure::usage(name, &problem);
         let mut config = MasterConfig::load(&program::existing_config_dir(&options).map_err(misuse)?, &options)?;
         // The configured level and file are the daemon's.
@@ -45,11 +50,9 @@ fn invoke(program: &Program, name: &str, line: &[String], rest: impl FnOnce(&Inv
         if let Err(problem) = config.check_includes() {
             tracing::warn!("{problem}");
         }
-        rest(&Invocation { name, printer: Printer::new(&config.output)?, options, words, config })
-    })
-}
+        Ok(Self { name, printer: Printer::new(&config.output)?, options, words, config })
+    }
 
-impl Invocation<'_> {
     fn misuse(&self, problem: &natron_data::Diagnostic) -> Failure {
         Failure::usage(self.name, problem)
     }

@@ -44,7 +44,7 @@ impl Invocation<'_> {
     }
 }
 
-fn ask(what: &str, is_secret: bool) -> io::Result<String> {
+pub(super) fn ask(what: &str, is_secret: bool) -> io::Result<String> {
     let input = io::stdin();
     let mut answer = String::new();
     write!(io::stderr(), "{what}: ")?;

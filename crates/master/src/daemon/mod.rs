@@ -35,6 +35,7 @@ mod workers;
 use std::fs::{File, TryLockError};
 use std::time::Duration;
 
+pub use commands::may_fire;
 use natron_config::MasterConfig;
 use natron_data::msgpack::Packed;
 use natron_data::{Result, error};

@@ -26,7 +26,8 @@ const MASTERS: [&str; 15] = [
     "wheel",
 ];
 
-fn may_fire(id: &str, tag: &str) -> bool {
+/// Whether a tag is one that this minion may give an event.
+pub fn may_fire(id: &str, tag: &str) -> bool {
     let is_own = match *tag.split('/').collect::<Vec<_>>() {
         ["salt", "minion" | "beacon", owner, ..]
         | ["salt", "state_result", _, owner, ..]

@@ -10,30 +10,10 @@ use std::sync::{LazyLock, Mutex, PoisonError};
 
 use natron_api::Listing;
 use natron_data::msgpack::{Map, Packed, Raw, View};
-use natron_data::{Result, fields, packed};
+use natron_data::{Result, packed};
 
 use crate::daemon::pools::ThreadContext;
 use crate::{cannot, clock};
-
-/// The options that a master settles for its minions. The first three are all that `env_only` gives.
-const SHARED_OPTIONS: [&str; 16] = [
-    "top_file_merging_strategy",
-    "env_order",
-    "default_top",
-    "renderer",
-    "failhard",
-    "state_top",
-    "state_top_saltenv",
-    "nodegroups",
-    "range_server",
-    "state_auto_order",
-    "state_events",
-    "state_aggregate",
-    "jinja_env",
-    "jinja_sls_env",
-    "jinja_lstrip_blocks",
-    "jinja_trim_blocks",
-];
 
 type Command = fn(&ThreadContext, View<'_>) -> Result<Packed>;
 
@@ -69,12 +49,9 @@ fn environments(context: &ThreadContext) -> Vec<String> {
 }
 
 fn options(context: &ThreadContext, load: View<'_>) -> Result<Packed> {
-    let mut options =
-        fields! { "file_roots" => environments(context).into_iter().map(|name| (name, [(); 0])).collect::<Map>() };
-    for name in &SHARED_OPTIONS[..if load.field("env_only").is_truthy() { 3 } else { SHARED_OPTIONS.len() }] {
-        options.put(name, Packed::from_value(&context.config.opts.get(*name).unwrap_or_default())?);
-    }
-    Ok(options.finish())
+    let options = crate::shared_options(&context.config.opts, &environments(context))?;
+    let left_out = if load.field("env_only").is_truthy() { &crate::SHARED_OPTIONS[3..] } else { &[] };
+    Ok(Map::without(options.view(), left_out).finish())
 }
 
 fn saltenv(load: View<'_>) -> Result<String> {

@@ -1,16 +1,13 @@
 //! The mine: values that each minion offers to the others.
 
-use natron_data::msgpack::{Map, Packed};
-use natron_data::{Result, bail};
+use natron_data::Result;
+use natron_data::msgpack::Packed;
 
 use super::Request;
 use crate::daemon::Master;
 use crate::daemon::pools::Lane;
 use crate::mine;
 use crate::store::Fact;
-
-/// The most that one minion may keep there, in bytes.
-const MAX_SIZE: usize = 16 << 20;
 
 impl Master {
     pub(super) async fn change_mine(&'static self, command: &str, request: &Request<'_>) -> Result<Packed> {
@@ -20,19 +17,8 @@ impl Master {
         }
         let _turn = minion.mine.lock().await;
         let stored = self.store.fact(Fact::Mine, &minion.id)?.unwrap_or_default();
-        let changed = match command {
-            "_mine" => {
-                let kept =
-                    if load.field("clear").is_truthy() { natron_data::Dict::new() } else { stored.view().dict() };
-                kept.update(&load.field("data").dict());
-                Packed::from_value(&kept.into())?
-            }
-            "_mine_delete" => Map::without(stored.view(), load.text("fun").as_slice()).finish(),
-            _ => Map::default().finish(),
-        };
-        if changed.bytes().len() > MAX_SIZE {
-            bail!("its mine would be past the limit of {} MiB", MAX_SIZE >> 20);
-        } else if changed != stored {
+        let changed = mine::changed(&stored, command, load)?;
+        if changed != stored {
             self.remember(minion, Fact::Mine, changed).await?;
         }
         Ok(Packed::of(true))

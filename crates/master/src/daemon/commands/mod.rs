@@ -8,6 +8,7 @@ mod pillar;
 mod push;
 mod returns;
 
+pub use events::may_fire;
 use natron_data::msgpack::{Packed, View};
 use natron_data::{Result, fields, packed};
 use natron_ipc::worker::Task;

@@ -1,0 +1,275 @@
+//! The controller: picks hosts, and takes jobs to several at a time.
+
+mod keys;
+mod mine;
+mod tree;
+mod visit;
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::ops::ControlFlow;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{LazyLock, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::thread;
+use std::time::Duration;
+
+use natron_api::{Args, FromValue, Stamp};
+use natron_config::{MasterConfig, expand_home};
+use natron_data::msgpack::Packed;
+use natron_data::{Dict, Result, error};
+use natron_gpg::{Cache, Memory};
+use natron_ipc::worker::{Outcome, Task};
+use natron_ipc::{Batching, TargetSpec, batch_width, clock};
+use nix::unistd::{AccessFlags, access};
+
+use self::visit::Visit;
+use crate::builds::Builds;
+use crate::host::Host;
+use crate::job::{Ending, Job, Update};
+use crate::roster;
+
+/// As for the main thread: templates recurse up to their stated limits.
+const STACK_SIZE: usize = 256 << 20;
+
+/// Does what a master's worker would: compiles pillar, and asks `master_tops`.
+pub type Perform = fn(&MasterConfig, Task) -> Result<Outcome>;
+
+/// The hosts that a target means.
+#[derive(Default)]
+pub struct Selection {
+    pub hosts: Vec<Host>,
+    /// Those that a list names and the roster lacks, and those that could not be asked for their grains.
+    pub failed: Vec<Ending>,
+}
+
+/// One command's dealings with a roster. It remembers what it learns of the tree and the hosts, so it is not for keeping.
+pub struct Client {
+    pub config: MasterConfig,
+    /// How many hosts are worked on at a time.
+    pub width: usize,
+    site: Site,
+}
+
+/// What the threads share. Each makes its own configuration from `opts`.
+struct Site {
+    jid: String,
+    opts: Packed,
+    perform: Perform,
+    cache: PathBuf,
+    builds: OnceLock<Result<Builds>>,
+    tree: OnceLock<()>,
+    deployed_key: OnceLock<Result<PathBuf>>,
+    /// Of large files.
+    hashes: Mutex<HashMap<PathBuf, (Stamp, String)>>,
+    grains: Mutex<HashMap<String, Result<Packed>>>,
+    /// The hosts whose mine has been brought up to date.
+    mined: Mutex<HashSet<String>>,
+}
+
+fn locked<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
+    shared.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Whether this user can write in a directory, or make it.
+fn is_writable(directory: &Path) -> bool {
+    directory.ancestors().find(|own| own.exists()).is_some_and(|own| access(own, AccessFlags::W_OK).is_ok())
+}
+
+impl Client {
+    /// The options of `salt-ssh`, such as `roster` and `ssh_user`, are read from the configuration.
+    pub fn new(config: &MasterConfig, perform: Perform) -> Result<Self> {
+        config.check_includes()?;
+        let opts = config.opts.shallow_copy();
+        if !is_writable(&config.cachedir.join("ssh")) {
+            let usual = std::env::var_os("XDG_CACHE_HOME").map_or_else(|| expand_home("~/.cache"), PathBuf::from);
+            opts.insert("cachedir", &*usual.join("natron").to_string_lossy());
+        }
+        let width = opts.get("ssh_max_procs").map_or(Ok(25), |most| usize::from_value(&most));
+        let width = width.ok().filter(|most| *most > 0).ok_or_else(|| error!("`ssh_max_procs` must be 1 or more"))?;
+        let config = MasterConfig::from_opts(opts)?;
+        let site = Site {
+            jid: config.opts.get("jid").map_or_else(|| clock::jid_at(clock::now()), |jid| jid.to_string()),
+            opts: Packed::from_value(&config.opts.clone().into())?,
+            perform,
+            cache: config.cachedir.join("ssh"),
+            builds: OnceLock::new(),
+            tree: OnceLock::new(),
+            deployed_key: OnceLock::new(),
+            hashes: Mutex::default(),
+            grains: Mutex::default(),
+            mined: Mutex::default(),
+        };
+        Ok(Self { config, width, site })
+    }
+
+    /// The id under which each host's history has this command's run.
+    pub fn jid(&self) -> &str {
+        &self.site.jid
+    }
+
+    /// The roster's file, or else its kind.
+    pub fn roster_name(&self) -> String {
+        let kind = self.config.opts.get_str("roster").filter(|kind| !["", "flat", "ansible"].contains(&&**kind));
+        kind.map_or_else(|| roster::file(&self.config).display().to_string(), |kind| kind.to_string())
+    }
+
+    /// Where a target reads grains, the hosts that it may mean are asked for theirs.
+    pub fn select(&self, target_spec: &TargetSpec) -> Result<Selection> {
+        self.site.select(&self.config, target_spec, self.width)
+    }
+
+    /// The host that `NAME` or `USER@NAME` means where the roster has no such id, if it is the name of one.
+    pub fn unlisted(&self, name: &str) -> Result<Option<Host>> {
+        roster::unlisted(&self.config, name)
+    }
+
+    /// Each host's grains, or why it has not given them.
+    pub fn grains(&self, hosts: &[Host]) -> Vec<Result<Dict>> {
+        self.site.grains(hosts, self.width)
+    }
+
+    /// Runs each job on its host, and gives `report` the news as it comes. Once that says to break, no more are
+    /// started. Each job that was started ends in exactly one [`Update::Ended`].
+    pub fn run(&self, jobs: &[(&Host, &Job)], report: &mut dyn FnMut(Update) -> ControlFlow<()>) {
+        self.site.run(jobs, self.width, false, report);
+    }
+
+    /// Runs a job to its end, and gives each host's [report](Ending::report) by its id.
+    pub fn gather(&self, target_spec: &TargetSpec, job: &Job, batching: &Batching) -> Result<Dict> {
+        let Selection { mut hosts, failed: mut endings } = self.select(target_spec)?;
+        if let Some(count) = batching.subset {
+            fastrand::shuffle(&mut hosts);
+            hosts.truncate(count);
+        }
+        let width = batching.batch.as_ref().map_or(Ok(self.width), |size| batch_width(size, hosts.len()))?;
+        self.site.run(&job.on(&hosts), width, false, &mut |update| {
+            let Update::Ended(ending) = update else { return ControlFlow::Continue(()) };
+            ending.log.lines().for_each(|line| tracing::warn!("{}: {line}", ending.id));
+            let halts = batching.failhard && batching.batch.is_some() && ending.retcode() != 0;
+            endings.push(ending);
+            if halts { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        });
+        Ok(Dict::from_iter(BTreeMap::from_iter(endings.iter().map(|ending| (&ending.id, ending.report())))))
+    }
+}
+
+impl Site {
+    fn select(&self, config: &MasterConfig, target_spec: &TargetSpec, width: usize) -> Result<Selection> {
+        let found = roster::select(config, target_spec)?;
+        let failure = |id: String, problem| Ending { id, result: Err(problem), log: String::new() };
+        let missing = found.missing.into_iter().map(|id| failure(id, error!("the roster has no host of this id")));
+        let mut selection = Selection { hosts: Vec::new(), failed: missing.collect() };
+        let Some(target) = found.by_grains else { return Ok(Selection { hosts: found.hosts, ..selection }) };
+        for (grains, host) in self.grains(&found.hosts, width).into_iter().zip(found.hosts) {
+            match grains {
+                Ok(grains)
+                    if target.matches(&natron_target::Minion {
+                        id: &host.id,
+                        grains: &grains,
+                        pillar: &Dict::new(),
+                    }) =>
+                {
+                    selection.hosts.push(host);
+                }
+                Ok(_) => {}
+                Err(problem) => selection.failed.push(failure(host.id, problem)),
+            }
+        }
+        Ok(selection)
+    }
+
+    fn grains(&self, hosts: &[Host], width: usize) -> Vec<Result<Dict>> {
+        let unknown = Vec::from_iter(hosts.iter().filter(|host| !locked(&self.grains).contains_key(&host.id)).cloned());
+        for ending in self.run_inner("grains.items", &unknown, width) {
+            let grains = match &ending.result {
+                Ok(result) if ending.retcode() == 0 => Ok(result.view().field("return").to_packed()),
+                Ok(_) => Err(error!("{}", ending.value())),
+                Err(problem) => Err(problem.clone()),
+            };
+            locked(&self.grains).insert(ending.id, grains);
+        }
+        let known = locked(&self.grains);
+        let of = |host: &Host| known.get(&host.id).cloned().unwrap_or_else(|| Err(error!("it was not asked")));
+        hosts.iter().map(|host| Ok(visit::vouched(host, of(host)?.view().dict()))).collect()
+    }
+
+    /// Calls a function for the controller's own use.
+    fn run_inner(&self, function: &str, hosts: &[Host], width: usize) -> Vec<Ending> {
+        let job = Job::call(function, &Args::default()).expect("no arguments can be packed");
+        let mut endings = Vec::new();
+        self.run(&job.on(hosts), width, true, &mut |update| {
+            if let Update::Ended(ending) = update {
+                endings.push(ending);
+            }
+            ControlFlow::Continue(())
+        });
+        endings
+    }
+
+    fn run(
+        &self,
+        jobs: &[(&Host, &Job)],
+        width: usize,
+        is_inner: bool,
+        report: &mut dyn FnMut(Update) -> ControlFlow<()>,
+    ) {
+        let (next, is_halted) = (AtomicUsize::new(0), AtomicBool::new(false));
+        // A thread waits until its news has been taken, so that it starts no host after a failure that halts the run.
+        let (sender, updates) = mpsc::channel::<(Update, mpsc::Sender<()>)>();
+        let work = |sender: mpsc::Sender<_>| {
+            natron_gpg::remember_in(SharedSecrets(None));
+            let tell = |update| {
+                let (taken, wait) = mpsc::channel();
+                _ = sender.send((update, taken));
+                wait
+            };
+            while !is_halted.load(Ordering::SeqCst)
+                && let Some((host, job)) = jobs.get(next.fetch_add(1, Ordering::SeqCst))
+            {
+                tell(Update::Started(host.id.clone()));
+                let visit = || Visit::new(self, host, job, width, is_inner)?.run(&|update| drop(tell(update)));
+                let visited = std::panic::catch_unwind(std::panic::AssertUnwindSafe(visit));
+                let visited = visited.unwrap_or_else(|_| Err(error!("Natron stopped on a bug of its own")));
+                let (result, log) = visited.unwrap_or_else(|problem| (Err(problem), String::new()));
+                _ = tell(Update::Ended(Ending { id: host.id.clone(), result, log })).recv();
+            }
+        };
+        thread::scope(|scope| {
+            let start =
+                |sender| thread::Builder::new().stack_size(STACK_SIZE).spawn_scoped(scope, || work(sender)).ok();
+            let started = std::iter::repeat_n(sender, width.min(jobs.len())).filter_map(start).count();
+            for (host, _) in jobs.iter().filter(|_| started == 0) {
+                let result = Err(error!("cannot start a thread"));
+                _ = report(Update::Ended(Ending { id: host.id.clone(), result, log: String::new() }));
+            }
+            loop {
+                let (update, _taken) = match updates.recv_timeout(Duration::from_millis(100)) {
+                    Ok((update, taken)) => (update, Some(taken)),
+                    Err(RecvTimeoutError::Timeout) => (Update::Waiting, None),
+                    Err(RecvTimeoutError::Disconnected) => return,
+                };
+                is_halted.fetch_or(report(update).is_break(), Ordering::SeqCst);
+            }
+        });
+    }
+}
+
+/// Decrypted secrets, for all threads. One that is decrypting holds the others back, so each secret costs one `gpg`.
+struct SharedSecrets(Option<MutexGuard<'static, Cache>>);
+
+impl Memory for SharedSecrets {
+    fn recall(&mut self, keys: &[Vec<u8>]) -> Vec<Option<Vec<u8>>> {
+        static SECRETS: LazyLock<Mutex<Cache>> = LazyLock::new(Mutex::default);
+        let mut cache = locked(&SECRETS);
+        let known = cache.recall(keys);
+        self.0 = known.contains(&None).then_some(cache);
+        known
+    }
+
+    fn keep(&mut self, secrets: &[(&[u8], &[u8])]) {
+        if let Some(mut cache) = self.0.take() {
+            cache.keep(secrets);
+        }
+    }
+}
