@@ -59,7 +59,10 @@ impl Exchange<'_> {
         let hook = path.strip_prefix(&parts(&self.settings.webhook_url)[..]);
         let under = |prefix: &str| path.strip_prefix(&parts(prefix)[..]).filter(|_| self.request.method == "GET");
         let asset = self.settings.r#static.as_deref().zip(under(&self.settings.static_path));
-        let page = self.settings.app.as_deref().filter(|_| under(&self.settings.app_path).is_some());
+        // A front end writes addresses of its own into the browser's bar, and each must load it again.
+        let accepted = self.request.header("Accept").unwrap_or_default();
+        let is_for_browser = self.request.method == "GET" && accepted.starts_with("text/html") && path != ["events"];
+        let page = self.settings.app.as_deref().filter(|_| is_for_browser || under(&self.settings.app_path).is_some());
         if !self.settings.admits(self.peer) {
             return refuse(403, "Bad IP");
         } else if let Some((directory, inside)) = asset {

@@ -99,11 +99,10 @@ impl Master {
         let state = [JobState::Running, JobState::Skipped]
             .into_iter()
             .find(|state| request.load.text("state") == Some(state.name()));
-        match (request.load.text("jid").filter(|jid| clock::time_of(jid).is_some()), state) {
-            (Some(jid), _) if let Some(step) = request.load.text("step") => {
-                Ok(Packed::of(self.open_jobs.tell_step(jid, &request.minion.id, step)))
-            }
-            (Some(jid), Some(state)) => self.mark(jid, &request.minion.id, state, None).await.map(Packed::of),
+        let jid = request.load.text("jid").filter(|jid| clock::time_of(jid).is_some());
+        match (jid, request.load.text("step"), state) {
+            (Some(jid), Some(step), _) => Ok(Packed::of(self.open_jobs.tell_step(jid, &request.minion.id, step))),
+            (Some(jid), None, Some(state)) => self.mark(jid, &request.minion.id, state, None).await.map(Packed::of),
             _ => Ok(Packed::of(false)),
         }
     }
