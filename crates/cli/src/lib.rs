@@ -19,6 +19,7 @@ mod pip;
 mod program;
 mod progress;
 mod stream;
+mod syndic;
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -39,6 +40,7 @@ const PROGRAMS: [Program; 10] = [
     fleet::master::PROGRAM,
     fleet::api::PROGRAM,
     minion::PROGRAM,
+    syndic::PROGRAM,
     pip::PROGRAM,
 ];
 

@@ -33,17 +33,20 @@ fn run(program: &str, line: &[String]) -> Exit {
         }
         let service = Service::start(&config.opts)?;
         // SAFETY: the only other thread so far is the main one, which is waiting for this one to end.
-        let served = unsafe { natron_minion::serve(config, &|| service.ready()) };
-        let (status, problem) = match served {
-            Ok(()) => return Ok(status::OK),
-            Err(Stopped::Failed(problem)) => (status::FAILED, problem),
-            Err(Stopped::Rejected(problem)) => (REJECTED, problem),
-            Err(Stopped::Impostor(problem)) => (WRONG_MASTER, problem),
-        };
-        if !tracing::enabled!(tracing::Level::ERROR) {
-            return Err(Failure::new(status, problem));
-        }
-        tracing::error!("{problem}");
-        Ok(status)
+        exit_with(unsafe { natron_minion::serve(config, &|| service.ready()) })
     })
+}
+
+pub(crate) fn exit_with(served: Result<(), Stopped>) -> Exit {
+    let (status, problem) = match served {
+        Ok(()) => return Ok(status::OK),
+        Err(Stopped::Failed(problem)) => (status::FAILED, problem),
+        Err(Stopped::Rejected(problem)) => (REJECTED, problem),
+        Err(Stopped::Impostor(problem)) => (WRONG_MASTER, problem),
+    };
+    if !tracing::enabled!(tracing::Level::ERROR) {
+        return Err(Failure::new(status, problem));
+    }
+    tracing::error!("{problem}");
+    Ok(status)
 }

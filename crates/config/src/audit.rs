@@ -9,7 +9,7 @@ use crate::{Engine, MasterConfig, MinionConfig, unsupported};
 const OTHER_NAMES: &str = include_str!("other-options.txt");
 
 /// Options that turn on something which Natron would not do.
-const FEATURES: &[&str] = &["discovery", "ext_job_cache", "log_handlers", "log_rotate_max_bytes"];
+const FEATURES: &[&str] = &["discovery", "log_handlers", "log_rotate_max_bytes"];
 
 const MINION_FEATURES: &[&str] = &[
     "cache_jobs",
@@ -21,7 +21,7 @@ const MINION_FEATURES: &[&str] = &[
     "source_ret_port",
 ];
 
-const MASTER_FEATURES: &[&str] = &["enable_ssh_minions", "order_masters", "schedule", "syndic_master", "zmq_filtering"];
+const MASTER_FEATURES: &[&str] = &["enable_ssh_minions", "schedule", "zmq_filtering"];
 
 const AUTH_BACKENDS: &[&str] = &["file", "ldap", "pam"];
 

@@ -18,6 +18,7 @@ mod paths;
 mod reactor;
 mod safety;
 pub mod sdb;
+mod syndic;
 mod unsupported;
 
 use std::path::PathBuf;

@@ -40,6 +40,8 @@ pub struct LinkConfig {
     pub transport: Option<String>,
 
     pub pki_dir: PathBuf,
+    /// The file of the master's key that is trusted.
+    pub pinned_key: PathBuf,
     pub key_type: Option<String>,
     pub keysize: usize,
     pub master_finger: Option<String>,
@@ -89,6 +91,11 @@ impl MinionConfig {
             publish_port: port(&options, "publish_port")?.filter(|port| *port != USUAL_PUBLISH_PORT),
             source_address: source.map_err(|problem| problem.at(self.opts.span("source_address")))?,
             ipv6: flag("ipv6"),
+            pinned_key: pki_dir.join(if options.value("__role") == "syndic" {
+                "syndic_master.pub"
+            } else {
+                "minion_master.pub"
+            }),
             pki_dir,
             transport: self.opts.get_str("transport").map(|name| name.to_string()),
             key_type: self.opts.get_str("key_type").map(|name| name.to_string()),

@@ -42,6 +42,7 @@ pub struct MasterConfig {
     pub nodegroups: Dict,
     pub timeout: Duration,
     pub gather_job_timeout: Duration,
+    pub syndic_wait: Duration,
     /// Zero is for ever.
     pub keep_jobs: Duration,
     pub pillar_timeout: Duration,
@@ -128,6 +129,11 @@ impl MasterConfig {
         MinionConfig::typed(options, self.conf_dir.clone(), self.root_dir.clone())
     }
 
+    pub fn sqlite_queue_dir(&self) -> PathBuf {
+        let given = self.opts.get_str("sqlite_queue_dir").unwrap_or_else(|| "/var/cache/salt/master/queues".into());
+        paths::under_root(&self.root_dir, Path::new(&*given))
+    }
+
     fn typed(mut options: Options) -> Result<Self> {
         let hash_type = options.text("hash_type")?.parse();
         Ok(Self {
@@ -151,6 +157,7 @@ impl MasterConfig {
             nodegroups: options.dict("nodegroups")?,
             timeout: options.seconds("timeout")?,
             gather_job_timeout: options.seconds("gather_job_timeout")?,
+            syndic_wait: options.seconds("syndic_wait")?,
             keep_jobs: options.seconds("keep_jobs_seconds")?,
             pillar_timeout: options.seconds("pillar_timeout")?,
             file_buffer_size: options.whole::<usize>("file_buffer_size")?.clamp(1, 16 << 20),

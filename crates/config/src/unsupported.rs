@@ -15,8 +15,10 @@ pub(crate) fn ignored(opts: &Dict, names: &[&str]) -> Vec<Diagnostic> {
 pub(crate) fn lacks(opts: &Dict) -> Vec<Diagnostic> {
     let mut lacks = ignored(opts, OPTIONS);
     let backends = opts.get("fileserver_backend").map(|names| names.to_vec().unwrap_or_else(|| vec![names]));
-    for backend in
-        backends.iter().flatten().filter(|own| own.is_truthy() && !["roots", "git", "gitfs"].contains(&&*own.to_str()))
+    for backend in backends
+        .iter()
+        .flatten()
+        .filter(|own| own.is_truthy() && !["roots", "git", "gitfs", "minion", "minionfs"].contains(&&*own.to_str()))
     {
         let lack = warning!("Natron does not support `{backend}` in `fileserver_backend`, and leaves it out");
         lacks.push(lack.at(opts.span("fileserver_backend")).concerning("fileserver_backend"));

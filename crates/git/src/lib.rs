@@ -19,14 +19,14 @@ use std::time::Duration;
 use natron_api::Files;
 use natron_config::Roots;
 use natron_data::{Diagnostic, Dict, Result, Value, error};
-use natron_tree::FileRoots;
+use natron_tree::{FileRoots, MinionFs};
 
 use crate::files::{GitFs, Layers};
 use crate::mirror::Mirror;
 pub use crate::pillar::pillar_trees;
 use crate::remote::{Remote, Role};
 
-/// The state tree that `fileserver_backend` describes: `roots`, git, or one over the other.
+/// The state tree that `fileserver_backend` describes: `roots`, git, `minionfs`, or one over another.
 ///
 /// Where `__role` is `master`, git is read as it was last fetched, and [`Upstream::fetch`] is left to the caller. Anywhere
 /// else, each remote is fetched when it is first read.
@@ -36,6 +36,8 @@ pub fn file_server(roots: Roots, opts: &Dict) -> Result<Rc<dyn Files>> {
         match &*backend.to_str() {
             "roots" => layers.push(Rc::new(FileRoots::new(roots.clone(), opts)?)),
             "git" | "gitfs" => layers.push(Rc::new(GitFs::new(opts)?)),
+            "minion" | "minionfs" if opts.flag("file_recv") => layers.push(Rc::new(MinionFs::new(opts))),
+            "minion" | "minionfs" => {}
             // The configuration has warned of it.
             _ => {}
         }

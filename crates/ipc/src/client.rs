@@ -1,6 +1,6 @@
 //! A blocking client for the master's socket.
 
-use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
+use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::io::{self, BufReader, ErrorKind, Write};
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
@@ -14,8 +14,9 @@ use natron_data::{Diagnostic, Kind, Result, Value, bail, error};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use crate::account::{Account, Password};
+use crate::followed::Followed;
 use crate::frame;
-use crate::job::{JobSpec, Progress, Published, TargetSpec};
+use crate::job::{JobSpec, Progress, Published, TargetSpec, syndic_of};
 use crate::master::{Call, Envelope, Event, Family, Message, Reply, Request, SOCKET, VERSION, version_mismatch};
 
 /// How long a job's follower waits for a master that is restarting.
@@ -27,8 +28,7 @@ pub struct Client {
     /// What came while something else was awaited.
     progress: VecDeque<Progress>,
     events: VecDeque<Event>,
-    /// For each job being followed, the minions that have yet to finish.
-    awaited: HashMap<String, HashSet<String>>,
+    awaited: HashMap<String, Followed>,
 }
 
 fn dial(sock_dir: &Path) -> io::Result<BufReader<UnixStream>> {
@@ -137,8 +137,8 @@ impl Client {
     /// Starts a job, whose minions [`Self::next_progress`] then reports on.
     pub fn publish_and_follow(&mut self, job_spec: &JobSpec) -> Result<Published> {
         let published = self.ask_for_job(Request::Publish { job: job_spec.clone(), follow: true })?;
-        if !published.minions.is_empty() {
-            self.awaited.insert(published.jid.clone(), published.minions.iter().cloned().collect());
+        if !published.jid.is_empty() {
+            self.awaited.insert(published.jid.clone(), Followed::of(&published));
         }
         Ok(published)
     }
@@ -170,34 +170,38 @@ impl Client {
                 }
                 continue;
             };
-            let Some(awaited) = self.awaited.get_mut(&progress.jid).filter(|ids| ids.contains(&progress.id)) else {
-                continue;
-            };
-            if !progress.state.is_open() && awaited.remove(&progress.id) && awaited.is_empty() {
+            let Some(followed) = self.awaited.get_mut(&progress.jid) else { continue };
+            let is_news = followed.take(&progress);
+            self.progress.extend(followed.give_up_unclaimed(&progress.jid));
+            if followed.is_over() {
                 self.awaited.remove(&progress.jid);
             }
-            return Ok(Some(progress));
+            if is_news {
+                return Ok(Some(progress));
+            }
         }
         Ok(None)
     }
 
     fn resume(&mut self, cause: io::Error) -> Result<()> {
         let began = Instant::now();
-        let awaited = self.awaited.clone();
+        let awaited = Vec::from_iter(self.awaited.iter().map(|(jid, job)| (jid.clone(), job.ids_to_resume())));
         tracing::warn!("the connection to the master broke, so it is waited for: {cause}");
         while began.elapsed() < RESTART {
             if let Ok(stream) = dial(&self.sock_dir) {
                 self.stream = stream;
-                let mut follow = |(jid, ids): (&String, &HashSet<String>)| {
-                    self.ask(Request::Follow { jid: jid.clone(), ids: ids.iter().cloned().collect() }).is_ok()
+                let mut follow = |(jid, ids): &(String, Vec<String>)| {
+                    self.ask(Request::Follow { jid: jid.clone(), ids: ids.clone() }).is_ok()
                 };
                 if awaited.iter().all(&mut follow) {
+                    // A syndic's end means that all its minions have been heard of.
+                    self.progress.make_contiguous().sort_by_key(|progress| syndic_of(&progress.id).is_some());
                     return Ok(());
                 }
             }
             thread::sleep(Duration::from_millis(100));
         }
-        let jids = Vec::from_iter(awaited.into_keys()).join(" ");
+        let jids = Vec::from_iter(awaited.into_iter().map(|(jid, _)| jid)).join(" ");
         Err(gone(cause).hint(format!("the job goes on; when the master is back, see `salt-run jobs.status {jids}`")))
     }
 
@@ -205,6 +209,11 @@ impl Client {
     pub fn presence(&mut self) -> Result<BTreeMap<String, String>> {
         let Reply::Presence(addresses) = self.ask(Request::Presence)? else { return Err(version_mismatch()) };
         Ok(addresses)
+    }
+
+    /// The ids of the batches whose programs are connected, from the oldest.
+    pub fn batches(&mut self) -> Result<Vec<String>> {
+        Ok(self.ask_for_value(Request::Batches)?.view().texts().map(str::to_owned).collect())
     }
 
     /// From now on, [`Self::next_event`] gives every event.

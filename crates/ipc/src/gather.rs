@@ -41,6 +41,7 @@ impl Client {
                 }
                 Update::LeftOut(id, Omission::NoKey) => Some((id, failure("No accepted key"))),
                 Update::LeftOut(id, Omission::Silent(reason)) => Some((id, failure(&reason))),
+                Update::LeftOut(id, Omission::Stopped) => Some((id, failure("The batch was stopped"))),
                 _ => None,
             });
         }

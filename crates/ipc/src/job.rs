@@ -13,6 +13,22 @@ pub const BATCH: &str = "batch";
 /// The field that asks each minion to say which state it is at.
 pub const PROGRESS: &str = "progress";
 
+/// The field of a batch's first job that says what the whole is to be.
+pub const BATCH_PLAN: &str = "batch_plan";
+
+/// What is put among the targets of a batch's first job to stop it. No minion's id has a slash.
+pub const BATCH_STOP: &str = "batch/stop";
+
+/// A syndic as one of a job's targets.
+pub fn syndic_target(id: &str) -> String {
+    format!("syndic/{id}")
+}
+
+/// The syndic that one of a job's targets is, if it is one.
+pub fn syndic_of(target: &str) -> Option<&str> {
+    target.strip_prefix("syndic/")
+}
+
 /// The longest that any of a job's times may be.
 const LONGEST: Duration = Duration::from_secs(366 * 86400);
 
@@ -87,6 +103,12 @@ impl JobSpec {
         })
     }
 
+    /// What `extra` is for some fields. Those that are not given or are empty are left out.
+    pub fn extra_of<const N: usize>(fields: [(&str, Option<Value>); N]) -> Result<Packed> {
+        let given = fields.into_iter().filter_map(|(name, value)| Some((name, value.filter(Value::is_truthy)?)));
+        Packed::from_value(&Value::Dict(given.collect()))
+    }
+
     /// The job that finds which of this one's minions answer.
     pub fn ping(&self) -> Self {
         Self {
@@ -135,12 +157,21 @@ impl JobSpec {
 /// A job that the master has stored, or a target that means nobody.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Published {
-    /// Empty if there are no minions.
+    /// Empty if it was sent to nobody.
     pub jid: String,
     pub minions: Vec<String>,
     /// The ids in a list that have no accepted key.
     pub missing: Vec<String>,
     pub warnings: Vec<String>,
+    /// The syndics that it was sent to, each as a target. They may have more minions.
+    #[serde(default)]
+    pub syndics: Vec<String>,
+    /// If the target is only ids, those of `minions` that are looked for behind the syndics.
+    #[serde(default)]
+    pub sought: Vec<String>,
+    /// It was to be part of a batch that has been stopped.
+    #[serde(default)]
+    pub is_stopped: bool,
 }
 
 /// How far a job has come on one minion. The numbers are stored.

@@ -10,6 +10,7 @@ mod account;
 mod client;
 pub mod clock;
 pub mod event_socket;
+mod followed;
 pub mod frame;
 mod gather;
 mod job;
@@ -21,6 +22,9 @@ pub mod worker;
 
 pub use account::{Account, Password};
 pub use client::Client;
-pub use job::{BATCH, JobSpec, JobState, PROGRESS, Progress, Published, TargetSpec, retcode};
+pub use job::{
+    BATCH, BATCH_PLAN, BATCH_STOP, JobSpec, JobState, PROGRESS, Progress, Published, TargetSpec, retcode, syndic_of,
+    syndic_target,
+};
 pub use master::{Call, Event, Family, HOOK, MASK};
 pub use rollout::{Batching, Omission, Rollout, Update, batch_width};

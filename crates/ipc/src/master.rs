@@ -50,7 +50,16 @@ pub enum Request {
         job: JobSpec,
         follow: bool,
     },
-    /// Follows a job that has begun, on some of its minions.
+    /// Starts a job from a higher master under that master's id, unless it has begun, and follows it. `grants` are those
+    /// of whoever asked for it there, unless they may do anything.
+    Relay {
+        job: JobSpec,
+        jid: String,
+        grants: Packed,
+    },
+    /// The batches whose programs are connected.
+    Batches,
+    /// Follows a job that has begun, on some of its minions, or with no ids on all.
     Follow {
         jid: String,
         ids: Vec<String>,
@@ -79,6 +88,8 @@ impl Request {
             Self::Grants => "list its grants",
             Self::Select(_) => "match a target",
             Self::Publish { .. } => "publish a job",
+            Self::Relay { .. } => "relay a job",
+            Self::Batches => "list the running batches",
             Self::Follow { .. } => "follow a job",
             Self::Call { .. } => "call a function",
             Self::Presence => "list the connected minions",

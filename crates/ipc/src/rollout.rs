@@ -8,7 +8,7 @@ use natron_data::msgpack::{Map, Packed};
 use natron_data::{Result, Value, error, random};
 
 use crate::client::Client;
-use crate::job::{BATCH, JobSpec, JobState, Progress, Published, TargetSpec, retcode};
+use crate::job::{BATCH, BATCH_PLAN, JobSpec, JobState, Progress, Published, TargetSpec, retcode, syndic_of};
 
 #[derive(Params)]
 pub struct Batching {
@@ -49,6 +49,8 @@ pub enum Omission {
     Silent(String),
     /// `failhard` ended the batch before its turn.
     Halted,
+    /// `batch.stop` did.
+    Stopped,
 }
 
 /// A job on its way. Nothing more of a batch is started unless [`Self::next`] is called.
@@ -95,7 +97,7 @@ impl Client {
             tracing::warn!("{warning}");
         }
         rollout.leave_out(found.missing, &Omission::NoKey);
-        Ok(Rollout { has_matched: !found.minions.is_empty(), ..rollout })
+        Ok(Rollout { has_matched: !found.jid.is_empty(), ..rollout })
     }
 }
 
@@ -148,7 +150,11 @@ impl Rollout<'_> {
         for Progress { id, state, reason, .. } in endings {
             match state {
                 JobState::Skipped => {}
-                _ if state == JobState::Done || self.job_spec.deliver_within.is_some() => self.waiting.push_back(id),
+                _ if state == JobState::Done
+                    || (self.job_spec.deliver_within.is_some() && syndic_of(&id).is_none()) =>
+                {
+                    self.waiting.push_back(id)
+                }
                 _ => self.updates.push_back(Update::LeftOut(id, Omission::Silent(reason))),
             }
         }
@@ -171,19 +177,30 @@ impl Rollout<'_> {
             TargetSpec::new(Packed::of(&ids), "list")
         };
         let tie = if self.jid.is_empty() { Packed::of(true) } else { Packed::of(&self.jid) };
-        let extra = Map::without(job_spec.extra.view(), &[BATCH]).with(BATCH, tie).finish();
-        let Published { jid, minions, .. } = self.master.publish_and_follow(&JobSpec {
+        let plan = self.jid.is_empty().then(|| {
+            let driver = job_spec.extra.view().field(BATCH_PLAN).get("driver");
+            let plan = job_spec.target_spec.fields().with("total", self.expected).with("size", self.places.len());
+            plan.with("failhard", self.failhard).with_some("driver", driver)
+        });
+        let extra = Map::without(job_spec.extra.view(), &[BATCH, BATCH_PLAN]).with(BATCH, tie);
+        let extra = extra.with_some(BATCH_PLAN, plan).finish();
+        let Published { jid, minions, is_stopped, .. } = self.master.publish_and_follow(&JobSpec {
             target_spec,
             extra,
             only: Some(ids.clone()),
             ..job_spec.clone()
         })?;
+        if is_stopped {
+            ids.extend(self.waiting.drain(..));
+            self.leave_out(ids, &Omission::Stopped);
+            return Ok(());
+        }
         ids.retain(|id| !minions.contains(id));
         self.leave_out(ids, &Omission::Silent("No longer a target".to_owned()));
         if self.jid.is_empty() {
             self.jid = jid;
         }
-        self.places.drain(..minions.len());
+        self.places.drain(..minions.len().min(self.places.len()));
         self.updates.extend((!minions.is_empty()).then_some(Update::Started(minions)));
         Ok(())
     }

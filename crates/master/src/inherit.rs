@@ -20,6 +20,7 @@ pub(crate) fn minion_data(cachedir: &Path, id: &str) -> Vec<Change> {
             data("pillar").filter(|pillar| pillar.view().is_map()).map(|pillar| packed! { "pillar" => pillar }),
         ),
         (Fact::Mine, data("mine").or_else(|| read(format!("minions/{id}/mine.p")))),
+        (Fact::Syndic, cachedir.join("syndics").join(id).exists().then(|| packed! {})),
     ];
     let found = found.into_iter().filter(|(_, value)| value.as_ref().is_some_and(|value| value.view().is_map()));
     found.map(|(fact, value)| Change::Fact { fact, id: id.to_owned(), value }).collect()

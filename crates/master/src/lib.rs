@@ -75,6 +75,11 @@ pub fn job_cache(opts: &Dict) -> Option<String> {
     (!["", "local_cache", "salt_cache"].contains(&&*name)).then(|| name.to_string())
 }
 
+/// The returner that the master gives its jobs to, and that minions give their results to themselves.
+pub fn ext_job_cache(opts: &Dict) -> Option<String> {
+    opts.get_str("ext_job_cache").filter(|name| !name.is_empty()).map(|name| name.to_string())
+}
+
 /// Words an error about a file.
 fn cannot<E: Display>(verb: &str, path: &Path) -> impl FnOnce(E) -> Diagnostic {
     move |cause| error!("cannot {verb} {}: {cause}", path.display())

@@ -15,7 +15,6 @@ use crate::store::{self, private_directory};
 
 const PRIVATE: &str = "minion.pem";
 const PUBLIC: &str = "minion.pub";
-const MASTER: &str = "minion_master.pub";
 
 pub(crate) fn read_pem(path: &Path) -> Result<Option<String>> {
     match fs::read_to_string(path) {
@@ -67,14 +66,19 @@ pub(crate) fn identity(config: &MinionConfig, link: &LinkConfig) -> Result<Ident
 }
 
 pub(crate) fn renew(link: &LinkConfig) -> Result<()> {
-    for path in [PRIVATE, PUBLIC, MASTER].map(|name| link.pki_dir.join(name)).iter().filter(|path| path.exists()) {
+    for path in [PRIVATE, PUBLIC]
+        .map(|name| link.pki_dir.join(name))
+        .iter()
+        .chain([&link.pinned_key])
+        .filter(|path| path.exists())
+    {
         fs::remove_file(path).map_err(|cause| failure("remove", path, &cause))?;
     }
     own_key(link).map(drop)
 }
 
 pub(crate) fn pinned(link: &LinkConfig) -> Result<Option<PublicKey>> {
-    read_key(&link.pki_dir.join(MASTER), PublicKey::parse)
+    read_key(&link.pinned_key, PublicKey::parse)
 }
 
 /// What is wrong, if `master_finger` names another key.
@@ -94,7 +98,7 @@ pub(crate) fn finger_mismatch(config: &MinionConfig, link: &LinkConfig, welcome:
 /// Trusts the first master's key that it sees, and another only if the site's signing key vouches for it.
 pub(crate) fn trust(link: &LinkConfig, me: &Identity, pinned: Option<&PublicKey>, welcome: &Welcome) -> Result<()> {
     let offered = &welcome.credentials.master;
-    let path = link.pki_dir.join(MASTER);
+    let path = &link.pinned_key;
     let is_known = pinned == Some(offered);
     match &link.master_sign_key {
         Some(signer) if !is_known || link.always_verify_signature => check_voucher(signer, me, welcome)?,
@@ -104,7 +108,7 @@ pub(crate) fn trust(link: &LinkConfig, me: &Identity, pinned: Option<&PublicKey>
         }
         _ => {}
     }
-    if is_known { Ok(()) } else { store::replace(&path, offered.pem().as_bytes(), 0o644) }
+    if is_known { Ok(()) } else { store::replace(path, offered.pem().as_bytes(), 0o644) }
 }
 
 fn check_voucher(signer: &Path, me: &Identity, welcome: &Welcome) -> Result<()> {

@@ -25,7 +25,7 @@ mod task;
 mod worker;
 
 pub use call::Call;
-pub use daemon::{Stopped, serve};
+pub use daemon::{Stopped, serve, serve_syndic};
 pub use file_cache::{FileCache, FileVersion};
 pub use job::{result_of, status_of};
 pub use keys::public_key;

@@ -25,7 +25,9 @@ struct Publication {
     /// The kind of target, such as `glob`, `list`, `grain` or `compound`.
     #[default("glob")]
     tgt_type: String,
-    _returner: Unsupported,
+    /// Returners that get each minion's result too, with commas between them.
+    #[default("")]
+    returner: String,
     /// How many seconds to wait for the results.
     #[default(5)]
     timeout: u32,
@@ -48,9 +50,9 @@ fn publish(ctx: &Ctx, publication: Publication) -> Result<Dict> {
 /// As `publish.publish`, with each result under `ret` beside its details.
 #[function]
 fn full_data(ctx: &Ctx, publication: Publication) -> Result<Dict> {
-    let Publication { tgt, fun, arg, tgt_type, timeout, .. } = publication;
+    let Publication { tgt, fun, arg, tgt_type, returner, timeout, .. } = publication;
     let Some(master) = ctx.master().filter(|_| !fun.starts_with("publish.")) else { return Ok(Dict::new()) };
-    let job = dict! { "fun" => &fun, "arg" => arguments(arg)?, "tgt" => tgt, "tgt_type" => tgt_type, "ret" => "", "tmo" => timeout, "form" => "full" };
+    let job = dict! { "fun" => &fun, "arg" => arguments(arg)?, "tgt" => tgt, "tgt_type" => tgt_type, "ret" => returner, "tmo" => timeout, "form" => "full" };
     let sent = master.request("minion_pub", job)?.as_dict().cloned().unwrap_or_default();
     let (Some(jid), Some(minions)) = (sent.get("jid"), sent.get("minions").and_then(|ids| ids.to_vec())) else {
         tracing::warn!(

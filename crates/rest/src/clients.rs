@@ -29,7 +29,9 @@ struct Local {
     full_return: bool,
     metadata: Option<Value>,
     batching: Batching,
-    _ret: Unsupported,
+    ret: Option<Value>,
+    _ret_config: Unsupported,
+    _ret_kwargs: Unsupported,
     _jid: Unsupported,
     _raw: Unsupported,
     _module_executors: Unsupported,
@@ -58,7 +60,7 @@ impl Local {
         let seconds = |given: Option<f64>| Duration::try_from_secs_f64(given?).ok();
         Ok(JobSpec {
             fun: Packed::from_value(&self.fun)?,
-            extra: Packed::from_value(&self.metadata.as_ref().map(|metadata| dict! { "metadata" => metadata }).into())?,
+            extra: JobSpec::extra_of([("metadata", self.metadata.clone()), ("ret", self.ret.clone())])?,
             timeout: seconds(self.timeout),
             gather_job_timeout: seconds(self.gather_job_timeout),
             ..JobSpec::new(target_spec, "", &args)?
@@ -70,7 +72,7 @@ impl Local {
         let batching = match manner {
             "async" => {
                 let job = master.publish(&job_spec)?;
-                let started = if job.minions.is_empty() {
+                let started = if job.jid.is_empty() {
                     Dict::new()
                 } else {
                     dict! { "jid" => job.jid, "minions" => job.minions }

@@ -28,7 +28,7 @@ pub(crate) const MODULE: Module = Module {
 
 /// Those of `fileserver_backend` that a `backend` argument means.
 pub(crate) fn backends(runner: &Runner, backend: Option<&Value>) -> Vec<String> {
-    let proper = |name: &str| if name == "git" { "gitfs" } else { name }.to_owned();
+    let proper = |name: &str| if ["git", "minion"].contains(&name) { format!("{name}fs") } else { name.to_owned() };
     let named = backend.map(words::list).unwrap_or_default();
     let subtracts = named.iter().all(|name| name.starts_with('-'));
     let is_named = |own: &String| named.iter().any(|name| proper(name.trim_start_matches('-')) == *own);

@@ -6,7 +6,7 @@ use jiff::civil::DateTime;
 use natron_api::{Args, Params, Unsupported, function};
 use natron_data::msgpack::Packed;
 use natron_data::{Dict, Result, Value, bail, dict, error, glob, packed};
-use natron_ipc::{BATCH, JobState, Progress, clock, retcode};
+use natron_ipc::{BATCH, JobState, Progress, clock, retcode, syndic_of};
 use natron_master::store::StoredJob;
 
 use crate::returners::read_job_cache;
@@ -65,7 +65,7 @@ fn describe_job(job: &StoredJob) -> Dict {
 }
 
 /// The id of a job, and those of the later jobs of its batch.
-fn parts(runner: &Runner, jid: &str) -> Result<Vec<String>> {
+pub(crate) fn parts(runner: &Runner, jid: &str) -> Result<Vec<String>> {
     let store = runner.store()?;
     let mut parts = vec![jid.to_owned()];
     let Some(first) = store.job(jid)?.filter(|job| job.load.view().field(BATCH).as_bool() == Some(true)) else {
@@ -133,7 +133,11 @@ fn results(runner: &Runner, jid: &str) -> Result<Dict> {
 
 /// The minions that a job was for.
 fn minions(runner: &Runner, jid: &str) -> Result<Vec<String>> {
-    Ok(states(runner, jid)?.into_iter().filter(|own| own.state != JobState::Skipped).map(|own| own.id).collect())
+    Ok(states(runner, jid)?
+        .into_iter()
+        .filter(|own| own.state != JobState::Skipped && syndic_of(&own.id).is_none())
+        .map(|own| own.id)
+        .collect())
 }
 
 /// A job as it is listed. The later jobs of a batch are not.

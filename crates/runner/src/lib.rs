@@ -6,6 +6,7 @@
 #![deny(unsafe_code)]
 
 mod banks;
+mod batch;
 mod cache;
 mod callable;
 mod cluster;
@@ -17,6 +18,7 @@ mod mine;
 mod orchestrate;
 mod password;
 mod pillar;
+mod queue;
 mod react;
 mod returners;
 mod salt;
@@ -46,6 +48,7 @@ pub use worker::{perform, serve_tasks};
 type Module = natron_api::Module<Runner>;
 
 const RUNNERS: &[Module] = &[
+    batch::MODULE,
     cache::MODULE,
     cluster::MODULE,
     salt::CONFIG,
@@ -59,6 +62,7 @@ const RUNNERS: &[Module] = &[
     survey::MATCH,
     mine::MODULE,
     pillar::MODULE,
+    queue::MODULE,
     state::REACTOR,
     salt::MODULE,
     site::SALTUTIL,

@@ -85,7 +85,11 @@ fn down(
 ) -> Result<Vec<String>> {
     let (_, down) = ping(runner, &reach)?;
     if removekeys {
-        for (_, outcome) in Keys::new(&runner.config).delete(&vec![(Status::Accepted, down.clone())])? {
+        // The keys of minions behind a syndic are not here.
+        let mut keys = runner.accepted()?;
+        let named = std::collections::HashSet::<&String>::from_iter(&down);
+        keys.retain(|id| named.contains(id));
+        for (_, outcome) in Keys::new(&runner.config).delete(&vec![(Status::Accepted, keys)])? {
             outcome?;
         }
     }

@@ -2,7 +2,7 @@
 
 use natron_api::{Args, Ignored, Params};
 use natron_data::msgpack::Packed;
-use natron_data::{Result, Value, bail, dict};
+use natron_data::{Result, Value, bail};
 use natron_ipc::{Call, Event, Family, JobSpec};
 use natron_session::Reaction;
 
@@ -28,6 +28,12 @@ struct Local {
     timeout: Option<f64>,
     /// Data to keep with the job.
     metadata: Option<Value>,
+    /// Returners that get each minion's result too, with commas between them.
+    ret: Option<Value>,
+    /// The section of the minions' options that the returners read.
+    ret_config: Option<Value>,
+    /// Options for the returners.
+    ret_kwargs: Option<Value>,
     /// It only labels the action.
     _name: Ignored,
     /// The function's arguments.
@@ -51,9 +57,14 @@ fn start(runner: &Runner, reaction: Reaction) -> Result<Option<Call>> {
 fn publish(runner: &Runner, reaction: &Reaction) -> Result<()> {
     let local: Local = Args { positional: Vec::new(), named: reaction.rest.clone() }.bind()?;
     reaction.ignore(&local.others.0);
-    let extra = Packed::from_value(&local.metadata.map(|metadata| dict! { "metadata" => metadata }).into())?;
+    let extra = JobSpec::extra_of([
+        ("metadata", local.metadata),
+        ("ret", local.ret),
+        ("ret_config", local.ret_config),
+        ("ret_kwargs", local.ret_kwargs),
+    ])?;
     let job = runner.job_spec(target_spec(&local.tgt, &local.tgt_type)?, &reaction.function, &reaction.args)?;
-    if runner.master()?.publish(&JobSpec { timeout: seconds(local.timeout), extra, ..job })?.minions.is_empty() {
+    if runner.master()?.publish(&JobSpec { timeout: seconds(local.timeout), extra, ..job })?.jid.is_empty() {
         tracing::warn!("No minions matched the target of the reaction '{}'", reaction.id);
     }
     Ok(())

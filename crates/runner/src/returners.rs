@@ -39,9 +39,12 @@ pub(crate) fn drain(runner: &Runner, returner: &str, is_for_events: bool, direct
     outcome
 }
 
-/// What `get_load`, `get_jid` or `get_jids` of `master_job_cache` gives. It is empty if there is none, or it is down.
+/// What `get_load`, `get_jid` or `get_jids` of `ext_job_cache`, or else of `master_job_cache`, gives. It is empty if there is none, or it is down.
 pub(crate) fn read_job_cache(runner: &Runner, function: &str, jid: Option<&str>) -> Dict {
-    let Some(returner) = natron_master::job_cache(&runner.config.opts) else { return Dict::new() };
+    let opts = &runner.config.opts;
+    let Some(returner) = natron_master::ext_job_cache(opts).or_else(|| natron_master::job_cache(opts)) else {
+        return Dict::new();
+    };
     let found = runner.site().and_then(|session| session.read_returner(&returner, function, jid));
     let found = found.unwrap_or_else(|problem| {
         tracing::warn!("the returner `{returner}` cannot be read, so this is from the master's own store: {problem}");

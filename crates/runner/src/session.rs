@@ -120,10 +120,8 @@ struct MinionCall {
 fn minion_job(runner: &Runner, fields: Dict) -> Result<(JobSpec, Batching)> {
     let job: MinionCall = Args { positional: Vec::new(), named: fields }.bind()?;
     let args = Args { positional: job.arg, named: job.kwarg.unwrap_or_default() };
-    let extra = [("ret", job.ret), ("ret_config", job.ret_config), ("ret_kwargs", job.ret_kwargs)].into_iter();
-    let extra = Dict::from_iter(extra.filter_map(|(name, value)| Some((name, value.filter(Value::is_truthy)?))));
     let job_spec = JobSpec {
-        extra: Packed::from_value(&extra.into())?,
+        extra: JobSpec::extra_of([("ret", job.ret), ("ret_config", job.ret_config), ("ret_kwargs", job.ret_kwargs)])?,
         timeout: seconds(job.timeout),
         ..runner.job_spec(target_spec(&job.tgt, &job.tgt_type)?, &job.fun, &args)?
     };

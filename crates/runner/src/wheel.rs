@@ -4,7 +4,7 @@ use natron_api::{Params, function};
 use natron_data::digest::Algorithm;
 use natron_data::{Dict, Result, Value, bail, dict};
 use natron_master::pki::Status;
-use natron_wire::PrivateKey;
+use natron_wire::{KeyType, PrivateKey};
 
 use crate::keys::{Found, Keys, to_dict};
 use crate::{Module, Runner};
@@ -254,6 +254,12 @@ struct Size {
     keysize: usize,
 }
 
+#[derive(Params)]
+struct Kind {
+    /// `rsa`, `ed25519`, `mldsa44`, `mldsa65` or `mldsa87`. The default is the master's option `key_type`.
+    key_type: Option<String>,
+}
+
 /// Makes a key pair, and gives it under `priv` and `pub`. Nothing is kept.
 ///
 /// ```yaml
@@ -264,16 +270,21 @@ struct Size {
 /// ```
 #[function]
 fn generate(
-    _runner: &Runner,
+    runner: &Runner,
     /// The keys are the same whichever minion they are for.
     #[alias("id_")]
     _id: Option<String>,
     size: Size,
+    kind: Kind,
 ) -> Result<Dict> {
     if size.keysize > 8192 {
         bail!("`keysize` is past the limit of 8192");
     }
-    let key = PrivateKey::generate(size.keysize.max(2048))?;
+    let name = kind.key_type.or_else(|| runner.config.opts.get_str("key_type").map(|name| name.to_string()));
+    let Some(kind) = name.as_deref().map_or(Some(KeyType::Rsa), KeyType::named) else {
+        bail!("`key_type` must be rsa, ed25519, mldsa44, mldsa65 or mldsa87");
+    };
+    let key = PrivateKey::generate_as(kind, size.keysize.max(2048))?;
     Ok(dict! { "priv" => key.pem(), "pub" => key.public().pem() })
 }
 
@@ -295,12 +306,13 @@ fn gen_accept(
     /// Replace a key that is accepted already.
     #[default(false)]
     force: bool,
+    kind: Kind,
 ) -> Result<Dict> {
     let keys = Keys::new(&runner.config);
     if keys.directory.read(Status::Accepted, &id)?.is_some() && !force {
         return Ok(Dict::new());
     }
-    let pair = generate(runner, None, size)?;
+    let pair = generate(runner, None, size, kind)?;
     keys.directory.create()?;
     keys.directory.write(Status::Pending, &id, &pair.get("pub").unwrap_or_default().to_str())?;
     keys.shift(&vec![(Status::Pending, vec![id])], Status::Accepted)?

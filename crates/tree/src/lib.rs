@@ -6,6 +6,7 @@
 
 mod high;
 mod pillar;
+mod pushed;
 mod roots;
 mod top;
 
@@ -17,6 +18,7 @@ use natron_data::{Code, Diagnostic, Dict, Result, SourceFile, Value, glob};
 
 pub use high::{High, Wanted};
 pub use pillar::{EXTERNAL_PILLARS, PillarSettings};
+pub use pushed::MinionFs;
 pub use roots::FileRoots;
 pub use top::{TopRule, TopSettings};
 

@@ -45,7 +45,7 @@ impl Master {
             [jid] if clock::time_of(jid).is_some() => may_hear_job(jid),
             // A runner's result can hold anything that the master knows, and a state's does not say whose job it was.
             ["salt", "run" | "wheel", ..] if event.data.view().text("user") == Some(&grantee.name) => true,
-            ["salt", "run" | "wheel" | "state_result", ..] => has_grant && may_call("state.event"),
+            ["salt", "run" | "wheel" | "state_result", ..] | ["syndic", ..] => has_grant && may_call("state.event"),
             _ => has_grant,
         }
     }

@@ -211,6 +211,7 @@ impl Master {
             _ if moved.is_empty() => {}
             Change::Job { job, targets } => self.begin_job(job, &targets, is_own),
             Change::Restated { job, targets } => self.catch_up_on_job(job, targets, &moved),
+            Change::Joined { jid, targets } => self.join_job(&jid, targets, &moved),
             Change::Mark { jid, state, reason, .. } => self.move_job(&jid, &moved, state, reason.as_deref(), is_own),
             Change::Result { jid, id, result } => self.end_job(&jid, &id, &result, is_own),
             Change::Report { job, id, result, .. } => {

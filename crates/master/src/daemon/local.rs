@@ -1,9 +1,10 @@
 //! Answers `salt` and the other local programs, on the master's Unix socket.
 
+use std::collections::HashSet;
 use std::io::ErrorKind;
 use std::rc::Rc;
 
-use natron_data::msgpack::{Map, Packed};
+use natron_data::msgpack::{Map, Packed, View};
 use natron_data::{Result, error};
 use natron_ipc::master::{Envelope, Message, Reply, Request, SOCKET, VERSION, version_mismatch};
 use natron_ipc::{HOOK, JobSpec, Published, frame};
@@ -11,9 +12,11 @@ use tokio::io::{AsyncWriteExt, BufReader};
 use tokio::net::UnixStream;
 
 use super::auth::{Caller, Grantee};
+use super::jobs::Origin;
 use super::outbox::Outbox;
 use super::pools::Lane;
 use super::{Master, unix_socket};
+use crate::clock;
 use crate::select::{Asker, Selection};
 use crate::store::Change;
 
@@ -72,13 +75,25 @@ impl Master {
             Request::Grants => return Packed::from_value(&self.auth.account_grants(caller)?.into()).map(Reply::Value),
             // Seeing whom a target reaches takes the grant to ping them.
             Request::Select(target_spec) => {
-                let (_, selection) = self.permit_job(caller, JobSpec::ping_of(target_spec)).await?;
-                let Selection { minions, missing, warnings, .. } = selection;
-                return Ok(Reply::Published(Published { jid: String::new(), minions, missing, warnings }));
+                let (_, selection, _) = self.permit_job(caller, JobSpec::ping_of(target_spec)).await?;
+                let Selection { minions, missing, mut warnings, .. } = selection;
+                if !self.registry.syndics().is_empty() {
+                    warnings.push("the minions behind syndics are not listed".to_owned());
+                }
+                return Ok(Reply::Published(Published { minions, missing, warnings, ..Published::default() }));
             }
             Request::Publish { job, follow } => {
-                let (job, selection) = self.permit_job(caller, job).await?;
-                return self.publish(&job, selection, follow.then_some(outbox)).await.map(Reply::Published);
+                let (job, selection, grants) = self.permit_job(caller, job).await?;
+                let origin = Origin::Operator { jid: None, grants };
+                return self.publish(&job, selection, origin, follow.then_some(outbox)).await.map(Reply::Published);
+            }
+            Request::Relay { job, jid, grants } => {
+                self.require_root(caller)?;
+                self.relay(caller, job, &jid, grants, outbox).await?;
+            }
+            Request::Batches => {
+                self.require_root(caller)?;
+                return Ok(Reply::Value(Packed::of(self.open_jobs.batches())));
             }
             Request::Call { call, wait } => {
                 let grantee = self.auth.grantee(caller, None)?;
@@ -125,8 +140,8 @@ impl Master {
         }
     }
 
-    /// Gives the job in the name of its user, and its minions, if the caller may run it there.
-    async fn permit_job(&self, caller: &Caller, job: JobSpec) -> Result<(JobSpec, Selection)> {
+    /// Gives the job in the name of its user, its minions and that user's grants, if the caller may run it there.
+    async fn permit_job(&self, caller: &Caller, job: JobSpec) -> Result<(JobSpec, Selection, Option<Packed>)> {
         let mut job = job.normalized();
         let grantee = self.auth.grantee(caller, job.user.as_deref())?;
         job.user = Some(match &grantee {
@@ -138,7 +153,33 @@ impl Master {
         if let Some(grantee) = &grantee {
             self.check_job(grantee, &job, &selection.minions).await?;
         }
-        Ok((job, selection))
+        Ok((job, selection, grantee.map(|grantee| Packed::from_value(&grantee.grants.into())).transpose()?))
+    }
+
+    /// Starts a job from a higher master, which could not check its user's grants against the minions here.
+    async fn relay(
+        &'static self,
+        caller: &Caller,
+        job: JobSpec,
+        jid: &str,
+        grants: Packed,
+        outbox: &Rc<Outbox>,
+    ) -> Result<()> {
+        clock::time_of(jid).ok_or_else(|| error!("`{jid}` is not a job id"))?;
+        if self.store.job(jid)?.is_none() {
+            let (job, selection, _) = self.permit_job(caller, job).await?;
+            let grants = Some(grants).filter(|grants| grants.view().is_truthy());
+            if let Some(grants) = grants.as_ref().filter(|_| job.fun.view().as_str() != Some("saltutil.find_job")) {
+                let grants = grants.view().items().map(View::value).collect::<Result<_>>()?;
+                let grantee = Grantee { name: job.user.clone().unwrap_or_default(), grants };
+                self.check_calls(Lane::Local, &grantee, &job, &selection.minions).await?;
+            }
+            let origin = Origin::Operator { jid: Some(jid.to_owned()), grants };
+            if self.publish(&job, selection, origin, None).await?.jid.is_empty() {
+                return Ok(());
+            }
+        }
+        self.follow(jid, HashSet::new(), outbox).await
     }
 
     /// Returns when a change to these ids' key files has had all its effects.

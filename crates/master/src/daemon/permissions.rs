@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use natron_data::Result;
 use natron_data::msgpack::Packed;
-use natron_ipc::{BATCH, JobSpec, PROGRESS, TargetSpec};
+use natron_ipc::{BATCH, BATCH_PLAN, JobSpec, PROGRESS, TargetSpec};
 
 use super::Master;
 use super::auth::Grantee;
@@ -14,8 +14,13 @@ use crate::{access, acl};
 
 impl Master {
     /// Of the fields that a caller may add to a job, a grant covers only those that change nothing in how it runs.
+    /// That leaves out a returner's options, which may name any file or server.
     pub(super) async fn check_job(&self, grantee: &Grantee, job_spec: &JobSpec, minions: &[String]) -> Result<()> {
-        if job_spec.extra.view().entries().any(|(key, _)| !matches!(key.as_str(), Some("metadata" | BATCH | PROGRESS)))
+        if job_spec
+            .extra
+            .view()
+            .entries()
+            .any(|(key, _)| !matches!(key.as_str(), Some("metadata" | "ret" | BATCH | BATCH_PLAN | PROGRESS)))
         {
             return Err(grantee.refusal("add fields to a job"));
         }

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use natron_data::digest::Algorithm;
 use natron_data::msgpack::{Packed, View};
-use natron_data::{Result, packed};
+use natron_data::{Dict, Result, glob, packed};
 use natron_wire::{Secret, fingerprint};
 
 use super::Master;
@@ -22,10 +22,12 @@ use crate::store::{Change, Fact};
 /// How many of one minion's connections are kept whatever the crowd.
 const MOST_CONNECTIONS: usize = 128;
 
-#[derive(Default)]
 pub(super) struct Registry {
     minions: RefCell<BTreeMap<Rc<str>, Rc<Minion>>>,
     ids: RefCell<Option<Arc<[String]>>>,
+    syndics: RefCell<BTreeSet<String>>,
+    /// Globs for the ids that may be syndics.
+    possible_syndics: Vec<String>,
     hasher: RandomState,
 }
 
@@ -102,6 +104,37 @@ impl Minion {
 }
 
 impl Registry {
+    pub fn new(opts: &Dict) -> Self {
+        let possible_syndics = match opts.get("syndics").filter(|globs| !globs.is_none()) {
+            _ if !opts.flag("order_masters") => Vec::new(),
+            Some(globs) => natron_api::words::list(&globs),
+            None => vec!["*".to_owned()],
+        };
+        let (minions, ids, syndics) = Default::default();
+        Self { minions, ids, syndics, possible_syndics, hasher: RandomState::new() }
+    }
+
+    pub fn may_be_syndic(&self, id: &str) -> bool {
+        self.possible_syndics.iter().any(|pattern| glob::matches(pattern, id))
+    }
+
+    pub fn is_syndic(&self, id: &str) -> bool {
+        self.syndics.borrow().contains(id)
+    }
+
+    pub fn syndics(&self) -> Vec<String> {
+        self.syndics.borrow().iter().cloned().collect()
+    }
+
+    fn set_syndic(&self, id: &str, is_syndic: bool) {
+        let mut syndics = self.syndics.borrow_mut();
+        if is_syndic && self.may_be_syndic(id) {
+            syndics.insert(id.to_owned())
+        } else {
+            syndics.remove(id)
+        };
+    }
+
     pub fn get(&self, id: &str) -> Option<Rc<Minion>> {
         self.minions.borrow().get(id).cloned()
     }
@@ -130,6 +163,7 @@ impl Master {
         if let Some(minion) = known {
             self.registry.minions.borrow_mut().remove(id);
             minion.is_revoked.set(true);
+            self.registry.set_syndic(id, false);
             for peer in minion.connections.take().iter().filter_map(Weak::upgrade) {
                 peer.close();
             }
@@ -159,6 +193,8 @@ impl Master {
             .with_fact(Fact::Session, id, |stored| minion.resume(stored))
             .inspect_err(|problem| tracing::error!("{problem}"));
         self.registry.minions.borrow_mut().insert(minion.id.clone(), Rc::new(minion));
+        let is_stored = || self.store.fact(Fact::Syndic, id).is_ok_and(|fact| fact.is_some());
+        self.registry.set_syndic(id, self.registry.may_be_syndic(id) && is_stored());
         self.presence_changed(id);
     }
 
@@ -171,7 +207,7 @@ impl Master {
     }
 
     fn facts_to_forget(&self) -> &'static [Fact] {
-        if self.config.opts.flag("preserve_minion_cache") { &[Fact::Session] } else { &Fact::OF_A_MINION }
+        if self.config.opts.flag("preserve_minion_cache") { &[Fact::Session, Fact::Syndic] } else { &Fact::OF_A_MINION }
     }
 
     /// Those of which something is stored that goes with their key.
@@ -259,7 +295,9 @@ impl Master {
     /// Follows a fact that has been stored.
     pub(super) fn learn(&'static self, fact: Fact, id: &str, value: Option<Packed>) {
         let Some(minion) = self.registry.get(id) else { return };
-        if let Some(hash) = minion.stored_hash(fact) {
+        if fact == Fact::Syndic {
+            self.registry.set_syndic(id, value.is_some());
+        } else if let Some(hash) = minion.stored_hash(fact) {
             hash.set(value.map(|value| self.registry.hasher.hash_one(&value)));
         } else if fact == Fact::Highstate {
             minion.highstate.replace(value);

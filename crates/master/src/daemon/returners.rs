@@ -1,4 +1,4 @@
-//! Gives jobs to `master_job_cache`, and events to `event_return`.
+//! Gives jobs to `master_job_cache` and `ext_job_cache`, and events to `event_return`.
 //!
 //! Each record is written to a file, and a worker takes it from there, so a returner that is down delays nothing.
 
@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use natron_api::words;
 use natron_config::MasterConfig;
-use natron_data::msgpack::{Map, Packed};
+use natron_data::msgpack::{Map, Packed, View};
 use natron_data::{Result, Value, bail, fields, glob, packed};
 use natron_ipc::worker::Task;
 use tokio::sync::Notify;
@@ -28,6 +28,7 @@ const LONGEST_TURN: Duration = Duration::from_secs(600);
 
 pub(super) struct Returners {
     job_cache: Option<Queue>,
+    ext_job_cache: Option<Queue>,
     for_events: Vec<Queue>,
     whitelist: Vec<String>,
     blacklist: Vec<String>,
@@ -50,8 +51,12 @@ impl Returners {
             Vec::from_iter(config.opts.get(option).filter(Value::is_truthy).iter().flat_map(words::list))
         };
         let for_events = listed("event_return").into_iter().map(|name| Queue::new(config, name.trim(), true));
+        let for_jobs = |name: Option<String>| name.map(|name| Queue::new(config, &name, false)).transpose();
+        let external = crate::ext_job_cache(&config.opts);
         Ok(Self {
-            job_cache: crate::job_cache(&config.opts).map(|name| Queue::new(config, &name, false)).transpose()?,
+            // A returner that is both would get each result twice.
+            job_cache: for_jobs(crate::job_cache(&config.opts).filter(|name| Some(name) != external.as_ref()))?,
+            ext_job_cache: for_jobs(external)?,
             for_events: for_events.collect::<Result<_>>()?,
             whitelist: listed("event_return_whitelist"),
             blacklist: listed("event_return_blacklist"),
@@ -59,9 +64,15 @@ impl Returners {
     }
 
     pub fn start(&'static self, workers: &'static Workers) {
-        for queue in self.job_cache.iter().chain(&self.for_events) {
+        for queue in self.job_cache.iter().chain(&self.ext_job_cache).chain(&self.for_events) {
             tokio::task::spawn_local(queue.serve(workers));
         }
+    }
+
+    /// The returners that a job's minions are told of: those that it names, and `ext_job_cache`.
+    pub fn for_minions(&self, named: View<'_>) -> String {
+        let named = named.as_str().into_iter().chain(named.texts()).filter(|name| !name.is_empty());
+        Vec::from_iter(named.chain(self.ext_job_cache.iter().map(|queue| &*queue.returner))).join(",")
     }
 
     pub fn wants_event(&self, tag: &str) -> bool {
@@ -75,8 +86,10 @@ impl Returners {
     }
 
     pub fn add_job<'a>(&self, job: &StoredJob, minions: impl Iterator<Item = &'a String>) {
-        let Some(queue) = &self.job_cache else { return };
-        queue.add(&fields! { "jid" => job.jid, "load" => job.load, "minions" => Vec::from_iter(minions) }.finish());
+        let minions = Vec::from_iter(minions.filter(|id| natron_ipc::syndic_of(id).is_none()));
+        for queue in self.job_cache.iter().chain(&self.ext_job_cache) {
+            queue.add(&fields! { "jid" => job.jid, "load" => job.load, "minions" => minions }.finish());
+        }
     }
 
     pub fn add_result(&self, jid: &str, id: &str, result: &Packed) {

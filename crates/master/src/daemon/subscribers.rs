@@ -6,7 +6,7 @@ use std::io;
 use std::net::IpAddr;
 use std::rc::Rc;
 
-use natron_data::msgpack::{Map, Packed, Raw};
+use natron_data::msgpack::{Map, Packed, Raw, View};
 use natron_data::{Result, fields};
 use natron_wire::Transport;
 use natron_wire::zmtp::{Connection, Role};
@@ -30,6 +30,14 @@ const SENDING: usize = 128 << 10;
 /// A list of more ids than this is sent to each minion as its own id alone.
 const LONG_LIST: usize = 100;
 
+/// The field of a stored load that holds what only syndics are sent.
+pub(super) const RELAY: &str = "relay";
+
+/// The id whose connection takes what is for one of a job's targets.
+pub(super) fn receiver(target: &str) -> &str {
+    natron_ipc::syndic_of(target).unwrap_or(target)
+}
+
 pub(super) struct Subscribers {
     /// Each id's connections, from the oldest.
     claims: RefCell<HashMap<String, Vec<Claim>>>,
@@ -47,16 +55,37 @@ struct Claim {
 pub(super) struct Publish {
     fields: Map,
     size: usize,
-    needs_target: bool,
+    /// The target, if it is a long list.
+    list: Option<Packed>,
+    /// What syndics are told beside the job. Without it, the job is not theirs to pass on.
+    relay: Option<Packed>,
     deadline: Micros,
 }
 
 impl Publish {
     pub fn new(load: &Packed, deadline: Micros) -> Rc<Self> {
         let needs_target = load.view().field("tgt").items().nth(LONG_LIST).is_some();
-        let fields = Map::without(load.view(), if needs_target { &["tgt"] } else { &[] });
+        let fields = Map::without(load.view(), if needs_target { &["tgt", RELAY] } else { &[RELAY] });
+        let list = needs_target.then(|| load.view().field("tgt").to_packed());
+        let relay = load.view().get(RELAY).map(View::to_packed);
         let size = load.bytes().len() - if needs_target { load.view().field("tgt").packed_bytes().len() } else { 0 };
-        Rc::new(Self { fields, size, needs_target, deadline })
+        Rc::new(Self { fields, size, list, relay, deadline })
+    }
+
+    fn fields_for(&self, id: &str, is_syndic: bool) -> Map {
+        let fields = self.fields.clone();
+        match &self.relay {
+            _ if !is_syndic => fields.with_some("tgt", self.list.as_ref().map(|_| [id])),
+            Some(relay) => {
+                let window = ((self.deadline - clock::now()) / 1_000_000).max(1);
+                let fields = fields.with_some("tgt", self.list.as_ref()).with("window", window);
+                relay.view().entries().fold(fields, |fields, (key, value)| fields.with(key, value))
+            }
+            // It is for a minion that shares the key. A stock syndic passes on whatever it hears.
+            None => {
+                Map::without(fields.finish().view(), &["tgt", "tgt_type"]).with("tgt", [id]).with("tgt_type", "list")
+            }
+        }
     }
 }
 
@@ -66,13 +95,17 @@ impl Subscribers {
     }
 
     pub fn has(&self, id: &str) -> bool {
-        self.claims.borrow().contains_key(id)
+        self.claims.borrow().contains_key(receiver(id))
+    }
+
+    pub fn count(&self, id: &str) -> usize {
+        self.claims.borrow().get(id).map_or(0, Vec::len)
     }
 
     /// Whether the master has yet to hand over something for this id, as when thousands of jobs wait to be signed.
     pub fn owes(&self, id: &str) -> bool {
         let is_owed = |claim: &Claim| claim.is_sending.get() || claim.queue.capacity() < BACKLOG;
-        self.claims.borrow().get(id).is_some_and(|claims| claims.iter().all(is_owed))
+        self.claims.borrow().get(receiver(id)).is_some_and(|claims| claims.iter().all(is_owed))
     }
 
     /// The ids that are claimed, and from where.
@@ -85,7 +118,7 @@ impl Subscribers {
     }
 
     pub fn send(&self, id: &str, publish: &Rc<Publish>) {
-        for claim in self.claims.borrow().get(id).into_iter().flatten() {
+        for claim in self.claims.borrow().get(receiver(id)).into_iter().flatten() {
             claim.queue.try_send(publish.clone()).unwrap_or_else(|_| claim.peer.close());
         }
     }
@@ -168,12 +201,15 @@ impl Master {
             }
             self.subscribers.trust_first(&self.connections, id);
             self.check_soon(id);
+            if self.registry.is_syndic(id) {
+                self.check_soon(&natron_ipc::syndic_target(id));
+            }
         }
     }
 
     /// To this master, or to another of its cluster.
     pub(super) fn is_connected(&self, id: &str) -> bool {
-        self.subscribers.has(id) || self.cluster.is_some_and(|cluster| cluster.remote_minion(id).is_some())
+        self.subscribers.has(id) || self.cluster.is_some_and(|cluster| cluster.remote_minion(receiver(id)).is_some())
     }
 
     /// The accepted minions that are connected, and their addresses.
@@ -218,8 +254,9 @@ impl Master {
         let Some(minion) = self.registry.get(id) else { return Ok(None) };
         let is_natron = minion.is_natron.get();
         let remember = (publish.deadline - clock::now()).max(0) / 1_000_000 + 3600;
-        let load = (publish.fields.clone().with("serial", self.clock.next()))
-            .with_some("tgt", publish.needs_target.then_some([id]))
+        let load = publish
+            .fields_for(id, self.registry.is_syndic(id))
+            .with("serial", self.clock.next())
             .with("remember", remember);
         let session = minion.session().filter(|session| session.publish.cipher() == self.identity.cipher);
         let secret = session.unwrap_or_else(|| self.renew_session(&minion)).publish;

@@ -20,15 +20,17 @@ pub enum Fact {
     Mine,
     /// The `time` of its last highstate, and how many states `failed` and `changed`.
     Highstate,
+    /// That it has shown itself to be a syndic.
+    Syndic,
 }
 
 impl Fact {
-    pub const ALL: [Self; 6] = [Self::Keys, Self::Session, Self::Grains, Self::Pillar, Self::Mine, Self::Highstate];
+    pub const ALL: [Self; 7] = [Self::Keys, Self::Session, Self::Grains, Self::Pillar, Self::Mine, Self::Highstate, Self::Syndic];
 
-    pub const OF_A_MINION: [Self; 5] = [Self::Session, Self::Grains, Self::Pillar, Self::Mine, Self::Highstate];
+    pub const OF_A_MINION: [Self; 6] = [Self::Session, Self::Grains, Self::Pillar, Self::Mine, Self::Highstate, Self::Syndic];
 
     pub fn name(self) -> &'static str {
-        ["keys", "session", "grains", "pillar", "mine", "highstate"][self as usize]
+        ["keys", "session", "grains", "pillar", "mine", "highstate", "syndic"][self as usize]
     }
 
     pub fn named(name: &str) -> Option<Self> {
@@ -122,6 +124,20 @@ pub struct Standing {
     pub reason: Option<String>,
 }
 
+impl Standing {
+    fn pack_all(all: &[Self]) -> Vec<Packed> {
+        all.iter().map(|own| packed! { "id" => own.id, "state" => own.state as i64, "reason" => own.reason }).collect()
+    }
+
+    fn unpack_all(all: View<'_>) -> Option<Vec<Self>> {
+        let unpack = |own: View<'_>| {
+            let state = JobState::numbered(own.field("state").as_int()?)?;
+            Some(Self { id: own.text("id")?.to_owned(), state, reason: own.text("reason").map(str::to_owned) })
+        };
+        all.items().map(unpack).collect()
+    }
+}
+
 /// Applying one twice does what applying it once does.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Change {
@@ -158,6 +174,11 @@ pub enum Change {
     /// A job that has begun already, for the masters that missed some of it. It moves no minion backwards.
     Restated {
         job: StoredJob,
+        targets: Vec<Standing>,
+    },
+    /// Adds targets to a job that has begun, as a syndic names them, or moves them forwards.
+    Joined {
+        jid: String,
         targets: Vec<Standing>,
     },
     /// Holds only the first time, which is when the request is acted on.
@@ -198,10 +219,10 @@ impl Change {
                 packed! { "is" => "report", "job" => job.pack(), "id" => id, "once" => once, "result" => result }
             }
             Self::Restated { job, targets } => {
-                let pack = |target: &Standing| {
-                    packed! { "id" => target.id, "state" => target.state as i64, "reason" => target.reason }
-                };
-                packed! { "is" => "restated", "job" => job.pack(), "targets" => Vec::from_iter(targets.iter().map(pack)) }
+                packed! { "is" => "restated", "job" => job.pack(), "targets" => Standing::pack_all(targets) }
+            }
+            Self::Joined { jid, targets } => {
+                packed! { "is" => "joined", "jid" => jid, "targets" => Standing::pack_all(targets) }
             }
             Self::Request(Request { id, session, time, nonce }) => {
                 packed! { "is" => "request", "id" => id, "session" => session, "time" => time, "nonce" => nonce }
@@ -231,16 +252,8 @@ impl Change {
             }
             "result" => Self::Result { jid: text("jid")?, id: text("id")?, result: value("result")? },
             "report" => Self::Report { job: job()?, id: text("id")?, once: text("once")?, result: value("result")? },
-            "restated" => {
-                let standing = |target: View<'_>| {
-                    let reason = target.text("reason").map(str::to_owned);
-                    Some(Standing { id: target.text("id")?.to_owned(), state: state(target.field("state"))?, reason })
-                };
-                Self::Restated {
-                    job: job()?,
-                    targets: fields.field("targets").items().map(standing).collect::<Option<_>>()?,
-                }
-            }
+            "restated" => Self::Restated { job: job()?, targets: Standing::unpack_all(fields.field("targets"))? },
+            "joined" => Self::Joined { jid: text("jid")?, targets: Standing::unpack_all(fields.field("targets"))? },
             "request" => Self::Request(Request {
                 id: text("id")?,
                 session: fields.field("session").as_int()?,

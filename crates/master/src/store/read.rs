@@ -109,6 +109,10 @@ impl Reader {
         self.exists("SELECT 1 FROM jobs WHERE jid = ? AND is_held", [jid])
     }
 
+    pub fn has_target(&self, jid: &str, id: &str) -> Result<bool> {
+        self.exists("SELECT 1 FROM targets WHERE jid = ? AND id = ?", [jid, id])
+    }
+
     /// Every job id, from the oldest.
     pub fn jids(&self) -> Result<Vec<String>> {
         self.rows("SELECT jid FROM jobs ORDER BY jid", [], |row| row.get(0).ok())

@@ -125,6 +125,16 @@ impl Writer {
                 }
                 moved(changed)
             }
+            Change::Joined { jid, .. } if !self.exists("SELECT 1 FROM jobs WHERE jid = ?", [jid])? => {
+                Ok(Effect::default())
+            }
+            Change::Joined { jid, targets } => {
+                let mut changed = Vec::new();
+                for target in targets {
+                    changed.extend(self.join(jid, target)?.then(|| target.id.clone()));
+                }
+                moved(changed)
+            }
             Change::Job { job, .. } if !self.add_job(job, None)? => {
                 Ok(Effect { holds: self.has_job(job)?, moved: Vec::new() })
             }
@@ -225,6 +235,13 @@ impl Writer {
     fn advance(&self, jid: &str, target: &Standing) -> rusqlite::Result<bool> {
         let upsert = "INSERT INTO targets (jid, id, state, reason) VALUES (?1, ?2, ?3, ?4)
             ON CONFLICT DO UPDATE SET state = ?3, reason = ?4 WHERE state < min(4, ?3) AND (?3 != 5 OR state = 0)";
+        Ok(self.run(upsert, params![jid, target.id, target.state as i64, target.reason])? > 0)
+    }
+
+    /// A minion that one syndic could not reach, or that did not match there, may have the job through another.
+    fn join(&self, jid: &str, target: &Standing) -> rusqlite::Result<bool> {
+        let upsert = "INSERT INTO targets (jid, id, state, reason) VALUES (?1, ?2, ?3, ?4)
+            ON CONFLICT DO UPDATE SET state = ?3, reason = ?4 WHERE state < min(4, ?3) OR (state IN (5, 7) AND ?3 < 4)";
         Ok(self.run(upsert, params![jid, target.id, target.state as i64, target.reason])? > 0)
     }
 

@@ -3,7 +3,7 @@
 use std::convert::Infallible;
 use std::rc::Rc;
 
-use natron_data::msgpack::{Map, Packed};
+use natron_data::msgpack::{Map, Packed, View};
 use natron_data::{error, fields};
 use natron_wire::Transport;
 use natron_wire::zmtp::{Connection, Role};
@@ -19,13 +19,17 @@ type Ended = Result<Infallible, ConnectError>;
 
 impl Daemon {
     /// Keeps to one master of a group at a time, and moves to the next when it fails.
-    pub(super) async fn stay_connected(self: Rc<Self>, mut group: Vec<Rc<Remote>>) -> Stopped {
+    pub(super) async fn stay_connected(
+        &self,
+        mut group: Vec<Rc<Remote>>,
+        serve: impl AsyncFn(&Rc<Remote>) -> Ended,
+    ) -> Stopped {
         let mut backoff = Backoff::new(&self.link);
         let preferred = group[0].clone();
         loop {
             let remote = group[0].clone();
             let ended = tokio::select! {
-                Err(failure) = self.serve_master(&remote) => Some(failure),
+                Err(failure) = serve(&remote) => Some(failure),
                 () = self.await_return(&preferred, &remote) => None,
             };
             if remote.is_connected.get() {
@@ -72,7 +76,7 @@ impl Daemon {
         }
     }
 
-    async fn serve_master(self: &Rc<Self>, remote: &Rc<Remote>) -> Ended {
+    pub(super) async fn renew_access(&self, remote: &Remote) -> Result<(), ConnectError> {
         remote.locate(self).await?;
         // A Natron master keeps its sessions over a restart, and this signs in only if it has not. A stock one has a
         // new publish key, or may have been replaced by one that would publish nothing to a stranger.
@@ -80,19 +84,32 @@ impl Daemon {
             Some(held) if held.credentials.extended => drop(remote.request(self, PROBE, Map::default()).await?),
             held => drop(remote.sign_in(self, held.as_ref()).await?),
         }
-        self.refresh_if_needed(remote).await;
+        Ok(())
+    }
+
+    pub(super) async fn subscribe(&self, remote: &Remote) -> Result<Connection, ConnectError> {
         let access = remote.sign_in(self, None).await?;
         let mut publishes =
             remote.connect(self, access.publish_port, Role::Subscriber { identity: &self.config.id }).await?;
         if crate::access::transport(&self.link) == Transport::Tcp {
             publishes.send(&[], access.credentials.subscription(&access.me).bytes()).await?;
         }
-        drop(access);
         remote.is_connected.set(true);
+        Ok(publishes)
+    }
+
+    pub(super) async fn serve_master(self: &Rc<Self>, remote: &Rc<Remote>) -> Ended {
+        self.renew_access(remote).await?;
+        self.refresh_if_needed(remote).await;
+        let publishes = self.subscribe(remote).await?;
         self.tell_of_master("__master_connected", remote);
+        let start = |load: View<'_>, is_dated| match MinionJob::published(load, &remote.label, is_dated) {
+            Some(job) => self.start(job, Some(remote.clone())),
+            None => tracing::warn!("Ignoring a message from {}, which is not a job", remote.label),
+        };
         tracing::info!("Minion is ready to receive requests from {}", remote.label);
         tokio::select! {
-            ended = self.listen(remote, publishes) => ended,
+            ended = self.listen(remote, publishes, start) => ended,
             ended = self.send_to_master(remote) => ended,
         }
     }
@@ -114,7 +131,13 @@ impl Daemon {
         }
     }
 
-    async fn listen(self: &Rc<Self>, remote: &Rc<Remote>, mut publishes: Connection) -> Ended {
+    /// `take` is given each job, and whether the master is Natron.
+    pub(super) async fn listen(
+        &self,
+        remote: &Remote,
+        mut publishes: Connection,
+        take: impl Fn(View<'_>, bool),
+    ) -> Ended {
         // A stock master counts its publishes from 1 under each key, so one that goes back is a replay.
         let mut latest = None;
         loop {
@@ -141,10 +164,7 @@ impl Daemon {
                 }
                 latest = Some((credentials.publish.clone(), serial));
             }
-            match MinionJob::published(load.view(), &remote.label, credentials.extended) {
-                Some(job) => self.start(job, Some(remote.clone())),
-                None => tracing::warn!("Ignoring a message from {}, which is not a job", remote.label),
-            }
+            take(load.view(), credentials.extended);
         }
     }
 

@@ -12,6 +12,7 @@ mod reactor;
 mod remote;
 mod returners;
 mod scheduler;
+mod syndic;
 
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, HashMap};
@@ -32,6 +33,7 @@ use tokio::time::sleep;
 
 use self::outbox::Outbox;
 use self::remote::Remote;
+pub use self::syndic::serve_syndic;
 use crate::fork_server::{Ending, ForkServer, HelperSocket};
 use crate::job::MinionJob;
 use crate::known::Known;
@@ -91,6 +93,17 @@ struct Daemon {
 ///
 /// No other thread may be running yet, except one that only waits for this one.
 pub unsafe fn serve(config: MinionConfig, ready: &dyn Fn()) -> Result<(), Stopped> {
+    // SAFETY: the caller's promise.
+    unsafe { run_daemon(config, async |daemon, helper| daemon.run(helper, ready).await) }
+}
+
+/// # Safety
+///
+/// As for [`serve`].
+unsafe fn run_daemon(
+    config: MinionConfig,
+    life: impl AsyncFnOnce(Rc<Daemon>, HelperSocket) -> Result<(), Stopped>,
+) -> Result<(), Stopped> {
     let mut link = config.link()?;
     if !natron_wire::is_valid_id(&config.id) {
         let id = config.id.escape_debug();
@@ -105,7 +118,18 @@ pub unsafe fn serve(config: MinionConfig, ready: &dyn Fn()) -> Result<(), Stoppe
     let daemon = Rc::new(Daemon::new(worker.config, worker.link, fork_server));
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let runtime = runtime.map_err(|cause| error!("cannot start: {cause}"))?;
-    LocalSet::new().block_on(&runtime, daemon.run(helper, ready))
+    LocalSet::new().block_on(&runtime, life(daemon, helper))
+}
+
+/// Ends when one connection fails for good, or when all have been rejected.
+async fn last_to_stop(mut connections: JoinSet<Stopped>) -> Stopped {
+    loop {
+        let stopped = connections.join_next().await.and_then(Result::ok);
+        match stopped.unwrap_or_else(|| error!("the minion stopped on a bug of its own").into()) {
+            Stopped::Rejected(problem) if !connections.is_empty() => tracing::error!("{problem}"),
+            stopped => return stopped,
+        }
+    }
 }
 
 impl Daemon {
@@ -180,20 +204,22 @@ impl Daemon {
     }
 
     /// Becomes this id's one daemon, for as long as the file is open.
-    async fn claim_id(&self) -> Result<(File, UnixListener)> {
+    async fn claim(&self, program: &str) -> Result<File> {
         self.store.prepare()?;
         let deadline = tokio::time::Instant::now() + HANDOVER;
-        let claim = loop {
+        loop {
             match self.store.claim()? {
-                Some(claim) => break claim,
+                Some(claim) => return Ok(claim),
                 None if tokio::time::Instant::now() < deadline => sleep(Duration::from_millis(50)).await,
-                None => bail!(
-                    "another salt-minion is running as `{}`, on {}",
-                    self.config.id,
-                    self.config.cachedir.display()
-                ),
+                None => {
+                    bail!("another {program} is running as `{}`, on {}", self.config.id, self.config.cachedir.display())
+                }
             }
-        };
+        }
+    }
+
+    async fn claim_id(&self) -> Result<(File, UnixListener)> {
+        let claim = self.claim("salt-minion").await?;
         let listener = crate::control::listen(&self.store.directory, natron_ipc::minion::SOCKET)?;
         self.store.ledger()?;
         Saved::of(&self.config).reset();
@@ -222,15 +248,12 @@ impl Daemon {
         }
         let mut connections = JoinSet::new();
         for group in self.remotes.chunks(if self.link.failover { self.remotes.len() } else { 1 }) {
-            connections.spawn_local(self.clone().stay_connected(group.to_vec()));
+            let (daemon, group) = (self.clone(), group.to_vec());
+            connections.spawn_local(async move {
+                daemon.stay_connected(group, async |remote| daemon.serve_master(remote).await).await
+            });
         }
-        loop {
-            let stopped = connections.join_next().await.and_then(Result::ok);
-            match stopped.unwrap_or_else(|| error!("the minion stopped on a bug of its own").into()) {
-                Stopped::Rejected(problem) if !connections.is_empty() => tracing::error!("{problem}"),
-                stopped => return stopped,
-            }
-        }
+        last_to_stop(connections).await
     }
 
     async fn prune_history(&self) {
@@ -264,7 +287,8 @@ impl Daemon {
         };
         match Packed::from_value(&Vec::from_iter(argument).into()) {
             Ok(arguments) => {
-                self.start(MinionJob::local(function, arguments, Map::default(), !self.remotes.is_empty()), None)
+                let more = Map::default().with_some("ret", opts.get_str("ext_job_cache").as_deref());
+                self.start(MinionJob::local(function, arguments, more, !self.remotes.is_empty()), None)
             }
             Err(problem) => tracing::error!("`startup_states` is not run: {problem}"),
         }

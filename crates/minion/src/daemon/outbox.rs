@@ -16,7 +16,7 @@ use crate::store::Records;
 const MAX_OWN: usize = 1000;
 const LONGEST_WAIT: Duration = Duration::from_secs(30);
 /// A stock master gives one answer for every failure, so its last word is never known.
-const STOCK_TRIES: u32 = 8;
+pub(super) const STOCK_TRIES: u32 = 8;
 
 pub(super) struct Outbox {
     records: Records,

@@ -31,7 +31,8 @@ impl Credentials {
         let load = fields.with("cmd", command).with("id", &me.id).with("nonce", &nonce).with("ts", now);
         let sign = || me.key.sign(me.signing, &crate::signed_part(load.clone().finish().view())?);
         // A master that needs the signature refuses a result that has none.
-        let signature = (me.signs_results && command == "_return").then(sign).and_then(Result::ok);
+        let signature =
+            (me.signs_results && matches!(command, "_return" | "_syndic_return")).then(sign).and_then(Result::ok);
         let load = load.with_some("sig", signature.as_deref().map(Raw));
         let message = packed! {
             "enc" => "aes",

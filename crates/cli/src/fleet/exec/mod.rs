@@ -5,9 +5,9 @@ pub(super) mod report;
 use std::time::Instant;
 
 use natron_api::Args;
-use natron_data::msgpack::Packed;
-use natron_data::{Result, bail, dict, error};
-use natron_ipc::{Batching, Client, JobSpec, JobState, PROGRESS, Rollout, TargetSpec, Update, batch_width};
+use natron_data::msgpack::{Map, Packed};
+use natron_data::{Result, bail, dict, error, packed};
+use natron_ipc::{BATCH_PLAN, Batching, Client, JobSpec, JobState, PROGRESS, Rollout, TargetSpec, Update, batch_width};
 
 use self::report::Report;
 use super::{Invocation, flags, invoke, user};
@@ -76,7 +76,7 @@ fn execute(given: &Invocation<'_>) -> Exit {
             return Err(given.misuse(&error!("it takes a target and a function, as in `{} '*' test.ping`", given.name)));
         }
     };
-    let job_spec = job_spec(given, given.target_spec(target)?, function, words)?;
+    let mut job_spec = job_spec(given, given.target_spec(target)?, function, words)?;
     let connect = || Client::connect(&given.config).map_err(|problem| Failure::new(NO_MASTER, problem));
     let mut master = given.signed_in()?.map_or_else(connect, Ok)?;
     if flag("preview_target") {
@@ -88,6 +88,11 @@ fn execute(given: &Invocation<'_>) -> Exit {
         return if found.minions.is_empty() { Err(report::no_return()) } else { Ok(status::OK) };
     }
     let batching = batching(given, &mut master, &job_spec.target_spec)?;
+    if flag("async") && batching.batch.is_some() {
+        // It is Salt's word for a batch that goes on by itself.
+        let plan = packed! { "driver" => "master" };
+        job_spec.extra = Map::without(job_spec.extra.view(), &[]).with(BATCH_PLAN, plan).finish();
+    }
     let mut rollout = master.roll_out(&job_spec, &batching)?;
     match (rollout.has_matched, flag("async")) {
         (false, _) => report::nobody(given),

@@ -34,6 +34,7 @@ pub(super) fn omission(id: &str, why: &Omission) -> String {
     let why = match why {
         Omission::NoKey => "has no accepted key",
         Omission::Silent(_) => "did not respond",
+        Omission::Stopped => "is left out, because the batch was stopped",
         Omission::Halted => "is left out, because another failed",
     };
     format!("Minion {id} {why}. No job will be sent.")
@@ -217,7 +218,11 @@ impl<'a> Report<'a> {
             self.given.printer.show(&Dict::from_iter(results).into(), None, false)?;
         }
         let missing = self.not_connected.len() + self.silent.len();
-        if self.returned + missing == 0 {
+        if self.returned + missing + self.skipped == 0 {
+            // Only the syndics could tell.
+            stream::note("No minions matched the target.");
+            return Err(no_return());
+        } else if self.returned + missing == 0 {
             stream::note(&format!(
                 "None of the {} minions that were sent the job found that the target matches it.",
                 self.skipped

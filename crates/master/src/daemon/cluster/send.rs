@@ -50,7 +50,11 @@ impl Cluster {
         let (stream, topic) = match change {
             Change::Fact { fact, id, .. } => (&self.facts, topic_of(*fact, id)),
             Change::Job { job, .. } | Change::Restated { job, .. } if job.is_held => held(&job.jid),
-            Change::Mark { jid, .. } | Change::Result { jid, .. } if store.is_held(jid).unwrap_or(false) => held(jid),
+            Change::Mark { jid, .. } | Change::Result { jid, .. } | Change::Joined { jid, .. }
+                if store.is_held(jid).unwrap_or(false) =>
+            {
+                held(jid)
+            }
             _ => (&self.jobs, "job".to_owned()),
         };
         let replaces_parts = match change {

@@ -30,6 +30,7 @@ const MASTERS: [&str; 15] = [
 pub fn may_fire(id: &str, tag: &str) -> bool {
     let is_own = match *tag.split('/').collect::<Vec<_>>() {
         ["salt", "minion" | "beacon", owner, ..]
+        | ["syndic", owner, _, ..]
         | ["salt", "state_result", _, owner, ..]
         | ["salt", "job", _, "prog" | "start", owner, ..] => owner == id,
         ["salt", "job" | "state_result", ..] | ["minion", "refresh", ..] => false,
@@ -42,11 +43,14 @@ pub fn may_fire(id: &str, tag: &str) -> bool {
 }
 
 impl Master {
+    pub(super) fn is_small_enough(&self, size: usize) -> bool {
+        self.config.opts.get("max_event_size").and_then(|most| most.as_int()).is_none_or(|most| size as i64 <= most)
+    }
+
     pub(super) fn take_events(&'static self, request: &Request<'_>) -> Packed {
         let Request { minion, load, .. } = *request;
-        let most = self.config.opts.get("max_event_size").and_then(|size| size.as_int()).unwrap_or(i64::MAX);
         let fire = |tag: &str, size: usize, data: &dyn Fn() -> Map| match may_fire(&minion.id, tag)
-            && size as i64 <= most
+            && self.is_small_enough(size)
         {
             true => self.bus.fire(tag, || data().with("id", &minion.id)),
             false => tracing::warn!(

@@ -7,6 +7,7 @@ mod peer;
 mod pillar;
 mod push;
 mod returns;
+mod syndic;
 
 pub use events::may_fire;
 use natron_data::msgpack::{Packed, View};
@@ -45,10 +46,11 @@ impl Master {
         }
         match command {
             "_return" => self.take_result(request).await,
+            "_syndic_return" => self.take_syndic_results(request).await,
             "_job_state" => self.take_job_state(request).await,
             "_sync" => Ok(self.take_sync(request)),
             "_pillar" | "_own_pillar" => self.pillar_for(request, command == "_pillar").await,
-            "_minion_event" => Ok(self.take_events(request)),
+            "_minion_event" => Ok(self.take_syndic_events(request).await?.unwrap_or_else(|| self.take_events(request))),
             "_mine" | "_mine_delete" | "_mine_flush" => self.change_mine(command, request).await,
             "_mine_get" => self.read_mine(request).await,
             "_file_recv" => self.take_file(request).await,

@@ -13,6 +13,7 @@ use natron_ipc::{Call, Family, JobSpec, TargetSpec};
 use super::Request;
 use crate::daemon::Master;
 use crate::daemon::auth::Grantee;
+use crate::daemon::jobs::Origin;
 use crate::daemon::outbox::Outbox;
 use crate::daemon::pools::Lane;
 use crate::select::Asker;
@@ -32,7 +33,7 @@ impl Master {
             fun: Packed::of(function),
             arg: load.field("arg").to_packed(),
             user: Some(grantee.name.clone()),
-            extra: packed! { "id" => minion.id },
+            extra: packed! { "id" => minion.id, "ret" => load.text("ret") },
             timeout: load.field("tmo").as_float().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()),
             ..JobSpec::ping_of(target_spec)
         }
@@ -46,7 +47,7 @@ impl Master {
             return Ok(packed! {});
         }
         let outbox = Rc::new(Outbox::default());
-        let published = self.publish(&job_spec, selection, waits.then_some(&outbox)).await?;
+        let published = self.publish(&job_spec, selection, Origin::Peer, waits.then_some(&outbox)).await?;
         if !waits {
             return Ok(packed! { "jid" => published.jid, "minions" => published.minions });
         }

@@ -43,6 +43,7 @@ impl Master {
             }
         } else {
             self.await_refresh(request).await;
+            self.join_as_own_minion(&id, jid).await?;
             self.take_answer(jid, &id, || load.field("return").to_packed())
                 || clock::time_of(jid).is_some()
                     && self.commit(Change::Result { jid: jid.to_owned(), id: id.clone(), result: result(jid) }).await?
@@ -58,7 +59,7 @@ impl Master {
     }
 
     /// As in Salt, a wrong signature counts only under `drop_messages_signature_fail`.
-    async fn signature_fault(&self, request: &Request<'_>) -> Result<Option<&'static str>> {
+    pub(super) async fn signature_fault(&self, request: &Request<'_>) -> Result<Option<&'static str>> {
         let opts = &self.config.opts;
         if request.load.get("sig").is_none() {
             return Ok(opts.flag("require_minion_sign_messages").then_some("it is not signed"));

@@ -6,7 +6,7 @@ use natron_data::msgpack::View;
 use natron_ipc::JobState;
 
 use super::watchdog::{Finding, LONGEST_WAIT, NOT_IN_TIME, time_left};
-use super::{OpenJobs, Target};
+use super::{Open, OpenJobs, Target};
 use crate::daemon::Master;
 use crate::store::StoredJob;
 
@@ -34,7 +34,14 @@ impl OpenJobs {
 impl Master {
     /// The answer also proves that the minion is there, which matters for a stock one: it cannot be sent a job twice.
     pub(super) async fn release_in_turn(&'static self, job: &StoredJob, id: &str) -> Finding {
-        if !self.open_jobs.is_next_held(&job.jid, id) {
+        if natron_ipc::syndic_of(id).is_some() {
+            // Its own master gives each minion one at a time, so they need only reach it in order.
+            let is_earlier = |open: &Open| {
+                open.job.jid < job.jid && open.targets.get(id).is_some_and(|own| own.state < JobState::Running)
+            };
+            let must_wait = self.open_jobs.open.borrow().values().any(|open| open.job.is_held && is_earlier(open));
+            return if must_wait { Finding::Wait(RETRY / 20) } else { Finding::Move(self.outgoing(id), None) };
+        } else if !self.open_jobs.is_next_held(&job.jid, id) {
             return Finding::Wait(LONGEST_WAIT);
         }
         match self.ask(id, "saltutil.running", [(); 0], job.gather_timeout).await {

@@ -2,6 +2,7 @@
 
 mod held;
 mod publish;
+mod relay;
 mod watchdog;
 
 use std::cell::RefCell;
@@ -12,11 +13,12 @@ use std::time::{Duration, Instant};
 use natron_data::msgpack::{Map, Packed};
 use natron_data::{Result, error, fields};
 use natron_ipc::master::Message;
-use natron_ipc::{JobState, Progress};
+use natron_ipc::{BATCH, JobState, Progress, syndic_of, syndic_target};
 use tokio::sync::{Notify, oneshot};
 
+pub(super) use self::publish::Origin;
 use super::outbox::Outbox;
-use super::subscribers::Publish;
+use super::subscribers::{Publish, RELAY};
 use super::{Master, highstates};
 use crate::clock;
 use crate::store::{Change, Fact, Standing, StoredJob};
@@ -31,13 +33,20 @@ pub(super) struct OpenJobs {
     followers: RefCell<HashMap<String, Vec<Rc<Outbox>>>>,
     /// The master's own questions to minions, by job id. They are not stored.
     questions: RefCell<HashMap<String, (String, oneshot::Sender<Packed>)>>,
+    /// The program that sends each batch's jobs, by the id of the first.
+    batches: RefCell<BTreeMap<String, Rc<Outbox>>>,
     opened: Notify,
+    syndic_wait: Duration,
 }
 
 struct Open {
     job: Rc<StoredJob>,
     publish: Rc<Publish>,
     targets: HashMap<String, Target>,
+    /// The syndics that it went to, each as a target.
+    syndics: Vec<String>,
+    /// How syndics have said that it ended on minions with no result.
+    verdicts: HashMap<String, Standing>,
     /// No target is due before this.
     due: Instant,
 }
@@ -55,7 +64,34 @@ struct Target {
     is_in_line: bool,
 }
 
+impl Target {
+    fn new(state: JobState, due: Instant) -> Self {
+        Self { state, due: Some(due), confirmations: 0, is_doubted: false, is_in_line: false }
+    }
+}
+
 impl OpenJobs {
+    pub fn new(syndic_wait: Duration) -> Self {
+        Self { syndic_wait, ..Self::default() }
+    }
+
+    /// How long a target may be silent. A stock syndic never says that it has named all its minions.
+    fn patience(&self, id: &str, state: JobState, usual: Duration) -> Duration {
+        if state == JobState::Sent && syndic_of(id).is_some() { self.syndic_wait } else { usual }
+    }
+
+    /// Notes who sends a batch's jobs, if this is one of them.
+    fn note_batch(&self, job: &StoredJob, outbox: &Rc<Outbox>) {
+        let Some(tie) = job.load.view().get(BATCH) else { return };
+        let mut batches = self.batches.borrow_mut();
+        batches.retain(|_, driver| !driver.is_closed());
+        batches.entry(tie.as_str().unwrap_or(&job.jid).to_owned()).or_insert_with(|| outbox.clone());
+    }
+
+    pub fn batches(&self) -> Vec<String> {
+        self.batches.borrow().iter().filter(|(_, driver)| !driver.is_closed()).map(|(jid, _)| jid.clone()).collect()
+    }
+
     pub fn count(&self, state: &str) -> usize {
         self.open
             .borrow()
@@ -65,27 +101,32 @@ impl OpenJobs {
             .count()
     }
 
-    /// Those that have an open job.
+    /// Those that have an open job, but for any that may be behind a syndic.
     pub fn minions(&self) -> BTreeSet<String> {
-        self.open.borrow().values().flat_map(|open| open.targets.keys().cloned()).collect()
+        let keyed = |open: &Open| {
+            let ids = open.targets.keys();
+            Vec::from_iter(
+                ids.filter_map(|id| syndic_of(id).or(open.syndics.is_empty().then_some(id))).map(str::to_owned),
+            )
+        };
+        self.open.borrow().values().flat_map(keyed).collect()
     }
 
     fn add(&self, job: StoredJob, targets: impl Iterator<Item = (String, JobState)>, wait: Duration) -> Rc<Publish> {
         let now = Instant::now();
         let publish = Publish::new(&job.load, job.deadline);
-        let target = |state| Target {
-            state,
-            due: Some(if state == JobState::Waiting { now } else { now + wait }),
-            confirmations: 0,
-            is_doubted: false,
-            is_in_line: false,
+        let target = |(id, state): (String, JobState)| {
+            let due = if state == JobState::Waiting { now } else { now + self.patience(&id, state, wait) };
+            (id, Target::new(state, due))
         };
-        let targets: HashMap<_, _> =
-            targets.filter(|(_, state)| state.is_open()).map(|(id, state)| (id, target(state))).collect();
+        let mut syndics = Vec::new();
+        let targets = targets.inspect(|(id, _)| syndics.extend(syndic_of(id).map(|_| id.clone())));
+        let targets: HashMap<_, _> = targets.filter(|(_, state)| state.is_open()).map(target).collect();
         if let Some(due) = targets.values().filter_map(|target| target.due).min() {
-            self.open
-                .borrow_mut()
-                .insert(job.jid.clone(), Open { job: Rc::new(job), publish: publish.clone(), targets, due });
+            self.open.borrow_mut().insert(
+                job.jid.clone(),
+                Open { job: Rc::new(job), publish: publish.clone(), targets, syndics, verdicts: HashMap::new(), due },
+            );
             self.opened.notify_one();
         }
         publish
@@ -145,10 +186,12 @@ impl Master {
         if let Some(jid) = self.store.newest_jid()? {
             self.clock.advance_past(&jid);
         }
-        for job in self.store.open_jobs()? {
-            let states = self.store.states(&job.jid)?;
-            self.open_jobs.add(job, states.into_iter().map(|progress| (progress.id, progress.state)), RECONNECTING);
-        }
+        self.store.open_jobs()?.into_iter().try_for_each(|job| self.reopen_job(job))
+    }
+
+    fn reopen_job(&self, job: StoredJob) -> Result<()> {
+        let states = self.store.states(&job.jid)?;
+        self.open_jobs.add(job, states.into_iter().map(|progress| (progress.id, progress.state)), RECONNECTING);
         Ok(())
     }
 
@@ -167,10 +210,10 @@ impl Master {
         );
         let is_timely = clock::now() <= job.deadline;
         let wait = job.timeout;
-        let ids = || Vec::from_iter(targets.iter().map(|(id, _)| id));
+        let ids = || Vec::from_iter(targets.iter().map(|(id, _)| id).filter(|id| syndic_of(id).is_none()));
         self.bus.tell(&jid, is_own, || fields! { "minions" => ids() });
         self.bus.tell(&format!("salt/job/{jid}/new"), is_own, || {
-            Map::without(job.load.view(), &["ret"]).with("minions", ids()).with("missing", [(); 0])
+            Map::without(job.load.view(), &["ret", RELAY]).with("minions", ids()).with("missing", [(); 0])
         });
         let publish = self.open_jobs.add(job, targets.iter().cloned(), wait);
         for (id, state) in targets {
@@ -231,8 +274,11 @@ impl Master {
         let Some(open) = jobs.get_mut(jid) else { return };
         if !state.is_open() {
             open.targets.remove(id);
+            if syndic_of(id).is_some() {
+                open.hurry_verdicts();
+            }
         } else if let Some(target) = open.targets.get_mut(id) {
-            let due = Instant::now() + open.job.timeout;
+            let due = Instant::now() + self.open_jobs.patience(id, state, open.job.timeout);
             *target = Target { state, is_doubted: false, due: target.due.map(|_| due), ..*target };
             open.due = open.due.min(due);
         }
@@ -254,12 +300,15 @@ impl Master {
         self.open_jobs.tell_followers(jid, id, state, reason, result);
     }
 
-    /// Tells where a job stands on some minions, and then each move. Some may be told twice.
+    /// Tells where a job stands on some minions, or with no ids on all, and then each move. Some may be told twice.
     pub(super) async fn follow(&'static self, jid: &str, ids: HashSet<&str>, outbox: &Rc<Outbox>) -> Result<()> {
-        self.store.job(jid)?.ok_or_else(|| error!("the master has no job {jid}"))?;
+        let job = self.store.job(jid)?.ok_or_else(|| error!("the master has no job {jid}"))?;
+        self.open_jobs.note_batch(&job, outbox);
         self.open_jobs.add_follower(jid, outbox);
         self.open_jobs.drop_followers_if_over(jid);
-        for progress in self.store.states(jid)?.into_iter().filter(|progress| ids.contains(&*progress.id)) {
+        for progress in
+            self.store.states(jid)?.into_iter().filter(|progress| ids.is_empty() || ids.contains(&*progress.id))
+        {
             outbox.room().await;
             let result = self.store.result(jid, &progress.id)?;
             outbox.push(Rc::new(Message::Progress(Progress { result, ..progress })));
@@ -284,9 +333,11 @@ impl Master {
 
     /// Whoever next holds this id must not be given the jobs of the last.
     pub(super) fn abandon_jobs(&'static self, id: &str) {
-        for (job, _, state) in self.open_jobs.jobs_of(id) {
-            let ending = if state == JobState::Waiting { JobState::Expired } else { JobState::Lost };
-            drop(self.mark(&job.jid, id, ending, Some("Its key was deleted")));
+        for id in [id, &syndic_target(id)] {
+            for (job, _, state) in self.open_jobs.jobs_of(id) {
+                let ending = if state == JobState::Waiting { JobState::Expired } else { JobState::Lost };
+                drop(self.mark(&job.jid, id, ending, Some("Its key was deleted")));
+            }
         }
     }
 

@@ -4,15 +4,15 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use natron_data::msgpack::{Pack, Packed};
-use natron_data::packed;
-use natron_ipc::JobState;
+use natron_data::{fields, packed};
+use natron_ipc::{JobState, syndic_of};
 use tokio::sync::oneshot;
 use tracing::Instrument;
 
 use super::Target;
 use crate::clock;
 use crate::daemon::Master;
-use crate::daemon::subscribers::Publish;
+use crate::daemon::subscribers::{Publish, RELAY};
 use crate::store::{Change, StoredJob};
 
 const TICK: Duration = Duration::from_millis(50);
@@ -125,10 +125,12 @@ impl Master {
         }
     }
 
-    async fn look(&'static self, job: &StoredJob, publish: &Rc<Publish>, id: &str, target: Target) -> Finding {
+    async fn look(&'static self, job: &Rc<StoredJob>, publish: &Rc<Publish>, id: &str, target: Target) -> Finding {
         let can_resend = || time_left(job).filter(|_| target.state == JobState::Delivered);
         if target.state == JobState::Waiting {
             return self.release_in_turn(job, id).await;
+        } else if let Some(finding) = self.look_behind_syndics(job, id).await {
+            return finding;
         } else if !self.subscribers.has(id) {
             return match can_resend() {
                 _ if self.is_connected(id) => Finding::Wait(job.timeout),
@@ -137,6 +139,8 @@ impl Master {
             };
         } else if self.subscribers.owes(id) {
             return Finding::Wait(job.timeout);
+        } else if target.state == JobState::Sent && syndic_of(id).is_some() {
+            return Finding::Move(JobState::Skipped, Some("It had `syndic_wait` to name its minions"));
         }
         match self.ask(id, "saltutil.find_job", [&job.jid], job.gather_timeout).await {
             Some(found) if found.view().is_map() && found.view().is_truthy() => Finding::Running,
@@ -176,15 +180,29 @@ impl Master {
         arg: impl Pack,
         timeout: Duration,
     ) -> Option<Packed> {
+        self.ask_through(&[id.to_owned()], id, function, arg, timeout).await
+    }
+
+    /// The same, by way of some syndics or of the minion's own connection.
+    pub(super) async fn ask_through(
+        &'static self,
+        ways: &[String],
+        id: &str,
+        function: &str,
+        arg: impl Pack,
+        timeout: Duration,
+    ) -> Option<Packed> {
         tracing::debug!("Asking {id} for {function}");
         let jid = clock::jid_at(self.clock.next());
         let (asker, answer) = oneshot::channel();
-        let load = packed! { "fun" => function, "arg" => arg, "tgt" => [id], "tgt_type" => "list", "jid" => jid, "ret" => "", "user" => "root" };
+        let load = fields! { "fun" => function, "arg" => arg, "tgt" => [id], "tgt_type" => "list", "jid" => jid, "ret" => "", "user" => "root" };
         self.open_jobs.questions.borrow_mut().insert(jid.clone(), (id.to_owned(), asker));
-        self.subscribers.send(id, &Publish::new(&load, clock::now()));
+        let relay = ways.iter().any(|way| syndic_of(way).is_some()).then(|| packed! {});
+        let publish = Publish::new(&load.with_some(RELAY, relay).finish(), clock::now());
+        ways.iter().for_each(|way| self.subscribers.send(way, &publish));
         // The minion's time runs from when the question has left.
         tokio::task::yield_now().await;
-        while self.subscribers.owes(id) {
+        while ways.iter().any(|way| self.subscribers.owes(way)) {
             tokio::time::sleep(4 * TICK).await;
         }
         let answer = tokio::time::timeout(timeout, answer).await;
