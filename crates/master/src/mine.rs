@@ -66,21 +66,14 @@ pub fn answer(
         functions.retain(|function| acl::names_function(&grants, function));
     }
 
-<<<<<<< HEAD
     // A fleet's entries share a few targets, and judging one may read the asker's grains or pillar.
     let mut verdicts = HashMap::new();
     let mut is_allowed = |entry: View<'_>| match (minion, entry.get("allow_tgt")) {
-        (Some(id), Some(tgt)) => {
-            let (tgt, kind) = (tgt.to_packed(), entry.text("allow_tgt_type").unwrap_or("glob"));
-            *verdicts.entry((tgt.bytes().to_vec(), kind.to_owned())).or_insert_with(|| {
-                select(config, store, &[id.to_owned()], &TargetSpec::new(tgt, kind), Asker::Minion)
-                    .is_ok_and(|found| !found.minions.is_empty())
-            })
-=======
-    let is_allowed = |entry: View<'_>| match (minion, entry.get("allow_tgt")) {
         (Some(_), Some(tgt)) => {
-            is_reader(&TargetSpec::new(tgt.to_packed(), entry.text("allow_tgt_type").unwrap_or("glob")))
->>>>>>> adf69f1 (Add salt-ssh)
+            let (tgt, kind) = (tgt.to_packed(), entry.text("allow_tgt_type").unwrap_or("glob"));
+            *verdicts
+                .entry((tgt.bytes().to_vec(), kind.to_owned()))
+                .or_insert_with(|| is_reader(&TargetSpec::new(tgt, kind)))
         }
         _ => true,
     };

@@ -25,9 +25,11 @@ pub enum Fact {
 }
 
 impl Fact {
-    pub const ALL: [Self; 7] = [Self::Keys, Self::Session, Self::Grains, Self::Pillar, Self::Mine, Self::Highstate, Self::Syndic];
+    pub const ALL: [Self; 7] =
+        [Self::Keys, Self::Session, Self::Grains, Self::Pillar, Self::Mine, Self::Highstate, Self::Syndic];
 
-    pub const OF_A_MINION: [Self; 6] = [Self::Session, Self::Grains, Self::Pillar, Self::Mine, Self::Highstate, Self::Syndic];
+    pub const OF_A_MINION: [Self; 6] =
+        [Self::Session, Self::Grains, Self::Pillar, Self::Mine, Self::Highstate, Self::Syndic];
 
     pub fn name(self) -> &'static str {
         ["keys", "session", "grains", "pillar", "mine", "highstate", "syndic"][self as usize]
