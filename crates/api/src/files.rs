@@ -39,6 +39,15 @@ pub struct Stamp {
     changed: (i64, i64),
 }
 
+impl Stamp {
+    /// As bytes that can be stored.
+    pub fn to_bytes(self) -> Vec<u8> {
+        [self.size, self.inode, self.changed.0.cast_unsigned(), self.changed.1.cast_unsigned()]
+            .map(u64::to_le_bytes)
+            .concat()
+    }
+}
+
 impl From<&std::fs::Metadata> for Stamp {
     fn from(file: &std::fs::Metadata) -> Self {
         Self { size: file.len(), inode: file.ino(), changed: (file.ctime(), file.ctime_nsec()) }

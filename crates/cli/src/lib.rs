@@ -30,7 +30,7 @@ use natron_data::{Diagnostic, error, punctuation};
 
 use crate::program::Program;
 
-const PROGRAMS: [Program; 10] = [
+const PROGRAMS: [Program; 11] = [
     call::PROGRAM,
     fleet::exec::PROGRAM,
     fleet::run::PROGRAM,

@@ -104,6 +104,13 @@ impl MinionConfig {
         Ok(Self { pillar: written.get_dict("pillar").unwrap_or_default(), ..Self::typed(options, conf_dir, root_dir)? })
     }
 
+    /// The same configuration from its `opts`, in another process.
+    pub fn from_opts(opts: Dict) -> Result<Self> {
+        let options = Options { all: opts, warnings: Vec::new() };
+        let (conf_dir, root_dir) = (options.path("config_dir")?, options.optional_text("root_dir")?);
+        Self::typed(options, conf_dir, absolute(root_dir.as_deref().unwrap_or("/").as_ref())?)
+    }
+
     /// This configuration with a master's options for state trees over it, as its `_master_opts` gives them. The two
     /// share `opts`.
     pub fn under_master(&self, served: &Dict) -> Result<Self> {

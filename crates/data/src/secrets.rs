@@ -36,7 +36,7 @@ pub fn sounds_secret(key: &str) -> bool {
 }
 
 /// A key, a long random word, or an address with a password in it.
-fn looks_secret(text: &str) -> bool {
+pub fn looks_secret(text: &str) -> bool {
     let is_random = |word: &str| {
         word.len() >= 20
             && word.contains(|c: char| c.is_ascii_digit())
@@ -53,15 +53,22 @@ fn looks_secret(text: &str) -> bool {
 /// Each line of each text and number.
 pub fn all(data: &Dict) -> HashSet<String> {
     let mut lines = HashSet::default();
-    visit(data, |value, _| lines.extend(value.to_str().lines().map(|line| line.trim().to_owned())));
+    visit(data, Origins::Known, |value, _| lines.extend(value.to_str().lines().map(|line| line.trim().to_owned())));
     lines.remove("");
     lines
 }
 
-/// What looks like a secret, is under a key that sounds like one, or came from no file of the tree.
-pub fn likely_secrets(pillar: &Dict) -> HashSet<String> {
+/// Whether pillar's values still say which file set them. Those that a master has sent do not.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Origins {
+    Known,
+    Lost,
+}
+
+/// What looks like a secret, is under a key that sounds like one, or is known to come from no file of the tree.
+pub fn likely_secrets(pillar: &Dict, origins: Origins) -> HashSet<String> {
     let mut secrets = HashSet::default();
-    visit(pillar, |value, is_marked| {
+    visit(pillar, origins, |value, is_marked| {
         if is_marked || value.as_str().is_some_and(looks_secret) {
             secrets.extend(spellings(&value.to_str()).into_iter().filter(|text| text.len() >= SHORTEST));
         }
@@ -70,7 +77,11 @@ pub fn likely_secrets(pillar: &Dict) -> HashSet<String> {
 }
 
 /// Shows `see` each text and number, and whether a key above it marks it as a secret.
-fn visit(data: &Dict, mut see: impl FnMut(&Value, bool)) {
+fn visit(data: &Dict, origins: Origins, mut see: impl FnMut(&Value, bool)) {
+    // At the top, `salt` is a formula's name.
+    let is_marked = |key: &Value, span: Span, is_top: bool| {
+        (origins == Origins::Known && !span.is_known()) || (sounds_secret(&key.to_str()) && !(is_top && *key == "salt"))
+    };
     let mut pending = Vec::new();
     for (key, value, span) in data.spanned() {
         pending.push((value, is_marked(&key, span, true), 0));
@@ -90,11 +101,6 @@ fn visit(data: &Dict, mut see: impl FnMut(&Value, bool)) {
     }
 }
 
-/// At the top, `salt` is a formula's name.
-fn is_marked(key: &Value, span: Span, is_top: bool) -> bool {
-    !span.is_known() || (sounds_secret(&key.to_str()) && !(is_top && *key == "salt"))
-}
-
 /// Each line of a secret, as it is and as the usual filters write it.
 fn spellings(secret: &str) -> Vec<String> {
     let escaped = |line: &str| [line.replace('\\', "\\\\").replace('"', "\\\""), line.replace('\'', "''"), line.into()];
@@ -110,7 +116,7 @@ pub struct Redactor {
 impl Redactor {
     pub fn of(pillar: &Dict) -> Self {
         let mut texts = HashSet::default();
-        visit(pillar, |value, is_marked| {
+        visit(pillar, Origins::Known, |value, is_marked| {
             // A port is not worth hiding, but a PIN is.
             if is_marked || value.as_str().is_some() || value.to_str().len() > 5 {
                 texts.extend(spellings(&value.to_str()).into_iter().filter(|text| text.len() >= SHORTEST));

@@ -52,6 +52,11 @@ impl Chunk {
         [&*self.module, &self.function].join(".")
     }
 
+    /// Whether it runs only when another state changes, or is about to.
+    pub fn runs_only_to_react(&self) -> bool {
+        ["onchanges", "onchanges_any", "prereq"].iter().any(|keyword| self.low.flag(keyword))
+    }
+
     pub fn sls(&self) -> Option<Str> {
         self.low.get_str("__sls__")
     }

@@ -17,4 +17,4 @@ mod run;
 pub use chunk::Chunk;
 pub use compile::{Catalog, CompileOptions, Dependency, Passes, Program, check_shape, compile};
 pub use options::ChunkOptions;
-pub use run::{Child, Executor, PendingStore, Reacted, Replay, RunOptions, Runner, pending_change, succeeded};
+pub use run::{Child, Executor, PendingStore, Reacted, Replay, RunOptions, Runner, Subset, pending_change, succeeded};

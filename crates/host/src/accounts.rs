@@ -214,6 +214,7 @@ impl Host {
     fn plan_account<T: Account>(&self, name: &str, account: Option<T>) {
         if let Some(mut preview) = self.preview() {
             T::plans(&mut preview.accounts).insert(name.to_owned(), account.map(Rc::new));
+            preview.tally.others += 1;
         }
     }
 

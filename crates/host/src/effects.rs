@@ -17,12 +17,12 @@ impl Host {
     /// As [`Host::perform`], with a stand-in that a preview calls in the command's place. It records what would come of
     /// the command, or fails where the command would.
     pub fn perform_or_foresee(&self, command: &Command, foresee: impl FnOnce() -> Result<()>) -> Result<()> {
-        if self.is_preview() { foresee() } else { self.perform(command) }
+        if self.passes_over() { foresee() } else { self.perform(command) }
     }
 
     /// Does something that a preview can neither hold nor take back, such as telling a daemon. A preview passes over it.
     pub fn side_effect(&self, effect: impl FnOnce() -> Result<()>) -> Result<()> {
-        if self.is_preview() { Ok(()) } else { effect() }
+        if self.passes_over() { Ok(()) } else { effect() }
     }
 
     /// Makes changes in memory and then forgets them, to learn whether they would succeed before any is really made.
@@ -35,7 +35,7 @@ impl Host {
 
     /// Records what a command would leave in a file. Outside a preview it does nothing.
     pub fn foresee_file(&self, path: impl AsRef<Path>, content: &[u8]) -> Result<()> {
-        if self.is_preview() { self.write(path, content) } else { Ok(()) }
+        if self.passes_over() { self.write(path, content) } else { Ok(()) }
     }
 
     /// Whether another program would find at a path what this job does. It may not, once a preview has written there.
@@ -62,7 +62,7 @@ impl Host {
 
     /// Gives a value to one of the kernel's files, which cannot be replaced as others are. Undo does not take it back.
     pub fn write_kernel_file(&self, path: &Path, text: &str) -> Result<()> {
-        if self.is_preview() || self.fake.is_some() {
+        if self.passes_over() || self.fake.is_some() {
             return self.write(path, text.as_bytes());
         }
         let file = std::fs::File::options().write(true).truncate(true).open(path);

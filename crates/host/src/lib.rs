@@ -27,6 +27,7 @@ pub use crypt::{crypt, htpasswd_hash};
 pub use daemon::{release_memory, survive_signals};
 pub use files::{Attributes, Content, FileKind, Metadata, Reader, failure};
 pub use local_api::ApiRequest;
+pub use preview::Tally;
 pub use process::{Command, Output};
 pub use system::{FileSystemUsage, Protocol, TempDir, TempPath, page_size};
 

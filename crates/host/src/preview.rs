@@ -28,6 +28,15 @@ pub(crate) struct Preview {
     pub accounts: accounts::Planned,
     /// What is not in files or accounts, by its kind and name.
     facts: BTreeMap<&'static str, BTreeMap<String, Value>>,
+    pub tally: Tally,
+}
+
+/// How many changes of each kind a preview has met.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Tally {
+    pub files: u64,
+    /// Commands, accounts and the like, which undo cannot take back.
+    pub others: u64,
 }
 
 impl Host {
@@ -64,6 +73,7 @@ impl Host {
     pub fn doubt(&self, reason: &str) {
         if let Some(mut preview) = self.preview() {
             preview.files.doubt = Some(reason.to_owned());
+            preview.tally.others += 1;
         }
     }
 
@@ -87,12 +97,22 @@ impl Host {
     pub fn foresee(&self, kind: &'static str, name: &str, value: Value) {
         if let Some(mut preview) = self.preview() {
             preview.facts.entry(kind).or_default().insert(name.to_owned(), value);
+            preview.tally.others += 1;
         }
     }
 
     /// What [`Host::foresee`] has recorded of one kind, by name.
     pub fn foreseen(&self, kind: &'static str) -> BTreeMap<String, Value> {
         self.preview().and_then(|preview| preview.facts.get(kind).cloned()).unwrap_or_default()
+    }
+
+    pub fn tally(&self) -> Tally {
+        self.preview().map(|preview| preview.tally).unwrap_or_default()
+    }
+
+    /// Says whether this is a preview, which then counts one more change that it does not make.
+    pub(crate) fn passes_over(&self) -> bool {
+        self.preview().map(|mut preview| preview.tally.others += 1).is_some()
     }
 
     pub(crate) fn preview(&self) -> Option<RefMut<'_, Preview>> {

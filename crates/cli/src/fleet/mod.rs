@@ -14,7 +14,7 @@ use std::time::Duration;
 
 use natron_config::MasterConfig;
 use natron_data::msgpack::Packed;
-use natron_data::{Dict, Result, bail, error};
+use natron_data::{Dict, Result, error};
 use natron_ipc::TargetSpec;
 use nix::unistd::{self, User};
 
@@ -62,7 +62,10 @@ impl<'a> Invocation<'a> {
     }
 
     fn duration(&self, key: &str) -> Result<Option<Duration>, Failure> {
-        self.text(key).map(|text| duration(&text)).transpose().map_err(|problem| self.misuse(&problem))
+        self.text(key)
+            .map(|text| natron_api::words::duration(&text))
+            .transpose()
+            .map_err(|problem| self.misuse(&problem))
     }
 
     fn args(&self, words: &[String]) -> natron_api::Args {
@@ -101,33 +104,5 @@ fn user() -> String {
         Some(name) => format!("sudo_{}", name.replace('.', "_")),
         None if me.is_root() => "root".to_owned(),
         None => User::from_uid(me).ok().flatten().map_or_else(|| me.to_string(), |user| user.name),
-    }
-}
-
-/// Seconds, or parts such as `1h30m`.
-fn duration(text: &str) -> Result<Duration> {
-    let part = |part: &str| {
-        let unit = [('s', 1.0), ('m', 60.0), ('h', 3600.0), ('d', 86400.0)]
-            .into_iter()
-            .find(|(letter, _)| part.ends_with(*letter));
-        let number: f64 = part[..part.len() - usize::from(unit.is_some())].trim().parse().ok()?;
-        (number >= 0.0).then_some(number * unit.map_or(1.0, |(_, seconds)| seconds))
-    };
-    match text.split_inclusive(['s', 'm', 'h', 'd']).map(part).sum::<Option<f64>>().filter(|_| !text.is_empty()) {
-        Some(seconds) if seconds <= 366.0 * 86400.0 => Ok(Duration::from_secs_f64(seconds)),
-        Some(_) => bail!("`{text}` is past the limit of a year"),
-        None => bail!("`{text}` is not a length of time, such as 90, 10m or 1h30m"),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn lengths_of_time_are_read_or_refused() {
-        let seconds = |text| duration(text).ok().map(|length| length.as_secs_f64());
-        assert_eq!(["90", "0.5", "10m", "1h30m", "2d"].map(seconds), [90.0, 0.5, 600.0, 5400.0, 172_800.0].map(Some));
-        assert_eq!(["", "m", "-1", "10ms", "nan", "inf", "十分", "9999d"].map(seconds), [None; 8]);
     }
 }

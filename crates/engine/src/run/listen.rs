@@ -32,7 +32,10 @@ pub(super) fn react(runner: &Runner<'_>) -> Vec<(Chunk, Record)> {
         }
     }
     let mut reactions = Vec::new();
-    for node in listeners {
+    let only = runner.caller.options.only.as_ref();
+    for node in
+        listeners.into_iter().filter(|node| only.is_none_or(|only| only.reactors.contains(&chunks[*node].tag())))
+    {
         let chunk = at_end(&chunks[node], "mod_watch", "listener");
         let record = runner.caller.apply(&chunk, None).late_if(is_late(node));
         // A module that cannot react never will.

@@ -14,6 +14,7 @@ mod verdict;
 
 use std::borrow::Cow;
 use std::cell::RefCell;
+use std::collections::BTreeSet;
 
 use crate::graph::Edge;
 use natron_api::{Args, CurrentState, Inspection, Outcome, Progress};
@@ -115,6 +116,15 @@ pub struct RunOptions {
     pub disabled: Vec<String>,
     /// From `global_state_conditions`: a module, a function or `*`, and whether this minion meets its condition.
     pub conditions: Vec<(String, bool)>,
+    pub only: Option<Subset>,
+}
+
+/// Part of a program, by the tags of its states. The rest count as done, and have no results.
+#[derive(Clone, Debug, Default)]
+pub struct Subset {
+    pub states: BTreeSet<String>,
+    /// These run only to react. A reaction of any other stays owed.
+    pub reactors: BTreeSet<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -247,6 +257,10 @@ impl<'a> Runner<'a> {
             return;
         }
         let verdict = self.disabled(chunk).map_or_else(|| self.verdict(node), Verdict::Skip);
+        if self.is_left_out(node, &verdict) {
+            self.records[node] = Some(Record { ran: true, ..self.caller.refusal(Outcome::unchanged("")) });
+            return;
+        }
         if self.program.graph.is_check(node) && !matches!(verdict, Verdict::Skip(_)) {
             self.records[node] = Some(self.check(chunk, verdict));
             return;
@@ -277,6 +291,18 @@ impl<'a> Runner<'a> {
             Ok(child) => self.children.push((node, child)),
             Err(problem) => self.finish(node, self.caller.refusal(problem.at(chunk.span).into())),
         }
+    }
+
+    fn is_left_out(&self, node: usize, verdict: &Verdict) -> bool {
+        let Some(Subset { states, reactors }) = &self.caller.options.only else { return false };
+        let chunk = self.chunk(node);
+        let is_reacting = match verdict {
+            Verdict::React(_) => true,
+            Verdict::Run => chunk.runs_only_to_react() && !self.program.graph.is_check(node),
+            Verdict::Skip(_) => false,
+        };
+        let is_wanted = states.contains(&chunk.tag()) || (is_reacting && reactors.contains(&chunk.tag()));
+        !is_wanted
     }
 
     /// For a `prereq`: whether the state is about to change, by itself or in its reaction to `watch`.

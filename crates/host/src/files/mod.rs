@@ -339,6 +339,7 @@ impl Host {
 
     fn try_change(&self, path: &Path, change: Change<'_>) -> io::Result<()> {
         if let Some(mut preview) = self.preview() {
+            preview.tally.files += 1;
             return preview.files.change(path, change);
         }
         self.changes.count_write();

@@ -33,7 +33,12 @@ impl Masker {
     pub fn new(pillar: &Dict, grains: &Dict, sources: Vec<Rc<Written>>) -> Self {
         let grain_texts = secrets::all(grains);
         let grain_words = grain_texts.iter().flat_map(|text| written::words(text)).map(str::to_owned).collect();
-        Self { values: secrets::all(pillar), secrets: secrets::likely_secrets(pillar), sources, grain_words }
+        Self {
+            values: secrets::all(pillar),
+            secrets: secrets::likely_secrets(pillar, secrets::Origins::Known),
+            sources,
+            grain_words,
+        }
     }
 
     /// A line of a file, or other text whose source line is not known.

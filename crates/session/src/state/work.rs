@@ -365,6 +365,7 @@ impl<'a> Work<'a> {
             max_parallel: max_parallel.filter(|most| *most > 0),
             disabled: session.disabled_states(),
             conditions,
+            only: None,
         })
     }
 }
