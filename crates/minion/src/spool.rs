@@ -3,7 +3,7 @@
 //! A job only writes here, so a returner that is down cannot delay it.
 
 use std::collections::BTreeMap;
-use std::fs::File;
+use std::fs::{self, File};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::Write;
 use std::path::PathBuf;
@@ -92,6 +92,11 @@ impl<'a> Spool<'a> {
             turn.lock().map_err(|cause| failure("lock", &directory, &cause))?;
         } else if turn.try_lock().is_err() {
             return Ok(());
+        }
+        if let Err(problem) = session.check_returner(returner) {
+            // Any user may name any returner, so what waited for each name would have no limit.
+            tracing::error!("The returner `{returner}` gets no results: {problem}");
+            return fs::remove_dir_all(&directory).map_err(|cause| failure("remove", &directory, &cause));
         }
         // `--return_config` and `--return_kwargs` may name another server, which is up or down by itself.
         let mut destinations = BTreeMap::<_, Vec<_>>::new();

@@ -8,7 +8,7 @@ use natron_python::catalog;
 use crate::Session;
 
 impl Session {
-    fn listed_modules(&self, option: &str) -> Vec<String> {
+    pub(crate) fn listed_modules(&self, option: &str) -> Vec<String> {
         Vec::from_iter(self.config.opts.get(option).filter(Value::is_truthy).iter().flat_map(words::list))
     }
 

@@ -9,8 +9,8 @@ use std::time::Duration;
 
 use natron_api::{Args, words};
 use natron_data::json::{self, DumpOptions};
-use natron_data::{Dict, Result, Value, bail, error};
-use natron_python::{Declaration, Kind, Lookup};
+use natron_data::{Diagnostic, Dict, Result, Value, bail, error};
+use natron_python::{Declaration, Kind, Lookup, catalog};
 use natron_servers::ReturnerDatabase;
 
 use crate::Session;
@@ -18,6 +18,20 @@ use crate::Session;
 pub(crate) const BUILT_IN: &[&str] = &["mysql", "pgjsonb", "postgres", "rawfile_json", "syslog"];
 
 impl Session {
+    /// Fails if it is of no use to keep results for this name. One that is here and does not load may yet be mended.
+    pub fn check_returner(&self, name: &str) -> Result<()> {
+        let is_it = |stem: &String| stem == name || catalog::module_in_file(Kind::Returners, stem) == name;
+        if self.listed_modules("disable_returners").iter().any(is_it) {
+            bail!("`disable_returners` names it");
+        }
+        let is_here = !matches!(self.python_returner(name, "returner"), Ok(None)) || self.has_returner(name);
+        if is_here { Ok(()) } else { Err(no_such_returner()) }
+    }
+
+    fn has_returner(&self, name: &str) -> bool {
+        BUILT_IN.contains(&name) || self.python().has_module(Kind::Returners, name)
+    }
+
     /// `ret` has Salt's fields, such as `id`, `jid`, `fun` and `return`, and may have `ret_config` and `ret_kwargs`.
     pub fn send_to_returner(&self, name: &str, ret: &Dict) -> Result<()> {
         if self.python_returner(name, "returner")?.is_some() {
@@ -97,13 +111,8 @@ impl Session {
                 let names = "host port user pass db connect_timeout sslmode sslcert sslkey sslrootcert sslcrl";
                 options("returner.pgjsonb", names)?
             }
-            _ if BUILT_IN.contains(&name) || self.python().has_module(Kind::Returners, name) => {
-                bail!("it has no function `{function}`")
-            }
-            _ => {
-                let problem = error!("there is no such returner");
-                return Err(problem.hint("if it is the tree's own, run saltutil.sync_returners"));
-            }
+            _ if self.has_returner(name) => bail!("it has no function `{function}`"),
+            _ => return Err(no_such_returner()),
         };
         Ok(ReturnerDatabase { ctx: self, options, is_mysql: name == "mysql" })
     }
@@ -125,6 +134,10 @@ impl Session {
         options.update(&ret.get_dict("ret_kwargs").unwrap_or_default());
         Ok(options)
     }
+}
+
+fn no_such_returner() -> Diagnostic {
+    error!("there is no such returner").hint("if it is the tree's own, run saltutil.sync_returners")
 }
 
 fn as_json(ret: &Dict) -> Result<String> {
