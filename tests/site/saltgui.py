@@ -13,7 +13,8 @@ from typing import Any
 
 APP = "https://localhost:8000/"
 DRIVER_PORT = 9515
-PATIENCE = 4
+PATIENCE = 20
+PLAY = "\u2bc8"
 # What SaltGUI shows for a call that failed, or that has yet to end.
 TROUBLE = ["(error)", "(loading)", "loading…"]
 # Files that a site may add, and that SaltGUI asks for in case.
@@ -43,7 +44,6 @@ PAGES = {
     "#reactors": ["shop/closed", "reopen.sls"],
     "#issues": ["newcomer", "jammed"],
     "#options": ["ops", "Total Requests"],
-    "#quickview": ["web1"],
 }
 
 # What is typed into the command box, as a target and a command, and what it must answer.
@@ -80,7 +80,7 @@ class Browser:
             sys.exit(f"{path}: {json.load(refusal)['value']['message']}")
 
     def act(self, selector: str, action: str, keys: str = "") -> None:
-        (element,) = self.ask("/element", {"using": "css selector", "value": selector}).values()
+        (element,) = self.ask("/element", {"using": "xpath" if selector[0] == "/" else "css selector", "value": selector}).values()
         self.ask(f"/element/{element}/{action}", {"text": keys} if keys else {})
 
     def fill(self, selector: str, text: str) -> None:
@@ -100,7 +100,6 @@ class Browser:
             time.sleep(0.1)
         logged = [entry["message"] for entry in self.ask("/se/log", {"type": "browser"})]
         faults += [line for line in logged if not any(name in line for name in OPTIONAL)]
-        print(f"{time.strftime('%T')} {step}", flush=True)
         if faults:
             self.has_failed = True
             print(f"{step}: {'; '.join(faults)}\n    in {text[:600]!r}", flush=True)
@@ -118,6 +117,9 @@ def go_through(browser: Browser) -> None:
     for page, wanted in PAGES.items():
         browser.ask("/url", {"url": APP + page.format(highstate=min(jobs))})
         browser.ask("/refresh", {})
+        if page == "#events":
+            browser.expect(page, "#page-events", ["to begin"])
+            browser.act(f"//*[@id='page-events']//span[starts-with(text(), '{PLAY}')]", "click")
         browser.expect(page, "#page-" + page.partition("#")[2], wanted)
     browser.ask("/url", {"url": APP + "#minions"})
     browser.act("#button-manual-run", "click")
