@@ -82,7 +82,7 @@ impl Program {
 }
 
 /// Gives options that the command line left out the values in a program's section of a Saltfile.
-fn apply_saltfile(program: &str, flags: &[Flag], options: &Dict) -> Result<()> {
+pub(crate) fn apply_saltfile(program: &str, flags: &[Flag], options: &Dict) -> Result<()> {
     let named = options.get_str("saltfile").map(|path| PathBuf::from(&*path));
     let named = named.or_else(|| std::env::var_os("SALT_SALTFILE").map(PathBuf::from));
     let usual = || [PathBuf::from("Saltfile"), expand_home("~/.salt/Saltfile")].into_iter().find(|path| path.is_file());

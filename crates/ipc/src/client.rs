@@ -267,6 +267,11 @@ impl Client {
         let call = Call { family, function: function.to_owned(), arguments: Packed::from_value(arguments)? };
         self.ask_for_value(Request::Call { call, wait })
     }
+
+    /// Has the master run a job on a roster's hosts, and gives each one's result by its id.
+    pub fn call_over_ssh(&mut self, call: crate::SshCall) -> Result<Packed> {
+        self.ask_for_value(Request::Ssh(call))
+    }
 }
 
 impl Listener for Client {

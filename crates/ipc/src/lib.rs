@@ -26,5 +26,5 @@ pub use job::{
     BATCH, BATCH_PLAN, BATCH_STOP, JobSpec, JobState, PROGRESS, Progress, Published, TargetSpec, retcode, syndic_of,
     syndic_target,
 };
-pub use master::{Call, Event, Family, HOOK, MASK};
+pub use master::{Call, Event, Family, HOOK, MASK, SshCall};
 pub use rollout::{Batching, Omission, Rollout, Update, batch_width};

@@ -76,6 +76,8 @@ pub enum Request {
     RereadKeys(Vec<String>),
     /// Writes changes to the store, each in the store's own format.
     Commit(Vec<Packed>),
+    /// Runs a job on a roster's hosts, and gives their results.
+    Ssh(SshCall),
 }
 
 impl Request {
@@ -97,6 +99,7 @@ impl Request {
             Self::Fire(_) => "fire an event",
             Self::RereadKeys(_) => "read keys again",
             Self::Commit(_) => "change the store",
+            Self::Ssh(_) => "run a job over SSH",
         }
     }
 }
@@ -147,6 +150,15 @@ impl Family {
             Self::Wheel => format!("salt/wheel/{jid}"),
         }
     }
+}
+
+/// A command of the API's `ssh` client.
+#[derive(Serialize, Deserialize)]
+pub struct SshCall {
+    /// A raw command is a `cmd.run` here, which is what grants and the blacklist take it for.
+    pub job: JobSpec,
+    /// The caller's other fields, such as `ssh_user` and `raw_shell`. They are not yet checked.
+    pub options: Packed,
 }
 
 /// A call of a runner or a wheel function.

@@ -10,7 +10,7 @@ use natron_data::msgpack::Packed;
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
-use crate::master::{Call, Event};
+use crate::master::{Call, Event, SshCall};
 
 #[derive(Serialize, Deserialize)]
 pub enum Task {
@@ -45,6 +45,12 @@ pub enum Task {
     /// Runs the engine at this place in the option `engines`, until it ends.
     Engine {
         index: usize,
+    },
+    /// With the caller's grants, unless they may do anything.
+    Ssh {
+        call: SshCall,
+        user: String,
+        grants: Option<Packed>,
     },
     CheckPassword {
         eauth: String,

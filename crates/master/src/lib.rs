@@ -6,7 +6,7 @@
 #![forbid(unsafe_code)]
 
 mod access;
-mod acl;
+pub mod acl;
 mod autosign;
 mod daemon;
 mod inherit;
@@ -18,6 +18,7 @@ pub mod store;
 use std::fmt::Display;
 use std::path::Path;
 
+pub use access::peer_may_run;
 pub use daemon::{may_fire, serve};
 use natron_api::events::{fits, fits_regex};
 use natron_config::MasterConfig;

@@ -47,6 +47,19 @@ pub fn get(
     answer(config, query, minion, ids, &is_reader, &|id| store.fact(Fact::Mine, id))
 }
 
+fn functions(query: View<'_>) -> Vec<&str> {
+    let fun = query.field("fun");
+    let mut functions: Vec<_> = fun.as_str().map_or_else(|| fun.texts().collect(), |names| names.split(',').collect());
+    functions.sort_unstable();
+    functions.dedup();
+    functions
+}
+
+/// Whether the answer has each function's results under its name.
+pub fn is_grouped(query: View<'_>) -> bool {
+    query.field("fun").is_list() || functions(query).len() > 1
+}
+
 /// Answers `fun` from the mines of `ids`. A minion that asks sees only what `mine_get` and each entry's owner allow it.
 pub fn answer(
     config: &MasterConfig,
@@ -56,11 +69,7 @@ pub fn answer(
     is_reader: &dyn Fn(&TargetSpec) -> bool,
     mine_of: &dyn Fn(&str) -> Result<Option<Packed>>,
 ) -> Result<Packed> {
-    let fun = query.field("fun");
-    let mut functions: Vec<_> = fun.as_str().map_or_else(|| fun.texts().collect(), |names| names.split(',').collect());
-    functions.sort_unstable();
-    functions.dedup();
-    let is_grouped = fun.is_list() || functions.len() > 1;
+    let (mut functions, is_grouped) = (functions(query), is_grouped(query));
     if let Some(id) = minion.filter(|_| config.opts.contains("mine_get")) {
         let grants = acl::minion_grants(config, "mine_get", id);
         functions.retain(|function| acl::names_function(&grants, function));

@@ -135,7 +135,7 @@ pub use diff::{pieces_with_context as diff_lines, unified as unified_diff};
 pub use file::generated::GeneratedFile;
 pub use file::paths::expand as expand_home;
 pub use file::paths::matching as matching_paths;
-pub use orchestrate::ask_own_master;
+pub use orchestrate::{OverSsh, ask_own_master};
 pub use source::{tls_client, without_password};
 pub use textfile::TextFile;
 pub use words::split as split_words;

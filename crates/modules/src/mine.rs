@@ -59,9 +59,17 @@ fn get(
     /// Leave out this minion's own result.
     #[default(false)]
     exclude_minion: bool,
+    /// Under `salt-ssh`, False leaves out the roster's hosts.
+    ssh_minions: Option<bool>,
+    /// Under `salt-ssh`, True adds the minions of the master on its machine.
+    regular_minions: Option<bool>,
 ) -> Result<Dict> {
     if let Some(master) = ctx.master() {
-        let found = master.request("_mine_get", dict! { "tgt" => tgt, "fun" => fun, "tgt_type" => tgt_type })?;
+        let query = dict! { "tgt" => tgt, "fun" => fun, "tgt_type" => tgt_type };
+        for (name, wanted) in [("ssh_minions", ssh_minions), ("regular_minions", regular_minions)] {
+            wanted.into_iter().for_each(|wanted| query.insert(name, wanted));
+        }
+        let found = master.request("_mine_get", query)?;
         let found = found.as_dict().ok_or_else(|| error!("the master failed to read the mine"))?;
         if exclude_minion && let Some(id) = ctx.opts().get("id") {
             found.remove(&id);

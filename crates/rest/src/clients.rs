@@ -5,10 +5,10 @@ use std::time::Duration;
 use natron_api::{Args, Params, Unsupported};
 use natron_data::msgpack::Packed;
 use natron_data::{Dict, Result, Value, dict};
-use natron_ipc::{Batching, Client, Family, JobSpec, TargetSpec, clock};
+use natron_ipc::{Batching, Client, Family, JobSpec, SshCall, TargetSpec, clock};
 
-pub(crate) const CLIENTS: [&str; 8] =
-    ["local", "local_async", "local_batch", "local_subset", "runner", "runner_async", "wheel", "wheel_async"];
+pub(crate) const CLIENTS: [&str; 9] =
+    ["local", "local_async", "local_batch", "local_subset", "runner", "runner_async", "ssh", "wheel", "wheel_async"];
 
 /// A command for minions. As in Salt, other fields mean nothing.
 #[derive(Params)]
@@ -43,6 +43,7 @@ pub(crate) fn run(master: &mut Client, client: &str, command: Dict) -> Result<Ve
     let command = Args { positional: Vec::new(), named: command };
     match client.split_once('_').unwrap_or((client, "")) {
         ("local", manner) => command.bind::<Local>()?.run(master, manner),
+        ("ssh", _) => Ok(vec![command.bind::<Ssh>()?.run(master)?]),
         (family, manner) => {
             let family = if family == "runner" { Family::Runner } else { Family::Wheel };
             Ok(vec![on_master(master, family, command.bind()?, manner != "async")?])
@@ -96,6 +97,34 @@ impl Local {
             "batch" => results.items().into_iter().map(|(id, result)| dict! { id => result }.into()).collect(),
             _ => vec![results.into()],
         })
+    }
+}
+
+/// A command for a roster's hosts. The master picks, from the other fields, the options that a caller may set.
+#[derive(Params)]
+struct Ssh {
+    tgt: Value,
+    fun: String,
+    arg: Vec<Value>,
+    kwarg: Option<Dict>,
+    #[default("glob")]
+    tgt_type: String,
+    #[default(false)]
+    raw_shell: bool,
+    options: natron_api::Extra,
+}
+
+impl Ssh {
+    fn run(self, master: &mut Client) -> Result<Value> {
+        let target_spec = TargetSpec::new(Packed::from_value(&self.tgt)?, &self.tgt_type);
+        let job = if self.raw_shell {
+            let line = self.arg.iter().fold(self.fun, |line, word| format!("{line} {word}"));
+            JobSpec::new(target_spec, "cmd.run", &Args::of([line]))?
+        } else {
+            JobSpec::new(target_spec, &self.fun, &Args { positional: self.arg, named: self.kwarg.unwrap_or_default() })?
+        };
+        self.options.0.insert("raw_shell", self.raw_shell);
+        master.call_over_ssh(SshCall { job, options: Packed::from_value(&self.options.0.into())? })?.view().value()
     }
 }
 

@@ -25,6 +25,7 @@ mod salt;
 mod sdb;
 mod session;
 mod site;
+mod ssh;
 mod state;
 mod survey;
 mod wheel;
@@ -67,6 +68,7 @@ const RUNNERS: &[Module] = &[
     salt::MODULE,
     site::SALTUTIL,
     sdb::MODULE,
+    ssh::MODULE,
     state::MODULE,
     survey::MODULE,
     salt::TEST,

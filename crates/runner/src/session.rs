@@ -10,7 +10,7 @@ use natron_data::{Diagnostic, Dict, Result, Value, bail, dict};
 use natron_ipc::{Batching, Client, JobSpec};
 use natron_session::{Seed, Session};
 
-use crate::{Family, Runner, mine, seconds, target_spec};
+use crate::{Family, Runner, mine, seconds, ssh, target_spec};
 
 /// What functions that run on the master's own machine can ask of it.
 struct ThisMaster(Runner, Listeners);
@@ -129,7 +129,12 @@ fn minion_job(runner: &Runner, fields: Dict) -> Result<(JobSpec, Batching)> {
 }
 
 fn gather(runner: &Runner, fields: Dict) -> Result<Value> {
+    let ssh_options = fields.get_dict("ssh");
+    fields.remove("ssh");
     let (job_spec, batching) = minion_job(runner, fields)?;
+    if let Some(options) = ssh_options {
+        return ssh::gather(runner, &job_spec, &batching, &options).map(Value::from);
+    }
     runner.master()?.gather(&job_spec, &batching).map(Value::from)
 }
 

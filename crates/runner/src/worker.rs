@@ -13,7 +13,7 @@ use natron_ipc::worker::{FromWorker, Outcome, PillarTask, Recalled, Task};
 use rustix::process::{Signal, set_parent_process_death_signal};
 use serde_bytes::ByteBuf;
 
-use crate::{Runner, password, pillar, react, returners};
+use crate::{Runner, password, pillar, react, returners, ssh};
 
 /// `start` takes the master's options. Then each task is done in turn, until the master closes the socket.
 pub fn serve_tasks(master: UnixStream, start: impl FnOnce(&MasterConfig) -> Result<()>) -> Result<()> {
@@ -53,6 +53,7 @@ pub fn perform(config: &MasterConfig, task: Task) -> Result<Outcome> {
             returners::drain(&runner_for("root"), &returner, is_for_events, &directory).map(|()| Value::None)?
         }
         Task::Engine { index } => run_engine(&runner_for("root"), index).map(|()| Value::None)?,
+        Task::Ssh { call, user, grants } => ssh::serve(&runner_for(&user), call, grants)?.into(),
         Task::CheckPassword { eauth, username, password } => {
             return Ok(match password::check(&runner_for("root"), &eauth, &username, &password)? {
                 Some(groups) => Outcome::Authenticated { groups },

@@ -2,7 +2,7 @@
 
 use natron_api::{Extra, Rest, Unsupported, function};
 use natron_data::{Dict, Result, Value, dict, error};
-use natron_modules::ask_own_master;
+use natron_modules::{OverSsh, ask_own_master};
 
 use crate::Session;
 
@@ -72,14 +72,18 @@ pub(crate) fn cmd(
     _ret: Unsupported,
     /// The function's named arguments.
     kwarg: Option<Dict>,
-    _ssh: Unsupported,
+    over_ssh: OverSsh,
     /// How many minions run it at a time, or what share of them, as in `10%`.
     batch: Option<String>,
     /// Run it on this many minions, chosen at random.
     subset: Option<usize>,
+    /// Start no more of a batch once a minion fails.
+    #[default(false)]
+    failhard: bool,
 ) -> Result<Dict> {
     let fields = dict! { "tgt" => tgt, "tgt_type" => tgt_type, "fun" => fun, "arg" => arg, "kwarg" => kwarg };
-    fields.update(&dict! { "timeout" => timeout, "batch" => batch, "subset" => subset });
+    fields.update(&dict! { "timeout" => timeout, "batch" => batch, "subset" => subset, "failhard" => failhard });
+    over_ssh.mark(&fields);
     let reports = ask_own_master(session, "_gather", fields)?.as_dict().map(Dict::items).unwrap_or_default();
     Ok(reports
         .into_iter()

@@ -2,10 +2,8 @@
 
 use natron_api::Args;
 use natron_data::msgpack::Packed;
-use natron_data::{Dict, Result, Value, dict};
+use natron_data::{Diagnostic, Dict, Result, Value, dict};
 use natron_ipc::JobSpec;
-
-use crate::host::Host;
 
 #[derive(Clone)]
 pub enum Job {
@@ -22,11 +20,6 @@ impl Job {
         Ok(Self::Call { function: function.to_owned(), arguments: Packed::from_value(&JobSpec::arguments(args))? })
     }
 
-    /// The same job for each of some hosts.
-    pub fn on<'a>(&'a self, hosts: &'a [Host]) -> Vec<(&'a Host, &'a Self)> {
-        hosts.iter().map(|host| (host, self)).collect()
-    }
-
     /// The name that it is recorded under.
     pub fn function(&self) -> &str {
         match self {
@@ -35,10 +28,19 @@ impl Job {
             Self::Bootstrap { .. } => "ssh._bootstrap",
         }
     }
+
+    pub(crate) fn arguments(&self) -> Packed {
+        match self {
+            Self::Call { arguments, .. } => arguments.clone(),
+            Self::Raw(word) | Self::Bootstrap { master: word, .. } => Packed::of([word]),
+        }
+    }
 }
 
 /// News of a run.
 pub enum Update {
+    /// The first news, with the job's id.
+    Began(String),
     Started(String),
     /// A host is starting a state.
     Progress {
@@ -55,6 +57,8 @@ pub enum Update {
 /// How a job ended on one host.
 pub struct Ending {
     pub id: String,
+    /// The host's history has the run under this id.
+    pub jid: String,
     /// The fields `return`, `retcode` and perhaps `out`, as a minion sends them. An error says why there are none.
     pub result: Result<Packed>,
     /// What the job logged there.
@@ -62,6 +66,10 @@ pub struct Ending {
 }
 
 impl Ending {
+    pub(crate) fn failure(id: &str, problem: Diagnostic) -> Self {
+        Self { id: id.to_owned(), jid: String::new(), result: Err(problem), log: String::new() }
+    }
+
     /// The function's value, or the reason why there is none.
     pub fn value(&self) -> Value {
         let result = self.result.as_ref().map_err(Clone::clone);
@@ -79,8 +87,22 @@ impl Ending {
 
     /// In the form of [`natron_ipc::Client::gather`]. A host that was not reached has failed, with the reason as `ret`.
     pub fn report(&self) -> Dict {
-        let report = dict! { "ret" => self.value(), "retcode" => self.retcode() };
+        let report = dict! { "ret" => self.value(), "retcode" => self.retcode(), "jid" => &self.jid };
         self.outputter().into_iter().for_each(|name| report.insert("out", name));
         report
+    }
+
+    /// In the form of a job's last event, which is also what Salt's `ssh` client gives.
+    pub fn details(&self, job: &Job) -> Dict {
+        let (details, is_good) = (self.report(), self.retcode() == 0);
+        let mut value = details.remove("ret").unwrap_or_default();
+        if let (Job::Raw(_), Value::Dict(streams)) = (job, &value) {
+            details.update(streams);
+            value = streams.get(if is_good { "stdout" } else { "stderr" }).unwrap_or_default();
+        }
+        let arguments = job.arguments().view().value().unwrap_or_default();
+        details.update(&dict! { "id" => &self.id, "fun" => job.function(), "fun_args" => arguments });
+        details.update(&dict! { "return" => value, "success" => is_good });
+        details
     }
 }

@@ -7,17 +7,9 @@
 //! ```no_run
 //! # use natron_api::Args;
 //! # use natron_data::msgpack::Packed;
-//! # use natron_ssh::{Client, Job, Update};
-//! # fn ping(client: &Client) -> natron_data::Result<()> {
-//! let selection = client.select(&natron_ipc::TargetSpec::new(Packed::of("web*"), "glob"))?;
-//! let job = Job::call("test.ping", &Args::default())?;
-//! client.run(&job.on(&selection.hosts), &mut |update| {
-//!     if let Update::Ended(ending) = update {
-//!         println!("{}: {}", ending.id, ending.value());
-//!     }
-//!     std::ops::ControlFlow::Continue(())
-//! });
-//! # Ok(())
+//! # fn ping(client: &natron_ssh::Client) -> natron_data::Result<()> {
+//! let hosts = natron_ipc::TargetSpec::new(Packed::of(["web1", "web2"]), "list");
+//! client.call(&hosts, "test.ping", &Args::default(), &mut |ending| println!("{}: {}", ending.id, ending.value()))
 //! # }
 //! ```
 
@@ -36,3 +28,4 @@ pub use controller::{Client, Perform, Selection};
 pub use host::Host;
 pub use job::{Ending, Job, Update};
 pub use login::askpass;
+pub use roster::file as roster_file;

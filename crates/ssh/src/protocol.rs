@@ -25,6 +25,7 @@ pub(crate) struct Task {
     pub python_environments: Vec<String>,
     pub has_python: bool,
     pub has_master_tops: bool,
+    pub reports_progress: bool,
     pub umask: Option<u32>,
     pub thin_dir: Option<String>,
     /// Remove the private directory afterwards.

@@ -39,7 +39,7 @@ fn ready(request: &Request) -> Result<Answer, Failure> {
             request.misuse(error!("it takes only options").hint(format!("for a tree, write `--file-root {word}`")))
         );
     }
-    let (setting, minions) = Setting::read(&request.options)?;
+    let (setting, minions) = Setting::read(&request.options, None)?;
     let own = setting::config_dir(&request.options)?;
     let mut options = Vec::new();
     if has_role(&own, "master") {

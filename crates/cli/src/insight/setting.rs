@@ -4,7 +4,9 @@ use std::path::{self, Path, PathBuf};
 
 use natron_config::{MasterConfig, MinionConfig, Roots, expand_home};
 use natron_data::{Dict, Result, Value, bail, dict, error};
-use natron_insight::Minion;
+use natron_insight::{Answer, Minion};
+
+use crate::fleet::ssh;
 
 /// Where the configuration is. Unlike the options that it came from, it can go from thread to thread.
 #[derive(Clone)]
@@ -15,6 +17,8 @@ pub(super) struct Setting {
     /// In place of the configured directories of `base`.
     pub file_root: Vec<PathBuf>,
     pub pillar_root: Vec<PathBuf>,
+    /// The roster's hosts that did not give their grains, each with the reason.
+    unreached: Vec<(String, String)>,
 }
 
 pub(super) fn config_dir(options: &Dict) -> Result<PathBuf> {
@@ -43,17 +47,38 @@ pub(super) fn directories(options: &Dict, option: &str) -> Result<Vec<PathBuf>> 
 }
 
 impl Setting {
-    /// With it come the minions that the command is about, of which there is at least one.
-    pub fn read(options: &Dict) -> Result<(Self, Vec<Minion>)> {
+    /// With it come the minions that the command is about, of which there is at least one. Of a roster's hosts, only
+    /// those that the compound `target` means are asked for their grains.
+    pub fn read(options: &Dict, target: Option<&str>) -> Result<(Self, Vec<Minion>)> {
+        let is_roster = ["ssh", "roster", "roster_file"].iter().any(|name| options.flag(name));
+        if is_roster && (options.flag("local") || options.contains("grains")) {
+            bail!("a roster, --local and --grains each say which minions there are");
+        }
+        let options = &options.shallow_copy();
+        let one = options.get_str("id").map(|id| format!("L@{id}"));
+        let hosts = is_roster.then(|| ssh::hosts_with_grains(options, one.as_deref().or(target).unwrap_or("*")));
+        let hosts = hosts.transpose()?;
         let mut setting = Self {
             config_dir: config_dir(options)?,
             is_master: false,
             id: options.get_str("id").filter(|id| !id.is_empty()).map(|id| id.to_string()),
             file_root: directories(options, "file_root")?,
             pillar_root: directories(options, "pillar_root")?,
+            unreached: Vec::new(),
         };
         let mut known = Vec::new();
-        if !options.flag("local") {
+        if let Some(hosts) = hosts {
+            setting.is_master = true;
+            for (id, grains) in hosts {
+                match grains {
+                    Ok(grains) => known.push((id, grains)),
+                    Err(problem) => setting.unreached.push((id, problem.to_string())),
+                }
+            }
+            if known.is_empty() {
+                bail!("no host gave its grains:{}", setting.unreached_lines());
+            }
+        } else if !options.flag("local") {
             known = setting.stored().map_err(|problem| problem.hint("to work without the master, pass --local"))?;
             let has = |role: &str| setting.config_dir.join(role).is_file();
             setting.is_master = !known.is_empty() || (has("master") && !has("minion"));
@@ -71,6 +96,22 @@ impl Setting {
             known => known.iter().map(|(id, grains)| Minion::new(id, grains)).collect::<Result<_>>()?,
         };
         Ok((setting, minions))
+    }
+
+    fn unreached_lines(&self) -> String {
+        self.unreached.iter().map(|(id, why)| format!("\n  {id}: {}", why.replace('\n', "\n    "))).collect()
+    }
+
+    /// An answer that leaves hosts out says so, and is no success.
+    pub fn qualify(&self, answer: Answer) -> Answer {
+        if self.unreached.is_empty() {
+            return answer;
+        }
+        if let Some(data) = answer.data.as_dict() {
+            data.insert("unreached", Dict::from_iter(self.unreached.clone()));
+        }
+        let text = format!("{}\n\nLeft out, as they did not give their grains:{}", answer.text, self.unreached_lines());
+        Answer { text, is_bad: true, ..answer }
     }
 
     fn stored(&self) -> Result<Vec<(String, Dict)>> {

@@ -17,6 +17,11 @@ use crate::progress::Line;
 
 pub(super) const GRAINS: &[Flag] =
     &[flag("--grains", "grains", Text("FILE"), "Take the minions from a file that has their grains under their ids")];
+const ROSTER: &[Flag] = &[
+    flag("--ssh", "ssh", Nothing, "Take the hosts of salt-ssh's roster, and ask them for their grains"),
+    flag("--roster", "roster", Text("KIND"), "The same, with this kind of roster"),
+    flag("--roster-file", "roster_file", Text("FILE"), "The same, with this roster"),
+];
 const UNMASK: &[Flag] = &[flag("--unmask", "unmask", Nothing, "Show secrets too")];
 
 pub(super) const CHECK: Command = Command {
@@ -24,7 +29,7 @@ pub(super) const CHECK: Command = Command {
     about: "Find the mistakes in the state tree and pillar, without running anything",
     usage: "\n\nRenders and compiles every SLS, top file and pillar file, and exits with 1 if it finds a mistake.\n\
             A comment `# natron: ignore` on a line, or above it, silences that line.",
-    flags: &[GRAINS],
+    flags: &[GRAINS, ROSTER],
     formats: &["text", "json", "sarif"],
     run: check,
 };
@@ -40,6 +45,7 @@ pub(super) const EXPLAIN: Command = Command {
             graph [SLS...]     The requisites, as Mermaid or DOT",
     flags: &[
         GRAINS,
+        ROSTER,
         UNMASK,
         &[flag("--match", "match", Text("KIND"), "Read a target with this matcher, not as compound")],
     ],
@@ -52,8 +58,8 @@ pub(super) const IMPACT: Command = Command {
     name: "impact",
     about: "Show what a change to the trees would do to each minion",
     usage: " [target]\n\nCompares the configured trees with those that --file-root and --pillar-root propose, or with\n\
-            --from, two revisions of the same trees. No minion is contacted. It exits with 1 if one would break.",
-    flags: &[GRAINS, UNMASK, &[
+            --from, two revisions of the same trees. It exits with 1 if a minion would break.",
+    flags: &[GRAINS, ROSTER, UNMASK, &[
         flag("--from", "from", Text("REVISION"), "Take the present trees from this git revision"),
         flag("--to", "to", Text("REVISION"), "Take the proposed trees from this one, not from the files as they are"),
         flag("--present-file-root", "present_file_root", Many("DIR"), "Use this as the present state tree"),
@@ -78,9 +84,9 @@ fn check(request: &Request) -> Result<Answer, Failure> {
             request.misuse(error!("it takes only options").hint(format!("for a tree, write `--file-root {word}`")))
         );
     }
-    let (setting, minions) = Setting::read(&request.options)?;
+    let (setting, minions) = Setting::read(&request.options, None)?;
     let checked = with_progress(|progress| natron_insight::check::check(&|| setting.configure(), &minions, progress))?;
-    let mut answer = checked.answer();
+    let mut answer = setting.qualify(checked.answer());
     if request.format == "sarif" {
         answer.data = checked.sarif(&std::env::current_dir().unwrap_or_else(|_| "/".into()));
     }
@@ -106,11 +112,11 @@ fn explain(request: &Request) -> Result<Answer, Failure> {
         _ => None,
     };
     problem.map_or(Ok(()), |problem| Err(request.misuse(problem)))?;
-    let (setting, minions) = Setting::read(options)?;
+    let (setting, minions) = Setting::read(options, None)?;
     let (configure, unmask) = (&|| setting.configure(), options.flag("unmask"));
     let names = |words: &[String]| words.iter().flat_map(|word| word.split(',')).map(str::to_owned).collect::<Vec<_>>();
     let notation = if request.format == "dot" { Notation::Dot } else { Notation::Mermaid };
-    Ok(match (subject, rest) {
+    let answer = match (subject, rest) {
         ("target", _) => {
             let kind = options.get_str("match").unwrap_or_else(|| "compound".into());
             explain::target(configure, &minions, &kind, &rest.join(" "))
@@ -119,7 +125,8 @@ fn explain(request: &Request) -> Result<Answer, Failure> {
         ("state", [id, sls @ ..]) => explain::state(configure, only(&minions)?, id, &names(sls), unmask),
         ("top", _) => explain::top(configure, only(&minions)?),
         _ => explain::graph(configure, only(&minions)?, &names(rest), notation, unmask),
-    }?)
+    };
+    Ok(setting.qualify(answer?))
 }
 
 fn only(minions: &[Minion]) -> Result<&Minion> {
@@ -142,7 +149,7 @@ fn impact(request: &Request) -> Result<Answer, Failure> {
         _ => None,
     };
     problem.map_or(Ok(()), |problem| Err(request.misuse(problem)))?;
-    let (proposed, minions) = Setting::read(options)?;
+    let (proposed, minions) = Setting::read(options, target)?;
     let mut present = proposed.clone();
     if !has(&["from"]) {
         present.file_root = setting::directories(options, "present_file_root")?;
@@ -159,7 +166,7 @@ fn impact(request: &Request) -> Result<Answer, Failure> {
     };
     let answer = with_progress(|progress| natron_insight::impact::impact(&proposal, progress))?;
     let relabel = |text: &str| from.iter().chain(&to).fold(text.to_owned(), |text, revision| revision.relabel(&text));
-    Ok(Answer { text: relabel(&answer.text), data: map_text(&answer.data, &relabel), ..answer })
+    Ok(proposed.qualify(Answer { text: relabel(&answer.text), data: map_text(&answer.data, &relabel), ..answer }))
 }
 
 /// The repository is the one that holds the first root named, or else the first that is configured.

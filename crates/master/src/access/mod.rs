@@ -5,7 +5,8 @@ mod credentials;
 mod token;
 
 use natron_config::MasterConfig;
-use natron_data::{Diagnostic, Kind, Value, error};
+use natron_data::msgpack::View;
+use natron_data::{Diagnostic, Kind, Result, Value, error};
 use natron_ipc::Account;
 
 pub(crate) use self::attempts::Attempts;
@@ -73,6 +74,13 @@ pub(crate) fn allows_on_master(grants: &[Value], family: &str, function: &str, a
     grants
         .iter()
         .any(|grant| called(grant).is_some() || grant.as_dict().is_some_and(|own| own.items().into_iter().any(lists)))
+}
+
+/// Whether `peer_run` lets a minion call the runner `fun` with `arg`.
+pub fn peer_may_run(config: &MasterConfig, id: &str, load: View<'_>) -> Result<bool> {
+    let (grants, function) = (acl::minion_grants(config, "peer_run", id), load.text("fun").unwrap_or_default());
+    let arguments = load.field("arg").items().map(View::value).collect::<Result<Vec<_>>>()?;
+    Ok(acl::allows_call(&grants, function, &arguments) || allows_on_master(&grants, "runner", function, &arguments))
 }
 
 /// The targets that grants are limited to.

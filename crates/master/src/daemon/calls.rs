@@ -65,12 +65,21 @@ impl Calls {
             let function = call.function.escape_debug().to_string();
             return Err(grantee.refusal(format_args!("run {function:.100} on the master")));
         }
-        let Ok(place) = self.queued.try_acquire() else { bail!("{} calls are waiting already", self.max_queued) };
-        let (jid, report) = self.start(place, call, user, !wait);
+        let (jid, report) = self.start(self.place()?, call, user, !wait);
         if !wait {
             return Ok(packed! { "jid" => jid });
         }
         report.await.unwrap_or_else(|_| bail!("the master stopped this call on a bug of its own"))
+    }
+
+    fn place(&'static self) -> Result<SemaphorePermit<'static>> {
+        self.queued.try_acquire().or_else(|_| bail!("{} calls are waiting already", self.max_queued))
+    }
+
+    /// Does a task that counts as a call, and that judges its caller's grants itself.
+    pub async fn perform(&'static self, task: &Task) -> Result<Packed> {
+        let _turn = (self.place()?, self.running.acquire().await);
+        self.workers.value_of(task, None).await
     }
 
     /// Starts a reactor's call once there is room for it. Its failure is only logged.

@@ -7,6 +7,7 @@ use std::rc::Rc;
 use natron_data::msgpack::{Map, Packed, View};
 use natron_data::{Result, error};
 use natron_ipc::master::{Envelope, Message, Reply, Request, SOCKET, VERSION, version_mismatch};
+use natron_ipc::worker::Task;
 use natron_ipc::{HOOK, JobSpec, Published, frame};
 use tokio::io::{AsyncWriteExt, BufReader};
 use tokio::net::UnixStream;
@@ -99,6 +100,14 @@ impl Master {
                 let grantee = self.auth.grantee(caller, None)?;
                 let user = grantee.as_ref().map_or_else(|| caller.user(), |grantee| grantee.name.clone());
                 return self.calls.call_for(grantee.as_ref(), &user, call, wait).await.map(Reply::Value);
+            }
+            Request::Ssh(mut call) => {
+                let grantee = self.auth.grantee(caller, None)?;
+                let user = grantee.as_ref().map_or_else(|| caller.user(), |grantee| grantee.name.clone());
+                call.job = JobSpec { user: Some(user.clone()), ..call.job }.normalized();
+                self.auth.check_blacklist(&call.job)?;
+                let grants = grantee.map(|grantee| Packed::from_value(&grantee.grants.into())).transpose()?;
+                return self.calls.perform(&Task::Ssh { call, user, grants }).await.map(Reply::Value);
             }
             Request::Listen => match self.auth.grantee(caller, None)? {
                 Some(_) => self.listen_as(caller.clone(), outbox.clone()),

@@ -157,7 +157,8 @@ impl Writer {
             Change::Result { jid, id, result } => self.add_result(jid, id, result),
             Change::Report { job, id, once, result } => {
                 let once = format!("{id}/{once}");
-                if !self.add_job(job, Some(&once))? {
+                // A job of `salt-ssh` has a report from each host.
+                if !self.add_job(job, Some(&once))? && !self.has_job(job)? {
                     return Ok(Effect {
                         holds: self.exists("SELECT 1 FROM jobs WHERE once = ?", [once])?,
                         moved: Vec::new(),

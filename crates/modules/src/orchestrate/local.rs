@@ -42,8 +42,21 @@ pub(super) fn has_master_beside(ctx: &Ctx) -> bool {
 pub(super) fn ask_master_beside(ctx: &Ctx, command: &str, call: Dict) -> Result<Value> {
     let line = |value: Value| json::dump(&value, &json::DumpOptions { ensure_ascii: false, ..Default::default() });
     let field = |key| call.get(key).unwrap_or_default();
-    let mut lines = vec!["salt.cmd".to_owned(), format!("saltutil.{}", &command[1..]), field("fun").to_string()];
-    if command == "_runner" {
+    let function = if command == "_gather" { "cmd" } else { &command[1..] };
+    let mut lines = vec!["salt.cmd".to_owned(), format!("saltutil.{function}"), field("fun").to_string()];
+    if let Some(options) = call.get_dict("ssh") {
+        if call.flag("ret") {
+            bail!("Natron does not support `ret` with `ssh`");
+        }
+        lines.insert(2, line(field("tgt"))?);
+        options.insert("ssh", true);
+        for key in ["arg", "kwarg", "tgt_type", "batch", "subset", "failhard"] {
+            options.insert(key, field(key));
+        }
+        for (name, value) in options.items().into_iter().filter(|(_, value)| !value.is_none()) {
+            lines.push(format!("{name}={}", line(value)?));
+        }
+    } else if command == "_runner" {
         lines.push("full_return=true".into());
         for key in ["arg", "kwarg", "saltenv"] {
             lines.push(format!("{key}={}", line(field(key))?));

@@ -4,6 +4,7 @@ use natron_api::{Args, FromValue, Ignored, Inspection, Outcome, Params, Plan, St
 use natron_data::{Dict, Result, Value, bail, dict, warning};
 
 use super::ask_own_master;
+use super::ssh::OverSsh;
 use crate::Ctx;
 
 #[derive(Params)]
@@ -21,8 +22,7 @@ struct Reach {
     batch: Option<String>,
     /// Run it on this many minions, chosen at random.
     subset: Option<usize>,
-    _ssh: Unsupported,
-    _roster: Unsupported,
+    over_ssh: OverSsh,
     /// Returners that each minion gives its result to as well, as a list or with commas between them.
     ret: Option<Value>,
     /// The section of the minions' configuration that has the returners' options.
@@ -66,6 +66,7 @@ impl Reach {
             "ret_config" => self.ret_config.clone(),
             "ret_kwargs" => self.ret_kwargs.clone(),
         };
+        self.over_ssh.mark(&fields);
         let reports = Dict::from_value(&ask_own_master(ctx, "_gather", fields)?)?.items();
         let answer =
             |(id, report): (Value, Value)| Some(Answer { id: id.to_string(), report: report.as_dict()?.clone() });
@@ -174,7 +175,8 @@ impl States {
     fn run(&self, ctx: &Ctx, test: Option<bool>) -> Result<Outcome> {
         let (function, args) = self.job(test)?;
         let opts = ctx.opts();
-        let is_masterless = opts.get_str("__role").as_deref() != Some("master")
+        let is_masterless = !self.reach.over_ssh.ssh
+            && opts.get_str("__role").as_deref() != Some("master")
             && opts.get_str("file_client").as_deref() == Some("local");
         let answers = match is_masterless {
             true if self.reach.ret.as_ref().is_some_and(Value::is_truthy) => bail!("`ret` needs a master"),

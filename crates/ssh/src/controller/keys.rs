@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::Mutex;
 
 use natron_config::{MasterConfig, expand_home};
 use natron_data::msgpack::Packed;
@@ -11,7 +12,7 @@ use natron_host::failure;
 use natron_master::pki::{KeyDirectory, Status, private_directory};
 use natron_wire::PublicKey;
 
-use super::is_writable;
+use super::{is_writable, locked};
 use crate::host::Host;
 
 /// Salt's place for it, and one for a user who cannot write there.
@@ -25,10 +26,16 @@ pub(super) fn usual(config: &MasterConfig) -> Option<PathBuf> {
     home.into_iter().chain(places(config)).find(|key| fs::File::open(key).is_ok())
 }
 
-pub(super) fn make(config: &MasterConfig) -> Result<PathBuf> {
+/// The key that `--key-deploy` leaves. As in Salt, it is made if it is not there.
+pub(super) fn for_deploying(config: &MasterConfig, named: Option<PathBuf>) -> Result<PathBuf> {
+    static MAKING: Mutex<()> = Mutex::new(());
+    let _turn = locked(&MAKING);
     let [salts, own] = places(config);
-    let key = if is_writable(&salts) { salts } else { own };
-    key.parent().map_or(Ok(()), private_directory)?;
+    let key = named.unwrap_or_else(|| if is_writable(&salts) { salts } else { own });
+    if key.exists() {
+        return Ok(key);
+    }
+    key.parent().filter(|own| !own.as_os_str().is_empty() && !own.exists()).map_or(Ok(()), private_directory)?;
     let mut keygen = Command::new("ssh-keygen");
     keygen.args(["-q", "-t", "rsa", "-b", "3072", "-N", "", "-C", "salt-ssh", "-f"]).arg(&key).stdin(Stdio::null());
     let made = keygen.output().map_err(|cause| error!("cannot run ssh-keygen: {cause}"))?;

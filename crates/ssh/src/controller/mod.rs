@@ -2,10 +2,12 @@
 
 mod keys;
 mod mine;
+mod peer;
+mod record;
 mod tree;
 mod visit;
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
@@ -17,12 +19,13 @@ use std::time::Duration;
 use natron_api::{Args, FromValue, Stamp};
 use natron_config::{MasterConfig, expand_home};
 use natron_data::msgpack::Packed;
-use natron_data::{Dict, Result, error};
+use natron_data::{Dict, Result, Value, error};
 use natron_gpg::{Cache, Memory};
 use natron_ipc::worker::{Outcome, Task};
-use natron_ipc::{Batching, TargetSpec, batch_width, clock};
+use natron_ipc::{Batching, JobSpec, TargetSpec, batch_width, clock};
 use nix::unistd::{AccessFlags, access};
 
+use self::record::Record;
 use self::visit::Visit;
 use crate::builds::Builds;
 use crate::host::Host;
@@ -36,8 +39,8 @@ const STACK_SIZE: usize = 256 << 20;
 pub type Perform = fn(&MasterConfig, Task) -> Result<Outcome>;
 
 /// The hosts that a target means.
-#[derive(Default)]
 pub struct Selection {
+    pub target_spec: TargetSpec,
     pub hosts: Vec<Host>,
     /// Those that a list names and the roster lacks, and those that could not be asked for their grains.
     pub failed: Vec<Ending>,
@@ -48,23 +51,34 @@ pub struct Client {
     pub config: MasterConfig,
     /// How many hosts are worked on at a time.
     pub width: usize,
+    /// Who its jobs are recorded as coming from.
+    pub user: String,
+    /// Have hosts say which state they are at.
+    pub reports_progress: bool,
     site: Site,
 }
 
 /// What the threads share. Each makes its own configuration from `opts`.
 struct Site {
-    jid: String,
     opts: Packed,
     perform: Perform,
     cache: PathBuf,
     builds: OnceLock<Result<Builds>>,
     tree: OnceLock<()>,
-    deployed_key: OnceLock<Result<PathBuf>>,
     /// Of large files.
     hashes: Mutex<HashMap<PathBuf, (Stamp, String)>>,
     grains: Mutex<HashMap<String, Result<Packed>>>,
     /// The hosts whose mine has been brought up to date.
     mined: Mutex<HashSet<String>>,
+}
+
+/// How a job is run.
+struct Manner {
+    jid: String,
+    width: usize,
+    /// It is for the controller's own use or for a host's, and so must start no other.
+    is_inner: bool,
+    reports_progress: bool,
 }
 
 fn locked<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -78,7 +92,7 @@ fn is_writable(directory: &Path) -> bool {
 
 impl Client {
     /// The options of `salt-ssh`, such as `roster` and `ssh_user`, are read from the configuration.
-    pub fn new(config: &MasterConfig, perform: Perform) -> Result<Self> {
+    pub fn new(config: &MasterConfig, user: &str, perform: Perform) -> Result<Self> {
         config.check_includes()?;
         let opts = config.opts.shallow_copy();
         if !is_writable(&config.cachedir.join("ssh")) {
@@ -89,23 +103,16 @@ impl Client {
         let width = width.ok().filter(|most| *most > 0).ok_or_else(|| error!("`ssh_max_procs` must be 1 or more"))?;
         let config = MasterConfig::from_opts(opts)?;
         let site = Site {
-            jid: config.opts.get("jid").map_or_else(|| clock::jid_at(clock::now()), |jid| jid.to_string()),
             opts: Packed::from_value(&config.opts.clone().into())?,
             perform,
             cache: config.cachedir.join("ssh"),
             builds: OnceLock::new(),
             tree: OnceLock::new(),
-            deployed_key: OnceLock::new(),
             hashes: Mutex::default(),
             grains: Mutex::default(),
             mined: Mutex::default(),
         };
-        Ok(Self { config, width, site })
-    }
-
-    /// The id under which each host's history has this command's run.
-    pub fn jid(&self) -> &str {
-        &self.site.jid
+        Ok(Self { config, width, user: user.to_owned(), reports_progress: false, site })
     }
 
     /// The roster's file, or else its kind.
@@ -129,37 +136,107 @@ impl Client {
         self.site.grains(hosts, self.width)
     }
 
-    /// Runs each job on its host, and gives `report` the news as it comes. Once that says to break, no more are
-    /// started. Each job that was started ends in exactly one [`Update::Ended`].
-    pub fn run(&self, jobs: &[(&Host, &Job)], report: &mut dyn FnMut(Update) -> ControlFlow<()>) {
-        self.site.run(jobs, self.width, false, report);
+    /// The same as [`Self::select`] if a permission list allows the job on all those hosts, and otherwise nothing.
+    pub fn select_as_granted(&self, job_spec: &JobSpec, grants: &[Value]) -> Result<Option<Selection>> {
+        self.site.select_as_granted(&self.config, job_spec, grants, self.width)
     }
 
-    /// Runs a job to its end, and gives each host's [report](Ending::report) by its id.
-    pub fn gather(&self, target_spec: &TargetSpec, job: &Job, batching: &Batching) -> Result<Dict> {
-        let Selection { mut hosts, failed: mut endings } = self.select(target_spec)?;
-        if let Some(count) = batching.subset {
-            fastrand::shuffle(&mut hosts);
-            hosts.truncate(count);
+    /// Calls a function on the hosts that a target means, and gives `each` every host's ending as it comes.
+    pub fn call(
+        &self,
+        target_spec: &TargetSpec,
+        function: &str,
+        args: &Args,
+        each: &mut dyn FnMut(Ending),
+    ) -> Result<()> {
+        self.run(self.select(target_spec)?, &Job::call(function, args)?, &mut |update| {
+            if let Update::Ended(ending) = update {
+                each(ending);
+            }
+            ControlFlow::Continue(())
+        });
+        Ok(())
+    }
+
+    /// Runs a job under a new id, and gives `report` the news as it comes. Once that says to break, no more hosts are
+    /// started. Each host that was started, and each that the selection has failed, has exactly one [`Update::Ended`].
+    pub fn run(&self, selection: Selection, job: &Job, report: &mut dyn FnMut(Update) -> ControlFlow<()>) {
+        let jid = self.config.opts.get("jid").map_or_else(|| clock::jid_at(clock::now()), |jid| jid.to_string());
+        let manner = Manner { jid, width: self.width, is_inner: false, reports_progress: self.reports_progress };
+        let mut record = Record::open(&self.config, &selection.target_spec, job, &manner.jid, &self.user);
+        let mut report = |update: Update| {
+            if let (Update::Ended(ending), Some(record)) = (&update, &mut record) {
+                record.add(ending);
+            }
+            report(update)
+        };
+        let failed = selection.failed.into_iter().map(|own| Update::Ended(Ending { jid: manner.jid.clone(), ..own }));
+        for update in [Update::Began(manner.jid.clone())].into_iter().chain(failed) {
+            _ = report(update);
         }
-        let width = batching.batch.as_ref().map_or(Ok(self.width), |size| batch_width(size, hosts.len()))?;
-        self.site.run(&job.on(&hosts), width, false, &mut |update| {
+        self.site.run(&selection.hosts, job, &manner, &mut report);
+    }
+
+    /// Runs a job to its end, and gives the endings in the order of their ids. What hosts log goes to this log.
+    pub fn gather(mut self, mut selection: Selection, job: &Job, batching: &Batching) -> Result<Vec<Ending>> {
+        if let Some(count) = batching.subset {
+            fastrand::shuffle(&mut selection.hosts);
+            selection.hosts.truncate(count);
+        }
+        if let Some(size) = &batching.batch {
+            self.width = batch_width(size, selection.hosts.len())?;
+        }
+        let mut awaited = HashSet::<_>::from_iter(selection.hosts.iter().map(|host| host.id.clone()));
+        let (mut endings, mut last_jid) = (Vec::new(), String::new());
+        self.run(selection, job, &mut |update| {
             let Update::Ended(ending) = update else { return ControlFlow::Continue(()) };
             ending.log.lines().for_each(|line| tracing::warn!("{}: {line}", ending.id));
             let halts = batching.failhard && batching.batch.is_some() && ending.retcode() != 0;
+            awaited.remove(&ending.id);
+            last_jid.clone_from(&ending.jid);
             endings.push(ending);
             if halts { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         });
-        Ok(Dict::from_iter(BTreeMap::from_iter(endings.iter().map(|ending| (&ending.id, ending.report())))))
+        let stopped = |id: &String| Ending::failure(id, error!("The batch was stopped"));
+        endings.extend(awaited.iter().map(|id| Ending { jid: last_jid.clone(), ..stopped(id) }));
+        endings.sort_by(|one, other| one.id.cmp(&other.id));
+        Ok(endings)
     }
 }
 
 impl Site {
+    /// The targets of grants are matched against the roster. No host is reached for a function that is granted nowhere.
+    fn select_as_granted(
+        &self,
+        config: &MasterConfig,
+        job_spec: &JobSpec,
+        grants: &[Value],
+        width: usize,
+    ) -> Result<Option<Selection>> {
+        let calls = job_spec.calls()?;
+        let allows = |covers: &dyn Fn(&str) -> bool| {
+            !calls.is_empty() && calls.iter().all(|(name, arg)| natron_master::acl::allows(grants, name, arg, covers))
+        };
+        if !allows(&|_| true) {
+            return Ok(None);
+        }
+        let selection = self.select(config, &job_spec.target_spec, width)?;
+        // A host that did not give its grains may be meant. An id of a list that the roster lacks is no host.
+        let unsure = selection.failed.iter().filter(|_| job_spec.target_spec.tgt_type != "list").map(|own| &own.id);
+        let meant = HashSet::<_>::from_iter(selection.hosts.iter().map(|host| &host.id).chain(unsure));
+        let is_allowed = allows(&|target| {
+            let granted = self.select(config, &TargetSpec::new(Packed::of(target), "compound"), width);
+            let granted = granted.inspect_err(|why| tracing::warn!("the grant for `{target}` covers no host: {why}"));
+            granted.is_ok_and(|granted| meant.is_subset(&granted.hosts.iter().map(|host| &host.id).collect()))
+        });
+        Ok(is_allowed.then_some(selection))
+    }
+
     fn select(&self, config: &MasterConfig, target_spec: &TargetSpec, width: usize) -> Result<Selection> {
         let found = roster::select(config, target_spec)?;
-        let failure = |id: String, problem| Ending { id, result: Err(problem), log: String::new() };
-        let missing = found.missing.into_iter().map(|id| failure(id, error!("the roster has no host of this id")));
-        let mut selection = Selection { hosts: Vec::new(), failed: missing.collect() };
+        let missing = found.missing.iter().map(|id| Ending::failure(id, error!("the roster has no host of this id")));
+        let mut selection =
+            Selection { target_spec: target_spec.clone(), hosts: Vec::new(), failed: missing.collect() };
         let Some(target) = found.by_grains else { return Ok(Selection { hosts: found.hosts, ..selection }) };
         for (grains, host) in self.grains(&found.hosts, width).into_iter().zip(found.hosts) {
             match grains {
@@ -173,7 +250,7 @@ impl Site {
                     selection.hosts.push(host);
                 }
                 Ok(_) => {}
-                Err(problem) => selection.failed.push(failure(host.id, problem)),
+                Err(problem) => selection.failed.push(Ending::failure(&host.id, problem)),
             }
         }
         Ok(selection)
@@ -181,7 +258,7 @@ impl Site {
 
     fn grains(&self, hosts: &[Host], width: usize) -> Vec<Result<Dict>> {
         let unknown = Vec::from_iter(hosts.iter().filter(|host| !locked(&self.grains).contains_key(&host.id)).cloned());
-        for ending in self.run_inner("grains.items", &unknown, width) {
+        for ending in self.run_inner("grains.items", Packed::of([(); 0]), &unknown, width) {
             let grains = match &ending.result {
                 Ok(result) if ending.retcode() == 0 => Ok(result.view().field("return").to_packed()),
                 Ok(_) => Err(error!("{}", ending.value())),
@@ -194,11 +271,10 @@ impl Site {
         hosts.iter().map(|host| Ok(visit::vouched(host, of(host)?.view().dict()))).collect()
     }
 
-    /// Calls a function for the controller's own use.
-    fn run_inner(&self, function: &str, hosts: &[Host], width: usize) -> Vec<Ending> {
-        let job = Job::call(function, &Args::default()).expect("no arguments can be packed");
+    fn run_inner(&self, function: &str, arguments: Packed, hosts: &[Host], width: usize) -> Vec<Ending> {
+        let manner = Manner { jid: clock::jid_at(clock::now()), width, is_inner: true, reports_progress: false };
         let mut endings = Vec::new();
-        self.run(&job.on(hosts), width, true, &mut |update| {
+        self.run(hosts, &Job::Call { function: function.to_owned(), arguments }, &manner, &mut |update| {
             if let Update::Ended(ending) = update {
                 endings.push(ending);
             }
@@ -207,13 +283,8 @@ impl Site {
         endings
     }
 
-    fn run(
-        &self,
-        jobs: &[(&Host, &Job)],
-        width: usize,
-        is_inner: bool,
-        report: &mut dyn FnMut(Update) -> ControlFlow<()>,
-    ) {
+    fn run(&self, hosts: &[Host], job: &Job, manner: &Manner, report: &mut dyn FnMut(Update) -> ControlFlow<()>) {
+        let ending = |host: &Host, result, log| Ending { id: host.id.clone(), jid: manner.jid.clone(), result, log };
         let (next, is_halted) = (AtomicUsize::new(0), AtomicBool::new(false));
         // A thread waits until its news has been taken, so that it starts no host after a failure that halts the run.
         let (sender, updates) = mpsc::channel::<(Update, mpsc::Sender<()>)>();
@@ -225,23 +296,22 @@ impl Site {
                 wait
             };
             while !is_halted.load(Ordering::SeqCst)
-                && let Some((host, job)) = jobs.get(next.fetch_add(1, Ordering::SeqCst))
+                && let Some(host) = hosts.get(next.fetch_add(1, Ordering::SeqCst))
             {
                 tell(Update::Started(host.id.clone()));
-                let visit = || Visit::new(self, host, job, width, is_inner)?.run(&|update| drop(tell(update)));
+                let visit = || Visit::new(self, host, job, manner)?.run(&|update| drop(tell(update)));
                 let visited = std::panic::catch_unwind(std::panic::AssertUnwindSafe(visit));
                 let visited = visited.unwrap_or_else(|_| Err(error!("Natron stopped on a bug of its own")));
                 let (result, log) = visited.unwrap_or_else(|problem| (Err(problem), String::new()));
-                _ = tell(Update::Ended(Ending { id: host.id.clone(), result, log })).recv();
+                _ = tell(Update::Ended(ending(host, result, log))).recv();
             }
         };
         thread::scope(|scope| {
             let start =
                 |sender| thread::Builder::new().stack_size(STACK_SIZE).spawn_scoped(scope, || work(sender)).ok();
-            let started = std::iter::repeat_n(sender, width.min(jobs.len())).filter_map(start).count();
-            for (host, _) in jobs.iter().filter(|_| started == 0) {
-                let result = Err(error!("cannot start a thread"));
-                _ = report(Update::Ended(Ending { id: host.id.clone(), result, log: String::new() }));
+            let started = std::iter::repeat_n(sender, manner.width.min(hosts.len())).filter_map(start).count();
+            for host in hosts.iter().filter(|_| started == 0) {
+                _ = report(Update::Ended(ending(host, Err(error!("cannot start a thread")), String::new())));
             }
             loop {
                 let (update, _taken) = match updates.recv_timeout(Duration::from_millis(100)) {

@@ -1,16 +1,17 @@
 //! One job on one host, from the login to the result. Nothing here takes an id from what the host says.
 
+use std::cell::RefCell;
 use std::io::ErrorKind;
 use std::time::Duration;
 
 use natron_config::MasterConfig;
 use natron_data::msgpack::{Packed, View};
 use natron_data::{Dict, Result, Value, bail, error, packed};
-use natron_ipc::frame;
 use natron_ipc::worker::{self, Outcome, PillarTask};
+use natron_ipc::{TargetSpec, frame};
 
 use super::tree::Tree;
-use super::{Site, keys};
+use super::{Manner, Site, keys};
 use crate::builds::Builds;
 use crate::host::Host;
 use crate::job::{Job, Update};
@@ -25,9 +26,17 @@ pub(super) struct Visit<'a> {
     pub host: &'a Host,
     job: &'a Job,
     pub config: MasterConfig,
-    pub width: usize,
-    /// It is for the controller's own use, and so must start no other.
-    pub is_inner: bool,
+    pub manner: &'a Manner,
+    /// The results of the last job that the host started.
+    pub published: RefCell<Packed>,
+}
+
+/// A target that a host names.
+pub(super) fn checked(target_spec: TargetSpec) -> Result<TargetSpec> {
+    if target_spec.tgt_type == "range" || target_spec.tgt.view().value()?.to_str().contains("R@") {
+        bail!("a host may not ask the range server");
+    }
+    Ok(target_spec)
 }
 
 /// A host's grains, with what the roster says of it over what it says of itself.
@@ -38,27 +47,25 @@ pub(super) fn vouched(host: &Host, grains: Dict) -> Dict {
 }
 
 impl<'a> Visit<'a> {
-    pub fn new(site: &'a Site, host: &'a Host, job: &'a Job, width: usize, is_inner: bool) -> Result<Self> {
-        Ok(Self { site, host, job, config: MasterConfig::from_opts(site.opts.view().dict())?, width, is_inner })
+    pub fn new(site: &'a Site, host: &'a Host, job: &'a Job, manner: &'a Manner) -> Result<Self> {
+        let config = MasterConfig::from_opts(site.opts.view().dict())?;
+        Ok(Self { site, host, job, config, manner, published: RefCell::default() })
     }
 
     /// The job's result, and what it logged.
     pub fn run(&self, tell: &dyn Fn(Update)) -> Result<(Result<Packed>, String)> {
         let (host, opts) = (self.host, &self.config.opts);
         let mut login = Login { host, key: host.key.clone().or_else(|| keys::usual(&self.config)) };
-        if opts.flag("ssh_key_deploy") && !self.is_inner {
-            let made = || self.site.deployed_key.get_or_init(|| keys::make(&self.config)).clone();
-            let key = login.key.clone().map_or_else(made, Ok)?;
+        if opts.flag("ssh_key_deploy") && !self.manner.is_inner {
+            let key = keys::for_deploying(&self.config, login.key.clone())?;
             login.key = Some(key.clone());
             login.deploy_key(&keys::public(&key)?)?;
         }
-        login.prepare(opts.flag("ssh_run_pre_flight") && !self.is_inner)?;
+        login.prepare(opts.flag("ssh_run_pre_flight") && !self.manner.is_inner)?;
         let work = match self.job.clone() {
             Job::Raw(line) => {
                 let ran = login.run(&line, b"", host.tty)?;
-                let value =
-                    packed! { "retcode" => ran.status, "stdout" => ran.stdout, "stderr" => ran.stderr, "parsed" => () };
-                return Ok((Ok(packed! { "return" => value, "retcode" => ran.status }), String::new()));
+                return Ok((ran.as_result(), String::new()));
             }
             Job::Call { function, arguments } => Work::Call { function, arguments },
             Job::Bootstrap { master, test } => {
@@ -68,8 +75,8 @@ impl<'a> Visit<'a> {
         let builds = self.site.builds.get_or_init(|| Builds::find(opts, &self.site.cache.join("builds")));
         let tree = Tree::open(self.site, &self.config)?;
         let task = self.task(work, &tree)?;
-        let mut connection = login.start(builds.as_ref().map_err(Clone::clone)?)?;
-        match connection.send(&frame::encode(&task)).and_then(|()| self.serve(&mut connection, &tree, tell)) {
+        let mut connection = login.start(builds.as_ref().map_err(Clone::clone)?, &frame::encode(&task))?;
+        match self.serve(&mut connection, &tree, tell) {
             Ok(done) => Ok(done),
             Err(cause) => {
                 let what = match cause.kind() {
@@ -89,7 +96,7 @@ impl<'a> Visit<'a> {
     fn task(&self, work: Work, tree: &Tree<'_>) -> Result<Task> {
         let (host, opts) = (self.host, &self.config.opts);
         let options = host.options.view().dict();
-        options.insert("jid", &self.site.jid);
+        options.insert("jid", &self.manner.jid);
         if !options.contains("log_level") {
             options.insert("log_level", opts.get("log_level").filter(Value::is_truthy).unwrap_or("warning".into()));
         }
@@ -110,6 +117,7 @@ impl<'a> Visit<'a> {
             has_python: tree.has_python(&python_environments)?,
             python_environments,
             has_master_tops: opts.flag("master_tops"),
+            reports_progress: self.manner.reports_progress,
             umask: host.umask,
             thin_dir: host.thin_dir.clone(),
             wipe: host.wipe,
@@ -157,6 +165,9 @@ impl<'a> Visit<'a> {
                 "_master_tops" => self.perform(worker::Task::Tops { id })?,
                 "_mine_get" => self.read_mine(fields.view())?,
                 "_mine" | "_mine_delete" | "_mine_flush" => self.change_mine(&command, fields.view())?,
+                "minion_pub" => self.publish(fields.view())?,
+                "pub_ret" => self.published.borrow().clone(),
+                "minion_runner" => self.call_runner(fields.view())?,
                 "_minion_event" => self.fire(fields.view())?,
                 _ => bail!("it needs a master, and a host of a roster has none"),
             },
@@ -164,7 +175,7 @@ impl<'a> Visit<'a> {
         Ok(Answer::Value(value))
     }
 
-    fn perform(&self, task: worker::Task) -> Result<Packed> {
+    pub fn perform(&self, task: worker::Task) -> Result<Packed> {
         let config = MasterConfig { opts: self.config.opts.shallow_copy(), ..self.config.clone() };
         SECRET_OPTIONS.into_iter().for_each(|name| drop(config.opts.remove(name)));
         match (self.site.perform)(&config, task)? {

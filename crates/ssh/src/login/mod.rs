@@ -11,8 +11,9 @@ use std::process::Command;
 use std::time::Instant;
 
 pub(crate) use connection::Connection;
+use natron_data::msgpack::Packed;
 use natron_data::posix::quote;
-use natron_data::{Diagnostic, Result, bail, error};
+use natron_data::{Diagnostic, LineMap, Result, bail, dict, error, json};
 use natron_host::failure;
 
 use self::askpass::Askpass;
@@ -33,6 +34,18 @@ pub(crate) struct Output {
 }
 
 impl Output {
+    /// As the result of a raw command, in Salt's form.
+    pub fn as_result(&self) -> Result<Packed> {
+        let parsed = json::load(&self.stdout, &LineMap::NONE).ok().filter(|own| own.as_dict().is_some());
+        let stderr = Vec::from_iter(self.stderr.lines()).join("\n");
+        let value =
+            dict! { "stdout" => &self.stdout, "stderr" => stderr, "retcode" => self.status, "parsed" => parsed };
+        if self.status != 0 {
+            value.insert("_error", "The command resulted in a non-zero exit code");
+        }
+        Packed::from_value(&dict! { "return" => value, "retcode" => self.status }.into())
+    }
+
     fn check(self, what: &str) -> Result<Self> {
         if self.status != 0 {
             bail!("{what} exited with status {}: {}", self.status, format!("{}{}", self.stdout, self.stderr).trim());

@@ -10,20 +10,26 @@ use crate::protocol::VERSION;
 const PREAMBLE: &str = "[ -t 0 ] && stty raw -echo -iexten; exec \"$@\" 2>&1";
 
 impl Login<'_> {
-    /// A connection on which Natron waits for its task.
-    pub fn start(&self, builds: &Builds) -> Result<Connection> {
-        match self.try_start(builds, self.host.tty) {
+    /// A connection on which Natron has been sent its task.
+    pub fn start(&self, builds: &Builds, task: &[u8]) -> Result<Connection> {
+        match self.try_start(builds, task, self.host.tty) {
             Err(problem) if !self.host.tty && problem.message().contains("must have a tty") => {
-                self.try_start(builds, true)
+                self.try_start(builds, task, true)
             }
             started => started,
         }
     }
 
-    fn try_start(&self, builds: &Builds, tty: bool) -> Result<Connection> {
+    fn try_start(&self, builds: &Builds, task: &[u8], tty: bool) -> Result<Connection> {
         let (host, script) = (self.host, one_line(include_str!("start.sh")));
         let mut password = host.sudo.as_ref().and_then(|sudo| sudo.password.as_ref());
-        let mut connection = self.open(tty, |mark| self.line(mark, &script, builds))?;
+        // It saves a round trip to send the task at once, but sudo would take it for a password, and a terminal mangle it.
+        let mut early = Some(task.len()).filter(|_| !tty && password.is_none());
+        let mut connection = self.open(tty, |mark| self.line(mark, &script, builds, early))?;
+        if early.is_some() {
+            // A login script may start a shell that reads this, which must not run the task's lines.
+            _ = connection.send(&[b"exit\n", task].concat());
+        }
         let (mut skipped, mut sent) = (Vec::new(), None::<&Build>);
         while let Some(notice) = connection.next_notice() {
             match notice.split_once(' ').unwrap_or((&notice, "")) {
@@ -36,6 +42,8 @@ impl Login<'_> {
                         }
                     }
                     connection.deadline = None;
+                    // If the connection has broken, the next read says why.
+                    _ = connection.send(if early.is_some() { &[] } else { task });
                     return Ok(connection);
                 }
                 ("password", _) => {
@@ -51,8 +59,7 @@ impl Login<'_> {
                         None => (build.plain()?, "cat"),
                     };
                     tracing::info!("Sending Natron to {}: {} KiB", host.id, bytes.len() >> 10);
-                    connection.deadline = None;
-                    // If the connection has broken, the next read says why.
+                    (connection.deadline, early) = (None, None);
                     _ = connection.send(format!("{} {unpack}\n", bytes.len()).as_bytes());
                     _ = connection.send(bytes);
                 }
@@ -79,7 +86,7 @@ impl Login<'_> {
         })
     }
 
-    fn line(&self, mark: &str, script: &str, builds: &Builds) -> String {
+    fn line(&self, mark: &str, script: &str, builds: &Builds, early: Option<usize>) -> String {
         let host = self.host;
         let describe = |build: &Build| format!("{}:{}:{}", build.architecture, (build.size >> 10) + 1024, build.hash);
         let builds = Vec::from_iter(builds.all.iter().map(describe)).join(" ");
@@ -90,7 +97,8 @@ impl Login<'_> {
             None => Vec::new(),
         };
         let [thin_dir, path] = [&host.thin_dir, &host.set_path].map(|text| text.as_deref().unwrap_or_default());
-        words.extend(["/bin/sh", "-c", script, "sh", mark, VERSION, thin_dir, &builds, path]);
+        let early = early.map(|size| size.to_string()).unwrap_or_default();
+        words.extend(["/bin/sh", "-c", script, "sh", mark, VERSION, thin_dir, &builds, path, &early]);
         with_sh(PREAMBLE, &words)
     }
 }

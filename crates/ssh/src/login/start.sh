@@ -2,10 +2,12 @@
 #
 # It travels as one line in single quotes, through any login shell. So each statement ends with a semicolon, and there
 # is no single quote or backslash, nor an exclamation mark without a space after it.
-mark=$1 version=$2 thin=$3 builds=$4;
+mark=$1 version=$2 thin=$3 builds=$4 early=$6;
 say() { printf %s "$mark:$*;"; };
 [ -t 0 ] && stty raw -echo -iexten;
 [ -z "$5" ] || eval "PATH=$5";
+# The task may have been sent already: a line, and then that many bytes.
+[ -z "$early" ] || read -r line;
 machine=$(uname -sm) me=$(id -u) hash=;
 for build in $builds; do
   [ "Linux ${build%%:*}" = "$machine" ] && hash=${build##*:} build=${build%:*} kilobytes=${build#*:};
@@ -65,6 +67,8 @@ for place do
   [ -n "$hash" ] || { rmdir "$directory" 2>/dev/null; say "lack $machine"; exit 1; };
   part=$directory/part-$$ status=1;
   if why=$(has_room); then
+    [ -z "$early" ] || head -c "$early" >/dev/null;
+    early=;
     say "send ${machine#Linux } $(command -v gzip >/dev/null && echo gzip)";
     read -r size unpack || exit;
     why=$(receive; verify) && start "$directory/natron-$hash";

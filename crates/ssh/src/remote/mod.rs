@@ -85,10 +85,12 @@ fn perform(
     let (opts, link) = (config.opts.clone(), Link::new(channel.clone(), task, &config));
     // The process ends with the job, so nothing is gained by freeing it piece by piece.
     let session = std::mem::ManuallyDrop::new(Call::local(config).session_with(link.clone())?);
-    let progress = channel.clone();
-    session.on_progress(Box::new(move |own| {
-        _ = progress.tell(&FromHost::Progress { done: own.done, total: own.total, label: own.label.to_owned() });
-    }));
+    if task.reports_progress {
+        let channel = channel.clone();
+        session.on_progress(Box::new(move |own| {
+            _ = channel.tell(&FromHost::Progress { done: own.done, total: own.total, label: own.label.to_owned() });
+        }));
+    }
     let (function, arguments) = match &task.work {
         Work::Call { function, arguments } => (function, arguments),
         Work::Bootstrap { options, test } => return bootstrap::run(&session, channel, &options.view().dict(), *test),

@@ -109,7 +109,8 @@ pub(crate) fn unlisted(config: &MasterConfig, target: &str) -> Result<Option<Hos
     Ok(Some(host))
 }
 
-pub(crate) fn file(config: &MasterConfig) -> PathBuf {
+/// The file of a flat roster, or an inventory.
+pub fn file(config: &MasterConfig) -> PathBuf {
     let named = config.opts.get_str("roster_file").filter(|name| !name.is_empty());
     named.map_or_else(|| config.conf_dir.join("roster"), |name| expand_home(&name))
 }

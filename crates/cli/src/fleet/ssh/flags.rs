@@ -41,7 +41,8 @@ pub(super) const FLAGS: &[Flag] = &[
     flag("-w, --wipe", "ssh_wipe", Nothing, "Leave nothing of Natron on the host, not even the history"),
     flag("-W, --rand-thin-dir", "rand_thin_dir", Nothing, "Work in a new directory on the host, and remove it"),
 
-    // A Saltfile has this name for --log-file.
+    // A Saltfile has these names for --disable-keepalive and --log-file.
+    flag("--ssh-keepalive", "ssh_keepalive", Nothing, ""),
     flag("--ssh-log-file", "ssh_log_file", Text("FILE"), ""),
 
     // These serve Salt's Python bundle and its caches. Natron sends neither, and a host gets any file that it asks for.

@@ -4,12 +4,14 @@ mod flags;
 mod report;
 
 use std::fs::{self, File};
+use std::io::IsTerminal;
 use std::os::unix::fs::FileExt;
 
+use natron_config::MasterConfig;
 use natron_data::msgpack::Packed;
-use natron_data::{Dict, dict, error};
+use natron_data::{Diagnostic, Dict, Result, dict, error};
 use natron_ipc::TargetSpec;
-use natron_ssh::{Client, Job};
+use natron_ssh::{Client, Job, Selection};
 
 use super::{Invocation, sign_in};
 use crate::call::settings;
@@ -66,7 +68,8 @@ fn hide_from_process_list(password: &str) -> Option<()> {
 }
 
 fn execute(given: &Invocation<'_>) -> Exit {
-    let client = Client::new(&given.config, natron_runner::perform)?;
+    let mut client = Client::new(&given.config, &super::user(), natron_runner::perform)?;
+    client.reports_progress = std::io::stderr().is_terminal();
     if given.options.flag("list_hosts") {
         let hosts = client.select(&TargetSpec::new(Packed::of("*"), "glob"))?.hosts;
         let addresses = Dict::from_iter(hosts.into_iter().map(|host| (host.id, host.address)));
@@ -80,11 +83,7 @@ fn execute(given: &Invocation<'_>) -> Exit {
         selection.hosts.extend(client.unlisted(target)?);
     }
     if selection.hosts.is_empty() && selection.failed.is_empty() {
-        let problem = error!("No matching targets found in roster.");
-        return Err(Failure::new(
-            NO_MATCH,
-            problem.hint(format!("the roster is {}; -H lists its hosts", client.roster_name())),
-        ));
+        return Err(Failure::new(NO_MATCH, no_match(&client)));
     }
     report::follow(given, &client, selection, &job)
 }
@@ -109,6 +108,28 @@ fn job<'a>(given: &'a Invocation<'_>) -> Result<(&'a str, Job), Failure> {
         ([target, function, words @ ..], None) => Ok((target, Job::call(function, &given.args(words))?)),
         _ => Err(given.misuse(&error!("it takes a target and a function, as in `{} '*' test.ping`", given.name))),
     }
+}
+
+/// The roster's hosts that a compound target means, each with its grains or why it has given none. `options` gets
+/// those of `salt-ssh` in a Saltfile.
+pub(crate) fn hosts_with_grains(options: &Dict, target: &str) -> Result<Vec<(String, Result<Dict>)>> {
+    program::apply_saltfile(PROGRAM.name, &PROGRAM.flags(), options)?;
+    options.insert("__cli", PROGRAM.name);
+    let own = options.shallow_copy();
+    own.remove("id");
+    let config = MasterConfig::load(&program::existing_config_dir(options)?, &own)?;
+    let client = Client::new(&config, &super::user(), natron_runner::perform)?;
+    let Selection { hosts, failed, .. } = client.select(&TargetSpec::new(Packed::of(target), "compound"))?;
+    if hosts.is_empty() && failed.is_empty() {
+        return Err(no_match(&client));
+    }
+    let failed = failed.into_iter().map(|ending| (ending.id.clone(), Err(error!("{}", ending.value()))));
+    Ok(hosts.iter().map(|host| host.id.clone()).zip(client.grains(&hosts)).chain(failed).collect())
+}
+
+fn no_match(client: &Client) -> Diagnostic {
+    error!("No matching targets found in roster.")
+        .hint(format!("the roster is {}; `salt-ssh -H` lists its hosts", client.roster_name()))
 }
 
 /// The host's end, which only `salt-ssh` starts.

@@ -26,22 +26,22 @@ struct Report<'a> {
 }
 
 pub(super) fn follow(given: &Invocation<'_>, client: &Client, selection: Selection, job: &Job) -> Exit {
-    if given.options.flag("verbose") {
-        let heading = format!("Executing job with jid {}", client.jid());
-        given.printer.say(&format!("{heading}\n{}\n\n", "-".repeat(heading.len())))?;
-    }
     let total = selection.hosts.len() + selection.failed.len();
     let (running, held) = Default::default();
     let mut report = Report { given, line: Line::new(), running, held, outputter: None, ended: 0, failed: 0 };
-    let mut printed = selection.failed.iter().try_for_each(|ending| report.end(ending));
-    client.run(&job.on(&selection.hosts), &mut |update| {
+    let mut printed = Ok(());
+    client.run(selection, job, &mut |update| {
         match update {
+            Update::Began(jid) if given.options.flag("verbose") => {
+                let heading = format!("Executing job with jid {jid}");
+                printed = given.printer.say(&format!("{heading}\n{}\n\n", "-".repeat(heading.len())));
+            }
             Update::Started(id) => drop(report.running.insert(id, String::new())),
             Update::Progress { id, done, total, label } => {
                 report.running.insert(id, format!(" [{}/{total}] {label}", done.saturating_add(1)));
             }
             Update::Ended(ending) => printed = report.end(&ending).and(printed.clone()),
-            Update::Waiting => {}
+            Update::Began(_) | Update::Waiting => {}
         }
         let Report { line, running, ended, failed, .. } = &mut report;
         line.update(|| {

@@ -105,11 +105,7 @@ impl Master {
     pub(super) async fn run_for_peer(&self, request: &Request<'_>) -> Result<Packed> {
         let Request { minion, load, .. } = *request;
         let function = load.text("fun").unwrap_or_default();
-        let grants = acl::minion_grants(self.config, "peer_run", &minion.id);
-        let arguments = load.field("arg").items().map(View::value).collect::<Result<Vec<_>>>()?;
-        if !acl::allows_call(&grants, function, &arguments)
-            && !access::allows_on_master(&grants, "runner", function, &arguments)
-        {
+        if !access::peer_may_run(self.config, &minion.id, load)? {
             tracing::warn!("`peer_run` does not let {} run `{:.100}`", minion.id, function.escape_debug().to_string());
             return Ok(packed! {});
         }
