@@ -136,11 +136,11 @@ pub(super) fn certificates(options: &Dict) -> Result<Look> {
         Ok((path, days.map_or(Ok(45.0), |days| number(&days))?))
     };
     let files: Vec<_> = files.iter().map(named).map(file).collect::<Result<_>>()?;
-    let mut unreadable = HashSet::new();
+    let (mut unreadable, mut parsed) = (HashSet::new(), vec![None; files.len()]);
     Ok(Box::new(move |session| {
         let mut ending = Vec::new();
-        for (path, days) in &files {
-            match certificate(session, path, *days) {
+        for ((path, days), parsed) in files.iter().zip(&mut parsed) {
+            match certificate(session, path, *days, parsed) {
                 Ok(found) => ending.extend(found),
                 Err(problem) if unreadable.insert(path.clone()) => {
                     tracing::error!("Unable to load certificate {path}: {problem}")
@@ -152,10 +152,14 @@ pub(super) fn certificates(options: &Dict) -> Result<Look> {
     }))
 }
 
-/// Describes a certificate, if it ends within so many days.
-fn certificate(session: &Session, path: &str, days: f64) -> Result<Option<Dict>> {
+/// Describes a certificate, if it ends within so many days. `parsed` keeps the file's text and its details.
+fn certificate(session: &Session, path: &str, days: f64, parsed: &mut Option<(String, Dict)>) -> Result<Option<Dict>> {
     let ask = |function| session.call(function, Args::of([path])).map(|own| own.as_dict().cloned().unwrap_or_default());
-    let info = ask("tls.cert_info")?;
+    let text = read(path)?;
+    let info = match parsed {
+        Some((seen, info)) if *seen == text => info,
+        _ => &mut parsed.insert((text, ask("tls.cert_info")?)).1,
+    };
     let second = |key: &str| info.get(key).and_then(|time| time.as_int()).unwrap_or_default();
     let left = second("not_after") - Timestamp::now().as_second();
     if days >= 0.0 && left.div_euclid(86400) as f64 > days {

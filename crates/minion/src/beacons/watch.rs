@@ -21,6 +21,8 @@ const RATE: f64 = 100.0;
 const LARGEST_EVENT: usize = 1 << 20;
 /// One edit is often several writes. The kernel reports those that come in this time as one.
 const SETTLING: Duration = Duration::from_millis(10);
+/// Waking costs more than most looks, so a beacon that is due this soon goes with one that is due now.
+const SLACK: Duration = Duration::from_millis(20);
 
 /// What the daemon wants of the process from now on.
 #[derive(Clone, Serialize, Deserialize)]
@@ -78,8 +80,9 @@ pub(crate) fn watch(daemon: &UnixStream, start_session: &dyn Fn(Packed) -> Resul
         }
         natron_host::release_memory();
         while let Some(stirred) = wait(daemon, &beacons) {
+            let now = Instant::now();
             for (beacon, is_stirred) in beacons.iter_mut().zip(stirred) {
-                let events = beacon.take_turn(&session, is_stirred);
+                let events = beacon.take_turn(&session, now, is_stirred);
                 if !events.is_empty() && frame::write(daemon, &events).is_err() {
                     return Ok(());
                 }
@@ -171,9 +174,9 @@ impl Beacon {
         }
     }
 
-    fn take_turn(&mut self, session: &Session, is_stirred: bool) -> Vec<Event> {
-        let now = Instant::now();
-        let Some(watcher) = self.watcher.as_mut().filter(|_| is_stirred || self.due <= now) else { return Vec::new() };
+    fn take_turn(&mut self, session: &Session, now: Instant, is_stirred: bool) -> Vec<Event> {
+        let is_due = self.due <= now + SLACK && self.quiet_until <= now;
+        let Some(watcher) = self.watcher.as_mut().filter(|_| is_stirred || is_due) else { return Vec::new() };
         let is_muted = || self.options.flag("disable_during_state_run") && session.is_running_states();
         let found = match watcher {
             Watcher::Polled(look) => {
