@@ -128,6 +128,8 @@ async fn start(config: MasterConfig) -> Result<()> {
     let directory = KeyDirectory::new(&config.pki_dir);
     directory.create()?;
     lock_cachedir(config)?;
+    // Stock Salt's runners fail without it, as when a stock minion on this machine calls one.
+    _ = pki::private_directory(&config.cachedir.join("proc"));
     let writer = Writer::open(&config.cachedir, &config.pki_dir)?;
     let is_new = writer.is_new;
     let cluster = cluster::Cluster::connect(config, &directory).await?.map(leak);
