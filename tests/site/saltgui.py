@@ -88,7 +88,7 @@ class Browser:
         if text:
             self.act(selector, "value", text)
 
-    def expect(self, step: str, selector: str, wanted: list[str]) -> None:
+    def expect(self, step: str, selector: str, wanted: list[str], excused: list[str] = OPTIONAL) -> None:
         """Waits for an element to show all that is wanted, and notes what it lacks and what the console has."""
         until = time.monotonic() + PATIENCE
         script = {"script": "return document.querySelector(arguments[0])?.innerText ?? ''", "args": [selector]}
@@ -99,7 +99,7 @@ class Browser:
                 break
             time.sleep(0.1)
         logged = [entry["message"] for entry in self.ask("/se/log", {"type": "browser"})]
-        faults += [line for line in logged if not any(name in line for name in OPTIONAL)]
+        faults += [line for line in logged if not any(name in line for name in excused)]
         if faults:
             self.has_failed = True
             print(f"{step}: {'; '.join(faults)}\n    in {text[:600]!r}", flush=True)
@@ -129,7 +129,8 @@ def go_through(browser: Browser) -> None:
         browser.act("#run-command", "click")
         browser.expect(command, "#popup-output", [answer])
     browser.ask("/url", {"url": APP + "#logout"})
-    browser.expect("#logout", "#page-login", ["Logout"])
+    # The page may still be asking after jobs with its old token.
+    browser.expect("#logout", "#page-login", ["Logout"], [*OPTIONAL, "Unauthorized"])
 
 
 def main() -> None:
