@@ -6,7 +6,7 @@ use natron_api::{Args, FromValue, Ignored, function, words};
 use natron_config::MasterConfig;
 use natron_data::msgpack::{Packed, View};
 use natron_data::{Dict, Kind, Result, Value, bail, dict, error};
-use natron_ipc::{Batching, JobSpec, SshCall};
+use natron_ipc::{Batching, JobSpec, SshCall, clock};
 use natron_ssh::{Client, Job, Selection};
 
 use crate::{Module, Runner, target_spec};
@@ -50,7 +50,13 @@ pub(crate) fn gather(runner: &Runner, job_spec: &JobSpec, batching: &Batching, o
 
 fn details(client: Client, selection: Selection, job: &Job) -> Result<Dict> {
     let endings = client.gather(selection, job, &Args::default().bind()?)?;
-    Ok(endings.iter().map(|ending| (&ending.id, ending.details(job))).collect())
+    let results = Dict::new();
+    for ending in endings {
+        let details = ending.details(job);
+        details.insert("_stamp", clock::stamp());
+        results.insert(ending.id, details);
+    }
+    Ok(results)
 }
 
 /// Runs a function on a roster's hosts, and gives each one's result under `return`, beside its details.

@@ -206,9 +206,11 @@ impl Entry {
     }
 
     fn options(&self, opts: &Dict) -> Dict {
-        let options = dict! { "grains" => Dict::new(), "mine_functions" => Dict::new() };
+        let options = Dict::new();
         let layers = [
-            opts.get_dict("mine_functions").map(|functions| dict! { "mine_functions" => functions }),
+            opts.get_dict("mine_functions")
+                .filter(|own| !own.is_empty())
+                .map(|functions| dict! { "mine_functions" => functions }),
             opts.get_dict("ssh_minion_opts"),
             self.minion_opts.clone(),
             opts.get_dict("ssh_grains").map(|grains| dict! { "grains" => grains }),

@@ -79,9 +79,7 @@ pub(super) fn minion_options(config: &MasterConfig, host: &Host, master: &str) -
         .filter(|name| name != "zeromq")
         .into_iter()
         .for_each(|own| options.insert("transport", own));
-    let given = host.options.view().dict();
-    given.map_mut().retain(|_, own| own.value.as_dict().is_none_or(|inner| !inner.is_empty()));
-    options.update(&given);
+    options.update(&host.options.view().dict());
     options.insert("id", &host.id);
     Packed::from_value(&options.into())
 }

@@ -104,17 +104,33 @@ impl Login<'_> {
         connection.deadline = None;
         // A command need not read its input.
         _ = connection.send(input);
-        connection.end_input();
-        let mut stdout = Vec::new();
-        let limit = natron_wire::MAX_MESSAGE as u64;
-        let read = connection.by_ref().take(limit + 1).read_to_end(&mut stdout);
-        if read.map_err(|cause| error!("the connection broke: {cause}"))? as u64 > limit {
-            bail!("the command's output is past the limit of {} MiB", limit >> 20);
+        if !tty {
+            connection.end_input();
         }
+        let stdout = self.read_output(&mut connection)?;
         let status = connection.wait();
         let stderr = connection.errors();
         let stderr = stderr.rsplit_once(":run;").map_or(&*stderr, |(_, own)| own).to_owned();
         Ok(Output { status, stdout: String::from_utf8_lossy(&stdout).into_owned(), stderr })
+    }
+
+    /// On a terminal, sudo's prompt gets the password, once.
+    fn read_output(&self, connection: &mut Connection) -> Result<Vec<u8>> {
+        let (host, limit) = (self.host, natron_wire::MAX_MESSAGE);
+        let mut password = host.sudo.as_ref().map_or(&host.password, |sudo| &sudo.password).as_ref();
+        let prompt = format!("[sudo] password for {}: ", host.user);
+        let (mut output, mut buffer) = (Vec::new(), [0; 64 << 10]);
+        loop {
+            match connection.read(&mut buffer).map_err(|cause| error!("the connection broke: {cause}"))? {
+                0 => return Ok(output),
+                _ if output.len() > limit => bail!("the command's output is past the limit of {} MiB", limit >> 20),
+                count => output.extend(&buffer[..count]),
+            }
+            if output.ends_with(prompt.as_bytes()) {
+                let own = password.take().ok_or_else(|| error!("sudo: the password is missing, or is not accepted"))?;
+                _ = connection.send(format!("{own}\n").as_bytes());
+            }
+        }
     }
 
     /// Adds a public key to the user's `authorized_keys`.
@@ -152,7 +168,7 @@ fn explain(said: &str) -> Diagnostic {
         return error!("{}", format!("Host key verification failed: the host key has changed. {file}").trim())
             .hint("if the host has been reinstalled, remove its old key with `ssh-keygen -R`");
     } else if said.contains("Host key verification failed") {
-        return error!("Host key verification failed: the host key is not known")
+        return error!("Host key verification failed. The host key needs to be accepted, as it is not known")
             .hint("add it to known_hosts, or pass -i to accept it");
     }
     let problem = error!("{}", if said.is_empty() { "the login ended, and gave no reason" } else { said });
