@@ -4,6 +4,7 @@
 //! and answer a few functions without running anything.
 
 mod minion;
+mod results;
 
 use std::cell::{Cell, RefCell};
 use std::path::PathBuf;

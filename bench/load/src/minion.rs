@@ -14,7 +14,7 @@ use natron_wire::zmtp::{Connection, Role};
 use tokio::net::TcpStream;
 use tokio::time::{sleep, timeout};
 
-use crate::Fleet;
+use crate::{Fleet, results};
 
 const PATIENCE: Duration = Duration::from_secs(60);
 const FIRST_PAUSE: Duration = Duration::from_secs(1);
@@ -28,6 +28,8 @@ struct Minion {
     session: Option<(Credentials, u16)>,
     requests: Option<Connection>,
     pillar: Option<Packed>,
+    /// It has fetched the files of the tree, so it only checks them from now on.
+    has_files: bool,
     has_started: bool,
     is_connected: bool,
 }
@@ -53,8 +55,17 @@ async fn aside<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'sta
 
 pub async fn live(fleet: Rc<Fleet>, me: Identity, number: usize) {
     let (session, requests, pillar) = (None, None, None);
-    let mut minion =
-        Minion { fleet, me: me.into(), number, session, requests, pillar, has_started: false, is_connected: false };
+    let mut minion = Minion {
+        fleet,
+        me: me.into(),
+        number,
+        session,
+        requests,
+        pillar,
+        has_files: false,
+        has_started: false,
+        is_connected: false,
+    };
     let mut pause = FIRST_PAUSE;
     loop {
         let Err(problem) = Box::pin(minion.attend()).await;
@@ -170,6 +181,26 @@ impl Minion {
         Ok(())
     }
 
+    /// Asks for all that a highstate does, and renders nothing.
+    async fn read_tree(&mut self) -> Result<()> {
+        self.fetch_pillar().await?;
+        for command in ["_master_opts", "_file_envs"] {
+            self.request(command, Map::default()).await?;
+        }
+        let listing = self.request("_file_list", fields! { "saltenv" => "base", "prefix" => "" }).await?;
+        for path in listing.view().texts() {
+            let place = fields! { "path" => path, "saltenv" => "base" };
+            let version = self.request("_file_hash_and_stat", place.clone()).await?;
+            if version.view().items().next().is_none_or(|hash| hash.text("hsum").is_none()) {
+                bail!("the master has no hash of {path}");
+            } else if !self.has_files {
+                self.request("_serve_file", place.with("loc", 0)).await?;
+            }
+        }
+        self.has_files = true;
+        Ok(())
+    }
+
     async fn hear(&mut self, message: &[u8]) -> Result<()> {
         let mut load = self.session().await?.0.open_publish(false, message)?;
         if load.is_none() {
@@ -188,6 +219,8 @@ impl Minion {
             "test.ping" => (Packed::of(true), 0),
             "saltutil.find_job" => (Map::default().finish(), 0),
             "saltutil.refresh_pillar" => (Packed::of(self.fetch_pillar().await.map(|()| true)?), 0),
+            "state.apply" => (self.read_tree().await.map(|()| results::highstate())?, 0),
+            "rollout.preview" => (results::preview(&self.me.id, self.number), 0),
             other => (Packed::of(format!("'{other}' is not available in a simulated minion.")), 1),
         };
         let result = fields! { "return" => value, "retcode" => retcode, "success" => retcode == 0, "fun_args" => job.field("arg") };

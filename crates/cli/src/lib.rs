@@ -132,6 +132,7 @@ fn subcommand(words: &[String]) -> Exit {
         return own.start(rest);
     }
     match (command.as_str(), rest) {
+        (natron_session::rollout::WATCHDOG, []) => minion::watchdog(),
         ("worker", []) => fleet::master::worker(),
         (natron_ssh::remote::COMMAND, _) => fleet::ssh::serve_on_host(rest),
         ("help" | "-h" | "--help", _) => show(&help()),

@@ -50,3 +50,17 @@ pub(crate) fn exit_with(served: Result<(), Stopped>) -> Exit {
     tracing::error!("{problem}");
     Ok(status)
 }
+
+/// The process that takes a rollout's change back unless it is confirmed. Standard input has the minion's options.
+pub(crate) fn watchdog() -> Exit {
+    natron_host::survive_signals();
+    let mut opts = Vec::new();
+    std::io::Read::read_to_end(&mut std::io::stdin(), &mut opts)
+        .map_err(|cause| natron_data::error!("cannot start: {cause}"))?;
+    let config = MinionConfig::from_opts(natron_data::msgpack::View::parse(&opts)?.dict())?;
+    // It must go on even if it cannot log.
+    _ = logging::start(&config.log);
+    let watched = natron_minion::Call::local(config).session().and_then(|own| natron_session::rollout::watch(&own));
+    watched.inspect_err(|problem| tracing::error!("The rollout's watchdog has failed: {problem}"))?;
+    Ok(status::OK)
+}

@@ -11,6 +11,7 @@ mod files;
 mod mirror;
 mod pillar;
 mod remote;
+mod revision;
 mod transport;
 
 use std::rc::Rc;
@@ -25,6 +26,7 @@ use crate::files::{GitFs, Layers};
 use crate::mirror::Mirror;
 pub use crate::pillar::pillar_trees;
 use crate::remote::{Remote, Role};
+pub use crate::revision::{AT_REVISION, Revision, roots_option};
 
 /// The state tree that `fileserver_backend` describes: `roots`, git, `minionfs`, or one over another.
 ///

@@ -11,7 +11,7 @@ use natron_data::Result;
 use natron_data::digest::Algorithm;
 use natron_host::failure;
 
-use crate::secrets::Written;
+use natron_session::masking::Written;
 
 /// A file that is larger is known by its digest.
 const MAX_HELD: u64 = 1 << 20;

@@ -1,10 +1,11 @@
 //! The minions to compile for, and sharing them out among the cores.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 
 use natron_api::Job as _;
-use natron_data::{Dict, LineMap, Result, error, json};
+use natron_data::{Dict, LineMap, Result, Value, error, json};
 
 use crate::Configure;
 use crate::job::Site;
@@ -12,14 +13,18 @@ use crate::job::Site;
 /// As for the main thread: templates recurse up to their stated limits.
 const STACK_SIZE: usize = 256 << 20;
 
+/// Answers a query of the mine from what a master has stored, for the minion that asks if it is one.
+pub type Mine = Arc<dyn Fn(Option<&str>, &Dict) -> Result<Value> + Send + Sync>;
+
 /// A minion that need not be running.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Minion {
     pub id: String,
     /// As JSON, which can go from thread to thread.
     grains: String,
     /// Its grains are those of the machine that this runs on, which may be no minion at all.
     pub(crate) is_local: bool,
+    pub(crate) mine: Option<Mine>,
 }
 
 impl Minion {
@@ -27,7 +32,11 @@ impl Minion {
         let grains = grains.shallow_copy();
         grains.insert("id", id);
         let grains = json::dump(&grains.into(), &json::DumpOptions { repr_others: true, ..Default::default() })?;
-        Ok(Self { id: id.to_owned(), grains, is_local: false })
+        Ok(Self { id: id.to_owned(), grains, is_local: false, mine: None })
+    }
+
+    pub fn with_mine(self, mine: Option<Mine>) -> Self {
+        Self { mine, ..self }
     }
 
     /// This machine, under the configured id.

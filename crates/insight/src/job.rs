@@ -14,8 +14,8 @@ use natron_template::Templates;
 use natron_tree::{High, TopSettings, Tree, Wanted};
 
 use crate::files::{Address, Shelf};
-use crate::secrets::Masker;
-use crate::{Configure, Minion, live};
+use crate::{Configure, Mine, Minion, live};
+use natron_session::masking::{Masker, Origins};
 
 /// The external pillars that run a command.
 const COMMANDS: [&str; 2] = ["cmd_json", "cmd_yaml"];
@@ -54,7 +54,9 @@ impl Site {
     }
 
     pub fn job(&self, minion: &Minion) -> Job<'_> {
-        Job { is_local: minion.is_local, ..self.job_of(&minion.id, Some(minion.grains())) }
+        let job = self.job_of(&minion.id, Some(minion.grains()));
+        job.watch.mine.replace(minion.mine.clone().map(|mine| (minion.id.clone(), mine)));
+        Job { is_local: minion.is_local, ..job }
     }
 
     /// Gives `judge` as much of a minion as a target looks at.
@@ -81,6 +83,8 @@ struct Watch {
     rendering: RefCell<Vec<String>>,
     unknowns: RefCell<BTreeSet<Unknown>>,
     supposes_nothing: Cell<bool>,
+    /// With the id of the minion that asks.
+    mine: RefCell<Option<(String, Mine)>>,
 }
 
 struct Offline {
@@ -99,6 +103,11 @@ impl Harness for Offline {
     }
 
     fn stand_in(&self, function: &str, shape: Shape, args: &Args) -> Value {
+        if let Some(stored) =
+            self.watch.mine.borrow().as_ref().and_then(|(id, mine)| live::from_mine(mine, id, function, args))
+        {
+            return stored;
+        }
         let file = self.watch.rendering.borrow().last().cloned().unwrap_or_default();
         self.watch.unknowns.borrow_mut().insert(Unknown { file, function: function.to_owned() });
         live::stand_in(function, shape, args, self.watch.supposes_nothing.get())
@@ -162,7 +171,7 @@ impl Job<'_> {
     pub fn masker(&self, pillar: &Dict, files: &[Address]) -> Masker {
         let grains = self.session.grains().shallow_copy();
         grains.insert("id", self.session.opts().get("id"));
-        Masker::new(pillar, &grains, self.site.shelf.written(files))
+        Masker::new(pillar, Origins::Known, &grains, self.site.shelf.written(files))
     }
 
     pub fn top_settings(&self) -> TopSettings<'_> {

@@ -6,7 +6,6 @@
 #![forbid(unsafe_code)]
 
 pub mod check;
-mod declared;
 mod differences;
 pub mod explain;
 mod files;
@@ -17,13 +16,12 @@ mod live;
 mod mentions;
 mod outlook;
 pub mod ready;
-mod secrets;
 mod sources;
 
 use natron_config::MinionConfig;
 use natron_data::{Dict, Result, Span, Value, dict};
 
-pub use crate::fleet::{Minion, Progress};
+pub use crate::fleet::{Mine, Minion, Progress};
 
 /// Reads the configuration that names the trees. Values stay on their thread, so each thread calls it.
 pub type Configure<'a> = &'a (dyn Fn() -> Result<MinionConfig> + Sync);
@@ -48,6 +46,13 @@ fn place(span: Span) -> Dict {
 }
 
 /// `1 file`, or `2 files`.
-fn count(number: usize, noun: &str) -> String {
+pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// The first few of some ids, and how many more there are.
+pub fn name_some(ids: &[impl AsRef<str>]) -> String {
+    const NAMED: usize = 10;
+    let more = (ids.len() > NAMED).then(|| format!(" and {} more", ids.len() - NAMED));
+    Vec::from_iter(ids.iter().take(NAMED).map(AsRef::as_ref)).join(", ") + &more.unwrap_or_default()
 }

@@ -4,6 +4,8 @@ use natron_api::{Args, Shape};
 use natron_data::digest::Algorithm;
 use natron_data::{Dict, Value, dict, list};
 
+use crate::fleet::Mine;
+
 /// How a stand-in starts.
 pub(crate) const MARK: &str = "UNKNOWN(";
 
@@ -25,4 +27,31 @@ pub(crate) fn stand_in(function: &str, shape: Shape, args: &Args, is_empty: bool
         Shape::List if is_empty => list![].into(),
         Shape::List => list![text].into(),
     }
+}
+
+/// What a call gives, if it only reads the mine.
+pub(crate) fn from_mine(mine: &Mine, id: &str, function: &str, args: &Args) -> Option<Value> {
+    let (query, mut positional) = (args.named.shallow_copy(), args.positional.clone());
+    let asker = match function {
+        "mine.get" => Some(id),
+        "saltutil.runner" if positional.first().cloned().or_else(|| query.get("name"))? == "mine.get" => {
+            query.update(&query.get_dict("kwarg").unwrap_or_default());
+            positional = positional
+                .get(1)
+                .cloned()
+                .or_else(|| query.get("arg"))
+                .and_then(|own| own.to_vec())
+                .unwrap_or_default();
+            None
+        }
+        _ => return None,
+    };
+    for (name, value) in ["tgt", "fun", "tgt_type", "exclude_minion"].into_iter().zip(positional) {
+        query.insert(name, value);
+    }
+    let found = mine(asker, &query).ok().filter(|_| !query.flag("full_return"))?;
+    if query.flag("exclude_minion") {
+        found.as_dict()?.remove(id);
+    }
+    Some(found)
 }

@@ -9,8 +9,8 @@ use natron_engine::Chunk;
 
 use crate::files::Address;
 use crate::job::Job;
-use crate::secrets::Audiences;
-use crate::sources;
+use crate::{live, sources};
+use natron_session::masking::Audiences;
 
 #[derive(Clone)]
 pub(crate) struct Pillar {
@@ -27,6 +27,8 @@ pub(crate) struct Trouble {
     pub unknowns: BTreeSet<String>,
     /// For want of one, some states may be missing.
     pub is_partial: bool,
+    /// YAML or JSON that cannot be parsed, at a line where no stand-in is.
+    pub unparsed: Vec<Diagnostic>,
 }
 
 impl Trouble {
@@ -40,6 +42,8 @@ impl Trouble {
             } else {
                 self.unknowns.insert(format!("whether a live minion would get past this: {}", problem.message()));
                 self.is_partial = true;
+                let is_as_written = problem.code() == Code::DataSyntax && !problem.to_string().contains(live::MARK);
+                self.unparsed.extend(is_as_written.then(|| problem.clone()));
             }
         }
     }

@@ -7,8 +7,8 @@ use natron_api::{Files, Input, Job as _, Pipe, Role, SaltUrl, Template, keywords
 use natron_data::{Code, Diagnostic, Dict, Result, Span, Str, Value, error};
 use natron_engine::Chunk;
 
-use crate::declared;
 use crate::job::Job;
+use natron_session::declared;
 
 /// The addresses of which a state needs one.
 pub(crate) struct Need {

@@ -129,6 +129,11 @@ impl Client {
         self.ask_for_job(Request::Select(target_spec.clone()))
     }
 
+    /// Fails unless these grants would let the job's user run it.
+    pub fn permit(&mut self, job_spec: &JobSpec, grants: &Packed) -> Result<()> {
+        self.ask(Request::Permit { job: job_spec.clone(), grants: grants.clone() }).map(drop)
+    }
+
     /// Starts a job, and does not wait for it.
     pub fn publish(&mut self, job_spec: &JobSpec) -> Result<Published> {
         self.ask_for_job(Request::Publish { job: job_spec.clone(), follow: false })

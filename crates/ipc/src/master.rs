@@ -57,6 +57,11 @@ pub enum Request {
         jid: String,
         grants: Packed,
     },
+    /// Fails unless these grants would let the job's user run it.
+    Permit {
+        job: JobSpec,
+        grants: Packed,
+    },
     /// The batches whose programs are connected.
     Batches,
     /// Follows a job that has begun, on some of its minions, or with no ids on all.
@@ -91,6 +96,7 @@ impl Request {
             Self::Select(_) => "match a target",
             Self::Publish { .. } => "publish a job",
             Self::Relay { .. } => "relay a job",
+            Self::Permit { .. } => "check a job against grants",
             Self::Batches => "list the running batches",
             Self::Follow { .. } => "follow a job",
             Self::Call { .. } => "call a function",

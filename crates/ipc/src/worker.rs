@@ -30,6 +30,12 @@ pub enum Task {
         user: String,
         jid: String,
         keep: bool,
+        /// The caller's, unless they may do anything.
+        grants: Option<Packed>,
+    },
+    /// Takes a rollout on from where it stands, until nothing is left to do.
+    Rollout {
+        id: String,
     },
     /// Renders an event's reactor files and starts their jobs. It gives the calls that they ask for.
     React {

@@ -12,6 +12,7 @@ mod daemon;
 mod inherit;
 pub mod mine;
 pub mod pki;
+pub mod revision;
 pub mod select;
 pub mod store;
 

@@ -84,6 +84,24 @@ impl Channel {
         self.retry(&|route| Ok(self.access(route)?.credentials.extended))
     }
 
+    /// Does all that a minion must to hear from the master after a restart: looks its name up, signs in, and reaches
+    /// both of its ports. Connections that are open may outlive a change which allows no new one.
+    pub fn prove_reachable(&self) -> Result<()> {
+        self.connection.take();
+        self.routes.borrow_mut().iter_mut().for_each(|route| *route = Route::to(&route.name));
+        self.retry(&|route| {
+            let port = self.access(route)?.publish_port;
+            let connect = |address: &SocketAddr| {
+                let address = SocketAddr::new(address.ip(), port);
+                access::socket(&self.link, address)?.connect_timeout(&address.into(), self.link.auth_timeout)
+            };
+            match route.addresses.iter().any(|address| connect(address).is_ok()) {
+                true => Ok(()),
+                false => Err(error!("its port {port} does not answer").into()),
+            }
+        })
+    }
+
     fn exchange<'a>(&self, command: &dyn Fn(&Access) -> &'a str, fields: &Map, open: Open<'_>) -> Result<Packed> {
         // A request that is sent again must be the same one, so that the master can tell that it is a repeat.
         let sealed = RefCell::new(None::<(Rc<Access>, Request)>);

@@ -52,6 +52,9 @@ impl Link {
 
 impl Master for Link {
     fn request(&self, command: &str, fields: Dict) -> Result<Value> {
+        if command == natron_session::rollout::NEW_CONNECTION {
+            return self.channel.prove_reachable().map(|()| true.into());
+        }
         self.channel.ask(command, packed_fields(fields)?)?.view().value()
     }
 

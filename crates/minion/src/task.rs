@@ -26,6 +26,8 @@ pub(crate) enum Task {
     /// Makes the minion's keys, unless it has them.
     MakeKeys,
     PruneHistory,
+    /// Starts a watchdog for a rollout that a crash or a reboot has cut into.
+    StartWatchdog,
     /// Gives the addresses of the master at this place in the list.
     Resolve {
         master: usize,

@@ -69,6 +69,7 @@ impl Worker {
             }
             Task::MakeKeys => _ = parent.tell(&keys::identity(&self.config, &self.link).map(drop)),
             Task::PruneHistory => _ = parent.tell(&natron_session::prune_history(&self.config)),
+            Task::StartWatchdog => _ = parent.tell(&natron_session::rollout::start_watchdog(&self.config)),
             Task::Resolve { master } => _ = parent.tell(&access::resolve(&self.link, &self.link.masters[master])),
             Task::SignIn { addresses } => {
                 let admission = access::sign_in(&self.config, &self.link, &addresses);
@@ -137,6 +138,9 @@ impl Worker {
         // The master names the minion that published a job. No argument can stand in for that.
         if let Some(peer) = job.field("id").as_str() {
             self.config.opts.insert("__pub_id", peer);
+        }
+        if job.master().is_none() {
+            self.config.opts.insert(natron_session::UNATTENDED, true);
         }
         if job.field(PROGRESS).is_truthy() {
             let parent = parent.clone();

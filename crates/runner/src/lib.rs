@@ -21,6 +21,7 @@ mod pillar;
 mod queue;
 mod react;
 mod returners;
+pub mod rollout;
 mod salt;
 mod sdb;
 mod session;
@@ -54,6 +55,7 @@ const RUNNERS: &[Module] = &[
     cluster::MODULE,
     salt::CONFIG,
     salt::DOC,
+    rollout::DRIFT,
     state::EVENT,
     fileserver::MODULE,
     site::GIT_PILLAR,
@@ -65,6 +67,7 @@ const RUNNERS: &[Module] = &[
     pillar::MODULE,
     queue::MODULE,
     state::REACTOR,
+    rollout::MODULE,
     salt::MODULE,
     site::SALTUTIL,
     sdb::MODULE,
@@ -107,6 +110,8 @@ pub struct Runner {
     pub is_kept: bool,
     /// The status for `salt-run` to exit with.
     pub retcode: Cell<i32>,
+    /// What the caller is granted, unless they may do anything.
+    grants: Option<Packed>,
     store: OnceCell<Reader>,
 }
 
@@ -120,6 +125,7 @@ impl Runner {
             sink: None,
             is_kept: false,
             retcode: Cell::new(0),
+            grants: None,
             store: OnceCell::new(),
         }
     }
@@ -165,7 +171,8 @@ impl Runner {
         let told = value.and_then(|value| {
             let result = about.with("return", value).with("success", retcode == 0).with("retcode", retcode).finish();
             // Looking at the jobs must not add to them.
-            let is_usual = family == Family::Runner && !name.starts_with("jobs.") && !is_secret;
+            let is_usual =
+                family == Family::Runner && !name.starts_with("jobs.") && name != "rollout.status" && !is_secret;
             let is_wanted = self.config.opts.get("runner_returns").is_none_or(|wanted| wanted.is_truthy());
             if self.is_kept || (is_usual && is_wanted && Client::if_running(&self.config)?.is_some()) {
                 self.keep(&result)?;

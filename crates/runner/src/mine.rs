@@ -9,9 +9,12 @@ use crate::{Module, Runner, target_spec};
 pub(crate) const MODULE: Module =
     Module { name: "mine", doc: "Read and refresh the mine.", functions: &[GET, UPDATE], states: &[] };
 
-pub(crate) fn query(runner: &Runner, query: Dict) -> Result<Value> {
-    let query = Packed::from_value(&query.into())?;
-    natron_master::mine::get(&runner.config, runner.store()?, &runner.accepted()?, query.view(), None)?.view().value()
+impl Runner {
+    /// Answers `tgt`, `tgt_type` and `fun` from the store. A minion that asks sees only what it is allowed.
+    pub fn read_mine(&self, asker: Option<&str>, query: &Dict) -> Result<Value> {
+        let query = Packed::from_value(&query.clone().into())?;
+        natron_master::mine::get(&self.config, self.store()?, &self.accepted()?, query.view(), asker)?.view().value()
+    }
 }
 
 /// What each of some minions has in the mine under a function's name.
@@ -30,7 +33,7 @@ fn get(
     #[default("glob")]
     tgt_type: String,
 ) -> Result<Value> {
-    query(runner, dict! { "tgt" => tgt, "fun" => fun, "tgt_type" => tgt_type })
+    runner.read_mine(None, &dict! { "tgt" => tgt, "fun" => fun, "tgt_type" => tgt_type })
 }
 
 /// Has minions send their mine again.

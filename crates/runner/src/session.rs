@@ -10,7 +10,7 @@ use natron_data::{Diagnostic, Dict, Result, Value, bail, dict};
 use natron_ipc::{Batching, Client, JobSpec};
 use natron_session::{Seed, Session};
 
-use crate::{Family, Runner, mine, seconds, ssh, target_spec};
+use crate::{Family, Runner, seconds, ssh, target_spec};
 
 /// What functions that run on the master's own machine can ask of it.
 struct ThisMaster(Runner, Listeners);
@@ -35,7 +35,7 @@ impl Master for ThisMaster {
     fn request(&self, command: &str, fields: Dict) -> Result<Value> {
         let text = |name| fields.get(name).unwrap_or_default().to_string();
         match command {
-            "_mine_get" => mine::query(&self.0, fields),
+            "_mine_get" => self.0.read_mine(None, &fields),
             "_runner" => self.call(Family::Runner, &text("fun"), &fields),
             "_runners" => {
                 let failure = |problem: Diagnostic| dict! { "success" => false, "return" => problem.to_string() };

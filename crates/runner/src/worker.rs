@@ -10,9 +10,11 @@ use natron_data::{Diagnostic, Dict, Result, Value, error};
 use natron_gpg::Memory;
 use natron_ipc::frame;
 use natron_ipc::worker::{FromWorker, Outcome, PillarTask, Recalled, Task};
+use natron_master::revision;
 use rustix::process::{Signal, set_parent_process_death_signal};
 use serde_bytes::ByteBuf;
 
+use crate::rollout::Rollouts;
 use crate::{Runner, password, pillar, react, returners, ssh};
 
 /// `start` takes the master's options. Then each task is done in turn, until the master closes the socket.
@@ -43,8 +45,8 @@ pub fn perform(config: &MasterConfig, task: Task) -> Result<Outcome> {
             let called = runner.run(call.family, &call.function, crate::arguments(call.arguments.view().value()?));
             called.unwrap_or_else(|problem| runner.explain(call.family, &call.function, &problem).into())
         }
-        Task::Call { call, user, jid, keep } => {
-            let runner = Runner { jid, is_kept: keep, ..runner_for(&user) };
+        Task::Call { call, user, jid, keep, grants } => {
+            let runner = Runner { jid, is_kept: keep, grants, ..runner_for(&user) };
             let report = runner.report(call.family, &call.function, crate::arguments(call.arguments.view().value()?));
             return crate::pack_result(&report.into()).map(Outcome::Value);
         }
@@ -52,7 +54,10 @@ pub fn perform(config: &MasterConfig, task: Task) -> Result<Outcome> {
         Task::Return { returner, is_for_events, directory } => {
             returners::drain(&runner_for("root"), &returner, is_for_events, &directory).map(|()| Value::None)?
         }
-        Task::Engine { index } => run_engine(&runner_for("root"), index).map(|()| Value::None)?,
+        Task::Engine { index } => beside_master(&runner_for("root"), |runner| runner.site()?.run_engine(index))?,
+        Task::Rollout { id } => {
+            beside_master(&runner_for("root"), |runner| Rollouts::on_master(runner).drive(&id, &mut |_| {}))?
+        }
         Task::Ssh { call, user, grants } => ssh::serve(&runner_for(&user), call, grants)?.into(),
         Task::CheckPassword { eauth, username, password } => {
             return Ok(match password::check(&runner_for("root"), &eauth, &username, &password)? {
@@ -64,18 +69,23 @@ pub fn perform(config: &MasterConfig, task: Task) -> Result<Outcome> {
     Packed::from_value(&value).map(Outcome::Value)
 }
 
-/// An engine never comes back to see that the master's socket has closed, so the kernel ends this process.
-fn run_engine(runner: &Runner, index: usize) -> Result<()> {
+/// Such work does not come back to see that the master's socket has closed, so the kernel ends this process.
+fn beside_master(runner: &Runner, work: impl FnOnce(&Runner) -> Result<()>) -> Result<Value> {
     set_parent_process_death_signal(Some(Signal::KILL)).map_err(|cause| error!("cannot follow the master: {cause}"))?;
     // It may have ended just before that.
     runner.master()?;
-    let outcome = runner.site().and_then(|session| session.run_engine(index));
+    let outcome = work(runner);
     _ = set_parent_process_death_signal(None);
-    outcome
+    outcome.map(|()| Value::None)
 }
 
 fn compile_pillar(runner: &Runner, task: PillarTask) -> Result<Dict> {
     let PillarTask { id, grains, saltenv, pillarenv, overrides } = task;
+    if let Some((name, plan)) = pillarenv.as_deref().and_then(revision::split) {
+        let pillarenv = Some(name.to_owned()).filter(|name| !name.is_empty());
+        let runner = Runner::new(revision::config(&runner.config, plan)?, &runner.user);
+        return compile_pillar(&runner, PillarTask { id, grains, saltenv, pillarenv, overrides });
+    }
     let overrides = Some(overrides.view().dict()).filter(|overrides| !overrides.is_empty());
     let session = pillar::session(runner, &id, grains.view().dict(), None)?;
     let (pillar, errors) = session.compile_pillar_with_errors(&PillarRequest { saltenv, pillarenv, overrides });

@@ -53,9 +53,11 @@ impl Executor for Session {
             Some(user) => self.host.with_runas(&user.to_str(), &mut *body),
             None => body(),
         };
-        self.calls.as_state(state, || match umask {
-            Some(mask) => self.host.with_umask(mask, as_user),
-            None => as_user(),
+        self.traced(state, |state| {
+            self.calls.as_state(state, || match umask {
+                Some(mask) => self.host.with_umask(mask, as_user),
+                None => as_user(),
+            })
         })
     }
 
@@ -113,6 +115,10 @@ impl Executor for Session {
 
     fn take_assumption(&self) -> Option<String> {
         self.host.take_assumption()
+    }
+
+    fn doubted(&self, reason: &str) {
+        self.tracer.doubt.replace(Some(reason.to_owned()));
     }
 
     fn spawn(&self, work: &dyn Fn() -> Dict) -> Result<Box<dyn Child>> {

@@ -131,12 +131,12 @@ impl Job for Session {
     }
 
     fn files(&self) -> Rc<dyn Files> {
-        self.files.note_changes(self.host.generation() + self.host.writes());
-        self.files.clone()
+        self.inputs.note_changes(self.host.generation() + self.host.writes());
+        self.inputs.clone()
     }
 
     fn master(&self) -> Option<&dyn Master> {
-        self.seed.master.as_deref()
+        self.seed.master.as_ref().map(|_| &*self.inputs as _)
     }
 
     fn minion(&self) -> Option<&dyn Minion> {
@@ -151,7 +151,9 @@ impl Job for Session {
     }
 
     fn render(&self, template: &Template<'_>) -> Result<Value> {
-        self.renderer.render(template, &self.scope(self.files(), self.pillar(), false))
+        self.traced_render(&template.input, || {
+            self.renderer.render(template, &self.scope(self.files(), self.pillar(), false))
+        })
     }
 
     fn current_state(&self) -> Option<Rc<CurrentState>> {

@@ -7,32 +7,41 @@ pub mod backlog;
 mod beacons;
 mod calls;
 mod clock;
+pub mod declared;
+pub mod disk;
+pub mod drift;
 mod executor;
 mod extensions;
 mod grains;
 mod harness;
+mod inputs;
 mod job;
 mod jobs;
 mod link;
 mod lock;
 mod machine;
+pub mod masking;
 mod on_master;
 mod parallel;
 mod pending;
 mod pillar;
+mod pin;
 mod reactions;
 mod reference;
 mod registry;
 mod restrictions;
 mod returners;
+pub mod rollout;
 mod saltutil;
 mod sdb;
 mod settings;
 mod site;
 mod state;
+mod survey;
 mod sync;
 mod sys;
 mod tops;
+mod trace;
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::{Rc, Weak};
@@ -52,11 +61,12 @@ pub use crate::parallel::map_in_parallel;
 pub use crate::reactions::Reaction;
 pub use crate::reference::{function_reference, plain_text, reference_page, state_reference};
 pub use crate::registry::state_schema;
-pub use crate::state::prune_history;
+pub use crate::state::{UNATTENDED, prune_history};
+pub use crate::survey::{Finding, Kind as FindingKind};
 
 /// The modules that need the whole session.
 const OWN_MODULES: &[natron_api::Module<Session>] =
-    &[beacons::MODULE, saltutil::MODULE, sdb::MODULE, state::MODULE, sys::MODULE];
+    &[beacons::MODULE, drift::MODULE, rollout::MODULE, saltutil::MODULE, sdb::MODULE, state::MODULE, sys::MODULE];
 
 /// What a function gave.
 #[derive(Debug)]
@@ -80,7 +90,7 @@ pub struct Session {
     /// The configuration with the master's options for state trees over it, once a state run has asked for them.
     served_config: OnceCell<MinionConfig>,
     host: Host,
-    files: Rc<dyn Files>,
+    inputs: Rc<inputs::Inputs>,
     renderer: Box<dyn Renderer>,
     python: natron_python::Interpreter,
     caches: Caches,
@@ -92,6 +102,10 @@ pub struct Session {
     lock: lock::RunLock,
     progress: RefCell<Option<ProgressSink>>,
     printer: OnceCell<Printer>,
+    tracer: trace::Tracer,
+    /// How the next state run is to go, and then what it found.
+    steering: Cell<Option<survey::Steering>>,
+    surveyed: Cell<Option<survey::Survey>>,
     /// The last run's states. Freeing them takes time, which a process that is about to end can save.
     spent: Cell<Option<natron_engine::Program>>,
 }
@@ -123,13 +137,16 @@ impl Session {
             settings: RefCell::new(settings::RunSettings::configured(&config.opts)),
             calls: if harness.is_some() { calls::CallStack::inside_template() } else { calls::CallStack::default() },
             lock: lock::RunLock::new(&config.cachedir),
+            inputs: Rc::new(inputs::Inputs::new(files, seed.master.clone())),
+            tracer: trace::Tracer::default(),
+            steering: Cell::default(),
+            surveyed: Cell::default(),
             config,
             seed,
             harness,
             served_config: OnceCell::new(),
             host,
             spent: Cell::default(),
-            files,
             renderer,
             python: natron_python::Interpreter::default(),
             caches: Caches::default(),
@@ -158,7 +175,14 @@ impl Session {
             Err(problem) => tracing::error!("{problem}"),
             Ok(()) => {}
         }
-        let called = self.call_for_status(function, args);
+        let called = match function {
+            // A repair needs what the run was given.
+            "state.apply" | "state.highstate" | "state.sls" | "state.top" if self.watches_drift() => {
+                let call = pin::Call::new(function, &args)?;
+                self.inputs.record(&call, inputs::Source::Live, || self.call_for_status(function, args)).0
+            }
+            _ => self.call_for_status(function, args),
+        };
         let synced = self.host.sync();
         let (value, retcode) = called?;
         synced?;

@@ -18,6 +18,8 @@ pub(crate) struct RunLock {
 pub(crate) struct LockGuard<'a> {
     file: File,
     is_held: &'a Cell<bool>,
+    /// A lock that tells other runs to wait for this one, and not to fail.
+    brief: Option<File>,
 }
 
 impl Drop for LockGuard<'_> {
@@ -48,10 +50,10 @@ impl RunLock {
         }
         let path = &self.path;
         let failure = |cause| lock_failure(path, &cause);
-        path.parent().map_or(Ok(()), fs::create_dir_all).map_err(failure)?;
-        let mut file = OpenOptions::new().append(true).create(true).mode(0o600).open(path).map_err(failure)?;
+        let file = open(path)?;
         match file.try_lock() {
             Ok(()) => {}
+            Err(TryLockError::WouldBlock) if self.is_taken_briefly() => file.lock().map_err(failure)?,
             Err(TryLockError::WouldBlock) if wait => {
                 tracing::warn!("Waiting for another state run. {}", holder(path));
                 file.lock().map_err(failure)?;
@@ -59,12 +61,38 @@ impl RunLock {
             Err(TryLockError::WouldBlock) => return Ok(Turn::Taken(holder(path))),
             Err(TryLockError::Error(cause)) => return Err(failure(cause)),
         }
+        Ok(Turn::Ours(Some(self.guard(file, function))))
+    }
+
+    pub fn wait_for_turn(&self, function: &str) -> Result<Option<LockGuard<'_>>> {
+        if self.is_held.get() {
+            return Ok(None);
+        }
+        let file = open(&self.path)?;
+        file.lock().map_err(|cause| lock_failure(&self.path, &cause))?;
+        Ok(Some(self.guard(file, function)))
+    }
+
+    /// As [`RunLock::wait_for_turn`], for work that a user does not expect, and that must not make their run fail.
+    pub fn take_briefly(&self, function: &str) -> Result<Option<LockGuard<'_>>> {
+        let mut guard = self.wait_for_turn(function)?;
+        if let Some(guard) = &mut guard {
+            guard.brief = Some(open(&self.path.with_extension("brief"))?).filter(|file| file.lock().is_ok());
+        }
+        Ok(guard)
+    }
+
+    fn is_taken_briefly(&self) -> bool {
+        File::open(self.path.with_extension("brief")).is_ok_and(|file| file.try_lock_shared().is_err())
+    }
+
+    fn guard(&self, mut file: File, function: &str) -> LockGuard<'_> {
         let (pid, now) = (std::process::id(), crate::clock::now().strftime("%Y, %b %d %H:%M:%S"));
         let about = format!("The function \"{function}\" is running as PID {pid} and was started at {now}");
         // A full disk must not stop the run that may be about to clear it.
         file.set_len(0).and_then(|()| file.write_all(about.as_bytes())).ok();
         self.is_held.set(true);
-        Ok(Turn::Ours(Some(LockGuard { file, is_held: &self.is_held })))
+        LockGuard { file, is_held: &self.is_held, brief: None }
     }
 
     /// For one who asks often. Trying the lock of a run that is just starting would have that run refused.
@@ -78,6 +106,12 @@ impl RunLock {
         let is_taken = !self.is_held.get() && File::open(path).is_ok_and(|file| file.try_lock_shared().is_err());
         is_taken.then(|| holder(path))
     }
+}
+
+fn open(path: &Path) -> Result<File> {
+    let made = path.parent().map_or(Ok(()), fs::create_dir_all);
+    made.and_then(|()| OpenOptions::new().append(true).create(true).mode(0o600).open(path))
+        .map_err(|cause| lock_failure(path, &cause))
 }
 
 fn holder(path: &Path) -> String {

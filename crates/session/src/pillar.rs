@@ -74,10 +74,11 @@ impl Session {
         if self.config.opts.get("__role").is_some_and(|role| role == "master") {
             report.check(self.resolve_options());
         }
-        let pillar = match self.served_pillar(settings) {
-            Some(served) => served,
-            None => self.local_pillar(settings, pass, &mut report),
-        };
+        let asked = PillarRequest { saltenv: saltenv.clone(), pillarenv: pillarenv.clone(), ..request.clone() };
+        let pillar = self.inputs.pillar(&asked, |pillarenv| {
+            let served = self.served_pillar(PillarSettings { pillarenv, ..settings });
+            served.unwrap_or_else(|| self.local_pillar(settings, pass, &mut report))
+        });
         let pillar = report.check(pillar).unwrap_or_default();
         if self.config.state_strict {
             report.harden();

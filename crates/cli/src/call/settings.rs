@@ -7,7 +7,7 @@ use natron_data::{Dict, Result, Value, dict, error};
 
 use crate::stream;
 
-pub(super) fn load(options: &Dict) -> Result<MinionConfig> {
+pub(crate) fn load(options: &Dict) -> Result<MinionConfig> {
     let named = options.get("config_dir").map(|directory| expand_home(&directory.to_str()));
     if let Some(directory) = named.as_ref().filter(|directory| !directory.is_dir()) {
         stream::note(&format!("WARNING: CONFIG '{}' directory does not exist.", directory.display()));

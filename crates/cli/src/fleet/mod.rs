@@ -98,7 +98,7 @@ impl<'a> Invocation<'a> {
 }
 
 /// Who is giving the command, in the form that Salt records.
-fn user() -> String {
+pub(crate) fn user() -> String {
     let me = unistd::geteuid();
     match std::env::var("SUDO_USER").ok().filter(|name| !name.is_empty()) {
         Some(name) => format!("sudo_{}", name.replace('.', "_")),

@@ -1,7 +1,11 @@
-//! Natron's own commands: `ready`, `check`, `explain`, `impact`, `history` and `undo`.
+//! Natron's own commands: `ready`, `check`, `explain`, `impact`, `plan`, `rollout`, `drift`, `history` and `undo`.
 
+mod drift;
 mod history;
+mod plan;
+mod reach;
 mod ready;
+mod rollout;
 mod setting;
 mod trees;
 
@@ -25,15 +29,24 @@ pub(crate) struct Command {
     run: fn(&Request) -> Result<Answer, Failure>,
 }
 
-pub(crate) const COMMANDS: [Command; 6] =
-    [ready::READY, trees::CHECK, trees::EXPLAIN, trees::IMPACT, history::HISTORY, history::UNDO];
+pub(crate) const COMMANDS: [Command; 9] = [
+    ready::READY,
+    trees::CHECK,
+    trees::EXPLAIN,
+    trees::IMPACT,
+    plan::PLAN,
+    rollout::ROLLOUT,
+    drift::DRIFT,
+    history::HISTORY,
+    history::UNDO,
+];
 
 #[rustfmt::skip]
 const FLAGS: &[Flag] = &[
     flag("-h, --help", "help", Nothing, "Show this help"),
     flag("-c, --config-dir", "config_dir", Text("DIR"), "Read the configuration from here, not from /etc/salt"),
-    flag("--file-root", "file_root", Many("DIR"), "Use this as the state tree of `base`; it may be repeated"),
-    flag("--pillar-root", "pillar_root", Many("DIR"), "Use this as the pillar tree of `base`; it may be repeated"),
+    flag("--file-root", "file_root", Many("DIR"), "Use this in place of a state root of `base`; it may be repeated"),
+    flag("--pillar-root", "pillar_root", Many("DIR"), "Use this in place of a pillar root of `base`; it may be repeated"),
     flag("--id", "id", Text("ID"), "Work for the minion of this id"),
     flag("--local", "local", Nothing, "Work for this machine, even on a master"),
 ];

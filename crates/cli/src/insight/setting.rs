@@ -1,10 +1,14 @@
 //! From a command line to the trees and the minions that it means.
 
+use std::cell::OnceCell;
+use std::collections::BTreeSet;
 use std::path::{self, Path, PathBuf};
+use std::sync::Arc;
 
 use natron_config::{MasterConfig, MinionConfig, Roots, expand_home};
 use natron_data::{Dict, Result, Value, bail, dict, error};
-use natron_insight::{Answer, Minion};
+use natron_insight::{Answer, Mine, Minion};
+use natron_runner::Runner;
 
 use crate::fleet::ssh;
 
@@ -14,7 +18,7 @@ pub(super) struct Setting {
     config_dir: PathBuf,
     is_master: bool,
     id: Option<String>,
-    /// In place of the configured directories of `base`.
+    /// Each takes the place of one of the configured directories of `base`.
     pub file_root: Vec<PathBuf>,
     pub pillar_root: Vec<PathBuf>,
     /// The roster's hosts that did not give their grains, each with the reason.
@@ -66,7 +70,7 @@ impl Setting {
             pillar_root: directories(options, "pillar_root")?,
             unreached: Vec::new(),
         };
-        let mut known = Vec::new();
+        let (mut known, mut mine) = (Vec::new(), None);
         if let Some(hosts) = hosts {
             setting.is_master = true;
             for (id, grains) in hosts {
@@ -80,6 +84,7 @@ impl Setting {
             }
         } else if !options.flag("local") {
             known = setting.stored().map_err(|problem| problem.hint("to work without the master, pass --local"))?;
+            mine = (!known.is_empty()).then(|| stored_mine(setting.config_dir.clone()));
             let has = |role: &str| setting.config_dir.join(role).is_file();
             setting.is_master = !known.is_empty() || (has("master") && !has("minion"));
         }
@@ -93,7 +98,10 @@ impl Setting {
         }
         let minions = match &known[..] {
             [] => vec![Minion::local(&|| setting.configure())?],
-            known => known.iter().map(|(id, grains)| Minion::new(id, grains)).collect::<Result<_>>()?,
+            known => known
+                .iter()
+                .map(|(id, grains)| Ok(Minion::new(id, grains)?.with_mine(mine.clone())))
+                .collect::<Result<_>>()?,
         };
         Ok((setting, minions))
     }
@@ -132,29 +140,60 @@ impl Setting {
         replace_base(&mut config.pillar_roots, &self.pillar_root);
         let backends = config.opts.get("fileserver_backend").and_then(|names| names.to_vec()).unwrap_or_default();
         if !self.file_root.is_empty() && !backends.contains(&"roots".into()) {
-            config.opts.insert("fileserver_backend", vec!["roots"]);
+            // The first remote is the one that is replaced.
+            let formulas = config
+                .opts
+                .get("gitfs_remotes")
+                .and_then(|own| Some(own.to_vec()?.get(1..)?.to_vec()))
+                .unwrap_or_default();
+            let others = backends.into_iter().filter(|_| !formulas.is_empty());
+            config.opts.insert("fileserver_backend", Vec::from_iter([Value::from("roots")].into_iter().chain(others)));
+            config.opts.insert("gitfs_remotes", formulas);
         }
         Ok(with_roots_in_opts(config))
     }
 }
 
+fn stored_mine(config_dir: PathBuf) -> Mine {
+    thread_local!(static MASTER: OnceCell<Result<Runner>> = const { OnceCell::new() });
+    let open = move || Ok(Runner::new(MasterConfig::load(&config_dir, &Dict::new())?, "root"));
+    Arc::new(move |asker, query| {
+        MASTER.with(|master| master.get_or_init(&open).as_ref().map_err(Clone::clone)?.read_mine(asker, query))
+    })
+}
+
+/// Each directory takes the place of the root that it shares the most names with, so formulas beside that one stay.
+/// One that is like none takes the place of the first root if it is the first, and otherwise follows the one before it.
 fn replace_base(roots: &mut Roots, directories: &[PathBuf]) {
-    match roots.iter_mut().find(|(saltenv, _)| saltenv == "base") {
-        _ if directories.is_empty() => {}
-        Some((_, own)) => *own = directories.to_vec(),
-        None => roots.insert(0, ("base".into(), directories.to_vec())),
+    if !directories.is_empty() && roots.iter().all(|(saltenv, _)| saltenv != "base") {
+        roots.insert(0, ("base".into(), Vec::new()));
+    }
+    let Some((_, base)) = roots.iter_mut().find(|(saltenv, _)| saltenv == "base") else { return };
+    let names = |directory: &Path| {
+        BTreeSet::from_iter(directory.read_dir().into_iter().flatten().flatten().map(|own| own.file_name()))
+    };
+    let mut last = None;
+    for directory in directories {
+        let (own, is_free) =
+            (names(directory), |place: &usize| !directories.contains(&base[*place]) || base[*place] == *directory);
+        let shared = |place: &usize| {
+            names(&base[*place]).intersection(&own).filter(|name| !name.as_encoded_bytes().starts_with(b".")).count()
+        };
+        let likest = (0..base.len())
+            .rev()
+            .filter(is_free)
+            .max_by_key(shared)
+            .filter(|place| shared(place) > 0 || last.is_none());
+        let place = likest.unwrap_or_else(|| last.map_or(0, |last| last + 1));
+        base.splice(place..place + usize::from(likest.is_some()), [directory.clone()]);
+        last = Some(place);
     }
 }
 
 /// Templates and functions read the roots from `opts`.
 pub(super) fn with_roots_in_opts(config: MinionConfig) -> MinionConfig {
     for (option, roots) in [("file_roots", &config.file_roots), ("pillar_roots", &config.pillar_roots)] {
-        let names = |directories: &[PathBuf]| {
-            directories.iter().map(|directory| directory.display().to_string()).collect::<Vec<_>>()
-        };
-        config
-            .opts
-            .insert(option, roots.iter().map(|(saltenv, directories)| (saltenv, names(directories))).collect::<Dict>());
+        config.opts.insert(option, natron_git::roots_option(roots));
     }
     config
 }

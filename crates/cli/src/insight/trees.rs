@@ -4,8 +4,9 @@ use std::sync::{Mutex, PoisonError};
 
 use natron_config::MinionConfig;
 use natron_data::{Result, Value, error};
+use natron_git::Revision;
 use natron_insight::explain::{self, Notation};
-use natron_insight::impact::{Proposal, Revision};
+use natron_insight::impact::Proposal;
 use natron_insight::{Answer, Minion, Progress};
 
 use super::setting::{self, Setting};
@@ -29,7 +30,11 @@ pub(super) const CHECK: Command = Command {
     about: "Find the mistakes in the state tree and pillar, without running anything",
     usage: "\n\nRenders and compiles every SLS, top file and pillar file, and exits with 1 if it finds a mistake.\n\
             A comment `# natron: ignore` on a line, or above it, silences that line.",
-    flags: &[GRAINS, ROSTER],
+    flags: &[
+        GRAINS,
+        ROSTER,
+        &[flag("-v, --verbose", "verbose", Nothing, "List the files that cannot be judged alone")],
+    ],
     formats: &["text", "json", "sarif"],
     run: check,
 };
@@ -86,7 +91,7 @@ fn check(request: &Request) -> Result<Answer, Failure> {
     }
     let (setting, minions) = Setting::read(&request.options, None)?;
     let checked = with_progress(|progress| natron_insight::check::check(&|| setting.configure(), &minions, progress))?;
-    let mut answer = setting.qualify(checked.answer());
+    let mut answer = setting.qualify(checked.answer(request.options.flag("verbose")));
     if request.format == "sarif" {
         answer.data = checked.sarif(&std::env::current_dir().unwrap_or_else(|_| "/".into()));
     }
@@ -173,14 +178,17 @@ fn impact(request: &Request) -> Result<Answer, Failure> {
 fn revision(setting: &Setting, name: &str) -> Result<Revision> {
     let configured = setting.configure()?.file_roots.into_iter().flat_map(|(_, directories)| directories);
     let mut directories = setting.file_root.iter().chain(&setting.pillar_root).cloned().chain(configured);
-    Revision::export(&directories.next().ok_or_else(|| error!("there are no `file_roots`"))?, name)
+    Revision::export(
+        &directories.next().ok_or_else(|| error!("there are no `file_roots`"))?,
+        name,
+        &std::env::temp_dir(),
+    )
 }
 
 fn as_of(mut config: MinionConfig, revision: Option<&Revision>) -> MinionConfig {
     let Some(revision) = revision else { return config };
-    let directories =
-        config.file_roots.iter_mut().chain(&mut config.pillar_roots).flat_map(|(_, directories)| directories);
-    directories.for_each(|directory| *directory = revision.place_of(directory));
+    revision.relocate(&mut config.file_roots);
+    revision.relocate(&mut config.pillar_roots);
     setting::with_roots_in_opts(config)
 }
 

@@ -211,13 +211,18 @@ impl<'a> Caller<'a> {
         };
         outcome.warnings.extend(warnings);
         if let Some(doubt) = doubt.or(self.executor.take_assumption()) {
-            outcome.comment = uncertain(&outcome.comment, &doubt);
+            outcome.comment = self.uncertain(&outcome.comment, &doubt);
         }
         // A prediction cannot be checked before it has come true.
         if !declared.has_own_check && outcome.result.is_some() {
             guard::check_cmd(self.executor, chunk, &mut outcome);
         }
         Ok((outcome, guarded))
+    }
+
+    fn uncertain(&self, comment: &str, reason: &str) -> String {
+        self.executor.doubted(reason);
+        format!("{comment}\nThis prediction is uncertain: {reason}.")
     }
 
     fn change(&self, chunk: &Chunk, apply: impl FnOnce() -> Result<Outcome>) -> Result<Outcome> {
@@ -270,7 +275,7 @@ impl<'a> Caller<'a> {
             // The states that asked for the check run first, and may well supply what is missing.
             (Kind::Missing, Mode::Inspect, _) => Outcome::predicted(problem.message(), predicted),
             (Kind::Missing, Mode::Preview, Some(doubt)) => Outcome::predicted(
-                uncertain(problem.message(), &format!("{doubt} may supply what is missing")),
+                self.uncertain(problem.message(), &format!("{doubt} may supply what is missing")),
                 predicted,
             ),
             _ => {
@@ -292,8 +297,4 @@ fn blamed_argument(chunk: &Chunk, problem: &Diagnostic) -> Option<Span> {
         arguments.filter(|(key, value, _)| is_own(&key.to_str()) && *value == subject).map(|(.., span)| span).next()
     };
     blamed.filter(|span| span.is_known()).or_else(by_value).filter(|span| span.is_known())
-}
-
-fn uncertain(comment: &str, reason: &str) -> String {
-    format!("{comment}\nThis prediction is uncertain: {reason}.")
 }

@@ -15,6 +15,7 @@ mod verdict;
 use std::borrow::Cow;
 use std::cell::RefCell;
 use std::collections::BTreeSet;
+use std::rc::Rc;
 
 use crate::graph::Edge;
 use natron_api::{Args, CurrentState, Inspection, Outcome, Progress};
@@ -58,6 +59,9 @@ pub trait Executor: Catalog + PendingStore {
     /// In a preview: a guess that anything has relied on since this was last asked.
     fn take_assumption(&self) -> Option<String>;
 
+    /// Is told why the running state's prediction is uncertain.
+    fn doubted(&self, reason: &str);
+
     /// Starts `work` in a process of its own.
     fn spawn(&self, work: &dyn Fn() -> Dict) -> Result<Box<dyn Child>>;
 
@@ -99,7 +103,7 @@ pub trait Child {
     fn wait(self: Box<Self>) -> Result<Dict>;
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub struct RunOptions {
     pub test: bool,
     /// Call no state function at all.
@@ -120,9 +124,9 @@ pub struct RunOptions {
 }
 
 /// Part of a program, by the tags of its states. The rest count as done, and have no results.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone)]
 pub struct Subset {
-    pub states: BTreeSet<String>,
+    pub has_state: Rc<dyn Fn(&str) -> bool>,
     /// These run only to react. A reaction of any other stays owed.
     pub reactors: BTreeSet<String>,
 }
@@ -294,14 +298,14 @@ impl<'a> Runner<'a> {
     }
 
     fn is_left_out(&self, node: usize, verdict: &Verdict) -> bool {
-        let Some(Subset { states, reactors }) = &self.caller.options.only else { return false };
+        let Some(Subset { has_state, reactors }) = &self.caller.options.only else { return false };
         let chunk = self.chunk(node);
         let is_reacting = match verdict {
             Verdict::React(_) => true,
             Verdict::Run => chunk.runs_only_to_react() && !self.program.graph.is_check(node),
             Verdict::Skip(_) => false,
         };
-        let is_wanted = states.contains(&chunk.tag()) || (is_reacting && reactors.contains(&chunk.tag()));
+        let is_wanted = has_state(&chunk.tag()) || (is_reacting && reactors.contains(&chunk.tag()));
         !is_wanted
     }
 

@@ -5,7 +5,7 @@ use natron_api::Subject;
 use natron_data::{Code, Diagnostic, Value, posix, warning};
 use natron_engine::{Chunk, Dependency, Program};
 
-use crate::declared;
+use natron_session::declared;
 
 /// With any of these, a state may stand aside for the other.
 const CONDITIONS: [&str; 9] =

@@ -38,16 +38,23 @@ fn level(finding: &Diagnostic) -> &'static str {
 }
 
 impl Checked {
-    pub fn answer(&self) -> Answer {
+    /// The text counts the files that could not be judged, and with `lists_unjudged` names them.
+    pub fn answer(&self, lists_unjudged: bool) -> Answer {
         let show = |finding: &Diagnostic| format!("{}[{}]: {finding}\n", level(finding), rule(finding.code()).0);
         let mut lines: Vec<_> = self.findings.iter().map(show).collect();
-        if !self.unjudged.is_empty() {
+        if lists_unjudged && !self.unjudged.is_empty() {
             lines.push("These cannot be judged alone:".into());
             lines.extend(self.unjudged.iter().map(|(file, reason)| format!("  {file}: {reason}")));
             lines.push(String::new());
         }
         let found = if self.findings.is_empty() { "No findings".into() } else { count(self.findings.len(), "finding") };
         lines.push(format!("{found} in {}.", count(self.files, "SLS file")));
+        if !lists_unjudged && !self.unjudged.is_empty() {
+            lines.push(format!(
+                "{} cannot be judged alone; --verbose says which, and why.",
+                count(self.unjudged.len(), "file")
+            ));
+        }
         let data = dict! {
             "findings" => self.findings.iter().map(as_data).collect::<Vec<_>>(),
             "unjudged" => self.unjudged.iter().map(|(file, why)| dict! { "file" => file, "reason" => why }).collect::<Vec<_>>(),

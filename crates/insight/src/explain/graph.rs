@@ -3,8 +3,8 @@ use natron_engine::{Chunk, Dependency};
 
 use super::not_found;
 use crate::job::Site;
-use crate::secrets::{Masker, shown};
 use crate::{Answer, Configure, Minion, place};
+use natron_session::masking::{Masker, shown};
 
 #[derive(Clone, Copy)]
 pub enum Notation {

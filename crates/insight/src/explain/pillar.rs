@@ -6,8 +6,8 @@ use natron_data::{Diagnostic, Dict, Report, Result, Span, Value, dict, error, pa
 use super::{aligned, not_found};
 use crate::job::{Job, Site};
 use crate::outlook::{Outlook, Pillar};
-use crate::secrets::{Audience, MASK, hides_word, sounds_secret};
 use crate::{Answer, Configure, Minion, place};
+use natron_session::masking::{Audience, MASK, hides_word, sounds_secret};
 
 /// What holds the last part of a key such as `db:port`, and that part.
 fn holder<'a>(data: &Dict, key: &'a str) -> Option<(Value, &'a str)> {

@@ -5,9 +5,9 @@ use natron_tree::{High, TopRule};
 
 use super::{aligned, not_found};
 use crate::job::{Compiled, Job, Site};
-use crate::secrets::shown;
-use crate::secrets::{Audience, Audiences, MASK, Masker, sounds_secret};
 use crate::{Answer, Configure, Minion, place};
+use natron_session::masking::shown;
+use natron_session::masking::{Audience, Audiences, MASK, Masker, sounds_secret};
 
 /// Longer values are cut short in the text.
 const WIDTH: usize = 60;
@@ -173,7 +173,7 @@ impl Story<'_> {
     }
 
     fn argument(&self, chunk: &Chunk, key: &Value, value: &Value, span: Span, remark: Option<&str>) -> Row {
-        let is_declared_secret = crate::declared::role(chunk, &key.to_str()) == natron_api::Role::Secret;
+        let is_declared_secret = natron_session::declared::role(chunk, &key.to_str()) == natron_api::Role::Secret;
         let value = match is_declared_secret && self.masker.is_some() && value.as_str().is_some() {
             true => MASK.into(),
             false => self.show(key, value, span, self.audiences.of_state(chunk)),

@@ -8,7 +8,7 @@ use natron_engine::Chunk;
 
 use super::outline::{Outline, arguments};
 use crate::outlook::{Content, Key, Outlook, State};
-use crate::secrets::{Audience, Audiences, Masker, shown};
+use natron_session::masking::{Audience, Audiences, Masker, shown};
 
 const HIDDEN: &str = "(The content is hidden.)\n";
 const NO_LINE_BREAK: &str = "(No line break at the end.)";
@@ -86,6 +86,11 @@ impl Effect {
     pub fn between(old_side: &Side<'_>, new_side: &Side<'_>) -> Self {
         let (old, new) = (old_side.outlook, new_side.outlook);
         match (old.trouble.errors.is_empty(), new.trouble.errors.is_empty()) {
+            // The same stand-ins did not keep the present trees from being parsed.
+            (true, true) if old.trouble.unparsed.is_empty() && !new.trouble.unparsed.is_empty() => {
+                let errors = new.trouble.unparsed.iter().map(ToString::to_string).collect();
+                return Self { errors, ..Self::of(Verdict::Breaks, new) };
+            }
             (true, true) => {}
             (true, false) => return Self::of(Verdict::Breaks, new),
             (false, true) => return Self::of(Verdict::Mends, new),
@@ -126,10 +131,8 @@ fn is_alike(a: &Chunk, b: &Chunk) -> bool {
     a.function == b.function && ours.len() == theirs.len() && ours.iter().all(|argument| theirs.contains(argument))
 }
 
-/// A state that hides its own changes from a run's report.
 fn is_discreet(state: &&State) -> bool {
-    let is_off = |option: &str| state.chunk.low.get(option).is_some_and(|value| !value.is_truthy());
-    is_off("show_changes") || is_off("show_diff") || state.chunk.low.flag("no_log")
+    natron_session::masking::is_discreet(&state.chunk)
 }
 
 impl Comparison<'_> {
@@ -182,7 +185,7 @@ impl Comparison<'_> {
             let earlier = before.iter().find(|(own, _)| own == path).map(|(_, content)| content);
             self.file(path, earlier, content, is_hidden);
         }
-        if crate::declared::subject(&new.chunk) == natron_api::Subject::Tree
+        if natron_session::declared::subject(&new.chunk) == natron_api::Subject::Tree
             && new.files.iter().all(|(_, content)| content.is_ok())
         {
             for (path, _) in before.iter().filter(|(path, _)| new.files.iter().all(|(own, _)| own != path)) {

@@ -3,7 +3,6 @@
 mod compare;
 mod outline;
 mod report;
-mod revision;
 
 use std::cell::OnceCell;
 use std::collections::BTreeSet;
@@ -14,7 +13,6 @@ use natron_target::Target;
 
 use self::compare::{Effect, Side, Verdict};
 use self::report::Groups;
-pub use self::revision::Revision;
 use crate::files::Questions;
 use crate::fleet::share_out;
 use crate::job::{Job, Site};

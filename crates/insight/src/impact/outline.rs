@@ -4,8 +4,8 @@ use natron_data::limits::MAX_DEPTH;
 use natron_data::{Span, Value};
 use natron_engine::Chunk;
 
-use crate::declared;
-use crate::secrets::{Audience, MASK, Masker, sounds_secret};
+use natron_session::declared;
+use natron_session::masking::{Audience, MASK, Masker, sounds_secret};
 
 #[derive(Default)]
 pub(super) struct Outline {

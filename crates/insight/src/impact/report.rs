@@ -4,12 +4,10 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use natron_data::{Dict, Result, bail, dict};
+use natron_session::masking::without_id;
 
 use super::compare::{Difference, Effect, Verdict};
-use crate::{Answer, Minion, count};
-
-/// How many of a group's minions the text names.
-const NAMED: usize = 10;
+use crate::{Answer, Minion, count, name_some};
 
 #[derive(Default)]
 pub(super) struct Groups(BTreeMap<(Verdict, String), Group>);
@@ -29,15 +27,7 @@ fn likeness(id: &str, effect: &Effect) -> String {
         text.extend([*kind, " ", name, " ", change, "\n"]);
         text.extend(diff.split_inclusive('\n').filter(|line| !line.starts_with([' ', '@'])));
     }
-    let is_apart = |neighbour: Option<char>| neighbour.is_none_or(|c| !c.is_alphanumeric());
-    let (mut general, mut done) = (String::new(), 0);
-    for (at, _) in text.match_indices(id) {
-        if is_apart(text[..at].chars().next_back()) && is_apart(text[at + id.len()..].chars().next()) {
-            general.extend([&text[done..at], "\0"]);
-            done = at + id.len();
-        }
-    }
-    general + &text[done..]
+    without_id(&text, id)
 }
 
 impl Groups {
@@ -121,8 +111,7 @@ impl Group {
 
     fn lines(&self, minions: &[Minion]) -> Vec<String> {
         let (ids, Effect { verdict, differences, errors, unknowns, .. }) = (self.ids(minions), &self.effect);
-        let more = (ids.len() > NAMED).then(|| format!(" and {} more", ids.len() - NAMED));
-        let names = ids[..ids.len().min(NAMED)].join(", ") + &more.unwrap_or_default();
+        let names = name_some(&ids);
         let mut lines = vec![format!("{} {}: {names}", count(ids.len(), "minion"), verdict.words().1)];
         lines.extend((ids.len() > 1 && !differences.is_empty()).then(|| format!("  As on {}:", ids[0])));
         lines.extend(errors.iter().flat_map(|error| error.lines()).map(|line| format!("  {line}")));

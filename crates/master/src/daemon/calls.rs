@@ -35,10 +35,11 @@ impl Calls {
         call: Call,
         user: &str,
         keep: bool,
+        grants: Option<Packed>,
     ) -> (String, JoinHandle<Result<Packed>>) {
         let jid = clock::jid_at(self.clock.next());
         let span = tracing::error_span!("job", jid);
-        let task = Task::Call { call, user: user.to_owned(), jid: jid.clone(), keep };
+        let task = Task::Call { call, user: user.to_owned(), jid: jid.clone(), keep, grants };
         let run = async move {
             let _place = place;
             let _permit = self.running.acquire().await;
@@ -65,7 +66,8 @@ impl Calls {
             let function = call.function.escape_debug().to_string();
             return Err(grantee.refusal(format_args!("run {function:.100} on the master")));
         }
-        let (jid, report) = self.start(self.place()?, call, user, !wait);
+        let grants = grantee.map(|own| Packed::from_value(&own.grants.clone().into())).transpose()?;
+        let (jid, report) = self.start(self.place()?, call, user, !wait, grants);
         if !wait {
             return Ok(packed! { "jid" => jid });
         }
@@ -86,7 +88,7 @@ impl Calls {
     pub async fn react(&'static self, call: Call, user: &str) {
         let Ok(place) = self.queued.acquire().await else { return };
         let function = call.function.clone();
-        let (jid, report) = self.start(place, call, user, false);
+        let (jid, report) = self.start(place, call, user, false, None);
         spawn_local(async move {
             let report = report.await;
             let _job = tracing::error_span!("job", jid).entered();

@@ -101,11 +101,11 @@ fn expire(writer: &mut Writer, before: Micros, notices: &UnboundedSender<Notice>
     !expired.is_empty()
 }
 
-/// A minion repeats a fact that is lost, and a cluster keeps its own copy of what comes from it. A key's is synced all
-/// the same, as this master may be the only one to remember it.
+/// A minion repeats a fact that is lost, and a cluster keeps its own copy of what comes from it. A key's or a rollout's
+/// is synced all the same, as this master may be the only one to remember it.
 fn must_last(entry: &Entry) -> bool {
     match entry.change {
-        Change::Fact { fact: Fact::Keys, .. } => true,
+        Change::Fact { fact: Fact::Keys | Fact::Plan | Fact::Rollout | Fact::Orders, .. } => true,
         Change::Fact { value: Some(_), .. } => false,
         _ => entry.position.is_none(),
     }
@@ -207,6 +207,7 @@ impl Master {
             Change::Fact { fact: Fact::Keys, id, .. } if holds => self.mirror_key(&id),
             Change::Fact { fact: Fact::Keys, id, .. } => self.overrule_key(&id),
             Change::Request(_) => {}
+            Change::Fact { fact: Fact::Rollout, id, value } => self.rollouts.follow(id, value.as_ref()),
             Change::Fact { fact, id, value } => self.learn(fact, &id, value),
             _ if moved.is_empty() => {}
             Change::Job { job, targets } => self.begin_job(job, &targets, is_own),

@@ -92,6 +92,11 @@ impl Master {
                 self.require_root(caller)?;
                 self.relay(caller, job, &jid, grants, outbox).await?;
             }
+            Request::Permit { job, grants } => {
+                self.require_root(caller)?;
+                let (job, selection, _) = self.permit_job(caller, job).await?;
+                self.check_grants(&grants, &job, &selection.minions).await?;
+            }
             Request::Batches => {
                 self.require_root(caller)?;
                 return Ok(Reply::Value(Packed::of(self.open_jobs.batches())));
@@ -179,9 +184,7 @@ impl Master {
             let (job, selection, _) = self.permit_job(caller, job).await?;
             let grants = Some(grants).filter(|grants| grants.view().is_truthy());
             if let Some(grants) = grants.as_ref().filter(|_| job.fun.view().as_str() != Some("saltutil.find_job")) {
-                let grants = grants.view().items().map(View::value).collect::<Result<_>>()?;
-                let grantee = Grantee { name: job.user.clone().unwrap_or_default(), grants };
-                self.check_calls(Lane::Local, &grantee, &job, &selection.minions).await?;
+                self.check_grants(grants, &job, &selection.minions).await?;
             }
             let origin = Origin::Operator { jid: Some(jid.to_owned()), grants };
             if self.publish(&job, selection, origin, None).await?.jid.is_empty() {
@@ -189,6 +192,13 @@ impl Master {
             }
         }
         self.follow(jid, HashSet::new(), outbox).await
+    }
+
+    /// Holds a job to grants that came with it.
+    async fn check_grants(&self, grants: &Packed, job: &JobSpec, minions: &[String]) -> Result<()> {
+        let grants = grants.view().items().map(View::value).collect::<Result<_>>()?;
+        self.check_calls(Lane::Local, &Grantee { name: job.user.clone().unwrap_or_default(), grants }, job, minions)
+            .await
     }
 
     /// Returns when a change to these ids' key files has had all its effects.

@@ -136,6 +136,7 @@ impl Master {
             ("requests_refused_total", "Requests that were malformed or not authentic.", counters.bad_requests.get()),
             ("pillars_total", "Pillars compiled.", counters.pillars.get()),
             ("jobs_total", "Jobs published.", counters.jobs.get()),
+            ("rollouts_open", "Rollouts that have work left.", self.rollouts.open_count() as u64),
             ("store_failures_total", "Changes that could not be stored.", counters.store_failures.get()),
         ] {
             family(name, help, &[(String::new(), value)]);
@@ -157,6 +158,9 @@ impl Master {
         family("minion_states_changed", "States that changed in its last highstate.", &each("changed", &identity));
         let ages = each("time", &|time| (clock::now() - time) / 1_000_000);
         family("minion_highstate_age_seconds", "How long ago its last highstate ended.", &ages);
+        let drifted = |id: &String| Some((minion_label(id), self.registry.get(id)?.drifted.get() as u64));
+        let drifted = Vec::from_iter(self.registry.ids().iter().filter_map(drifted));
+        family("minion_states_drifted", "States that it last said have drifted.", &drifted);
         out
     }
 }

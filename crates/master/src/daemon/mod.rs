@@ -24,6 +24,7 @@ mod registry;
 mod repeats;
 mod requests;
 mod returners;
+mod rollouts;
 mod secrets;
 mod sign_in;
 mod subscribers;
@@ -78,6 +79,7 @@ struct Master {
     registry: registry::Registry,
     subscribers: subscribers::Subscribers,
     open_jobs: jobs::OpenJobs,
+    rollouts: rollouts::Rollouts,
 
     // Local programs.
     auth: auth::Auth,
@@ -153,6 +155,7 @@ async fn start(config: MasterConfig) -> Result<()> {
         subscribers: subscribers::Subscribers::new(),
         open_jobs: jobs::OpenJobs::new(config.syndic_wait),
         bus: bus::Bus::new(cluster, returners),
+        rollouts: rollouts::Rollouts::default(),
         returners,
         auth: auth::Auth::new(config, workers),
         calls: calls::Calls::new(workers, clock, MAX_RUNNING_CALLS, MAX_QUEUED_CALLS),
@@ -162,6 +165,7 @@ async fn start(config: MasterConfig) -> Result<()> {
     });
     master.pools.check().await?;
     master.reopen_jobs()?;
+    master.rollouts.reopen(&master.store)?;
     spawn_local(master.follow_commits(notices));
     if let Some(cluster) = master.cluster {
         master.join(cluster).await?;
@@ -196,6 +200,7 @@ async fn start(config: MasterConfig) -> Result<()> {
     spawn_local(master.watch_keys());
     spawn_local(master.watch_jobs());
     spawn_local(master.run_housekeeping());
+    spawn_local(master.rollouts.drive(workers, move || master.cluster.is_none_or(|cluster| cluster.is_leader())));
     tracing::info!("the master is listening, with {} accepted minions", master.registry.len());
     Ok(())
 }

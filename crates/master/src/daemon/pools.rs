@@ -1,6 +1,6 @@
 //! Threads for work that would hold up the sockets. Each kind has its own share, so that none starves another.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -10,6 +10,7 @@ use natron_data::msgpack::Packed;
 use natron_data::{Result, error};
 use tokio::sync::Semaphore;
 
+use crate::revision;
 use crate::store::Reader;
 
 /// Targets and values recurse up to their stated limits. Only the pages that are touched cost memory.
@@ -41,13 +42,29 @@ pub(super) struct ThreadContext {
     pub config: MasterConfig,
     pub store: Reader,
     pub files: Rc<dyn Files>,
+    /// Those of the plan that was last asked for.
+    revision: RefCell<Option<(String, Rc<dyn Files>)>>,
+}
+
+fn file_server(config: &MasterConfig) -> Result<Rc<dyn Files>> {
+    natron_git::file_server(config.for_minion(&config.id)?.file_roots, &config.opts)
 }
 
 impl ThreadContext {
     fn new(opts: &Packed) -> Result<Self> {
         let config = MasterConfig::from_opts(opts.view().dict())?;
-        let files = natron_git::file_server(config.for_minion(&config.id)?.file_roots, &config.opts)?;
-        Ok(Self { store: Reader::open(&config.cachedir, &config.pki_dir)?, config, files })
+        let (store, files) = (Reader::open(&config.cachedir, &config.pki_dir)?, file_server(&config)?);
+        Ok(Self { store, config, files, revision: RefCell::default() })
+    }
+
+    /// The tree that an environment is in, and its name there.
+    pub fn tree<'a>(&self, environment: &'a str) -> Result<(Rc<dyn Files>, &'a str)> {
+        let Some((name, plan)) = revision::split(environment) else { return Ok((self.files.clone(), environment)) };
+        let kept =
+            self.revision.take().filter(|(own, _)| own == plan && revision::directory(&self.config, plan).exists());
+        let files = kept.map_or_else(|| file_server(&revision::config(&self.config, plan)?), |(_, files)| Ok(files))?;
+        self.revision.replace(Some((plan.to_owned(), files.clone())));
+        Ok((files, name))
     }
 }
 

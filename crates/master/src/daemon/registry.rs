@@ -51,6 +51,8 @@ pub(super) struct Minion {
     pub mine: tokio::sync::Mutex<()>,
     /// Its [`Fact::Highstate`], which each scrape of the metrics reads.
     pub highstate: RefCell<Option<Packed>>,
+    /// How many states its [`Fact::Drift`] lists.
+    pub drifted: Cell<usize>,
     session: RefCell<Option<Session>>,
     connections: RefCell<Vec<Weak<Peer>>>,
     /// The hashes of its stored grains and pillar, which mostly come again unchanged.
@@ -184,6 +186,9 @@ impl Master {
             is_starting: Cell::new(false),
             mine: tokio::sync::Mutex::default(),
             highstate: RefCell::new(self.store.fact(Fact::Highstate, id).ok().flatten()),
+            drifted: Cell::new(
+                self.store.with_fact(Fact::Drift, id, |own| own.items().count()).ok().flatten().unwrap_or(0),
+            ),
             session: RefCell::default(),
             connections: RefCell::default(),
             stored: Default::default(),
@@ -299,6 +304,8 @@ impl Master {
             self.registry.set_syndic(id, value.is_some());
         } else if let Some(hash) = minion.stored_hash(fact) {
             hash.set(value.map(|value| self.registry.hasher.hash_one(&value)));
+        } else if fact == Fact::Drift {
+            minion.drifted.set(value.map_or(0, |own| own.view().items().count()));
         } else if fact == Fact::Highstate {
             minion.highstate.replace(value);
         } else if let (Fact::Session, Some(stored), Some(_)) = (fact, value, self.cluster) {

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use natron_config::MasterConfig;
 use natron_data::msgpack::Packed;
-use natron_data::{Result, error};
+use natron_data::{Diagnostic, Result, error};
 use natron_ipc::frame;
 use natron_ipc::worker::{FromWorker, Outcome, Task};
 use rustix::process::{Pid, Signal, kill_process_group};
@@ -136,23 +136,39 @@ impl Workers {
 
     /// The caller limits how many of these run at once.
     pub async fn run(&self, task: &Task, timeout: Option<Duration>) -> Result<Outcome> {
+        let timeout = timeout.unwrap_or(Duration::MAX);
+        let too_late = async {
+            tokio::time::sleep(timeout).await;
+            match task {
+                Task::Return { .. } => error!("it did not finish in time"),
+                _ => error!("it took longer than `pillar_timeout`, {} seconds", timeout.as_secs_f64()),
+            }
+        };
+        self.run_until(task, too_late).await
+    }
+
+    /// If `stop` ends first, so does the worker.
+    pub async fn run_until(&self, task: &Task, stop: impl Future<Output = Diagnostic>) -> Result<Outcome> {
         let rested = std::iter::from_fn(|| self.idle.borrow_mut().pop())
             .find_map(|(mut worker, _)| worker.is_alive().then_some(worker));
         let mut worker = match rested {
             Some(worker) => worker,
             None => Worker::start(&self.opts).await.map_err(|cause| error!("cannot start a worker: {cause}"))?,
         };
-        let timeout = timeout.unwrap_or(Duration::MAX);
-        let problem = match tokio::time::timeout(timeout, worker.perform(task, &self.secrets)).await {
-            Ok(Ok(outcome)) => {
+        let performed = tokio::select! {
+            performed = worker.perform(task, &self.secrets) => {
+                performed.map_err(|cause| error!("the master's worker ended without an answer: {cause}"))
+            }
+            problem = stop => Err(problem),
+        };
+        let problem = match performed {
+            Ok(outcome) => {
                 if !worker.has_grown() {
                     self.idle.borrow_mut().push((worker, Instant::now()));
                 }
                 return outcome;
             }
-            Ok(Err(cause)) => error!("the master's worker ended without an answer: {cause}"),
-            Err(_) if matches!(task, Task::Return { .. }) => error!("it did not finish in time"),
-            Err(_) => error!("it took longer than `pillar_timeout`, {} seconds", timeout.as_secs_f64()),
+            Err(problem) => problem,
         };
         worker.kill();
         Err(problem)

@@ -8,7 +8,7 @@ use natron_ipc::JobState;
 
 use crate::clock::{Micros, micros};
 
-/// A kind of thing that is known about a minion.
+/// A kind of thing that is known about a minion, or about a plan and its rollout.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fact {
     /// One of its key files, under `directory/id`, as a [`KeyFile`]. Only a cluster stores these.
@@ -22,21 +22,31 @@ pub enum Fact {
     Highstate,
     /// That it has shown itself to be a syndic.
     Syndic,
+    /// The states that it last said have `drifted`.
+    Drift,
+    /// These three go by ids of their own. Only a rollout's driver writes the second, and only its operators the third.
+    Plan,
+    Rollout,
+    Orders,
 }
 
 impl Fact {
-    pub const ALL: [Self; 7] =
-        [Self::Keys, Self::Session, Self::Grains, Self::Pillar, Self::Mine, Self::Highstate, Self::Syndic];
+    pub const OF_A_MINION: [Self; 7] =
+        [Self::Session, Self::Grains, Self::Pillar, Self::Mine, Self::Highstate, Self::Syndic, Self::Drift];
 
-    pub const OF_A_MINION: [Self; 6] =
-        [Self::Session, Self::Grains, Self::Pillar, Self::Mine, Self::Highstate, Self::Syndic];
+    pub const OF_ROLLOUTS: [Self; 3] = [Self::Plan, Self::Rollout, Self::Orders];
+
+    pub fn all() -> impl Iterator<Item = Self> {
+        [Self::Keys].into_iter().chain(Self::OF_A_MINION).chain(Self::OF_ROLLOUTS)
+    }
 
     pub fn name(self) -> &'static str {
-        ["keys", "session", "grains", "pillar", "mine", "highstate", "syndic"][self as usize]
+        ["keys", "session", "grains", "pillar", "mine", "highstate", "syndic", "drift", "plan", "rollout", "orders"]
+            [self as usize]
     }
 
     pub fn named(name: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|fact| fact.name() == name)
+        Self::all().find(|fact| fact.name() == name)
     }
 }
 

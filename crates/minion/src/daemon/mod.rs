@@ -5,6 +5,7 @@ mod beacons;
 mod bus;
 mod connection;
 mod control;
+mod drift;
 mod engines;
 mod jobs;
 mod outbox;
@@ -105,6 +106,7 @@ unsafe fn run_daemon(
     life: impl AsyncFnOnce(Rc<Daemon>, HelperSocket) -> Result<(), Stopped>,
 ) -> Result<(), Stopped> {
     let mut link = config.link()?;
+    natron_session::drift::Mode::of(&config)?;
     if !natron_wire::is_valid_id(&config.id) {
         let id = config.id.escape_debug();
         return Err(error!("the id `{id}` cannot be a minion's, as it is not safe as the name of a file").into());
@@ -182,6 +184,8 @@ impl Daemon {
                     self.watch_records(),
                     self.retry_pillar(),
                     self.prune_history(),
+                    self.resume_rollout(),
+                    self.watch_for_drift(),
                 )
             };
             tokio::select! {
@@ -254,6 +258,12 @@ impl Daemon {
             });
         }
         last_to_stop(connections).await
+    }
+
+    async fn resume_rollout(&self) {
+        if let Err(problem) = self.ask_child::<()>(Task::StartWatchdog).await {
+            tracing::error!("{problem}");
+        }
     }
 
     async fn prune_history(&self) {

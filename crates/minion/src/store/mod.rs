@@ -3,10 +3,9 @@
 mod ledger;
 mod records;
 
-use std::fs::{DirBuilder, File, OpenOptions, Permissions};
-use std::io::Write;
+use std::fs::{File, OpenOptions};
 use std::os::fd::AsRawFd;
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 pub(crate) use ledger::{Ledger, Seen};
@@ -14,6 +13,7 @@ use natron_config::MinionConfig;
 use natron_data::yaml::{self, DumpOptions};
 use natron_data::{Dict, Result};
 use natron_host::failure;
+pub(crate) use natron_session::disk::{lock, private_directory, replace, sync_parent};
 use nix::libc;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
@@ -79,15 +79,6 @@ fn open_private(path: &Path) -> Result<File> {
     opened.map_err(|cause| failure("open", path, &cause))
 }
 
-/// Makes a directory for this user alone. Those above it get the usual mode, and one that exists is left as it is.
-pub(crate) fn private_directory(path: &Path) -> Result<()> {
-    let missing: Vec<_> = path.ancestors().take_while(|directory| !directory.exists()).collect();
-    let above = path.parent().map_or(Ok(()), std::fs::create_dir_all);
-    let made = above.and_then(|()| DirBuilder::new().recursive(true).mode(0o700).create(path));
-    let synced = made.and_then(|()| missing.into_iter().try_for_each(sync_parent));
-    synced.map_err(|cause| failure("make", path, &cause))
-}
-
 /// The directory of configuration files that the minion reads by default, which is made if need be.
 pub(crate) fn include_directory(config: &MinionConfig) -> Result<PathBuf> {
     let pattern = config.opts.get_str("default_include").unwrap_or_default();
@@ -97,29 +88,6 @@ pub(crate) fn include_directory(config: &MinionConfig) -> Result<PathBuf> {
         made.map_err(|cause| failure("make", &directory, &cause))?;
     }
     Ok(directory)
-}
-
-/// Waits for its turn at a file or a directory, which lasts until the result is dropped.
-pub(crate) fn lock(path: &Path) -> Result<File> {
-    File::open(path).and_then(|file| file.lock().map(|()| file)).map_err(|cause| failure("lock", path, &cause))
-}
-
-/// Makes a file's name survive a loss of power.
-pub(crate) fn sync_parent(path: &Path) -> std::io::Result<()> {
-    File::open(path.parent().unwrap_or(path))?.sync_all()
-}
-
-/// Writes a file so that neither a reader nor a crash finds half of it, and a loss of power does not undo it.
-pub(crate) fn replace(path: &Path, bytes: &[u8], mode: u32) -> Result<()> {
-    let write = || {
-        let mut draft = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
-        draft.write_all(bytes)?;
-        draft.as_file().set_permissions(Permissions::from_mode(mode))?;
-        draft.as_file().sync_all()?;
-        draft.persist(path).map_err(|failed| failed.error)?;
-        sync_parent(path)
-    };
-    write().map_err(|cause| failure("write", path, &cause))
 }
 
 /// Leaves the file alone if it is current.

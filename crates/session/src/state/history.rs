@@ -30,8 +30,13 @@ pub(super) fn journal(config: &MinionConfig) -> Result<Journal> {
     })
 }
 
-/// Drops the runs that are past the journal's limits. Each state run does so too.
+pub(crate) fn new_run_id() -> String {
+    jiff::Timestamp::now().strftime(ID_FORMAT).to_string()
+}
+
+/// Drops old plans, and the runs that are past the journal's limits, as each state run does too.
 pub fn prune_history(config: &MinionConfig) -> Result<()> {
+    crate::rollout::prune_plans(config);
     journal(config).map(|journal| journal.prune())
 }
 
@@ -41,17 +46,25 @@ impl Session {
         self.opts().get_str("jid").filter(|id| !id.is_empty() && id.bytes().all(|digit| digit.is_ascii_digit()))
     }
 
+    pub(crate) fn run_id(&self) -> String {
+        self.job_id().map_or_else(new_run_id, |id| id.to_string())
+    }
+
+    pub(crate) fn keeps_history(&self) -> Result<bool> {
+        Ok(journal(&self.config)?.max_size > 0)
+    }
+
     /// Runs `body`, which says whether it succeeded, and keeps a record of what it changes. The second result says
     /// whether the changes have reached the disk.
     pub(super) fn recorded<T>(
         &self,
+        id: &str,
         title: &str,
         undoes: Option<&str>,
         body: impl FnOnce() -> (T, bool),
     ) -> Result<(T, Result<()>)> {
         let journal = journal(&self.config)?;
-        let id = self.job_id().unwrap_or_else(|| jiff::Timestamp::now().strftime(ID_FORMAT).to_string().into());
-        let is_outermost = self.host.begin_run(&journal, &id, title, undoes);
+        let is_outermost = self.host.begin_run(&journal, id, title, undoes);
         let (value, succeeded) = body();
         Ok((value, if is_outermost { self.host.end_run(succeeded) } else { Ok(()) }))
     }

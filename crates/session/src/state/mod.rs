@@ -13,6 +13,7 @@ mod work;
 use natron_api::Module;
 
 use self::events::*;
+pub(crate) use self::history::new_run_id;
 pub use self::history::prune_history;
 use self::history::*;
 use self::pause::*;
@@ -21,6 +22,7 @@ use self::run::*;
 use self::show::*;
 use self::switch::*;
 use self::undo::*;
+pub use self::work::UNATTENDED;
 use crate::Session;
 
 pub(crate) const MODULE: Module<Session> = Module {

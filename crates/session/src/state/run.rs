@@ -9,6 +9,7 @@ use natron_tree::High;
 
 use super::work::{COMPILE_FAILED, Intent, STATE_FAILED, Settings, Step, Stop, Work, split_names};
 use crate::Session;
+use crate::drift::Coverage;
 
 /// Applies some SLS files, or with none what the top files give this minion.
 #[function]
@@ -117,6 +118,7 @@ pub(super) fn sls_id(
             let problem = error!("No matches for ID '{id}' found in SLS '{mods}' within saltenv '{saltenv}'");
             return Err(problem.suggest(&id, ids.iter().map(Value::to_str)).into());
         }
+        work.coverage = Some(Coverage { is_top: false, is_whole: false });
         work.run(&program, false)
     })
 }
@@ -219,6 +221,7 @@ fn run_sls(work: &mut Work<'_>, mods: &Value) -> Step<Value> {
     if work.report.has_errors() {
         work.checkpoint()?;
     }
+    work.coverage = Some(Coverage { is_top: false, is_whole: true });
     let high = work.render_sls(mods);
     run_high(work, high)
 }
@@ -231,6 +234,7 @@ fn run_top(work: &mut Work<'_>, path: Option<&str>) -> Step<Value> {
     }
     let whitelist =
         work.settings.kwargs.0.remove("whitelist").filter(Value::is_truthy).map(|names| split_names(&names));
+    work.coverage = Some(Coverage { is_top: path.is_none(), is_whole: whitelist.is_none() });
     let mut wanted = work.top_matches(path);
     if wanted.is_empty() {
         work.checkpoint()?;
@@ -243,7 +247,7 @@ fn run_top(work: &mut Work<'_>, path: Option<&str>) -> Step<Value> {
     for (_, wanted) in &mut wanted {
         wanted.retain(|wanted| whitelist.as_ref().is_none_or(|names| names.iter().any(|name| *name == *wanted.sls)));
     }
-    if work.session.config.opts.flag("autoload_dynamic_modules") {
+    if work.session.config.opts.flag("autoload_dynamic_modules") && !work.is_subset() {
         work.session.sync_for_states(&Vec::from_iter(wanted.iter().map(|(saltenv, _)| saltenv.clone())), None)?;
     }
     let high = work.render(&wanted);

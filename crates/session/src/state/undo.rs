@@ -8,7 +8,7 @@ use natron_data::{Dict, Result, Value, bail, dict, error, msgpack};
 use natron_engine::{PendingStore, Reacted, Replay, pending_change};
 use natron_host::journal::{Journal, Run, Step, Undone};
 
-use super::history::{ID_FORMAT, find, irreversible, journal};
+use super::history::{ID_FORMAT, find, irreversible, journal, new_run_id};
 use crate::Session;
 use crate::lock::Turn;
 
@@ -61,7 +61,7 @@ pub(super) fn undo(
     }
     let replay = replay(run, &predicted.reversed)?;
     let (undone, reacted) =
-        if test { (predicted, replay.predict()) } else { session.undo(run, &predicted, &replay)? };
+        if test { (predicted, replay.predict()) } else { session.undo(&session.run_id(), run, &predicted, &replay)? };
 
     let is_whole = undone.failures.is_empty() && undone.lost.is_empty();
     let is_owing = reacted.iter().any(|reaction| reaction.failure.is_some());
@@ -77,8 +77,26 @@ pub(super) fn undo(
 }
 
 impl Session {
-    fn undo(&self, run: &Run, predicted: &Undone, replay: &Replay) -> Result<(Undone, Vec<Reacted>)> {
-        let (done, synced) = self.recorded(&format!("state.undo {}", run.id), Some(&run.id), || {
+    /// Undoes a run whatever stands in the way, and gives the report of `state.undo`. Every reaction is made, since an
+    /// earlier try may have put the files back and come no further.
+    pub(crate) fn take_back(&self, id: &str) -> Result<Dict> {
+        let journal = journal(&self.config)?;
+        let runs = journal.runs()?;
+        let Ok(run) = find(&runs, id) else {
+            self.remember_undo(id, &new_run_id(), &Undone::default());
+            return untouched(&journal, id);
+        };
+        let predicted = self.host.preview_undo(readable(run)?);
+        let mut reversed = predicted.reversed.clone();
+        reversed.extend(run.steps.iter().filter(|step| !step.is_irreversible).cloned());
+        let (undone, reacted) = self.undo(&new_run_id(), run, &predicted, &replay(run, &reversed)?)?;
+        let report = report(run, "undone", "is undone", &undone, &reacted);
+        report.insert("was_cut_off", run.was_cut_off);
+        Ok(report)
+    }
+
+    fn undo(&self, id: &str, run: &Run, predicted: &Undone, replay: &Replay) -> Result<(Undone, Vec<Reacted>)> {
+        let (done, synced) = self.recorded(id, &format!("state.undo {}", run.id), Some(&run.id), || {
             // A record in the first format does not say what reacts, so the next run finds out.
             for step in predicted.reversed.iter().filter(|step| step.tag.is_none()) {
                 self.set_pending(&pending_change(&step.id, &step.function), true);
@@ -90,6 +108,7 @@ impl Session {
             let succeeded = undone.failures.is_empty();
             ((undone, reacted), succeeded)
         })?;
+        self.remember_undo(&run.id, id, &done.0);
         synced.map(|()| done)
     }
 }

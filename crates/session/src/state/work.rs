@@ -6,13 +6,19 @@ use natron_engine::{CompileOptions, Passes, Program, RunOptions, Runner};
 use natron_tree::{High, TopSettings, Wanted};
 
 use crate::Session;
+use crate::drift::Coverage;
 use crate::lock::{LockGuard, Turn};
 use crate::pillar::Pass;
+use crate::rollout::Part;
+use crate::survey::Steering;
 
 /// Salt's statuses for `--retcode-passthrough`.
 pub(super) const COMPILE_FAILED: i32 = 1;
 pub(super) const STATE_FAILED: i32 = 2;
 const PILLAR_FAILED: i32 = 5;
+
+/// The option that is set for a job which nobody started by hand. A rollout holds such a job's state runs back.
+pub const UNATTENDED: &str = "__unattended";
 
 /// The arguments of every `state.*` function that compiles.
 #[derive(Params)]
@@ -107,6 +113,9 @@ pub(super) struct Work<'a> {
     test: bool,
     /// What the history calls the run.
     title: String,
+    steering: Option<Steering>,
+    /// With none, its states are not of the tree, and nothing drifts from them.
+    pub coverage: Option<Coverage>,
 }
 
 impl Session {
@@ -124,7 +133,15 @@ impl Session {
         let saved = self.settings();
         let (pillar, overrides) = (self.set_pillar(None), self.pillar.overrides.take());
         let title = if let Intent::Run(function) = intent { function.to_owned() } else { String::new() };
-        let mut work = Work { session: self, settings, report: Report::default(), test: false, title };
+        let mut work = Work {
+            session: self,
+            settings,
+            report: Report::default(),
+            test: false,
+            title,
+            steering: self.steering.take(),
+            coverage: None,
+        };
         let done = work.take_turn(intent).and_then(|_lock| {
             work.prepare(intent, overrides.clone())?;
             body(&mut work)
@@ -207,6 +224,21 @@ impl<'a> Work<'a> {
         }
         // A run that a previewed state starts is part of that preview.
         self.test = self.wants_test() || session.host.is_preview();
+        match &self.steering {
+            Some(steering) if self.test && !steering.test => {
+                return Err(
+                    error!("`test` is set in this minion's options, grains or pillar, so it is not changed").into()
+                );
+            }
+            Some(steering) => self.test = steering.test,
+            None if matches!(intent, Intent::Run(_)) && !self.test && session.opts().flag(UNATTENDED) => {
+                if let Some(excuse) = Part::load(&session.config)?.map(|part| part.excuse()) {
+                    tracing::warn!("{excuse}");
+                    return Err(Stop::Answer(vec![excuse].into(), COMPILE_FAILED));
+                }
+            }
+            None => {}
+        }
         session.change_settings(|settings| settings.test = self.test);
         Ok(())
     }
@@ -245,6 +277,10 @@ impl<'a> Work<'a> {
                     || from_data().and_then(|test| test.as_bool()) == Some(true)
             }
         }
+    }
+
+    pub fn is_subset(&self) -> bool {
+        self.steering.as_ref().is_some_and(|own| own.only.is_some())
     }
 
     pub fn saltenv(&self) -> Option<String> {
@@ -318,7 +354,14 @@ impl<'a> Work<'a> {
         if self.test {
             session.host.begin_preview();
         }
-        let ran = session.recorded(&self.title, None, || {
+        let id = self.steering.as_ref().and_then(|own| own.run.clone()).unwrap_or_else(|| session.run_id());
+        let coverage = self.remembered();
+        // A run inside another is part of that one's state.
+        let is_traced = (coverage.is_some() || self.steering.is_some()) && session.tracer.traces.borrow().is_none();
+        if is_traced {
+            session.tracer.traces.replace(Some(Default::default()));
+        }
+        let ran = session.recorded(&id, &self.title, None, || {
             let results = Runner::new(program, session, &options).run(listen);
             let succeeded = natron_engine::succeeded(program, &results);
             ((results, succeeded), succeeded)
@@ -326,6 +369,7 @@ impl<'a> Work<'a> {
         if self.test {
             session.host.end_preview();
         }
+        let traces = is_traced.then(|| session.tracer.traces.take()).flatten();
         let ((results, mut succeeded), synced) = ran?;
         if let Err(problem) = synced {
             let failure = dict! {
@@ -335,12 +379,31 @@ impl<'a> Work<'a> {
             results.insert("natron_|-sync_|-sync_|-sync", failure);
             succeeded = false;
         }
+        if let (Some(traces), Some(coverage)) = (&traces, coverage) {
+            session.remember_run(&id, program, &results, traces, coverage);
+        }
+        if let (Some(traces), Some(steering)) = (&traces, &self.steering) {
+            if steering.test && steering.only.is_none() {
+                session.inputs.record_sources(program);
+            }
+            session.surveyed.set(Some(session.take_survey(program, &results, traces, succeeded)));
+        }
         let retcode = if succeeded { 0 } else { STATE_FAILED };
         if self.settings.terse || session.option("state_data").is_some_and(|data| data == "terse") {
             let is_notable = |result: &Dict| !result.flag("result") || result.flag("changes");
             results.map_mut().retain(|_, result| result.value.as_dict().is_some_and(is_notable));
         }
         Err(Stop::Answer(results.into(), retcode))
+    }
+
+    /// What the run speaks for, if it sets what the machine drifts from.
+    fn remembered(&self) -> Option<Coverage> {
+        let (session, steering) = (self.session, self.steering.as_ref());
+        let is_minion =
+            session.seed.machine.is_none() && session.opts().get("__role").is_none_or(|role| role != "master");
+        let is_real = is_minion && !self.test && !self.settings.mock && !steering.is_some_and(|own| own.is_check);
+        let is_partial = self.settings.exclude.is_some() || self.is_subset();
+        self.coverage.filter(|_| is_real).map(|own| Coverage { is_whole: own.is_whole && !is_partial, ..own })
     }
 
     fn run_options(&self) -> Step<RunOptions> {
@@ -359,13 +422,15 @@ impl<'a> Work<'a> {
             test: self.test,
             mock: self.settings.mock,
             failhard: session.tree_config().failhard,
-            state_events: self.settings.state_events.unwrap_or_else(|| session.tree_config().opts.flag("state_events")),
+            // A steered run must not wait for a master.
+            state_events: self.steering.is_none()
+                && self.settings.state_events.unwrap_or_else(|| session.tree_config().opts.flag("state_events")),
             lock_saltenv: session.config.lock_saltenv,
             aggregate: session.option("state_aggregate").unwrap_or_default(),
             max_parallel: max_parallel.filter(|most| *most > 0),
             disabled: session.disabled_states(),
             conditions,
-            only: None,
+            only: self.steering.as_ref().and_then(|own| own.only.clone()),
         })
     }
 }

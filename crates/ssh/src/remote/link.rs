@@ -142,6 +142,8 @@ impl Link {
 impl Master for Link {
     fn request(&self, command: &str, fields: Dict) -> Result<Value> {
         match command {
+            // The controller has made one for this job.
+            natron_session::rollout::NEW_CONNECTION => Ok(true.into()),
             "_master_opts" => self.tree_options.view().value(),
             "_master_tops" if !self.has_master_tops => Ok(Dict::new().into()),
             _ => self

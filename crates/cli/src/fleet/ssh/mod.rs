@@ -110,15 +110,18 @@ fn job<'a>(given: &'a Invocation<'_>) -> Result<(&'a str, Job), Failure> {
     }
 }
 
-/// The roster's hosts that a compound target means, each with its grains or why it has given none. `options` gets
-/// those of `salt-ssh` in a Saltfile.
-pub(crate) fn hosts_with_grains(options: &Dict, target: &str) -> Result<Vec<(String, Result<Dict>)>> {
+/// The configuration that `salt-ssh` would have. `options` gets those of `salt-ssh` in a Saltfile.
+pub(crate) fn configure(options: &Dict) -> Result<MasterConfig> {
     program::apply_saltfile(PROGRAM.name, &PROGRAM.flags(), options)?;
     options.insert("__cli", PROGRAM.name);
     let own = options.shallow_copy();
     own.remove("id");
-    let config = MasterConfig::load(&program::existing_config_dir(options)?, &own)?;
-    let client = Client::new(&config, &super::user(), natron_runner::perform)?;
+    MasterConfig::load(&program::existing_config_dir(options)?, &own)
+}
+
+/// The roster's hosts that a compound target means, each with its grains or why it has given none.
+pub(crate) fn hosts_with_grains(options: &Dict, target: &str) -> Result<Vec<(String, Result<Dict>)>> {
+    let client = Client::new(&configure(options)?, &super::user(), natron_runner::perform)?;
     let Selection { hosts, failed, .. } = client.select(&TargetSpec::new(Packed::of(target), "compound"))?;
     if hosts.is_empty() && failed.is_empty() {
         return Err(no_match(&client));

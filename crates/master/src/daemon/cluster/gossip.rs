@@ -93,6 +93,13 @@ impl Cluster {
             .collect()
     }
 
+    /// Whether this master is the one to do what only one may. It has had time to hear of any other by then.
+    pub fn is_leader(&self) -> bool {
+        self.is_current()
+            && self.began.elapsed() > MEMORY
+            && self.gossip.others.borrow().keys().all(|other| *other > self.me)
+    }
+
     /// How many other masters are heard from.
     pub fn others(&self) -> usize {
         self.gossip.others.borrow().len()

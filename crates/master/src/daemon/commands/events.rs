@@ -1,14 +1,15 @@
 //! Events from minions, which must not pass for the master's or for another minion's.
 
 use natron_data::fields;
-use natron_data::msgpack::{Map, Packed};
+use natron_data::msgpack::{Map, Packed, View};
 
 use super::Request;
 use crate::clock;
 use crate::daemon::Master;
+use crate::store::{Change, Fact};
 
 /// What follows `salt/` in the tags that only a master fires.
-const MASTERS: [&str; 15] = [
+const MASTERS: [&str; 16] = [
     "auth",
     "batch",
     "cloud",
@@ -20,6 +21,7 @@ const MASTERS: [&str; 15] = [
     "netapi",
     "presence",
     "reactors",
+    "rollout",
     "run",
     "stats",
     "syndic",
@@ -63,6 +65,17 @@ impl Master {
             for event in events.items() {
                 let (tag, data) = (event.text("tag").unwrap_or_default(), event.get("data").unwrap_or(event));
                 let tag = load.text("pretag").map_or_else(|| tag.to_owned(), |pretag| format!("{pretag}/{tag}"));
+                if tag == format!("salt/minion/{}/drift", minion.id) && self.is_small_enough(data.packed_bytes().len())
+                {
+                    let value = Some(data.field("drifted")).filter(|own| own.is_list() && own.is_truthy());
+                    if value.is_some() || minion.drifted.get() > 0 {
+                        self.note(Change::Fact {
+                            fact: Fact::Drift,
+                            id: minion.id.to_string(),
+                            value: value.map(View::to_packed),
+                        });
+                    }
+                }
                 fire(&tag, data.packed_bytes().len(), &|| {
                     if data.is_map() {
                         Map::without(data, &["id", "_stamp"])

@@ -64,7 +64,9 @@ fn saltenv(load: View<'_>) -> Result<String> {
 }
 
 fn list(context: &ThreadContext, load: View<'_>) -> Result<Rc<Listing>> {
-    context.files.list(&saltenv(load)?, load.text("prefix").unwrap_or_default().trim_matches('/'))
+    let saltenv = saltenv(load)?;
+    let (files, saltenv) = context.tree(&saltenv)?;
+    files.list(saltenv, load.text("prefix").unwrap_or_default().trim_matches('/'))
 }
 
 struct Found<'a> {
@@ -81,7 +83,8 @@ fn find<'a>(context: &ThreadContext, load: View<'a>) -> Result<Option<Found<'a>>
             Some((name, own)) if !own.is_empty() => (name, own.to_owned()),
             other => (other.map_or(asked, |(name, _)| name), saltenv(load)?),
         };
-    let Some(path) = context.files.find(&saltenv, name)? else { return Ok(None) };
+    let (files, saltenv) = context.tree(&saltenv)?;
+    let Some(path) = files.find(saltenv, name)? else { return Ok(None) };
     // It may have become a pipe or a device since it was found.
     let file =
         File::options().read(true).custom_flags(nix::libc::O_NONBLOCK).open(&path).map_err(cannot("read", &path))?;

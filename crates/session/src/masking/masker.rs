@@ -1,25 +1,18 @@
-//! Keeping pillar out of what is shown, by where a text came from and by where it goes.
-//!
-//! What is written in the state tree is shown. What a template put in is shown if all may read it on the minion and it
-//! does not look like a secret. Anywhere else it is shown only if the tree or the grains account for it, so a value is
-//! hidden however a filter has disguised it.
-
-mod audience;
-mod written;
+//! Masks one line or value.
 
 use std::ops::Range;
 use std::rc::Rc;
 
 use foldhash::HashSet;
-pub(crate) use natron_data::secrets::{MASK, sounds_secret};
+use natron_data::secrets::{MASK, Origins};
 use natron_data::{Dict, Span, Value, secrets};
 use natron_engine::Chunk;
 
-pub(crate) use self::audience::{Audience, Audiences};
-pub(crate) use self::written::Written;
+use super::audience::{Audience, Audiences};
+use super::written::{self, Written};
 
 /// Masks what one version of the trees gives one minion.
-pub(crate) struct Masker {
+pub struct Masker {
     /// Every value in pillar, and those that look like secrets.
     values: HashSet<String>,
     secrets: HashSet<String>,
@@ -30,15 +23,10 @@ pub(crate) struct Masker {
 }
 
 impl Masker {
-    pub fn new(pillar: &Dict, grains: &Dict, sources: Vec<Rc<Written>>) -> Self {
+    pub fn new(pillar: &Dict, origins: Origins, grains: &Dict, sources: Vec<Rc<Written>>) -> Self {
         let grain_texts = secrets::all(grains);
         let grain_words = grain_texts.iter().flat_map(|text| written::words(text)).map(str::to_owned).collect();
-        Self {
-            values: secrets::all(pillar),
-            secrets: secrets::likely_secrets(pillar, secrets::Origins::Known),
-            sources,
-            grain_words,
-        }
+        Self { values: secrets::all(pillar), secrets: secrets::likely_secrets(pillar, origins), sources, grain_words }
     }
 
     /// A line of a file, or other text whose source line is not known.
@@ -115,7 +103,7 @@ impl Masker {
 }
 
 /// A state's `__id__` or `name`. With no masker, it is as it is.
-pub(crate) fn shown(chunk: &Chunk, argument: &str, masker: Option<&Masker>) -> String {
+pub fn shown(chunk: &Chunk, argument: &str, masker: Option<&Masker>) -> String {
     let value = chunk.low.get(argument).unwrap_or_default();
     match masker {
         Some(masker) => masker.value(&value, chunk.low.span(argument), Audiences::of_name(chunk)),
@@ -124,6 +112,6 @@ pub(crate) fn shown(chunk: &Chunk, argument: &str, masker: Option<&Masker>) -> S
 }
 
 /// Whether a text has a word that masking it took away.
-pub(crate) fn hides_word(text: &str, masked: &str, word: &str) -> bool {
+pub fn hides_word(text: &str, masked: &str, word: &str) -> bool {
     written::find_whole(text, word).count() > written::find_whole(masked, word).count()
 }

@@ -4,13 +4,14 @@ use natron_api::{Role, Subject};
 use natron_data::Value;
 use natron_data::secrets::sounds_secret;
 use natron_engine::Chunk;
-use natron_session::state_schema;
 
-pub(crate) fn subject(chunk: &Chunk) -> Subject {
+use crate::registry::state_schema;
+
+pub fn subject(chunk: &Chunk) -> Subject {
     state_schema(&chunk.module, &chunk.function).map_or(Subject::Other, |schema| schema.subject)
 }
 
-pub(crate) fn role(chunk: &Chunk, argument: &str) -> Role {
+pub fn role(chunk: &Chunk, argument: &str) -> Role {
     let Some(schema) = state_schema(&chunk.module, &chunk.function) else {
         // A site's own state declares nothing, so it is taken to follow Salt's custom.
         return match argument {
@@ -23,7 +24,7 @@ pub(crate) fn role(chunk: &Chunk, argument: &str) -> Role {
 }
 
 /// Whether an argument is declared a secret, or is named like one.
-pub(crate) fn is_secret(chunk: &Chunk, argument: &Value) -> bool {
+pub fn is_secret(chunk: &Chunk, argument: &Value) -> bool {
     let argument = argument.to_str();
     sounds_secret(&argument) || role(chunk, &argument) == Role::Secret
 }

@@ -22,14 +22,14 @@ const READ_BY_OTHERS: u32 = 0o004;
 const ENTERED_BY_OTHERS: u32 = 0o001;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Audience {
+pub enum Audience {
     /// Every user of the minion.
     Public,
     Restricted,
 }
 
 /// The paths that a run's states close to others.
-pub(crate) struct Audiences {
+pub struct Audiences {
     closed: HashSet<PathBuf>,
     /// The minion is this machine, so its files can be looked at.
     is_local: bool,

@@ -11,7 +11,7 @@ const BORDERS: [char; 8] = [' ', '\'', '"', ',', '[', ']', '{', '}'];
 const TELLING_LENGTH: usize = 4;
 
 /// A file of the state tree.
-pub(crate) struct Written {
+pub struct Written {
     text: String,
     words: HashSet<String>,
     /// Trimmed, as are the next.
@@ -124,6 +124,16 @@ pub(super) fn find<'a>(text: &'a str, part: &'a str) -> impl Iterator<Item = Ran
 /// As [`find`], but not inside a longer word.
 pub(super) fn find_whole<'a>(text: &'a str, part: &'a str) -> impl Iterator<Item = Range<usize>> + 'a {
     find(text, part).filter(|found| !splits_word(text, found.start) && !splits_word(text, found.end))
+}
+
+/// A text with a mark in the place of a minion's id, so that it can be compared with another minion's.
+pub fn without_id(text: &str, id: &str) -> String {
+    let (mut general, mut done) = (String::new(), 0);
+    for found in find_whole(text, id) {
+        general.extend([&text[done..found.start], "\0"]);
+        done = found.end;
+    }
+    general + &text[done..]
 }
 
 #[cfg(test)]

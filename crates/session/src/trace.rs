@@ -1,0 +1,134 @@
+//! What each state of a run asked for, and what else is known of it beyond its result.
+
+use std::cell::RefCell;
+
+use foldhash::HashMap;
+use natron_api::keywords::REQUISITES;
+use natron_api::{CurrentState, Input, Job, Subject};
+use natron_data::{Dict, Value, msgpack, path};
+use natron_engine::Chunk;
+use serde::{Deserialize, Serialize};
+
+use crate::Session;
+use crate::inputs::Reads;
+use crate::pin::digest;
+use crate::registry::state_schema;
+
+/// A larger new file is not shown.
+const MAX_SHOWN: u64 = 64 << 10;
+
+/// What a state asks for, as digests, so that it holds no secret.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Demand {
+    pub arguments: u64,
+    /// Sorted. A state that finds nothing to do may read less.
+    pub reads: Reads,
+}
+
+#[derive(Default)]
+pub(crate) struct Trace {
+    reads: Reads,
+    pub has_reacted: bool,
+    pub doubt: Option<String>,
+    /// In a preview: whether it wrote to files, and whether it did anything else.
+    pub writes: bool,
+    pub acts: bool,
+    /// In a preview: the content of the file that it made.
+    pub new_file: Option<Vec<u8>>,
+}
+
+/// By each state's tag.
+pub(crate) type Traces = HashMap<String, Trace>;
+
+#[derive(Default)]
+pub(crate) struct Tracer {
+    /// `None` unless a run is being traced.
+    pub traces: RefCell<Option<Traces>>,
+    /// That of the running state.
+    pub doubt: RefCell<Option<String>>,
+}
+
+impl Session {
+    /// Runs `body` as a state.
+    pub(crate) fn traced<T>(&self, state: CurrentState, body: impl FnOnce(CurrentState) -> T) -> T {
+        if self.tracer.traces.borrow().is_none() {
+            return body(state);
+        }
+        let text = |key| state.low.get(key).unwrap_or_default().to_str();
+        let (module, name, has_reacted) = (text("state"), text("name"), state.low.contains("sfun"));
+        let function = text(if has_reacted { "sfun" } else { "fun" });
+        let tag = [&*module, &text("__id__"), &name, &function].join("_|-");
+        // What a template gives counts, and not how it is written.
+        let outer = self.inputs.reads.replace(Some((Vec::new(), !state.low.flag("template"))));
+        let before = self.host.tally();
+        let made = body(state);
+        let (reads, after) = (self.inputs.reads.replace(outer).unwrap_or_default().0, self.host.tally());
+        let writes = after.files > before.files;
+        let makes_file = writes && state_schema(&module, &function).is_some_and(|own| own.subject == Subject::File);
+        let new_file = makes_file.then(|| self.previewed_new_file(&name)).flatten();
+        if let Some(traces) = &mut *self.tracer.traces.borrow_mut() {
+            let trace = traces.entry(tag).or_default();
+            trace.reads.extend(reads);
+            trace.has_reacted |= has_reacted;
+            trace.doubt = self.tracer.doubt.take().or(trace.doubt.take());
+            trace.writes |= writes;
+            trace.acts |= after.others > before.others;
+            trace.new_file = new_file;
+        }
+        made
+    }
+
+    fn previewed_new_file(&self, path: &str) -> Option<Vec<u8>> {
+        let is_small = self.host.stat(path).ok()??.size <= MAX_SHOWN;
+        self.host.read(path).ok().filter(|_| is_small && !self.host.on_real_machine(|| self.host.exists(path)))
+    }
+
+    /// Notes what a template gives the running state, and none of what it reads on the way.
+    pub(crate) fn traced_render<E>(
+        &self,
+        input: &Input<'_>,
+        render: impl FnOnce() -> Result<Value, E>,
+    ) -> Result<Value, E> {
+        let reads = self.inputs.reads.take();
+        let rendered = render();
+        self.inputs.reads.replace(reads);
+        let name = if let Input::Served { path, .. } = input { path } else { "" };
+        rendered.inspect(|value| self.inputs.note_read(name, || digest(&msgpack::dump(value).unwrap_or_default())))
+    }
+
+    pub(crate) fn demand(&self, chunk: &Chunk, trace: Option<&Trace>) -> Demand {
+        let mut arguments = Vec::new();
+        for (key, entry) in chunk.low.map().iter() {
+            let name = key.to_str();
+            // These say when it runs and where it is written, and not what it does.
+            if name.starts_with("__") || &*name == "order" || REQUISITES.contains(&&*name) {
+                continue;
+            }
+            let data = match name.rsplit_once('_') {
+                Some((_, "pillar")) => Some(self.pillar()),
+                Some((_, "grains")) => Some(self.grains()),
+                _ => None,
+            };
+            let value = data.map_or_else(|| entry.value.clone(), |data| looked_up(chunk, &entry.value, data));
+            arguments.push((name, value));
+        }
+        arguments.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+        let mut bytes = Vec::with_capacity(256);
+        for (name, value) in arguments {
+            bytes.extend_from_slice(name.as_bytes());
+            bytes.extend(msgpack::dump(&value).unwrap_or_else(|_| value.to_string().into()));
+        }
+        let mut reads = trace.map(|trace| trace.reads.clone()).unwrap_or_default();
+        reads.sort_unstable();
+        reads.dedup();
+        Demand { arguments: digest(&bytes), reads }
+    }
+}
+
+/// An argument such as `contents_pillar`, with what it leads to.
+fn looked_up(chunk: &Chunk, keys: &Value, data: Dict) -> Value {
+    let (delimiter, data) = (chunk.low.get_str("contents_delimiter").unwrap_or_else(|| ":".into()), data.into());
+    let keys = keys.to_vec().unwrap_or_else(|| vec![keys.clone()]);
+    let values = keys.iter().map(|key| path::get(&data, &key.to_str(), &delimiter).unwrap_or_default());
+    Vec::from_iter(values.chain(keys.iter().cloned())).into()
+}
