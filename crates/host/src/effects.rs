@@ -25,6 +25,11 @@ impl Host {
         if self.passes_over() { Ok(()) } else { effect() }
     }
 
+    /// Does what goes with a write and needs the real file, such as checking or labelling it. A preview passes over it.
+    pub fn with_real_file(&self, work: impl FnOnce() -> Result<()>) -> Result<()> {
+        if self.is_preview() { Ok(()) } else { work() }
+    }
+
     /// Makes changes in memory and then forgets them, to learn whether they would succeed before any is really made.
     pub fn try_out<T>(&self, changes: impl FnOnce() -> T) -> T {
         self.begin_preview();

@@ -56,7 +56,7 @@ impl Inputs {
         (made, self.recording.replace(outer.1).unwrap_or_default())
     }
 
-    fn is_recording(&self) -> bool {
+    pub fn is_recording(&self) -> bool {
         self.recording.borrow().is_some()
     }
 

@@ -39,7 +39,9 @@ impl Session {
     }
 
     pub(crate) fn adopt_master_options(&self) -> Result<()> {
-        let Some(master) = self.file_server().filter(|_| self.served_config.get().is_none()) else { return Ok(()) };
+        // Each pin needs its own copy of the answer.
+        let is_wanted = self.served_config.get().is_none() || self.inputs.is_recording();
+        let Some(master) = self.file_server().filter(|_| is_wanted) else { return Ok(()) };
         let reply = master.request("_master_opts", Dict::new())?;
         let served = reply.as_dict().filter(|served| !served.is_empty());
         let served = served.ok_or_else(|| error!("the master did not give its options for state trees"))?;

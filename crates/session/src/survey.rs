@@ -190,7 +190,10 @@ fn describe(
         Some(chunk) if kind != Kind::Failure && !changes.is_empty() => reviewer.changes(chunk, &changes, new_file),
         _ => {
             let stderr = changes.get_str("stderr").filter(|_| kind == Kind::Failure).unwrap_or_default();
-            let text = reviewer.text(chunk, &format!("{}\n{stderr:.1000}", field("comment")));
+            // The comment of a command that failed says only that it was run.
+            let status = changes.get("retcode").filter(|status| kind == Kind::Failure && status.is_truthy());
+            let why = status.map_or_else(|| field("comment"), |status| format!("it exited with {status}"));
+            let text = reviewer.text(chunk, &format!("{why}\n{stderr:.1000}"));
             text.trim_end().lines().map(str::to_owned).collect()
         }
     };

@@ -198,7 +198,7 @@ impl Wanted {
         if let Some(payload) = rewrite.or(self.payload.as_ref()) {
             // As in Salt, a preview does not run `check_cmd`: it may need what earlier states have not really
             // installed.
-            host.side_effect(|| self.check(ctx, payload, attributes))?;
+            host.with_real_file(|| self.check(ctx, payload, attributes))?;
         }
         match rewrite {
             Some(payload) => self.write(ctx, path, payload, attributes, file.is_some_and(|file| file.is_file()))?,
@@ -213,7 +213,9 @@ impl Wanted {
             Some(old) => self.ownership.differences(host, self.mode, old),
             None => self.access_of_new_file(ctx, path)?,
         });
-        if let Err(problem) = host.side_effect(|| self.writing.labels.enforce(ctx, path, rewrite.is_some(), &changes)) {
+        if let Err(problem) =
+            host.with_real_file(|| self.writing.labels.enforce(ctx, path, rewrite.is_some(), &changes))
+        {
             return Ok(Outcome::failed(problem.to_string(), changes));
         }
         let comment = if changes.contains("new") { "Empty file".to_owned() } else { format!("File {name} updated") };

@@ -104,7 +104,7 @@ impl Session {
 
     /// Saves what the run was given, if the machine is to be kept as the run left it.
     fn keep_pin(&self, program: &Program, coverage: Coverage) -> Result<Option<String>> {
-        if !self.watches_drift() || !coverage.is_whole || self.inputs.recording.borrow().is_none() {
+        if !self.watches_drift() || !coverage.is_whole || !self.inputs.is_recording() {
             return Ok(None);
         }
         self.inputs.record_sources(program);
@@ -131,10 +131,9 @@ impl Session {
         let touched =
             BTreeSet::from_iter(undone.restored.iter().chain(&undone.removed).flat_map(|path| path.ancestors()));
         self.edit_baseline(&[], false, |baseline| {
-            for entry in baseline.entries.values_mut() {
-                if entry.run == undone_run {
-                    entry.change(run, entry.before.clone());
-                }
+            // Where the run only repaired a hand edit, undo brings the edit back, and that is drift again.
+            for entry in baseline.entries.values_mut().filter(|entry| entry.run == undone_run) {
+                entry.change(run, entry.before.clone());
                 let place = entry.now.as_mut().and_then(|version| version.place.as_mut());
                 if let Some(place) = place.filter(|place| touched.contains(Path::new(&place.path))) {
                     place.stamp = place.look();

@@ -1,17 +1,7 @@
-#!/usr/bin/env python3
-"""Run jobs while daemons are killed, links are cut and disks fill, and then account for every job.
-
-    tests/faults/faults target/debug/natron --short
+"""A small fleet, and the faults that strike it.
 
 Each daemon has a network namespace of its own on a disposable root, so this needs root. The layout `cluster` needs
-nats-server. In `syndic`, jobs go through two syndics and name a returner, whose PostgreSQL is killed too.
-The seed fixes which jobs are sent and which faults strike, though not how they interleave.
-
-What must hold once the faults have stopped:
-  - every job that a master accepted has ended, on each of its minions;
-  - no job started twice on a minion, whether a master accepted it or not;
-  - every job is done, with its own result, unless its minion was killed under it, and then it is called interrupted;
-  - every result of a job that names a returner is in its database.
+nats-server, and `syndic` PostgreSQL.
 """
 
 import argparse
@@ -20,7 +10,6 @@ import copy
 import json
 import os
 import random
-import re
 import shutil
 import signal
 import subprocess
@@ -28,17 +17,15 @@ import sys
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 HERE = Path(__file__).resolve().parent
 ROOT = Path("/srv/faults")
+TREE = ROOT / "tree"
 MINIONS = 4
 LAYOUTS = ["single", "cluster", "syndic"]
-# A job's command ends a moment before its result is written. A kill in that moment still interrupts it.
-WRITING = 1.0
 
 
 def run(*command: object) -> None:
@@ -94,8 +81,16 @@ class Node:
         if whole_group:
             self.kills.append(time.time())
 
+    def power_off(self) -> None:
+        """Kills all that runs on its machine."""
+        Node.kill(self)
+        while pids := subprocess.check_output(["ip", "netns", "pids", self.name]).split():
+            for pid in pids:
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(int(pid), signal.SIGKILL)
+
     def call(self, program: str, *words: str) -> str:
-        command = [str(ROOT / "bin" / program), "-c", str(self.home), *words]
+        command = [str(ROOT / "bin" / program), *words, "-c", str(self.home)]
         try:
             return subprocess.run(command, capture_output=True, text=True, timeout=60, check=False).stdout
         except subprocess.TimeoutExpired:
@@ -132,15 +127,14 @@ class Database(Node):
 
     def kill(self, whole_group: bool = True) -> None:
         # Each of its processes leads a group of its own.
-        super().kill()
-        while pids := subprocess.check_output(["ip", "netns", "pids", self.name]).split():
-            for pid in pids:
-                with contextlib.suppress(ProcessLookupError):
-                    os.kill(int(pid), signal.SIGKILL)
+        self.power_off()
 
 
 class Site:
-    def __init__(self, layout: str) -> None:
+    def __init__(self, natron: Path, layout: str) -> None:
+        run(natron, "link", ROOT / "bin")
+        (ROOT / "bin/natron").symlink_to(natron)
+        TREE.mkdir()
         is_cluster = layout == "cluster"
         run("ip", "link", "add", "bridge0", "up", "type", "bridge")
         self.servers = [Node(f"nats{n}", 10 + n) for n in range(3 if is_cluster else 0)]
@@ -159,6 +153,7 @@ class Site:
             if master in self.lower_masters:
                 place = {"syndic_master": self.masters[0].address}
                 master.configure("minion", {"id": master.name, **timing})
+            place["file_roots"] = {"base": [str(TREE)]}
             master.configure("master", {"interface": master.address, "auto_accept": True, **place})
             (master.home / "var/cache").mkdir(parents=True)
             run("mount", "-t", "tmpfs", "-o", "size=64m", "none", master.home / "var/cache")
@@ -175,12 +170,27 @@ class Site:
     def all_answer(self) -> bool:
         return all(list(master.ask("salt", "--static", "*", "test.ping").values()) == [True] * MINIONS for master in self.masters)
 
+    def start(self) -> bool:
+        for node in self.nodes:
+            node.start()
+        return wait_until(self.all_answer, 120) and all(wait_until(database.create_table, 30) for database in self.databases)
+
+    def unrecovered(self) -> list[str]:
+        """What is still wrong with the daemons, once the faults have stopped."""
+        stopped = [node for node in self.nodes if not node.process or node.process.poll() is not None]
+        silent = [] if stopped or wait_until(self.all_answer, 120) else ["the site did not recover"]
+        return silent + [f"{node.name} stopped by itself" for node in stopped]
+
 
 def strike(site: Site, dice: random.Random, stop: threading.Event, longest: float, tally: Counter[str]) -> None:
     """One fault after another, each mended before this thread's next. Every kind comes up before any comes again."""
 
     def crash(node: Node, whole_group: bool = True) -> Callable[[], object]:
         node.kill(whole_group)
+        return node.start
+
+    def switch_off(node: Node) -> Callable[[], object]:
+        node.power_off()
         return node.start
 
     def cut(node: Node) -> Callable[[], object]:
@@ -196,7 +206,7 @@ def strike(site: Site, dice: random.Random, stop: threading.Event, longest: floa
         ("master killed", site.masters, crash),
         ("master cut off", site.masters, cut),
         ("master's disk full", site.masters, fill),
-        ("minion killed", site.minions, crash),
+        ("minion killed, with all it runs", site.minions, switch_off),
         ("minion killed, its jobs spared", site.minions, lambda node: crash(node, whole_group=False)),
         ("minion cut off", site.minions, cut),
         ("NATS server killed", site.servers, crash),
@@ -218,131 +228,38 @@ def strike(site: Site, dice: random.Random, stop: threading.Event, longest: floa
             mend()
 
 
-@dataclass
-class Job:
-    number: int
-    minions: list[Node]
-    jid: str | None = None
-    states: dict[str, Any] = field(default_factory=dict)
-
-    def send(self, master: Node, seconds: float, flags: list[str]) -> None:
-        note = f"date +%s.%N >> {ROOT}/marks/{self.number}-$NODE"
-        command = f"{note}.began; sleep {seconds:.2f}; {note}.ended; echo result-{self.number}-$NODE"
-        targets = ",".join(minion.name for minion in self.minions)
-        said = master.call("salt", "--async", "--deliver-within", "30m", *flags, "-L", targets, "cmd.run", command)
-        found = re.search(r"(?<=job ID: )\d{20}", said)
-        self.jid = found[0] if found else None
-
-    def marks(self, minion: Node, kind: str) -> list[float]:
-        path = ROOT / f"marks/{self.number}-{minion.name}.{kind}"
-        return [float(line) for line in path.read_text().split()] if path.exists() else []
-
-    def state(self, minion: Node) -> str:
-        own = self.states.get(minion.name, {})
-        return "interrupted" if "interrupted" in (own.get("reason") or "") else str(own.get("state"))
-
-    def is_settled(self, master: Node) -> bool:
-        def has_ended() -> bool:
-            return all(self.state(minion) in ("done", "interrupted") for minion in self.minions)
-
-        if self.jid and not has_ended():
-            self.states = master.ask("salt-run", "jobs.status", self.jid)
-        return not self.jid or has_ended()
-
-    def breaches(self, master: Node, masters: list[Node]) -> list[str]:
-        results = master.ask("salt-run", "jobs.lookup_jid", self.jid) if self.jid else {}
-        found = []
-        for minion in self.minions:
-            began, ended, state = self.marks(minion, "began"), self.marks(minion, "ended"), self.state(minion)
-            earliest, latest = min(began, default=0), min(ended, default=float("inf")) + WRITING
-            if len(began) > 1:
-                problem = f"ran {len(began)} times"
-            elif not self.jid:
-                continue
-            elif state == "done" and results.get(minion.name) != f"result-{self.number}-{minion.name}":
-                problem = f"is done, but its result is {results.get(minion.name)!r}"
-            elif state == "interrupted" and not any(earliest < kill < latest for kill in minion.kills):
-                problem = "is called interrupted, but its minion was not killed under it"
-            elif state not in ("done", "interrupted"):
-                problem = f"is left as {self.states.get(minion.name)}, having begun {len(began)} and ended {len(ended)} times"
-                views = {other.name: other.ask("salt-run", "jobs.status", self.jid).get(minion.name) for other in masters}
-                held = [path.name for path in minion.home.glob(f"var/cache/salt/minion/jobs/*/records/{self.jid}")]
-                problem += f"; the masters say {views}; the minion {'holds' if held else 'does not hold'} its record"
-            else:
-                continue
-            found.append(f"job {self.number} ({self.jid}) on {minion.name} {problem}")
-        return found
-
-
-def send_jobs(site: Site, dice: random.Random, count: int, pace: float) -> list[Job]:
-    """Sends until so many are accepted. A job that no master accepts is not sent again, as it may yet run."""
-    jobs: list[Job] = []
-    deadline = time.monotonic() + 120 + count
-    while sum(job.jid is not None for job in jobs) < count and time.monotonic() < deadline:
-        jobs.append(Job(len(jobs), dice.sample(site.minions, dice.choice([1, 1, 2, MINIONS]))))
-        jobs[-1].send(dice.choice(site.masters), dice.choice([0, 0, 0.1, 0.5, 2]), ["--return=pgjsonb"] * len(site.databases))
-        time.sleep(pace)
-    return jobs
-
-
-def trial(args: argparse.Namespace, layout: str) -> list[str]:
-    run(args.natron, "link", ROOT / "bin")
-    (ROOT / "marks").mkdir()
-    site = Site(layout)
-    for node in site.nodes:
-        node.start()
-    if not wait_until(site.all_answer, 120) or not all(wait_until(database.create_table, 30) for database in site.databases):
-        return ["the site did not start"]
-    stop, tally, dice = threading.Event(), Counter[str](), random.Random(args.seed)
-    striker = threading.Thread(target=strike, args=(site, random.Random(dice.random()), stop, args.longest, tally))
+@contextlib.contextmanager
+def under_faults(site: Site, dice: random.Random, longest: float) -> Iterator[None]:
+    stop, tally = threading.Event(), Counter[str]()
+    striker = threading.Thread(target=strike, args=(site, random.Random(dice.random()), stop, longest, tally))
     striker.start()
-    jobs = send_jobs(site, dice, args.jobs, 0.1)
-    stop.set()
-    striker.join()
-
-    breaches = [] if wait_until(site.all_answer, 120) else ["the site did not recover"]
-    wait_until(lambda: all(job.is_settled(site.masters[0]) for job in jobs), 90)
-    for job in jobs:
-        job.is_settled(site.masters[0])
-    breaches += [f"{node.name} stopped by itself" for node in site.nodes if not node.process or node.process.poll() is not None]
-    breaches += [breach for job in jobs for breach in job.breaches(dice.choice(site.masters), site.masters)]
-    accepted = [job for job in jobs if job.jid]
-    breaches += ["too few jobs were accepted"] * (len(accepted) < args.jobs)
-    done = {f"result-{job.number}-{minion.name}" for job in accepted for minion in job.minions if job.state(minion) == "done"}
-
-    def unreturned() -> list[str]:
-        return [result for database in site.databases for result in sorted(done - database.results())]
-
-    wait_until(lambda: not unreturned(), 60)
-    breaches += [f"{result} is not in the database" for result in unreturned()]
-    endings = Counter(job.state(minion) for job in accepted for minion in job.minions)
-    print(
-        f"{len(accepted)} of {len(jobs)} jobs accepted; on their minions: {dict(endings)}\nfaults: {dict(tally)}", file=sys.stderr
-    )
-    return breaches
+    try:
+        yield
+    finally:
+        stop.set()
+        striker.join()
+        print(f"faults: {dict(tally)}", file=sys.stderr)
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+def main(description: str | None, trial: Callable[[Site, argparse.Namespace], list[str]]) -> int:
+    """Makes a trial on each layout, and prints its breaches."""
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("natron", type=lambda text: Path(text).absolute())
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--short", action="store_true", help="brief faults and at most 100 jobs, in place of 1,000")
+    parser.add_argument("--short", action="store_true", help="brief faults, and a tenth of the work or less")
     parser.add_argument("--only", choices=LAYOUTS, help="one master, three on NATS, or one over two syndics; all by default")
     parser.add_argument("--inside", action="store_true", help=argparse.SUPPRESS)
     args = parser.parse_args()
-    args.jobs, args.longest = (40 if args.only == "syndic" else 100, 3) if args.short else (1000, 10)
+    args.longest = 3 if args.short else 10
     if not args.inside:
         again = [str(HERE.parent.parent / "tools/throwaway"), sys.executable, *sys.argv, "--inside", "--only"]
         layouts = [args.only] if args.only else LAYOUTS
         return max(abs(subprocess.run([*again, layout], stdout=subprocess.DEVNULL, check=False).returncode) for layout in layouts)
     if args.only == "cluster" and not shutil.which("nats-server"):
         sys.exit("faults: a cluster needs nats-server")
-    breaches = trial(args, args.only)
+    site = Site(args.natron, args.only)
+    breaches = trial(site, args) if site.start() else ["the site did not start"]
     for console in sorted(ROOT.glob("*/console")) if breaches else []:
         print(f"--- {console.parent.name}", *console.read_text().splitlines()[-15:], sep="\n", file=sys.stderr)
     print(*breaches[:40], f"{args.only}, seed {args.seed}: {len(breaches) or 'no'} breaches", sep="\n", file=sys.stderr)
     return int(bool(breaches))
-
-
-if __name__ == "__main__":
-    sys.exit(main())
