@@ -3,7 +3,8 @@
 use natron_data::{Diagnostic, Dict, warning};
 
 /// Each is reported when it is given a true value.
-const OPTIONS: &[&str] = &["id_function", "module_executors", "providers", "snapper_states", "use_yamlloader_old"];
+const OPTIONS: &[&str] =
+    &["enable_ssh_minions", "id_function", "module_executors", "providers", "snapper_states", "use_yamlloader_old"];
 
 pub(crate) fn ignored(opts: &Dict, names: &[&str]) -> Vec<Diagnostic> {
     let lack = |name: &&str| {

@@ -47,13 +47,14 @@ impl Invocation<'_> {
 pub(super) fn ask(what: &str, is_secret: bool) -> io::Result<String> {
     let input = io::stdin();
     let mut answer = String::new();
-    write!(io::stderr(), "{what}: ")?;
     let usual = termios::tcgetattr(&input).ok().filter(|_| is_secret);
     if let Some(mut quiet) = usual.clone() {
         quiet.local_modes = quiet.local_modes.difference(LocalModes::ECHO) | LocalModes::ECHONL;
         termios::tcsetattr(&input, OptionalActions::Now, &quiet)?;
     }
-    let read = input.lock().read_line(&mut answer);
+    // Only now, or a quick answer would be shown.
+    let prompted = io::stderr().write_all(format!("{what}: ").as_bytes());
+    let read = prompted.and_then(|()| input.lock().read_line(&mut answer));
     usual.map(|usual| termios::tcsetattr(&input, OptionalActions::Now, &usual)).transpose()?;
     read.map(|_| answer.trim_end_matches(['\r', '\n']).to_owned())
 }
