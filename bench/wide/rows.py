@@ -7,6 +7,7 @@ import tarfile
 from base64 import b64encode
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -260,7 +261,7 @@ def _(site: Site) -> Work:
 @row("requisites, a chain", 500)
 def _(site: Site) -> Work:
     names = site.names()
-    later = (state(name, "test.nop", watch=[before]) for before, name in zip(names, names[1:], strict=False))
+    later = (state(name, "test.nop", watch=[before]) for before, name in pairwise(names))
     return site.apply([state(names[0], "test.nop"), *later])
 
 
@@ -305,7 +306,7 @@ for name, size, template in [
         "text that grows",
         2000,
         "{% set n = namespace(t='') %}{% for k in all %}{% set n.t = n.t ~ 'deny from ' ~ k ~ '\\n' %}{% endfor %}"
-        "{% set size = n.t | length %}",
+        + "{% set size = n.t | length %}",
     ),
     (
         "a list that grows",
@@ -316,7 +317,7 @@ for name, size, template in [
         "macros",
         2000,
         "{% macro m(k, v) %}# {{ k | upper }} {{ v.tags | join(',') }}\n{% endmacro %}"
-        "{% for k, v in all.items() %}{{ m(k, v) }}{% endfor %}{% set size = 1 %}",
+        + "{% for k, v in all.items() %}{{ m(k, v) }}{% endfor %}{% set size = 1 %}",
     ),
     (
         "filters",

@@ -1,20 +1,17 @@
 //! The minions to compile for, and sharing them out among the cores.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 
 use natron_api::Job as _;
-use natron_data::{Dict, LineMap, Result, Value, error, json};
+use natron_data::{Dict, LineMap, Result, error, json};
 
 use crate::Configure;
 use crate::job::Site;
+use crate::live::Mine;
 
 /// As for the main thread: templates recurse up to their stated limits.
 const STACK_SIZE: usize = 256 << 20;
-
-/// Answers a query of the mine from what a master has stored, for the minion that asks if it is one.
-pub type Mine = Arc<dyn Fn(Option<&str>, &Dict) -> Result<Value> + Send + Sync>;
 
 /// A minion that need not be running.
 #[derive(Clone)]

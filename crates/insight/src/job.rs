@@ -14,7 +14,8 @@ use natron_template::Templates;
 use natron_tree::{High, TopSettings, Tree, Wanted};
 
 use crate::files::{Address, Shelf};
-use crate::{Configure, Mine, Minion, live};
+use crate::live::{self, Mine};
+use crate::{Configure, Minion};
 use natron_session::masking::{Masker, Origins};
 
 /// The external pillars that run a command.

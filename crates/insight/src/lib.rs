@@ -21,7 +21,8 @@ mod sources;
 use natron_config::MinionConfig;
 use natron_data::{Dict, Result, Span, Value, dict};
 
-pub use crate::fleet::{Mine, Minion, Progress};
+pub use crate::fleet::{Minion, Progress};
+pub use crate::live::Mine;
 
 /// Reads the configuration that names the trees. Values stay on their thread, so each thread calls it.
 pub type Configure<'a> = &'a (dyn Fn() -> Result<MinionConfig> + Sync);

@@ -1,10 +1,13 @@
 //! What stands in for the result of a function that needs a live minion.
 
+use std::sync::Arc;
+
 use natron_api::{Args, Shape};
 use natron_data::digest::Algorithm;
-use natron_data::{Dict, Value, dict, list};
+use natron_data::{Dict, Result, Value, dict, list};
 
-use crate::fleet::Mine;
+/// Answers a query of the mine from what a master has stored, for the minion that asks if it is one.
+pub type Mine = Arc<dyn Fn(Option<&str>, &Dict) -> Result<Value> + Send + Sync>;
 
 /// How a stand-in starts.
 pub(crate) const MARK: &str = "UNKNOWN(";

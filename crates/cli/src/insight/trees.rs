@@ -9,6 +9,7 @@ use natron_insight::explain::{self, Notation};
 use natron_insight::impact::Proposal;
 use natron_insight::{Answer, Minion, Progress};
 
+use super::reach::ROSTER;
 use super::setting::{self, Setting};
 use super::{Command, Request};
 use crate::Failure;
@@ -18,11 +19,6 @@ use crate::progress::Line;
 
 pub(super) const GRAINS: &[Flag] =
     &[flag("--grains", "grains", Text("FILE"), "Take the minions from a file that has their grains under their ids")];
-const ROSTER: &[Flag] = &[
-    flag("--ssh", "ssh", Nothing, "Take the hosts of salt-ssh's roster, and ask them for their grains"),
-    flag("--roster", "roster", Text("KIND"), "The same, with this kind of roster"),
-    flag("--roster-file", "roster_file", Text("FILE"), "The same, with this roster"),
-];
 const UNMASK: &[Flag] = &[flag("--unmask", "unmask", Nothing, "Show secrets too")];
 
 pub(super) const CHECK: Command = Command {
