@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 import json
-import os
 import subprocess
 import sys
 import time
-import urllib.error
-import urllib.request
-from typing import Any
+
+from browser import Browser
 
 APP = "https://localhost:8000/"
-DRIVER_PORT = 9515
 PATIENCE = 20
 PLAY = "\u2bc8"
 # What SaltGUI shows for a call that failed, or that has yet to end.
@@ -61,32 +58,8 @@ COMMANDS = [
 ]
 
 
-class Browser:
-    """Chromium, through WebDriver."""
-
-    def __init__(self) -> None:
-        flags = ["--headless", "--disable-gpu", "--disable-background-networking", "--disable-component-update", "--window-size=1600,1200"]
-        flags += ["--no-sandbox"] if os.geteuid() == 0 else []
-        wanted = {"acceptInsecureCerts": True, "goog:chromeOptions": {"args": flags}, "goog:loggingPrefs": {"browser": "SEVERE"}}
-        self.address = f"http://127.0.0.1:{DRIVER_PORT}/session"
-        self.address += "/" + self.ask("", {"capabilities": {"alwaysMatch": wanted}})["sessionId"]
-        self.has_failed = False
-
-    def ask(self, path: str, body: object) -> Any:
-        try:
-            with urllib.request.urlopen(self.address + path, json.dumps(body).encode(), timeout=30) as answer:
-                return json.load(answer)["value"]
-        except urllib.error.HTTPError as refusal:
-            sys.exit(f"{path}: {json.load(refusal)['value']['message']}")
-
-    def act(self, selector: str, action: str, keys: str = "") -> None:
-        (element,) = self.ask("/element", {"using": "xpath" if selector[0] == "/" else "css selector", "value": selector}).values()
-        self.ask(f"/element/{element}/{action}", {"text": keys} if keys else {})
-
-    def fill(self, selector: str, text: str) -> None:
-        self.act(selector, "clear")
-        if text:
-            self.act(selector, "value", text)
+class Visitor(Browser):
+    has_failed = False
 
     def expect(self, step: str, selector: str, wanted: list[str], excused: list[str] = OPTIONAL) -> None:
         """Waits for an element to show all that is wanted, and notes what it lacks and what the console has."""
@@ -98,14 +71,14 @@ class Browser:
             if not faults or time.monotonic() > until:
                 break
             time.sleep(0.1)
-        logged = [entry["message"] for entry in self.ask("/se/log", {"type": "browser"})]
+        logged = self.errors()
         faults += [line for line in logged if not any(name in line for name in excused)]
         if faults:
             self.has_failed = True
             print(f"{step}: {'; '.join(faults)}\n    in {text[:600]!r}", flush=True)
 
 
-def go_through(browser: Browser) -> None:
+def go_through(browser: Visitor) -> None:
     jobs = json.loads(subprocess.check_output(["salt-run", "--out=json", "jobs.list_jobs", "search_function=state.apply"]))
     browser.ask("/url", {"url": APP})
     browser.expect("#login", "#page-login", ["pam"])
@@ -134,13 +107,8 @@ def go_through(browser: Browser) -> None:
 
 
 def main() -> None:
-    with subprocess.Popen(["chromedriver", f"--port={DRIVER_PORT}"], stdout=subprocess.PIPE, text=True) as driver:
-        try:
-            next(line for line in driver.stdout or [] if "started successfully" in line)
-            browser = Browser()
-            go_through(browser)
-        finally:
-            driver.terminate()
+    with Visitor() as browser:
+        go_through(browser)
     sys.exit(browser.has_failed)
 
 

@@ -5,6 +5,7 @@
 #[cfg(test)]
 mod against_salt;
 mod call;
+mod console;
 mod daemon;
 mod fleet;
 mod inheritance;
@@ -133,6 +134,7 @@ fn subcommand(words: &[String]) -> Exit {
     }
     match (command.as_str(), rest) {
         (natron_session::rollout::WATCHDOG, []) => minion::watchdog(),
+        ("console", _) => console::run(rest),
         ("worker", []) => fleet::master::worker(),
         (natron_ssh::remote::COMMAND, _) => fleet::ssh::serve_on_host(rest),
         ("help" | "-h" | "--help", _) => show(&help()),
@@ -148,7 +150,7 @@ fn subcommand(words: &[String]) -> Exit {
                 .iter()
                 .map(|program| program.command)
                 .chain(insight::COMMANDS.map(|own| own.name))
-                .chain(["link", "manual"]);
+                .chain(["console", "link", "manual"]);
             let unknown = error!("no such command: {command}").suggest(command, commands);
             let function =
                 command.contains('.').then(|| format!("to run a function, use `natron call --local {command}`"));
@@ -173,6 +175,7 @@ Natron is Salt in one program. Through a link with one of Salt's names, it is th
 Salt's programs:{programs}
 
 Other commands:{own}
+  console     Serve the web console on this machine, and print a link to it
   link DIR    Make those links in a directory
   manual DIR  Write manual pages and shell completions beneath a directory such as /usr/local/share
 

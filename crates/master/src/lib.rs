@@ -19,7 +19,7 @@ pub mod store;
 use std::fmt::Display;
 use std::path::Path;
 
-pub use access::peer_may_run;
+pub use access::{allows_on_master, is_blacklisted, peer_may_run, targets as granted_targets};
 pub use daemon::{may_fire, serve};
 use natron_api::events::{fits, fits_regex};
 use natron_config::MasterConfig;

@@ -40,14 +40,16 @@ pub(crate) fn parse(request: &Request, text: &str) -> Result<Value, Refused> {
     data.check_size().or_else(|problem| refuse(413, problem)).map(|()| data)
 }
 
+/// The names and values of a form or a query, decoded.
+pub fn fields(text: &str) -> impl Iterator<Item = (String, String)> {
+    let decode = |part: &str| posix::url_unquote(&part.replace('+', " "));
+    text.split('&').filter_map(|field| field.split_once('=')).map(move |(name, value)| (decode(name), decode(value)))
+}
+
 /// A name that is repeated gives a list. `arg` always does, and it and `kwarg` are read as on a command line.
 fn form(text: &str) -> Dict {
-    let (fields, decode) = (Dict::new(), |part: &str| posix::url_unquote(&part.replace('+', " ")));
-    for (name, value) in
-        text.split('&').filter_map(|field| field.split_once('=')).filter(|(_, value)| !value.is_empty())
-    {
-        let name = decode(name);
-        let value = decode(value);
+    let (given, fields) = (fields(text), Dict::new());
+    for (name, value) in given.filter(|(_, value)| !value.is_empty()) {
         let value = if matches!(&*name, "arg" | "kwarg") { words::typed(&value) } else { value.into() };
         match fields.get(&*name) {
             Some(Value::List(earlier)) => earlier.push(value),

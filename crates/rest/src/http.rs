@@ -13,11 +13,11 @@ pub(crate) fn refuse<T>(status: u16, reason: impl ToString) -> Result<T, Refused
 }
 
 #[derive(Debug)]
-pub(crate) struct Request {
+pub struct Request {
     pub method: String,
     /// Its parts, decoded.
     pub path: Vec<String>,
-    pub has_query: bool,
+    pub query: String,
     /// The names are in the form `Content-Type`.
     pub headers: Vec<(String, String)>,
     pub body: Bytes,
@@ -31,7 +31,7 @@ fn title_case(name: &str) -> String {
 }
 
 impl Request {
-    pub fn new(head: &Parts, body: Bytes) -> Self {
+    pub(crate) fn new(head: &Parts, body: Bytes) -> Self {
         let mut headers = Vec::new();
         for (name, value) in &head.headers {
             headers.push((title_case(name.as_str()), String::from_utf8_lossy(value.as_bytes()).into_owned()));
@@ -39,7 +39,7 @@ impl Request {
         Self {
             method: head.method.to_string(),
             path: head.uri.path().split('/').filter(|part| !part.is_empty()).map(posix::url_unquote).collect(),
-            has_query: head.uri.query().is_some_and(|query| !query.is_empty()),
+            query: head.uri.query().unwrap_or_default().to_owned(),
             headers,
             body,
         }
@@ -53,15 +53,18 @@ impl Request {
         self.all(name).next()
     }
 
+    pub fn cookie(&self, name: &str) -> Option<&str> {
+        let mut cookies = self.all("Cookie").flat_map(|all| all.split(';'));
+        cookies.find_map(|own| own.trim().strip_prefix(name)?.strip_prefix('='))
+    }
+
     /// The token in its header, or else in its cookie.
-    pub fn token(&self) -> Option<&str> {
-        let cookie =
-            || self.all("Cookie").flat_map(|all| all.split(';')).find_map(|own| own.trim().strip_prefix("session_id="));
-        self.header("X-Auth-Token").filter(|token| !token.is_empty()).or_else(cookie)
+    pub(crate) fn token(&self) -> Option<&str> {
+        self.header("X-Auth-Token").filter(|token| !token.is_empty()).or_else(|| self.cookie("session_id"))
     }
 }
 
-pub(crate) struct Response {
+pub struct Response {
     pub status: u16,
     pub headers: Vec<(&'static str, String)>,
     pub body: Vec<u8>,

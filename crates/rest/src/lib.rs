@@ -10,11 +10,15 @@ mod clients;
 mod front_end;
 mod hook;
 mod http;
+mod pages;
 mod routes;
 mod server;
 mod settings;
 mod stats;
 mod websocket;
 
+pub use body::fields;
+pub use http::{Request, Response};
+pub use pages::{Feed, Pages, Served, Terms};
 pub use server::Server;
 pub use settings::lacks;

@@ -6,13 +6,14 @@ use std::time::{Duration, Instant};
 use natron_api::FromValue;
 use natron_config::MasterConfig;
 use natron_data::msgpack::Packed;
-use natron_data::{Diagnostic, Dict, Kind, Value, dict, list};
+use natron_data::{Diagnostic, Dict, Kind, Value, dict, list, posix};
 use natron_ipc::{Account, Client, HOOK, Password};
 use tokio::sync::mpsc::Sender;
 
 use crate::body::{self, Format};
 use crate::clients::{self, CLIENTS};
 use crate::http::{Refused, Request, Response, refuse};
+use crate::pages::{Pages, Served, Terms};
 use crate::settings::Settings;
 use crate::stats::Stats;
 use crate::{front_end, hook, websocket};
@@ -28,6 +29,9 @@ pub(crate) struct Exchange<'a> {
     pub request: &'a Request,
     pub peer: IpAddr,
     pub stats: &'a Stats,
+    pub pages: &'a dyn Pages,
+    /// It serves nothing but those.
+    pub is_only_for_pages: bool,
 }
 
 pub(crate) enum Reply {
@@ -36,6 +40,7 @@ pub(crate) enum Reply {
     Events(Box<Client>),
     /// The same, and the response that opens a WebSocket for them.
     WebSocket(Box<Client>, Response),
+    Page(Served),
 }
 
 impl From<Diagnostic> for Refused {
@@ -65,6 +70,12 @@ impl Exchange<'_> {
         let page = self.settings.app.as_deref().filter(|_| is_for_browser || under(&self.settings.app_path).is_some());
         if !self.settings.admits(self.peer) {
             return refuse(403, "Bad IP");
+        } else if let Some(inside) =
+            path.strip_prefix(&parts(self.pages.name())[..]).filter(|_| self.settings.has_console())
+        {
+            return Ok(Reply::Page(self.page(inside)));
+        } else if self.is_only_for_pages {
+            return refuse(404, "open the link that `natron console` printed");
         } else if let Some((directory, inside)) = asset {
             return Ok(Reply::Whole(front_end::asset(directory, inside)?));
         } else if let Some(page) = page {
@@ -85,6 +96,18 @@ impl Exchange<'_> {
             (method, path, _) => self.route(method, path, Format::wanted(self.request)?)?,
         };
         Ok(Reply::Whole(response))
+    }
+
+    fn page(&self, path: &[String]) -> Served {
+        let outside = &self.request.path[..self.request.path.len() - path.len()];
+        let terms = Terms {
+            base: outside.iter().map(|part| format!("/{}", posix::url_quote(part.as_bytes(), false))).collect(),
+            path,
+            is_encrypted: !self.settings.disable_ssl,
+            source: source(self.peer),
+            admits_user: &|name| self.settings.admits_user(name, self.peer),
+        };
+        self.pages.answer(self.config, self.request, &terms)
     }
 
     fn not_found<T>(&self) -> Answer<T> {
@@ -298,7 +321,7 @@ impl Exchange<'_> {
     }
 
     fn events(&self) -> Answer<Reply> {
-        if self.request.has_query {
+        if !self.request.query.is_empty() {
             return refuse(
                 400,
                 "/events takes no query, as a token there would be logged; use `X-Auth-Token` or the cookie",
@@ -311,7 +334,7 @@ impl Exchange<'_> {
 
     fn websocket(&self, token: Option<&str>) -> Answer<Reply> {
         let request = self.request;
-        if request.has_query {
+        if !request.query.is_empty() {
             return refuse(400, "/ws takes no query: Natron does not support `format_events`");
         }
         // A browser sends the cookie for a page of any origin, and lets that page read a WebSocket.

@@ -3,7 +3,7 @@
 
 use std::convert::Infallible;
 use std::error::Error;
-use std::net::IpAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -15,7 +15,7 @@ use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use natron_config::MasterConfig;
 use natron_data::msgpack::Packed;
-use natron_data::{Result, error};
+use natron_data::{Result, dict, error};
 use natron_ipc::Client;
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
@@ -26,6 +26,7 @@ use tokio_io_timeout::TimeoutWriter;
 use tokio_rustls::TlsAcceptor;
 
 use crate::http::{Refused, Request, Response, refuse};
+use crate::pages::{Feed, Pages, Served};
 use crate::routes::{self, Exchange, Reply};
 use crate::settings::Settings;
 use crate::stats::Stats;
@@ -59,6 +60,8 @@ struct Shared {
     tls: Option<TlsAcceptor>,
     cors_origin: Vec<String>,
     stats: Stats,
+    pages: Box<dyn Pages>,
+    is_only_for_pages: bool,
 }
 
 /// Each thread that works for a connection holds this, so it counts towards the limit even after its client has left.
@@ -71,7 +74,23 @@ struct Connection {
 }
 
 impl Server {
-    pub fn bind(config: &MasterConfig) -> Result<Self> {
+    /// The API, with some pages beside it.
+    pub fn bind(config: &MasterConfig, pages: impl Pages + 'static) -> Result<Self> {
+        Self::new(config, Box::new(pages), false)
+    }
+
+    /// Only the pages, and only for this machine. With the port 0, the system picks one.
+    pub fn on_loopback(config: &MasterConfig, port: u16, pages: impl Pages + 'static) -> Result<Self> {
+        let opts = config.opts.shallow_copy();
+        opts.insert("rest_cherrypy", dict! { "host" => "127.0.0.1", "port" => u32::from(port), "disable_ssl" => true });
+        Self::new(&MasterConfig::from_opts(opts)?, Box::new(pages), true)
+    }
+
+    pub fn address(&self) -> Result<SocketAddr> {
+        self.listener.local_addr().map_err(|cause| error!("cannot tell which port is listened on: {cause}"))
+    }
+
+    fn new(config: &MasterConfig, pages: Box<dyn Pages>, is_only_for_pages: bool) -> Result<Self> {
         let settings = Settings::read(config)?;
         settings.check_unsupported()?;
         let shared = Shared {
@@ -80,6 +99,8 @@ impl Server {
             tls: settings.tls()?.map(TlsAcceptor::from),
             cors_origin: settings.cors_origin.clone(),
             stats: Stats::new(),
+            pages,
+            is_only_for_pages,
         };
         let listener = std::net::TcpListener::bind((settings.host.as_str(), settings.port))
             .map_err(|cause| error!("cannot listen on {}:{}: {cause}", settings.host, settings.port))?;
@@ -181,11 +202,15 @@ impl Connection {
             }
             Err(refusal) => Err(refusal),
         };
+        let is_page = matches!(reply, Ok(Reply::Page(_)));
+        let stream = || Response::new(200, "text/event-stream;charset=utf-8", Vec::new());
         let (response, events) = match reply {
-            Ok(Reply::Whole(response)) => (response, None),
+            Ok(Reply::Whole(response) | Reply::Page(Served::Whole(response))) => (response, None),
             Ok(Reply::Events(master)) => {
-                (Response::new(200, "text/event-stream;charset=utf-8", Vec::new()), Some(master))
+                let word = |tag: &str, json: &str| format!("tag: {}\ndata: {json}\n\n", tag.replace(['\r', '\n'], " "));
+                (stream(), Some(self.clone().relay(*master, word)))
             }
+            Ok(Reply::Page(Served::Feed(feed))) => (stream(), Some(self.clone().feed(feed))),
             Ok(Reply::WebSocket(master, response)) => {
                 _ = self.upgrade.lock().map(|mut upgrade| upgrade.replace(*master));
                 (response, None)
@@ -202,18 +227,21 @@ impl Connection {
         // Pages of any origin may call with a token of their own, but only those of `cors_origin` with the user's cookie.
         let is_listed = |origin: &&str| *origin != "*" && self.shared.cors_origin.iter().any(|own| own == origin);
         let origin = head.headers.get("Origin").and_then(|origin| origin.to_str().ok()).filter(is_listed);
-        let mut builder = hyper::Response::builder()
-            .status(response.status)
-            .header("Cache-Control", "no-store")
-            .header("Access-Control-Allow-Origin", origin.unwrap_or("*"));
-        if origin.is_some() {
+        let mut builder = hyper::Response::builder().status(response.status);
+        if response.headers.iter().all(|(name, _)| *name != "Cache-Control") {
+            builder = builder.header("Cache-Control", "no-store");
+        }
+        if !is_page {
+            builder = builder.header("Access-Control-Allow-Origin", origin.unwrap_or("*"));
+        }
+        if origin.is_some() && !is_page {
             builder = builder.header("Access-Control-Allow-Credentials", "true").header("Vary", "Origin");
         }
         for (name, value) in response.headers {
             builder = builder.header(name, value);
         }
         builder.body(match events {
-            Some(master) => self.stream_events(*master),
+            Some(events) => server_sent(events),
             None => Full::from(response.body).boxed(),
         })
     }
@@ -221,7 +249,10 @@ impl Connection {
     fn route(&self, request: &Request) -> Result<Reply, Refused> {
         let config = MasterConfig::from_opts(self.shared.opts.view().dict())?;
         let settings = Settings::read(&config)?;
-        Exchange { config: &config, settings: &settings, request, peer: self.peer, stats: &self.shared.stats }.answer()
+        let (stats, pages, is_only_for_pages) =
+            (&self.shared.stats, &*self.shared.pages, self.shared.is_only_for_pages);
+        Exchange { config: &config, settings: &settings, request, peer: self.peer, stats, pages, is_only_for_pages }
+            .answer()
     }
 
     fn relay(self: Arc<Self>, master: Client, word: fn(&str, &str) -> String) -> mpsc::Receiver<String> {
@@ -233,17 +264,24 @@ impl Connection {
         receiver
     }
 
-    /// As server-sent events.
-    fn stream_events(self: Arc<Self>, master: Client) -> Body {
-        let mut events =
-            self.relay(master, |tag, json| format!("tag: {}\ndata: {json}\n\n", tag.replace(['\r', '\n'], " ")));
-        let mut opening = Some("retry: 400\n".to_owned());
-        let frames = futures_util::stream::poll_fn(move |context| {
-            let text = opening.take().map_or_else(|| events.poll_recv(context), |text| Some(text).into());
-            text.map(|text| text.map(|text| Ok(Frame::data(Bytes::from(text)))))
+    fn feed(self: Arc<Self>, feed: Feed) -> mpsc::Receiver<String> {
+        let (sender, receiver) = mpsc::channel(EVENT_BACKLOG);
+        spawn_blocking(move || {
+            if let Ok(config) = MasterConfig::from_opts(self.shared.opts.view().dict()) {
+                feed(&config, &|event| sender.blocking_send(format!("data: {event}\n\n")).is_ok());
+            }
         });
-        StreamBody::new(frames).boxed()
+        receiver
     }
+}
+
+fn server_sent(mut events: mpsc::Receiver<String>) -> Body {
+    let mut opening = Some("retry: 400\n".to_owned());
+    let frames = futures_util::stream::poll_fn(move |context| {
+        let text = opening.take().map_or_else(|| events.poll_recv(context), |text| Some(text).into());
+        text.map(|text| text.map(|text| Ok(Frame::data(Bytes::from(text)))))
+    });
+    StreamBody::new(frames).boxed()
 }
 
 async fn read_body(body: Incoming, limit: usize) -> Result<Bytes, Refused> {

@@ -32,6 +32,8 @@ pub(crate) struct Settings {
     pub webhook_disable_auth: bool,
     #[default(true)]
     pub enable_sessions: bool,
+    #[default(true)]
+    console: bool,
     /// The page of a front end, which answers for every path under `app_path`.
     pub app: Option<String>,
     #[default("/app")]
@@ -126,6 +128,11 @@ impl Settings {
         let builder = ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
         let resolver = Arc::new(SingleCertAndKey::from(CertifiedKey::new(chain, signer)));
         Ok(Some(builder.map_err(|cause| unusable(&cause))?.with_no_client_auth().with_cert_resolver(resolver).into()))
+    }
+
+    /// The console signs its users in to sessions.
+    pub fn has_console(&self) -> bool {
+        self.console && self.enable_sessions
     }
 
     pub fn admits(&self, peer: IpAddr) -> bool {

@@ -130,6 +130,11 @@ impl Runner {
         }
     }
 
+    /// For a caller who has only these grants.
+    pub fn limited_to(self, grants: Option<Packed>) -> Self {
+        Self { grants, ..self }
+    }
+
     /// Fires one of this job's events, if the master is running.
     fn fire(&self, family: Family, suffix: &str, data: &Packed) -> Result<()> {
         let Some(mut master) = Client::if_running(&self.config)? else { return Ok(()) };

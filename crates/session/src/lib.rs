@@ -59,7 +59,7 @@ pub use crate::harness::Harness;
 pub use crate::link::Seed;
 pub use crate::parallel::map_in_parallel;
 pub use crate::reactions::Reaction;
-pub use crate::reference::{function_reference, plain_text, reference_page, state_reference};
+pub use crate::reference::{declarations, function_reference, plain_text, reference_page, state_reference};
 pub use crate::registry::state_schema;
 pub use crate::state::{UNATTENDED, prune_history};
 pub use crate::survey::{Finding, Kind as FindingKind};

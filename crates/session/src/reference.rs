@@ -7,13 +7,17 @@ use crate::registry;
 /// Gives the Markdown of a function's example, by the function's name.
 pub type Examples<'a> = &'a dyn Fn(&str) -> Option<String>;
 
+/// The name, the description and the parameters of each built-in function, sorted.
+pub fn declarations() -> impl Iterator<Item = (String, &'static str, Vec<Param>)> {
+    registry::functions().into_iter().map(|(name, function)| (name, function.doc(), function.params()))
+}
+
 /// `docs/reference/functions.md`.
 pub fn function_reference(examples: Examples<'_>) -> String {
-    let entries = registry::functions().into_iter().map(|(name, function)| (name, function.doc(), function.params()));
     page_with_examples(
         "Execution functions",
         "Call these from the command line, from templates and from `module.run`.",
-        entries,
+        declarations(),
         registry::module_doc,
         examples,
     )

@@ -1,6 +1,7 @@
 //! `salt-api`.
 
 use natron_config::MasterConfig;
+use natron_console::Console;
 use natron_rest::Server;
 
 use crate::daemon::{self, Service};
@@ -21,7 +22,7 @@ fn run(name: &str, line: &[String]) -> Exit {
         let config = MasterConfig::load_for_api(&directory, &options)?;
         logging::start(&config.log).map_err(|problem| Failure::usage(name, &problem))?;
         config.check_safety()?;
-        let server = Server::bind(&config)?;
+        let server = Server::bind(&config, Console::for_api())?;
         let service = Service::start(&config.opts)?;
         service.ready();
         match server.run()? {}

@@ -2,13 +2,15 @@
 
 mod graph;
 mod pillar;
+mod sketch;
 mod state;
 mod targets;
 
 use natron_data::{Diagnostic, Report, Result, error};
 
 pub use self::graph::{Notation, graph};
-pub use self::pillar::pillar;
+pub use self::pillar::{Leaf, pillar, whole_pillar};
+pub use self::sketch::{Sketch, Source, sketch};
 pub use self::state::state;
 pub use self::targets::{target, top};
 use crate::job::Job;
@@ -20,12 +22,16 @@ fn aligned(indent: &str, rows: &[(String, String)]) -> Vec<String> {
     rows.iter().map(|(first, second)| format!("{indent}{first:<width$}  {second}").trim_end().to_owned()).collect()
 }
 
+/// What may make an answer incomplete: errors, and functions that were not run.
+fn caveats(job: &Job<'_>, report: &Report) -> Vec<String> {
+    let unknowns =
+        job.take_unknowns().into_iter().map(|it| format!("{} uses `{}`, which was not run", it.file, it.function));
+    report.errors().map(ToString::to_string).chain(unknowns).collect()
+}
+
 impl Answer {
-    /// Adds what may make the answer incomplete: errors, and functions that were not run.
     fn with_caveats(mut self, job: &Job<'_>, report: Report) -> Self {
-        let unknowns = job.take_unknowns();
-        let mut caveats: Vec<_> = report.errors().map(ToString::to_string).collect();
-        caveats.extend(unknowns.iter().map(|it| format!("{} uses `{}`, which was not run", it.file, it.function)));
+        let caveats = caveats(job, &report);
         if !caveats.is_empty() {
             self.text += "\n\nThis may be incomplete:";
             self.text.extend(caveats.iter().map(|caveat| format!("\n  {}", caveat.replace('\n', "\n  "))));

@@ -1,9 +1,9 @@
 use std::cell::{LazyCell, RefCell};
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 use natron_data::{Diagnostic, Dict, Report, Result, Span, Value, dict, error, path};
 
-use super::{aligned, not_found};
+use super::{aligned, caveats, not_found};
 use crate::job::{Job, Site};
 use crate::outlook::{Outlook, Pillar};
 use crate::{Answer, Configure, Minion, place};
@@ -149,4 +149,44 @@ pub fn pillar(configure: Configure<'_>, minion: &Minion, key: &str, unmask: bool
     };
     let data = dict! { "minion" => &minion.id, "key" => key, "value" => value, "set_at" => lines };
     Ok(Answer::of([vec![heading], aligned("  ", &rows)].concat(), data).with_caveats(&job, report))
+}
+
+/// A value of pillar that has no keys of its own.
+pub struct Leaf {
+    /// Such as `db:port`.
+    pub key: String,
+    pub value: String,
+    /// The line that set it, unless an external pillar did.
+    pub set_at: Option<String>,
+    /// The earlier lines that had the same key.
+    pub also_at: Vec<String>,
+}
+
+fn leaves(data: &Dict, lead: &str, see: &mut dyn FnMut(String, Value, Span)) {
+    for (key, value, span) in data.spanned() {
+        match value.as_dict().filter(|inner| !inner.is_empty()) {
+            Some(inner) => leaves(inner, &format!("{lead}{key}:"), see),
+            None => see(format!("{lead}{key}"), value, span),
+        }
+    }
+}
+
+/// All of a minion's pillar, and what may make it incomplete.
+pub fn whole_pillar(configure: Configure<'_>, minion: &Minion, unmask: bool) -> Result<(Vec<Leaf>, Vec<String>)> {
+    let site = Site::open(configure)?;
+    let (job, mut report, given) = (site.job(minion), Report::default(), RefCell::new(HashMap::<_, Vec<_>>::default()));
+    let watch = |data| leaves(&data, "", &mut |key, _, span| given.borrow_mut().entry(key).or_default().push(span));
+    let pillar = job.load_pillar(Some(&watch), &mut report);
+    let (restricted, mut all) = (LazyCell::new(|| Restricted::of(&site.job(minion), &pillar)), Vec::new());
+    leaves(&pillar, "", &mut |key, value, span| {
+        let mut others = given.borrow_mut().remove(&key).unwrap_or_default();
+        others.retain(|other| *other != span && other.is_known());
+        others.dedup();
+        let value =
+            if unmask { value } else { masked(&value, None, sounds_secret(&key), &|own| restricted.holds(own)) };
+        let (set_at, also_at) =
+            (span.is_known().then(|| span.to_string()), others.iter().map(Span::to_string).collect());
+        all.push(Leaf { key, value: value.to_string(), set_at, also_at });
+    });
+    Ok((all, caveats(&job, &report)))
 }

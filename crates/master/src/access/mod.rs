@@ -48,7 +48,7 @@ pub(crate) fn local_grants(config: &MasterConfig, name: &str) -> Vec<Value> {
 }
 
 /// Whether `publisher_acl_blacklist` lists one of its `users` or `modules`.
-pub(crate) fn is_blacklisted(config: &MasterConfig, kind: &str, name: &str) -> bool {
+pub fn is_blacklisted(config: &MasterConfig, kind: &str, name: &str) -> bool {
     let lists = config.opts.get_dict("publisher_acl_blacklist").unwrap_or_default().items();
     // One name that is not in a list is still meant to be refused.
     let patterns = lists.into_iter().filter(|(key, _)| key == kind).flat_map(|(_, listed)| acl::as_list(&listed));
@@ -61,7 +61,7 @@ pub(crate) fn allows_events(grants: &[Value]) -> bool {
 }
 
 /// Whether grants allow a function of the `runner` or the `wheel` family. They name the family or the module after `@`.
-pub(crate) fn allows_on_master(grants: &[Value], family: &str, function: &str, arg: &[Value]) -> bool {
+pub fn allows_on_master(grants: &[Value], family: &str, function: &str, arg: &[Value]) -> bool {
     let Some((module, short)) = function.split_once('.') else { return false };
     // What a scope's own list calls the function.
     let called = |scope: &Value| match scope.as_str()?.strip_prefix('@')? {
@@ -84,7 +84,7 @@ pub fn peer_may_run(config: &MasterConfig, id: &str, load: View<'_>) -> Result<b
 }
 
 /// The targets that grants are limited to.
-pub(crate) fn targets(grants: &[Value]) -> Vec<String> {
+pub fn targets(grants: &[Value]) -> Vec<String> {
     let keys = grants.iter().filter_map(Value::as_dict).flat_map(|limited| limited.keys());
     keys.map(|key| key.to_string()).filter(|key| !key.starts_with('@')).collect()
 }

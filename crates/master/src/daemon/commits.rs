@@ -105,7 +105,7 @@ fn expire(writer: &mut Writer, before: Micros, notices: &UnboundedSender<Notice>
 /// is synced all the same, as this master may be the only one to remember it.
 fn must_last(entry: &Entry) -> bool {
     match entry.change {
-        Change::Fact { fact: Fact::Keys | Fact::Plan | Fact::Rollout | Fact::Orders, .. } => true,
+        Change::Fact { fact: Fact::Keys | Fact::Plan | Fact::Rollout | Fact::Orders | Fact::Audit, .. } => true,
         Change::Fact { value: Some(_), .. } => false,
         _ => entry.position.is_none(),
     }

@@ -18,31 +18,56 @@ pub enum Fact {
     /// `pillar`, and the `pillarenv` that it is from.
     Pillar,
     Mine,
-    /// The `time` of its last highstate, and how many states `failed` and `changed`.
+    /// The `time` and `jid` of its last highstate, how many states `failed` and `changed`, and the first that are `failing`.
     Highstate,
     /// That it has shown itself to be a syndic.
     Syndic,
     /// The states that it last said have `drifted`.
     Drift,
+    /// Each [`Trouble`](super::Trouble) that it has had lately. The store works these out from the two above.
+    Troubles,
     /// These three go by ids of their own. Only a rollout's driver writes the second, and only its operators the third.
     Plan,
     Rollout,
     Orders,
+    /// Something that a user did in the console, under the time as a job id.
+    Audit,
 }
 
 impl Fact {
-    pub const OF_A_MINION: [Self; 7] =
-        [Self::Session, Self::Grains, Self::Pillar, Self::Mine, Self::Highstate, Self::Syndic, Self::Drift];
+    pub const OF_A_MINION: [Self; 8] = [
+        Self::Session,
+        Self::Grains,
+        Self::Pillar,
+        Self::Mine,
+        Self::Highstate,
+        Self::Syndic,
+        Self::Drift,
+        Self::Troubles,
+    ];
 
-    pub const OF_ROLLOUTS: [Self; 3] = [Self::Plan, Self::Rollout, Self::Orders];
+    pub const OF_OPERATORS: [Self; 4] = [Self::Plan, Self::Rollout, Self::Orders, Self::Audit];
 
     pub fn all() -> impl Iterator<Item = Self> {
-        [Self::Keys].into_iter().chain(Self::OF_A_MINION).chain(Self::OF_ROLLOUTS)
+        [Self::Keys].into_iter().chain(Self::OF_A_MINION).chain(Self::OF_OPERATORS)
     }
 
     pub fn name(self) -> &'static str {
-        ["keys", "session", "grains", "pillar", "mine", "highstate", "syndic", "drift", "plan", "rollout", "orders"]
-            [self as usize]
+        [
+            "keys",
+            "session",
+            "grains",
+            "pillar",
+            "mine",
+            "highstate",
+            "syndic",
+            "drift",
+            "troubles",
+            "plan",
+            "rollout",
+            "orders",
+            "audit",
+        ][self as usize]
     }
 
     pub fn named(name: &str) -> Option<Self> {

@@ -6,6 +6,7 @@
 mod change;
 mod read;
 mod repair;
+mod troubles;
 mod vault;
 mod write;
 
@@ -18,6 +19,7 @@ use natron_ipc::JobState;
 pub use read::Reader;
 pub(crate) use read::Seen;
 use rusqlite::{Connection, ErrorCode, OpenFlags};
+pub use troubles::Trouble;
 pub(crate) use write::{Effect, Writer};
 
 /// The version of the tables below.

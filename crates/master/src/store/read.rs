@@ -97,6 +97,45 @@ impl Reader {
         self.rows("SELECT id FROM facts WHERE kind = ? ORDER BY id", [fact.name()], |row| row.get(0).ok())
     }
 
+    /// Shows `see` a kind of fact under each of its ids, in their order.
+    pub fn each_fact(&self, fact: Fact, mut see: impl FnMut(&str, View<'_>)) -> Result<()> {
+        let read = |row: &Row<'_>| {
+            see(row.get_ref(0).ok()?.as_str().ok()?, self.vault.for_fact(fact).open_column(row, 1)?.view());
+            Some(())
+        };
+        self.rows("SELECT id, value FROM facts WHERE kind = ? ORDER BY id", [fact.name()], read).map(drop)
+    }
+
+    /// Differs once a fact of this kind has been written or forgotten, as each write makes a new row. Only the index is
+    /// read. A fact that is forgotten and is the very next to be written can go unnoticed.
+    pub fn stamp_of(&self, fact: Fact) -> Result<i64> {
+        let query = "SELECT ifnull(sum(rowid), 0) FROM facts WHERE kind = ?";
+        Ok(self.rows(query, [fact.name()], |row| row.get(0).ok())?.pop().unwrap_or(0))
+    }
+
+    /// Differs from this reader's last answer if anything has been stored since.
+    pub fn version(&self) -> Result<i64> {
+        self.connection.pragma_query_value(None, "data_version", |row| row.get(0)).map_err(failed)
+    }
+
+    /// Shows `see` each job from a row on, with its row. Rows are in the order in which their jobs were stored.
+    pub fn each_job_from(&self, first: i64, mut see: impl FnMut(i64, StoredJob)) -> Result<()> {
+        let read = |row: &Row<'_>| {
+            see(row.get(1).ok()?, self.job_in(row)?);
+            Some(())
+        };
+        self.rows("SELECT job, rowid FROM jobs WHERE rowid >= ? ORDER BY rowid", [first], read).map(drop)
+    }
+
+    pub fn jid_in_row(&self, row: i64) -> Result<Option<String>> {
+        Ok(self.rows("SELECT jid FROM jobs WHERE rowid = ?", [row], |row| row.get(0).ok())?.pop())
+    }
+
+    /// The ids of the jobs that some minion has yet to finish, from the oldest.
+    pub fn open_jids(&self) -> Result<Vec<String>> {
+        self.rows("SELECT DISTINCT jid FROM targets WHERE state < 4 ORDER BY jid", [], |row| row.get(0).ok())
+    }
+
     pub(crate) fn ids_with_pillar_results(&self) -> Result<Vec<String>> {
         self.rows("SELECT DISTINCT id FROM targets WHERE shows_pillar", [], |row| row.get(0).ok())
     }
@@ -138,6 +177,11 @@ impl Reader {
             let reason = row.get::<_, Option<String>>(2).ok()?.unwrap_or_else(|| state.usual_reason().to_owned());
             Some(Progress { jid: jid.to_owned(), id: row.get(0).ok()?, state, reason, result: None })
         })
+    }
+
+    pub fn state(&self, jid: &str, id: &str) -> Result<Option<JobState>> {
+        let query = "SELECT state FROM targets WHERE jid = ? AND id = ?";
+        Ok(self.rows(query, [jid, id], |row| JobState::numbered(row.get(0).ok()?))?.pop())
     }
 
     pub fn result(&self, jid: &str, id: &str) -> Result<Option<Packed>> {

@@ -8,7 +8,9 @@ use natron_data::msgpack::Packed;
 use rusqlite::{Connection, OpenFlags, OptionalExtension, Params, params};
 
 use super::vault::Vault;
-use super::{Change, Fact, JobState, KeyFile, REQUEST_MEMORY, Request, Standing, StoredJob, connect, failed, repair};
+use super::{
+    Change, Fact, JobState, KeyFile, REQUEST_MEMORY, Request, Standing, StoredJob, connect, failed, repair, troubles,
+};
 use crate::clock::Micros;
 use crate::{cannot, pki};
 
@@ -198,6 +200,13 @@ impl Writer {
             self.connection.pragma_update(None, "secure_delete", false)?;
         } else {
             write()?;
+        }
+        if matches!(fact, Fact::Highstate | Fact::Drift) {
+            let query = "SELECT value FROM facts WHERE kind = ? AND id = ?";
+            let known = self.stored(&self.vault, query, [Fact::Troubles.name(), id])?.unwrap_or_default();
+            if let Some(now) = troubles::after(known.view(), fact, value, crate::clock::now()) {
+                self.set_fact(Fact::Troubles, id, Some(&now).filter(|now| now.view().is_truthy()))?;
+            }
         }
         Ok(true)
     }

@@ -108,7 +108,7 @@ impl Reviewer {
 }
 
 /// Masks what follows a key that sounds like a secret's, and words that look like secrets.
-fn without_secret_words(line: &str) -> String {
+pub fn without_secret_words(line: &str) -> String {
     let indent = line.len() - line.trim_start().len();
     let end_of_key = line.find([':', '=']).or_else(|| Some(indent + line[indent..].find([' ', '\t'])?));
     let key = end_of_key.and_then(|end| line[..end].split_whitespace().next_back());

@@ -13,6 +13,6 @@ pub use natron_data::secrets::{MASK, Origins, sounds_secret};
 
 pub use self::audience::{Audience, Audiences};
 pub(crate) use self::changes::Reviewer;
-pub use self::changes::is_discreet;
+pub use self::changes::{is_discreet, without_secret_words};
 pub use self::masker::{Masker, hides_word, shown};
 pub use self::written::{Written, without_id};

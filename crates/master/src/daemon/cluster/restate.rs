@@ -115,7 +115,7 @@ impl Master {
         subjects: &HashSet<String>,
         arrears: Arrears,
     ) -> Result<()> {
-        for fact in Fact::OF_A_MINION.into_iter().chain(Fact::OF_ROLLOUTS) {
+        for fact in Fact::OF_A_MINION.into_iter().chain(Fact::OF_OPERATORS) {
             let mut ids = self.store.ids_with(fact)?;
             ids.retain(|id| !subjects.contains(&format!("{}.change.{}", cluster.facts.subject, topic_of(fact, id))));
             let kept = ids.into_iter().filter(|id| !self.is_deleted(id).unwrap_or(true));
