@@ -85,12 +85,13 @@ impl From<Diagnostic> for Failure {
 
 /// Runs the program that the first word names, and returns its exit status.
 pub fn main(words: Vec<OsString>) -> u8 {
-    // glibc grows a second thread's heap a page at a time, with a system call for each.
+    // glibc grows a second thread's heap a page at a time, with a system call for each. But with one heap, the commands
+    // that compile on every core would take turns.
     #[cfg(target_env = "gnu")]
-    // SAFETY: it only sets an option of the allocator, and no other thread runs yet.
-    unsafe {
-        nix::libc::mallopt(nix::libc::M_ARENA_MAX, 1)
-    };
+    if !words.get(1).is_some_and(|command| command == "check" || command == "impact") {
+        // SAFETY: it only sets an option of the allocator, and no other thread runs yet.
+        unsafe { nix::libc::mallopt(nix::libc::M_ARENA_MAX, 1) };
+    }
     // SAFETY: no other thread runs yet.
     unsafe { inheritance::repair_environment() };
     let outcome = match thread::Builder::new().stack_size(STACK_SIZE).spawn(|| dispatch(words)) {

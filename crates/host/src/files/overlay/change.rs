@@ -180,6 +180,8 @@ impl Overlay {
         let now = SystemTime::now();
         let mode = match kind {
             FileKind::Symlink => 0o777,
+            // It is set below, and reading the umask is slow.
+            _ if wanted.mode.is_some() => 0,
             FileKind::Dir => 0o777 & !current_umask() | directory.mode & SETGID,
             _ => 0o666 & !current_umask(),
         };

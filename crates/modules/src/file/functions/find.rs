@@ -183,10 +183,17 @@ pub(crate) fn find(
         } else {
             Vec::new()
         };
-        for path in [top.clone()].into_iter().chain(inside.into_iter().map(|(path, _)| path)) {
+        // An action may remove or change what the walk has seen.
+        let only_looks = actions.delete.is_none() && actions.exec.is_none();
+        for (path, seen) in
+            [(top.clone(), None)].into_iter().chain(inside.into_iter().map(|(path, file)| (path, Some(file))))
+        {
             let depth = path.components().count() - top.components().count();
-            // It may have gone with a directory that was deleted.
-            let Some(file) = host.stat(&path).ok().flatten().or(host.lstat(&path)?) else { continue };
+            let file = match seen.filter(|file| only_looks && !file.is_symlink()) {
+                None => host.stat(&path).ok().flatten().or(host.lstat(&path)?),
+                seen => seen,
+            };
+            let Some(file) = file else { continue };
             if depth >= criteria.mindepth && criteria.accept(host, &path, &file)? {
                 actions.perform(host, &path, &file, &mut results)?;
             }
