@@ -18,13 +18,14 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::task::{JoinSet, LocalSet};
 
 const USAGE: &str = "\
-Usage: load [--minions N] [--first N] [--port PORT] [--keys N] [--stock] [--accept DIR]
+Usage: load [--minions N] [--first N] [--port PORT] [--keys N] [--stock] [--troubled] [--accept DIR]
 
   --minions N    How many minions, named load-00000 and up (100)
   --first N      The number of the first, so that several of these programs can share a fleet (0)
   --port PORT    The master's ret_port, on 127.0.0.1 (4506)
   --keys N       How many RSA keys they share (4)
   --stock        Speak as stock minions do, without Natron's additions
+  --troubled     Have a state fail on one in 47, and a file drift on one in 31
   --accept DIR   First write their public keys into this folder of accepted keys
 
 Each time that all of them are connected, it prints a line of JSON.";
@@ -35,12 +36,14 @@ struct Settings {
     port: u16,
     keys: usize,
     is_stock: bool,
+    is_troubled: bool,
     accept: Option<PathBuf>,
 }
 
 impl Settings {
     fn parse(mut words: impl Iterator<Item = String>) -> Result<Self> {
-        let mut settings = Self { minions: 100, first: 0, port: 4506, keys: 4, is_stock: false, accept: None };
+        let mut settings =
+            Self { minions: 100, first: 0, port: 4506, keys: 4, is_stock: false, is_troubled: false, accept: None };
         while let Some(option) = words.next() {
             let mut value = || words.next().ok_or_else(|| error!("{option} needs a value"));
             let number = |_| error!("{option} takes a number");
@@ -51,6 +54,7 @@ impl Settings {
                 "--keys" => settings.keys = value()?.parse().map_err(number)?,
                 "--accept" => settings.accept = Some(value()?.into()),
                 "--stock" => settings.is_stock = true,
+                "--troubled" => settings.is_troubled = true,
                 _ => bail!("{USAGE}"),
             }
         }

@@ -91,6 +91,10 @@ impl Minion {
         grains
     }
 
+    fn is_troubled(&self, one_in: usize) -> bool {
+        self.fleet.settings.is_troubled && self.number % one_in == 1
+    }
+
     async fn attend(&mut self) -> Result<Infallible> {
         let (credentials, port) = self.session().await?;
         if self.pillar.is_none() {
@@ -105,6 +109,10 @@ impl Minion {
         if !self.has_started {
             for tag in ["minion_start".to_owned(), format!("salt/minion/{}/start", self.me.id)] {
                 self.request("_minion_event", fields! { "tag" => tag, "data" => "started", "pretag" => () }).await?;
+            }
+            if self.is_troubled(31) {
+                let events = [results::drift(&self.me.id, self.number)];
+                self.request("_minion_event", fields! { "events" => events, "pretag" => () }).await?;
             }
         }
         (self.has_started, self.is_connected) = (true, true);
@@ -219,6 +227,10 @@ impl Minion {
             "test.ping" => (Packed::of(true), 0),
             "saltutil.find_job" => (Map::default().finish(), 0),
             "saltutil.refresh_pillar" => (Packed::of(self.fetch_pillar().await.map(|()| true)?), 0),
+            "saltutil.running" => (Packed::of([(); 0]), 0),
+            "grains.items" => (Packed::from_value(&self.grains().into())?, 0),
+            "test.version" => (Packed::of("3008.7"), 0),
+            "state.apply" if self.is_troubled(47) => (results::failure(self.number), 2),
             "state.apply" => (self.read_tree().await.map(|()| results::highstate())?, 0),
             "rollout.preview" => (results::preview(&self.me.id, self.number), 0),
             other => (Packed::of(format!("'{other}' is not available in a simulated minion.")), 1),

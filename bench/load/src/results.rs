@@ -7,14 +7,27 @@ const STATES: usize = 100;
 
 /// A run that changes nothing.
 pub fn highstate() -> Packed {
-    thread_local!(static RESULT: Packed = (0..STATES).map(state).collect::<Map>().finish());
+    thread_local!(static RESULT: Packed = (0..STATES).map(|number| state(number, true)).collect::<Map>().finish());
     RESULT.with(Packed::clone)
 }
 
-fn state(number: usize) -> (String, Packed) {
+/// A run in which one of five states fails.
+pub fn failure(minion: usize) -> Packed {
+    (0..STATES).map(|number| state(number, number != minion % 5)).collect::<Map>().finish()
+}
+
+/// The event that says that one of three files has drifted.
+pub fn drift(id: &str, minion: usize) -> Packed {
+    let drifted = packed! { "id" => format!("/etc/app0/part{}.conf", minion % 3), "function" => "file.managed" };
+    packed! { "tag" => format!("salt/minion/{id}/drift"), "data" => packed! { "drifted" => [drifted] } }
+}
+
+fn state(number: usize, succeeds: bool) -> (String, Packed) {
     let name = format!("/etc/app{}/part{number}.conf", number / 10);
+    let comment =
+        if succeeds { format!("File {name} is in the correct state") } else { "No space left on device".to_owned() };
     let result = packed! {
-        "name" => name, "changes" => Map::default(), "result" => true, "comment" => format!("File {name} is in the correct state"),
+        "name" => name, "changes" => Map::default(), "result" => succeeds, "comment" => comment,
         "__sls__" => "app", "__run_num__" => number, "start_time" => "10:00:00.000000", "duration" => 0.2, "__id__" => name,
     };
     (format!("file_|-{name}_|-{name}_|-managed"), result)

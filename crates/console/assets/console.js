@@ -66,7 +66,7 @@ const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, mil
 let isStale = false;
 let isRefreshing = false;
 
-/** One request at a time, with a rest as long as the last took, so that a busy fleet cannot swamp either end. */
+/** One request at a time, with a rest that is longer than the last took, so that a busy fleet cannot swamp either end. */
 async function refresh() {
   isStale = true;
   if (isRefreshing) return;
@@ -78,7 +78,7 @@ async function refresh() {
     if (!answer) break;
     if (new URL(answer.responseURL).pathname !== location.pathname) return location.replace(answer.responseURL);
     show(answer);
-    if (!main().matches("[data-partial]")) await pause(Math.max(250, performance.now() - began));
+    if (!main().matches("[data-partial]")) await pause(Math.min(2000, 200 + 3 * (performance.now() - began)));
   }
   isRefreshing = false;
 }
@@ -138,9 +138,23 @@ async function update(form) {
   const answer = await ask(form.action, fields);
   if (edit !== edits || !answer) return;
   show(answer);
-  const named = [...form.querySelectorAll("[data-in-address]")].filter((input) => input.value);
-  history.replaceState(null, "", `?${new URLSearchParams(named.map((input) => [input.name, input.value]))}`);
+  remember(form);
 }
+
+/** Its arguments may be secrets, so they stay out of the address. The back button finds all but passwords again. */
+function remember(form) {
+  const filled = (selector) => [...form.querySelectorAll(selector)].filter((own) => own.value).map((own) => [own.name, own.value]);
+  const typed = filled(".field :is(select, textarea, input:not([type=password]))");
+  history.replaceState(typed, "", `?${new URLSearchParams(filled("[data-in-address]"))}`);
+}
+
+addEventListener("pageshow", () => {
+  const form = document.querySelector("[data-update]");
+  if (!form) return;
+  for (const [name, value] of history.state ?? []) if (form.elements[name]) form.elements[name].value = value;
+  if (history.state) update(form);
+  else remember(form);
+});
 
 document.addEventListener("input", ({ target }) => {
   if (!target.form?.matches("[data-update]")) return;
@@ -151,7 +165,8 @@ document.addEventListener("input", ({ target }) => {
 
 document.addEventListener("change", ({ target }) => target.matches("[data-submit]") && target.form.requestSubmit());
 
-document.addEventListener("submit", ({ submitter }) => {
+document.addEventListener("submit", ({ target, submitter }) => {
+  if (target.matches("[data-update]")) remember(target);
   clearTimeout(typing);
   edits++;
   submitter?.setAttribute("aria-busy", "true");
@@ -174,6 +189,9 @@ document.addEventListener("click", (event) => {
   if (id) {
     event.preventDefault();
     location.assign(`${target.closest("[data-minions]").dataset.minions}/${encodeURIComponent(id)}`);
+  } else if (target.matches("[data-back]") && document.referrer.startsWith(location.origin) && history.length > 1) {
+    event.preventDefault();
+    history.back();
   } else if (target.closest("[data-theme-switch]")) {
     const isDark = root.dataset.theme ? root.dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
     root.dataset.theme = storedTheme(isDark ? "light" : "dark");

@@ -45,9 +45,11 @@ impl Entry {
         }
     }
 
-    /// Programs ask these in order to show something, so they would crowd out what people did.
-    pub fn is_a_look(&self) -> bool {
+    /// What programs ask in order to show something, and the steps of a rollout. They would crowd out what people did,
+    /// so a list has them only when it is searched.
+    pub fn is_routine(&self) -> bool {
         matches!(&*self.function, "saltutil.find_job" | "state.history" | "schedule.list")
+            || self.function.starts_with("rollout.")
     }
 }
 

@@ -23,8 +23,9 @@ pub(crate) fn run(config: &MasterConfig, token: Option<&str>, send: &dyn Fn(&str
 fn follow(config: &MasterConfig, token: Option<&str>, send: &dyn Fn(&str) -> bool) -> Result<()> {
     let (mut master, store) = (connect(config)?, Reader::open(&config.cachedir, &config.pki_dir)?);
     let (mut version, mut told) = (None, Instant::now());
-    loop {
+    for tick in (0..4).cycle() {
         match token {
+            _ if tick > 0 => {}
             Some(token) => drop(master.present(token)?),
             None => drop(master.batches()?),
         }
@@ -32,9 +33,10 @@ fn follow(config: &MasterConfig, token: Option<&str>, send: &dyn Fn(&str) -> boo
         if now != version || told.elapsed() > QUIET {
             (version, told) = (now, Instant::now());
             if !send("change") {
-                return Ok(());
+                break;
             }
         }
         sleep(TICK);
     }
+    Ok(())
 }

@@ -1,7 +1,7 @@
 //! What the console remembers from one request to the next. All but the drafts can be read again from the master.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Once};
+use std::sync::{Arc, OnceLock};
 
 use natron_config::MasterConfig;
 use natron_master::store::{Reader, Trouble};
@@ -36,21 +36,13 @@ pub(crate) struct Memory {
     pub grain: Memo<HashMap<String, String>>,
     pub highstates: Memo<HashMap<String, Highstate>>,
     pub troubles: Memo<Vec<(String, Vec<Trouble>)>>,
-    warmed: WarmUp,
-}
-
-struct WarmUp(Once);
-
-impl Default for WarmUp {
-    fn default() -> Self {
-        Self(Once::new())
-    }
+    warmed: OnceLock<()>,
 }
 
 impl Memory {
     /// Reads the jobs while the first user looks at another page.
     pub fn warm_up(self: &Arc<Self>, config: &MasterConfig) {
-        self.warmed.0.call_once(|| {
+        self.warmed.get_or_init(|| {
             let (memory, cachedir, pki_dir) = (self.clone(), config.cachedir.clone(), config.pki_dir.clone());
             // If this fails, the first page that needs them reads them, and says why.
             let read = move || Reader::open(&cachedir, &pki_dir).and_then(|store| memory.catalog.update(&store));

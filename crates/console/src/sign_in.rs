@@ -5,7 +5,7 @@ use std::sync::Mutex;
 use maud::html;
 use natron_config::MasterConfig;
 use natron_data::digest::{self, Algorithm};
-use natron_data::{Diagnostic, Kind, Result, error};
+use natron_data::{Diagnostic, Kind, Result, error, posix};
 use natron_ipc::Password;
 use natron_master::is_blacklisted;
 use natron_rest::{Request, Response, Terms};
@@ -122,9 +122,9 @@ impl Entrance {
         let backends = config.opts.get_dict("external_auth").unwrap_or_default().keys();
         let backends = Vec::from_iter(backends.iter().map(ToString::to_string));
         let next = match terms.path {
-            [only] if only == "enter" => form.get("next").to_owned(),
+            [only] if only == "enter" || only == "leave" => form.get("next").to_owned(),
             path => {
-                let parts = path.iter().map(|part| natron_data::posix::url_quote(part.as_bytes(), false));
+                let parts = path.iter().map(|part| posix::url_quote(part.as_bytes(), false));
                 let query = Some(&request.query).filter(|query| !query.is_empty()).map(|query| format!("?{query}"));
                 format!("{}/{}{}", terms.base, Vec::from_iter(parts).join("/"), query.unwrap_or_default())
             }

@@ -15,6 +15,14 @@ use crate::visit::Visit;
 /// As for the commands: templates recurse up to their stated limits. Only the pages that are touched cost memory.
 const STACK_SIZE: usize = 256 << 20;
 
+/// An error in pillar may quote what no minion is told, so it is only for those who may compile pillar themselves.
+pub(crate) fn caveats(visit: &Visit<'_>, all: &[String]) -> Vec<String> {
+    match visit.may_reveal() || all.is_empty() {
+        true => all.to_vec(),
+        false => vec!["This may be incomplete, as not all of the trees could be compiled here.".to_owned()],
+    }
+}
+
 /// `options` go over the master's.
 pub(crate) fn explain<T: Send>(
     visit: &Visit<'_>,

@@ -43,10 +43,14 @@ impl Veil {
         let pillar =
             visit.store.with_fact(Fact::Pillar, id, |stored| stored.field("pillar").dict())?.unwrap_or_default();
         let mut given = Vec::new();
-        each_argument(&crate::catalog::words(load.field("fun")), &load.field("arg").value()?, |value, is_secret| {
-            given.extend(is_secret.then(|| value.clone()));
-            value.clone()
-        });
+        each_argument(
+            &crate::catalog::words(load.field("fun")),
+            &load.field("arg").value()?,
+            &mut |value, is_secret| {
+                given.extend(is_secret.then(|| value.clone()));
+                value.clone()
+            },
+        );
         pillar.insert("secrets of the job", given);
         Ok(Self::over(visit, &pillar))
     }
@@ -122,12 +126,17 @@ impl Veil {
 
     /// Arguments as they travel.
     pub fn arguments(&self, function: &str, arguments: &Value) -> Value {
-        each_argument(function, arguments, |value, is_secret| self.mask(value, is_secret))
+        each_argument(function, arguments, &mut |value, is_secret| self.mask(value, is_secret))
     }
 }
 
 /// The same arguments, with each as `change` gives it. That is told whether it is a secret, by its name or declaration.
-fn each_argument(function: &str, arguments: &Value, mut change: impl FnMut(&Value, bool) -> Value) -> Value {
+fn each_argument(function: &str, arguments: &Value, change: &mut dyn FnMut(&Value, bool) -> Value) -> Value {
+    if function.contains(',') {
+        let (mut names, lists) = (function.split(','), arguments.to_vec().unwrap_or_default());
+        let each = lists.iter().map(|own| each_argument(names.next().unwrap_or_default(), own, change));
+        return Vec::from_iter(each).into();
+    }
     let params = declaration(function).map_or(&[][..], |own| &own.params);
     // A `key` is what a function looks up.
     let is_secret = |name: &str| {

@@ -87,6 +87,23 @@ pub(crate) fn target_spec(text: &str) -> TargetSpec {
     }
 }
 
+/// What to type for these minions alone, whatever their ids have in them.
+pub(crate) fn target_of(ids: &[impl AsRef<str>]) -> String {
+    let ids = || ids.iter().map(AsRef::as_ref);
+    if ids().flat_map(str::chars).all(|letter| letter.is_alphanumeric() || "-_.".contains(letter)) {
+        return Vec::from_iter(ids()).join(",");
+    }
+    let spelled = |letter: char| match u32::from(letter) {
+        _ if letter.is_alphanumeric() => letter.to_string(),
+        code @ ..0x100 => format!("\\x{code:02x}"),
+        code => format!("\\U{code:08x}"),
+    };
+    format!(
+        "E@{}",
+        Vec::from_iter(ids().map(|id| format!("^{}$", String::from_iter(id.chars().map(spelled))))).join("|")
+    )
+}
+
 pub(crate) fn list_of(ids: &[String]) -> TargetSpec {
     TargetSpec::new(Packed::of(ids), "list")
 }

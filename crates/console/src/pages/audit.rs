@@ -31,7 +31,11 @@ pub(crate) fn page(visit: &Visit<'_>) -> Result<Page> {
             let entry = visit.store.fact(Fact::Audit, &id)?.unwrap_or_default();
             let [user, action, jid] = ["user", "action", "jid"].map(|key| entry.view().text(key).unwrap_or_default());
             if (sees_all || user == visit.user.name) && (user == search || action.contains(search)) {
-                let what = html! { @if visit.job(jid).is_ok() { a href=(visit.at(&["jobs", jid])) { (action) } } @else { (action) } };
+                let (action, detail) = action.split_once('\n').unwrap_or((action, ""));
+                let what = html! {
+                    @if visit.job(jid).is_ok() { a href=(visit.at(&["jobs", jid])) { (action) } } @else { (action) }
+                    code.below.fingerprint { (detail) }
+                };
                 started.insert(jid.to_owned());
                 rows.push(Row { id, user: user.to_owned(), what, is_from_console: true });
             }
@@ -42,12 +46,15 @@ pub(crate) fn page(visit: &Visit<'_>) -> Result<Page> {
     if show != "console" {
         let (jobs, last) = jobs::find(visit, |jid, entry| {
             let fits = *entry.user == *search || entry.function.contains(search);
-            Ok(fits && !entry.user.is_empty() && !entry.is_a_look() && !started.contains(jid))
+            Ok(fits && !entry.user.is_empty() && (!entry.is_routine() || !search.is_empty()) && !started.contains(jid))
         })?;
         let veil = Veil::general(visit);
         rows.extend(jobs.iter().map(|job| {
-            let what =
-                html! { (jobs::title(job, &veil, &visit.at(&["jobs", &job.jid]))) " on " code { (jobs::target(job)) } };
+            let (function, arguments) = jobs::call(job, &veil, 70);
+            let what = html! {
+                a href=(visit.at(&["jobs", &job.jid])) { "Run " (function) " on " (jobs::target(job)) }
+                code.below { (arguments) }
+            };
             Row { id: job.jid.clone(), user: jobs::user(job).to_owned(), what, is_from_console: false }
         }));
         has_more = last.is_some();
@@ -58,17 +65,17 @@ pub(crate) fn page(visit: &Visit<'_>) -> Result<Page> {
     let about = html! { @if sees_all { "Who did what" } @else { "Your grants cover only what you did yourself" } };
     let body = html! {
         (parts::heading(None, "Audit", about, html! {}))
-        (parts::tabs(visit, "show", &[("", "With all jobs"), ("console", "Only this console")]))
+        (parts::tabs(visit, "show", &[("", "With all jobs"), ("console", "Only the console")]))
         (parts::search(visit, "Search the record", "A user, or a word such as Revealed", parts::kept(visit, "show")))
         div.card {
             @if rows.is_empty() { (parts::empty(Icon::Audit, "Nothing is on record", "No entry fits.")) }
             @else {
-                (parts::table(&["What", "Who", "~Recorded as", "When, in UTC"], html! {
+                (parts::table(&["What", "Who", "~From", "When, in UTC"], html! {
                     @for row in &rows {
                         tr id={ "entry-" (row.id) } {
                             td.main.plain { (row.what) }
                             td { (row.user) }
-                            td.wide.faint { @if row.is_from_console { "An action here" } @else { "A job" } }
+                            td.wide.when { @if row.is_from_console { "The console" } @else { "The stored jobs" } }
                             td.when { (parts::utc(clock::time_of(&row.id).unwrap_or(0), "%F %T")) }
                         }
                     }

@@ -3,9 +3,10 @@
 use maud::html;
 use natron_api::Args;
 use natron_data::msgpack::Packed;
-use natron_data::{Result, bail, dict, error, glob};
+use natron_data::{Diagnostic, Result, bail, dict, error, glob};
 use natron_ipc::{Family, JobSpec, JobState};
 use natron_master::pki::{KeyDirectory, Status};
+use natron_master::select::Asker;
 use natron_master::store::Change;
 
 use crate::catalog::words;
@@ -42,7 +43,7 @@ pub(super) fn job(visit: &Visit<'_>, spec: JobSpec, back: String) -> Result<Draf
         }
     }
     let (function, arguments) = (words(spec.fun.view()), spec.arg.view().value()?);
-    let is_narrowed = visit.matched(&spec.target_spec, natron_master::select::Asker::Operator)?.minions != minions;
+    let is_narrowed = visit.matched(&spec.target_spec, Asker::Operator)?.minions != minions;
     let target = if is_narrowed { list_of(&minions) } else { spec.target_spec.clone() };
     let command = command_line::salt(&target, &function, &Veil::general(visit).arguments(&function, &arguments));
     let job = JobSpec { user: Some(visit.user.name.clone()), only: Some(minions.clone()), target_spec: target, ..spec };
@@ -71,7 +72,7 @@ pub(super) fn job(visit: &Visit<'_>, spec: JobSpec, back: String) -> Result<Draf
     })
 }
 
-fn expired() -> natron_data::Diagnostic {
+fn expired() -> Diagnostic {
     not_found("This question has lapsed, and nothing was done.").hint("Ask for the action again.")
 }
 
@@ -106,7 +107,7 @@ pub(crate) fn page(visit: &Visit<'_>, id: &str) -> Result<Page> {
                         span { "This has been done." }
                         a.button.primary href=(url) { "See what came of it" }
                     } @else {
-                        a.button href=(draft.back) { "Cancel" }
+                        a.button href=(draft.back) data-back { "Cancel" }
                         @if has_preview {
                             (parts::action(visit, &here, &[("do", "go")], "", "Run with no preview"))
                             (parts::action(visit, &here, &[("do", "preview")], "primary", format!("Preview on {minions}")))
@@ -152,7 +153,7 @@ pub(crate) fn carry_out(visit: &Visit<'_>, id: &str, as_preview: bool) -> Result
     };
     *outcome = Some(url.clone());
     let fingerprint =
-        if let Deed::Key { fingerprint, .. } = &draft.deed { format!(" ({fingerprint})") } else { String::new() };
+        if let Deed::Key { fingerprint, .. } = &draft.deed { format!("\n{fingerprint}") } else { String::new() };
     // It has been done, so the user must see that whatever happens here.
     audit::record(visit.config, &visit.user.name, &(summary(draft) + &fingerprint), jid.as_deref())
         .unwrap_or_else(|problem| tracing::error!("an action in the console is not on record: {problem}"));

@@ -16,7 +16,7 @@ use crate::grants::forbidden;
 use crate::veil::Veil;
 use crate::view::parts::{self, Icon, Tone, count, number};
 use crate::view::{Answer, Page};
-use crate::visit::{Visit, target_spec};
+use crate::visit::{Visit, target_of, target_spec};
 
 const HOUR: Micros = 3_600_000_000;
 const RANGES: [(&str, &str, Micros); 4] = [
@@ -50,7 +50,7 @@ impl Series {
         let peak = self.peak().max(1);
         html! {
             svg.(class) viewBox={ "0 0 " (SLOTS * 10) " 100" } preserveAspectRatio="none" role="img"
-                aria-label={ "At most " (count(self.peak(), "minion")) " at a time" } {
+                aria-label={ "Minions over time, with a peak of " (self.peak()) } {
                 @for (slot, value) in self.0.into_iter().enumerate().filter(|(_, value)| *value > 0) {
                     @let height = (value * 100 / peak).max(3);
                     rect.(tone.class()) x=(slot * 10 + 1) y=(100 - height) width="8" height=(height) { title { (count(value, "minion")) } }
@@ -136,7 +136,7 @@ pub(crate) fn page(visit: &Visit<'_>) -> Result<Page> {
     let row = |row: &Row<'_>| {
         let Some((id, trouble)) = row.sample else { return Ok(html! {}) };
         let list =
-            Some(&row.minions).filter(|ids| ids.len() <= 100).map(|ids| visit.url(&[], &[("q", &ids.join(","))]));
+            Some(&row.minions).filter(|ids| ids.len() <= 100).map(|ids| visit.url(&[], &[("q", &target_of(ids))]));
         let list =
             list.unwrap_or_else(|| visit.url(&[], &[("status", if trouble.is_drift { "drifted" } else { "failed" })]));
         Ok(html! {
@@ -146,7 +146,7 @@ pub(crate) fn page(visit: &Visit<'_>) -> Result<Page> {
                     @if !row.minions.is_empty() { (parts::chips(visit, &["minions"], &row.minions, 4, Some(list))) }
                 }
                 td { (kind(trouble.is_drift, trouble.until.is_none())) }
-                td data-unit="now" { (number(row.minions.len())) }
+                td.wide { (number(row.minions.len())) }
                 td.when.wide { @if let Some(until) = trouble.until { "ended " (parts::ago(until)) } @else { (parts::ago(trouble.since)) } }
                 td.wide { (row.series.chart("spark", if trouble.is_drift { Tone::Drifted } else { Tone::Bad })) }
             }
@@ -168,7 +168,7 @@ pub(crate) fn page(visit: &Visit<'_>) -> Result<Page> {
             @for (place, (tone, name)) in [(Tone::Bad, "failing"), (Tone::Drifted, "drifted")].into_iter().enumerate() {
                 (parts::card(
                     format!("{} {name}", count(wrong[place].len(), "minion")),
-                    html! { span.faint { "At most " (number(totals[place].peak())) } },
+                    html! { span.faint { "Peak: " (number(totals[place].peak())) } },
                     html! {
                         div.padded {
                             (totals[place].chart("chart", tone))
@@ -182,7 +182,7 @@ pub(crate) fn page(visit: &Visit<'_>) -> Result<Page> {
             @if table.is_empty() {
                 (parts::empty(Icon::Tick, "Nothing is wrong", "No state has failed or drifted in this time. A minion tells of drift by itself with `drift: report`."))
             } @else {
-                (parts::table(&["State", "What", "Minions", "~Since", "~Over time"], html! { @for row in table { (row) } }))
+                (parts::table(&["State", "What", "~Minions", "~Since", "~Over time"], html! { @for row in table { (row) } }))
             }
             (pager)
         }

@@ -15,7 +15,7 @@ use crate::grants::Scope;
 use crate::memory::{Highstate, Matched};
 use crate::view::Page;
 use crate::view::parts::{self, Icon, Tone, count, number};
-use crate::visit::{Visit, connect, target_spec};
+use crate::visit::{Visit, connect, target_of, target_spec};
 
 /// Up to so many minions, the map names each.
 const MOST_TILES: usize = 120;
@@ -26,9 +26,9 @@ const ROWS: usize = 50;
 /// Each filter: its value in the query, its name, and what it means. The gravest comes first.
 const FILTERS: [(Tone, &str, &str, &str); 5] = [
     (Tone::Bad, "failed", "Failed", "in their last highstate"),
-    (Tone::Drifted, "drifted", "Drifted", "changed behind their states"),
+    (Tone::Drifted, "drifted", "Drifted", "changed on the machine"),
     (Tone::Silent, "silent", "Silent", "not connected"),
-    (Tone::Busy, "waiting", "Waiting", "for their key to be accepted"),
+    (Tone::Busy, "waiting", "Waiting", "to be accepted"),
     (Tone::Good, "healthy", "Healthy", "with nothing amiss"),
 ];
 
@@ -153,7 +153,7 @@ pub(crate) fn page(visit: &Visit<'_>) -> Result<Page> {
         span { (count(minions.len(), "minion")) @if !target.is_empty() { " matching " code { (target) } } }
         @if running > 0 { a href=(visit.url(&["jobs"], &[("show", "running")])) { (count(running, "job")) " running" } }
     };
-    let ids = || Vec::from_iter(members.iter().filter(|own| !own.is_waiting()).map(|own| own.id)).join(",");
+    let ids = || target_of(&Vec::from_iter(members.iter().filter(|own| !own.is_waiting()).map(|own| own.id)));
     // An address cannot hold a long list.
     let run_on = match filter {
         None => Some(target.to_owned()).filter(|_| !minions.is_empty()),
@@ -197,7 +197,7 @@ pub(crate) fn page(visit: &Visit<'_>) -> Result<Page> {
         } @else if members.is_empty() {
             div.card { (nobody(visit, target.is_empty() && filter.is_none())) }
         } @else {
-            (parts::card("Map", html! {}, map(visit, &members, by, &with_grains)?))
+            (parts::card("Map", html! {}, map(visit, &members, if with_grains.is_empty() { "" } else { by }, &with_grains)?))
             (parts::card("Minions", html! { span.faint { "Those that need attention come first" } }, html! {
                 (parts::table(&["Minion", "Status", "~Last highstate", "~System", "~Address"], rows))
                 (pager)

@@ -79,7 +79,7 @@ pub(crate) fn page(visit: &Visit<'_>, jid: &str) -> Result<Page> {
     let chips =
         |ids: &[String]| parts::chips(visit, &["jobs", jid], ids, NAMED, Some(visit.here(&[("like", &ids[0])])));
     let (groups, pager) = parts::paged(visit, &overview.groups, GROUPS);
-    let mut lines = Lines(3000);
+    let (mut lines, failures) = (Lines(3000), groups.partition_point(|(verdict, _)| *verdict == Verdict::Failed));
     let group = |(verdict, ids): &(Verdict, Vec<String>)| {
         Ok(html! {
             section.card id={ "like-" (ids[0]) } {
@@ -131,7 +131,10 @@ pub(crate) fn page(visit: &Visit<'_>, jid: &str) -> Result<Page> {
             div.title {
                 strong role="status" {
                     @if tally.open > 0 { (number(tally.total() - tally.open)) " of " (count(tally.total(), "minion")) " done" }
-                    @else { "Finished on " (count(tally.total(), "minion")) }
+                    @else {
+                        "Finished on " @if tally.absent > 0 { (number(tally.total() - tally.absent)) " of " }
+                        (count(tally.total(), "minion"))
+                    }
                 }
                 span.end { (parts::counts(&shares)) }
             }
@@ -146,8 +149,9 @@ pub(crate) fn page(visit: &Visit<'_>, jid: &str) -> Result<Page> {
             ))
         } @else {
             (others(true, "Waiting for"))
+            @for group in &groups[..failures] { (group) }
             (others(false, "No result"))
-            @for group in groups { (group) }
+            @for group in &groups[failures..] { (group) }
             (pager)
         }
     };

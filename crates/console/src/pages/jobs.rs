@@ -74,7 +74,7 @@ pub(super) fn find(
 
 pub(super) fn title(job: &StoredJob, veil: &Veil, url: &str) -> Markup {
     let (function, arguments) = call(job, veil, 70);
-    html! { a href=(url) { (function) } " " code.faint { (arguments) } }
+    html! { a href=(url) { (function) } @if !arguments.is_empty() { code.below { (arguments) } } }
 }
 
 pub(crate) fn page(visit: &Visit<'_>) -> Result<Page> {
@@ -91,7 +91,7 @@ pub(crate) fn page(visit: &Visit<'_>) -> Result<Page> {
         let has = |term: &&str| {
             entry.function.contains(term) || entry.target.contains(term) || *entry.user == **term || jid == *term
         };
-        Ok(is_shown && (!entry.is_a_look() || !terms.is_empty()) && terms.iter().all(has))
+        Ok(is_shown && (!entry.is_routine() || !terms.is_empty() || show == "running") && terms.iter().all(has))
     })?;
     let veil = Veil::general(visit);
     let row = |job: &StoredJob| {
@@ -99,7 +99,7 @@ pub(crate) fn page(visit: &Visit<'_>) -> Result<Page> {
         visit.is_partial.update(|was| was || tally.is_none_or(|tally| tally.unread > 0));
         Ok(html! {
             tr id={ "job-" (job.jid) } {
-                td.main { (title(job, &veil, &visit.at(&["jobs", &job.jid]))) }
+                td.main { (title(job, &veil, &visit.at(&["jobs", &job.jid]))) code.below.slim { "on " (target(job)) } }
                 td.wide { code { (target(job)) } }
                 td {
                     @if let Some(tally) = tally { (parts::counts(&shares(&tally, is_preview(job)))) }

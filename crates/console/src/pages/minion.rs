@@ -19,7 +19,7 @@ use crate::veil::Veil;
 use crate::view::data::Lines;
 use crate::view::parts::{self, Icon, Tone};
 use crate::view::{Page, states};
-use crate::visit::{Visit, connect, list_of, not_found};
+use crate::visit::{Visit, connect, list_of, not_found, target_of};
 
 /// The grains that say what a machine is.
 const FACTS: [(&str, &str); 6] = [
@@ -52,7 +52,7 @@ pub(crate) fn page(visit: &Visit<'_>, id: &str) -> Result<Page> {
         span { "Last highstate: " (fleet::last_run(visit, id, last.as_ref())) }
         @if let Some(address) = address.filter(|_| visit.may_run("grains.items", id)) { span { "Connected from " (address) } }
     };
-    let target = as_target(id);
+    let target = target_of(&[id]);
     let actions = html! {
         @if matches!(tab, "pillar" | "schedule") && content.is_ok() { (parts::reveal(visit)) }
         a.button href=(visit.url(&["run"], &[("target", &target)])) { (Icon::Run) "Run" }
@@ -72,19 +72,6 @@ pub(crate) fn page(visit: &Visit<'_>, id: &str) -> Result<Page> {
     Ok(Page { is_live: matches!(tab, "" | "grains"), ..Page::new(id, body) })
 }
 
-/// A target that means this minion alone, whatever its id has in it.
-fn as_target(id: &str) -> String {
-    let is_plain = |letter: char| letter.is_alphanumeric() || "-_.".contains(letter);
-    if id.chars().all(is_plain) {
-        return id.to_owned();
-    }
-    let spelled = |letter: char| match letter {
-        _ if letter.is_ascii() && !letter.is_ascii_alphanumeric() => format!("\\x{:02x}", u32::from(letter)),
-        _ => letter.to_string(),
-    };
-    format!("E@^{}$", String::from_iter(id.chars().map(spelled)))
-}
-
 fn overview(visit: &Visit<'_>, id: &str) -> Result<Markup> {
     let grains = visit.store.fact(Fact::Grains, id)?.filter(|_| visit.may_run("grains.items", id)).unwrap_or_default();
     let facts =
@@ -94,8 +81,11 @@ fn overview(visit: &Visit<'_>, id: &str) -> Result<Markup> {
     troubles.sort_by_key(|own| (own.until.is_some(), -own.since));
     let veil = Veil::of(visit, id, View::NIL)?;
 
-    let is_its =
-        |jid: &str, entry: &Entry| Ok(!entry.is_a_look() && entry.may_reach(id) && visit.store.has_target(jid, id)?);
+    let is_its = |jid: &str, entry: &Entry| {
+        Ok((!entry.is_routine() || &*entry.function == "rollout.apply")
+            && entry.may_reach(id)
+            && visit.store.has_target(jid, id)?)
+    };
     let (jobs, last) = jobs::find(visit, is_its)?;
     let row = |job: &StoredJob| {
         let result = visit.store.result(&job.jid, id)?;
@@ -116,7 +106,7 @@ fn overview(visit: &Visit<'_>, id: &str) -> Result<Markup> {
     let rows = jobs.iter().map(row).collect::<Result<Vec<_>>>()?;
     let check = html! {
         @if visit.may("drift.check") {
-            (parts::action(visit, &visit.at(&["drift"]), &[("do", "check"), ("target", &as_target(id))], "small", "Check for drift"))
+            (parts::action(visit, &visit.at(&["drift"]), &[("do", "check"), ("target", &target_of(&[id]))], "small", "Check for drift"))
         }
     };
     Ok(html! {
@@ -175,7 +165,7 @@ fn pillar(visit: &Visit<'_>, id: &str) -> Result<Markup> {
     let (shown, pager) = parts::paged(visit, &leaves, 300);
     Ok(html! {
         (parts::search(visit, "Search the keys", "A key, such as db:port", parts::kept(visit, "tab")))
-        (parts::notes(&caveats))
+        (parts::notes(&trees::caveats(visit, &caveats)))
         div.card {
             @if leaves.is_empty() { (parts::empty(Icon::Key, "No pillar", "The trees give this minion no key that fits.")) }
             @else {
@@ -252,7 +242,7 @@ fn schedule(visit: &Visit<'_>, id: &str) -> Result<Markup> {
 fn undo(visit: &Visit<'_>, id: &str) -> Result<Markup> {
     let Some(runs) = ask(visit, id, "state.history", &Args::default())? else { return Ok(asking()) };
     let runs = Vec::from_iter(runs.to_vec().unwrap_or_default().iter().rev().filter_map(Value::as_dict).cloned());
-    let (veil, target) = (Veil::of(visit, id, View::NIL)?, as_target(id));
+    let (veil, target) = (Veil::of(visit, id, View::NIL)?, target_of(&[id]));
     let (shown, pager) = parts::paged(visit, &runs, 20);
     let text =
         |run: &Dict, key: &str| run.get(key).filter(Value::is_truthy).map(|own| own.to_string()).unwrap_or_default();

@@ -1,12 +1,12 @@
 //! One minion's result. For a state run: what changed or failed, and where is that written?
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use maud::{Markup, html};
 use natron_api::words;
 use natron_data::msgpack::View;
 use natron_data::{Dict, Result};
-use natron_insight::explain::{Sketch, Source, sketch};
+use natron_insight::explain::{Declared, Sketch, Source, sketch};
 
 use super::{job, jobs};
 use crate::results::{self, State, Verdict};
@@ -30,7 +30,8 @@ pub(crate) fn page(visit: &Visit<'_>, jid: &str, id: &str) -> Result<Page> {
         span { "By " (jobs::user(&job)) ", " (parts::began(jid)) }
         span { code { (jid) } }
     };
-    let (shown, arguments) = jobs::call(&job, &Veil::general(visit), 2000);
+    let veil = Veil::of(visit, id, load)?;
+    let (shown, arguments) = jobs::call(&job, &veil, 2000);
     let title = html! { (shown) " " code.faint { (arguments) } };
     let heading = parts::heading(Some(("The whole job", visit.at(&["jobs", jid]))), title, about, parts::reveal(visit));
     let name = format!("{shown} on {id}");
@@ -40,7 +41,6 @@ pub(crate) fn page(visit: &Visit<'_>, jid: &str, id: &str) -> Result<Page> {
         let body = html! { (heading) div.card.padded.title { (job::standing(own.state)) span { (own.reason) } } };
         return Ok(Page::live(name, body));
     };
-    let veil = Veil::of(visit, id, load)?;
     let body = match results::states(result.view()) {
         Some(all) => run(visit, id, load, &all, &veil),
         None => {
@@ -69,11 +69,33 @@ fn trace(visit: &Visit<'_>, id: &str, load: View<'_>) -> Option<Result<Sketch>> 
     visit.later(|| trees::explain(visit, id, &options, |configure, minion| sketch(configure, minion, &names)))
 }
 
+/// A template may give a state another ID here than on the minion. It is still known, if it is the only such state of
+/// its function in its SLS.
+fn with_tags_of(all: &[State<'_>], mut sketch: Sketch) -> Sketch {
+    let ran = HashSet::<&str>::from_iter(all.iter().map(|state| state.tag));
+    let declared = HashSet::<String>::from_iter(sketch.states.iter().map(|own| own.tag.clone()));
+    let mut strays = HashMap::<_, (Vec<&str>, Vec<&mut Declared>)>::new();
+    for state in all.iter().filter(|state| !declared.contains(state.tag)) {
+        let ([module, .., function], sls) = (state.parts(), state.report.text("__sls__").unwrap_or_default());
+        strays.entry((sls.to_owned(), format!("{module}.{function}"))).or_default().0.push(state.tag);
+    }
+    for own in sketch.states.iter_mut().filter(|own| !ran.contains(&*own.tag)) {
+        strays.entry((own.sls.clone(), own.function.clone())).or_default().1.push(own);
+    }
+    for (tags, mut states) in strays.into_values() {
+        if let ([tag], [own]) = (&tags[..], &mut states[..])
+            && own.source.iter().flat_map(|source| &source.lines).any(|line| line.contains("{{"))
+        {
+            own.tag = (*tag).to_owned();
+        }
+    }
+    sketch
+}
+
 fn run(visit: &Visit<'_>, id: &str, load: View<'_>, all: &[State<'_>], veil: &Veil) -> Markup {
-    let traced = trace(visit, id, load);
+    let traced = trace(visit, id, load).map(|traced| traced.map(|sketch| with_tags_of(all, sketch)));
     let sketch = traced.as_ref().and_then(|traced| traced.as_ref().ok());
-    let sources =
-        sketch.iter().flat_map(|own| &own.states).filter_map(|(tag, source)| Some((&**tag, source.as_ref()?)));
+    let sources = sketch.iter().flat_map(|own| &own.states).filter_map(|own| Some((&*own.tag, own.source.as_ref()?)));
     let sources = HashMap::<&str, &Source>::from_iter(sources);
 
     let mut order = Vec::from_iter(0..all.len());
@@ -111,7 +133,7 @@ fn run(visit: &Visit<'_>, id: &str, load: View<'_>, all: &[State<'_>], veil: &Ve
                 @match &traced {
                     None => (parts::loading("Reading the state tree…")),
                     Some(Err(problem)) => div.padded { (parts::problem(problem)) },
-                    Some(Ok(sketch)) => (requisites(all, sketch, veil, &links)),
+                    Some(Ok(sketch)) => (requisites(visit, all, sketch, veil, &links)),
                 }
             }))
         }
@@ -138,9 +160,9 @@ fn run(visit: &Visit<'_>, id: &str, load: View<'_>, all: &[State<'_>], veil: &Ve
     }
 }
 
-fn requisites(all: &[State<'_>], sketch: &Sketch, veil: &Veil, links: &[String]) -> Markup {
+fn requisites(visit: &Visit<'_>, all: &[State<'_>], sketch: &Sketch, veil: &Veil, links: &[String]) -> Markup {
     let places = HashMap::<&str, usize>::from_iter(all.iter().map(|state| state.tag).zip(0..));
-    let place = |declared: &usize| places.get(&*sketch.states[*declared].0).copied();
+    let place = |declared: &usize| places.get(&*sketch.states[*declared].tag).copied();
     let edges =
         sketch.requisites.iter().filter_map(|(from, to, requisite)| Some((place(from)?, place(to)?, *requisite)));
     let edges = Vec::from_iter(edges);
@@ -148,9 +170,8 @@ fn requisites(all: &[State<'_>], sketch: &Sketch, veil: &Veil, links: &[String])
         let (id, function) = states::label(state, veil);
         Node { id, function, tone: states::tone(state.verdict), url: url.clone() }
     };
-    let unknown =
-        all.len() - sketch.states.iter().filter(|(tag, _)| places.contains_key(&**tag)).count().min(all.len());
-    let mut notes = Vec::from_iter(sketch.caveats.iter().map(|caveat| veil.text(caveat)));
+    let unknown = all.len() - sketch.states.iter().filter(|own| places.contains_key(&*own.tag)).count().min(all.len());
+    let mut notes = Vec::from_iter(trees::caveats(visit, &sketch.caveats).iter().map(|caveat| veil.text(caveat)));
     notes.extend((unknown > 0).then(|| format!("The trees do not now give {} of this run.", count(unknown, "state"))));
     html! {
         @if !notes.is_empty() { div.padded { (parts::notes(&notes)) } }

@@ -27,7 +27,7 @@ pub(super) fn runner(visit: &Visit<'_>) -> Result<Runner> {
 }
 
 pub(super) fn subject(sls: &[String]) -> String {
-    if sls.is_empty() { "the highstate".to_owned() } else { sls.join(", ") }
+    if sls.is_empty() { "highstate".to_owned() } else { sls.join(", ") }
 }
 
 fn phase(rollout: &Rollout) -> Markup {

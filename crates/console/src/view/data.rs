@@ -60,7 +60,11 @@ impl Lines {
                     Some(diff) if key == "diff" && diff.contains("@@") => {
                         html! { div.whole { dt.hidden { "diff" } dd { (lines.diff(diff.lines().collect())) } } }
                     }
-                    _ => html! { div.nested[value.as_dict().is_some() && value.is_truthy()] { dt { (cut(&key.to_str())) } dd { (lines.value(&value)) } } },
+                    _ => {
+                        let is_long = value.to_vec().is_some_and(|items| items.len() > 8);
+                        let is_nested = is_long || value.as_dict().is_some_and(|inner| !inner.is_empty());
+                        html! { div.nested[is_nested] { dt { (cut(&key.to_str())) } dd { (lines.value(&value)) } } }
+                    }
                 });
                 html! { dl.data { (shown) } (rest) }
             }

@@ -136,10 +136,16 @@ pub(crate) fn prose(text: &str) -> Markup {
     html! { @for (place, part) in text.split('`').enumerate() { @if place % 2 == 1 { code { (part) } } @else { (part) } } }
 }
 
+/// The lines after a message's first quote a file, and point into it.
+fn message(text: &str) -> Markup {
+    let (first, rest) = text.split_once('\n').unwrap_or((text, ""));
+    html! { p { (prose(first)) } @if !rest.is_empty() { pre { (rest) } } }
+}
+
 pub(crate) fn problem(problem: &Diagnostic) -> Markup {
     html! {
         div.notice.bad role="alert" {
-            p.lines { (prose(problem.message())) }
+            (message(problem.message()))
             @if let Some(hint) = problem.advice() { p { (prose(hint)) } }
         }
     }
@@ -148,7 +154,7 @@ pub(crate) fn problem(problem: &Diagnostic) -> Markup {
 pub(crate) fn notes(notes: &[String]) -> Markup {
     html! {
         @if !notes.is_empty() {
-            div.notice.drifted { @for note in notes.iter().take(5) { p.lines { (prose(note)) } } }
+            div.notice.drifted { @for note in notes.iter().take(5) { (message(note)) } }
         }
     }
 }

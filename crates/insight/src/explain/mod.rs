@@ -10,7 +10,7 @@ use natron_data::{Diagnostic, Report, Result, error};
 
 pub use self::graph::{Notation, graph};
 pub use self::pillar::{Leaf, pillar, whole_pillar};
-pub use self::sketch::{Sketch, Source, sketch};
+pub use self::sketch::{Declared, Sketch, Source, sketch};
 pub use self::state::state;
 pub use self::targets::{target, top};
 use crate::job::Job;

@@ -10,11 +10,18 @@ const MAX_LINES: u32 = 16;
 
 /// Where a run's states are written, and what ties them together.
 pub struct Sketch {
-    /// Each under the tag that its result has. Tags are not masked.
-    pub states: Vec<(String, Option<Source>)>,
+    pub states: Vec<Declared>,
     /// The place of a state, the place of one that waits for it, and the requisite.
     pub requisites: Vec<(usize, usize, &'static str)>,
     pub caveats: Vec<String>,
+}
+
+pub struct Declared {
+    /// What its result is under. It is not masked.
+    pub tag: String,
+    pub sls: String,
+    pub function: String,
+    pub source: Option<Source>,
 }
 
 /// A declaration as it is written, before any template is rendered.
@@ -43,8 +50,14 @@ pub fn sketch(configure: Configure<'_>, minion: &Minion, names: &[String]) -> Re
     let (job, mut report) = (site.job(minion), Report::default());
     job.load_pillar(None, &mut report);
     let program = job.compile(super::state::render(&job, names, &mut report), &mut report).program;
+    let declared = |chunk: &Chunk| Declared {
+        tag: chunk.tag(),
+        sls: chunk.sls().unwrap_or_default().to_string(),
+        function: chunk.full_function(),
+        source: source(chunk),
+    };
     Ok(Sketch {
-        states: program.declared().iter().map(|chunk| (chunk.tag(), source(chunk))).collect(),
+        states: program.declared().iter().map(declared).collect(),
         requisites: program.dependencies().iter().map(|edge| (edge.needs, edge.state, edge.keyword)).collect(),
         caveats: caveats(&job, &report),
     })
