@@ -1,6 +1,5 @@
 //! What the console remembers from one request to the next. All but the drafts can be read again from the master.
 
-use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 
 use natron_config::MasterConfig;
@@ -9,7 +8,7 @@ use natron_master::store::{Reader, Trouble};
 use crate::catalog::Catalog;
 use crate::drafts::Drafts;
 use crate::folds::Folds;
-use crate::memo::Memo;
+use crate::memo::{Facts, Memo};
 
 /// A minion's last highstate.
 pub(crate) struct Highstate {
@@ -33,9 +32,9 @@ pub(crate) struct Memory {
     pub accepted: Memo<Vec<String>>,
     pub matched: Memo<Matched>,
     /// One grain of each minion.
-    pub grain: Memo<HashMap<String, String>>,
-    pub highstates: Memo<HashMap<String, Highstate>>,
-    pub troubles: Memo<Vec<(String, Vec<Trouble>)>>,
+    pub grain: Memo<Facts<Option<String>>>,
+    pub highstates: Memo<Facts<Highstate>>,
+    pub troubles: Memo<Facts<Vec<Trouble>>>,
     warmed: OnceLock<()>,
 }
 

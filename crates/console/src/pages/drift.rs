@@ -101,11 +101,7 @@ pub(crate) fn page(visit: &Visit<'_>) -> Result<Page> {
     if scope.is_empty() {
         return Err(forbidden("`state.apply` with `test=True`, on some minion"));
     }
-    let all = visit.memory.troubles.get("", &[visit.store.stamp_of(Fact::Troubles)?], || {
-        let mut all = Vec::new();
-        visit.store.each_fact(Fact::Troubles, |id, own| all.push((id.to_owned(), Trouble::unpack_all(own))))?;
-        Ok(all)
-    })?;
+    let all = visit.memory.troubles.facts("", &visit.store, Fact::Troubles, Trouble::unpack_all)?;
     let (_, span, range) =
         RANGES.into_iter().find(|(value, ..)| *value == visit.query.get("range")).unwrap_or(RANGES[1]);
     let (now, mut rows) = (clock::now(), BTreeMap::<_, Row<'_>>::new());
@@ -121,7 +117,7 @@ pub(crate) fn page(visit: &Visit<'_>) -> Result<Page> {
                 (rows.entry(key).or_default(), |own: &Trouble| (own.until.map(|until| -until), own.since));
             row.sample = row.sample.filter(|(_, own)| rank(own) <= rank(trouble)).or(Some((id, trouble)));
             if trouble.until.is_none() {
-                row.minions.push(id.clone());
+                row.minions.push(id.to_owned());
                 if wrong[kind].last() != Some(&id) {
                     wrong[kind].push(id);
                 }

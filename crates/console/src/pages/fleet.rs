@@ -1,7 +1,6 @@
 //! What needs attention?
 
-use std::collections::{BTreeMap, HashMap, HashSet};
-use std::sync::Arc;
+use std::collections::{BTreeMap, HashSet};
 
 use maud::{Markup, html};
 use natron_api::Args;
@@ -94,16 +93,6 @@ pub(super) fn grain(grains: View<'_>, path: &str) -> Option<String> {
     Some(format!("{:.80}", words.join(", "))).filter(|words| !words.is_empty())
 }
 
-fn grain_of_all(visit: &Visit<'_>, path: &str) -> Result<Arc<HashMap<String, String>>> {
-    visit.memory.grain.get(path, &[visit.store.stamp_of(Fact::Grains)?], || {
-        let mut all = HashMap::new();
-        visit
-            .store
-            .each_fact(Fact::Grains, |id, grains| all.extend(grain(grains, path).map(|own| (id.to_owned(), own))))?;
-        Ok(all)
-    })
-}
-
 pub(crate) fn page(visit: &Visit<'_>) -> Result<Page> {
     let (target, by) = (visit.query.get("q"), visit.query.get("by"));
     let spec = target_spec(if target.is_empty() { "*" } else { target });
@@ -113,11 +102,7 @@ pub(crate) fn page(visit: &Visit<'_>) -> Result<Page> {
     };
     let connected = connect(visit.config)?.presence()?;
     let drifted = HashSet::<String>::from_iter(visit.store.ids_with(Fact::Drift)?);
-    let highstates = visit.memory.highstates.get("", &[visit.store.stamp_of(Fact::Highstate)?], || {
-        let mut all = HashMap::new();
-        visit.store.each_fact(Fact::Highstate, |id, fact| _ = all.insert(id.to_owned(), highstate(fact)))?;
-        Ok(all)
-    })?;
+    let highstates = visit.memory.highstates.facts("", &visit.store, Fact::Highstate, highstate)?;
     let sees_keys = visit.may_call(Family::Wheel, "key.finger", &[]);
     let mut pending =
         if sees_keys { KeyDirectory::new(&visit.config.pki_dir).list(Status::Pending)? } else { Vec::new() };
@@ -223,10 +208,11 @@ fn nobody(visit: &Visit<'_>, is_whole: bool) -> Markup {
 
 /// `members` have the gravest first.
 fn map(visit: &Visit<'_>, members: &[Member<'_>], by: &str, with_grains: &Scope) -> Result<Markup> {
-    let values = if by.is_empty() { Arc::default() } else { grain_of_all(visit, by)? };
+    let read = || visit.memory.grain.facts(by, &visit.store, Fact::Grains, |grains| grain(grains, by));
+    let values = (!by.is_empty()).then(read).transpose()?;
     let mut groups = BTreeMap::<(u8, &str), Vec<&Member<'_>>>::new();
     for member in members {
-        let name = match values.get(member.id).filter(|_| with_grains.has(member.id)) {
+        let name = match values.as_ref().and_then(|all| all.get(member.id)?.as_ref()).filter(|_| with_grains.has(member.id)) {
             _ if by.is_empty() => (0, ""),
             _ if member.is_waiting() => (3, "Not accepted"),
             Some(value) => (0, value.as_str()),

@@ -97,17 +97,19 @@ impl Reader {
         self.rows("SELECT id FROM facts WHERE kind = ? ORDER BY id", [fact.name()], |row| row.get(0).ok())
     }
 
-    /// Shows `see` a kind of fact under each of its ids, in their order.
-    pub fn each_fact(&self, fact: Fact, mut see: impl FnMut(&str, View<'_>)) -> Result<()> {
+    /// Shows `see` each fact of a kind that is in a later row than this one, with its id and its row.
+    pub fn each_fact_after(&self, fact: Fact, first: i64, mut see: impl FnMut(&str, i64, View<'_>)) -> Result<()> {
         let read = |row: &Row<'_>| {
-            see(row.get_ref(0).ok()?.as_str().ok()?, self.vault.for_fact(fact).open_column(row, 1)?.view());
+            let value = self.vault.for_fact(fact).open_column(row, 2)?;
+            see(row.get_ref(0).ok()?.as_str().ok()?, row.get(1).ok()?, value.view());
             Some(())
         };
-        self.rows("SELECT id, value FROM facts WHERE kind = ? ORDER BY id", [fact.name()], read).map(drop)
+        let query = "SELECT id, rowid, value FROM facts WHERE kind = ? AND +rowid > ? ORDER BY id";
+        self.rows(query, params![fact.name(), first], read).map(drop)
     }
 
-    /// Differs once a fact of this kind has been written or forgotten, as each write makes a new row. Only the index is
-    /// read. A fact that is forgotten and is the very next to be written can go unnoticed.
+    /// The sum of the rows of a kind of fact. Each write makes a new row, so it differs once one is written or forgotten,
+    /// unless the newest row of all is forgotten and then written again. Only the index is read.
     pub fn stamp_of(&self, fact: Fact) -> Result<i64> {
         let query = "SELECT ifnull(sum(rowid), 0) FROM facts WHERE kind = ?";
         Ok(self.rows(query, [fact.name()], |row| row.get(0).ok())?.pop().unwrap_or(0))
