@@ -172,20 +172,24 @@ document.addEventListener("submit", ({ target, submitter }) => {
   submitter?.setAttribute("aria-busy", "true");
 });
 
-/** The minion that a cell of the map stands for. */
-function minionAt(cell) {
-  const run = cell.closest("[data-ids]");
-  return run && cell !== run ? run.dataset.ids.split("/")[[...run.children].indexOf(cell)] : null;
+/** The minion whose cell of the map the pointer is on. */
+function minionAt({ target, offsetX }) {
+  const run = target.closest("[data-ids]");
+  if (!run || target === run) return null;
+  const size = (element) => (element.matches("b") ? 10 : 1);
+  let place = Math.min(Math.floor((Math.max(offsetX, 0) / target.offsetWidth) * size(target)), size(target) - 1);
+  for (let other = target.previousElementSibling; other; other = other.previousElementSibling) place += size(other);
+  return run.dataset.ids.split("/")[place];
 }
 
-document.addEventListener("mouseover", ({ target }) => {
-  const id = minionAt(target);
-  if (id) target.title = id;
+document.addEventListener("mousemove", (event) => {
+  const id = minionAt(event);
+  if (id) event.target.title = id;
 });
 
 document.addEventListener("click", (event) => {
   const { target } = event;
-  const id = minionAt(target);
+  const id = minionAt(event);
   if (id) {
     event.preventDefault();
     location.assign(`${target.closest("[data-minions]").dataset.minions}/${encodeURIComponent(id)}`);

@@ -62,14 +62,21 @@ impl<T> Facts<T> {
 
     fn with_later(mut self, store: &Reader, fact: Fact, read: &impl Fn(View<'_>) -> T) -> Result<Self> {
         let last = self.rows().max().unwrap_or(0);
-        store.each_fact_after(fact, last, |id, row, value| _ = self.0.insert(id.into(), (row, Arc::new(read(value)))))?;
+        store
+            .each_fact_after(fact, last, |id, row, value| _ = self.0.insert(id.into(), (row, Arc::new(read(value)))))?;
         Ok(self)
     }
 }
 
 impl<T> Memo<Facts<T>> {
     /// Some minion's fact is always new in a large fleet, so only those that are new are read, unless some have gone.
-    pub fn facts(&self, question: &str, store: &Reader, fact: Fact, read: impl Fn(View<'_>) -> T) -> Result<Arc<Facts<T>>> {
+    pub fn facts(
+        &self,
+        question: &str,
+        store: &Reader,
+        fact: Fact,
+        read: impl Fn(View<'_>) -> T,
+    ) -> Result<Arc<Facts<T>>> {
         store.at_once(|| {
             let stamp = store.stamp_of(fact)?;
             self.get(question, &[stamp], || {

@@ -28,8 +28,8 @@ struct Masks {
 pub(crate) struct Veil(Option<Masks>);
 
 fn is_secret_name(name: &str) -> bool {
-    // Such as `saltversion`.
-    sounds_secret(name.strip_prefix("salt").filter(|rest| !rest.is_empty()).unwrap_or(name))
+    // A path names no value, and `saltversion` is no salt.
+    !name.starts_with('/') && sounds_secret(name.strip_prefix("salt").filter(|rest| !rest.is_empty()).unwrap_or(name))
 }
 
 impl Veil {

@@ -1,2 +1,2 @@
 # The web minions are never sent this.
-admin_password: example
+admin_password: not-a-real-one

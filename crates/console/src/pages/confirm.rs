@@ -18,6 +18,9 @@ use crate::view::{Answer, Page};
 use crate::visit::{Visit, connect, list_of, not_found};
 use crate::{audit, command_line, lock};
 
+/// Each minion is sent the whole target, so a longer list of them is too costly.
+pub(super) const LONGEST_LIST: usize = 500;
+
 pub(super) fn propose(visit: &Visit<'_>, draft: Draft) -> Result<Answer> {
     if let Deed::Call { function, arguments, .. } = &draft.deed {
         visit.require(Family::Runner, function, &arguments.view().value()?.to_vec().unwrap_or_default())?;
@@ -29,10 +32,11 @@ pub(super) fn call(function: &'static str, args: &Args, is_slow: bool) -> Result
     Ok(Deed::Call { function, arguments: Packed::from_value(&JobSpec::arguments(args))?, is_slow })
 }
 
-/// A job for the user's minions that its target means now. One that matches only later does not get it.
+/// A job for the user's minions that its target and its `only`, which is sorted, mean now. One that matches only later does not get it.
 pub(super) fn job(visit: &Visit<'_>, spec: JobSpec, back: String) -> Result<Draft> {
     visit.require_client("local")?;
-    let minions = visit.select(&spec.target_spec)?.minions;
+    let mut minions = visit.select(&spec.target_spec)?.minions;
+    minions.retain(|id| spec.only.as_ref().is_none_or(|only| only.binary_search(id).is_ok()));
     if minions.is_empty() {
         bail!("No minion matches the target.");
     }
@@ -46,7 +50,8 @@ pub(super) fn job(visit: &Visit<'_>, spec: JobSpec, back: String) -> Result<Draf
     let is_narrowed = visit.matched(&spec.target_spec, Asker::Operator)?.minions != minions;
     let target = if is_narrowed { list_of(&minions) } else { spec.target_spec.clone() };
     let command = command_line::salt(&target, &function, &Veil::general(visit).arguments(&function, &arguments));
-    let job = JobSpec { user: Some(visit.user.name.clone()), only: Some(minions.clone()), target_spec: target, ..spec };
+    let target_spec = if minions.len() > LONGEST_LIST { spec.target_spec.clone() } else { target };
+    let job = JobSpec { user: Some(visit.user.name.clone()), only: Some(minions.clone()), target_spec, ..spec };
 
     let args = command_line::unpack(&arguments);
     let has_preview = command_line::declaration(&function).is_some_and(|own| own.has_preview());

@@ -8,6 +8,7 @@ use natron_data::msgpack::{Packed, View};
 use natron_data::{Result, bail, posix};
 use natron_ipc::clock::{self, Micros};
 use natron_ipc::{Family, JobSpec};
+use natron_master::select::Asker;
 use natron_master::store::{Fact, Trouble};
 
 use super::confirm;
@@ -188,13 +189,17 @@ pub(crate) fn page(visit: &Visit<'_>) -> Result<Page> {
 
 /// Looks at the user's minions that a target means. With `fix`, it asks whether to repair those that have drifted.
 pub(crate) fn check(visit: &Visit<'_>, fix: bool) -> Result<Answer> {
-    let mut minions = visit.select(&target_spec(visit.form.get("target")))?.minions;
+    let spec = target_spec(visit.form.get("target"));
+    let mut minions = visit.select(&spec)?.minions;
     let (scope, drifted) = (visit.troubles_scope(), visit.store.ids_with(Fact::Drift)?);
     minions.retain(|id| scope.has(id) && (!fix || drifted.binary_search(id).is_ok()));
     if minions.is_empty() {
         bail!("There is no minion to {}.", if fix { "repair" } else { "check" });
     }
-    let args = Args::of([minions.clone()]).with("tgt_type", "list");
+    let args = match !fix && visit.matched(&spec, Asker::Operator)?.minions == minions {
+        true => Args::of([spec.tgt.view().value()?]).with("tgt_type", &spec.tgt_type),
+        false => Args::of([minions.clone()]).with("tgt_type", "list"),
+    };
     if !fix {
         let arguments = Packed::from_value(&JobSpec::arguments(&args))?;
         let report = confirm::run(visit, Family::Runner, "drift.check", &arguments, false)?;

@@ -20,6 +20,9 @@ use crate::visit::{Visit, connect, target_of, target_spec};
 const MOST_TILES: usize = 120;
 /// Past so many groups, the smallest are put together.
 const MOST_GROUPS: usize = 120;
+/// Past so many minions, the cells are small, and an element draws a strip of them.
+const MOST_SINGLE_CELLS: usize = 2000;
+const STRIP: usize = 10;
 const ROWS: usize = 50;
 
 /// Each filter: its value in the query, its name, and what it means. The gravest comes first.
@@ -212,12 +215,13 @@ fn map(visit: &Visit<'_>, members: &[Member<'_>], by: &str, with_grains: &Scope)
     let values = (!by.is_empty()).then(read).transpose()?;
     let mut groups = BTreeMap::<(u8, &str), Vec<&Member<'_>>>::new();
     for member in members {
-        let name = match values.as_ref().and_then(|all| all.get(member.id)?.as_ref()).filter(|_| with_grains.has(member.id)) {
-            _ if by.is_empty() => (0, ""),
-            _ if member.is_waiting() => (3, "Not accepted"),
-            Some(value) => (0, value.as_str()),
-            None => (2, "No value"),
-        };
+        let name =
+            match values.as_ref().and_then(|all| all.get(member.id)?.as_ref()).filter(|_| with_grains.has(member.id)) {
+                _ if by.is_empty() => (0, ""),
+                _ if member.is_waiting() => (3, "Not accepted"),
+                Some(value) => (0, value.as_str()),
+                None => (2, "No value"),
+            };
         groups.entry(name).or_default().push(member);
     }
     let mut groups = Vec::from_iter(groups);
@@ -228,12 +232,13 @@ fn map(visit: &Visit<'_>, members: &[Member<'_>], by: &str, with_grains: &Scope)
         groups.push(((1, "Other values"), rest));
     }
     groups.sort_by_key(|((rank, name), _)| (*rank, name.parse::<i64>().ok(), *name));
+    let is_dense = members.len() > MOST_SINGLE_CELLS;
     Ok(html! {
-        div.map.few[groups.len() <= 4].dense[members.len() > 2000] data-minions=(visit.at(&["minions"])) {
+        div.map.few[groups.len() <= 4].many[groups.len() > 12 && members.len() > MOST_TILES].dense[is_dense] data-minions=(visit.at(&["minions"])) {
             @for ((_, name), group) in &groups {
                 div.group {
                     @if !name.is_empty() { h3 { span { (name) } span.faint { (number(group.len())) } } }
-                    @if members.len() <= MOST_TILES { (tiles(visit, group)) } @else { (cells(visit, group)) }
+                    @if members.len() <= MOST_TILES { (tiles(visit, group)) } @else { (cells(visit, group, is_dense)) }
                 }
             }
         }
@@ -252,7 +257,7 @@ fn tiles(visit: &Visit<'_>, members: &[&Member<'_>]) -> Markup {
 }
 
 /// A cell for each minion. One link stands for all of a status, and the script tells which cell was meant.
-fn cells(visit: &Visit<'_>, members: &[&Member<'_>]) -> Markup {
+fn cells(visit: &Visit<'_>, members: &[&Member<'_>], is_dense: bool) -> Markup {
     html! {
         div.cells {
             @for run in members.chunk_by(|a, b| a.standing.gravest() == b.standing.gravest()) {
@@ -260,7 +265,9 @@ fn cells(visit: &Visit<'_>, members: &[&Member<'_>]) -> Markup {
                 @let ids = (!run[0].is_waiting()).then(|| Vec::from_iter(run.iter().map(|own| own.id)).join("/"));
                 a.(tone.class()) href=(visit.here(&[("status", value)])) data-ids=[ids]
                     aria-label={ (number(run.len())) " " (value) } {
-                    @for _ in run { i {} }
+                    @let strips = if is_dense { run.len() / STRIP } else { 0 };
+                    @for _ in 0..strips { b {} }
+                    @for _ in strips * STRIP..run.len() { i {} }
                 }
             }
         }

@@ -6,7 +6,7 @@ use maud::{Markup, html};
 use natron_api::Args;
 use natron_data::msgpack::{Map, Packed};
 use natron_data::{Result, bail};
-use natron_ipc::{BATCH, JobSpec, JobState, syndic_of};
+use natron_ipc::{BATCH, JobSpec, JobState, TargetSpec, syndic_of};
 use natron_master::store::StoredJob;
 
 use super::{confirm, jobs};
@@ -222,7 +222,8 @@ pub(crate) fn again(visit: &Visit<'_>, jid: &str, for_real: bool) -> Result<Answ
     let is_unlucky =
         |state: JobState| !for_real && matches!(state, JobState::Expired | JobState::Lost | JobState::Done);
     let others = overview.others.into_iter().filter(|((state, _), _)| is_unlucky(*state));
-    let ids = Vec::from_iter(groups.flat_map(|(_, ids)| ids).chain(others.flat_map(|(_, ids)| ids)));
+    let mut ids = Vec::from_iter(groups.flat_map(|(_, ids)| ids).chain(others.flat_map(|(_, ids)| ids)));
+    ids.sort();
 
     let load = job.load.view();
     let mut arg = load.field("arg").to_packed();
@@ -233,7 +234,8 @@ pub(crate) fn again(visit: &Visit<'_>, jid: &str, for_real: bool) -> Result<Answ
     }
     let carried = CARRIED.into_iter().filter_map(|name| Some((name, load.get(name).filter(|own| own.is_truthy())?)));
     let (fun, extra) = (load.field("fun").to_packed(), Map::from_iter(carried).finish());
-    let spec = JobSpec { fun, arg, extra, ..JobSpec::ping_of(list_of(&ids)) };
+    let target = if ids.len() > confirm::LONGEST_LIST { TargetSpec::read(load) } else { list_of(&ids) };
+    let spec = JobSpec { fun, arg, extra, only: Some(ids), ..JobSpec::ping_of(target) };
     let mut draft = confirm::job(visit, spec, visit.at(&["jobs", jid]))?;
     if let (true, Deed::Job { preview, .. }) = (for_real, &mut draft.deed) {
         *preview = None;

@@ -77,7 +77,7 @@ pub(crate) fn list(visit: &Visit<'_>) -> Result<Page> {
         let plan = archive.plan(id)?;
         Ok(html! {
             tr {
-                td.main { a href=(visit.at(&["plans", id])) { (rollouts::subject(&plan.proposal.sls)) } " on " code { (target(&plan)) } }
+                td.main { a href=(visit.at(&["plans", id])) { (rollouts::subject(&plan.proposal.sls)) " on " (target(&plan)) } }
                 td { (parts::counts(&shares(&plan))) }
                 td.wide { (plan.user) }
                 td.when { (parts::began(id)) }

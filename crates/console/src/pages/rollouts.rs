@@ -48,6 +48,13 @@ fn phase(rollout: &Rollout) -> Markup {
     parts::badge(tone, word)
 }
 
+fn progress(rollout: &Rollout) -> String {
+    match rollout.wave {
+        0 => "No wave has begun".to_owned(),
+        wave => format!("Wave {wave} of {}", rollout.wave_count),
+    }
+}
+
 fn standing(member: &Member) -> (Tone, &'static str) {
     match member.standing {
         _ if member.is_lost => (Tone::Bad, "out of its reach"),
@@ -76,11 +83,12 @@ pub(super) fn row(visit: &Visit<'_>, rollout: &Rollout) -> Markup {
     html! {
         tr {
             td.main {
-                a href=(visit.at(&["rollouts", &rollout.id])) { (subject(&rollout.sls)) }
-                " on " (count(shares.iter().map(|own| own.1).sum(), "minion"))
+                a href=(visit.at(&["rollouts", &rollout.id])) {
+                    (subject(&rollout.sls)) " on " (count(shares.iter().map(|own| own.1).sum(), "minion"))
+                }
             }
             td { (phase(rollout)) }
-            td.wide.meter { (parts::bar(&shares)) span.faint { "Wave " (rollout.wave) " of " (rollout.wave_count) } }
+            td.wide.meter { (parts::bar(&shares)) span.faint { (progress(rollout)) } }
             td.wide { (rollout.user) }
             td.when { (parts::began(&rollout.id)) }
         }
@@ -125,9 +133,9 @@ pub(crate) fn page(visit: &Visit<'_>, id: &str) -> Result<Page> {
     let title = format!("Rollout: {}", subject(&rollout.sls));
     let body = html! {
         (parts::heading(Some(("Plans and rollouts", visit.at(&["plans"]))), &title, about, actions))
-        @if !rollout.reason.is_empty() { p.notice.bad.lines { (rollout.reason) } }
+        @if !rollout.reason.is_empty() { p.notice.bad.lines { "Why it stopped: " (rollout.reason) } }
         div.card.padded.progress {
-            div.title { strong role="status" { "Wave " (rollout.wave) " of " (rollout.wave_count) } span.end { (parts::counts(&all)) } }
+            div.title { strong role="status" { (progress(&rollout)) } span.end { (parts::counts(&all)) } }
             (parts::bar(&all))
         }
         (parts::card("Waves", html! {}, html! {

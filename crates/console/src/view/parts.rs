@@ -137,7 +137,7 @@ pub(crate) fn prose(text: &str) -> Markup {
 }
 
 /// The lines after a message's first quote a file, and point into it.
-fn message(text: &str) -> Markup {
+pub(crate) fn message(text: &str) -> Markup {
     let (first, rest) = text.split_once('\n').unwrap_or((text, ""));
     html! { p { (prose(first)) } @if !rest.is_empty() { pre { (rest) } } }
 }

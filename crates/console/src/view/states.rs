@@ -54,7 +54,7 @@ pub(crate) fn state(state: &State<'_>, veil: &Veil, source: Option<&Source>, lin
         @if name != id { p.faint.lines { code { (format!("{:.400}", veil.name(module, short, name))) } } }
         @match comment.as_str() {
             Some("") => {},
-            Some(comment) => p.lines { (format!("{comment:.4000}")) },
+            Some(comment) => (parts::message(&format!("{comment:.4000}"))),
             None => (lines.value(&comment)),
         }
         (parts::notes(&warnings))
