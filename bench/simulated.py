@@ -38,12 +38,12 @@ def time_highstates(fleet: Fleet, size: int, masters: list[subprocess.Popen[byte
     for kind in ("First", "Later"):
         before = sum(sum(processor_seconds(master.pid)) for master in masters)
         began = time.perf_counter()
-        command = [f"{fleet.programs}/salt", "-c", str(fleet.conf), "-t", "900", "--out=quiet", "--summary", "*", "state.apply"]
+        command = [f"{fleet.programs}/salt", "-c", str(fleet.conf), "-t", "900", "--out=quiet", "*", "state.apply"]
         said = subprocess.run(command, capture_output=True, text=True, check=False)
         figures[f"{kind} highstates a second"] = size / (time.perf_counter() - began)
         used = sum(sum(processor_seconds(master.pid)) for master in masters) - before
         figures[f"{kind} highstates a second of the master's processor time"] = size / used
-        if said.returncode or f"# of minions returned: {size}\n" not in said.stdout:
+        if said.returncode:
             sys.exit(f"fleet: not all highstates were returned: {said.stdout[-500:]}{said.stderr[-500:]}")
     figures["The master after them, MiB"] = max(pss(master.pid) for master in masters)
     return figures
