@@ -71,8 +71,10 @@ pub struct Watch<'a> {
     pub as_json: bool,
 }
 
+type Print<'a> = &'a dyn Fn(&str) -> Result<()>;
+
 impl Watch<'_> {
-    pub fn run(&self, listener: &mut dyn Listener, print: Option<&dyn Fn(&str) -> Result<()>>) -> Result<()> {
+    pub fn run(&self, listener: &mut dyn Listener, print: Option<Print<'_>>) -> Result<()> {
         let (indent, sort_keys) = (self.pretty.then_some(4), self.pretty);
         let options = json::DumpOptions { indent, sort_keys, repr_others: true, ..Default::default() };
         let mut seen = 0;

@@ -123,9 +123,8 @@ impl Master {
         };
         let (last, mut first): (Vec<_>, Vec<_>) =
             report.field("states").items().filter_map(standing).partition(|it| it.id == own && !it.state.is_open());
-        if results.is_empty() && first.is_empty() && last.is_empty() {
-            return Ok(());
-        } else if !self.store.has_target(jid, &own)? && !self.adopt_job(&own, report).await? {
+        let is_empty = results.is_empty() && first.is_empty() && last.is_empty();
+        if is_empty || !(self.store.has_target(jid, &own)? || self.adopt_job(&own, report).await?) {
             return Ok(());
         }
         first.extend(results.iter().map(|(id, _)| Standing {
