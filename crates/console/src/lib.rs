@@ -1,7 +1,7 @@
 //! The web console: pages that are rendered here, and served by the API's server.
 //!
-//! It reads the master's store and keys as a runner does, and shows a user only what their grants cover. Whatever changes
-//! something goes to the master on a connection that is signed in as that user, so the master allows or refuses it.
+//! It reads the master's store and keys as a runner does, and shows a user only what their grants cover. Jobs and
+//! calls go to the master on a connection that is signed in as that user, so the master allows or refuses them.
 
 #![forbid(unsafe_code)]
 

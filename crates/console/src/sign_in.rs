@@ -133,7 +133,10 @@ impl Entrance {
             h1 { "Sign in" }
             @if !why.is_empty() { p.notice.bad role="alert" { (why) } }
             @if let Self::Link(_) = self {
-                p { "This console is opened with a link that works once. For a new one, run " code { "natron console" } " again." }
+                p {
+                    "This console is opened with a link that works once. For a new one, run " code { "natron console" }
+                    " again."
+                }
             } @else if backends.is_empty() {
                 p { "Nobody can sign in, as the master has no " code { "external_auth" } "." }
             } @else {
@@ -141,8 +144,8 @@ impl Entrance {
                     input type="hidden" name="next" value=(next);
                     label.field {
                         span { "User name" }
-                        input name="username" value=(form.exact("username")) autocomplete="username" autocapitalize="none"
-                            required autofocus;
+                        input name="username" value=(form.exact("username")) autocomplete="username"
+                            autocapitalize="none" required autofocus;
                     }
                     label.field {
                         span { "Password" }

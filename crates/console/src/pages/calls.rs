@@ -28,7 +28,10 @@ struct Drift {
 pub(crate) fn page(visit: &Visit<'_>, jid: &str) -> Result<Answer> {
     let began = clock::time_of(jid).ok_or_else(|| not_found("There is no such call."))?;
     if visit.store.job(jid)?.is_none() && clock::now() - began < PATIENCE {
-        let about = html! { span { "Started " (parts::ago(began)) } a href=(visit.url(&["jobs"], &[("show", "running")])) { "See who is waited for" } };
+        let about = html! {
+            span { "Started " (parts::ago(began)) }
+            a href=(visit.url(&["jobs"], &[("show", "running")])) { "See who is waited for" }
+        };
         let body = html! {
             (parts::heading(None, "Asking the minions", about, html! {}))
             div.card { (parts::loading("This page moves on when the last has answered.")) }
@@ -60,7 +63,9 @@ fn drift(visit: &Visit<'_>, jid: &str, Drift { mut groups, left_out }: Drift) ->
         @for group in shown {
             section.card {
                 header { h2 { (count(group.minions.len(), "minion")) } (parts::minions(visit, &group.minions)) }
-                @for failure in group.error.iter().chain(&group.answer.failures) { div.state { p.notice.bad.lines { (failure) } } }
+                @for failure in group.error.iter().chain(&group.answer.failures) {
+                    div.state { p.notice.bad.lines { (failure) } }
+                }
                 @for difference in &group.answer.differences {
                     @let word = match difference.cause {
                         Cause::Machine if difference.is_repaired => (Tone::Good, "Repaired"),
@@ -70,7 +75,9 @@ fn drift(visit: &Visit<'_>, jid: &str, Drift { mut groups, left_out }: Drift) ->
                     };
                     (states::finding(&difference.finding, Some(word), &difference.note, &mut lines))
                 }
-                @for reaction in &group.answer.reactions { (states::finding(reaction, Some((Tone::Changed, "Reacted")), "", &mut lines)) }
+                @for reaction in &group.answer.reactions {
+                    (states::finding(reaction, Some((Tone::Changed, "Reacted")), "", &mut lines))
+                }
             }
         }
         (pager)

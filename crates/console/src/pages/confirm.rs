@@ -32,7 +32,8 @@ pub(super) fn call(function: &'static str, args: &Args, is_slow: bool) -> Result
     Ok(Deed::Call { function, arguments: Packed::from_value(&JobSpec::arguments(args))?, is_slow })
 }
 
-/// A job for the user's minions that its target and its `only`, which is sorted, mean now. One that matches only later does not get it.
+/// A job for the user's minions that its target and its `only`, which is sorted, mean now. One that matches only later
+/// does not get it.
 pub(super) fn job(visit: &Visit<'_>, spec: JobSpec, back: String) -> Result<Draft> {
     visit.require_client("local")?;
     let mut minions = visit.select(&spec.target_spec)?.minions;
@@ -115,11 +116,23 @@ pub(crate) fn page(visit: &Visit<'_>, id: &str) -> Result<Page> {
                         a.button href=(draft.back) data-back { "Cancel" }
                         @if has_preview {
                             (parts::action(visit, &here, &[("do", "go")], "", "Run with no preview"))
-                            (parts::action(visit, &here, &[("do", "preview")], "primary", format!("Preview on {minions}")))
+                            (parts::action(
+                                visit,
+                                &here,
+                                &[("do", "preview")],
+                                "primary",
+                                format!("Preview on {minions}"),
+                            ))
                         } @else if let Deed::Key { .. } = draft.deed {
                             (parts::action(visit, &here, &[("do", "go")], class, format!("{} the key", draft.verb)))
                         } @else {
-                            (parts::action(visit, &here, &[("do", "go")], class, format!("{} on {minions}", draft.verb)))
+                            (parts::action(
+                                visit,
+                                &here,
+                                &[("do", "go")],
+                                class,
+                                format!("{} on {minions}", draft.verb),
+                            ))
                         }
                     }
                 }

@@ -54,7 +54,9 @@ impl Series {
                 aria-label={ "Minions over time, with a peak of " (self.peak()) } {
                 @for (slot, value) in self.0.into_iter().enumerate().filter(|(_, value)| *value > 0) {
                     @let height = (value * 100 / peak).max(3);
-                    rect.(tone.class()) x=(slot * 10 + 1) y=(100 - height) width="8" height=(height) { title { (count(value, "minion")) } }
+                    rect.(tone.class()) x=(slot * 10 + 1) y=(100 - height) width="8" height=(height) {
+                        title { (count(value, "minion")) }
+                    }
                 }
             }
         }
@@ -144,7 +146,10 @@ pub(crate) fn page(visit: &Visit<'_>) -> Result<Page> {
                 }
                 td { (kind(trouble.is_drift, trouble.until.is_none())) }
                 td.wide { (number(row.minions.len())) }
-                td.when.wide { @if let Some(until) = trouble.until { "ended " (parts::ago(until)) } @else { (parts::ago(trouble.since)) } }
+                td.when.wide {
+                    @if let Some(until) = trouble.until { "ended " (parts::ago(until)) }
+                    @else { (parts::ago(trouble.since)) }
+                }
                 td.wide { (row.series.chart("spark", if trouble.is_drift { Tone::Drifted } else { Tone::Bad })) }
             }
         })
@@ -152,14 +157,31 @@ pub(crate) fn page(visit: &Visit<'_>) -> Result<Page> {
     let table = shown.iter().map(row).collect::<Result<Vec<_>>>()?;
     let actions = html! {
         @if visit.may("drift.check") {
-            (parts::action(visit, &visit.at(&["drift"]), &[("do", "check"), ("target", "*")], "", "Check for drift now"))
+            (parts::action(
+                visit,
+                &visit.at(&["drift"]),
+                &[("do", "check"), ("target", "*")],
+                "",
+                "Check for drift now",
+            ))
             @if !wrong[1].is_empty() {
-                (parts::action(visit, &visit.at(&["drift"]), &[("do", "fix"), ("target", "*")], "primary", "Repair the drift…"))
+                (parts::action(
+                    visit,
+                    &visit.at(&["drift"]),
+                    &[("do", "fix"), ("target", "*")],
+                    "primary",
+                    "Repair the drift…",
+                ))
             }
         }
     };
     let body = html! {
-        (parts::heading(None, "Drift and failures", html! { "States that fail in a highstate, or whose work was changed on the machine" }, actions))
+        (parts::heading(
+            None,
+            "Drift and failures",
+            html! { "States that fail in a highstate, or whose work was changed on the machine" },
+            actions,
+        ))
         (parts::tabs(visit, "range", &RANGES.map(|(value, name, _)| (value, name))))
         div.pair {
             @for (place, (tone, name)) in [(Tone::Bad, "failing"), (Tone::Drifted, "drifted")].into_iter().enumerate() {
@@ -177,9 +199,16 @@ pub(crate) fn page(visit: &Visit<'_>) -> Result<Page> {
         }
         div.card {
             @if table.is_empty() {
-                (parts::empty(Icon::Tick, "Nothing is wrong", "No state has failed or drifted in this time. A minion tells of drift by itself with `drift: report`."))
+                (parts::empty(
+                    Icon::Tick,
+                    "Nothing is wrong",
+                    "No state has failed or drifted in this time. With `drift: report`, minions tell of drift unasked.",
+                ))
             } @else {
-                (parts::table(&["State", "What", "~Minions", "~Since", "~Over time"], html! { @for row in table { (row) } }))
+                (parts::table(
+                    &["State", "What", "~Minions", "~Since", "~Over time"],
+                    html! { @for row in table { (row) } },
+                ))
             }
             (pager)
         }

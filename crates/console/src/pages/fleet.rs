@@ -96,6 +96,10 @@ pub(super) fn grain(grains: View<'_>, path: &str) -> Option<String> {
     Some(format!("{:.80}", words.join(", "))).filter(|words| !words.is_empty())
 }
 
+fn system(grains: View<'_>) -> Option<String> {
+    grain(grains, "osfinger").or_else(|| grain(grains, "os"))
+}
+
 pub(crate) fn page(visit: &Visit<'_>) -> Result<Page> {
     let (target, by) = (visit.query.get("q"), visit.query.get("by"));
     let spec = target_spec(if target.is_empty() { "*" } else { target });
@@ -131,7 +135,7 @@ pub(crate) fn page(visit: &Visit<'_>) -> Result<Page> {
                 td.main { a href=(member.url(visit)) { (member.id) } }
                 td { (member.standing.badges()) }
                 td.wide { @if !member.is_waiting() { (last_run(visit, member.id, highstates.get(member.id))) } }
-                td.wide { (grains.as_ref().and_then(|own| grain(own.view(), "osfinger").or_else(|| grain(own.view(), "os"))).unwrap_or_default()) }
+                td.wide { (grains.as_ref().and_then(|own| system(own.view())).unwrap_or_default()) }
                 td.wide.faint { (connected.get(member.id).filter(|_| grains.is_some()).map_or("", String::as_str)) }
             }
         }
@@ -157,9 +161,14 @@ pub(crate) fn page(visit: &Visit<'_>) -> Result<Page> {
     let grouping = html! {
         (parts::kept(visit, "status"))
         @if !with_grains.is_empty() {
-            label.inline { span { "Group by" } input name="by" value=(by) list="grains" placeholder="a grain" size="12" data-submit; }
+            label.inline {
+                span { "Group by" }
+                input name="by" value=(by) list="grains" placeholder="a grain" size="12" data-submit;
+            }
             datalist #grains {
-                @for name in sample.view().entries().filter_map(|(name, _)| name.as_str()).take(300) { option value=(name) {} }
+                @for name in sample.view().entries().filter_map(|(name, _)| name.as_str()).take(300) {
+                    option value=(name) {}
+                }
             }
         }
     };
@@ -169,7 +178,8 @@ pub(crate) fn page(visit: &Visit<'_>) -> Result<Page> {
             @for (place, (tone, value, name, meaning)) in FILTERS.into_iter().enumerate() {
                 @let is_on = filter == Some(place);
                 @if value != "waiting" || sees_keys {
-                    a.stat.(tone.class()).none[counts[place] == 0] href=(visit.here(&[("status", if is_on { "" } else { value })]))
+                    a.stat.(tone.class()).none[counts[place] == 0]
+                        href=(visit.here(&[("status", if is_on { "" } else { value })]))
                         aria-current=[is_on.then_some("true")] {
                         span.name { (tone.icon()) (name) }
                         strong { (number(counts[place])) }
@@ -185,7 +195,11 @@ pub(crate) fn page(visit: &Visit<'_>) -> Result<Page> {
         } @else if members.is_empty() {
             div.card { (nobody(visit, target.is_empty() && filter.is_none())) }
         } @else {
-            (parts::card("Map", html! {}, map(visit, &members, if with_grains.is_empty() { "" } else { by }, &with_grains)?))
+            (parts::card(
+                "Map",
+                html! {},
+                map(visit, &members, if with_grains.is_empty() { "" } else { by }, &with_grains)?,
+            ))
             (parts::card("Minions", html! { span.faint { "Those that need attention come first" } }, html! {
                 (parts::table(&["Minion", "Status", "~Last highstate", "~System", "~Address"], rows))
                 (pager)
@@ -234,7 +248,8 @@ fn map(visit: &Visit<'_>, members: &[Member<'_>], by: &str, with_grains: &Scope)
     groups.sort_by_key(|((rank, name), _)| (*rank, name.parse::<i64>().ok(), *name));
     let is_dense = members.len() > MOST_SINGLE_CELLS;
     Ok(html! {
-        div.map.few[groups.len() <= 4].many[groups.len() > 12 && members.len() > MOST_TILES].dense[is_dense] data-minions=(visit.at(&["minions"])) {
+        div.map.few[groups.len() <= 4].many[groups.len() > 12 && members.len() > MOST_TILES].dense[is_dense]
+            data-minions=(visit.at(&["minions"])) {
             @for ((_, name), group) in &groups {
                 div.group {
                     @if !name.is_empty() { h3 { span { (name) } span.faint { (number(group.len())) } } }
@@ -250,7 +265,9 @@ fn tiles(visit: &Visit<'_>, members: &[&Member<'_>]) -> Markup {
         div.tiles {
             @for member in members {
                 @let (tone, _, name, _) = FILTERS[member.standing.gravest()];
-                a.(tone.class()) href=(member.url(visit)) title=(name) { (tone.icon()) (member.id) span.hidden { ", " (name) } }
+                a.(tone.class()) href=(member.url(visit)) title=(name) {
+                    (tone.icon()) (member.id) span.hidden { ", " (name) }
+                }
             }
         }
     }

@@ -125,12 +125,19 @@ pub(crate) fn page(visit: &Visit<'_>, jid: &str) -> Result<Page> {
         @if let Some(first) = batch_of(&job) { a href=(visit.at(&["jobs", first])) { "Part of a batch" } }
     };
     let body = html! {
-        (parts::heading(Some(("Jobs", visit.at(&["jobs"]))), html! { (function) " " code.faint { (arguments) } }, about, actions))
+        (parts::heading(
+            Some(("Jobs", visit.at(&["jobs"]))),
+            html! { (function) " " code.faint { (arguments) } },
+            about,
+            actions,
+        ))
         @if is_preview { p.notice.changed { "This is a preview. Nothing is changed." } }
         div.card.padded.progress {
             div.title {
                 strong role="status" {
-                    @if tally.open > 0 { (number(tally.total() - tally.open)) " of " (count(tally.total(), "minion")) " done" }
+                    @if tally.open > 0 {
+                        (number(tally.total() - tally.open)) " of " (count(tally.total(), "minion")) " done"
+                    }
                     @else {
                         "Finished on " @if tally.absent > 0 { (number(tally.total() - tally.absent)) " of " }
                         (count(tally.total(), "minion"))

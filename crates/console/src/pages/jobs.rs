@@ -111,14 +111,30 @@ pub(crate) fn page(visit: &Visit<'_>) -> Result<Page> {
         })
     };
     let rows = jobs.iter().map(row).collect::<Result<Vec<_>>>()?;
-    let about = html! { @if visit.sees_all_jobs() { "What has run on the fleet" } @else { "Your grants cover only your own jobs" } };
+    let about = html! {
+        @if visit.sees_all_jobs() { "What has run on the fleet" } @else { "Your grants cover only your own jobs" }
+    };
     let body = html! {
-        (parts::heading(None, "Jobs", about, html! { a.button.primary href=(visit.at(&["run"])) { (Icon::Run) "Run a job" } }))
+        (parts::heading(
+            None,
+            "Jobs",
+            about,
+            html! { a.button.primary href=(visit.at(&["run"])) { (Icon::Run) "Run a job" } },
+        ))
         (parts::tabs(visit, "show", &[("", "All"), ("running", "Running"), ("states", "State runs"), ("mine", "Mine")]))
-        (parts::search(visit, "Search the jobs", "A function, a target, a user or a job id", parts::kept(visit, "show")))
+        (parts::search(
+            visit,
+            "Search the jobs",
+            "A function, a target, a user or a job id",
+            parts::kept(visit, "show"),
+        ))
         div.card {
             @if rows.is_empty() && search.is_empty() && show.is_empty() {
-                (parts::empty(Icon::Jobs, "No jobs yet", "Jobs appear here as they start, and stay for `keep_jobs_seconds`."))
+                (parts::empty(
+                    Icon::Jobs,
+                    "No jobs yet",
+                    "Jobs appear here as they start, and stay for `keep_jobs_seconds`.",
+                ))
             } @else if rows.is_empty() {
                 (parts::empty(Icon::Jobs, "No job fits", "One that does will appear here as it starts."))
             } @else {

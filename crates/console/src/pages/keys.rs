@@ -47,32 +47,52 @@ pub(crate) fn page(visit: &Visit<'_>) -> Result<Page> {
                 may.then(|| parts::action(visit, &visit.at(&["keys"]), &fields, class, words)).unwrap_or_default()
             };
             tr id={ "key-" (id) } {
-                td.main { @if status == Status::Accepted { a href=(visit.at(&["minions", id])) { (id) } } @else { (id) } }
+                td.main {
+                    @if status == Status::Accepted { a href=(visit.at(&["minions", id])) { (id) } } @else { (id) }
+                }
                 td.long { code.fingerprint { (fingerprint) } }
                 td {
                     div.actions {
-                        @if matches!(status, Status::Pending | Status::Accepted) { (button("reject", "small", "Reject…")) }
-                        @if matches!(status, Status::Pending | Status::Rejected) { (button("accept", "small primary", "Accept…")) }
+                        @if matches!(status, Status::Pending | Status::Accepted) {
+                            (button("reject", "small", "Reject…"))
+                        }
+                        @if matches!(status, Status::Pending | Status::Rejected) {
+                            (button("accept", "small primary", "Accept…"))
+                        }
                     }
                 }
             }
         }
     };
     let body = html! {
-        (parts::heading(None, "Keys", html! { "A minion gets jobs and pillar only once its key is accepted" }, html! {}))
+        (parts::heading(
+            None,
+            "Keys",
+            html! { "A minion gets jobs and pillar only once its key is accepted" },
+            html! {},
+        ))
         (parts::tabs(visit, "show", &tabs))
         (parts::search(visit, "Search the keys", "An id, or a fingerprint", parts::kept(visit, "show")))
         @if status == Status::Denied && !ids.is_empty() {
-            p.notice.drifted { "Each of these claimed an id that has another key. If that machine was rebuilt, delete the old key with " code { "salt-key -d" } "." }
+            p.notice.drifted {
+                "Each of these claimed an id that has another key. "
+                "If that machine was rebuilt, delete the old key with " code { "salt-key -d" } "."
+            }
         }
         div.card {
             @if !ids.is_empty() { (parts::table(&["Minion", "Fingerprint", "Actions"], rows)) }
-            @else if search.is_empty() && status == Status::Pending { (parts::empty(Icon::Key, "No key is waiting", "A new minion's appears here as soon as it connects.")) }
+            @else if search.is_empty() && status == Status::Pending {
+                (parts::empty(Icon::Key, "No key is waiting", "A new minion's appears here as soon as it connects."))
+            }
             @else { (parts::empty(Icon::Key, "No keys", "There is none here that fits.")) }
             (pager)
         }
         @if let Some(own) = own {
-            (parts::card("This master's key", html! { span.faint { "For a minion's " code { "master_finger" } } }, html! { div.padded { (parts::command(&own)) } }))
+            (parts::card(
+                "This master's key",
+                html! { span.faint { "For a minion's " code { "master_finger" } } },
+                html! { div.padded { (parts::command(&own)) } },
+            ))
         }
     };
     Ok(Page::live("Keys", body))
@@ -87,7 +107,8 @@ pub(crate) fn propose(visit: &Visit<'_>, accept: bool) -> Result<Answer> {
             "Accept",
             Status::Accepted,
             if from == Status::Pending { "-a" } else { "--include-rejected -a" },
-            "Whoever holds this key gets that minion's jobs and pillar. Compare it with `salt-call --local key.finger` on the machine.",
+            "Whoever holds this key gets that minion's jobs and pillar. \
+             Compare it with `salt-call --local key.finger` on the machine.",
         ),
         (false, Status::Pending | Status::Accepted) => (
             "Reject",

@@ -50,7 +50,9 @@ pub(crate) fn page(visit: &Visit<'_>, id: &str) -> Result<Page> {
     let about = html! {
         (standing.badges())
         span { "Last highstate: " (fleet::last_run(visit, id, last.as_ref())) }
-        @if let Some(address) = address.filter(|_| visit.may_run("grains.items", id)) { span { "Connected from " (address) } }
+        @if let Some(address) = address.filter(|_| visit.may_run("grains.items", id)) {
+            span { "Connected from " (address) }
+        }
     };
     let target = target_of(&[id]);
     let actions = html! {
@@ -106,7 +108,13 @@ fn overview(visit: &Visit<'_>, id: &str) -> Result<Markup> {
     let rows = jobs.iter().map(row).collect::<Result<Vec<_>>>()?;
     let check = html! {
         @if visit.may("drift.check") {
-            (parts::action(visit, &visit.at(&["drift"]), &[("do", "check"), ("target", &target_of(&[id]))], "small", "Check for drift"))
+            (parts::action(
+                visit,
+                &visit.at(&["drift"]),
+                &[("do", "check"), ("target", &target_of(&[id]))],
+                "small",
+                "Check for drift",
+            ))
         }
     };
     Ok(html! {
@@ -123,7 +131,9 @@ fn overview(visit: &Visit<'_>, id: &str) -> Result<Markup> {
                                 td.main { (drift::state_name(trouble, &veil)) }
                                 td { (drift::kind(trouble.is_drift, trouble.until.is_none())) }
                                 td.when { (parts::ago(trouble.since)) }
-                                td.when.wide { @if let Some(until) = trouble.until { (parts::ago(until)) } @else { "now" } }
+                                td.when.wide {
+                                    @if let Some(until) = trouble.until { (parts::ago(until)) } @else { "now" }
+                                }
                             }
                         }
                     }))
@@ -131,7 +141,9 @@ fn overview(visit: &Visit<'_>, id: &str) -> Result<Markup> {
             }))
         }
         (parts::card("Runs and jobs", html! {}, html! {
-            @if rows.is_empty() { (parts::empty(Icon::Jobs, "No jobs", "None that you may see is stored for this minion.")) }
+            @if rows.is_empty() {
+                (parts::empty(Icon::Jobs, "No jobs", "None that you may see is stored for this minion."))
+            }
             @else { (parts::table(&["Job", "Outcome", "~By", "Started"], html! { @for row in rows { (row) } })) }
             (parts::older(visit, last.as_deref()))
         }))
@@ -167,7 +179,9 @@ fn pillar(visit: &Visit<'_>, id: &str) -> Result<Markup> {
         (parts::search(visit, "Search the keys", "A key, such as db:port", parts::kept(visit, "tab")))
         (parts::notes(&trees::caveats(visit, &caveats)))
         div.card {
-            @if leaves.is_empty() { (parts::empty(Icon::Key, "No pillar", "The trees give this minion no key that fits.")) }
+            @if leaves.is_empty() {
+                (parts::empty(Icon::Key, "No pillar", "The trees give this minion no key that fits."))
+            }
             @else {
                 (parts::table(&["Key", "Value", "Set at"], html! {
                     @for leaf in shown {
@@ -222,7 +236,9 @@ fn schedule(visit: &Visit<'_>, id: &str) -> Result<Markup> {
     );
     Ok(html! {
         div.card {
-            @if jobs.is_empty() { (parts::empty(Icon::Clock, "Nothing is scheduled", "Add a job with `schedule.present`, or in pillar.")) }
+            @if jobs.is_empty() {
+                (parts::empty(Icon::Clock, "Nothing is scheduled", "Add a job with `schedule.present`, or in pillar."))
+            }
             @for (name, job) in jobs.iter().take(200) {
                 @let (_, function, enabled) = (job.remove("name"), job.remove("function"), job.remove("enabled"));
                 div.state {
@@ -248,7 +264,9 @@ fn undo(visit: &Visit<'_>, id: &str) -> Result<Markup> {
         |run: &Dict, key: &str| run.get(key).filter(Value::is_truthy).map(|own| own.to_string()).unwrap_or_default();
     Ok(html! {
         div.card {
-            @if runs.is_empty() { (parts::empty(Icon::Audit, "Nothing to undo", "No run on record has changed this machine.")) }
+            @if runs.is_empty() {
+                (parts::empty(Icon::Audit, "Nothing to undo", "No run on record has changed this machine."))
+            }
             @for run in shown {
                 @let (name, outcome) = (text(run, "run"), text(run, "outcome"));
                 div.state {
@@ -257,18 +275,28 @@ fn undo(visit: &Visit<'_>, id: &str) -> Result<Markup> {
                         @else if outcome == "succeeded" { (parts::badge(Tone::Good, "Succeeded")) }
                         @else { (parts::badge(Tone::Bad, html! { span.capital { (outcome) } })) }
                         h2 {
-                            @if visit.job(&name).is_ok() { a href=(visit.at(&["jobs", &name, id])) { (text(run, "function")) } }
+                            @if visit.job(&name).is_ok() {
+                                a href=(visit.at(&["jobs", &name, id])) { (text(run, "function")) }
+                            }
                             @else { (text(run, "function")) }
                         }
                         span.faint { (parts::began(&name)) }
                         @if !run.flag("undone_by") && visit.is_named("state.undo") {
-                            @let fields = [("do", "review"), ("target", &target), ("function", "state.undo"), ("state.undo:run", &name)];
+                            @let fields = [
+                                ("do", "review"),
+                                ("target", &target),
+                                ("function", "state.undo"),
+                                ("state.undo:run", &name),
+                            ];
                             div.end { (parts::action(visit, &visit.at(&["run"]), &fields, "small", "Undo…")) }
                         }
                     }
                     @if run.flag("paths") { (Lines(30).value(&veil.value(&run.get("paths").unwrap_or_default()))) }
-                    @for state in run.get("irreversible").and_then(|own| own.to_vec()).unwrap_or_default().iter().filter_map(Value::as_dict).take(10) {
-                        p.faint { "Cannot be undone: " (veil.text(&text(state, "id"))) " " code { (text(state, "function")) } }
+                    @let lasting = run.get("irreversible").and_then(|own| own.to_vec()).unwrap_or_default();
+                    @for state in lasting.iter().filter_map(Value::as_dict).take(10) {
+                        p.faint {
+                            "Cannot be undone: " (veil.text(&text(state, "id"))) " " code { (text(state, "function")) }
+                        }
                     }
                 }
             }

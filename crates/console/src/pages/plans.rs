@@ -21,6 +21,13 @@ use crate::visit::{Visit, target_spec};
 
 const LISTED: usize = 15;
 
+/// What a plan is made from: each field's name, label and example.
+const PROPOSAL: [(&str, &str, &str); 3] = [
+    ("target", "Target", "web*"),
+    ("mods", "SLS files", "the highstate"),
+    ("to", "Git revision", "the files as they are"),
+];
+
 /// The options of a rollout: each one's name, label, default and meaning.
 const POLICY: [(&str, &str, &str, &str); 4] = [
     ("waves", "Waves", "1,10%,rest", "The size of each. The last repeats."),
@@ -46,7 +53,8 @@ fn target(plan: &Plan) -> String {
     if plan.target.starts_with('[') { "a list".to_owned() } else { format!("{:.60}", plan.target) }
 }
 
-/// The rows for a page of plans or rollouts, from the newest, as far as there is time. One that cannot be read is not the user's.
+/// The rows for a page of plans or rollouts, from the newest, as far as there is time. One that cannot be read is not
+/// the user's.
 fn newest(
     visit: &Visit<'_>,
     fact: Fact,
@@ -77,7 +85,9 @@ pub(crate) fn list(visit: &Visit<'_>) -> Result<Page> {
         let plan = archive.plan(id)?;
         Ok(html! {
             tr {
-                td.main { a href=(visit.at(&["plans", id])) { (rollouts::subject(&plan.proposal.sls)) " on " (target(&plan)) } }
+                td.main {
+                    a href=(visit.at(&["plans", id])) { (rollouts::subject(&plan.proposal.sls)) " on " (target(&plan)) }
+                }
                 td { (parts::counts(&shares(&plan))) }
                 td.wide { (plan.user) }
                 td.when { (parts::began(id)) }
@@ -91,21 +101,33 @@ pub(crate) fn list(visit: &Visit<'_>) -> Result<Page> {
     let ((rollouts, last_rollout), (plans, last_plan)) =
         (newest(visit, Fact::Rollout, rollout)?, newest(visit, Fact::Plan, plan)?);
     let body = html! {
-        (parts::heading(None, "Plans and rollouts", html! { "Review a change on every minion, and then apply it in waves" }, html! {}))
+        (parts::heading(
+            None,
+            "Plans and rollouts",
+            html! { "Review a change on every minion, and then apply it in waves" },
+            html! {},
+        ))
         @if visit.may("rollout.plan") {
             form.card.padded.row method="post" action=(visit.at(&["plans"])) {
                 (parts::key(visit))
-                label.field { span { "Target" } input.mono name="target" placeholder="web*" required autocapitalize="none" spellcheck="false"; }
-                label.field { span { "SLS files" } input.mono name="mods" placeholder="the highstate" autocapitalize="none" spellcheck="false"; }
-                label.field { span { "Git revision" } input.mono name="to" placeholder="the files as they are" autocapitalize="none" spellcheck="false"; }
+                @for (name, label, example) in PROPOSAL {
+                    label.field {
+                        span { (label) }
+                        input.mono name=(name) placeholder=(example) required[name == "target"] autocapitalize="none"
+                            spellcheck="false";
+                    }
+                }
                 button.button.primary name="do" value="make" { "Make a plan" }
             }
         }
         @if !rollouts.is_empty() {
-            (parts::card("Rollouts", html! {}, parts::table(&["Rollout", "Status", "~Progress", "~By", "Started"], html! { @for row in rollouts { (row) } })))
+            @let columns = ["Rollout", "Status", "~Progress", "~By", "Started"];
+            (parts::card("Rollouts", html! {}, parts::table(&columns, html! { @for row in rollouts { (row) } })))
         }
         (parts::card("Plans", html! {}, html! {
-            @if plans.is_empty() { (parts::empty(Icon::Plans, "No plans", "A plan previews a change on each minion, and changes nothing.")) }
+            @if plans.is_empty() {
+                (parts::empty(Icon::Plans, "No plans", "A plan previews a change on each minion, and changes nothing."))
+            }
             @else { (parts::table(&["Plan", "Minions", "~By", "Made"], html! { @for row in plans { (row) } })) }
         }))
         (parts::older(visit, last_plan.max(last_rollout).as_deref()))
@@ -135,7 +157,9 @@ pub(super) fn left_out(visit: &Visit<'_>, all: &BTreeMap<String, String>) -> Mar
     html! {
         @if !all.is_empty() {
             (parts::card("Did not answer", html! {}, html! {
-                @for (reason, ids) in by_reason.iter().take(20) { div.state { p { (parts::prose(reason)) } (parts::minions(visit, ids)) } }
+                @for (reason, ids) in by_reason.iter().take(20) {
+                    div.state { p { (parts::prose(reason)) } (parts::minions(visit, ids)) }
+                }
             }))
         }
     }
@@ -158,10 +182,14 @@ pub(crate) fn page(visit: &Visit<'_>, id: &str) -> Result<Page> {
         (parts::heading(Some(("Plans and rollouts", visit.at(&["plans"]))), format!("Plan: {subject}"), about,
             html! { @if can_start { a.button.primary href="#start" { "Roll it out" } } }))
         div.card.padded.progress {
-            div.title { strong { (count(shares.iter().map(|own| own.1).sum(), "minion")) } span.end { (parts::counts(&shares)) } }
+            div.title {
+                strong { (count(shares.iter().map(|own| own.1).sum(), "minion")) } span.end { (parts::counts(&shares)) }
+            }
             (parts::bar(&shares))
         }
-        @if plan.has_failed() { p.notice.bad { "This plan has failures, so it cannot be rolled out. Mend them, and make a new one." } }
+        @if plan.has_failed() {
+            p.notice.bad { "This plan has failures, so it cannot be rolled out. Mend them, and make a new one." }
+        }
         @for group in shown {
             @let (tone, word) = match (group.fails(), group.changes()) {
                 (true, _) => (Tone::Bad, "Would fail"),
@@ -169,9 +197,14 @@ pub(crate) fn page(visit: &Visit<'_>, id: &str) -> Result<Page> {
                 _ => (Tone::Good, "Unchanged"),
             };
             section.card {
-                header { (parts::badge(tone, word)) h2 { (count(group.minions.len(), "minion")) } (parts::chips(visit, &["minions"], &group.minions, 12, None)) }
+                header {
+                    (parts::badge(tone, word)) h2 { (count(group.minions.len(), "minion")) }
+                    (parts::chips(visit, &["minions"], &group.minions, 12, None))
+                }
                 @if let Some(error) = &group.error { div.state { p.notice.bad.lines { (error) } } }
-                @for finding in group.answer.findings.iter().take(200) { (states::finding(finding, None, "", &mut lines)) }
+                @for finding in group.answer.findings.iter().take(200) {
+                    (states::finding(finding, None, "", &mut lines))
+                }
                 @if group.answer.findings.len() > 200 || lines.0 == 0 {
                     p.foot { "There is more than a page can hold. All is in " code { "natron plan --show " (id) } "." }
                 } @else if group.minions.len() > 1 && !group.answer.findings.is_empty() {
@@ -187,7 +220,11 @@ pub(crate) fn page(visit: &Visit<'_>, id: &str) -> Result<Page> {
                 div.padded.row.top {
                     (parts::key(visit))
                     @for (name, label, default, meaning) in POLICY {
-                        label.field { span { (label) } input.mono name=(name) placeholder=(default) autocapitalize="none"; small { (meaning) } }
+                        label.field {
+                            span { (label) }
+                            input.mono name=(name) placeholder=(default) autocapitalize="none";
+                            small { (meaning) }
+                        }
                     }
                 }
                 div.foot.actions { button.button.primary name="do" value="start" { "Review…" } }

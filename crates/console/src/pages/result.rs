@@ -193,7 +193,8 @@ fn slowest(all: &[State<'_>], veil: &Veil, links: &[String]) -> Markup {
                 li {
                     a href=(url) { (states::label(state, veil).0) }
                     svg.bar aria-hidden="true" {
-                        rect.(Tone::Busy.class()) width=(format!("{:.1}%", state.milliseconds() / longest * 100.0)) height="100%" {}
+                        @let share = format!("{:.1}%", state.milliseconds() / longest * 100.0);
+                        rect.(Tone::Busy.class()) width=(share) height="100%" {}
                     }
                     span.when { (states::duration(state.milliseconds())) }
                 }

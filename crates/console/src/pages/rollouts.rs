@@ -113,11 +113,16 @@ pub(crate) fn page(visit: &Visit<'_>, id: &str) -> Result<Page> {
     let (all, waves) = (shares(rollout.minions.values()), Vec::from_iter(waves));
     let (shown, pager) = parts::paged(visit, &waves, 25);
     let button = |order: &str, class, words: &str| {
-        html! { @if visit.may(&format!("rollout.{order}")) { (parts::action(visit, &visit.at(&["rollouts", &rollout.id]), &[("do", order)], class, words)) } }
+        html! {
+            @if visit.may(&format!("rollout.{order}")) {
+                (parts::action(visit, &visit.at(&["rollouts", &rollout.id]), &[("do", order)], class, words))
+            }
+        }
     };
     let actions = html! {
         @if rollout.phase.is_going() {
-            @if rollout.is_to_pause() { (button("resume", "primary", "Resume…")) } @else { (button("pause", "", "Pause")) }
+            @if rollout.is_to_pause() { (button("resume", "primary", "Resume…")) }
+            @else { (button("pause", "", "Pause")) }
             (button("abort", "danger", "Abort…"))
         } @else if rollout.phase == Phase::Stopped && rollout.minions.values().any(|own| own.is_held) {
             (button("release", "", "Release the minions…"))
@@ -151,7 +156,9 @@ pub(crate) fn page(visit: &Visit<'_>, id: &str) -> Result<Page> {
                     div.tiles {
                         @for (id, member) in first.iter().take(40) {
                             @let (tone, word) = standing(member);
-                            a.(tone.class()) href=(visit.at(&["minions", id])) title=(word) { (tone.icon()) (id) span.hidden { ", " (word) } }
+                            a.(tone.class()) href=(visit.at(&["minions", id])) title=(word) {
+                                (tone.icon()) (id) span.hidden { ", " (word) }
+                            }
                         }
                         @if members.len() > 40 { span.faint { "and " (parts::number(members.len() - 40)) " more" } }
                     }
@@ -161,13 +168,18 @@ pub(crate) fn page(visit: &Visit<'_>, id: &str) -> Result<Page> {
         }))
         @if !notes.is_empty() {
             (parts::card("What the minions said", html! {}, html! {
-                @for (note, ids) in notes.values().take(20) { div.state { p.lines { (note.trim()) } (parts::minions(visit, ids)) } }
+                @for (note, ids) in notes.values().take(20) {
+                    div.state { p.lines { (note.trim()) } (parts::minions(visit, ids)) }
+                }
             }))
         }
         @if !rollout.orders.is_empty() {
             (parts::card("Orders", html! {}, parts::table(&["Order", "By", "At, in UTC"], html! {
                 @for order in &rollout.orders {
-                    tr { td.main { (format!("{:?}", order.action)) } td { (order.user) } td.when { (format!("{:.19}", order.given).replace('T', " ")) } }
+                    tr {
+                        td.main { (format!("{:?}", order.action)) }
+                        td { (order.user) } td.when { (format!("{:.19}", order.given).replace('T', " ")) }
+                    }
                 }
             })))
         }

@@ -97,7 +97,8 @@ fn field(given: &Fields, declared: &Declaration, param: &Param) -> Markup {
                     @for word in ["True", "False"] { option selected[value == word] { (word) } }
                 }
             } @else {
-                input.mono name=(name) value=(value) type=(if is_secret { "password" } else { "text" }) placeholder=[default]
+                input.mono name=(name) value=(value) type=(if is_secret { "password" } else { "text" })
+                    placeholder=[default]
                     autocomplete="off" autocapitalize="none" spellcheck="false";
             }
             small { (parts::prose(param.spec.doc)) }
@@ -134,7 +135,9 @@ fn form_of(given: &Fields, function: &str, declared: Option<&Declaration>) -> Ma
         @if !rest.is_empty() || (has_more && !has_list) {
             details id={ "all-" (function) } open[is_used || (!has_list && !given.get("more").is_empty())] {
                 summary { "More arguments" }
-                div.stack { @for param in rest { (field(given, declared, param)) } @if has_more && !has_list { (more) } }
+                div.stack {
+                    @for param in rest { (field(given, declared, param)) } @if has_more && !has_list { (more) }
+                }
             }
         }
     }
@@ -162,16 +165,21 @@ pub(crate) fn page(visit: &Visit<'_>, problem: Option<Diagnostic>) -> Result<Pag
                         span { "Target" }
                         input.mono name="target" value=(target) placeholder="web*" required autofocus[target.is_empty()]
                             autocomplete="off" autocapitalize="none" spellcheck="false" data-in-address;
-                        small { "A glob, ids with commas between them, or a compound target such as " code { "G@os:Debian" } "." }
+                        small {
+                            "A glob, ids with commas between them, or a compound target such as " code { "G@os:Debian" }
+                            "."
+                        }
                     }
                     label.field {
                         span { "Function" }
                         input.mono name="function" value=(function) list="functions" placeholder="state.apply" required
-                            autofocus[!target.is_empty() && function.is_empty()] autocomplete="off" autocapitalize="none"
-                            spellcheck="false" data-in-address;
+                            autofocus[!target.is_empty() && function.is_empty()] autocomplete="off"
+                            autocapitalize="none" spellcheck="false" data-in-address;
                     }
                     datalist #functions {
-                        @for own in declarations().iter().filter(|own| visit.is_named(&own.name)) { option value=(own.name) {} }
+                        @for own in declarations().iter().filter(|own| visit.is_named(&own.name)) {
+                            option value=(own.name) {}
+                        }
                     }
                     div.stack #arguments { (form_of(given, function, declared)) }
                     @if let Some(problem) = problem { (parts::problem(&problem)) }
@@ -186,9 +194,16 @@ pub(crate) fn page(visit: &Visit<'_>, problem: Option<Diagnostic>) -> Result<Pag
                     @match &matched {
                         None => (parts::empty(Icon::Fleet, "No target yet", "The minions that it means appear here.")),
                         Some(Err(problem)) => div.padded { (parts::problem(problem)) },
-                        Some(Ok(own)) if own.minions.is_empty() => (parts::empty(Icon::Fleet, "No minion matches", "Try a wider target.")),
+                        Some(Ok(own)) if own.minions.is_empty() =>
+                            (parts::empty(Icon::Fleet, "No minion matches", "Try a wider target.")),
                         Some(Ok(own)) => div.padded.stack {
-                            (parts::chips(visit, &["minions"], &own.minions, 40, Some(visit.url(&[], &[("q", target)]))))
+                            (parts::chips(
+                                visit,
+                                &["minions"],
+                                &own.minions,
+                                40,
+                                Some(visit.url(&[], &[("q", target)])),
+                            ))
                             (parts::notes(&own.warnings))
                         },
                     }

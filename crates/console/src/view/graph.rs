@@ -79,9 +79,9 @@ pub(crate) fn draw(nodes: &[Node], edges: &[Edge]) -> Markup {
                 @for (from, to, requisite) in &edges {
                     @let ((x, y), (end_x, end_y)) = (corner(from), corner(to));
                     @let (x, y, end_y) = (x + WIDTH, y + HEIGHT / 2, end_y + HEIGHT / 2);
-                    @let bend = end_x.saturating_sub(44);
+                    @let (straight, bend) = (end_x.saturating_sub(88).max(x), end_x.saturating_sub(44));
                     path.edge.reacts[!requisite.starts_with("require")] marker-end="url(#arrow)"
-                        d=(format!("M{x} {y}H{}C{bend} {y} {bend} {end_y} {end_x} {end_y}", end_x.saturating_sub(88).max(x))) {
+                        d=(format!("M{x} {y}H{straight}C{bend} {y} {bend} {end_y} {end_x} {end_y}")) {
                         title { (requisite) }
                     }
                     @if !requisite.starts_with("require") {
@@ -102,7 +102,9 @@ pub(crate) fn draw(nodes: &[Node], edges: &[Edge]) -> Markup {
         }
         p.foot {
             "An arrow leads to the state that waits. A solid one is a " code { "require" } "."
-            @if all > chosen.len() { " Of the " (number(all)) " states with requisites, these are the nearest to a failure or a change." }
+            @if all > chosen.len() {
+                " Of the " (number(all)) " states with requisites, these are the nearest to a failure or a change."
+            }
         }
     }
 }

@@ -60,12 +60,15 @@ pub(crate) fn inside(visit: &Visit<'_>, page: Page) -> Markup {
             (brand(visit.base))
             nav aria-label="Sections" {
                 @for (path, name, icon, _) in sections.into_iter().filter(|(.., is_shown)| *is_shown) {
-                    a href={ (visit.base) "/" (path) } aria-current=[(path == current).then_some("page")] { (icon) (name) }
+                    a href={ (visit.base) "/" (path) } aria-current=[(path == current).then_some("page")] {
+                        (icon) (name)
+                    }
                 }
             }
             div.account {
                 span.who title=(visit.user.name) { (visit.user.name) }
-                button.tool type="button" data-theme-switch aria-label="Switch between light and dark" title="Light or dark" {
+                button.tool type="button" data-theme-switch aria-label="Switch between light and dark"
+                    title="Light or dark" {
                     (Icon::Theme)
                 }
                 form method="post" action=(visit.at(&["leave"])) {

@@ -133,7 +133,9 @@ pub(crate) fn began(id: &str) -> Markup {
 
 /// Text in which backquotes mark code.
 pub(crate) fn prose(text: &str) -> Markup {
-    html! { @for (place, part) in text.split('`').enumerate() { @if place % 2 == 1 { code { (part) } } @else { (part) } } }
+    html! {
+        @for (place, part) in text.split('`').enumerate() { @if place % 2 == 1 { code { (part) } } @else { (part) } }
+    }
 }
 
 /// The lines after a message's first quote a file, and point into it.
@@ -200,7 +202,8 @@ pub(crate) fn tabs(visit: &Visit<'_>, field: &str, all: &[(&str, impl Render)]) 
     html! {
         nav.tabs aria-label="Views" {
             @for (value, name) in all {
-                a href=(visit.here(&[(field, value)])) aria-current=[(visit.query.get(field) == *value).then_some("page")] {
+                a href=(visit.here(&[(field, value)]))
+                    aria-current=[(visit.query.get(field) == *value).then_some("page")] {
                     (name)
                 }
             }
