@@ -44,7 +44,7 @@ pub(crate) fn page(visit: &Visit<'_>) -> Result<Page> {
             @let button = |action: &str, class, words: &str| {
                 let fields = [("do", action), ("id", id), ("fingerprint", &fingerprint), ("show", tab)];
                 let may = visit.may_call(Family::Wheel, &format!("key.{action}"), &[id.into()]);
-                may.then(|| parts::action(visit, &visit.at(&["keys"]), &fields, class, words)).unwrap_or_default()
+                html! { @if may { (parts::action(visit, &visit.at(&["keys"]), &fields, class, words)) } }
             };
             tr id={ "key-" (id) } {
                 td.main {
