@@ -43,14 +43,14 @@ function morph(old, fresh) {
   }
 }
 
-/** Asks for a page in full, with what is slow. It gives null if the server cannot be reached. */
+/** Asks for a page in full, with what is slow. It gives null if the server or the master cannot be reached. */
 function ask(url, form) {
   return new Promise((resolve) => {
     const request = new XMLHttpRequest();
     request.open(form ? "POST" : "GET", url);
     request.setRequestHeader("X-Follow-Up", "1");
     request.responseType = "document";
-    request.onloadend = () => resolve(request.response?.getElementById("main") ? request : null);
+    request.onloadend = () => resolve(request.status !== 503 && request.response?.getElementById("main") ? request : null);
     request.send(form);
   });
 }
