@@ -68,7 +68,10 @@ fn a_repeated_report_is_stored_once() {
     let report = |jid, id: &str| Change::Report { job: job(jid), id: id.into(), once: "x".into(), result: packed! {} };
     assert_eq!(apply(&mut writer, report("1", "a")), (true, 1));
     assert_eq!(apply(&mut writer, report("2", "a")), (true, 0));
-    assert_eq!(apply(&mut writer, report("1", "b")), (false, 0));
+    let other = StoredJob { load: packed! { "fun" => "cmd.run" }, ..job("1") };
+    let clash = Change::Report { job: other, id: "b".into(), once: "x".into(), result: packed! {} };
+    assert_eq!(apply(&mut writer, clash), (false, 0));
+    assert_eq!(apply(&mut writer, report("1", "b")), (true, 1), "each host of one job reports");
     assert_eq!(Reader::open(directory.path(), directory.path()).unwrap().jids().unwrap(), ["1"]);
 }
 
