@@ -137,6 +137,6 @@ def measure_simulated(programs: Path, size: int, args: argparse.Namespace) -> Fi
     sign_ins = await_all(tools)[1]
     figures["Recovery from a crash of the master, s"] = time.perf_counter() - began
     figures["Sign-ins in that recovery"] = sign_ins
-    fleet.time(1, size, "*", "test.ping")
+    wait_until("all minions answer", lambda: list(fleet.salt("*", "test.ping")[1].values()) == [True] * size)
     fleet.stop()
     return figures
