@@ -273,7 +273,7 @@ def _(site: Site) -> Work:
 
 @row("requisites, all on one service", 500)
 def _(site: Site) -> Work:
-    causes = (state(name, "test.succeed_with_changes", watch_in=["s"], listen_in=["s"]) for name in site.names())
+    causes = (state(name, "test.succeed_with_changes", watch_in=["s"], listen_in=[{"test": "s"}]) for name in site.names())
     return site.apply([*causes, state("s", "test.nop")])
 
 
@@ -324,7 +324,7 @@ for name, size, template in [
         2000,
         "{% set size = all.values() | selectattr('port', 'gt', 9) | map(attribute='port') | unique | sort | list | length %}",
     ),
-    ("YAML and back", 1000, "{% set size = all | yaml | load_yaml | length %}"),
+    ("YAML and back", 1000, "{% set size = (all | yaml ~ '') | load_yaml | length %}"),
     ("merges", 1000, "{% set size = salt['slsutil.merge'](all, all | json | load_json) | length %}"),
     (
         "calls to functions",
