@@ -24,9 +24,8 @@ const BETWEEN_SAVES: Duration = Duration::from_millis(500);
 /// How long a silent machine is waited for. One that may have the change gets as long as its confirmation does.
 const PATIENCE: Duration = Duration::from_secs(15);
 const RETRY: Duration = Duration::from_secs(1);
-/// One that is not connected may be behind a syndic.
-const BLIND_RETRY: Duration = Duration::from_secs(10);
-const LATE_BLIND_RETRY: Duration = Duration::from_secs(600);
+/// One that is not connected may be behind a syndic. So it is tried all the same, less often the longer it is silent.
+const LONGEST_RETRY: Duration = Duration::from_secs(600);
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Call {
@@ -205,10 +204,10 @@ impl Driver<'_> {
 
     fn call_those_due(&mut self) -> Result<()> {
         let (mut calls, mut present) = (BTreeMap::<Call, Vec<String>>::new(), None);
-        let blind_retry = if self.rollout.phase.is_over() { LATE_BLIND_RETRY } else { BLIND_RETRY };
         for (id, member) in self.rollout.minions.iter().filter(|(id, _)| !self.calling.contains_key(*id)) {
             let rest = self.failed.get(id).map_or(Duration::MAX, Instant::elapsed);
             let Some(call) = self.due(id, member).filter(|_| rest > RETRY) else { continue };
+            let blind_retry = (self.silence(id) / 5).clamp(2 * RETRY, LONGEST_RETRY);
             if rest < blind_retry && present.is_none() {
                 present = Some(self.fleet.present()?);
             }
@@ -264,7 +263,9 @@ impl Driver<'_> {
             Answer::Unable => Err("it no longer runs this release of Natron".to_owned()),
             Answer::Gone => Err("its key has been deleted".to_owned()),
         };
-        member.is_silent = false;
+        if std::mem::take(&mut member.is_silent) {
+            member.note.clear();
+        }
         self.silent.remove(&id);
         self.failed.remove(&id);
         let failure = match part {
