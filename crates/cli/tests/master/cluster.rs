@@ -7,7 +7,7 @@ use natron_data::{Value, fields, packed};
 use natron_wire::client::Answer;
 use tempfile::TempDir;
 
-use crate::peer::{Peer, dial, identity, sign_in};
+use crate::peer::{Peer, dial, identity, sign_in, try_connect};
 use crate::site::{Running, Site, data, eventually, finish, free_port, holds_text};
 
 pub struct Nats {
@@ -158,7 +158,7 @@ fn a_single_masters_data_moves_into_a_cluster() {
     assert_eq!(new.runner(&["mine.get", "*", "port"]), data(r#"{"web": 80}"#));
     web.reconnect(&new);
     web.sync();
-    assert_eq!(web.next_held_job(), held);
+    assert_eq!(web.next_held_job().unwrap(), held);
 }
 
 #[test]
@@ -170,14 +170,15 @@ fn one_server_of_three_may_die_but_a_master_without_a_cluster_serves_nobody() {
     sees(&one, "web");
     nats.servers.remove(0);
     eventually(|| finish(one.salt(&["--async", "--deliver-within=1h", "web", "held.job"])).0 == 0);
+    // If NATS is slow to choose new leaders, a master sends its minions away meanwhile.
+    let mut jid = None;
     eventually(|| {
-        web.reconnect(&two);
-        web.try_ask("_sync", fields! {}).is_some()
-    });
-    let jid = web.next_held_job();
-    eventually(|| {
+        jid = jid.take().or_else(|| web.try_for_held_job(&two));
+        let (Some(jid), Some(connection)) = (&jid, try_connect(&two)) else { return false };
+        web.connection = connection;
         web.try_ask("_return", fields! { "jid" => jid, "return" => "stored" }).is_some_and(|answer| answer.is_truthy())
     });
+    let jid = jid.unwrap();
     eventually(|| one.state(&jid, "web") == "done");
 
     nats.servers.clear();
@@ -284,7 +285,7 @@ fn a_held_job_outlasts_the_stream_of_jobs_and_then_leaves_nats() {
 
     let two = second(&options);
     web.reconnect(&two);
-    assert_eq!(web.next_held_job(), held);
+    assert_eq!(web.next_held_job().unwrap(), held);
 }
 
 #[test]

@@ -319,7 +319,7 @@ fn replies_and_jobs_are_signed_and_bound_to_their_recipient() {
 
     // One that only claims web's id gets what it cannot open, and db gets nothing at all.
     let (_impostor, _) = (subscribe(&site, "web"), site.send(&["web", "test.echo"]));
-    let publish = web.next_publish();
+    let publish = web.next_publish().unwrap();
     assert!(web.credentials.open_publish(true, &publish).unwrap().is_some());
     assert!(db.credentials.open_publish(true, &publish).unwrap().is_none());
     site.send(&["db", "test.ping"]);

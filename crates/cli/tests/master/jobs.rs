@@ -79,7 +79,7 @@ fn held_jobs_outlast_the_master_and_arrive_in_order() {
     for _ in 0..2 {
         natron.reconnect(&site);
         natron.sync();
-        assert_eq!(natron.next_held_job(), held[0], "it comes until the minion says that it has it");
+        assert_eq!(natron.next_held_job().unwrap(), held[0], "it comes until the minion says that it has it");
         natron.hang_up(&site);
     }
     assert_eq!(site.metric("sign_ins_total"), 0);
@@ -90,7 +90,7 @@ fn a_held_job_waits_for_one_that_was_lost_and_still_runs_even_past_its_deadline(
     let site = Site::start("timeout: 0.2\ngather_job_timeout: 30");
     let mut web = Peer::join(&site, "web", 1);
     let first = site.send(&["--deliver-within=10m", "web", "first"]);
-    assert_eq!(web.next_held_job(), first);
+    assert_eq!(web.next_held_job().unwrap(), first);
     web.hang_up(&site);
     eventually(|| site.state(&first, "web") == "lost");
 
@@ -104,7 +104,7 @@ fn a_held_job_waits_for_one_that_was_lost_and_still_runs_even_past_its_deadline(
         web.answer(&question.1, [packed! { "jid" => first }]);
     }
     web.answer(&first, true);
-    assert_eq!(web.next_held_job(), second);
+    assert_eq!(web.next_held_job().unwrap(), second);
 }
 
 #[test]

@@ -18,8 +18,12 @@ pub fn dial(port: u16) -> TcpStream {
     stream
 }
 
+pub fn try_connect(site: &Site) -> Option<BlockingConnection> {
+    BlockingConnection::open(natron_wire::Transport::ZeroMq, dial(site.request_port)).ok()
+}
+
 pub fn connect(site: &Site) -> BlockingConnection {
-    BlockingConnection::open(natron_wire::Transport::ZeroMq, dial(site.request_port)).unwrap()
+    try_connect(site).expect("the master hangs up")
 }
 
 pub fn identity(id: &str, key: usize) -> Identity {
@@ -61,6 +65,14 @@ impl Peer {
         (self.connection, self.jobs) = (connect(site), subscribe(site, &self.me.id));
     }
 
+    /// As a minion does with a master that may send it away at any moment: comes back, and takes its held job.
+    pub fn try_for_held_job(&mut self, site: &Site) -> Option<String> {
+        self.connection = try_connect(site)?;
+        self.jobs = claim(site, &self.me.id)?;
+        self.try_ask("_sync", fields! {})?;
+        self.next_held_job()
+    }
+
     pub fn hang_up(&self, site: &Site) {
         self.jobs.shutdown(std::net::Shutdown::Both).unwrap();
         eventually(|| !site.client().presence().unwrap().contains_key(&self.me.id));
@@ -98,36 +110,41 @@ impl Peer {
         is_refusal(&self.connection.request(message.bytes()).unwrap())
     }
 
-    pub fn next_publish(&mut self) -> Vec<u8> {
+    /// `None` if the master hangs up.
+    pub fn next_publish(&mut self) -> Option<Vec<u8>> {
         let mut header = [0; 9];
-        self.jobs.read_exact(&mut header[..2]).unwrap();
+        self.jobs.read_exact(&mut header[..2]).ok()?;
         let size = match header[0] {
             0 => header[1].into(),
-            _ => self
-                .jobs
-                .read_exact(&mut header[2..])
-                .map(|()| u64::from_be_bytes(header[1..].try_into().unwrap()))
-                .unwrap(),
+            _ => {
+                self.jobs.read_exact(&mut header[2..]).ok()?;
+                u64::from_be_bytes(header[1..].try_into().unwrap())
+            }
         };
         let mut body = vec![0; size as usize];
-        self.jobs.read_exact(&mut body).map(|()| body).unwrap()
+        self.jobs.read_exact(&mut body).ok().map(|()| body)
+    }
+
+    fn try_next_job(&mut self) -> Option<(String, String)> {
+        let publish = self.next_publish()?;
+        let load = self.credentials.open_publish(false, &publish).unwrap().expect("a job is sealed with another key");
+        Some((load.view().text("fun").unwrap().to_owned(), load.view().text("jid").unwrap().to_owned()))
     }
 
     /// The next job's function and id.
+    #[track_caller]
     pub fn next_job(&mut self) -> (String, String) {
-        let publish = self.next_publish();
-        let load = self.credentials.open_publish(false, &publish).unwrap().expect("a job is sealed with another key");
-        (load.view().text("fun").unwrap().to_owned(), load.view().text("jid").unwrap().to_owned())
+        self.try_next_job().expect("no job comes")
     }
 
     /// Says that nothing is running, until a job comes that is none of the master's questions.
-    pub fn next_held_job(&mut self) -> String {
+    pub fn next_held_job(&mut self) -> Option<String> {
         loop {
-            match self.next_job() {
+            match self.try_next_job()? {
                 (function, question) if function.starts_with("saltutil.") => {
                     self.try_ask("_return", fields! { "jid" => question, "return" => [(); 0] });
                 }
-                (_, jid) => return jid,
+                (_, jid) => return Some(jid),
             }
         }
     }
@@ -144,14 +161,15 @@ impl Peer {
 }
 
 /// Claims an id on the publish port, in ZMTP 2.0.
-pub fn subscribe(site: &Site, id: &str) -> TcpStream {
+fn claim(site: &Site, id: &str) -> Option<TcpStream> {
     let mut stream = dial(site.publish_port);
-    stream
-        .write_all(
-            &[b"\xff\0\0\0\0\0\0\0\x01\x7f\x01\x02\0", &[id.len() as u8][..], id.as_bytes(), b"\0\x01\x01"].concat(),
-        )
-        .unwrap();
-    stream.read_exact(&mut [0; 14]).unwrap();
+    let greeting = [b"\xff\0\0\0\0\0\0\0\x01\x7f\x01\x02\0", &[id.len() as u8][..], id.as_bytes(), b"\0\x01\x01"];
+    stream.write_all(&greeting.concat()).ok()?;
+    stream.read_exact(&mut [0; 14]).ok().map(|()| stream)
+}
+
+pub fn subscribe(site: &Site, id: &str) -> TcpStream {
+    let stream = claim(site, id).expect("the master hangs up");
     eventually(|| site.client().presence().unwrap().contains_key(id));
     stream
 }

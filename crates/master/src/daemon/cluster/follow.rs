@@ -7,6 +7,7 @@ use async_nats::Error;
 use async_nats::jetstream::consumer::{AckPolicy, DeliverPolicy, PullConsumer, pull};
 use async_nats::jetstream::stream::RawMessageErrorKind;
 use futures_util::StreamExt;
+use futures_util::future::select_all;
 use natron_data::msgpack::{Packed, View};
 use tokio::time::timeout;
 
@@ -148,7 +149,13 @@ impl Cluster {
             memory_storage: true,
             ..pull::Config::default()
         };
-        Ok(self.link.jetstream.create_consumer_on_stream(config, stream.name()).await?)
+        // NATS may place it on a server that has just died, and then gives no answer. So the request is made again
+        // until one is answered, and the spare consumers expire.
+        let request = async |turn| {
+            tokio::time::sleep(BEAT / 4 * turn).await;
+            self.link.jetstream.create_consumer_on_stream(config.clone(), stream.name()).await
+        };
+        Ok(select_all((0..8).map(|turn| Box::pin(request(turn)))).await.0?)
     }
 
     /// What the stream of facts has on every key file.
