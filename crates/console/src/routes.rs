@@ -67,6 +67,7 @@ fn serve(
     } else if !is_post && request.method != "GET" {
         return Ok(Served::Whole(Response::new(405, "text/plain", Vec::new()).with("Allow", "GET, POST")));
     }
+    memory.warm_up(config);
     let user = match path[..] {
         ["assets", name] => return assets::named(name).map(Served::Whole).ok_or_else(nothing_here),
         ["enter"] => return entrance.enter(config, request, terms).map(Served::Whole),
@@ -85,7 +86,6 @@ fn serve(
     } else if is_post && path == ["leave"] {
         return entrance.leave(config, &visit.user, terms).map(Served::Whole);
     }
-    memory.warm_up(config);
     let answer = match visit.form.get("do") {
         "reveal" => reveal(&mut visit, &path),
         action if is_post => act(&visit, &path, action),

@@ -104,7 +104,7 @@ pub(crate) fn page(visit: &Visit<'_>) -> Result<Page> {
     if scope.is_empty() {
         return Err(forbidden("`state.apply` with `test=True`, on some minion"));
     }
-    let all = visit.memory.troubles.facts("", &visit.store, Fact::Troubles, Trouble::unpack_all)?;
+    let all = visit.memory.troubles(&visit.store)?;
     let (_, span, range) =
         RANGES.into_iter().find(|(value, ..)| *value == visit.query.get("range")).unwrap_or(RANGES[1]);
     let (now, mut rows) = (clock::now(), BTreeMap::<_, Row<'_>>::new());

@@ -71,12 +71,6 @@ impl Member<'_> {
     }
 }
 
-pub(super) fn highstate(fact: View<'_>) -> Highstate {
-    let number = |key| fact.field(key).as_int().unwrap_or(0);
-    let jid = fact.text("jid").map(str::to_owned);
-    Highstate { time: number("time"), jid, failed: number("failed") as usize, changed: number("changed") as usize }
-}
-
 pub(super) fn last_run(visit: &Visit<'_>, id: &str, last: Option<&Highstate>) -> Markup {
     let Some(last) = last else { return html! { span.faint { "None on record" } } };
     let words = html! {
@@ -109,7 +103,7 @@ pub(crate) fn page(visit: &Visit<'_>) -> Result<Page> {
     };
     let connected = connect(visit.config)?.presence()?;
     let drifted = HashSet::<String>::from_iter(visit.store.ids_with(Fact::Drift)?);
-    let highstates = visit.memory.highstates.facts("", &visit.store, Fact::Highstate, highstate)?;
+    let highstates = visit.memory.highstates(&visit.store)?;
     let sees_keys = visit.may_call(Family::Wheel, "key.finger", &[]);
     let mut pending =
         if sees_keys { KeyDirectory::new(&visit.config.pki_dir).list(Status::Pending)? } else { Vec::new() };

@@ -13,6 +13,7 @@ use natron_master::store::{Fact, StoredJob, Trouble};
 use super::fleet::{self, Standing};
 use super::{drift, job, jobs};
 use crate::catalog::Entry;
+use crate::memory::Highstate;
 use crate::results;
 use crate::trees;
 use crate::veil::Veil;
@@ -37,7 +38,7 @@ pub(crate) fn page(visit: &Visit<'_>, id: &str) -> Result<Page> {
         return Err(missing.hint("Its key may not be accepted, or your grants may not cover it."));
     }
     let address = connect(visit.config)?.presence()?.remove(id);
-    let last = visit.store.with_fact(Fact::Highstate, id, fleet::highstate)?;
+    let last = visit.store.with_fact(Fact::Highstate, id, Highstate::unpack)?;
     let standing = Standing::of(last.as_ref(), visit.store.fact(Fact::Drift, id)?.is_some(), address.is_some());
     let tab = visit.query.get("tab");
     let content = match tab {

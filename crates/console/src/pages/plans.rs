@@ -64,7 +64,7 @@ fn newest(
     for id in visit.store.ids_with(fact)?.into_iter().rev().filter(|id| before.is_empty() || id.as_str() < before) {
         if rows.len() == LISTED {
             return Ok((rows, last));
-        } else if !visit.is_follow_up && !rows.is_empty() && Instant::now() > visit.deadline {
+        } else if !visit.is_follow_up && Instant::now() > visit.deadline {
             visit.is_partial.set(true);
             break;
         }
@@ -125,7 +125,9 @@ pub(crate) fn list(visit: &Visit<'_>) -> Result<Page> {
             (parts::card("Rollouts", html! {}, parts::table(&columns, html! { @for row in rollouts { (row) } })))
         }
         (parts::card("Plans", html! {}, html! {
-            @if plans.is_empty() {
+            @if plans.is_empty() && visit.is_partial.get() {
+                (parts::loading("Reading the plans…"))
+            } @else if plans.is_empty() {
                 (parts::empty(Icon::Plans, "No plans", "A plan previews a change on each minion, and changes nothing."))
             }
             @else { (parts::table(&["Plan", "Minions", "~By", "Made"], html! { @for row in plans { (row) } })) }
