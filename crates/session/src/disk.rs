@@ -64,11 +64,18 @@ pub(crate) fn save(path: &Path, value: &impl Serialize) -> Result<()> {
 
 /// `None` if there is no such file.
 pub(crate) fn load<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
+    read(path)?.map(|bytes| parse(path, &bytes)).transpose()
+}
+
+pub(crate) fn read(path: &Path) -> Result<Option<Vec<u8>>> {
     match std::fs::read(path) {
-        Ok(bytes) => rmp_serde::from_slice(&bytes).map(Some).map_err(|_| error!("{} is damaged", path.display())),
         Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(None),
-        Err(cause) => Err(failure("read", path, &cause)),
+        read => read.map(Some).map_err(|cause| failure("read", path, &cause)),
     }
+}
+
+pub(crate) fn parse<T: DeserializeOwned>(path: &Path, bytes: &[u8]) -> Result<T> {
+    rmp_serde::from_slice(bytes).map_err(|_| error!("{} is damaged", path.display()))
 }
 
 /// Removes a directory that is no longer needed. Failing to costs only space.

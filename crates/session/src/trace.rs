@@ -25,6 +25,13 @@ pub(crate) struct Demand {
     pub reads: Reads,
 }
 
+impl Demand {
+    /// Whether a later run asked for nothing new.
+    pub fn covers(&self, later: &Self) -> bool {
+        self.arguments == later.arguments && later.reads.iter().all(|read| self.reads.binary_search(read).is_ok())
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct Trace {
     reads: Reads,
@@ -97,27 +104,23 @@ impl Session {
     }
 
     pub(crate) fn demand(&self, chunk: &Chunk, trace: Option<&Trace>) -> Demand {
-        let mut arguments = Vec::new();
-        for (key, entry) in chunk.low.map().iter() {
-            let name = key.to_str();
-            // These say when it runs and where it is written, and not what it does.
-            if name.starts_with("__") || &*name == "order" || REQUISITES.contains(&&*name) {
-                continue;
-            }
-            let data = match name.rsplit_once('_') {
-                Some((_, "pillar")) => Some(self.pillar()),
-                Some((_, "grains")) => Some(self.grains()),
-                _ => None,
+        let low = chunk.low.map();
+        let named = low.iter().filter_map(|(key, entry)| Some((key.as_str()?, key, &entry.value)));
+        // These say when it runs and where it is written, and not what it does.
+        let is_asked = |name: &str| !name.starts_with("__") && name != "order" && !REQUISITES.contains(&name);
+        let mut named = Vec::from_iter(named.filter(|(name, ..)| is_asked(name)));
+        named.sort_unstable_by_key(|(name, ..)| *name);
+        let mut arguments = Vec::with_capacity(2 * named.len());
+        for (name, key, value) in named {
+            let value = match name.rsplit_once('_') {
+                Some((_, "pillar")) => looked_up(chunk, value, self.pillar()),
+                Some((_, "grains")) => looked_up(chunk, value, self.grains()),
+                _ => value.clone(),
             };
-            let value = data.map_or_else(|| entry.value.clone(), |data| looked_up(chunk, &entry.value, data));
-            arguments.push((name, value));
+            arguments.extend([key.clone(), value]);
         }
-        arguments.sort_unstable_by(|a, b| a.0.cmp(&b.0));
-        let mut bytes = Vec::with_capacity(256);
-        for (name, value) in arguments {
-            bytes.extend_from_slice(name.as_bytes());
-            bytes.extend(msgpack::dump(&value).unwrap_or_else(|_| value.to_string().into()));
-        }
+        let arguments = Value::from(arguments);
+        let bytes = msgpack::dump(&arguments).unwrap_or_else(|_| arguments.to_string().into());
         let mut reads = trace.map(|trace| trace.reads.clone()).unwrap_or_default();
         reads.sort_unstable();
         reads.dedup();

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use natron_api::{Stamp, Subject};
 use natron_config::MinionConfig;
-use natron_data::Result;
+use natron_data::{Diagnostic, Result, error};
 use serde::{Deserialize, Serialize};
 
 use crate::disk;
@@ -134,31 +134,41 @@ pub struct Drifted {
     pub since: i64,
 }
 
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct Baseline {
     pub entries: BTreeMap<u64, Entry>,
 }
 
 impl Baseline {
-    /// One that is damaged is as good as none, and the next run makes it again.
     pub fn load(config: &MinionConfig) -> Self {
-        let loaded = disk::load(&directory(config).join("baseline"));
-        loaded.inspect_err(|problem| tracing::warn!("{problem}")).ok().flatten().unwrap_or_default()
+        Self::read(&directory(config).join("baseline")).0
     }
 
-    /// Gives the baseline as it was, and as it is.
-    pub fn edit(config: &MinionConfig, change: impl FnOnce(&mut Self) -> Result<()>) -> Result<(Self, Self)> {
+    /// Also gives the file's bytes. One that is damaged is as good as none, and the next run makes it again.
+    fn read(path: &Path) -> (Self, Vec<u8>) {
+        let read = || {
+            let Some(bytes) = disk::read(path)? else { return Ok(Default::default()) };
+            Ok((disk::parse(path, &bytes)?, bytes))
+        };
+        read().inspect_err(|problem: &Diagnostic| tracing::warn!("{problem}")).unwrap_or_default()
+    }
+
+    /// Gives what had drifted before, and what has now.
+    pub fn edit(config: &MinionConfig, change: impl FnOnce(&mut Self) -> Result<()>) -> Result<[Vec<Drifted>; 2]> {
         let directory = directory(config);
+        let path = directory.join("baseline");
         disk::private_directory(&directory)?;
         let _turn = disk::lock(&directory)?;
-        let before = Self::load(config);
-        let mut baseline = before.clone();
+        let (mut baseline, stored) = Self::read(&path);
+        let before = baseline.drifted();
         change(&mut baseline)?;
-        if baseline != before {
-            disk::save(&directory.join("baseline"), &baseline)?;
+        // Every run reads it, so its fields go by their order, and not by name.
+        let bytes = rmp_serde::to_vec(&baseline).map_err(|cause| error!("{cause}"))?;
+        if bytes != stored {
+            disk::replace(&path, &bytes, 0o600)?;
             baseline.discard_unused_pins(&directory.join("pins"));
         }
-        Ok((before, baseline))
+        Ok([before, baseline.drifted()])
     }
 
     pub fn pin_directory(config: &MinionConfig, name: &str) -> PathBuf {

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use foldhash::HashSet;
 use natron_api::{Job, Subject};
 use natron_config::MinionConfig;
 use natron_data::{Dict, Result, dict, error};
@@ -58,36 +59,41 @@ impl Session {
     ) {
         self.edit_baseline(&[], false, |baseline| {
             let pin = self.keep_pin(program, coverage)?;
-            let (mut keys, mut files) = (BTreeSet::new(), BTreeSet::new());
+            let (mut keys, mut files) = (HashSet::default(), HashSet::default());
+            let watches = self.watches_drift();
             for chunk in program.declared() {
-                let (tag, sls) = (chunk.tag(), chunk.sls().unwrap_or_default().to_string());
-                let saltenv = chunk.options.sls_saltenv.as_deref().unwrap_or("base").to_owned();
-                keys.insert(key(&tag));
-                files.insert((saltenv.clone(), sls.clone()));
+                let tag = chunk.tag();
+                let key = key(&tag);
+                let (saltenv, sls) =
+                    (chunk.options.sls_saltenv.as_deref().unwrap_or("base"), chunk.sls().unwrap_or_default());
+                keys.insert(key);
+                files.insert((saltenv, sls.clone()));
                 let Some(result) = results.get_dict(&tag) else { continue };
-                let entry = baseline.entries.entry(key(&tag)).or_default();
+                let entry = baseline.entries.entry(key).or_default();
                 entry.has_failed = !result.flag("result");
                 if entry.has_failed {
                     continue;
                 }
-                let (demand, place) = (self.demand(chunk, traces.get(&tag)), self.place(chunk));
-                let mut now = Version { demand, saltenv, sls, is_from_top: coverage.is_top, place, pin: pin.clone() };
-                now.is_from_top |= entry.now.as_ref().is_some_and(|old| old.is_from_top);
+                let mut now = Version {
+                    demand: self.demand(chunk, traces.get(&tag)),
+                    saltenv: saltenv.to_owned(),
+                    sls: sls.to_string(),
+                    is_from_top: coverage.is_top || entry.now.as_ref().is_some_and(|old| old.is_from_top),
+                    place: self.place(chunk, watches),
+                    pin: pin.clone(),
+                };
                 entry.drifted = None;
-                match &entry.now {
-                    Some(old)
-                        if old.demand.arguments == now.demand.arguments
-                            && now.demand.reads.iter().all(|read| old.demand.reads.binary_search(read).is_ok()) =>
-                    {
-                        let pin = now.pin.or_else(|| old.pin.clone().filter(|_| self.watches_drift()));
-                        entry.now = Some(Version { demand: old.demand.clone(), pin, ..now });
+                match entry.now.take_if(|old| old.demand.covers(&now.demand)) {
+                    Some(old) => {
+                        now.pin = now.pin.or(old.pin.filter(|_| watches));
+                        entry.now = Some(Version { demand: old.demand, ..now });
                     }
-                    _ => entry.change(run, Some(now)),
+                    None => entry.change(run, Some(now)),
                 }
             }
             if coverage.is_whole {
                 let is_covered = |old: &Version| {
-                    (coverage.is_top && old.is_from_top) || files.contains(&(old.saltenv.clone(), old.sls.clone()))
+                    (coverage.is_top && old.is_from_top) || files.contains(&(&*old.saltenv, old.sls.as_str().into()))
                 };
                 // One that left at an earlier run was kept until now, for an undo of that run.
                 baseline.entries.retain(|key, entry| keys.contains(key) || entry.now.is_some());
@@ -117,9 +123,9 @@ impl Session {
         Ok(Some(name))
     }
 
-    fn place(&self, chunk: &Chunk) -> Option<Place> {
+    fn place(&self, chunk: &Chunk, watches: bool) -> Option<Place> {
         // Looking at all of a tree is worth it only to one who watches.
-        let subject = Some(declared::subject(chunk)).filter(|own| *own != Subject::Tree || self.watches_drift())?;
+        let subject = Some(declared::subject(chunk)).filter(|own| *own != Subject::Tree || watches)?;
         let extent = Extent::of(subject)?;
         let path = natron_modules::expand_home(&self.host, chunk.name.as_str()?).to_str()?.to_owned();
         let place = Some(Place { path, extent, stamp: 0 }).filter(|place| place.path.starts_with('/'))?;
@@ -151,9 +157,9 @@ impl Session {
         always: bool,
         change: impl FnOnce(&mut Baseline) -> Result<()>,
     ) {
-        let edited = Baseline::edit(&self.config, change).and_then(|(before, after)| {
-            let is_news = always || !repaired.is_empty() || before.drifted() != after.drifted();
-            if is_news { self.tell_of_drift(&after.drifted(), repaired) } else { Ok(()) }
+        let edited = Baseline::edit(&self.config, change).and_then(|[before, after]| {
+            let is_news = always || !repaired.is_empty() || before != after;
+            if is_news { self.tell_of_drift(&after, repaired) } else { Ok(()) }
         });
         edited.unwrap_or_else(|problem| tracing::warn!("{}", problem.context("the record of drift is out of date")));
     }
