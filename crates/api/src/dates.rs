@@ -13,3 +13,6 @@ pub fn split_date(text: &str) -> Option<(Date, &str)> {
         Some((parsed.to_date().ok()?, text.get(length..)?))
     })
 }
+
+/// How the `schedule` functions write a local time, unless they are given another format.
+pub const ISO_TIME: &str = "%Y-%m-%dT%H:%M:%S";

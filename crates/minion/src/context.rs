@@ -164,7 +164,7 @@ impl Minion for MinionContext {
         let timing = Timing::parse(job)?;
         let now = jiff::Zoned::now();
         let planned = Saved::of(&self.config).planned(name, job).map(|time| time.to_zoned(now.time_zone().clone()));
-        Ok(planned.or_else(|| timing.next(&now)).map(|time| time.strftime("%Y-%m-%dT%H:%M:%S").to_string()))
+        Ok(planned.or_else(|| timing.next(&now)).map(|time| time.strftime(natron_api::dates::ISO_TIME).to_string()))
     }
 
     fn beacons(&self) -> Result<Dict> {

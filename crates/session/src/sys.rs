@@ -15,6 +15,7 @@ pub(crate) const MODULE: Module<Session> = Module {
         LIST_FUNCTIONS,
         LIST_MODULES,
         LIST_RENDERERS,
+        LIST_RETURNERS,
         LIST_STATE_FUNCTIONS,
         LIST_STATE_MODULES,
         RELOAD_MODULES,
@@ -207,15 +208,24 @@ fn list_renderers(
     /// Globs of their names. By default, all.
     args: Rest,
 ) -> Result<Vec<String>> {
-    let own = session.python().names(Kind::Renderers);
-    let mut names: Vec<_> = natron_template::RENDERERS
-        .iter()
-        .copied()
-        .chain(own.iter().map(|name| module_of(name)))
-        .map(str::to_owned)
-        .collect();
-    names.retain(|name| args.0.is_empty() || args.0.iter().any(|pattern| glob::matches(&pattern.to_str(), name)));
-    names.sort();
-    names.dedup();
-    Ok(names)
+    Ok(modules_of(session, Kind::Renderers, natron_template::RENDERERS, &args.0))
+}
+
+/// Lists the returners.
+#[function]
+fn list_returners(
+    session: &Session,
+    /// Globs of their names. By default, all.
+    args: Rest,
+) -> Result<Vec<String>> {
+    Ok(modules_of(session, Kind::Returners, crate::returners::BUILT_IN, &args.0))
+}
+
+/// Those that are built in and the site's own, as far as any of the globs matches.
+fn modules_of(session: &Session, kind: Kind, built_in: &[&str], globs: &[Value]) -> Vec<String> {
+    let mut names = session.python().names(kind);
+    names.extend(built_in.iter().map(ToString::to_string));
+    let mut names = modules(&names);
+    names.retain(|name| globs.is_empty() || globs.iter().any(|pattern| glob::matches(&pattern.to_str(), name)));
+    names
 }

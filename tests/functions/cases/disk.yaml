@@ -23,3 +23,22 @@ cases:
 - {call: disk.get_fstype_from_path, args: [/srv], given: {commands: {df --output=fstype -- /srv: "Type\next4\n"}}, returns: ext4}
 - {state: disk.status, args: {name: "/", maximum: "90%"}}
 - {state: disk.status, args: {name: "/", minimum: "50%", free: true}, result: false, comment: "Disk available space is below minimum of 50 % at ..."}
+- call: disk.iostat
+  args: [1, 2]
+  given:
+    commands:
+      iostat -x 1 2: |
+        Linux 6.1.0 (web1) 03/01/24 _x86_64_ (2 CPU)
+
+        avg-cpu:  %user   %idle
+                   1.00   99.00
+
+        Device     r/s   %util
+        vda       4.00    0.10
+
+        avg-cpu:  %user   %idle
+                   2.00   98.00
+
+        Device     r/s   %util
+        vda       1.00    0.30
+  returns: {sys: {"%user": 1.5, "%idle": 98.5}, vda: {r/s: 2.5, "%util": 0.2}}

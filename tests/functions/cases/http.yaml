@@ -7,6 +7,7 @@ cases:
   requests: [GET /health]
 - {call: http.query, args: [$SERVER/find], kwargs: {params: {q: a b}}, returns: {body: found}}
 - {call: http.query, args: [$SERVER/health], kwargs: {method: POST, data: {a: 1}}, returns: {body: ...}, requests: [POST /health a=1]}
+- {call: http.query, args: [$SERVER/health], kwargs: {auth: [alice]}, error: ...must be a list of a user name and a password}
 - {call: http.query, args: [$SERVER/broken], returns: {status: 500, error: "HTTP 500: Internal Server Error", body: oops}}
 - {call: http.query, args: [$SERVER/health], kwargs: {text_out: /srv/out}, returns: {body: ...}, files: {/srv/out: '{"up": true}'}}
 - {call: http.wait_for_successful_query, args: [$SERVER/health], kwargs: {wait_for: 60}, returns: {body: '{"up": true}'}}

@@ -9,7 +9,11 @@ cases:
   args: [curl]
   given: {commands: {dpkg-query --listfiles -- curl: "/usr/bin/curl\n"}}
   returns: {errors: [], files: [/usr/bin/curl]}
-- {call: lowpkg.info, args: [curl], returns: {curl: {name: curl, version: "7.88-1"}}}
+- call: lowpkg.info
+  args: [curl]
+  given: {commands: {dpkg-query --show ... -- curl: "curl\x1famd64\x1f7.88-1\x1f\x1fii \x1f\x1fcurl\x1fweb\x1f\x1e"}}
+  returns: {curl: {package: curl, architecture: amd64, version: "7.88-1", status: ii, source: curl, section: web, ...: ...}}
+- {call: lowpkg.modified, args: [curl], given: {commands: {dpkg --verify -- curl: "??5?????? c /etc/curlrc\n"}}, returns: {/etc/curlrc: [checksum, config]}}
 - {call: lowpkg.owner, args: [/usr/bin/curl], given: {commands: {dpkg-query --search -- /usr/bin/curl: "curl: /usr/bin/curl\n"}}, returns: curl}
 - call: lowpkg.verify
   args: [curl]

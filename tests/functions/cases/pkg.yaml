@@ -25,7 +25,60 @@ cases:
   args: [curl]
   returns: &held {curl: {name: curl, changes: {old: install, new: hold}, result: true, comment: Package curl is now being held.}}
   runs: [apt-mark hold -- curl]
-- {call: pkg.info_installed, args: [curl], returns: {curl: {name: curl, version: 7.88-1}}}
+- call: pkg.info_installed
+  args: [curl]
+  given:
+    commands:
+      dpkg-query --show ... -- curl: "curl\x1famd64\x1f7.88-1\x1f\x1fii \x1fThe maintainers\x1fcurl\x1fweb\x1f\x1f\x1f1709287200\x1fFetch a URL\x1f\x1e"
+    files: {/usr/share/doc/curl/copyright: "License: curl\nLicense: ISC\nLicense: curl\n"}
+  returns:
+    curl:
+      {name: curl, architecture: amd64, version: 7.88-1, packager: The maintainers, source: curl, group: web, license: "ISC, curl",
+       install_date: "2024-03-01T10:00:00Z", description: "Fetch a URL\n"}
+- {call: pkg.info_installed, args: [nginx], kwargs: {failhard: false}, returns: {}}
+- call: pkg.group_list
+  machine: dnf
+  given: &groups
+    commands:
+      dnf --quiet -y group list --hidden: "Available Environment Groups:\n   Server\nInstalled Groups:\n   Core\nAvailable Groups:\n   Web\n"
+      dnf --quiet -y group info Web: "Group: Web\n Description: Serve pages\n Mandatory Packages:\n   httpd\n   curl\n Optional Packages:\n   php\n"
+      dnf --quiet -y group info Server: "Environment Group: Server\n Mandatory Groups:\n   Web\n"
+      dnf ... install ...: {then: {commands: {rpm -qa ...: "curl 7.76-1 x86_64\nhttpd 2.4-1 x86_64\n"}}}
+  returns: {installed: [Core], available: [Web], installed environments: [], available environments: [Server], available languages: {}}
+- call: pkg.group_info
+  args: [Web]
+  machine: dnf
+  given: *groups
+  returns: {group: Web, id: null, type: package group, description: Serve pages, mandatory: [curl, httpd], optional: [php], default: [], conditional: []}
+- {call: pkg.group_info, args: [Server], machine: dnf, given: *groups, returns: {type: environment group, mandatory: [Web], ...: ...}}
+- {call: pkg.group_info, args: [Server, true], machine: dnf, given: *groups, returns: {mandatory: [curl, httpd], optional: [php], ...: ...}}
+- {call: pkg.group_info, args: [Web], error: ...it needs dnf or yum}
+- {call: pkg.group_diff, args: [Web], machine: dnf, given: *groups, returns: {mandatory: {installed: [curl], not installed: [httpd]}, ...: ...}}
+- call: pkg.group_install
+  args: ["Web,Server"]
+  machine: dnf
+  given: *groups
+  returns: {httpd: {old: "", new: 2.4-1}}
+  runs: [dnf -y install --best --allowerasing httpd]
+- call: pkg.modified
+  args: [curl]
+  given: &altered {commands: {dpkg --verify -- curl: "??5?????? c /etc/curlrc\nmissing     /usr/bin/curl\n"}}
+  returns: {/etc/curlrc: [checksum, config], /usr/bin/curl: [missing]}
+- {call: pkg.modified, args: [curl], kwargs: {config: false}, given: *altered, returns: {/usr/bin/curl: [missing]}}
+- call: pkg.search
+  args: [vim]
+  kwargs: {installed_only: true}
+  given: &suse
+    grains: {os_family: Suse, osarch: x86_64}
+    files: {/etc/zypp/locks: "type: package\nsolvable_name: vim\n\n"}
+    commands:
+      zypper ... search --match-substrings --installed-only vim: '<solvable status="installed" name="vim" summary="Vi &amp; more" kind="package"/>'
+      zypper ... search --type=pattern: '<solvable status="not-installed" name="lamp" summary="Web server" kind="pattern"/>'
+  returns: {vim: {status: installed, name: vim, summary: Vi & more, kind: package}}
+- {call: pkg.search, args: [vim], kwargs: {provide: true}, given: *suse, error: "`provide` is no switch of a search..."}
+- {call: pkg.search, args: [vim], error: ...it needs zypper}
+- {call: pkg.list_locks, given: *suse, returns: {vim: {type: package}}}
+- {call: pkg.list_patterns, given: *suse, returns: {lamp: {installed: false, summary: Web server}}}
 - {call: pkg.info_installed, args: [nginx], error: the package nginx is not installed}
 - call: pkg.install
   args: [nginx]

@@ -6,6 +6,37 @@ given:
 cases:
 - {call: schedule.list, returns: "schedule:\n  highstate:\n...function: state.apply\n...saved: false\n"}
 - {call: schedule.list, kwargs: {return_yaml: false}, returns: {highstate: {function: state.apply, hours: 1, ...: ...}}}
+- {call: schedule.job_status, args: [highstate], returns: {function: state.apply, _next_fire_time: "2024-03-01T11:00:00", ...: ...}}
+- {call: schedule.job_status, args: [highstate, "%H.%M h"], returns: {_next_fire_time: 11.00 h, ...: ...}}
+- {call: schedule.job_status, args: [nothing], returns: {}}
+- call: schedule.skip_job
+  args: [highstate, "2124-03-01T11:00:00"]
+  returns: {result: true, comment: Added Skip Job highstate in schedule.}
+  sends: [{change_schedule: {highstate: {skip_explicit: &skipped [{time: "2124-03-01T11:00:00", time_fmt: "%Y-%m-%dT%H:%M:%S"}], ...: ...}}}]
+- {call: schedule.skip_job, args: [highstate, soon], error: ...`current_time` is not a time in the form..., sends: []}
+- call: schedule.postpone_job
+  args: [highstate, "2124-03-01T11:00:00", "2124-03-01T11:20:00"]
+  returns: {result: true, comment: Postponed Job highstate in schedule.}
+  sends: [{change_schedule: {highstate: {skip_explicit: *skipped, run_explicit: [{time: "2124-03-01T11:20:00", ...: ...}], ...: ...}}}]
+- {call: schedule.skip_job, args: [highstate, "2024-03-01T11:00:00"], error: ...is a time that has passed, sends: []}
+- call: schedule.copy
+  args: [highstate, db*]
+  given: &taken {master: {minion_pub: {jid: "1", minions: [db1]}, pub_ret: {db1: {ret: {result: true}}}}}
+  returns: {result: true, minions: [db1], ...: ...}
+  runs: [(sleep) ...]
+  sends: [{minion_pub: {tgt: db*, fun: schedule.add, arg: [{name: highstate, hours: 1, ...: ...}], ...: ...}}, {pub_ret: ...}]
+- call: schedule.move
+  args: [highstate, db*]
+  given: *taken
+  returns: {result: true, minions: [db1], ...: ...}
+  runs: [(sleep) ...]
+  sends: [{minion_pub: ...}, {pub_ret: ...}, {change_schedule: {}}]
+- call: schedule.move
+  args: [highstate, db*]
+  given: {master: {minion_pub: {jid: "1", minions: [db1]}, pub_ret: {db1: {ret: {result: false}}}}}
+  returns: {result: false, minions: [db1], ...: ...}
+  runs: [(sleep) ...]
+  sends: [{minion_pub: ...}, {pub_ret: ...}]
 - {call: schedule.is_enabled, returns: true}
 - {call: schedule.is_enabled, args: [highstate], returns: {enabled: true, ...: ...}}
 - call: schedule.build_schedule_item

@@ -95,3 +95,4 @@ cases:
   sends:
   - change_beacons:
       beacon_service_nginx: [{services: {nginx: {onchangeonly: true, ...: ...}}}, {interval: 5}, {beacon_module: service}]
+- {call: service.firstboot, kwargs: {hostname: web2, root: /mnt}, returns: true, runs: [systemd-firstboot --hostname=web2 --root=/mnt]}

@@ -49,3 +49,14 @@ cases:
 - {state: status.process, args: {name: nginx}}
 - {state: status.process, args: {name: postgres}, result: false}
 - {call: status.proxy_reconnect, args: [junos], returns: false}
+- call: status.master
+  args: [web1]
+  given: &connected
+    files:
+      /proc/net/tcp: "heading\n0: 0500000A:9C40 0500000A:1199 01 00000000:00000000 00:00000000 00000000 0 0 77\n"
+      /proc/net/tcp6: "heading\n"
+  returns: true
+- {call: status.master, args: [localhost], given: *connected, returns: false}
+- {call: status.master, args: [nowhere], given: *connected, returns: null}
+- {call: status.ping_master, args: [web1], given: {commands: {"(connect) tcp 10.0.0.5:4506": 0}}, returns: true}
+- {call: status.ping_master, args: [web1], given: {commands: {"(connect) tcp 10.0.0.5:4506": 1}}, returns: false}

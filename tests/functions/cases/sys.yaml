@@ -9,3 +9,4 @@ cases:
 - {call: sys.state_argspec, args: [file.exists], returns: {file.exists: {args: [name], defaults: null, ...: ...}}}
 - {call: sys.reload_modules, returns: true}
 - {call: sys.list_renderers, args: ["j*"], returns: [jinja, json]}
+- {call: sys.list_returners, args: ["p*"], returns: [pgjsonb, postgres]}

@@ -11,7 +11,7 @@ use tokio::time::sleep;
 
 use super::Daemon;
 use crate::job::MinionJob;
-use crate::schedule::{Saved, Timing, upkeep};
+use crate::schedule::{EXPLICIT, Saved, Timing, upkeep};
 
 /// The clock may be set while the daemon sleeps.
 const LONGEST_SLEEP: Duration = Duration::from_secs(30);
@@ -22,7 +22,33 @@ struct Entry {
     timing: Option<Timing>,
     /// Its next time, and that time with its splay.
     due: Option<(Zoned, Zoned)>,
+    /// Its next run outside the beat.
+    extra: Option<Zoned>,
     is_enabled: bool,
+}
+
+impl Entry {
+    /// Skipping or postponing one turn leaves the others where they were.
+    fn new(name: &str, job: Dict, earlier: Option<Self>, now: &Zoned) -> Self {
+        let timing = Timing::parse(&job)
+            .inspect_err(|problem| tracing::error!("The scheduled job `{name}` is left out: {problem}"))
+            .ok();
+        let beat = |job: &Dict| {
+            let job = job.shallow_copy();
+            job.map_mut().retain(|key, _| !EXPLICIT.iter().any(|explicit| key == explicit));
+            job
+        };
+        let due = match earlier.filter(|earlier| earlier.timing.is_some() && beat(&earlier.job) == beat(&job)) {
+            Some(earlier) => earlier.due.filter(|_| timing.is_some()),
+            None => timing.as_ref().and_then(|timing| Some(timing.splayed(timing.first(now)?))),
+        };
+        let extra = timing.as_ref().and_then(|timing| timing.next_extra(now));
+        Self { job, timing, due, extra, is_enabled: true }
+    }
+
+    fn next(&self) -> Option<&Zoned> {
+        self.due.iter().map(|(_, splayed)| splayed).chain(&self.extra).min()
+    }
 }
 
 #[derive(Default)]
@@ -37,13 +63,10 @@ impl Scheduler {
             let name = name.to_string();
             let job = job.as_dict().cloned().unwrap_or_default();
             let is_enabled = is_on(&job) && (is_on(schedule) || name.starts_with("__"));
-            let entry = earlier.remove(&name).filter(|entry| entry.job == job).unwrap_or_else(|| {
-                let timing = Timing::parse(&job)
-                    .inspect_err(|problem| tracing::error!("The scheduled job `{name}` is left out: {problem}"))
-                    .ok();
-                let due = timing.as_ref().and_then(|timing| Some(timing.splayed(timing.first(now)?)));
-                Entry { job, timing, due, is_enabled }
-            });
+            let entry = match earlier.remove(&name) {
+                Some(entry) if entry.job == job => entry,
+                earlier => Entry::new(&name, job, earlier, now),
+            };
             self.0.insert(name, Entry { is_enabled, ..entry });
         }
     }
@@ -52,9 +75,14 @@ impl Scheduler {
     fn advance(&mut self, now: &Zoned) -> Vec<String> {
         let mut names = Vec::new();
         for (name, entry) in &mut self.0 {
-            let (Some(timing), Some((planned, splayed))) = (&entry.timing, &entry.due) else { continue };
+            let Some(timing) = &entry.timing else { continue };
+            if entry.extra.as_ref().is_some_and(|extra| extra <= now) {
+                names.extend(entry.is_enabled.then(|| name.clone()));
+                entry.extra = timing.next_extra(now);
+            }
+            let Some(due @ (planned, splayed)) = &entry.due else { continue };
             let next = if splayed <= now {
-                names.extend((entry.is_enabled && timing.allows(now)).then(|| name.clone()));
+                names.extend((entry.is_enabled && timing.allows(now) && !timing.skips(due)).then(|| name.clone()));
                 // Keep to the beat, but do not make up for turns that were slept through.
                 timing.next(planned).filter(|next| next > now).or_else(|| timing.next(now))
             } else if let Some(sooner) = timing.next(now).filter(|next| next < planned) {
@@ -65,11 +93,12 @@ impl Scheduler {
             };
             entry.due = next.map(|next| timing.splayed(next));
         }
+        names.dedup();
         names
     }
 
     fn times(&self) -> impl Iterator<Item = (&str, &Dict, &Zoned)> {
-        self.0.iter().filter_map(|(name, entry)| Some((&**name, &entry.job, &entry.due.as_ref()?.1)))
+        self.0.iter().filter_map(|(name, entry)| Some((&**name, &entry.job, entry.next()?)))
     }
 }
 
@@ -169,6 +198,23 @@ mod tests {
         assert_eq!(runs(dict! { "cron" => "*/2 * * * *" }, 0..250), [120, 240]);
         assert_eq!(runs(dict! { "seconds" => 10, "splay" => dict! { "start" => 3, "end" => 3 } }, 0..25), [3, 13, 23]);
         assert_eq!(runs(dict! { "seconds" => 10, "enabled" => false }, 0..31), [0; 0]);
+    }
+
+    #[test]
+    fn a_postponed_turn_leaves_the_beat_as_it_was() {
+        let start: Zoned = "2026-01-01T00:00:00.5+00:00[+00:00]".parse().unwrap();
+        let job = dict! { "function" => "test.ping", "seconds" => 10 };
+        let at = |second: &str| vec![dict! { "time" => format!("2026-01-01T00:00:{second}") }];
+        let mut scheduler = Scheduler::default();
+        let is_run = |second: &i64| {
+            if *second == 3 {
+                job.update(&dict! { "skip_explicit" => at("10"), "run_explicit" => at("14") });
+            }
+            let now = &start + second.seconds();
+            scheduler.load(&dict! { "job" => job.deep_copy() }, &now);
+            !scheduler.advance(&now).is_empty()
+        };
+        assert_eq!(Vec::from_iter((0..31).filter(is_run)), [0, 14, 20, 30]);
     }
 
     #[test]

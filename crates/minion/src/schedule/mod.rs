@@ -4,7 +4,9 @@ mod cron;
 mod moment;
 mod saved;
 
+use jiff::civil::DateTime;
 use jiff::{SignedDuration, Zoned};
+use natron_api::dates::ISO_TIME;
 use natron_config::LinkConfig;
 use natron_data::{Dict, Result, Value, bail, dict, error};
 pub(crate) use saved::Saved;
@@ -35,8 +37,10 @@ const KEYS: &[&str] = &[
     "return_job",
     "return_kwargs",
     "returner",
+    "run_explicit",
     "run_on_start",
     "skip_during_range",
+    "skip_explicit",
     "splay",
     "until",
     "when",
@@ -64,7 +68,13 @@ pub(crate) struct Timing {
     /// The least and the most seconds to wait beyond each time.
     splay: (f64, f64),
     windows: Vec<Window>,
+    /// Single turns that are left out, and single runs besides.
+    skips: Vec<DateTime>,
+    extras: Vec<DateTime>,
 }
+
+/// The keys that name single turns, and leave a job's beat as it is.
+pub(crate) const EXPLICIT: [&str; 2] = ["skip_explicit", "run_explicit"];
 
 /// The jobs that options ask for.
 pub(crate) fn upkeep(opts: &Dict, link: &LinkConfig, pillar_has_mine: bool) -> Dict {
@@ -122,6 +132,8 @@ impl Timing {
             rhythm,
             splay: splay(given("splay"))?,
             windows: Window::parse_all(&given)?,
+            skips: explicit_times(&given, "skip_explicit")?,
+            extras: explicit_times(&given, "run_explicit")?,
         })
     }
 
@@ -143,6 +155,16 @@ impl Timing {
         let (least, most) = self.splay;
         let later = time.saturating_add(SignedDuration::from_secs_f64(least + (most - least) * fastrand::f64()));
         (time, later)
+    }
+
+    /// Whether a turn is left out. It may be named by its time with or without the splay.
+    pub fn skips(&self, (planned, splayed): &(Zoned, Zoned)) -> bool {
+        let second = |time: &Zoned| time.datetime() - SignedDuration::from_nanos(time.subsec_nanosecond().into());
+        [planned, splayed].into_iter().any(|time| self.skips.contains(&second(time)))
+    }
+
+    pub fn next_extra(&self, after: &Zoned) -> Option<Zoned> {
+        self.extras.iter().filter_map(|time| Moment::from(*time).next(after)).min()
     }
 
     pub fn allows(&self, now: &Zoned) -> bool {
@@ -172,6 +194,17 @@ impl Rhythm {
             _ => bail!("Unable to use more than one of an interval, `cron`, `when` and `once`"),
         })
     }
+}
+
+/// A list of `time` with `time_fmt`.
+fn explicit_times(given: Given<'_>, key: &str) -> Result<Vec<DateTime>> {
+    let read = |entry: &Value| {
+        let entry = entry.as_dict()?;
+        let format = entry.get_str("time_fmt").unwrap_or_else(|| ISO_TIME.into());
+        DateTime::strptime(&*format, &*entry.get("time")?.to_str()).ok()
+    };
+    let times = given(key).map_or(Some(Vec::new()), |entries| entries.to_vec()?.iter().map(read).collect());
+    times.ok_or_else(|| error!("`{key}` must be a list, each with a `time` in the form of its `time_fmt`"))
 }
 
 fn splay(value: Option<Value>) -> Result<(f64, f64)> {

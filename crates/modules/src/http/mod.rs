@@ -6,10 +6,10 @@ use std::path::PathBuf;
 
 use natron_api::{Ignored, Params, function};
 use natron_data::yaml::{self, Dialect};
-use natron_data::{Dict, LineMap, Result, Value, bail, dict, error, json};
+use natron_data::{Dict, LineMap, Result, Value, bad_argument, bail, dict, error, json};
 use ureq::http::{Request, Response};
 
-use crate::source::{self, Url, basic_authorization};
+use crate::source::{self, Certificates, Url, basic_authorization};
 use crate::waiting::{keep_trying, seconds};
 use crate::{Ctx, Module, state};
 
@@ -39,15 +39,21 @@ struct Question {
     /// Headers as `Name: value`.
     #[secret]
     header_list: Vec<String>,
+    /// A file of such lines.
+    header_file: Option<PathBuf>,
     /// The user name for basic authentication.
     username: Option<String>,
     /// The password for basic authentication.
     #[secret]
     password: Option<String>,
+    /// The user name and the password, as a list of the two.
+    #[secret]
+    auth: Vec<String>,
     /// The `User-Agent` header.
     agent: Option<String>,
     /// Check the server's certificate. The default is the option `verify_ssl`.
     verify_ssl: Option<bool>,
+    certificates: Certificates,
     /// It chooses a Python library, and the request is the same with each.
     _backend: Ignored,
     /// No field is ever logged.
@@ -102,13 +108,17 @@ impl Question {
             address = format!("{address}{}{}", if address.contains('?') { '&' } else { '?' }, form(params));
         }
         let mut request = Request::builder().method(&*self.method.to_uppercase()).uri(address);
-        let listed = self
-            .header_list
-            .iter()
+        let in_file = self.header_file.as_ref().map(|path| ctx.host().read_text(path)).transpose()?;
+        let listed = (self.header_list.iter().map(String::as_str))
+            .chain(in_file.iter().flat_map(|text| text.lines()))
             .filter_map(|line| line.split_once(':'))
             .map(|(name, value)| (name.trim().into(), value.trim().into()));
         let password = self.password.as_deref().unwrap_or_default();
-        let authorization = self.username.as_ref().map(|user| basic_authorization(user, password));
+        let authorization = match &self.auth[..] {
+            [] => self.username.as_ref().map(|user| basic_authorization(user, password)),
+            [user, password] => Some(basic_authorization(user, password)),
+            _ => return Err(bad_argument!("auth", "must be a list of a user name and a password")),
+        };
         let authorization = authorization.map(|value| ("Authorization".into(), value.into()));
         let agent = self.agent.as_ref().map(|agent| ("User-Agent".into(), agent.into()));
         let headers: Vec<(Value, Value)> =
@@ -174,7 +184,7 @@ fn ask(ctx: &Ctx, url: &str, question: &Question, wanted: &Wanted, parts: &Parts
     let url = Url(url.to_owned());
     let by_option = || ctx.opts().get("verify_ssl").is_none_or(|option| option.is_truthy());
     let verify_ssl = question.verify_ssl.unwrap_or_else(by_option);
-    let agent = source::agent(ctx, &url, verify_ssl)?;
+    let agent = source::agent(ctx, &url, verify_ssl, &question.certificates)?;
     let request = agent.configure_request(question.request(ctx, &url)?).http_status_as_error(false).build();
     // Some servers refuse a GET that declares a body, even an empty one.
     let is_bare = request.body().is_empty() && !matches!(request.method().as_str(), "POST" | "PUT" | "PATCH");

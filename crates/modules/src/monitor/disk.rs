@@ -1,5 +1,7 @@
 //! `disk.*`: how full the file systems are.
 
+use std::collections::BTreeMap;
+
 use natron_api::function;
 use natron_data::{Dict, Result, Value, bail, error};
 use natron_host::Command;
@@ -10,7 +12,20 @@ use crate::{Ctx, Module, state, words};
 pub(crate) const MODULE: Module = Module {
     name: "disk",
     doc: "See how full the file systems are.",
-    functions: &[BLKID, DUMP, FORMAT, FSTYPE, GET_FSTYPE_FROM_PATH, INODEUSAGE, PERCENT, RESIZE2FS, TUNE, USAGE, WIPE],
+    functions: &[
+        BLKID,
+        DUMP,
+        FORMAT,
+        FSTYPE,
+        GET_FSTYPE_FROM_PATH,
+        INODEUSAGE,
+        IOSTAT,
+        PERCENT,
+        RESIZE2FS,
+        TUNE,
+        USAGE,
+        WIPE,
+    ],
     states: &[state::<super::limits::Disk>("status")],
 };
 
@@ -94,4 +109,44 @@ fn get_fstype_from_path(
     path: String,
 ) -> Result<String> {
     Ok(super::ask(ctx, "df", &["--output=fstype", "--", &path])?.lines().nth(1).unwrap_or_default().trim().to_owned())
+}
+
+/// Returns the means of `iostat`'s figures for each disk, and with no `disks` the processors' under `sys`.
+#[function]
+fn iostat(
+    ctx: &Ctx,
+    /// The seconds between two samples.
+    #[default(1)]
+    interval: u32,
+    /// How many samples to take. The first covers all the time since boot.
+    #[default(5)]
+    count: u32,
+    /// Only these disks, such as `sda`.
+    disks: Vec<String>,
+) -> Result<Dict> {
+    if interval == 0 || count == 0 {
+        bail!("`interval` and `count` must be at least 1");
+    }
+    disks.iter().try_for_each(|disk| natron_host::providers::check_word("a disk", disk))?;
+    let command = Command::new("iostat").arg(if disks.is_empty() { "-x" } else { "-xd" }).args(&disks);
+    let output = ctx.host().probe(&command.args([interval, count].map(|number| number.to_string())))?.check()?;
+    let (text, mut heading) = (output.stdout_text(), Vec::new());
+    let mut samples = BTreeMap::<&str, BTreeMap<&str, Vec<f64>>>::new();
+    for words in text.lines().map(|line| Vec::from_iter(line.split_whitespace())) {
+        let (name, figures) = match (&words[..], heading.first()) {
+            ([] | ["avg-cpu:" | "Device" | "Device:", ..], _) => {
+                heading = words;
+                continue;
+            }
+            (_, None) => continue,
+            (figures, Some(&"avg-cpu:")) => ("sys", figures),
+            ([disk, figures @ ..], _) => (*disk, figures),
+        };
+        for (column, figure) in heading[1..].iter().zip(figures) {
+            samples.entry(name).or_default().entry(column).or_default().extend(figure.parse::<f64>());
+        }
+    }
+    let mean = |all: Vec<f64>| (all.iter().sum::<f64>() / all.len() as f64 * 100.0).round() / 100.0;
+    let means = |columns: BTreeMap<_, _>| Dict::from_iter(columns.into_iter().map(|(name, all)| (name, mean(all))));
+    Ok(samples.into_iter().map(|(name, columns)| (name, means(columns))).collect())
 }

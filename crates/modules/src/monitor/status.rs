@@ -1,6 +1,6 @@
 //! `status.*`: the kernel's counters.
 
-use natron_api::{Args, Rest, function};
+use natron_api::{Args, Ignored, Rest, function};
 use natron_data::regex::{Flags, Regex};
 use natron_data::{Dict, Result, Value, dict, glob};
 
@@ -18,11 +18,13 @@ pub(crate) const MODULE: Module = Module {
         DISKSTATS,
         DISKUSAGE,
         LOADAVG,
+        MASTER,
         MEMINFO,
         NETDEV,
         NETSTATS,
         NPROC,
         PID,
+        PING_MASTER,
         PROCS,
         PROXY_RECONNECT,
         TIME,
@@ -51,6 +53,36 @@ fn uptime(ctx: &Ctx) -> Result<Dict> {
         report.insert("users", users.lines().count());
     }
     Ok(report)
+}
+
+fn master_port(ctx: &Ctx, option: &str, usual: u16) -> u16 {
+    ctx.opts().get(option).and_then(|port| port.to_str().parse().ok()).unwrap_or(usual)
+}
+
+/// Whether this machine has a connection to a master's publish port. It is None if the name has no address.
+#[function]
+fn master(
+    ctx: &Ctx,
+    /// The master's name or address.
+    master: Option<String>,
+    /// The minion notices a lost master by itself, so it need not be told what was expected.
+    _connected: Ignored,
+) -> Result<Option<bool>> {
+    let addresses = master.map(|name| ctx.host().resolve(&name, None)).unwrap_or_default();
+    let port = u32::from(master_port(ctx, "publish_port", 4505));
+    let is_to_it = |(address, own): &(std::net::IpAddr, u32)| *own == port && addresses.contains(address);
+    Ok(Some(crate::network::remote_ends(ctx)?.iter().any(is_to_it)).filter(|_| !addresses.is_empty()))
+}
+
+/// Whether a master's request port takes a connection.
+#[function]
+fn ping_master(
+    ctx: &Ctx,
+    /// The master's name or address.
+    master: String,
+) -> Result<bool> {
+    let args = Args::of([master]).with("port", i64::from(master_port(ctx, "master_port", 4506)));
+    Ok(ctx.call("network.connect", args)?.as_dict().is_some_and(|answer| answer.flag("result")))
 }
 
 /// Returns the load averages.

@@ -12,6 +12,7 @@ use natron_host::{Command, Output};
 
 use self::addresses::*;
 use self::reach::*;
+pub(crate) use self::tables::remote_ends;
 use self::tables::*;
 use crate::{Ctx, Module, state};
 

@@ -158,8 +158,16 @@ pub(super) fn active_tcp(ctx: &Ctx) -> Result<Dict> {
         let [from, to] = [local.0, remote.0].map(|address: IpAddr| address.to_canonical().to_string());
         dict! { "local_addr" => from, "local_port" => local.1, "remote_addr" => to, "remote_port" => remote.1 }
     };
-    let all = sockets(ctx, "tcp")?.into_iter().chain(sockets(ctx, "tcp6")?);
-    Ok(all.filter(|socket| socket.state == 1).map(describe).enumerate().collect())
+    Ok(established(ctx)?.map(describe).enumerate().collect())
+}
+
+fn established(ctx: &Ctx) -> Result<impl Iterator<Item = Socket>> {
+    Ok(sockets(ctx, "tcp")?.into_iter().chain(sockets(ctx, "tcp6")?).filter(|socket| socket.state == 1))
+}
+
+/// The address and port at the other end of each established TCP connection.
+pub(crate) fn remote_ends(ctx: &Ctx) -> Result<Vec<(IpAddr, u32)>> {
+    Ok(established(ctx)?.map(|Socket { ends: [_, (address, port)], .. }| (address.to_canonical(), port)).collect())
 }
 
 /// `PID/name` by the inode of each socket that a process holds.

@@ -5,7 +5,7 @@ use natron_data::{Dict, List, Result, Value, bail, dict, glob};
 use natron_host::Command;
 
 use super::apt_only::fields;
-use super::queries::{FILE_LIST, INFO_INSTALLED, OWNER, VERSION, VERSION_CMP, texts, version_cmp};
+use super::queries::{FILE_LIST, OWNER, VERSION, VERSION_CMP, texts, version_cmp};
 use crate::package_manager::packages;
 use crate::source::{Location, Retrieval};
 use crate::{Ctx, Module};
@@ -17,8 +17,9 @@ pub(crate) const LOWPKG: Module = Module {
         BIN_PKG_INFO,
         FILE_DICT,
         FILE_LIST,
-        INFO_INSTALLED.named("info"),
+        super::info::INFO,
         LIST_PKGS,
+        MODIFIED,
         OWNER,
         VERIFY,
         VERSION_CMP,
@@ -101,16 +102,7 @@ pub(super) fn verify(
     /// Leave out these types, such as `config` or `doc`.
     ignore_types: Vec<String>,
 ) -> Result<Dict> {
-    let (names, changed) = (texts(&names), Dict::new());
-    let command = match packages(ctx)?.rpm() {
-        Some(_) => Command::new("rpm").arg("--verify").args(names.is_empty().then_some("--all")),
-        None => Command::new("dpkg").arg("--verify"),
-    };
-    // The status says only whether anything differs.
-    let listing = ctx.host().probe(&command.arg("--").args(names))?;
-    if !listing.stdout_text().contains(" /") && !listing.success() {
-        listing.clone().check()?;
-    }
+    let changed = Dict::new();
     let aspects = [
         "size",
         "mode",
@@ -123,25 +115,61 @@ pub(super) fn verify(
         "capabilities",
     ];
     let types = [("c", "config"), ("d", "doc"), ("g", "ghost"), ("l", "license"), ("r", "readme")];
-    for (marks, path) in listing.stdout_text().lines().filter_map(|line| Some(line.split_at(line.find(" /")? + 1))) {
+    for (marks, path) in altered_files(ctx, &names)? {
         let kind =
             types.iter().find(|(letter, _)| marks.split_whitespace().nth(1) == Some(letter)).map(|(_, name)| *name);
         let file = Dict::from_iter(kind.map(|kind| ("type", kind)));
         match marks.starts_with("missing") {
             true => file.insert("missing", true),
-            false => file.insert(
-                "mismatch",
-                Vec::from_iter(
-                    marks.chars().zip(aspects).filter(|(mark, _)| !".? ".contains(*mark)).map(|(_, name)| name),
-                ),
-            ),
+            false => file.insert("mismatch", marked(&marks, aspects)),
         }
         if kind.is_none_or(|kind| !ignore_types.iter().any(|own| own == kind)) {
             changed.insert(path, file);
         }
     }
-    crate::set_status(ctx, 0);
     Ok(changed)
+}
+
+/// Each file that is not as it was installed: the marks that say how it differs, and its path.
+fn altered_files(ctx: &Ctx, names: &Rest) -> Result<Vec<(String, String)>> {
+    let command = match packages(ctx)?.rpm() {
+        Some(_) => Command::new("rpm").arg("--verify").args(names.0.is_empty().then_some("--all")),
+        None => Command::new("dpkg").arg("--verify"),
+    };
+    // The status says only whether anything differs.
+    let listing = ctx.host().probe(&command.arg("--").args(texts(names)))?;
+    let listing = if listing.stdout_text().contains(" /") { listing } else { listing.check()? };
+    crate::set_status(ctx, 0);
+    let split = |line: &str| line.split_once(" /").map(|(marks, path)| (marks.to_owned(), format!("/{path}")));
+    Ok(listing.stdout_text().lines().filter_map(split).collect())
+}
+
+/// The files of some packages, or of all, that were changed, each with a list of what differs.
+#[function]
+pub(super) fn modified(
+    ctx: &Ctx,
+    /// The packages' names.
+    names: Rest,
+    /// Only files for which each of these is true or false: `size`, `mode`, `checksum`, `device`, `symlink`, `owner`,
+    /// `group`, `time`, `capabilities`, `config` or `missing`.
+    flags: Extra,
+) -> Result<Dict> {
+    let aspects = ["size", "mode", "checksum", "device", "symlink", "owner", "group", "time", "capabilities"];
+    let describe = |(marks, path): (String, String)| {
+        let mut found = match marks.starts_with("missing") {
+            true => vec!["missing"],
+            false => marked(&marks, aspects),
+        };
+        found.extend(marks.ends_with(" c").then_some("config"));
+        let fits = flags.0.items().iter().all(|(name, wanted)| found.contains(&&*name.to_str()) == wanted.is_truthy());
+        fits.then_some((path, found))
+    };
+    Ok(altered_files(ctx, &names)?.into_iter().filter_map(describe).collect())
+}
+
+/// The names of the columns that show a difference.
+fn marked(marks: &str, columns: [&'static str; 9]) -> Vec<&'static str> {
+    marks.chars().zip(columns).filter(|(mark, _)| !".? ".contains(*mark)).map(|(_, name)| name).collect()
 }
 
 /// Makes one dictionary of a list of `NAME: SOURCE` entries.

@@ -6,8 +6,10 @@ mod capability;
 mod download;
 mod files;
 mod functions;
+mod groups;
 mod hold;
 mod hooks;
+mod info;
 mod install;
 pub(crate) mod low;
 mod queries;
@@ -17,6 +19,7 @@ mod rpm_only;
 mod transaction;
 mod upgrade;
 mod wanted;
+mod zypper_only;
 
 use natron_data::{Dict, Value, dict};
 use natron_host::providers::packages::Versions;
@@ -43,26 +46,34 @@ pub(crate) const MODULE: Module = Module {
         apt_only::GET_MARK,
         GET_REPO,
         GET_SELECTIONS,
+        groups::GROUP_DIFF,
+        groups::GROUP_INFO,
+        groups::GROUP_INSTALL,
+        groups::GROUP_LIST,
         HOLD,
-        INFO_INSTALLED,
+        info::INFO_INSTALLED,
         INSTALL,
         LATEST_VERSION,
         LIST_DOWNLOADED,
         LIST_HOLDS,
         LIST_INSTALLED_PATCHES,
+        zypper_only::LIST_LOCKS,
         LIST_PATCHES,
+        zypper_only::LIST_PATTERNS,
         LIST_PKGS,
         LIST_REPOS,
         LIST_REPO_PKGS,
         LIST_UPGRADES.named("list_updates"),
         LIST_UPGRADES,
         MOD_REPO,
+        low::MODIFIED,
         NORMALIZE_NAME,
         OWNER,
         apt_only::PARSE_ARCH,
         PURGE,
         REFRESH_DB,
         REMOVE,
+        zypper_only::SEARCH,
         apt_only::SERVICES_NEED_RESTART,
         apt_only::SET_MARK,
         apt_only::SET_SELECTIONS,
@@ -77,7 +88,7 @@ pub(crate) const MODULE: Module = Module {
     ],
     states: &[
         state::<download::Downloaded>("downloaded"),
-        state::<rpm_only::GroupInstalled>("group_installed"),
+        state::<groups::GroupInstalled>("group_installed"),
         state::<hold::Held>("held"),
         state::<install::Installed>("installed"),
         state::<upgrade::Latest>("latest"),

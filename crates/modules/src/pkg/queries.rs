@@ -1,7 +1,7 @@
 //! The execution functions that only look at packages.
 
 use natron_api::{Extra, Rest, Unsupported, function};
-use natron_data::{Dict, List, Result, Value, bail, dict, glob};
+use natron_data::{Dict, List, Result, Value, dict, glob};
 use natron_host::providers::packages::{Options, Packages};
 
 use super::request::Sourcing;
@@ -221,35 +221,6 @@ pub(super) fn file_list(
     }
     crate::set_status(ctx, (!errors.is_empty()).into());
     Ok(dict! { "errors" => errors, "files" => files })
-}
-
-/// Returns the name and version of installed packages.
-#[function]
-pub(super) fn info_installed(
-    ctx: &Ctx,
-    /// The packages' names.
-    names: Rest,
-    /// Fail if a package is not installed.
-    #[default(true)]
-    failhard: bool,
-    _all_versions: Unsupported,
-    /// Other named arguments are accepted, and have no effect.
-    _kwargs: Extra,
-) -> Result<Dict> {
-    let packages = packages(ctx)?;
-    let names = texts(&names);
-    let database = packages.database()?;
-    if let Some(name) = names.iter().find(|name| failhard && !database.installed.contains_key(*name)) {
-        bail!("the package {name} is not installed");
-    }
-    let details = |name: &str, version: &str| match version.rsplit_once('-').filter(|_| packages.rpm().is_some()) {
-        Some((version, release)) => {
-            dict! { "name" => name, "version" => super::wanted::without_epoch(version), "release" => release }
-        }
-        None => dict! { "name" => name, "version" => version },
-    };
-    let chosen = database.installed.iter().filter(|(name, _)| names.is_empty() || names.contains(name));
-    Ok(chosen.filter_map(|(name, versions)| Some((name, details(name, versions.last()?)))).collect())
 }
 
 /// Lists the held packages.

@@ -1,63 +1,17 @@
-//! Package groups and update advisories, which only dnf and yum have.
+//! Update advisories, which apt does not have.
 
 use natron_api::{Inspection, Outcome, Params, Plan, State};
-use natron_data::{Dict, Kind, Result, bail, error};
+use natron_data::{Dict, Kind, Result, error};
 use natron_host::providers::packages::{Options, Packages, Rpm};
 
 use super::download::downloading;
-use super::request::{Selection, Sourcing};
-use super::transaction::{Transaction, changing};
+use super::request::Sourcing;
+use super::transaction::changing;
 use super::{listed, packages};
 use crate::Ctx;
 
 pub(super) fn rpm<'a, 'b>(packages: &'a Packages<'b>, what: &str) -> Result<&'a Rpm<'b>> {
     packages.rpm().ok_or_else(|| error!("{what} is not available on this platform: it needs dnf or yum"))
-}
-
-/// Installs the mandatory and default packages of a dnf or yum group.
-#[derive(Params)]
-#[manages(Package)]
-pub(super) struct GroupInstalled {
-    /// The group's name or ID.
-    name: String,
-    /// Default packages to leave out.
-    skip: Vec<String>,
-    /// Optional packages to install too.
-    include: Vec<String>,
-    sourcing: Sourcing,
-}
-
-impl State<Ctx> for GroupInstalled {
-    fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
-        let packages = packages(ctx)?;
-        let name = self.name;
-        let group = rpm(&packages, "pkg.group_installed")?.group(&name, &self.sourcing.options())?;
-        let members = |need| group.get(need).into_iter().flatten();
-        let needed = listed(members("mandatory").filter(|member| self.skip.contains(member)));
-        if !needed.is_empty() {
-            bail!("The following mandatory packages cannot be skipped: {needed}");
-        }
-        // A group may list default packages that no repository has, and dnf passes over those.
-        let database = packages.database()?;
-        let defaults = members("default").filter(|member| !self.skip.contains(member));
-        let defaults: Vec<_> =
-            defaults.filter(|member| !database.installed.contains_key(*member)).map(|member| &**member).collect();
-        let offered = if defaults.is_empty() {
-            Default::default()
-        } else {
-            packages.offers(&defaults, &self.sourcing.options())?
-        };
-        let lacking =
-            members("mandatory").chain(&self.include).filter(|member| !database.installed.contains_key(*member));
-        let due = Selection::of(lacking.cloned().chain(offered.into_keys())).wanted(&packages)?;
-        if due.is_empty() {
-            return Ok(Outcome::unchanged(format!("Group '{name}' is already installed")).into());
-        }
-        let transaction =
-            Transaction::plan(ctx, &packages, &due, &self.sourcing, Some(false))?.minding_holds(&packages, false)?;
-        let comment = format!("Group '{name}' will be installed: {}", listed(due.iter().map(|one| &one.name)));
-        Ok(transaction.into_plan(ctx, packages, comment, Dict::new(), format!("Group '{name}' was installed")))
-    }
 }
 
 #[derive(Params)]

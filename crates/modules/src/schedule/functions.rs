@@ -2,15 +2,15 @@ use natron_api::{Args, Extra, Ignored, Params, function};
 use natron_data::yaml::{self, DumpOptions};
 use natron_data::{Dict, Result, Value, dict};
 
-use super::{Persistence, build, current, find, modification};
+use super::{Persistence, build, current, find, modification, no_such_job, verdict};
 use crate::{Ctx, own_minion};
 
 #[derive(Params)]
 pub(super) struct Change {
     /// Say what would be done, and do nothing.
     #[default(false)]
-    test: bool,
-    persistence: Persistence,
+    pub test: bool,
+    pub persistence: Persistence,
 }
 
 impl Change {
@@ -235,9 +235,7 @@ pub(super) fn save(
     if !test {
         own_minion(ctx)?.change_schedule(true, &|_| {})?;
     }
-    Ok(
-        dict! { "comment" => if test { "Schedule would be saved." } else { "Schedule (non-pillar items) saved." }, "result" => true },
-    )
+    Ok(verdict(true, if test { "Schedule would be saved." } else { "Schedule (non-pillar items) saved." }))
 }
 
 /// Reads the schedule again from the configuration and from pillar.
@@ -250,7 +248,7 @@ pub(super) fn reload(ctx: &Ctx) -> Result<Dict> {
         jobs.update(&saved);
     })?;
     ctx.call("saltutil.refresh_pillar", Args::default())?;
-    Ok(dict! { "comment" => vec!["Reloaded schedule on minion."], "result" => true })
+    Ok(verdict(true, vec!["Reloaded schedule on minion."]))
 }
 
 /// Starts a job now.
@@ -263,26 +261,12 @@ pub(super) fn run_job(
     #[default(false)]
     force: bool,
 ) -> Result<Dict> {
-    let (result, comment) = match find(ctx, &name)? {
-        None => (false, format!("Job {name} does not exist.")),
-        Some(job) if !job.flag("enabled") && !force => (true, format!("Job {name} is disabled.")),
+    Ok(match find(ctx, &name)? {
+        None => no_such_job(&name),
+        Some(job) if !job.flag("enabled") && !force => verdict(true, format!("Job {name} is disabled.")),
         Some(_) => {
-            own_minion(ctx)?.run_scheduled(&name).map(|()| (true, format!("Scheduling Job {name} on minion.")))?
+            own_minion(ctx)?.run_scheduled(&name)?;
+            verdict(true, format!("Scheduling Job {name} on minion."))
         }
-    };
-    Ok(dict! { "comment" => comment, "result" => result })
-}
-
-/// The local time at which a job will next run.
-#[function]
-pub(super) fn show_next_fire_time(
-    ctx: &Ctx,
-    /// The job's name.
-    name: String,
-) -> Result<Dict> {
-    let minion = own_minion(ctx)?;
-    let written = minion.schedule()?.get_dict(&name).or_else(|| ctx.pillar().get_dict("schedule")?.get_dict(&name));
-    Ok(
-        dict! { "result" => true, "next_fire_time" => written.map(|job| minion.next_run(&name, &job)).transpose()?.flatten() },
-    )
+    })
 }

@@ -1,7 +1,9 @@
 //! Listing and changing the minion's schedule. The minion itself checks a job's times, and runs it.
 
 mod functions;
+mod sharing;
 mod states;
+mod turns;
 
 use natron_api::{Ignored, Params};
 use natron_data::{Dict, Result, Value, bail, dict};
@@ -16,19 +18,24 @@ pub(crate) const MODULE: Module = Module {
     functions: &[
         ADD,
         BUILD_SCHEDULE_ITEM,
+        sharing::COPY,
         DELETE,
         DISABLE,
         DISABLE_JOB,
         ENABLE,
         ENABLE_JOB,
         IS_ENABLED,
+        turns::JOB_STATUS,
         LIST,
         MODIFY,
+        sharing::MOVE,
+        turns::POSTPONE_JOB,
         PURGE,
         RELOAD,
         RUN_JOB,
         SAVE,
-        SHOW_NEXT_FIRE_TIME,
+        turns::SHOW_NEXT_FIRE_TIME,
+        turns::SKIP_JOB,
     ],
     states: &[
         state::<Absent>("absent"),
@@ -57,18 +64,36 @@ impl Persistence {
     }
 
     /// A job of pillar's gets a copy among the minion's own, which hides it until the minion restarts.
-    fn switch(&self, ctx: &Ctx, name: &str, job: &Dict, enabled: bool) -> Result<()> {
+    fn amend(&self, ctx: &Ctx, name: &str, job: &Dict) -> Result<()> {
         let persist = self.persist && own_minion(ctx)?.schedule()?.contains(name);
-        job.insert("enabled", enabled);
         Self { persist, _offline: Ignored }.put(ctx, name, job)
     }
 
+    fn switch(&self, ctx: &Ctx, name: &str, job: &Dict, enabled: bool) -> Result<()> {
+        job.insert("enabled", enabled);
+        self.amend(ctx, name, job)
+    }
+
     fn remove(&self, ctx: &Ctx, name: &str) -> Result<()> {
-        if !own_minion(ctx)?.schedule()?.contains(name) {
-            bail!("the job {name} is in pillar, so remove it there, or disable it");
-        }
+        check_removable(ctx, name)?;
         self.change(ctx, |jobs| drop(jobs.remove(name)))
     }
+}
+
+fn check_removable(ctx: &Ctx, name: &str) -> Result<()> {
+    if !own_minion(ctx)?.schedule()?.contains(name) {
+        bail!("the job {name} is in pillar, so remove it there, or disable it");
+    }
+    Ok(())
+}
+
+/// A function's answer in Salt's form.
+fn verdict(result: bool, comment: impl Into<Value>) -> Dict {
+    dict! { "comment" => comment.into(), "result" => result }
+}
+
+fn no_such_job(name: &str) -> Dict {
+    verdict(false, format!("Job {name} does not exist."))
 }
 
 /// The schedule, from `opts`, from `pillar` or from both, with each job in the form in which it is shown and compared.

@@ -347,3 +347,35 @@ pub(super) fn execs(ctx: &Ctx, _root: Unsupported) -> Result<Dict> {
     };
     Ok(select(ctx, |_, name| Ok(!name.ends_with('@')))?.iter().filter_map(program).collect())
 }
+
+/// Gives a system the basic settings that it lacks, with `systemd-firstboot`.
+#[function]
+pub(super) fn firstboot(
+    ctx: &Ctx,
+    /// The locale, such as `en_US.UTF-8`.
+    locale: Option<String>,
+    /// The locale of messages.
+    locale_message: Option<String>,
+    /// The console's keyboard layout.
+    keymap: Option<String>,
+    /// The time zone, such as `Europe/Berlin`.
+    timezone: Option<String>,
+    /// The host name.
+    hostname: Option<String>,
+    /// The machine's id.
+    machine_id: Option<String>,
+    /// The directory of another system to set up, in place of this one.
+    root: Option<String>,
+) -> Result<bool> {
+    let options = [
+        ("locale", locale),
+        ("locale-messages", locale_message),
+        ("keymap", keymap),
+        ("timezone", timezone),
+        ("hostname", hostname),
+        ("machine-id", machine_id),
+        ("root", root),
+    ];
+    let flags = options.into_iter().filter_map(|(name, value)| Some(format!("--{name}={}", value?)));
+    ctx.host().run(&natron_host::Command::new("systemd-firstboot").args(flags))?.check().map(|_| true)
+}

@@ -20,6 +20,7 @@ pub(crate) const MODULE: Module = Module {
         ENABLE,
         ENABLED,
         EXECS,
+        FIRSTBOOT,
         FORCE_RELOAD,
         FULL_RESTART,
         GET_ALL,

@@ -58,7 +58,7 @@ impl Url {
     }
 
     pub(super) fn exists(&self, ctx: &Ctx, verify_ssl: bool) -> Result<bool> {
-        let answer = self.signed_in(agent(ctx, self, verify_ssl)?.head(self.escaped())).call();
+        let answer = self.signed_in(agent(ctx, self, verify_ssl, &Default::default())?.head(self.escaped())).call();
         Ok(answer.inspect_err(|problem| tracing::info!("Passing over {self}: {}", reason(problem))).is_ok())
     }
 
@@ -67,7 +67,7 @@ impl Url {
         const NOT_MODIFIED: u16 = 304;
         let host = ctx.host();
         let tag_file = cached.with_added_extension("etag");
-        let mut request = self.signed_in(agent(ctx, self, verify_ssl)?.get(self.escaped()));
+        let mut request = self.signed_in(agent(ctx, self, verify_ssl, &Default::default())?.get(self.escaped()));
         if let Some(tag) = host.read_text(&tag_file).ok().filter(|_| use_etag && host.is_file(cached)) {
             request = request.header("If-None-Match", tag.trim());
         }

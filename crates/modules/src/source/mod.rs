@@ -9,8 +9,8 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 pub(crate) use checksum::{Checksum, HashType, hash_file};
-pub(crate) use client::agent;
 pub use client::tls_client;
+pub(crate) use client::{Certificates, agent};
 pub use http::without_password;
 pub(crate) use http::{Url, basic_authorization, reason};
 use natron_api::{Args, Input, Params, Pipe, SaltUrl, Template};

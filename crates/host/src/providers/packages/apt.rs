@@ -43,7 +43,7 @@ fn when_unlocked(host: &Host, attempt: impl Fn() -> Result<Output>) -> Result<Ou
 }
 
 impl Apt<'_> {
-    fn ask(&self, command: &Command) -> Result<String> {
+    pub(super) fn ask(&self, command: &Command) -> Result<String> {
         Ok(self.host.probe(command)?.check()?.stdout_text().into_owned())
     }
 
@@ -64,7 +64,7 @@ impl Apt<'_> {
     }
 
     /// The name that Salt knows a package by: with its architecture only if that is foreign.
-    fn qualified(&self, name: &str, arch: &str) -> String {
+    pub(super) fn qualified(&self, name: &str, arch: &str) -> String {
         if arch == self.arch || arch == "all" || arch.is_empty() { name.to_owned() } else { format!("{name}:{arch}") }
     }
 }

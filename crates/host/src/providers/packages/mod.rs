@@ -1,7 +1,9 @@
 //! The package manager: apt, dnf and yum, or zypper.
 
 mod apt;
+mod details;
 mod dnf_output;
+mod groups;
 mod rpm;
 mod version;
 mod zypper;
@@ -13,9 +15,11 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::SystemTime;
 
-use natron_data::{Result, Value, bail, error};
+use natron_data::{Dict, Result, Value, bail, error};
 
-pub use self::rpm::{Advisory, PackageGroup, Rpm, is_rpm_file};
+pub use self::groups::{Members, PackageGroup};
+pub use self::rpm::{Advisory, Rpm, is_rpm_file};
+pub use self::zypper::Zypper;
 use crate::{Command, Host};
 
 /// Each package's versions, oldest first. Only a few, such as kernels, have more than one.
@@ -153,7 +157,7 @@ pub struct Packages<'a> {
 enum Backend<'a> {
     Apt(apt::Apt<'a>),
     Rpm(Rpm<'a>),
-    Zypper(zypper::Zypper<'a>),
+    Zypper(Zypper<'a>),
 }
 
 const FORESEEN_VERSIONS: &str = "package";
@@ -165,7 +169,7 @@ impl Host {
         let kind = match family {
             "Debian" => Backend::Apt(apt::Apt { host: self, arch: arch.to_owned() }),
             "RedHat" => Backend::Rpm(Rpm::new(self, arch)?),
-            "Suse" => Backend::Zypper(zypper::Zypper(Rpm::under_zypper(self, arch)?)),
+            "Suse" => Backend::Zypper(Zypper(Rpm::under_zypper(self, arch)?)),
             _ => bail!(
                 "Natron manages packages with apt, dnf, yum and zypper, and this machine's os_family is '{family}'"
             ),
@@ -195,13 +199,26 @@ impl<'a> Packages<'a> {
     /// What only dnf, yum and zypper have.
     pub fn rpm(&self) -> Option<&Rpm<'a>> {
         match &self.kind {
-            Backend::Rpm(rpm) | Backend::Zypper(zypper::Zypper(rpm)) => Some(rpm),
+            Backend::Rpm(rpm) | Backend::Zypper(Zypper(rpm)) => Some(rpm),
             Backend::Apt(_) => None,
         }
     }
 
+    pub fn zypper(&self) -> Option<&Zypper<'a>> {
+        if let Backend::Zypper(zypper) = &self.kind { Some(zypper) } else { None }
+    }
+
     pub fn is_zypper(&self) -> bool {
-        matches!(self.kind, Backend::Zypper(_))
+        self.zypper().is_some()
+    }
+
+    /// All that the database says of some installed packages, or with no names of all, under the manager's own names
+    /// for the fields. A package has an entry for each of its versions.
+    pub fn details(&self, names: &[&str]) -> Result<Vec<(String, Dict)>> {
+        match &self.kind {
+            Backend::Apt(apt) => details::of_debs(apt, names),
+            Backend::Rpm(rpm) | Backend::Zypper(Zypper(rpm)) => details::of_rpms(rpm, names),
+        }
     }
 
     /// Refuses a name or a version that the manager would read as an option, a pattern or an order to remove.

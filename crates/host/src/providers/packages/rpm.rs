@@ -14,7 +14,7 @@ const QUERY: &str = "%{NAME} %|EPOCH?{%{EPOCH}:}|%{VERSION}-%{RELEASE} %{ARCH}\n
 
 pub struct Rpm<'a> {
     pub(super) host: &'a Host,
-    program: &'static str,
+    pub(super) program: &'static str,
     arch: String,
 }
 
@@ -24,9 +24,6 @@ pub struct Advisory {
     pub installed: bool,
     pub packages: Vec<String>,
 }
-
-/// The packages of a group, by how much it needs them: `mandatory`, `default`, `optional` or `conditional`.
-pub type PackageGroup = BTreeMap<String, BTreeSet<String>>;
 
 /// A package as a repository has it.
 struct Listed {
@@ -51,7 +48,7 @@ impl<'a> Rpm<'a> {
         host.require_program("zypper").map(|_| Self { host, program: "zypper", arch: arch.to_owned() })
     }
 
-    fn is_dnf5(&self) -> bool {
+    pub(super) fn is_dnf5(&self) -> bool {
         self.program == "dnf5"
     }
 
@@ -67,11 +64,11 @@ impl<'a> Rpm<'a> {
     }
 
     /// `-y` lets it take a repository's key, which even a look at the lists may need.
-    fn query(&self, options: &Options) -> Command {
+    pub(super) fn query(&self, options: &Options) -> Command {
         self.with_repos(Command::new(self.program).args(["--quiet", "-y"]), options)
     }
 
-    fn ask(&self, command: &Command) -> Result<String> {
+    pub(super) fn ask(&self, command: &Command) -> Result<String> {
         Ok(self.host.probe(command)?.check()?.stdout_text().into_owned())
     }
 
@@ -149,44 +146,6 @@ impl<'a> Rpm<'a> {
         let output = if lacks_plugin || !self.host.is_root() { output } else { output.check()? };
         let listing = output.stdout_text();
         Ok(dnf_output::locks(&listing).into_iter().map(|(name, lock)| (name.to_owned(), lock.to_owned())).collect())
-    }
-
-    /// The packages of a group, or of all the groups of an environment.
-    pub fn group(&self, name: &str, options: &Options) -> Result<PackageGroup> {
-        if self.program == "zypper" {
-            bail!("zypper has no groups of packages");
-        }
-        let mut group = PackageGroup::new();
-        let mut pending = vec![name.to_owned()];
-        let mut seen = BTreeSet::new();
-        while let Some(name) = pending.pop() {
-            if name.starts_with('-') || !seen.insert(name.clone()) {
-                continue;
-            }
-            let mut heading = None;
-            let output = self.host.probe(&self.query(options).args(["group", "info", &name]))?;
-            let is_unknown = ["does not exist", "No match"].iter().any(|words| output.stderr_text().contains(words));
-            let output = if is_unknown { output } else { output.check()? };
-            for line in output.stdout_text().lines() {
-                let member = match line.split_once(':').map(|(label, rest)| (label.trim().to_lowercase(), rest)) {
-                    Some((label, rest)) if label.is_empty() => rest,
-                    Some((label, rest)) => {
-                        let words = label.split_once(' ').filter(|(_, what)| ["packages", "groups"].contains(what));
-                        heading = words.map(|(need, what)| (need.to_owned(), what == "groups"));
-                        rest
-                    }
-                    None => line,
-                };
-                match (member.trim().trim_start_matches(['+', '-', '=']), &heading) {
-                    ("", _) | (_, None) => {}
-                    (member, Some((_, true))) => pending.push(member.to_owned()),
-                    (member, Some((need, false))) => {
-                        group.entry(need.clone()).or_default().insert(member.to_owned());
-                    }
-                }
-            }
-        }
-        if group.is_empty() { Err(error!("Group '{name}' not found").with_kind(Kind::Missing)) } else { Ok(group) }
     }
 
     pub fn advisories(&self, options: &Options) -> Result<BTreeMap<String, Advisory>> {

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use natron_data::{Result, bail, glob};
+use natron_data::{Dict, Result, bail, glob};
 
 use super::dnf_output::without_zero_epoch;
 use super::{Advisory, Database, Manager, Offer, Options, Order, Rpm, Step, transaction_command};
@@ -17,7 +17,7 @@ const NOT_FOUND: i32 = 104;
 const NO_REPOSITORIES: i32 = 6;
 const DEFAULT_PRIORITY: u32 = 99;
 
-pub(super) struct Zypper<'a>(pub Rpm<'a>);
+pub struct Zypper<'a>(pub(super) Rpm<'a>);
 
 /// The attributes of an element of zypper's XML.
 struct Element<'a>(&'a str);
@@ -29,6 +29,11 @@ impl Element<'_> {
         entities
             .iter()
             .fold(value.unwrap_or_default().to_owned(), |text, (entity, symbol)| text.replace(entity, symbol))
+    }
+
+    fn attributes(&self) -> Dict {
+        let names = self.0.split('"').step_by(2).filter_map(|text| text.trim().strip_suffix('='));
+        names.map(|name| (name, self.get(name))).collect()
     }
 }
 
@@ -97,12 +102,30 @@ impl Zypper<'_> {
         Ok(elements(&xml, "repo").flat_map(names).collect())
     }
 
+    /// The fields of each lock in zypper's file.
+    pub fn lock_entries(&self) -> Result<Vec<Dict>> {
+        let text = self.0.host.on_real_machine(|| self.0.host.read_text_if_exists(LOCKS))?.unwrap_or_default();
+        let entry = |lock: &str| {
+            lock.lines()
+                .filter_map(|line| line.split_once(':'))
+                .map(|(key, value)| (key.trim(), value.trim()))
+                .collect()
+        };
+        Ok(text.split("\n\n").map(entry).collect())
+    }
+
     /// The names and patterns of the locks on packages.
     fn locks(&self) -> Result<Vec<String>> {
-        let text = self.0.host.on_real_machine(|| self.0.host.read_text_if_exists(LOCKS))?.unwrap_or_default();
-        let field = |lock: &str, key| lock.lines().find_map(|line| Some(line.strip_prefix(key)?.trim().to_owned()));
-        let locks = text.split("\n\n").filter(|lock| field(lock, "type:").is_none_or(|kind| kind == "package"));
-        Ok(locks.filter_map(|lock| field(lock, "solvable_name:")).collect())
+        let locks =
+            self.lock_entries()?.into_iter().filter(|lock| lock.get("type").is_none_or(|kind| kind == "package"));
+        Ok(locks.filter_map(|lock| Some(lock.get("solvable_name")?.to_string())).collect())
+    }
+
+    /// The attributes of each thing that `zypper search` finds with these flags.
+    pub fn search(&self, flags: &[&str], terms: &[&str], options: &Options) -> Result<Vec<Dict>> {
+        terms.iter().try_for_each(|term| crate::providers::check_word("a search term", term))?;
+        let xml = query(self.0.host, &[&["search"], flags].concat(), terms, options)?;
+        Ok(elements(&xml, "solvable").map(|row| row.attributes()).collect())
     }
 }
 

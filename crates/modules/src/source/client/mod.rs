@@ -6,6 +6,7 @@ mod tls;
 use std::sync::Arc;
 use std::time::Duration;
 
+use natron_api::Params;
 use natron_data::{Dict, Result, bail, error};
 use natron_host::Host;
 use ureq::config::RedirectAuthHeaders;
@@ -26,7 +27,16 @@ const SYSTEM_BUNDLES: [&str; 5] = [
     "/etc/ssl/cert.pem",
 ];
 
-pub(crate) fn agent(ctx: &Ctx, url: &Url, verify_ssl: bool) -> Result<Agent> {
+/// The files of one request's TLS, in place of those that the options name.
+#[derive(Default, Params)]
+pub(crate) struct Certificates {
+    /// A file of the authorities to trust. The default is the option `ca_bundle`, or else the system's.
+    ca_bundle: Option<String>,
+    /// The client's certificate and key: one file with both, or a list of the two.
+    cert: Vec<String>,
+}
+
+pub(crate) fn agent(ctx: &Ctx, url: &Url, verify_ssl: bool, certificates: &Certificates) -> Result<Agent> {
     let opts = ctx.opts();
     let seconds = |option: &str, default: f64| {
         let seconds = opts.get(option).and_then(|value| value.as_float()).unwrap_or(default);
@@ -42,7 +52,10 @@ pub(crate) fn agent(ctx: &Ctx, url: &Url, verify_ssl: bool) -> Result<Agent> {
         .timeout_connect(seconds("http_connect_timeout", 20.0))
         .timeout_global(seconds("http_request_timeout", 3600.0))
         .build();
-    let tls = TlsConnector(tls_client(ctx.host(), opts.get_str("ca_bundle").as_deref(), verify_ssl)?);
+    let usual_bundle = opts.get_str("ca_bundle");
+    let trust = trust(ctx.host(), certificates.ca_bundle.as_deref().or(usual_bundle.as_deref()), verify_ssl)?;
+    let own = certificates.cert.iter().map(|path| ctx.host().read(path)).collect::<Result<Vec<_>>>()?.join(&b'\n');
+    let tls = TlsConnector(tls::client_config(trust, (!certificates.cert.is_empty()).then_some(&own))?);
     let connector = ().chain(ConnectProxyConnector::default()).chain(TcpConnector::default()).chain(tls);
     Ok(Agent::with_parts(config, connector, DefaultResolver::default()))
 }
@@ -68,8 +81,12 @@ fn proxy(opts: &Dict) -> Result<Option<Proxy>> {
 
 /// TLS that trusts a bundle, or else the system's authorities. With neither, Mozilla's built-in list is used.
 pub fn tls_client(host: &Host, bundle: Option<&str>, verify: bool) -> Result<Arc<rustls::ClientConfig>> {
+    tls::client_config(trust(host, bundle, verify)?, None)
+}
+
+fn trust(host: &Host, bundle: Option<&str>, verify: bool) -> Result<Trust> {
     let system = || SYSTEM_BUNDLES.into_iter().find(|bundle| host.is_file(bundle));
-    tls::client_config(match bundle.or_else(system) {
+    Ok(match bundle.or_else(system) {
         _ if !verify => Trust::Anyone,
         Some(bundle) => Trust::Bundle(host.read(bundle)?),
         None => Trust::Mozilla,

@@ -8,7 +8,8 @@ use std::sync::Arc;
 use natron_data::{Result, error};
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::crypto::{WebPkiSupportedAlgorithms, aws_lc_rs, verify_tls13_signature_with_raw_key};
-use rustls::pki_types::{CertificateDer, ServerName, SubjectPublicKeyInfoDer, UnixTime};
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, SubjectPublicKeyInfoDer, UnixTime};
 use rustls::{CertificateError, ClientConfig, ClientConnection, DigitallySignedStruct, SignatureScheme, StreamOwned};
 use ureq::unversioned::transport::{
     Buffers, ConnectionDetails, Connector, Either, LazyBuffers, NextTimeout, Transport, TransportAdapter,
@@ -107,16 +108,19 @@ impl ServerCertVerifier for Verifier {
 #[derive(Debug)]
 pub(super) struct TlsConnector(pub Arc<ClientConfig>);
 
-pub(super) fn client_config(trust: Trust) -> Result<Arc<ClientConfig>> {
+/// `own` is PEM text with a certificate and its key, for a server that asks for one.
+pub(super) fn client_config(trust: Trust, own: Option<&[u8]>) -> Result<Arc<ClientConfig>> {
     let provider = Arc::new(aws_lc_rs::default_provider());
     let verifier = Verifier { trust, algorithms: provider.signature_verification_algorithms };
     let config = ClientConfig::builder_with_provider(provider)
         .with_safe_default_protocol_versions()
         .map_err(|cause| error!("cannot set up TLS: {cause}"))?
         .dangerous()
-        .with_custom_certificate_verifier(Arc::new(verifier))
-        .with_no_client_auth();
-    Ok(Arc::new(config))
+        .with_custom_certificate_verifier(Arc::new(verifier));
+    let Some(pem) = own else { return Ok(Arc::new(config.with_no_client_auth())) };
+    let key = PrivateKeyDer::from_pem_slice(pem).map_err(|_| error!("`cert` has no private key that can be read"))?;
+    let chain = CertificateDer::pem_slice_iter(pem).map_while(Result::ok).collect();
+    config.with_client_auth_cert(chain, key).map(Arc::new).map_err(|cause| error!("`cert` cannot be used: {cause}"))
 }
 
 impl<In: Transport> Connector<In> for TlsConnector {
