@@ -1,14 +1,16 @@
 //! Which parts of a rendered text its source spells out, and which a template's tags put in.
 
+use std::cell::RefCell;
 use std::ops::Range;
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 
 const TAGS: [(&str, &str); 3] = [("{{", "}}"), ("{%", "%}"), ("{#", "#}")];
 /// A value in YAML begins after one of these, and ends before one.
 const BORDERS: [char; 8] = [' ', '\'', '"', ',', '[', ']', '{', '}'];
 /// Fewer literal characters than this may match the inside of a word by chance.
 const TELLING_LENGTH: usize = 4;
+const MOST_REMEMBERED: usize = 1000;
 
 /// A file of the state tree.
 pub struct Written {
@@ -18,6 +20,8 @@ pub struct Written {
     plain_lines: HashSet<String>,
     /// For each line with tags, the text around them.
     tagged_lines: Vec<Vec<String>>,
+    /// The literal parts of the lines that were asked about. Most of a fleet's minions ask about the same.
+    aligned: RefCell<HashMap<String, Vec<Range<usize>>>>,
 }
 
 impl Written {
@@ -31,7 +35,13 @@ impl Written {
                 segments => tagged_lines.push(segments.iter().map(|segment| (*segment).to_owned()).collect()),
             }
         }
-        Self { words: words(&text).map(str::to_owned).collect(), plain_lines, tagged_lines, text }
+        Self {
+            words: words(&text).map(str::to_owned).collect(),
+            plain_lines,
+            tagged_lines,
+            text,
+            aligned: RefCell::default(),
+        }
     }
 
     pub fn has_line(&self, line: &str) -> bool {
@@ -48,8 +58,16 @@ impl Written {
 
     /// The parts of a rendered line that are spelt out, by the line of this file that spells out the most.
     pub fn literal_parts(&self, rendered: &str) -> Vec<Range<usize>> {
+        let mut aligned = self.aligned.borrow_mut();
+        if let Some(parts) = aligned.get(rendered) {
+            return parts.clone();
+        } else if aligned.len() == MOST_REMEMBERED {
+            aligned.clear();
+        }
         let alignments = self.tagged_lines.iter().filter_map(|segments| align(segments, rendered));
-        alignments.max_by_key(|parts| length(parts)).unwrap_or_default()
+        let parts = alignments.max_by_key(|parts| length(parts)).unwrap_or_default();
+        aligned.insert(rendered.to_owned(), parts.clone());
+        parts
     }
 }
 
