@@ -13,6 +13,11 @@ pub trait Files {
     /// Where a file can be read on this machine, if the environment has it.
     fn find(&self, saltenv: &str, path: &str) -> Result<Option<PathBuf>>;
 
+    /// As [`Files::find`], for one who only wants to keep clear of the file. What it holds is no input to the run.
+    fn locate(&self, saltenv: &str, path: &str) -> Result<Option<PathBuf>> {
+        self.find(saltenv, path)
+    }
+
     /// The version that [`Files::find`] has just seen of the file that it gave, which saves looking again.
     fn just_found(&self, _local: &Path) -> Option<Stamp> {
         None

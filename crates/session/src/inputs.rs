@@ -38,6 +38,10 @@ pub(crate) struct Inputs {
     pub reads: RefCell<Option<(Reads, bool)>>,
 }
 
+fn address(saltenv: &str, path: &str) -> String {
+    format!("salt://{path}?saltenv={saltenv}")
+}
+
 fn unpinned(what: &str) -> Diagnostic {
     error!("{what} was not read when this run was pinned, so it cannot be read now")
 }
@@ -139,7 +143,7 @@ impl Inputs {
     }
 
     fn find_and_record(&self, saltenv: &str, path: &str) -> Result<Option<PathBuf>> {
-        let (address, source) = (format!("salt://{path}?saltenv={saltenv}"), self.source.borrow().clone());
+        let (address, source) = (address(saltenv, path), self.source.borrow().clone());
         let found = match source {
             Source::Pinned(pin) => pin.files.get(&address).cloned().ok_or_else(|| unpinned(&address))?,
             _ => self.files.find(&self.environment(saltenv), path)?,
@@ -173,6 +177,13 @@ impl Files for Inputs {
             self.note_read(path, || found.as_deref().map_or(0, file_digest));
         }
         Ok(found)
+    }
+
+    fn locate(&self, saltenv: &str, path: &str) -> Result<Option<PathBuf>> {
+        match &*self.source.borrow() {
+            Source::Pinned(pin) => Ok(pin.files.get(&address(saltenv, path)).cloned().flatten()),
+            _ => self.files.find(&self.environment(saltenv), path),
+        }
     }
 
     fn just_found(&self, local: &Path) -> Option<Stamp> {

@@ -59,7 +59,7 @@ fn state_tree(ctx: &Ctx) -> Result<Vec<PathBuf>> {
     let mut paths = Vec::new();
     if let Some(sls) = ctx.current_state().and_then(|state| state.low.get_str("__sls__")) {
         for ending in [".sls", "/init.sls"] {
-            paths.extend(ctx.files().find(&ctx.saltenv(), &format!("{}{ending}", sls.replace('.', "/")))?);
+            paths.extend(ctx.files().locate(&ctx.saltenv(), &format!("{}{ending}", sls.replace('.', "/")))?);
         }
     }
     if ctx.master().is_none() {

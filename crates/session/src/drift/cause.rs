@@ -4,7 +4,7 @@ use natron_data::Value;
 use natron_engine::Chunk;
 use serde::{Deserialize, Serialize};
 
-use super::baseline::{Baseline, Extent, key};
+use super::baseline::{Baseline, Extent, Place, key};
 use crate::survey::Found;
 use crate::trace::Demand;
 
@@ -20,8 +20,17 @@ pub enum Cause {
     Unknown,
 }
 
-/// The cause, and if that is unknown, why. `is_built_in` says that its arguments are all that it goes by.
-pub(super) fn of(found: &Found, chunk: &Chunk, is_built_in: bool, baseline: &Baseline) -> (Cause, &'static str) {
+/// What is known of a preview beyond its result.
+#[derive(Clone, Copy)]
+pub(super) struct Grounds {
+    /// The state's arguments are all that it goes by.
+    pub is_built_in: bool,
+    /// The tree is the very one of the state's last run.
+    pub is_pinned: bool,
+}
+
+/// The cause, and if that is unknown, why.
+pub(super) fn of(found: &Found, chunk: &Chunk, grounds: Grounds, baseline: &Baseline) -> (Cause, &'static str) {
     let unknown = |why| (Cause::Unknown, why);
     let Some(last) = baseline.version(&found.tag) else {
         return match baseline.entries.get(&key(&found.tag)) {
@@ -30,14 +39,14 @@ pub(super) fn of(found: &Found, chunk: &Chunk, is_built_in: bool, baseline: &Bas
             _ => (Cause::Tree, ""),
         };
     };
-    let is_touched =
-        last.place.as_ref().filter(|place| place.extent == Extent::Content).map(|place| place.is_touched());
+    let place = last.place.as_ref().filter(|place| matches!(place.extent, Extent::Content | Extent::Entry));
+    let is_touched = place.map(Place::is_touched);
     let is_guarded = ["creates", "onlyif", "unless"].iter().any(|guard| chunk.low.contains(*guard));
-    match (is_same(&last.demand, &found.demand), is_touched) {
+    match (is_same(&last.demand, &found.demand).or(grounds.is_pinned.then_some(true)), is_touched) {
         (Some(false), Some(true)) => unknown("both the tree and the file have changed"),
         (Some(false), _) => (Cause::Tree, ""),
         (None, _) => unknown("it reads a file that its last run did not"),
-        _ if !is_built_in => unknown("its Python may go by more than its arguments"),
+        _ if !grounds.is_built_in => unknown("its Python may go by more than its arguments"),
         _ if UNCONDITIONAL.contains(&&*chunk.module) && !is_guarded => unknown("it runs every time"),
         _ if follows_the_world(chunk) => unknown("what it asks for changes by itself"),
         // A state before it may well be what changes it.

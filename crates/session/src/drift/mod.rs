@@ -19,6 +19,7 @@ use serde::{Deserialize, Serialize};
 use self::baseline::{Baseline, key};
 pub use self::baseline::{Drifted, Watched, directory};
 pub use self::cause::Cause;
+use self::cause::Grounds;
 pub(crate) use self::keep::Coverage;
 pub use self::keep::Mode;
 use crate::inputs::Source;
@@ -175,7 +176,7 @@ impl Session {
                 matches!(self.python().find_in(States, &chunk.module, &chunk.function), Lookup::Elsewhere);
             let (cause, note) = match found.finding.kind {
                 Kind::Failure => (Cause::Unknown, "its preview fails"),
-                _ => cause::of(found, chunk, is_built_in, baseline),
+                _ => cause::of(found, chunk, Grounds { is_built_in, is_pinned: keys.is_some() }, baseline),
             };
             let finding = found.finding.clone();
             differences.push((&found.tag, Difference { finding, cause, note: note.to_owned(), is_repaired: false }));

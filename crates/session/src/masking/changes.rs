@@ -1,11 +1,13 @@
 //! A state's changes as lines for a person to review.
 
+use natron_api::Subject;
 use natron_data::secrets::{MASK, Redactor, looks_secret, sounds_secret};
 use natron_data::{Dict, Value, posix};
 use natron_engine::Chunk;
 
 use super::audience::{Audience, Audiences};
 use super::masker::{Masker, shown};
+use crate::declared;
 
 /// The most lines that one state shows.
 const MAX_LINES: usize = 2000;
@@ -30,6 +32,10 @@ impl Reviewer {
         }
         let (mut lines, name) = (Vec::new(), chunk.name.to_str());
         self.flatten(chunk, &name, "", &changes.clone().into(), &mut lines);
+        // Salt's report of a link does not say where it is to lead.
+        if declared::subject(chunk) == Subject::Link && chunk.low.contains("target") {
+            lines.push(format!("target: {}", shown(chunk, "target", Some(&self.masker))));
+        }
         if let Some(content) = new_file.filter(|content| !posix::is_binary(content)) {
             let diff = String::from_iter(String::from_utf8_lossy(content).lines().map(|line| format!("+{line}\n")));
             lines.extend(self.diff(&name, &diff));
@@ -67,6 +73,8 @@ impl Reviewer {
                             lines.extend(lead.strip_suffix(' ').map(|lead| self.masker.line(lead, Audience::Public)));
                             lines.extend(self.diff(path, diff));
                         }
+                        // A directory inside a tree is named twice.
+                        (key, _) if key == path && !lead.is_empty() => self.flatten(chunk, path, lead, &value, lines),
                         (key, _) => {
                             let path = if key.starts_with('/') { key } else { path };
                             self.flatten(chunk, path, &format!("{lead}{key}: "), &value, lines);
@@ -93,7 +101,8 @@ impl Reviewer {
             }
             _ => line.to_owned(),
         };
-        let body = diff.lines().skip(if diff.starts_with("---") { 2 } else { 0 });
+        // In the diff of `file.append`, an empty line follows each heading.
+        let body = diff.lines().filter(|line| !line.is_empty()).skip(if diff.starts_with("---") { 2 } else { 0 });
         let mut lines = Vec::from_iter(body.take(MAX_LINES + 1000).map(masked));
         let leads = Vec::from_iter(
             lines.iter().filter_map(|line| Some(line.strip_prefix('+')?.split_once(MASK)?.0.to_owned())),
