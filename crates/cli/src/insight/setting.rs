@@ -45,7 +45,7 @@ pub(super) fn overrides(id: Option<&str>) -> Dict {
 pub(super) fn directories(options: &Dict, option: &str) -> Result<Vec<PathBuf>> {
     let directory = |name: &Value| {
         let directory = path::absolute(&*name.to_str()).ok().filter(|directory| directory.is_dir());
-        directory.map(|directory| directory.components().collect()).ok_or_else(|| error!("there is no folder {name}"))
+        directory.map(|directory| directory.components().collect()).ok_or_else(|| error!("there is no directory {name}"))
     };
     options.get(option).and_then(|names| names.to_vec()).unwrap_or_default().iter().map(directory).collect()
 }
@@ -86,7 +86,8 @@ impl Setting {
             known = setting.stored().map_err(|problem| problem.hint("to work without the master, pass --local"))?;
             mine = (!known.is_empty()).then(|| stored_mine(setting.config_dir.clone()));
             let has = |role: &str| setting.config_dir.join(role).is_file();
-            setting.is_master = !known.is_empty() || (has("master") && !has("minion"));
+            setting.is_master =
+                !known.is_empty() || (has("master") && !has("minion")) || setting.only_master_has_trees();
         }
         if let Some(file) = options.get_str("grains") {
             known = listed(Path::new(&*file))?;
@@ -96,6 +97,7 @@ impl Setting {
             let missing = missing.suggest(id, known.iter().map(|(own, _)| own));
             known = vec![known.into_iter().find(|(own, _)| own == id).ok_or(missing)?];
         }
+        natron_git::require_remotes(&setting.configure()?.opts)?;
         let minions = match &known[..] {
             [] => vec![Minion::local(&|| setting.configure())?],
             known => known
@@ -104,6 +106,14 @@ impl Setting {
                 .collect::<Result<_>>()?,
         };
         Ok((setting, minions))
+    }
+
+    /// Whether the master's configuration says where the trees are, and the minion's beside it does not.
+    fn only_master_has_trees(&self) -> bool {
+        let options = ["file_roots", "fileserver_backend", "pillar_roots", "ext_pillar"];
+        let has_trees = |opts: &Dict| options.iter().any(|option| opts.span(*option).is_known());
+        MasterConfig::load(&self.config_dir, &Dict::new()).is_ok_and(|master| has_trees(&master.opts))
+            && MinionConfig::load(&self.config_dir, &overrides(None)).is_ok_and(|minion| !has_trees(&minion.opts))
     }
 
     fn unreached_lines(&self) -> String {

@@ -87,7 +87,17 @@ pub fn ready(question: &Question<'_>, progress: Progress<'_>) -> Result<Readines
         used.differences.into_iter().for_each(|(place, how)| survey.differs(&used.function, how, place));
     }
     survey.plugins();
-    let Survey { uses, differences, supply } = survey;
+    let Survey { mut uses, mut differences, supply } = survey;
+    // A checkout in the cache is no use to whoever has to mend the file.
+    let in_tree = |place: Place| match paths.get(Path::new(&place.file)) {
+        Some(path) if Path::new(&place.file).starts_with(&site.config.cachedir) => {
+            Place { file: path.clone(), ..place }
+        }
+        _ => place,
+    };
+    for places in uses.values_mut().map(|used| &mut used.places).chain(differences.values_mut()) {
+        *places = std::mem::take(places).into_iter().map(in_tree).collect();
+    }
     Ok(Readiness { uses, differences, files, stock_packages: supply.left_behind() })
 }
 
