@@ -45,7 +45,9 @@ pub(super) fn overrides(id: Option<&str>) -> Dict {
 pub(super) fn directories(options: &Dict, option: &str) -> Result<Vec<PathBuf>> {
     let directory = |name: &Value| {
         let directory = path::absolute(&*name.to_str()).ok().filter(|directory| directory.is_dir());
-        directory.map(|directory| directory.components().collect()).ok_or_else(|| error!("there is no directory {name}"))
+        directory
+            .map(|directory| directory.components().collect())
+            .ok_or_else(|| error!("there is no directory {name}"))
     };
     options.get(option).and_then(|names| names.to_vec()).unwrap_or_default().iter().map(directory).collect()
 }
