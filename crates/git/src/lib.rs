@@ -47,12 +47,6 @@ pub fn file_server(roots: Roots, opts: &Dict) -> Result<Rc<dyn Files>> {
     Ok(if let [only] = &layers[..] { only.clone() } else { Rc::new(Layers(layers)) })
 }
 
-/// Fails if a remote of the state tree has never been fetched and cannot be now. Its files would seem not to exist.
-pub fn require_remotes(opts: &Dict) -> Result<()> {
-    let mut unfetched = Upstream::of_file_server(opts)?.into_iter().filter(|own| own.mirror.version().is_none());
-    unfetched.try_for_each(|upstream| upstream.fetch().map(drop))
-}
-
 fn backends(opts: &Dict) -> Vec<Value> {
     opts.get("fileserver_backend").map_or_else(|| vec!["roots".into()], |names| names.to_vec().unwrap_or(vec![names]))
 }
@@ -81,6 +75,14 @@ impl Upstream {
         let listed = sources.iter().filter_map(|source| source.as_dict()?.get("git"));
         let lists = listed.map(|remotes| Self::list(Role::Pillar, &remotes, opts)).collect::<Result<Vec<_>>>()?;
         Ok(lists.into_iter().flatten().collect())
+    }
+
+    pub fn all(opts: &Dict) -> Result<Vec<Self>> {
+        Ok(Self::of_file_server(opts)?.into_iter().chain(Self::of_pillar(opts)?).collect())
+    }
+
+    pub fn has_been_fetched(&self) -> bool {
+        self.mirror.version().is_some()
     }
 
     fn list(role: Role, remotes: &Value, opts: &Dict) -> Result<Vec<Self>> {

@@ -24,7 +24,7 @@ mod protocol;
 pub mod remote;
 mod roster;
 
-pub use controller::{Client, Perform, Selection};
+pub use controller::{Client, Perform, Selection, usable_cachedir};
 pub use host::Host;
 pub use job::{Ending, Job, Update};
 pub use login::askpass;

@@ -7,7 +7,9 @@ use std::sync::Arc;
 
 use natron_config::{MasterConfig, MinionConfig, Roots, expand_home};
 use natron_data::{Dict, Result, Value, bail, dict, error};
+use natron_git::Upstream;
 use natron_insight::{Answer, Mine, Minion};
+use natron_ipc::Client;
 use natron_runner::Runner;
 
 use crate::fleet::ssh;
@@ -99,7 +101,7 @@ impl Setting {
             let missing = missing.suggest(id, known.iter().map(|(own, _)| own));
             known = vec![known.into_iter().find(|(own, _)| own == id).ok_or(missing)?];
         }
-        natron_git::require_remotes(&setting.configure()?.opts)?;
+        setting.fetch_remotes()?;
         let minions = match &known[..] {
             [] => vec![Minion::local(&|| setting.configure())?],
             known => known
@@ -116,6 +118,23 @@ impl Setting {
         let has_trees = |opts: &Dict| options.iter().any(|option| opts.span(*option).is_known());
         MasterConfig::load(&self.config_dir, &Dict::new()).is_ok_and(|master| has_trees(&master.opts))
             && MinionConfig::load(&self.config_dir, &overrides(None)).is_ok_and(|minion| !has_trees(&minion.opts))
+    }
+
+    /// A remote that has never been fetched would pass for a tree with nothing wrong in it. A master's are read as
+    /// they were last fetched, so if it is not running, nothing else brings them up to date.
+    fn fetch_remotes(&self) -> Result<()> {
+        let config = self.configure()?;
+        let is_served = |master: MasterConfig| {
+            master.cachedir == config.cachedir && Client::if_running(&master).is_ok_and(|client| client.is_some())
+        };
+        for upstream in Upstream::all(&config.opts)? {
+            if !upstream.has_been_fetched() {
+                upstream.fetch()?;
+            } else if self.is_master && !MasterConfig::load(&self.config_dir, &Dict::new()).is_ok_and(is_served) {
+                _ = upstream.fetch().inspect_err(|problem| tracing::error!("{problem}"));
+            }
+        }
+        Ok(())
     }
 
     fn unreached_lines(&self) -> String {
@@ -161,6 +180,10 @@ impl Setting {
             let others = backends.into_iter().filter(|_| !formulas.is_empty());
             config.opts.insert("fileserver_backend", Vec::from_iter([Value::from("roots")].into_iter().chain(others)));
             config.opts.insert("gitfs_remotes", formulas);
+        }
+        if !Upstream::all(&config.opts)?.is_empty() {
+            config.cachedir = natron_ssh::usable_cachedir(&config.cachedir, "git");
+            config.opts.insert("cachedir", &*config.cachedir.to_string_lossy());
         }
         Ok(with_roots_in_opts(config))
     }

@@ -90,15 +90,20 @@ fn is_writable(directory: &Path) -> bool {
     directory.ancestors().find(|own| own.exists()).is_some_and(|own| access(own, AccessFlags::W_OK).is_ok())
 }
 
+/// The configured `cachedir` if this user can write in its `part`, and otherwise the user's own.
+pub fn usable_cachedir(configured: &Path, part: &str) -> PathBuf {
+    if is_writable(&configured.join(part)) {
+        return configured.to_owned();
+    }
+    std::env::var_os("XDG_CACHE_HOME").map_or_else(|| expand_home("~/.cache"), PathBuf::from).join("natron")
+}
+
 impl Client {
     /// The options of `salt-ssh`, such as `roster` and `ssh_user`, are read from the configuration.
     pub fn new(config: &MasterConfig, user: &str, perform: Perform) -> Result<Self> {
         config.check_includes()?;
         let opts = config.opts.shallow_copy();
-        if !is_writable(&config.cachedir.join("ssh")) {
-            let usual = std::env::var_os("XDG_CACHE_HOME").map_or_else(|| expand_home("~/.cache"), PathBuf::from);
-            opts.insert("cachedir", &*usual.join("natron").to_string_lossy());
-        }
+        opts.insert("cachedir", &*usable_cachedir(&config.cachedir, "ssh").to_string_lossy());
         let width = opts.get("ssh_max_procs").map_or(Ok(25), |most| usize::from_value(&most));
         let width = width.ok().filter(|most| *most > 0).ok_or_else(|| error!("`ssh_max_procs` must be 1 or more"))?;
         let config = MasterConfig::from_opts(opts)?;

@@ -35,9 +35,9 @@ pub(super) struct Tree<'a> {
 impl<'a> Tree<'a> {
     /// The first to open it fetches the git remotes, of pillar too. All hosts then get the same commits.
     pub fn open(site: &'a Site, config: &'a MasterConfig) -> Result<Self> {
-        let upstreams = [Upstream::of_file_server(&config.opts)?, Upstream::of_pillar(&config.opts)?];
+        let upstreams = Upstream::all(&config.opts)?;
         site.tree.get_or_init(|| {
-            for problem in upstreams.iter().flatten().filter_map(|upstream| upstream.fetch().err()) {
+            for problem in upstreams.iter().filter_map(|upstream| upstream.fetch().err()) {
                 tracing::error!("{problem}");
             }
         });
