@@ -78,6 +78,14 @@ cases:
   args: {name: ping, function: test.ping, minutes: 5}
   changes: {ping: added}
   sends: [{change_schedule: {highstate: ..., ping: *ping}}]
+- state: schedule.present
+  args: {name: highstate, function: state.apply, hours: 1}
+  given:
+    minion:
+      schedule:
+        highstate: {function: state.apply, hours: 1, name: highstate, maxrunning: 1, jid_include: true, skip_explicit: *skipped}
+  comment: Job highstate in correct state
+  sends: []
 - {state: schedule.absent, args: {name: highstate}, changes: {highstate: removed}, sends: [{change_schedule: {}}]}
 - {state: schedule.disabled, args: {name: highstate}, predicts: {result: null}, sends: *disabled}
 - {state: schedule.enabled, args: {name: highstate}, comment: Enabled job highstate from schedule}

@@ -22,7 +22,14 @@ impl State<Ctx> for Present {
     fn inspect(self, ctx: &Ctx) -> Result<Inspection<'_>> {
         let Self { name, persistence, kwargs } = self;
         let new = build(ctx, &name, &kwargs.0)?;
-        let (would, did, changes) = match find(ctx, &name)? {
+        let old = find(ctx, &name)?;
+        // A turn that was skipped or postponed by hand stays so.
+        for key in ["skip_explicit", "run_explicit"].into_iter().filter(|key| !new.contains(*key)) {
+            if let Some(times) = old.as_ref().and_then(|old| old.get(key)) {
+                new.insert(key, times);
+            }
+        }
+        let (would, did, changes) = match old {
             Some(old) if old == new => return Ok(Outcome::unchanged(format!("Job {name} in correct state")).into()),
             Some(old) => ("modified in", format!("Modifying job {name} in schedule"), modification(&name, &old, &new)),
             None => ("added to", format!("Adding new job {name} to schedule"), dict! { &name => "added" }),
