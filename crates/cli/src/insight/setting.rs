@@ -127,10 +127,14 @@ impl Setting {
         let is_served = |master: MasterConfig| {
             master.cachedir == config.cachedir && Client::if_running(&master).is_ok_and(|client| client.is_some())
         };
-        for upstream in Upstream::all(&config.opts)? {
+        let upstreams = Upstream::all(&config.opts)?;
+        let may_be_stale = self.is_master
+            && !upstreams.is_empty()
+            && !MasterConfig::load(&self.config_dir, &Dict::new()).is_ok_and(is_served);
+        for upstream in upstreams {
             if !upstream.has_been_fetched() {
                 upstream.fetch()?;
-            } else if self.is_master && !MasterConfig::load(&self.config_dir, &Dict::new()).is_ok_and(is_served) {
+            } else if may_be_stale {
                 _ = upstream.fetch().inspect_err(|problem| tracing::error!("{problem}"));
             }
         }
