@@ -16,3 +16,6 @@ pub fn split_date(text: &str) -> Option<(Date, &str)> {
 
 /// How the `schedule` functions write a local time, unless they are given another format.
 pub const ISO_TIME: &str = "%Y-%m-%dT%H:%M:%S";
+
+/// The keys of a scheduled job that name single turns, and leave its beat as it is.
+pub const EXPLICIT_TURNS: [&str; 2] = ["skip_explicit", "run_explicit"];

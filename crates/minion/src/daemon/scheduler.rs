@@ -5,13 +5,14 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use jiff::Zoned;
+use natron_api::dates::EXPLICIT_TURNS;
 use natron_data::msgpack::Packed;
 use natron_data::{Dict, Result, Value, fields};
 use tokio::time::sleep;
 
 use super::Daemon;
 use crate::job::MinionJob;
-use crate::schedule::{EXPLICIT, Saved, Timing, upkeep};
+use crate::schedule::{Saved, Timing, upkeep};
 
 /// The clock may be set while the daemon sleeps.
 const LONGEST_SLEEP: Duration = Duration::from_secs(30);
@@ -35,7 +36,7 @@ impl Entry {
             .ok();
         let beat = |job: &Dict| {
             let job = job.shallow_copy();
-            job.map_mut().retain(|key, _| !EXPLICIT.iter().any(|explicit| key == explicit));
+            job.map_mut().retain(|key, _| !EXPLICIT_TURNS.iter().any(|explicit| key == explicit));
             job
         };
         let due = match earlier.filter(|earlier| earlier.timing.is_some() && beat(&earlier.job) == beat(&job)) {

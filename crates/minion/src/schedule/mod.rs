@@ -73,9 +73,6 @@ pub(crate) struct Timing {
     extras: Vec<DateTime>,
 }
 
-/// The keys that name single turns, and leave a job's beat as it is.
-pub(crate) const EXPLICIT: [&str; 2] = ["skip_explicit", "run_explicit"];
-
 /// The jobs that options ask for.
 pub(crate) fn upkeep(opts: &Dict, link: &LinkConfig, pillar_has_mine: bool) -> Dict {
     let jobs = Dict::new();

@@ -28,12 +28,17 @@ impl Change {
     }
 }
 
+fn with_changes(verdict: Dict, changes: Dict) -> Dict {
+    verdict.insert("changes", changes);
+    verdict
+}
+
 fn report(result: bool, comment: impl Into<Value>, changes: Dict) -> Dict {
-    dict! { "comment" => comment.into(), "result" => result, "changes" => changes }
+    with_changes(verdict(result, comment), changes)
 }
 
 fn missing(name: &str) -> Dict {
-    report(false, format!("Job {name} does not exist."), Dict::new())
+    with_changes(no_such_job(name), Dict::new())
 }
 
 /// The scheduled jobs.

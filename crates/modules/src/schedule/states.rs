@@ -1,3 +1,4 @@
+use natron_api::dates::EXPLICIT_TURNS;
 use natron_api::{Extra, Extras, Inspection, Outcome, Params, Plan, State};
 use natron_data::{Dict, Result, dict};
 
@@ -24,7 +25,7 @@ impl State<Ctx> for Present {
         let new = build(ctx, &name, &kwargs.0)?;
         let old = find(ctx, &name)?;
         // A turn that was skipped or postponed by hand stays so.
-        for key in ["skip_explicit", "run_explicit"].into_iter().filter(|key| !new.contains(*key)) {
+        for key in EXPLICIT_TURNS.into_iter().filter(|key| !new.contains(*key)) {
             if let Some(times) = old.as_ref().and_then(|old| old.get(key)) {
                 new.insert(key, times);
             }
